@@ -1,0 +1,63 @@
+"""The `visual-explica` command. Each command imports what it needs when it runs, so that the light ones start fast."""
+
+import errno
+import logging
+import sqlite3
+import sys
+
+import typer
+
+from visual_explica.core.errors import ExplainedError, InputError
+from visual_explica.core.progress import stderr
+from visual_explica_flows.cli import building, inspecting, leading, releases, serving
+
+app = typer.Typer(
+    help="Build a benchmark of causal and temporal reasoning for vision-language models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+
+_COMMANDS = {
+    "Build": (building.demo, building.init, building.build, building.status, building.index),
+    "Serve": (serving.serve, serving.label_studio),
+    "Lead the review": (
+        leading.settle,
+        leading.supply,
+        leading.reopen,
+        leading.approve,
+        leading.ban,
+        leading.import_answers,
+    ),
+    "Try one stage": (inspecting.pairs, inspecting.queries, inspecting.search, inspecting.screen),
+    "Use a release": (releases.verify, releases.diff),
+}
+for _panel, _commands in _COMMANDS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        stderr.print(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def main() -> None:
+    log = logging.getLogger("visual_explica")
+    log.handlers, log.propagate = [_AboveProgressBars()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="visual-explica")
+    except ExplainedError as error:
+        _fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except sqlite3.DatabaseError as error:
+        _fail(f"The workspace's cache failed: {error}. Free some disk space, or delete its cache folder.", 1)
+    except OSError as error:
+        full = " Free some space and run this again: nothing is lost." if error.errno == errno.ENOSPC else ""
+        _fail(f"{error}.{full}", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    stderr.print(f"Error: {message}")
+    sys.exit(status)

@@ -1,0 +1,3 @@
+from visual_explica_flows.cli import main
+
+main()

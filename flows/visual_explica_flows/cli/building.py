@@ -1,0 +1,128 @@
+"""Commands that make a workspace and move its build on."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from visual_explica.core.errors import InputError
+from visual_explica_flows.cli.options import AsJson, Assignments, Corpora, Ids, WorkspaceArgument, changed_settings
+from visual_explica_flows.cli.output import print_funnel, print_json_line, print_status
+
+
+class Review(StrEnum):
+    LABEL_STUDIO = "label-studio"
+    AUTO = "auto"
+
+
+class Preset(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+PairsOption = Annotated[str | None, typer.Option(metavar="FILE", help="ExpliCa's CSV, or your own table of pairs.")]
+ReviewOption = Annotated[Review | None, typer.Option(help="Who picks: people, or the best score for a draft.")]
+Partial = Annotated[bool, typer.Option("--partial", help="Release the ready pairs even though others are pending.")]
+
+
+def demo(
+    workspace: Annotated[Path, typer.Argument(metavar="WORKSPACE", help="Where to build it.")] = Path("demo-workspace"),
+    pairs: PairsOption = None,
+    ids: Ids = None,
+    corpus: Corpora = None,
+    review: ReviewOption = None,
+    partial: Partial = False,
+    assignments: Assignments = None,
+) -> None:
+    """Build the bundled sample, with no service and no account."""
+    from visual_explica.core.workspace import Workspace
+    from visual_explica.pipeline.demo import write_sample
+
+    changes = _build_settings(pairs, ids, corpus, review, assignments)
+    target = Workspace(workspace)
+    sample = target.root / "sample"
+    if not target.config_file.exists():
+        changes = write_sample(sample) | changes
+    elif not sample.is_dir():
+        raise InputError(f"{workspace} is another build's workspace. Give the demo a new folder.")
+    _build(workspace, changes, partial)
+
+
+def init(
+    workspace: WorkspaceArgument,
+    preset: Annotated[Preset, typer.Option(help="paper follows the Visual-ExpliCa paper's recipe.")] = Preset.DEFAULT,
+) -> None:
+    """Make a workspace, with a commented visual-explica.toml."""
+    from visual_explica.core.config import PRESETS
+    from visual_explica.core.workspace import Workspace
+    from visual_explica.pipeline.advice import shown
+
+    if (existing := Workspace(workspace).config_file).exists():
+        raise InputError(f"{shown(existing)} already exists. Edit it, or choose another folder.")
+    print(f"Wrote {shown(Workspace.create(workspace, PRESETS[preset]).config_file)}")
+
+
+def build(
+    workspace: WorkspaceArgument,
+    pairs: PairsOption = None,
+    ids: Ids = None,
+    corpus: Corpora = None,
+    review: ReviewOption = None,
+    partial: Partial = False,
+    assignments: Assignments = None,
+) -> None:
+    """Do all that can be done now, and end with a release or with what it waits for.
+
+    Running it again is always safe. Every option but --partial is saved in the workspace.
+    """
+    _build(workspace, _build_settings(pairs, ids, corpus, review, assignments), partial)
+
+
+def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
+    """Show the funnel and the next step, as of the last run."""
+    from visual_explica.core.status import Status
+    from visual_explica.core.workspace import Workspace
+    from visual_explica.pipeline.advice import next_steps
+
+    opened = Workspace.open(workspace)
+    current = Status.read(opened.status)
+    if as_json:
+        print_json_line(**current.model_dump(mode="json"), next=next_steps(opened, current))
+    else:
+        print_status(opened, current)
+
+
+def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Assignments = None) -> None:
+    """Only embed the corpus."""
+    from visual_explica.core.status import Status
+    from visual_explica.core.workspace import Workspace
+    from visual_explica.pipeline.build import open_build
+    from visual_explica.pipeline.indexing import index_corpus
+    from visual_explica.pipeline.preflight import check_corpus
+
+    changes = changed_settings(assignments, {"corpus.paths": corpus})
+    check_corpus(Workspace(workspace).config(changes))
+    with open_build(Workspace.create(workspace, changes).root) as run:
+        print_funnel(Status(corpus=index_corpus(run)), only="Pictures")
+
+
+def _build_settings(
+    pairs: str | None, ids: str | None, corpus: list[str] | None, review: Review | None, assignments: list[str] | None
+) -> dict[str, object]:
+    options = {"pairs.file": pairs, "pairs.ids": ids, "corpus.paths": corpus, "review.mode": review and review.value}
+    return changed_settings(assignments, dict(options))
+
+
+def _build(root: Path, changes: dict[str, object], partial: bool) -> None:
+    from visual_explica.core.workspace import Workspace
+    from visual_explica.pipeline.preflight import check_build
+
+    check_build(Workspace(root).config(changes))
+    workspace = Workspace.create(root, changes)
+    # Progress bars and one error message stand in for Prefect's lines about each task.
+    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+    from visual_explica_flows.flow import build_visual_explica
+
+    print_status(workspace, build_visual_explica(str(workspace.root), partial), max_cases=5)

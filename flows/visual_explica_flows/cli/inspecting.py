@@ -1,0 +1,86 @@
+"""Commands that run one stage and print JSON lines."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from visual_explica.core.errors import InputError
+from visual_explica_flows.cli.options import Assignments, Ids, WorkspaceArgument, changed_settings
+from visual_explica_flows.cli.output import print_json_line
+
+if TYPE_CHECKING:
+    from visual_explica.core.cache import Cache
+    from visual_explica.core.config import Config
+
+Table = Annotated[Path, typer.Argument(metavar="FILE", help="A table of pairs.", show_default=False)]
+
+
+def pairs(file: Table, ids: Ids = None) -> None:
+    """Print the rows of a table that a build would keep."""
+    from visual_explica.text.pair_table import read_pairs
+    from visual_explica.text.selection import select_pairs
+
+    for pair in select_pairs(read_pairs(file).pairs, ids).pairs:
+        for item in pair.items:
+            sentences = {"sentence_a": item.sentence_a, "sentence_b": item.sentence_b}
+            print_json_line(pair_id=pair.pair_id, **sentences, connective=item.connective)
+
+
+def queries(file: Table, assignments: Assignments = None) -> None:
+    """Print each distinct sentence with its names masked, lemmatised, and as it would be searched for."""
+    from visual_explica.text.pair_table import read_pairs
+    from visual_explica.text.queries import generation_prompt, search_text, write_queries
+
+    sentences = [sentence for pair in read_pairs(file).pairs for sentence in pair.sentences]
+    with _without_workspace(assignments) as (config, cache):
+        for each in write_queries(sentences, config.text, cache).values():
+            forms = {"sentence": each.sentence, "masked": each.masked, "lemmatized": each.lemmatized}
+            print_json_line(**forms, query=search_text(each, config.text), prompt=generation_prompt(each))
+
+
+def search(
+    workspace: WorkspaceArgument,
+    texts: Annotated[list[str], typer.Argument(metavar="TEXT...", help="One query each.", show_default=False)],
+    k: Annotated[int, typer.Option("-k", min=1, help="Hits per query.")] = 10,
+) -> None:
+    """Print the pictures nearest to each text, as typed and unscreened."""
+    from visual_explica.core.workspace import Workspace
+    from visual_explica.pipeline.build import read_build
+    from visual_explica.pipeline.retrieval import search_texts
+
+    if not all(text.strip() for text in texts):
+        raise InputError("A query is empty.")
+    with read_build(Workspace.open(workspace)) as build:
+        if not build.embedder.folder.shards():
+            raise InputError(f"{workspace} has no index for {build.embedder.name} yet. Run `index` or `build` first.")
+        for text, hits in search_texts(build, texts, k).hits.items():
+            for rank, hit in enumerate(hits, 1):
+                source = str(build.catalog.usable[hit.image_id])
+                print_json_line(query=text, rank=rank, score=round(hit.score, 6), source=source, image_id=hit.image_id)
+
+
+def screen(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Picture files.", show_default=False)],
+    sentence: Annotated[str | None, typer.Option(help="Also reject pictures that spell out this sentence.")] = None,
+    assignments: Assignments = None,
+) -> None:
+    """Print whether each picture would be shown to annotators, and if not, why."""
+    from visual_explica.pipeline.loose_files import screen_files
+
+    with _without_workspace(assignments) as (config, cache):
+        for each in screen_files(images, sentence, config, cache):
+            verdict = {"ok": not each.reasons, "reasons": each.reasons, "flags": each.flags}
+            print_json_line(file=str(each.file), **verdict, text=each.text, width=each.width, height=each.height)
+
+
+@contextmanager
+def _without_workspace(assignments: list[str] | None) -> Iterator[tuple["Config", "Cache"]]:
+    from visual_explica.core.cache import Cache
+    from visual_explica.core.config_file import read_config
+
+    config = read_config(None, changed_settings(assignments))
+    with closing(Cache(None)) as cache:
+        yield config, cache

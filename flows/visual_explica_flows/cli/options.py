@@ -1,0 +1,32 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+WorkspaceArgument = Annotated[
+    Path, typer.Argument(metavar="WORKSPACE", help="The workspace's folder.", show_default=False)
+]
+ReleaseArgument = Annotated[Path, typer.Argument(metavar="RELEASE", help="A release's folder.", show_default=False)]
+Ids = Annotated[str | None, typer.Option(help="Exactly these pairs, as in 0-399,450, whatever their ratings.")]
+Corpora = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--corpus", metavar="PATH", help="A folder of pictures. Repeat it for several; they replace the saved ones."
+    ),
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Any setting of visual-explica.toml, as in generation.enabled=false."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def changed_settings(assignments: list[str] | None, options: dict[str, object] | None = None) -> dict[str, object]:
+    """`options` has the values of named options by their settings' keys, and None for those not given."""
+    from visual_explica.core.config_file import parse_assignments
+
+    return {key: value for key, value in (options or {}).items() if value} | parse_assignments(assignments or [])

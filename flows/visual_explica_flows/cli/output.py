@@ -1,0 +1,29 @@
+"""Results, on standard output."""
+
+import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from visual_explica.core.status import Status
+    from visual_explica.core.workspace import Workspace
+
+
+def print_json_line(**fields: object) -> None:
+    print(json.dumps(fields, ensure_ascii=False), flush=True)
+
+
+def print_status(workspace: "Workspace", status: "Status", max_cases: int | None = None) -> None:
+    from visual_explica.pipeline.advice import next_steps, shown
+
+    print_funnel(status)
+    if status.built:
+        print(f"\nThe report is {shown(workspace.report)}")
+    print(*next_steps(workspace, status, max_cases), sep="\n")
+
+
+def print_funnel(status: "Status", only: str | None = None) -> None:
+    from visual_explica.pipeline.advice import funnel_rows
+
+    for stage, total, parts in funnel_rows(status):
+        if only in (None, stage):
+            print(f"{stage:<14}{total:>10,}   {parts}")

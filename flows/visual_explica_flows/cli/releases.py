@@ -1,0 +1,48 @@
+"""Commands for those who have a release."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from visual_explica_flows.cli.options import ReleaseArgument
+
+
+def verify(release: ReleaseArgument) -> None:
+    """Check a release's hashes, schemas, labels, gray pictures and licenses."""
+    from visual_explica.release.verify import verify_release
+
+    problems = verify_release(release)
+    for problem in problems:
+        print(f"{problem.file}: {problem.cause}")
+    if problems:
+        raise typer.Exit(1)
+    print(f"{release} is whole and consistent.")
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A release's folder.", show_default=False)],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="Another release's folder.", show_default=False)],
+) -> None:
+    """List the items, credits and files that differ between two releases."""
+    from visual_explica.release.layout import Row, read_manifest
+    from visual_explica.release.versions import compare
+
+    def describe(row: Row) -> str:
+        return (
+            f"{row['item_id']} (pair {row['pair_id']}): {row['sentence_a']} [{row['connective']}] {row['sentence_b']}"
+        )
+
+    before, after = read_manifest(old), read_manifest(new)
+    found = compare(old, new)
+    files = sorted({name for name, _ in before.files.items() ^ after.files.items()})
+    print(
+        f"{before.version} to {after.version}. Items: {len(found.added)} added, {len(found.removed)} removed, "
+        f"{len(found.changed)} changed. Credits: {len(found.credits)} changed. Files: {len(files)} differ.",
+        *(f"added    {describe(row)}" for row in found.added),
+        *(f"removed  {describe(row)}" for row in found.removed),
+        *(f"changed  {describe(row)} ({', '.join(columns)})" for row, columns in found.changed),
+        *(f"credit   {image_id} ({', '.join(columns)})" for image_id, columns in found.credits.items()),
+        *(f"file     {name}" for name in files),
+        sep="\n",
+    )

@@ -1,0 +1,43 @@
+"""The pipeline's steps as Prefect tasks."""
+
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import State
+
+from visual_explica.core.errors import ServiceError
+from visual_explica.pipeline import funnel, generating, indexing, planning, releasing, reporting, retrieval, reviewing
+from visual_explica.pipeline.preflight import check_build
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_RETRY_DELAYS = [1.0, 4.0]
+
+
+def _stage(name: str, step: Callable[P, R], *, network: bool = False) -> Task[P, R]:
+    """Prefect caches nothing: the workspace is the only state, and each step reuses what it finds there."""
+    retries: dict[str, Any] = {"retries": len(_RETRY_DELAYS), "retry_delay_seconds": _RETRY_DELAYS}
+    retries["retry_condition_fn"] = _is_passing_failure
+    return Task(step, name=name, cache_policy=NO_CACHE, persist_result=False, **(retries if network else {}))
+
+
+def _is_passing_failure(_task: object, _run: object, state: State[Any]) -> bool:
+    return isinstance(state.data, ServiceError)
+
+
+read_inputs = _stage("read-pairs", check_build)
+write_queries = _stage("write-queries", planning.prepare_queries, network=True)
+index_corpus = _stage("index-corpus", indexing.index_corpus, network=True)
+pull_answers = _stage("pull-answers", reviewing.pull_answers, network=True)
+plan_rounds = _stage("plan-rounds", planning.make_plan)
+search = _stage("search", retrieval.search_photos, network=True)
+screen = _stage("screen", retrieval.screen_photos, network=True)
+pick_automatically = _stage("pick-automatically", reviewing.pick_automatically)
+generate = _stage("generate", generating.generate_pictures, network=True)
+send_tasks = _stage("send-tasks", reviewing.send_tasks, network=True)
+count_funnel = _stage("count-funnel", funnel.count_funnel)
+release = _stage("release", releasing.release_pairs)
+report = _stage("report", reporting.write_report)

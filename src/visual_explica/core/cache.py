@@ -1,0 +1,52 @@
+"""Results that can be computed again, kept under a hash of everything that they depend on."""
+
+import sqlite3
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from visual_explica.core.files import digest, file_sha256
+
+T = TypeVar("T")
+
+TEXT = TypeAdapter(str)
+
+
+class Cache:
+    """A key must hold the inputs, the settings and the model, and a version to raise when the computation changes."""
+
+    def __init__(self, path: Path | None) -> None:
+        """Without a path, results last as long as the process."""
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = threading.Lock()
+        self._database = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False)
+        self._database.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def get(self, key: object) -> bytes | None:
+        with self._lock:
+            row = self._database.execute("SELECT value FROM results WHERE key = ?", (digest(key),)).fetchone()
+        return None if row is None else bytes(row[0])
+
+    def put(self, key: object, value: bytes) -> None:
+        with self._lock:
+            self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?)", (digest(key), value))
+
+    def remember(self, key: object, kind: TypeAdapter[T], compute: Callable[[], T]) -> T:
+        if (stored := self.get(key)) is not None:
+            return kind.validate_json(stored)
+        value = compute()
+        self.put(key, kind.dump_json(value))
+        return value
+
+    def file_sha256(self, path: Path) -> str:
+        """Reads the file again only if it has been touched."""
+        stat = path.stat()
+        key = ("file", str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        return self.remember(key, TEXT, lambda: file_sha256(path))

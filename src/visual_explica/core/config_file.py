@@ -1,0 +1,145 @@
+"""Reads and edits `visual-explica.toml`, keeping the user's comments."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from pydantic import ValidationError
+from tomlkit.exceptions import TOMLKitError
+
+from visual_explica.core.config import Config
+from visual_explica.core.errors import InputError
+from visual_explica.core.files import write_atomically
+from visual_explica.core.models import public_name
+
+Changes = Mapping[str, object]
+"""New values by dotted key. None returns a setting to its default."""
+
+_DEFAULTS = {f"{name}.{key}": value for name, section in Config() for key, value in section}
+_PATH_KEYS = ("pairs.file", "corpus.paths")
+_NAME_OR_PATH_KEYS = ("text.pipeline", "text.name_model", "encoder.model", "encoder.pretrained", "generation.model")
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
+    """Reads `KEY=VALUE` options. A value is TOML if it can be, and plain text otherwise."""
+    changes: dict[str, object] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set {assignment}: write it as KEY=VALUE, such as generation.enabled=false.")
+        if key not in _DEFAULTS:
+            raise InputError(f"--set {assignment}: {_unknown(key)}")
+        try:
+            value = tomlkit.value(text).unwrap()
+        except TOMLKitError:
+            value = text
+        if value == "" and _DEFAULTS[key] is None:
+            value = None
+        changes[key] = [value] if isinstance(_DEFAULTS[key], tuple) and not isinstance(value, list) else value
+    return changes
+
+
+def read_config(path: Path | None, changes: Changes) -> Config:
+    """The file's settings, or the defaults, under `changes`, with every path made absolute."""
+    settings = _parse(path).unwrap() if path else {}
+    if path:
+        _validate(settings, str(path))
+        _map_paths(settings, lambda key, value: _absolute(key, value, path.parent))
+    _apply(settings, _nested(changes, lambda key, value: _absolute(key, value, Path.cwd())))
+    return _validate(settings, "The options given")
+
+
+def write_config(path: Path, changes: Changes) -> None:
+    """Saves `changes`, whose paths are relative to the current folder. A new file lists every setting."""
+    read_config(path if path.exists() else None, changes)
+    nested = _nested(changes, lambda key, value: _portable(_absolute(key, value, Path.cwd()), path.parent))
+    document = _parse(path) if path.exists() else _commented_defaults(nested)
+    _apply(document, nested)
+    write_atomically(path, tomlkit.dumps(document))
+
+
+def public_config(config: Config) -> dict[str, Any]:
+    """The settings without this machine's folders."""
+    settings = config.model_dump(mode="json")
+    _map_paths(settings, lambda _, value: public_name(value))
+    return settings
+
+
+def _parse(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    except (TOMLKitError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid UTF-8 TOML: {error}") from error
+
+
+def _validate(settings: Mapping[str, object], origin: str) -> Config:
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"])
+        wrong = f"{key} cannot be {first['input']!r}. {first['msg']}."
+        raise InputError(f"{origin}: {_unknown(key) if first['type'] == 'extra_forbidden' else wrong}") from None
+
+
+def _unknown(key: str) -> str:
+    close = difflib.get_close_matches(key, _DEFAULTS, n=1)
+    return f"there is no setting {key}." + (f" Did you mean {close[0]}?" if close else "")
+
+
+def _commented_defaults(changes: Mapping[str, Mapping[str, object]]) -> tomlkit.TOMLDocument:
+    document = tomlkit.document()
+    document.add(tomlkit.comment("Settings of a Visual-ExpliCa build. Relative paths are relative to this file."))
+    for name, section in Config():
+        table = tomlkit.table()
+        for key, default in section:
+            table.add(tomlkit.comment(type(section).model_fields[key].description))
+            value = changes.get(name, {}).get(key, default)
+            if value is None:
+                table.add(tomlkit.comment(f"{key} ="))
+            else:
+                table.add(key, value)
+        document.add(name, table)
+    return document
+
+
+def _apply(settings: dict[str, Any], changes: Mapping[str, Mapping[str, object]]) -> None:
+    for name, section in changes.items():
+        table = settings.setdefault(name, {})
+        for key, value in section.items():
+            if value is None:
+                table.pop(key, None)
+            else:
+                table[key] = value
+
+
+def _nested(changes: Changes, convert: Callable[[str, str], str]) -> dict[str, dict[str, object]]:
+    nested: dict[str, dict[str, object]] = {}
+    for dotted, value in changes.items():
+        name, key = dotted.split(".")
+        nested.setdefault(name, {})[key] = value
+    _map_paths(nested, convert)
+    return nested
+
+
+def _map_paths(settings: dict[str, Any], convert: Callable[[str, str], str]) -> None:
+    for dotted in (*_PATH_KEYS, *_NAME_OR_PATH_KEYS):
+        name, key = dotted.split(".")
+        match settings.get(name, {}).get(key):
+            case str(value) if value:
+                settings[name][key] = convert(dotted, value)
+            case list(values):
+                settings[name][key] = [convert(dotted, str(value)) for value in values]
+
+
+def _absolute(key: str, value: str, base: Path) -> str:
+    path = base / Path(value).expanduser()
+    return os.path.normpath(path) if key in _PATH_KEYS or path.exists() else value
+
+
+def _portable(value: str, workspace: Path) -> str:
+    """A path inside the workspace moves with it; one outside stays where it is."""
+    return Path(value).relative_to(workspace).as_posix() if Path(value).is_relative_to(workspace) else value

@@ -1,0 +1,39 @@
+"""The environment of every process that the product starts."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+}
+
+_DEFAULTS = {
+    # Loading a model otherwise prints a page of notes that no user can act on.
+    "TRANSFORMERS_VERBOSITY": "error",
+    "DIFFUSERS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    # Creating Prefect's database takes 19 s on two cores, and its own limit is 20 s.
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}
+
+
+def prepare_environment() -> None:
+    """Call this before importing Prefect or a model library: they read these variables once."""
+    os.environ.update(_NO_TELEMETRY)
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+
+
+def user_cache() -> Path:
+    """Where downloads that all workspaces share are kept."""
+    return Path(os.environ.get("VISUAL_EXPLICA_CACHE") or platformdirs.user_cache_path("visual-explica")).resolve()

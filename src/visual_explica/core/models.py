@@ -1,0 +1,66 @@
+"""What all pretrained models have in common: a device to run on, a name, and a download that can fail."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from visual_explica.core.cache import Cache
+from visual_explica.core.errors import InputError, ServiceError
+from visual_explica.core.files import digest
+
+
+def choose_device(setting: str) -> str:
+    import torch
+
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if setting == "auto":
+        return next(device for device, present in available.items() if present)
+    if not available[setting]:
+        raise InputError(f"This machine has no {setting} device. Use the device setting 'auto'.")
+    return setting
+
+
+def public_name(model: str) -> str:
+    """A model's name without the folders of this machine."""
+    return Path(model).name if Path(model).is_absolute() else model
+
+
+def content_revision(model: str, cache: Cache) -> str | None:
+    """A hash of a model that is a local file or folder; None for a model that goes by name."""
+    path = Path(model)
+    if not path.is_absolute():
+        return None
+    if not path.exists():
+        raise InputError(f"There is no model at {path}.")
+    files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
+    return digest(*(cache.file_sha256(file) for file in files if not _is_hidden(file.relative_to(path))))
+
+
+def hub_revision(model: str, filename: str) -> str:
+    """The commit that a Hugging Face model is at."""
+    from huggingface_hub import hf_hub_download
+
+    with loading(model):
+        return Path(hf_hub_download(model, filename)).parent.name
+
+
+@contextmanager
+def loading(model: str) -> Iterator[None]:
+    """Explains a model that fails to load, which the libraries report through errors of many kinds."""
+    from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError, RepositoryNotFoundError
+
+    try:
+        yield
+    except (HFValidationError, RemoteEntryNotFoundError, RepositoryNotFoundError) as error:
+        raise InputError(f"{model!r} is neither a folder nor a model that Hugging Face lets you download.") from error
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        if Path(model).is_absolute():
+            raise InputError(f"Could not load the model at {model}: {cause}") from error
+        raise ServiceError(
+            f"Could not load the model {model!r}: {cause}\nCheck its name and the network, or give a local folder."
+        ) from error
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") or part == "__pycache__" for part in path.parts)

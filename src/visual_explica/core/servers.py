@@ -1,0 +1,55 @@
+"""Runs a server on loopback for as long as a command needs it."""
+
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from visual_explica.core.errors import InputError, ServiceError
+
+LOOPBACK = "127.0.0.1"
+
+# Label Studio's first start migrates its database, which takes 90 s on two cores.
+_START_SECONDS = 600
+_STOP_SECONDS = 20
+
+
+def require_free_port(port: int) -> None:
+    """Label Studio would silently take the next port, and a health check would reach the wrong server."""
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError:
+        raise InputError(f"Port {port} is in use. Choose another with --port.") from None
+
+
+@contextmanager
+def running(
+    name: str, command: Sequence[str], environment: Mapping[str, str], health_url: str, log: Path
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Yields once the server answers, and stops it on leaving."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as output:
+        process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + _START_SECONDS
+        while not answers(health_url):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise ServiceError(f"{name} did not start. Its log is {log}.")
+            time.sleep(0.5)
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+
+
+def answers(url: str) -> bool:
+    with suppress(httpx.HTTPError):
+        return httpx.get(url, trust_env=False).is_success
+    return False

@@ -1,0 +1,1 @@
+"""Lists the pictures that may be searched, with their licenses."""

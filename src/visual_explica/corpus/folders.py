@@ -1,0 +1,96 @@
+"""A corpus that is a folder of pictures with a table of their licenses."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from visual_explica.core.errors import InputError
+from visual_explica.core.tables import Row, read_table
+from visual_explica.corpus.licenses import UNKNOWN, License, parse_license
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff"}
+_CREDITS = {
+    "source_url": ("url", "image_url"),
+    "webpage_url": ("page_url",),
+    "author": ("creator", "photographer"),
+    "title": (),
+}
+_COLUMNS = {"file_name": ("file", "path"), "license": ("licence",), "license_url": ("licence_url",), **_CREDITS}
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    """`place` says where it is listed, for messages."""
+
+    path: Path
+    place: str
+    license: License
+    credits: dict[str, str] = field(default_factory=dict)
+
+
+def list_folder(folder: Path, *, needs_table: bool) -> Iterator[ListedFile]:
+    """Yields the table's rows, then the pictures that it omits, whose license is unknown."""
+    if not folder.is_dir():
+        raise InputError(f"The corpus {folder} is not a folder.")
+    files = {_comparable(path): path for path in _visible_files(folder)}
+    listed = set()
+    for row in _read_metadata(folder, needs_table):
+        path = _path(folder, row)
+        listed.add(_comparable(path))
+        credits = {column: row[column] for column in _CREDITS if row[column]}
+        yield ListedFile(
+            path if path.exists() else files.get(_comparable(path), path), row.place, _license(row), credits
+        )
+    for name, path in files.items():
+        if name not in listed and path.suffix.lower() in _IMAGE_SUFFIXES:
+            yield ListedFile(path, str(folder), License(UNKNOWN))
+
+
+def _read_metadata(folder: Path, needs_table: bool) -> list[Row]:
+    names = {f"metadata{suffix}" for suffix in _TABLE_SUFFIXES}
+    tables = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+    if len(tables) > 1:
+        raise InputError(f"{folder} has both {tables[0].name} and {tables[1].name}. Keep one.")
+    if not tables:
+        if needs_table:
+            raise InputError(
+                f"{folder} has no metadata.csv. Add one with the columns file_name and license, "
+                "or set corpus.allow_unknown_licenses=true."
+            )
+        return []
+    rows = read_table(tables[0], _COLUMNS, required=["file_name"])
+    if needs_table and rows and not {"license", "license_url"} & rows[0].cells.keys():
+        raise InputError(f"{tables[0]}: found no column named license or license_url.")
+    return rows
+
+
+def _path(folder: Path, row: Row) -> Path:
+    if not row["file_name"]:
+        raise row.error("file_name is empty.")
+    path = Path(os.path.normpath(folder / row["file_name"].replace("\\", "/")))
+    if not path.is_relative_to(folder):
+        raise row.error(f"{row['file_name']!r} is outside the corpus folder.")
+    return path
+
+
+def _license(row: Row) -> License:
+    named, linked = parse_license(row["license"]), parse_license(row["license_url"])
+    if UNKNOWN in (named.code, linked.code):
+        # A note such as "all rights reserved" is not overruled by a link.
+        return named if row["license"] else linked
+    if named.code != linked.code and {named.code, linked.code} != {"cc0", "public-domain"}:
+        raise row.error(f"license says {named.code} but license_url says {linked.code}. Correct one of them.")
+    return linked
+
+
+def _visible_files(folder: Path) -> list[Path]:
+    paths = (path for path in folder.rglob("*") if not any(p.startswith(".") for p in path.relative_to(folder).parts))
+    return sorted(path for path in paths if path.is_file())
+
+
+def _comparable(path: Path) -> str:
+    """macOS decomposes the accents in file names, and spreadsheets do not."""
+    return unicodedata.normalize("NFC", str(path))

@@ -1,0 +1,1 @@
+"""Draws candidates for the sentences that no photo fits."""

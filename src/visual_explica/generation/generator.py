@@ -1,0 +1,82 @@
+"""Generates each sentence's candidates once, and stores every picture as soon as it is finished."""
+
+import io
+import logging
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from visual_explica.core.cache import TEXT, Cache
+from visual_explica.core.config import GenerationConfig
+from visual_explica.core.files import digest, sha256
+from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
+from visual_explica.core.pictures import GENERATED_LICENSE, Picture
+from visual_explica.core.store import ImageStore
+
+if TYPE_CHECKING:
+    from visual_explica.generation.painter import Painter
+
+log = logging.getLogger(__name__)
+
+
+class Generator:
+    def __init__(self, config: GenerationConfig, store: ImageStore, cache: Cache) -> None:
+        self._config = config
+        self._store = store
+        self._cache = cache
+        self._local_revision = content_revision(config.model, cache)
+
+    def candidates(self, sentence: str, prompt: str) -> list[str] | None:
+        """Their image ids, or None if some remain to be made and this machine may not make them."""
+        # Sentences that differ only in a name share a prompt, so the seed comes from the sentence.
+        seeds = [int(digest(self._config.seed, sentence, number)[:8], 16) for number in range(self._config.candidates)]
+        made = {seed: self._recall(prompt, seed) for seed in seeds}
+        if missing := [seed for seed in seeds if made[seed] is None]:
+            if self._device == "cpu" and not self._config.allow_cpu:
+                return None
+            for seed, image in self._painter.paint(prompt, missing):
+                png = io.BytesIO()
+                image.save(png, "PNG")
+                made[seed] = self._keep(png.getvalue(), prompt, seed)
+        return list(dict.fromkeys(image_id for image_id in made.values() if image_id))
+
+    def _recall(self, prompt: str, seed: int) -> str | None:
+        image_id = (self._cache.get(self._key(prompt, seed)) or b"").decode()
+        return image_id if image_id and image_id in self._store else None
+
+    def _keep(self, data: bytes, prompt: str, seed: int) -> str:
+        picture = Picture(
+            image_id=sha256(data),
+            origin="generated",
+            license=GENERATED_LICENSE,
+            model=public_name(self._config.model),
+            model_revision=self._revision,
+            prompt=prompt,
+            seed=seed,
+        )
+        self._store.add(picture, data)
+        self._cache.put(self._key(prompt, seed), picture.image_id.encode())
+        return picture.image_id
+
+    def _key(self, prompt: str, seed: int) -> object:
+        settings = self._config.model_dump(include={"variant", "size", "steps", "guidance", "negative_prompt"})
+        return "generated", self._local_revision or self._config.model, settings, prompt, seed
+
+    @cached_property
+    def _device(self) -> str:
+        return choose_device(self._config.device)
+
+    @cached_property
+    def _revision(self) -> str:
+        """A named model stays at the commit with which this workspace first generated."""
+        model = self._config.model
+        return self._local_revision or self._cache.remember(
+            ("revision", model), TEXT, lambda: hub_revision(model, "model_index.json")
+        )
+
+    @cached_property
+    def _painter(self) -> "Painter":
+        from visual_explica.generation.painter import Painter, load_pipeline
+
+        log.info("Loading the generator %s", public_name(self._config.model))
+        pipeline = load_pipeline(self._config, None if self._local_revision else self._revision, self._device)
+        return Painter(pipeline, self._config)

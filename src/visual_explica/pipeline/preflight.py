@@ -1,0 +1,27 @@
+"""Finds bad input in a second, before any setting is saved, any server started or any model loaded."""
+
+from pathlib import Path
+
+from visual_explica.core.config import Config
+from visual_explica.core.errors import InputError
+from visual_explica.core.models import public_name
+from visual_explica.corpus.folders import list_folder
+from visual_explica.pipeline.build import read_pair_table
+from visual_explica.review.automatic import threshold_for
+from visual_explica.text.selection import select_pairs
+
+
+def check_build(config: Config) -> None:
+    if not select_pairs(read_pair_table(config).pairs, config.pairs.ids).pairs:
+        raise InputError(f"Every pair in {config.pairs.file} is rated unrelated. Name the pairs you want with --ids.")
+    if config.review.mode == "auto":
+        threshold_for(public_name(config.encoder.model), config.review)
+    check_corpus(config)
+
+
+def check_corpus(config: Config) -> None:
+    if not config.corpus.paths:
+        raise InputError("The workspace has no corpus. Give a folder of pictures with --corpus PATH.")
+    for path in config.corpus.paths:
+        if not list(list_folder(Path(path), needs_table=not config.corpus.allow_unknown_licenses)):
+            raise InputError(f"The corpus {path} holds no pictures.")

@@ -1,0 +1,1 @@
+"""Writes, versions and verifies releases."""

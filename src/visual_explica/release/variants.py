@@ -1,0 +1,60 @@
+"""The released form of each picture, in color and in gray, and the conditions of the shortcut task."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from visual_explica.core.config import ReleaseConfig
+from visual_explica.core.decoder import decode, encode_jpeg, shrink
+from visual_explica.core.files import sha256
+from visual_explica.release.layout import Row
+
+_THUMBNAIL_SIDE = 280
+_THUMBNAIL_QUALITY = 70
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """The files are named by their hashes. Brightness and saturation are means, from 0 to 1."""
+
+    color: Path
+    gray: Path
+    width: int
+    height: int
+    changes: str
+    brightness: float
+    saturation: float
+    thumbnail: bytes
+
+
+def to_gray(image: Image.Image) -> Image.Image:
+    """ITU-R 601 luma, 0.299 R + 0.587 G + 0.114 B, in all three channels."""
+    return image.convert("L").convert("RGB")
+
+
+def is_gray(row: Row, side: str) -> bool:
+    """Earlier means the earlier event, which is picture b in an anti-iconic item."""
+    return row.get("condition") == ("earlier_gray" if side == row["earlier"] else "later_gray")
+
+
+def render(source: bytes, config: ReleaseConfig, folder: Path) -> Rendering:
+    original = decode(source)
+    image = shrink(original, config.max_side)
+    resized = f"scaled down from {original.width}x{original.height}; " if image.size != original.size else ""
+    files = []
+    for data in (encode_jpeg(each, config.jpeg_quality) for each in (image, to_gray(image))):
+        files.append(folder / f"{sha256(data)}.jpg")
+        files[-1].write_bytes(data)
+    thumbnail = shrink(image, _THUMBNAIL_SIDE)
+    return Rendering(
+        color=files[0],
+        gray=files[1],
+        width=image.width,
+        height=image.height,
+        changes=f"{resized}saved as sRGB JPEG without metadata; grayscale copy added",
+        brightness=float(np.mean(np.asarray(thumbnail.convert("L")))) / 255,
+        saturation=float(np.mean(np.asarray(thumbnail.convert("HSV").getchannel("S")))) / 255,
+        thumbnail=encode_jpeg(thumbnail, _THUMBNAIL_QUALITY),
+    )

@@ -1,0 +1,69 @@
+"""What changed between two releases, and the version number that follows from it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from visual_explica.release.layout import SIDES, Row, read_images, read_labels
+
+FIRST_VERSION = "1.0.0"
+
+_PIXEL_COLUMNS = ("sha256", "gray_sha256")
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`changed` has each item as it is now, with the columns that differ. `credits` has those by image id."""
+
+    added: list[Row]
+    removed: list[Row]
+    changed: list[tuple[Row, list[str]]]
+    credits: dict[str, list[str]]
+
+    def next_version(self, version: str) -> str:
+        major, minor, patch = _numbers(version)
+        if self.removed or self.changed:
+            return f"{major + 1}.0.0"
+        return f"{major}.{minor + 1}.0" if self.added else f"{major}.{minor}.{patch + 1}"
+
+
+def list_releases(folder: Path) -> list[Path]:
+    """Oldest first."""
+    releases = (path for path in folder.glob("*") if re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", path.name))
+    return sorted(releases, key=lambda path: _numbers(path.name))
+
+
+def compare(old: Path, new: Path) -> Difference:
+    old_images, new_images = read_images(old), read_images(new)
+    before, after = _items(old, old_images), _items(new, new_images)
+    changed = ((row, _differing(before[key], row)) for key, row in after.items() if key in before)
+    credits = {
+        image_id: [column for column in _differing(old_images[image_id], row) if column not in _PIXEL_COLUMNS]
+        for image_id, row in new_images.items()
+        if image_id in old_images
+    }
+    return Difference(
+        added=[row for key, row in after.items() if key not in before],
+        removed=[row for key, row in before.items() if key not in after],
+        changed=[(row, columns) for row, columns in changed if columns],
+        credits={image_id: columns for image_id, columns in credits.items() if columns},
+    )
+
+
+def _items(release: Path, images: Mapping[str, Row]) -> dict[str, Row]:
+    """The pictures' hashes stand in for their bytes."""
+
+    def hashes(row: Row) -> Row:
+        return {f"image_{side}": [images[row[f"image_{side}_id"]][name] for name in _PIXEL_COLUMNS] for side in SIDES}
+
+    return {row["item_id"]: row | hashes(row) for row in read_labels(release, "default")}
+
+
+def _differing(before: Row, after: Row) -> list[str]:
+    """A column that only one release has is an addition to the format, not a change to an item."""
+    return [column for column in after if column in before and before[column] != after[column]]
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split("."))

@@ -1,0 +1,1 @@
+"""Rounds of picking, by people in Label Studio or by score."""

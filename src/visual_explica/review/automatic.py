@@ -1,0 +1,85 @@
+"""Picks by score, for drafts."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from visual_explica.core.config import ReviewConfig
+from visual_explica.core.errors import InputError
+from visual_explica.review.plan import Plan
+from visual_explica.review.steps import Settled, Step
+
+# Cosines under which a model's best hit is mostly a poor match. They do not transfer between models.
+CALIBRATED_THRESHOLDS = {"google/siglip-base-patch16-224": 0.09}
+
+# A completed pair outweighs any gain in scores that the same pictures could bring elsewhere.
+_PAIR_WEIGHT = 10.0
+# Bounds the search by work rather than by time, so that the result is the same on every machine.
+_MAX_NODES = 200
+
+_Choice = tuple[str, str]
+
+
+def threshold_for(model: str, config: ReviewConfig) -> float:
+    if config.threshold is not None:
+        return config.threshold
+    if model not in CALIBRATED_THRESHOLDS:
+        raise InputError(
+            f"Automatic review has no calibrated threshold for {model}. Look at some scores with `search`, "
+            "then give the lowest that you accept: --set review.threshold=NUMBER"
+        )
+    return CALIBRATED_THRESHOLDS[model]
+
+
+def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool) -> Plan:
+    """Answers every open offer at once: most pairs completed first, then most sentences, then the best scores.
+
+    `copies` maps each candidate and each picture already settled to one id for all its copies.
+    """
+    asks = plan.to_ask()
+    if not asks:
+        return plan
+    scores = {(sentence, each.image_id): each.score or 0.0 for sentence, ask in asks.items() for each in ask.candidates}
+    picks = dict(_assign(plan, scores, copies, reuse))
+    steps: dict[str, Step] = {sentence: ask.otherwise for sentence, ask in asks.items() if ask.otherwise}
+    return plan.updated(steps | {sentence: Settled(image_id, "model") for sentence, image_id in picks.items()})
+
+
+def _assign(plan: Plan, scores: Mapping[_Choice, float], copies: Mapping[str, str], reuse: bool) -> list[_Choice]:
+    """A 0-1 program, with a variable for each choice and one for each pair.
+
+    A plain matching would spend pictures on sentences whose partners end up with none.
+    """
+    import numpy as np
+    from scipy.optimize import LinearConstraint, milp
+    from scipy.sparse import lil_array
+
+    choices, pairs, settled = list(scores), plan.pending_pairs(), plan.settled()
+    columns_of = defaultdict(list)
+    for column, (sentence, _) in enumerate(choices):
+        columns_of[sentence].append(column)
+
+    # Each constraint is ({column: coefficient}, upper bound).
+    constraints = [(dict.fromkeys(columns, 1), 1) for columns in columns_of.values()]
+    for column, pair in enumerate(pairs, len(choices)):
+        unsettled = (sentence for sentence in pair.sentences if sentence not in settled)
+        constraints += [({column: 1} | dict.fromkeys(columns_of[sentence], -1), 0) for sentence in unsettled]
+    for rivals in [pair.sentences for pair in pairs] if reuse else [tuple(plan.steps)]:
+        taken = {copies[settled[sentence].image_id] for sentence in rivals if sentence in settled}
+        contested = defaultdict(list)
+        for column in (column for sentence in rivals for column in columns_of[sentence]):
+            contested[copies[choices[column][1]]].append(column)
+        constraints += [(dict.fromkeys(columns, 1), int(copy not in taken)) for copy, columns in contested.items()]
+
+    gains = np.array([1 + score for score in scores.values()] + [_PAIR_WEIGHT] * len(pairs))
+    matrix = lil_array((len(constraints), len(gains)))
+    for row, (coefficients, _) in enumerate(constraints):
+        for column, coefficient in coefficients.items():
+            matrix[row, column] = coefficient
+    result = milp(
+        -gains,
+        constraints=LinearConstraint(matrix, ub=[bound for _, bound in constraints]),
+        integrality=np.ones(len(gains)),
+        bounds=(0, 1),
+        options={"mip_rel_gap": 1e-6, "node_limit": _MAX_NODES},
+    )
+    return [choice for choice, value in zip(choices, result.x, strict=False) if value > 0.5]

@@ -1,0 +1,1 @@
+"""Picking by people, in Label Studio."""

@@ -1,0 +1,76 @@
+"""Finds the Label Studio server to use, and explains its failures."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import httpx
+
+from visual_explica.core.errors import InputError, ServiceError
+from visual_explica.core.workspace import Workspace
+from visual_explica.review.label_studio.local_server import login_file, read_login
+
+if TYPE_CHECKING:
+    from label_studio_sdk import LabelStudio
+
+_TIMEOUT_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Server:
+    """The workspace's own server reads pictures from its disk. Any other has them uploaded."""
+
+    url: str
+    token: str = field(repr=False)
+    is_local: bool
+    token_origin: str
+
+
+@dataclass(frozen=True)
+class Connection:
+    server: Server
+    api: "LabelStudio"
+    http: httpx.Client
+
+    def request(self, method: str, path: str, files: dict[str, tuple[str, bytes]] | None = None) -> httpx.Response:
+        """For the routes that the SDK lacks."""
+        return self.http.request(method, self.server.url + path, headers=self.api.get_auth_headers(), files=files)
+
+
+def find_server(workspace: Workspace) -> Server | None:
+    login = read_login(workspace)
+    if url := os.environ.get("LABEL_STUDIO_URL", "").strip().rstrip("/"):
+        if not url.startswith(("http://", "https://")):
+            raise InputError(f"LABEL_STUDIO_URL is {url!r}. It must start with http:// or https://.")
+        if not (token := os.environ.get("LABEL_STUDIO_API_KEY", "").strip()):
+            raise InputError("LABEL_STUDIO_URL is set, so set LABEL_STUDIO_API_KEY to your access token there.")
+        return Server(url, token, login is not None and login.url == url, "LABEL_STUDIO_API_KEY")
+    return Server(login.url, login.token, True, str(login_file(workspace))) if login else None
+
+
+@contextmanager
+def connect(server: Server) -> Iterator[Connection]:
+    from label_studio_sdk import LabelStudio
+    from label_studio_sdk.core.api_error import ApiError
+
+    try:
+        with httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=not server.is_local) as http:
+            # The SDK would repeat an import whose reply was lost, and so duplicate its tasks.
+            api = LabelStudio(base_url=server.url, api_key=server.token, httpx_client=http, max_retries=0)
+            yield Connection(server, api, http)
+    except ApiError as error:
+        raise _explain(server, error.status_code, str(error.body)) from error
+    except httpx.HTTPStatusError as error:
+        raise _explain(server, error.response.status_code, error.response.text) from error
+    except httpx.TransportError as error:
+        fix = "Start it with `visual-explica label-studio`" if server.is_local else "Check that it is running"
+        raise ServiceError(f"Label Studio at {server.url} does not answer. {fix}, and build again.") from error
+
+
+def _explain(server: Server, status: int | None, body: str) -> InputError | ServiceError:
+    if status in (401, 403):
+        return InputError(f"Label Studio at {server.url} refuses the token in {server.token_origin}. Give a valid one.")
+    detail = " ".join(body.split())[:200]
+    return ServiceError(f"Label Studio at {server.url} failed with status {status}: {detail}")

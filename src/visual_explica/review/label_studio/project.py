@@ -1,0 +1,147 @@
+"""A workspace's project in Label Studio: pulls its answers, and brings its tasks in line with the open offers."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from importlib.resources import files
+from typing import Any
+
+from visual_explica.core.files import digest
+from visual_explica.core.store import ImageStore
+from visual_explica.core.workspace import Workspace
+from visual_explica.review.decisions import Answer, DecisionLog
+from visual_explica.review.label_studio.connection import Connection
+from visual_explica.review.label_studio.hosting import UPLOADS_CONFIG, Host, LocalFiles, Uploads
+from visual_explica.review.label_studio.tasks import Task, new_answers, note_for, task_data, withdrawn_answers
+from visual_explica.review.steps import Ask
+
+_SCREEN = files("visual_explica_annotations")
+_PAGE_SIZE = 1000
+
+
+class Project:
+    """Nothing about the server is remembered. Each call looks at what is there, so any call can safely be repeated."""
+
+    def __init__(self, connection: Connection, workspace: Workspace) -> None:
+        self._connection = connection
+        self._api = connection.api
+        self._workspace = workspace
+        self._store = ImageStore(workspace.images)
+        self._id = self._find("Picks")
+
+    @property
+    def url(self) -> str | None:
+        return None if self._id is None else f"{self._connection.server.url}/projects/{self._id}/data"
+
+    def pull(self, log: DecisionLog) -> int:
+        """Logs new, edited and deleted answers, and returns the number of unsubmitted drafts."""
+        tasks, logged = self._tasks(), log.answers()
+        emails = {user.id: user.email for user in self._api.users.list() if user.email}
+        log.append([*new_answers(tasks, logged, emails), *withdrawn_answers(tasks, logged)])
+        return sum(len(task.drafts) for task in tasks)
+
+    def send(self, asks: Mapping[str, Ask], log: DecisionLog, annotators: int, spare: Collection[str]) -> None:
+        """Leaves one task for each ask. Tasks that people have touched stay, as do those of sentences in `spare`."""
+        if self._id is None and not asks:
+            return
+        project_id = self._prepare(annotators)
+        if banned := log.banned():
+            self._host.remove(banned)
+        tasks = self._tasks()
+        self._restore_overlaps(tasks, annotators)
+        kept = self._choose_kept(tasks, asks)
+        keep = {task.id for task in kept.values()}
+        stale = [
+            t.id for t in tasks if t.offer and t.id not in keep and t.offer.sentence not in spare and not t.is_touched
+        ]
+        self._delete_untouched(project_id, stale)
+        logged = log.answers()
+        for sentence, task in kept.items():
+            self._requeue(task, asks[sentence], logged)
+        # In table order, a pair's sentences would follow one another.
+        missing = sorted(asks.keys() - kept.keys(), key=digest)
+        if missing:
+            urls = self._host.urls({image_id for sentence in missing for image_id in asks[sentence].offer.offered})
+            data = [{"data": task_data(asks[sentence], urls)} for sentence in missing]
+            self._api.projects.import_tasks(project_id, request=data)
+
+    def _tasks(self) -> list[Task]:
+        if self._id is None:
+            return []
+        listed = self._api.tasks.list(project=self._id, fields="all", page_size=_PAGE_SIZE, resolve_uri=False)
+        return [Task.model_validate(task.model_dump(warnings=False)) for task in listed]
+
+    @staticmethod
+    def _choose_kept(tasks: Sequence[Task], asks: Mapping[str, Ask]) -> dict[str, Task]:
+        """For each ask, the task of its round that someone has started on or, failing that, its exact match."""
+        fitting = defaultdict(list)
+        for task in tasks:
+            offer = task.offer
+            ask = asks.get(offer.sentence) if offer else None
+            if offer and ask and offer.round == ask.offer.round and (task.is_touched or offer == ask.offer):
+                fitting[offer.sentence].append(task)
+        return {sentence: min(found, key=lambda t: (not t.is_touched, t.id)) for sentence, found in fitting.items()}
+
+    def _delete_untouched(self, project_id: int, task_ids: list[int]) -> None:
+        """The server applies the filter itself, which spares a task answered since it was listed."""
+        if task_ids:
+            unanswered = {"filter": "filter:tasks:total_annotations", "operator": "equal", "type": "Number", "value": 0}
+            body = {
+                "selectedItems": {"all": False, "included": task_ids},
+                "filters": {"conjunction": "and", "items": [unanswered]},
+            }
+            self._api.actions.create(
+                id="delete_tasks", project=project_id, request_options={"additional_body_parameters": body}
+            )
+
+    def _requeue(self, task: Task, ask: Ask, logged: Mapping[str, Answer]) -> None:
+        """A skip or an unusable answer keeps a task out of someone's queue. Once it is logged, it can go."""
+        answers = ((each, logged.get(each.answer_id)) for each in task.annotations)
+        blocking = [each for each, answer in answers if answer and answer.is_unusable and answer.at == each.updated_at]
+        if blocking:
+            self._api.tasks.update(str(task.id), data=task.data | {"note": note_for(ask)})
+        for annotation in blocking:
+            self._api.annotations.delete(annotation.id)
+
+    def _restore_overlaps(self, tasks: Sequence[Task], annotators: int) -> None:
+        """Asking the project for more annotators reopens every answered task."""
+        for task in tasks:
+            if task.offer and task.annotations and task.overlap > (needed := min(task.offer.annotators, annotators)):
+                answers = sum(not annotation.was_cancelled for annotation in task.annotations)
+                self._api.tasks.update(str(task.id), overlap=needed, is_labeled=answers >= needed)
+
+    def _prepare(self, annotators: int) -> int:
+        settings: dict[str, Any] = {
+            "label_config": _SCREEN.joinpath("pick.xml").read_text(encoding="utf-8"),
+            "expert_instruction": _SCREEN.joinpath("guidelines.html").read_text(encoding="utf-8"),
+            "show_instruction": True,
+            "enable_empty_annotation": False,
+            "maximum_annotations": annotators,
+        }
+        if self._id is None:
+            self._id = self._create("Picks", **settings)
+        else:
+            self._api.projects.update(self._id, **settings)
+        if self._connection.server.is_local:
+            LocalFiles(self._connection, self._store, self._id).cover_previews()
+        return self._id
+
+    @cached_property
+    def _host(self) -> Host:
+        if self._connection.server.is_local and self._id is not None:
+            return LocalFiles(self._connection, self._store, self._id)
+        uploads = self._find("Pictures") or self._create("Pictures", label_config=UPLOADS_CONFIG)
+        return Uploads(self._connection, self._store, uploads)
+
+    def _find(self, role: str) -> int | None:
+        """Titles are not unique and ids do not outlast a server, so a project is known by its description."""
+        projects: Any = self._api.projects.list(include="id,description", page_size=100)
+        return min((each.id for each in projects if self._mark(role) in (each.description or "")), default=None)
+
+    def _create(self, role: str, **settings: Any) -> int:
+        title = f"{role}: {self._workspace.root.name}"[:50]
+        description = f"Managed by visual-explica. Keep this mark: {self._mark(role)}"
+        return int(self._api.projects.create(title=title, description=description, **settings).id)
+
+    def _mark(self, role: str) -> str:
+        return f"{role.lower()}-{self._workspace.workspace_id}"

@@ -1,0 +1,58 @@
+"""The next step of every sentence, and what that makes of each pair."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from visual_explica.core.pairs import Pair, PairId
+from visual_explica.core.reasons import Reason
+from visual_explica.review.decisions import Source
+from visual_explica.review.steps import Ask, Excluded, Find, Settled, Step
+
+
+class Plan:
+    """`needs_people` names the pairs that automatic picks may not complete."""
+
+    def __init__(self, pairs: Sequence[Pair], steps: Mapping[str, Step], needs_people: Collection[PairId] = ()) -> None:
+        self.pairs = pairs
+        self.steps = steps
+        self._needs_people = needs_people
+
+    def updated(self, steps: Mapping[str, Step]) -> "Plan":
+        return Plan(self.pairs, {**self.steps, **steps}, self._needs_people)
+
+    def outcome(self, pair: Pair) -> Reason | None:
+        """None if the pair is ready, `Reason.PENDING` if it may yet be, and otherwise why it is excluded."""
+        steps = [self.steps[sentence] for sentence in pair.sentences]
+        by_people = all(isinstance(step, Settled) and step.selected_by == "human" for step in steps)
+        if pair.pair_id in self._needs_people and not by_people:
+            return Reason.SENSITIVE
+        if excluded := [step.reason for step in steps if isinstance(step, Excluded)]:
+            return excluded[0]
+        return None if all(isinstance(step, Settled) for step in steps) else Reason.PENDING
+
+    def pending_pairs(self) -> list[Pair]:
+        return [pair for pair in self.pairs if self.outcome(pair) is Reason.PENDING]
+
+    def open_steps(self) -> dict[str, Step]:
+        """The unsettled sentences that some pair still waits for. No work goes into the others."""
+        steps = ((sentence, self.steps[sentence]) for pair in self.pending_pairs() for sentence in pair.sentences)
+        return {sentence: step for sentence, step in steps if not isinstance(step, Settled)}
+
+    def to_find(self, source: Source) -> dict[str, Find]:
+        steps = self.open_steps().items()
+        return {sentence: step for sentence, step in steps if isinstance(step, Find) and step.offer.source is source}
+
+    def to_ask(self) -> dict[str, Ask]:
+        return {sentence: step for sentence, step in self.open_steps().items() if isinstance(step, Ask)}
+
+    def settled(self) -> dict[str, Settled]:
+        return {sentence: step for sentence, step in self.steps.items() if isinstance(step, Settled)}
+
+
+def partners(pairs: Sequence[Pair]) -> dict[str, set[str]]:
+    """The sentences that each sentence is paired with."""
+    found = defaultdict(set)
+    for first, second in (pair.sentences for pair in pairs):
+        found[first].add(second)
+        found[second].add(first)
+    return found

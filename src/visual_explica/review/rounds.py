@@ -1,0 +1,139 @@
+"""Decides each sentence's next step. This is a pure function of the pairs, the settings and the decision log."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from visual_explica.core.config import Config
+from visual_explica.core.pairs import Pair
+from visual_explica.core.reasons import Reason
+from visual_explica.review.claims import grant, list_claims
+from visual_explica.review.decisions import Offer, Source
+from visual_explica.review.history import NONE_FITS, History, Round
+from visual_explica.review.plan import Plan, partners
+from visual_explica.review.steps import Ask, Excluded, Find, NeedsLead, Step
+
+TAKEN = "Back because the picture picked for it already illustrates another sentence."
+WITHDRAWN = "Back because the picture picked for it can no longer be used."
+SKIPPED = "Back because it was skipped, or got no usable answer."
+TIED = "Back because annotators disagreed. Choose among their picks."
+REOPENED = "Back because the lead asked for another look."
+NO_PHOTO = "No photo fit."
+
+
+def plan_rounds(
+    pairs: Sequence[Pair],
+    histories: Mapping[str, History],
+    config: Config,
+    *,
+    sexual: Collection[str],
+    unusable: frozenset[str],
+    copies: Mapping[str, str],
+) -> Plan:
+    """`unusable` holds banned and unlicensed pictures. `copies` maps each picked id to one id for all its copies."""
+    paired = partners(pairs)
+    own = {sentence: histories.get(sentence) or History() for sentence in paired}
+    reuse, automatic = config.review.reuse_pictures, config.review.mode == "auto"
+    claims = [claim for claim in list_claims(own) if claim.image_id not in unusable]
+    settled = grant(claims, copies, paired if reuse else None)
+    all_taken = frozenset(step.image_id for step in settled.values())
+    sensitive_pairs = [p for p in pairs if p.socially_challenging or any(each in sexual for each in p.sentences)]
+    sensitive = {sentence for pair in sensitive_pairs for sentence in pair.sentences}
+
+    steps: dict[str, Step] = {}
+    for sentence, history in own.items():
+        taken = (
+            frozenset(settled[each].image_id for each in paired[sentence] if each in settled) if reuse else all_taken
+        )
+        case = _Case(sentence, history, config, sentence in sensitive, sentence in sexual, unusable, taken)
+        steps[sentence] = settled.get(sentence) or case.next_step()
+    return Plan(pairs, steps, {pair.pair_id for pair in sensitive_pairs} if automatic else ())
+
+
+@dataclass(frozen=True)
+class _Case:
+    """A sentence that has no picture yet."""
+
+    sentence: str
+    history: History
+    config: Config
+    is_sensitive: bool
+    is_sexual: bool
+    unusable: frozenset[str]
+    taken: frozenset[str]
+
+    def next_step(self) -> Step:
+        if ruling := self.history.ruling:
+            if ruling.kind == "exclude":
+                return Excluded(Reason.EXCLUDED_BY_LEAD)
+            return NeedsLead(Reason.PICTURE_UNUSABLE)
+        if not self.history.rounds:
+            return self._search(None, "" if self.history.reopened_after is None else REOPENED)
+        last = self.history.rounds[-1]
+        if last.verdict == NONE_FITS:
+            return self._after_refusal(last)
+        if last.verdict:
+            return self._repeat(last.offer, WITHDRAWN if last.verdict in self.unusable else TAKEN)
+        if self._is_automatic:
+            return self._repeat(last.offer, "")
+        return self._break_tie(last) if last.is_tied else self._keep_asking(last)
+
+    @property
+    def _is_automatic(self) -> bool:
+        return self.config.review.mode == "auto"
+
+    def _keep_asking(self, last: Round) -> Step:
+        if last.skips >= self.config.review.max_skips:
+            return NeedsLead(Reason.SKIPPED)
+        offered = tuple(image_id for image_id in last.offer.offered if image_id not in self.unusable)
+        if not offered:
+            return self._repeat(last.offer, WITHDRAWN)
+        note = SKIPPED if last.skips else TIED if last.offer.tie_break else ""
+        return Ask(last.offer.model_copy(update={"offered": offered}), note)
+
+    def _break_tie(self, last: Round) -> Step:
+        if last.offer.tie_break:
+            return NeedsLead(Reason.TIE)
+        picks = sorted({vote.pick for vote in last.votes if vote.pick} - self.unusable)
+        if not picks:
+            return self._repeat(last.offer, WITHDRAWN)
+        offer = self._offer(last.offer.source, last.offer.searched)
+        return self._within_limit(Ask(offer.model_copy(update={"offered": tuple(picks), "tie_break": True}), TIED))
+
+    def _after_refusal(self, last: Round) -> Step:
+        typed = [vote.better_query for vote in last.majority if vote.better_query]
+        if typed:
+            return self._search(typed[0], f"Back with a new search, for: {typed[0]}")
+        return self._generate(NO_PHOTO)
+
+    def _repeat(self, offer: Offer, note: str) -> Step:
+        return self._generate(note) if offer.source is Source.GENERATED else self._search(offer.searched, note)
+
+    def _search(self, query: str | None, note: str) -> Step:
+        return self._find(self._offer(Source.SEARCH, query), note, otherwise=self._generate(NO_PHOTO))
+
+    def _generate(self, note: str) -> Step:
+        if any(each.verdict == NONE_FITS and each.offer.source is Source.GENERATED for each in self.history.rounds):
+            return Excluded(Reason.NONE_FITS)
+        if not self.config.generation.enabled:
+            return Excluded(Reason.GENERATION_DISABLED)
+        if self.is_sexual:
+            return Excluded(Reason.SEXUAL_CONTENT)
+        if self.is_sensitive and not self.history.approved:
+            return Excluded(Reason.SENSITIVE) if self._is_automatic else NeedsLead(Reason.NEEDS_APPROVAL)
+        nothing = Excluded(Reason.NO_MATCH) if self._is_automatic else NeedsLead(Reason.GENERATED_ALL_REJECTED)
+        return self._find(self._offer(Source.GENERATED, None), note, otherwise=nothing)
+
+    def _find(self, offer: Offer, note: str, otherwise: Step) -> Step:
+        # A first offer ignores what others have picked, or each pull would replace tasks that people have open.
+        avoid = self.unusable | self.history.refused() | self.taken if self.history.rounds else self.unusable
+        return self._within_limit(Find(offer, note, avoid, otherwise))
+
+    def _offer(self, source: Source, query: str | None) -> Offer:
+        number, annotators = self.history.last_round + 1, self.config.review.annotators
+        return Offer(
+            sentence=self.sentence, round=number, offered=(), source=source, searched=query, annotators=annotators
+        )
+
+    def _within_limit(self, step: Step) -> Step:
+        spent = not self._is_automatic and len(self.history.rounds) >= self.config.review.max_rounds
+        return NeedsLead(Reason.ROUND_LIMIT) if spent else step

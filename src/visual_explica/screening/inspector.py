@@ -1,0 +1,64 @@
+"""Measures each picture once. Rules are applied to the measurements afresh, so a changed setting costs nothing."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.metadata import version
+
+from PIL import Image
+from pydantic import TypeAdapter
+
+from visual_explica.core.cache import Cache
+from visual_explica.core.decoder import UnusableImageError, decode
+from visual_explica.screening.color import Color, measure_color
+from visual_explica.screening.duplicates import Fingerprint, take_fingerprint
+from visual_explica.screening.ocr import Reading, TextReader
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Appearance:
+    width: int
+    height: int
+    color: Color
+    fingerprint: Fingerprint
+
+
+_APPEARANCE, _READING = TypeAdapter(Appearance), TypeAdapter(Reading)
+
+
+class Inspector:
+    """`read` gives an image id's bytes. Both measurements raise `UnusableImageError` for a bad file."""
+
+    def __init__(self, read: Callable[[str], bytes], results: Cache) -> None:
+        self._read = read
+        self._results = results
+        self._reader = TextReader()
+        self.ocr_version = version("rapidocr")
+        self._image = lru_cache(maxsize=1)(self._decode)
+        self.appearance = cache(self._appearance)
+        self.reading = cache(self._reading)
+
+    def fingerprints(self, image_ids: Iterable[str]) -> dict[str, Fingerprint]:
+        """Leaves out pictures that are gone, which can still be recognised by their ids."""
+        found = {}
+        for image_id in image_ids:
+            with suppress(UnusableImageError):
+                found[image_id] = self.appearance(image_id).fingerprint
+        return found
+
+    def _decode(self, image_id: str) -> Image.Image:
+        return decode(self._read(image_id))
+
+    def _appearance(self, image_id: str) -> Appearance:
+        def measure() -> Appearance:
+            image = self._image(image_id)
+            return Appearance(image.width, image.height, measure_color(image), take_fingerprint(image))
+
+        return self._results.remember(("appearance", _VERSION, image_id), _APPEARANCE, measure)
+
+    def _reading(self, image_id: str) -> Reading:
+        key = ("text", _VERSION, self.ocr_version, image_id)
+        return self._results.remember(key, _READING, lambda: self._reader.read(self._image(image_id)))

@@ -1,0 +1,107 @@
+"""Text in a picture that would give a model the answer."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    "|nov(?:ember)?|dec(?:ember)?)"
+)
+_DAY = r"(?:3[01]|[12]\d|0?[1-9])"
+_MONTH_NUMBER = r"(?:1[0-2]|0?[1-9])"
+_ORDINAL = "(?:st|nd|rd|th)"
+_YEAR = r"(?:1[89]\d\d|20\d\d)"
+_STAGE = "(?:step|day|week|month|year|stage|phase|part|round)"
+_COUNT = "(?:one|two|three|four|five|six|seven|eight|nine|ten)"
+
+# OCR loses and adds spaces, so every space is optional, and digits may touch letters.
+_NUMERIC_CUES = re.compile(
+    "|".join(
+        (
+            # A year, but not part of a price, a phone number or a measure.
+            rf"(?<![\d$€£#])(?<!\d{{3}}[-. ]){_YEAR}(?![\d$€£]|[.,]\d\d(?![\d.])| ?(?:m|km|kg|ft|ml|cc|lbs?)\b)",
+            rf"(?<!\d){_YEAR} ?[-\N{{EN DASH}}/] ?{_YEAR}(?!\d)",
+            rf"(?<!\d){_YEAR}[-/. ]?(?:1[0-2]|0[1-9])[-/. ]?(?:3[01]|[12]\d|0[1-9])",
+            rf"(?<!\d)(?:{_DAY} ?[-/.] ?{_MONTH_NUMBER}|{_MONTH_NUMBER} ?[-/.] ?{_DAY}) ?[-/.] ?(?:{_YEAR}|\d\d(?!\d))",
+            rf"(?<!\d)\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY}(?!\d)",
+            # A film camera's stamp: '98 7 14, or 7 14 '98.
+            rf"'\d\d ?{_MONTH_NUMBER} ?{_DAY}(?!\d)|(?<!\d){_DAY} ?{_DAY} ?'\d\d(?!\d)",
+            r"(?<![\d:])(?:2[0-3]|[01]?\d) ?: ?[0-5]\d(?!\d)",
+            r"(?<![\d.])(?:1[0-2]|0?[1-9])(?:[.: ]?[0-5]\d)? ?[ap]\.?m(?![a-z])",
+            r"(?<!\d)(?:2[0-3]|[01]?\d)h[0-5]\d(?!\d)",
+        )
+    )
+)
+_WORD_CUES = re.compile(
+    "|".join(
+        (
+            rf"(?<![a-z]){_MONTH}[-/.,' ]*(?:{_DAY}{_ORDINAL}?|\d\d|{_DAY}{_YEAR})(?!\d)",
+            rf"(?<!\d){_DAY}{_ORDINAL}?[-/. ]*(?:of ?)?{_MONTH}(?![a-z])",
+            r"(?<![a-z])(?:before|after|earlier|later|yesterday|tomorrow|o'? ?clock)(?![a-z])",
+            r"before(?:and)?after|(?:second|minute|hour|day|week|month|year)s? ?(?:ago|later|earlier)",
+            rf"(?<![a-z]){_STAGE}[ .:#-]*(?:\d{{1,3}}(?!\d)|{_COUNT}(?![a-z]))",
+            # A lone 1 is often read as a letter.
+            r"^(?:step|day|week) ?[il|]$",
+        )
+    )
+)
+_DIGIT_LOOKALIKES = str.maketrans("oil|", "0111")
+
+_FUNCTION_WORDS = frozenset(
+    """a an the and or but of to in on at by for from with into up out off is are was were be been has have had do does
+    did not will would his her their its my our your he she it they we you there that this some very""".split()  # noqa: SIM905
+)
+# One word in common is just the scene: a bus says "bus". Most of the sentence is a caption.
+_LEAKED_SHARE = 0.6
+_SAME_WORD = 0.8
+
+
+def has_time_cue(lines: Sequence[str]) -> bool:
+    texts = [_fold(line) for line in lines]
+    # A cue may be read as two lines, as "Day" and "1".
+    wordy = [*texts, " ".join(texts)]
+    numeric = [*texts, *(_restore_digits(text) for text in texts)]
+    return any(map(_WORD_CUES.search, wordy)) or any(map(_NUMERIC_CUES.search, numeric))
+
+
+def has_text(lines: Sequence[str]) -> bool:
+    """A single character is more often a window or a wheel."""
+    return any(sum(character.isalnum() for character in line) > 1 for line in lines)
+
+
+def spells_out(lines: Sequence[str], sentence: str) -> bool:
+    wanted = set(_words(sentence)) - _FUNCTION_WORDS
+    read = _words(" ".join(lines))
+    run_together = "".join(read)
+    found = [
+        word
+        for word in wanted
+        if (len(word) > 3 and word in run_together)
+        or any(SequenceMatcher(None, word, other).ratio() >= _SAME_WORD for other in read)
+    ]
+    whole = "".join(_words(sentence))
+    return (len(found) > 1 and len(found) >= _LEAKED_SHARE * len(wanted)) or (bool(whole) and whole in run_together)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", re.sub(r"'s\b", "", _fold(text)))
+
+
+def _fold(text: str) -> str:
+    return re.sub("[\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}`]", "'", _plain(text)).strip()
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _restore_digits(text: str) -> str:
+    """Reads "2O19" as 2019, in words that are at least half digits already."""
+
+    def restore(word: re.Match[str]) -> str:
+        mostly_digits = 2 * sum(character.isdigit() for character in word[0]) >= len(word[0])
+        return word[0].translate(_DIGIT_LOOKALIKES) if mostly_digits else word[0]
+
+    return re.sub(r"(?<![a-z])[\doil|]+(?![a-z])", restore, text)

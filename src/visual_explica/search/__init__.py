@@ -1,0 +1,1 @@
+"""Embeds pictures and queries, and finds each query's nearest pictures."""

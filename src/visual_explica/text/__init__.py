@@ -1,0 +1,1 @@
+"""Reads sentence pairs, masks names, and writes search queries and generation prompts."""

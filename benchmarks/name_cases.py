@@ -2,7 +2,21 @@
 
 import random
 
-GIVEN_NAMES = ["Aarav", "Abebe", "Adaeze", "Agnieszka", "Ahmed", "Aiko", "Akosua", "Aleksandr", "Amara", "Ananya", "Anh", "Aoife", "Arjun", "Astrid", "Ayşe", "Babajide", "Bao", "Bjørn", "Bongani", "Caoimhe", "Chidi", "Chinedu", "Dagny", "Dariush", "Deepika", "Dimitris", "Efua", "Eilidh", "Émilie", "Emre", "Eun-ji", "Farhad", "Fatima", "Femi", "Giorgos", "Gökhan", "Guadalupe", "Hamid", "Haruto", "Hiroshi", "Ifeoma", "Ilse", "Imani", "Iñaki", "Ingrid", "Isha", "Jae-won", "Jean-Luc", "Jiho", "João", "Jyoti", "Kai", "Kamala", "Katarzyna", "Keanu", "Kenji", "Khadija", "Kiri", "Kofi", "Kwame", "Lakshmi", "Lars", "László", "Leilani", "Lerato", "Linh", "Lwazi", "Małgorzata", "Malia", "Mehmet", "Mei", "Minh", "Mustafa", "Nasrin", "Ngozi", "Niamh", "Nikolai", "Noor", "Oksana", "Olumide", "Omar", "Oisín", "Parisa", "Priya", "Quetzal", "Rahul", "Ravi", "Reza", "Rin", "Sakura", "Sanjay", "Saoirse", "Seo-yeon", "Shirin", "Sione", "Sipho", "Siti", "Somchai", "Søren", "Svetlana", "Takumi", "Tamar", "Tariq", "Temperance", "Thandiwe", "Thiago", "Tuan", "Uma", "Vikram", "Wanjiru", "Wei", "Wiremu", "Xiadani", "Ximena", "Xiuying", "Yael", "Yara", "Yuki", "Yusuf", "Zainab", "Zeynep", "Zoltán", "Zsofia", "Rose", "Hope", "Grace", "Will", "Joy", "Daisy", "Faith", "Hunter", "Dawn", "Summer", "Chase", "Ruby", "Amber", "Holly", "Sydney", "Florence", "Victoria", "Jordan", "April"]
+GIVEN_NAMES = [
+    "Aarav", "Abebe", "Adaeze", "Agnieszka", "Ahmed", "Aiko", "Akosua", "Aleksandr", "Amara", "Ananya", "Anh",
+    "Aoife", "Arjun", "Astrid", "Ayşe", "Babajide", "Bao", "Bjørn", "Bongani", "Caoimhe", "Chidi", "Chinedu", "Dagny",
+    "Dariush", "Deepika", "Dimitris", "Efua", "Eilidh", "Émilie", "Emre", "Eun-ji", "Farhad", "Fatima", "Femi",
+    "Giorgos", "Gökhan", "Guadalupe", "Hamid", "Haruto", "Hiroshi", "Ifeoma", "Ilse", "Imani", "Iñaki", "Ingrid",
+    "Isha", "Jae-won", "Jean-Luc", "Jiho", "João", "Jyoti", "Kai", "Kamala", "Katarzyna", "Keanu", "Kenji", "Khadija",
+    "Kiri", "Kofi", "Kwame", "Lakshmi", "Lars", "László", "Leilani", "Lerato", "Linh", "Lwazi", "Małgorzata", "Malia",
+    "Mehmet", "Mei", "Minh", "Mustafa", "Nasrin", "Ngozi", "Niamh", "Nikolai", "Noor", "Oksana", "Olumide", "Omar",
+    "Oisín", "Parisa", "Priya", "Quetzal", "Rahul", "Ravi", "Reza", "Rin", "Sakura", "Sanjay", "Saoirse", "Seo-yeon",
+    "Shirin", "Sione", "Sipho", "Siti", "Somchai", "Søren", "Svetlana", "Takumi", "Tamar", "Tariq", "Temperance",
+    "Thandiwe", "Thiago", "Tuan", "Uma", "Vikram", "Wanjiru", "Wei", "Wiremu", "Xiadani", "Ximena", "Xiuying", "Yael",
+    "Yara", "Yuki", "Yusuf", "Zainab", "Zeynep", "Zoltán", "Zsofia", "Rose", "Hope", "Grace", "Will", "Joy", "Daisy",
+    "Faith", "Hunter", "Dawn", "Summer", "Chase", "Ruby", "Amber", "Holly", "Sydney", "Florence", "Victoria",
+    "Jordan", "April",
+]  # fmt: skip
 
 FULL_NAMES = [
     "Ana María López", "Wei Zhang", "Jan van der Berg", "Fatima al-Sayed", "Seán O'Connor", "Kim Min-jun",
@@ -20,8 +34,9 @@ FRAMES = [
 ]  # fmt: skip
 
 NAMELESS = [
-    "Grandma knitted a scarf.", "Mom packed the lunch boxes.", "Dad fell asleep on his sofa.", "The boy hugged Grandpa.",
-    "Paris was crowded.", "Kenya exports tea.", "London flooded last winter.", "Japan raised its taxes.",
+    "Grandma knitted a scarf.", "Mom packed the lunch boxes.", "Dad fell asleep on his sofa.",
+    "The boy hugged Grandpa.", "Paris was crowded.",
+    "Kenya exports tea.", "London flooded last winter.", "Japan raised its taxes.",
     "The family drove to Florence.", "The ferry reached Sydney.", "The tourists camped in Jordan.",
     "The students visited Milan.", "The plane landed in Austin.", "Brazil won the match.", "Venice is sinking.",
     "April was rainy.", "The shop closes in May.", "June is the hottest month here.", "The baby was born in August.",

@@ -5,7 +5,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import State
+from prefect.client.schemas.objects import State
 
 from visual_explica.core.errors import ServiceError
 from visual_explica.pipeline import funnel, generating, indexing, planning, releasing, reporting, retrieval, reviewing

@@ -71,7 +71,7 @@ def screen(
     from visual_explica.pipeline.loose_files import screen_files
 
     with _without_workspace(assignments) as (config, cache):
-        for each in screen_files(images, sentence, config, cache):
+        for each in list(screen_files(images, sentence, config, cache)):
             verdict = {"ok": not each.reasons, "reasons": each.reasons, "flags": each.flags}
             print_json_line(file=str(each.file), **verdict, text=each.text, width=each.width, height=each.height)
 

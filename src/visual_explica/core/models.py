@@ -1,5 +1,6 @@
 """What all pretrained models have in common: a device to run on, a name, and a download that can fail."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +49,12 @@ def hub_revision(model: str, filename: str) -> str:
 def loading(model: str) -> Iterator[None]:
     """Explains a model that fails to load, which the libraries report through errors of many kinds."""
     from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError, RepositoryNotFoundError
+    from huggingface_hub.utils.tqdm import enable_progress_bars
+    from transformers.utils.logging import disable_progress_bar
 
+    disable_progress_bar()  # Its bars for loading weights would tear through ours.
+    with warnings.catch_warnings(action="ignore"):
+        enable_progress_bars()  # The call above also hides downloads, which are worth seeing.
     try:
         yield
     except (HFValidationError, RemoteEntryNotFoundError, RepositoryNotFoundError) as error:

@@ -91,7 +91,7 @@ def _waiting(status: Status, folder: str) -> Iterator[str]:
         yield f"{wait} to be sent to annotators. Start Label Studio, leave it running, and build again:"
         yield f"    visual-explica label-studio {folder}"
     if status.screening.short_lists:
-        yield f"{_sentences(status.screening.short_lists, 'has', 'have')} a short list: too few pictures passed screening."
+        yield f"{_sentences(status.screening.short_lists, 'has', 'have')} a short list: too few passed screening."
 
 
 def _needs_gpu(status: Status, build: str) -> Iterator[str]:

@@ -12,9 +12,9 @@ from visual_explica.release.layout import CONFIGS, Row, items_schema
 
 _CROISSANT_TERMS = (
     "arrayShape", "citeAs", "column", "containedIn", "equivalentProperty", "extract", "field", "fileObject",
-    "fileProperty", "fileSet", "format", "includes", "isArray", "isLiveDataset", "jsonPath", "key", "md5", "parentField",
-    "path", "recordSet", "references", "regex", "repeated", "replace", "samplingRate", "separator", "source", "subField",
-    "transform",
+    "fileProperty", "fileSet", "format", "includes", "isArray", "isLiveDataset", "jsonPath", "key", "md5",
+    "parentField", "path", "recordSet", "references", "regex", "repeated", "replace", "samplingRate", "separator",
+    "source", "subField", "transform",
 )  # fmt: skip
 _CONTEXT = {
     "@language": "en",
@@ -47,7 +47,7 @@ def write_croissant(
         "conformsTo": "http://mlcommons.org/croissant/1.1",
         "name": release.name,
         "version": version,
-        "description": "Pairs of pictures and sentences, labelled with the causal or temporal connective that joins them.",
+        "description": "Pairs of pictures and sentences, with the causal or temporal connective that joins them.",
         "license": "https://creativecommons.org/licenses/by-nc-sa/4.0/"
         if content.is_explica
         else content.license or "unknown",
@@ -60,12 +60,12 @@ def write_croissant(
             "The labels belong to the sentences, and a picture only stands for its sentence. Screening is automatic. "
             f"A model, not a person, picked {by_model} of the {len(images)} pictures."
         ),
-        "rai:dataBiases": "The sentences are English, and the pictures reflect what the corpora hold and the encoder favours.",
+        "rai:dataBiases": "The sentences are English. The pictures reflect the corpora and the encoder.",
         "rai:personalSensitiveInformation": (
             "Pictures may show real people, who have nothing to do with the sentences. "
             "Items marked socially_challenging touch on subjects such as sex, crime or religion."
         ),
-        "rai:dataSocialImpact": "It can expose shallow reasoning. Out of context, an item could misrepresent a person shown.",
+        "rai:dataSocialImpact": "It exposes shallow reasoning. Out of context, an item may misrepresent a person.",
         "rai:hasSyntheticData": any(image["origin"] == "generated" for image in images),
         "prov:wasDerivedFrom": [*sources, {"@type": "prov:Entity", "name": "The pictures credited in ATTRIBUTION.md"}],
         "prov:wasGeneratedBy": {"@type": "prov:Activity", "name": "A visual-explica build, as manifest.json describes"},

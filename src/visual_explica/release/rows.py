@@ -57,7 +57,7 @@ def _item_row(pair: Pair, item: Item, content: Content) -> Row:
 
 def _image_row(choices: Sequence[Choice]) -> Row:
     """A picture that serves several sentences counts as a person's pick only if it was so for all of them."""
-    row = choices[0].picture.model_dump() | {
+    row: Row = choices[0].picture.model_dump() | {
         "selected_by": "human" if all(choice.selected_by == "human" for choice in choices) else "model",
         "picked_by": sorted({picker for choice in choices for picker in choice.pickers}),
         "ocr_text": choices[0].ocr_text,

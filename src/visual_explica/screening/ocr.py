@@ -5,14 +5,27 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
-from visual_explica.core.decoder import shrink
-
-# Text too small to read at this size is illegible in a release, which is smaller.
-_MAX_SIDE = 1280
+# Smaller pictures are enlarged to this length, or the detector misses short 16 px words.
+_MIN_LENGTH = 576
+# Text too small to read at this length is illegible in a release, which is smaller still.
+_MAX_LENGTH = 1280
 # Below this, what RapidOCR reads in foliage and brickwork outnumbers real text.
 _MIN_CONFIDENCE = 0.6
+
+_SETTINGS = {
+    "Global.log_level": "critical",
+    "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
+    # By default the shorter side is enlarged to 736 px, which takes three times as long.
+    "Det.limit_type": "max",
+    "Det.limit_side_len": _MAX_LENGTH,
+    # Faint boxes are worth a look, since the recogniser's confidence has the last word.
+    "Det.thresh": 0.2,
+    "Det.box_thresh": 0.35,
+    # By default every line is padded to 320 px, and then to the longest in its batch.
+    "Rec.rec_img_shape": [3, 48, 96],
+}
 
 
 @dataclass(frozen=True)
@@ -29,14 +42,25 @@ class Reading:
 
 class TextReader:
     def read(self, image: Image.Image) -> Reading:
-        image = shrink(image, _MAX_SIDE)
-        result = self._engine(image)
-        if not getattr(result, "txts", None):
+        from rapidocr.utils.process_img import get_rotate_crop_image
+
+        length = min(max(*image.size, _MIN_LENGTH), _MAX_LENGTH)
+        # The detector needs 32 px each way.
+        if min(image.size) * length < 32 * max(image.size):
             return Reading()
-        covered = Image.new("1", image.size)
-        for box in result.boxes:
-            ImageDraw.Draw(covered).polygon([(float(x), float(y)) for x, y in box], fill=1)
-        return Reading(tuple(text.strip() for text in result.txts), round(float(np.mean(np.asarray(covered))), 4))
+        image = ImageOps.contain(image, (length, length))
+        pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
+        boxes = getattr(self._engine(pixels, use_det=True, use_cls=False, use_rec=False), "boxes", None)
+        lines, covered = [], Image.new("1", image.size)
+        for box in [] if boxes is None else boxes:
+            crop = get_rotate_crop_image(pixels, _widened(box))
+            found = self._engine(crop, use_det=False, use_cls=False, use_rec=True)
+            text = " ".join(getattr(found, "txts", None) or ()).strip()
+            # A lone sign is more often a window, a wheel or a cup.
+            if sum(character.isalnum() for character in text) > 1 and min(found.scores) >= _MIN_CONFIDENCE:
+                lines.append(text)
+                ImageDraw.Draw(covered).polygon([(float(x), float(y)) for x, y in box], fill=1)
+        return Reading(tuple(lines), round(float(np.mean(np.asarray(covered))), 4))
 
     @cached_property
     def _engine(self) -> Any:
@@ -44,13 +68,12 @@ class TextReader:
         from rapidocr import RapidOCR
 
         onnxruntime.disable_telemetry_events()
-        return RapidOCR(
-            params={
-                "Global.log_level": "critical",
-                "Global.text_score": _MIN_CONFIDENCE,
-                # The decoder has already turned the picture upright.
-                "Global.use_cls": False,
-                # By default small pictures are enlarged to 736 px, which costs time and invents text.
-                "Det.limit_type": "max",
-            }
-        )
+        return RapidOCR(params=_SETTINGS)
+
+
+def _widened(box: np.ndarray) -> np.ndarray:
+    """A line's box, longer by its own height at each end. The detector often leaves out the 1 of "Day 1"."""
+    along = box[1] - box[0]
+    width, height = np.linalg.norm(along), np.linalg.norm(box[3] - box[0])
+    margin = along / width * height if width > height else np.zeros(2)
+    return np.asarray(box + np.outer([-1, 1, 1, -1], margin), np.float32)

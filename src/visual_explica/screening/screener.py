@@ -11,7 +11,7 @@ from visual_explica.core.reasons import Reason
 from visual_explica.screening.duplicates import Fingerprint, Fingerprints
 from visual_explica.screening.inspector import Appearance, Inspector
 from visual_explica.screening.ocr import Reading
-from visual_explica.screening.text_rules import has_text, has_time_cue, spells_out
+from visual_explica.screening.text_rules import has_time_cue, is_mostly_text, spells_out
 from visual_explica.screening.zero_shot import Vectors, ZeroShot
 
 
@@ -81,8 +81,8 @@ class Screener:
         faults = {
             Reason.TIME_CUE: self._config.time_cues and has_time_cue(reading.lines),
             Reason.SENTENCE_LEAK: self._config.sentence_leak and sentence and spells_out(reading.lines, sentence),
-            Reason.MOSTLY_TEXT: reading.area > self._config.max_text_area,
-            Reason.HAS_TEXT: self._config.strict_text and has_text(reading.lines),
+            Reason.MOSTLY_TEXT: is_mostly_text(reading.lines, reading.area, self._config.max_text_area),
+            Reason.HAS_TEXT: self._config.strict_text,
         }
         return [reason for reason, found in faults.items() if found]
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
@@ -11,6 +12,7 @@ _MONTH = (
 )
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _MONTH_NUMBER = r"(?:1[0-2]|0?[1-9])"
+_SLASH = " ?[-/.] ?"
 _ORDINAL = "(?:st|nd|rd|th)"
 _YEAR = r"(?:1[89]\d\d|20\d\d)"
 _STAGE = "(?:step|day|week|month|year|stage|phase|part|round)"
@@ -24,12 +26,12 @@ _NUMERIC_CUES = re.compile(
             rf"(?<![\d$€£#])(?<!\d{{3}}[-. ]){_YEAR}(?![\d$€£]|[.,]\d\d(?![\d.])| ?(?:m|km|kg|ft|ml|cc|lbs?)\b)",
             rf"(?<!\d){_YEAR} ?[-\N{{EN DASH}}/] ?{_YEAR}(?!\d)",
             rf"(?<!\d){_YEAR}[-/. ]?(?:1[0-2]|0[1-9])[-/. ]?(?:3[01]|[12]\d|0[1-9])",
-            rf"(?<!\d)(?:{_DAY} ?[-/.] ?{_MONTH_NUMBER}|{_MONTH_NUMBER} ?[-/.] ?{_DAY}) ?[-/.] ?(?:{_YEAR}|\d\d(?!\d))",
+            rf"(?<!\d)(?:{_DAY}{_SLASH}{_MONTH_NUMBER}|{_MONTH_NUMBER}{_SLASH}{_DAY}){_SLASH}(?:{_YEAR}|\d\d(?!\d))",
             rf"(?<!\d)\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY}(?!\d)",
             # A film camera's stamp: '98 7 14, or 7 14 '98.
             rf"'\d\d ?{_MONTH_NUMBER} ?{_DAY}(?!\d)|(?<!\d){_DAY} ?{_DAY} ?'\d\d(?!\d)",
             r"(?<![\d:])(?:2[0-3]|[01]?\d) ?: ?[0-5]\d(?!\d)",
-            r"(?<![\d.])(?:1[0-2]|0?[1-9])(?:[.: ]?[0-5]\d)? ?[ap]\.?m(?![a-z])",
+            r"(?<![\d.])(?:1[0-2]|0?[1-9])(?:[.: ]?[0-5]\d)?[- ]{0,2}[ap]\.?m(?![a-z])",
             r"(?<!\d)(?:2[0-3]|[01]?\d)h[0-5]\d(?!\d)",
         )
     )
@@ -39,11 +41,13 @@ _WORD_CUES = re.compile(
         (
             rf"(?<![a-z]){_MONTH}[-/.,' ]*(?:{_DAY}{_ORDINAL}?|\d\d|{_DAY}{_YEAR})(?!\d)",
             rf"(?<!\d){_DAY}{_ORDINAL}?[-/. ]*(?:of ?)?{_MONTH}(?![a-z])",
-            r"(?<![a-z])(?:before|after|earlier|later|yesterday|tomorrow|o'? ?clock)(?![a-z])",
-            r"before(?:and)?after|(?:second|minute|hour|day|week|month|year)s? ?(?:ago|later|earlier)",
+            r"(?<![a-z])(?:earlier|later|yesterday|tomorrow|o'? ?clock)(?![a-z])",
+            # Whatever stands beside a word may be read as one more letter.
+            r"before|(?<![a-z]{2})after(?![a-z])|(?<![a-z])after(?![a-z]{2})",
+            r"(?:second|minute|hour|day|week|month|year)s? ?(?:ago|later|earlier)",
             rf"(?<![a-z]){_STAGE}[ .:#-]*(?:\d{{1,3}}(?!\d)|{_COUNT}(?![a-z]))",
-            # A lone 1 is often read as a letter.
-            r"^(?:step|day|week) ?[il|]$",
+            # A lone digit is often lost, or read as a letter.
+            rf"^(?:step|day|week)\W*[ilzsg|]?\W*$|^{_MONTH} ?[il|]$",
         )
     )
 )
@@ -56,19 +60,21 @@ _FUNCTION_WORDS = frozenset(
 # One word in common is just the scene: a bus says "bus". Most of the sentence is a caption.
 _LEAKED_SHARE = 0.6
 _SAME_WORD = 0.8
+# A sign of a word or two is part of the scene, however much of the picture it fills.
+_SIGN_LENGTH = 15
 
 
 def has_time_cue(lines: Sequence[str]) -> bool:
     texts = [_fold(line) for line in lines]
     # A cue may be read as two lines, as "Day" and "1".
     wordy = [*texts, " ".join(texts)]
-    numeric = [*texts, *(_restore_digits(text) for text in texts)]
+    split_times = [" ".join(two) for two in pairwise(texts) if two[0].endswith(":")]
+    numeric = [*texts, *split_times, *map(_restore_digits, texts)]
     return any(map(_WORD_CUES.search, wordy)) or any(map(_NUMERIC_CUES.search, numeric))
 
 
-def has_text(lines: Sequence[str]) -> bool:
-    """A single character is more often a window or a wheel."""
-    return any(sum(character.isalnum() for character in line) > 1 for line in lines)
+def is_mostly_text(lines: Sequence[str], area: float, max_area: float) -> bool:
+    return area > max_area and sum(character.isalnum() for line in lines for character in line) > _SIGN_LENGTH
 
 
 def spells_out(lines: Sequence[str], sentence: str) -> bool:
@@ -90,11 +96,8 @@ def _words(text: str) -> list[str]:
 
 
 def _fold(text: str) -> str:
-    return re.sub("[\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}`]", "'", _plain(text)).strip()
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub("[\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}`]", "'", plain).strip()
 
 
 def _restore_digits(text: str) -> str:

@@ -49,7 +49,7 @@ class Embedder:
         keys = {text: ("text embedding", self.identity.model_dump(), text) for text in texts}
         found = {text: stored for text, key in keys.items() if (stored := self._cache.get(key)) is not None}
         missing, size = [text for text in keys if text not in found], self.config.batch_size
-        for start in track(range(0, len(missing), size), "Embedding query batches"):
+        for start in track(range(0, len(missing), size), "Embedding text (batches)"):
             batch = missing[start : start + size]
             for text, vector in zip(batch, self._encoder.embed_texts(batch), strict=True):
                 found[text] = vector.tobytes()

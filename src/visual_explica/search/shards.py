@@ -51,9 +51,7 @@ class Shard:
         return table["image_id"].to_pylist(), vectors
 
     def _refusal(self, cause: str) -> InputError:
-        return InputError(
-            f"The shard {self.vectors_file} {cause}. Delete {self.metadata_file} and run again to embed its pictures anew."
-        )
+        return InputError(f"The shard {self.vectors_file} {cause}. Delete {self.metadata_file} to have it made again.")
 
 
 class ShardFolder:

@@ -20,6 +20,6 @@ def tag_names(sentences: Sequence[str], model: str) -> list[list[Tag]]:
             Tag(found["start"], found["end"], found["entity_group"] in ("PER", "PERSON"), float(found["score"]))
             for found in entities
         ]
-        for start in track(range(0, len(sentences), _BATCH), "Finding names in batches")
+        for start in track(range(0, len(sentences), _BATCH), "Finding names (batches)")
         for entities in tagger(list(sentences[start : start + _BATCH]), batch_size=_BATCH)
     ]

@@ -7,9 +7,9 @@ from spacy.tokens import Doc, Span, Token
 
 # Capitalised when used in place of a name, but they say what a picture should show.
 ROLES = frozenset(
-    """mom mum mommy mummy mama mamma mother dad daddy papa father grandma granny gran nana nan nanny grandmother grandpa
-    granddad grandad grandfather aunt auntie aunty uncle cousin brother sister baby doctor nurse professor teacher coach
-    captain officer chef president king queen prince princess god""".split()  # noqa: SIM905
+    """mom mum mommy mummy mama mamma mother dad daddy papa father grandma granny gran nana nan nanny grandmother
+    grandpa granddad grandad grandfather aunt auntie aunty uncle cousin brother sister baby doctor nurse professor
+    teacher coach captain officer chef president king queen prince princess god""".split()  # noqa: SIM905
 )
 _HONORIFICS = frozenset(("mr", "mrs", "ms", "miss", "dr", "prof", "sir"))
 _PARTICLES = frozenset(("al", "bin", "bint", "da", "de", "del", "della", "den", "der", "di", "dos", "du", "el", "ibn",

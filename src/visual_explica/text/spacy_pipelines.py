@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 import spacy
@@ -32,7 +33,7 @@ def load_pipeline(name: str) -> Language:
 def _fetched(name: str) -> Path:
     if not re.fullmatch(r"[a-z]{2,3}(_[a-z0-9]+)+", name):
         raise InputError(f"text.pipeline {name!r} is neither a folder nor a spaCy pipeline such as en_core_web_md.")
-    series = ".".join(spacy.__version__.split(".")[:2])
+    series = ".".join(version("spacy").split(".")[:2])
     target = user_cache() / "spacy" / f"{name}-{series}"
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):

@@ -58,7 +58,8 @@ def connect(server: Server) -> Iterator[Connection]:
     try:
         with httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=not server.is_local) as http:
             # The SDK would repeat an import whose reply was lost, and so duplicate its tasks.
-            api = LabelStudio(base_url=server.url, api_key=server.token, httpx_client=http, max_retries=0)
+            options = {"base_url": server.url, "api_key": server.token, "httpx_client": http, "max_retries": 0}
+            api = LabelStudio(**options)  # type: ignore[no-untyped-call]
             yield Connection(server, api, http)
     except ApiError as error:
         raise _explain(server, error.status_code, str(error.body)) from error

@@ -62,13 +62,13 @@ class Project:
         missing = sorted(asks.keys() - kept.keys(), key=digest)
         if missing:
             urls = self._host.urls({image_id for sentence in missing for image_id in asks[sentence].offer.offered})
-            data = [{"data": task_data(asks[sentence], urls)} for sentence in missing]
+            data: list[Any] = [{"data": task_data(asks[sentence], urls)} for sentence in missing]
             self._api.projects.import_tasks(project_id, request=data)
 
     def _tasks(self) -> list[Task]:
         if self._id is None:
             return []
-        listed = self._api.tasks.list(project=self._id, fields="all", page_size=_PAGE_SIZE, resolve_uri=False)
+        listed: Any = self._api.tasks.list(project=self._id, fields="all", page_size=_PAGE_SIZE, resolve_uri=False)
         return [Task.model_validate(task.model_dump(warnings=False)) for task in listed]
 
     @staticmethod
@@ -141,7 +141,8 @@ class Project:
     def _create(self, role: str, **settings: Any) -> int:
         title = f"{role}: {self._workspace.root.name}"[:50]
         description = f"Managed by visual-explica. Keep this mark: {self._mark(role)}"
-        return int(self._api.projects.create(title=title, description=description, **settings).id)
+        project: Any = self._api.projects.create(title=title, description=description, **settings)
+        return int(project.id)
 
     def _mark(self, role: str) -> str:
         return f"{role.lower()}-{self._workspace.workspace_id}"

@@ -57,6 +57,16 @@ def stamp(photo: Image.Image, text: str, rng: random.Random, size: int) -> Image
     return stamped
 
 
+def write_on(photo: Image.Image, text: str, size: int = 22) -> Image.Image:
+    """Writes a caption, white on black, in the top left corner."""
+    written = photo.copy()
+    draw, font = ImageDraw.Draw(written), ImageFont.truetype(FONTS[0], size)
+    _, _, right, bottom = draw.multiline_textbbox((12, 12), text, font)
+    draw.rectangle((6, 6, right + 6, bottom + 6), "black")
+    draw.multiline_text((12, 12), text, "white", font)
+    return written
+
+
 def icon(rng: random.Random) -> Image.Image:
     image = Image.new("RGB", (400, 400), rng.choice(["white", _color(rng)]))
     draw = ImageDraw.Draw(image)

@@ -17,5 +17,5 @@ def track(work: Collection[T], description: str) -> Iterator[T]:
         return
     columns = TextColumn(f"{description:<24}"), BarColumn(), MofNCompleteColumn()
     remaining = TimeRemainingColumn(elapsed_when_finished=True)
-    with Progress(*columns, remaining, console=stderr, redirect_stdout=False) as progress:
+    with Progress(*columns, remaining, console=stderr, redirect_stdout=False, redirect_stderr=False) as progress:
         yield from progress.track(work)

@@ -16,13 +16,17 @@ def templates(package: str) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"md": escape_markdown, "link": web_link, "number": "{:,}".format}
+    environment.filters |= {"md": escape_markdown, "link": web_link, "license": license_name, "number": "{:,}".format}
     return environment
 
 
 def escape_markdown(text: object) -> str:
     entities = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
     return re.sub(r"[\\`*_\[\]<>&|#!~$]", lambda m: entities.get(m[0], f"\\{m[0]}"), " ".join(str(text).split()))
+
+
+def license_name(code: str) -> str:
+    return f"CC {code.upper()}" if code.startswith("by") else {"cc0": "CC0"}.get(code, code.replace("-", " "))
 
 
 def web_link(url: str | None) -> str | None:

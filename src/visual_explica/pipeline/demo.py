@@ -10,8 +10,8 @@ from visual_explica.core.files import write_atomically
 
 # The last pair has no fitting photo, to show an exclusion.
 _PAIRS = [
-    ("The astronaut Maria put on her orange space suit.", "The rocket stood ready on the launch pad.", "then", "after"),
-    ("The tabby cat stared at Omar all night.", "Omar needed a cup of espresso.", "so", "because"),
+    ("The astronaut posed in her orange space suit.", "The rocket stood ready on the launch pad.", "then", "after"),
+    ("A tabby cat with green eyes kept Omar awake.", "Omar needed a cup of espresso.", "so", "because"),
     ("Mei walked to the pagoda above the lake.", "Mei picked an orange dahlia.", "then", "after"),
     ("The telescope photographed distant galaxies.", "The baker burned the bread.", "then", "after"),
 ]

@@ -52,11 +52,18 @@ def _descriptions(names: Sequence[Span]) -> dict[Span, str]:
             text = "two people" if len(group) == 2 else "several people"
         elif before is not None and before.lower_ in ROLES and before.is_title:
             span, text = doc[before.i : span.end], f"{'an' if before.lower_[0] in 'aeiou' else 'a'} {before.lower_}"
+        elif before is not None and before.pos_ == "NOUN" and _is_in_apposition(before, span):
+            span, text = doc[before.i : span.end], before.text
         else:
             text = "the person" if span.text in seen else "another person" if seen else "a person"
         descriptions[span] = text.capitalize() if span[0].is_sent_start else text
         seen.update(name.text for name in group)
     return descriptions
+
+
+def _is_in_apposition(noun: Token, name: Span) -> bool:
+    """As in "her friend Maria", where the noun says enough."""
+    return (name.root.dep_ == "appos" and name.root.head == noun) or (noun.dep_ == "compound" and noun.head in name)
 
 
 def _coordinated(names: Sequence[Span]) -> list[list[Span]]:

@@ -1,0 +1,44 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from visual_explica.core.environment import prepare_environment
+
+# Before anything imports Prefect, which must not touch the developer's own database or server.
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "LABEL_STUDIO_"))]:
+    del os.environ[name]
+os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="prefect-home-")
+os.environ["PREFECT_LOGGING_LEVEL"] = "CRITICAL"
+prepare_environment()
+
+pytest_plugins = ["tests.support.workspaces", "tests.support.label_studio", "tests.support.models"]
+
+
+def pytest_unconfigure():
+    shutil.rmtree(os.environ["PREFECT_HOME"], ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Third-party data, which the repository may not hold."""
+    folder = Path(os.environ.get("VISUAL_EXPLICA_TEST_DATA", "../shared/data")).resolve()
+    if not folder.is_dir():
+        reason = f"no third-party data at {folder}; set VISUAL_EXPLICA_TEST_DATA"
+        pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path:
+        pytest.fail("no Chromium on PATH") if os.environ.get("CI") == "true" else pytest.skip("no Chromium on PATH")
+    # Nothing but loopback resolves, so a page cannot call out.
+    quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)

@@ -1,0 +1,80 @@
+import os
+import subprocess
+import sys
+
+import datasets
+import pandas as pd
+
+from tests.support.commands import cli, settings, status
+from tests.support.models import tiny_generation
+from tests.support.pictures import write_csv
+from tests.support.workspaces import FLOWER, log_answers, pair_rows
+from visual_explica.core.workspace import Workspace
+
+HEAVY = {"torch", "spacy", "onnxruntime", "transformers", "diffusers"}
+
+
+def imported_by(*arguments):
+    """Runs the real command, with Prefect's own temporary server. Returns its output and the packages it loaded."""
+    command = [sys.executable, "-X", "importtime", "-m", "visual_explica_flows.cli", *map(str, arguments)]
+    environment = {name: value for name, value in os.environ.items() if name != "PREFECT_LOGGING_LEVEL"}
+    done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
+    return done.stdout, {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+
+
+def test_the_demo_gives_a_marked_draft_and_a_second_run_loads_no_model(tmp_path, prefect_api):
+    workspace, release = tmp_path / "demo", tmp_path / "demo/releases/1.0.0"
+    assert f"datasets.load_dataset('{release}'" in cli("demo", workspace).out
+    assert status(workspace)["pairs"] == {"total": 4, "ready": 3, "pending": 0, "excluded": 1}
+    assert (release / "README.md").read_text().split("---\n")[2].lstrip().startswith("> **Draft: a model picked 6")
+    images = pd.read_parquet(release / "images.parquet").set_index("image_id")
+    assert set(images.selected_by) == {"model"}
+    items = datasets.load_dataset(str(release), split="test", cache_dir=tmp_path / "datasets")
+    assert [images.author[row["image_a_id"]] for row in items if "espresso" in row["sentence_a"]] == ["Rachel Michetti"]
+    assert not (workspace / "annotations/decisions.jsonl").exists()
+
+    printed, packages = imported_by("demo", workspace)
+    assert "Nothing has changed" in printed
+    assert "prefect" in packages
+    assert not packages & HEAVY
+    assert [path.name for path in (workspace / "releases").iterdir()] == ["1.0.0"]
+    assert not imported_by("status", workspace)[1] & {*HEAVY, "prefect", "pyarrow"}
+
+    assert "8 sentences wait to be sent" in cli("build", workspace, "--review", "label-studio").out
+
+
+def test_without_a_gpu_a_sentence_stays_pending_and_the_ways_on_work(workspace):
+    log_answers(workspace, {FLOWER: "none"})
+    printed = cli("build", workspace, "--review", "auto", *settings(generation__device="cpu")).out
+    assert all(
+        way in printed for way in ("no GPU", "generation.allow_cpu=true", "generation.enabled=false", "--partial")
+    )
+    assert status(workspace)["pairs"] == {"total": 3, "ready": 2, "pending": 1, "excluded": 0}
+    assert not (workspace / "releases").exists()
+    cli("build", workspace, *settings(generation__enabled=False))
+    exclusions = pd.read_parquet(workspace / "releases/1.0.0/exclusions.parquet")
+    assert exclusions.to_dict("records") == [{"pair_id": 2, "reason": "generation_disabled"}]
+
+
+def test_automatic_review_holds_generated_pictures_to_the_threshold_and_skips_sensitive_pairs(workspace, tiny_sdxl):
+    write_csv(workspace / "pairs.csv", pair_rows(sensitive={0}))
+    log_answers(workspace, {FLOWER: "none"})
+    cli("build", workspace, "--review", "auto", *settings(**tiny_generation(tiny_sdxl)))
+    assert status(workspace)["exclusions"] == {"no_match": 1, "sensitive": 1}
+    cli("build", workspace, *settings(review__threshold=-1))
+    images = pd.read_parquet(workspace / "releases" / status(workspace)["release"] / "images.parquet")
+    assert list(images[images.origin == "generated"].selected_by) == ["model"]
+
+
+def test_a_second_writer_is_turned_away(workspace):
+    with Workspace.open(workspace).lock():
+        assert "Another command is writing" in cli("build", workspace, expect=2).err
+        assert status(workspace)["pairs"]["total"] == 3
+
+
+def test_missing_inputs_are_named(tmp_path):
+    assert "--pairs FILE" in cli("build", tmp_path / "ws", expect=2).err
+    table = write_csv(tmp_path / "pairs.csv", pair_rows())
+    assert "--corpus PATH" in cli("build", tmp_path / "ws", "--pairs", table, expect=2).err
+    assert "no metadata.csv" in cli("build", tmp_path / "ws", "--pairs", table, "--corpus", tmp_path, expect=2).err
+    assert "not a workspace" in cli("status", tmp_path, expect=2).err

@@ -1,0 +1,77 @@
+"""The whole job from nothing, through the Prefect deployment, with every real model and a real Label Studio."""
+
+import os
+import subprocess
+
+import datasets
+import httpx
+import pandas as pd
+import webdataset
+
+from benchmarks.drawings import write_on
+from tests.support.commands import PROGRAMS, cli, free_port, serving, settings, status, wait_for
+from tests.support.label_studio import values
+from tests.support.models import tiny_generation
+from tests.support.pictures import NAMES, photo, write_corpus, write_csv
+from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, pair_rows
+from visual_explica.core.config_file import parse_assignments
+from visual_explica.core.files import file_sha256
+from visual_explica.core.workspace import Workspace
+
+DEPLOYMENT = "build-visual-explica/build-visual-explica"
+
+
+def test_the_deployment_carries_picks_generation_and_an_exclusion_to_a_release(lead, tiny_sdxl, tmp_path):
+    dated = write_on(photo("rocket").rotate(180), "12/03/2019")
+    pictures = {f"{name}.jpg": photo(name) for name in NAMES} | {
+        "dated.jpg": dated,
+        "gray.jpg": photo("china").convert("L"),
+    }
+    corpus = write_corpus(tmp_path / "corpus", pictures)
+    inputs = {"pairs__file": write_csv(tmp_path / "pairs.csv", pair_rows()), "corpus__paths": [corpus]}
+    workspace = tmp_path / "ws"
+    Workspace.create(workspace, parse_assignments(settings(**inputs, **tiny_generation(tiny_sdxl))[1::2]))
+    port = free_port()
+    api = f"http://127.0.0.1:{port}/api"
+    environment = {"PREFECT_HOME": str(tmp_path / "prefect"), "PREFECT_LOGGING_LEVEL": "INFO"}
+
+    def run():
+        command = [PROGRAMS / "prefect", "deployment", "run", DEPLOYMENT, "--watch"]
+        done = subprocess.run(command, env=os.environ | environment | {"PREFECT_API_URL": api}, capture_output=True)
+        assert done.returncode == 0, (tmp_path / "serve.log").read_text()
+
+    with serving(
+        "serve", workspace, "--port", port, ready=DEPLOYMENT, log=tmp_path / "serve.log", environment=environment
+    ):
+        wait_for(lambda: httpx.get(f"{api}/deployments/name/{DEPLOYMENT}").is_success, "the deployment")
+        run()
+        best = {ASTRONAUT: "astronaut", ROCKET: "rocket", CAT: "chelsea", PAGODA: "china"}
+        for sentence, name in best.items():
+            task = lead.task(workspace, sentence)
+            assert values(task)[0] == file_sha256(corpus / f"{name}.jpg")
+            assert len(values(task)) == len(NAMES) + 1
+            lead.answer(task, 0)
+        for sentence in (COFFEE, FLOWER):
+            lead.answer(lead.task(workspace, sentence), "none")
+        run()
+        generated = lead.task(workspace, COFFEE)
+        assert len(values(generated)) == 4 + 1
+        assert "generated" in generated["data"]["note"]
+        lead.answer(generated, 2)
+        lead.answer(lead.task(workspace, FLOWER), "none")
+        run()
+        funnel = httpx.get(f"{api}/artifacts/funnel/latest").json()["data"]
+
+    assert "2 ready, 1 excluded" in funnel
+    assert status(workspace)["screening"]["rejected"] == {"monochrome": 1, "time_cue": 1}
+    release = workspace / "releases/1.0.0"
+    cli("verify", release)
+    items = datasets.load_dataset(str(release), split="test", cache_dir=tmp_path / "datasets")
+    assert sorted(items["pair_id"]) == [0, 0, 1, 1]
+    assert len(list(webdataset.WebDataset(str(release / "shards/shortcut-000000.tar"), shardshuffle=False))) == 12
+    assert pd.read_parquet(release / "exclusions.parquet").to_dict("records") == [{"pair_id": 2, "reason": "none_fits"}]
+    images = pd.read_parquet(release / "images.parquet").set_index("image_id")
+    made = images.loc[values(generated)[2]]
+    assert (made.origin, made.model, made.selected_by) == ("generated", "tiny-sdxl", "human")
+    assert "A person needed a cup of espresso." in made.prompt
+    assert sorted(images.origin) == ["generated", "retrieved", "retrieved", "retrieved"]

@@ -1,0 +1,84 @@
+"""The real SDXL pipeline class, on tiny random weights."""
+
+import numpy as np
+import pytest
+import torch
+
+from visual_explica.core.cache import Cache
+from visual_explica.core.config import GenerationConfig
+from visual_explica.core.errors import InputError
+from visual_explica.core.store import ImageStore
+from visual_explica.generation import generator as generator_module
+from visual_explica.generation.generator import Generator
+from visual_explica.generation.painter import Painter, load_pipeline
+
+
+@pytest.fixture
+def config(tiny_sdxl):
+    return GenerationConfig(model=str(tiny_sdxl), allow_cpu=True, device="cpu", size=64, steps=2)
+
+
+@pytest.fixture
+def pipeline(config):
+    return load_pipeline(config, None, "cpu")
+
+
+def painted(pipeline, config, seeds):
+    return np.stack([np.asarray(image, int) for _, image in Painter(pipeline, config).paint("a cat", seeds)])
+
+
+def test_a_recorded_seed_gives_its_picture_again_whatever_the_batch(pipeline, config):
+    batch = painted(pipeline, config, [1, 2, 3])
+    assert np.abs(batch[1] - painted(pipeline, config, [2])[0]).max() <= 1
+    assert np.abs(batch[1] - batch[0]).mean() > 5
+
+
+def test_running_out_of_memory_halves_the_batch(pipeline, config):
+    expected, sizes, limit = painted(pipeline, config, [1, 2, 3, 4]), [], 1
+
+    def small_gpu(_module, inputs):
+        sizes.append(len(inputs[0]) // 2)  # Guidance doubles the batch.
+        if sizes[-1] > limit:
+            raise torch.OutOfMemoryError
+
+    pipeline.unet.register_forward_pre_hook(small_gpu)
+    assert np.abs(painted(pipeline, config, [1, 2, 3, 4]) - expected).max() <= 1
+    assert sizes[:3] == [4, 2, 1]
+    limit = 0
+    with pytest.raises(InputError, match="too little memory"):
+        painted(pipeline, config, [1])
+
+
+@pytest.mark.parametrize("broken", [float("nan"), -1.0], ids=["non-finite", "black"])
+def test_a_failed_half_precision_picture_is_made_again_in_float32(pipeline, config, broken):
+    pipeline.to(dtype=torch.float16)
+
+    def overflow(_module, _inputs, output):
+        return torch.full_like(output, broken) if pipeline.unet.dtype == torch.float16 else output
+
+    pipeline.vae.decoder.register_forward_hook(overflow)
+    assert painted(pipeline, config, [1]).std() > 5
+    assert pipeline.unet.dtype == torch.float16
+
+
+def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(config, tmp_path, monkeypatch):
+    store, cache, real, asked = ImageStore(tmp_path), Cache(None), Painter.paint, []
+
+    def interrupted_once(self, prompt, seeds):
+        asked.append(len(seeds))
+        for number, finished in enumerate(real(self, prompt, seeds)):
+            if len(asked) == 1 and number == 3:
+                raise KeyboardInterrupt
+            yield finished
+
+    monkeypatch.setattr(Painter, "paint", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        Generator(config, store, cache).candidates("A cat sat.", "a cat")
+    image_ids = Generator(config, store, cache).candidates("A cat sat.", "a cat")
+    assert asked == [4, 1]
+    assert len({store.picture(image_id).seed for image_id in image_ids}) == 4
+
+    monkeypatch.setattr(generator_module, "choose_device", lambda _: "cpu")
+    laptop = Generator(config.model_copy(update={"allow_cpu": False}), store, cache)
+    assert laptop.candidates("A cat sat.", "a cat") == image_ids
+    assert laptop.candidates("Another cat sat.", "a cat") is None

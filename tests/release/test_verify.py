@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.commands import cli
+from visual_explica.core.files import file_sha256
+from visual_explica.release import variants
+
+ITEMS = "data/default/test-00000-of-00001.parquet"
+
+
+@pytest.fixture
+def copy(release, tmp_path):
+    return shutil.copytree(release, tmp_path / "copy")
+
+
+def rehash(release):
+    """So that the checks beyond the hashes have to find the fault."""
+    manifest = json.loads((release / "manifest.json").read_text())
+    manifest["files"] = {name: file_sha256(release / name) for name in manifest["files"]}
+    (release / "manifest.json").write_text(json.dumps(manifest))
+
+
+def set_column(path, column, value):
+    table = pq.read_table(path)
+    pq.write_table(table.set_column(table.schema.get_field_index(column), column, pa.array([value] * len(table))), path)
+
+
+def test_a_damaged_missing_or_foreign_file_is_named(copy):
+    cli("verify", copy)
+    (copy / ITEMS).write_bytes((copy / ITEMS).read_bytes()[:-1])
+    (copy / "ATTRIBUTION.md").unlink()
+    (copy / "shards/default-000001.tar").touch()
+    named = [line.split(":")[0] for line in cli("verify", copy, expect=1).out.splitlines()]
+    assert sorted(named) == ["ATTRIBUTION.md", ITEMS, "shards/default-000001.tar"]
+
+
+@pytest.mark.parametrize(
+    ("file", "column", "value", "message"),
+    [
+        (ITEMS, "earlier", "a", "contradict its earlier"),
+        (ITEMS, "earlier", 1, "wrong type for: earlier"),
+        (ITEMS, "socially_challenging", True, "shards/default-000000.tar: differs"),
+        ("images.parquet", "license", "", "has no license"),
+        ("images.parquet", "gray_sha256", "0", "wrong bytes"),
+    ],
+)
+def test_an_inconsistency_is_found_under_correct_hashes(copy, file, column, value, message):
+    set_column(copy / file, column, value)
+    rehash(copy)
+    assert message in cli("verify", copy, expect=1).out
+
+
+def test_a_gray_made_by_another_formula_is_found(released, monkeypatch):
+    shutil.rmtree(released / "releases")
+    with monkeypatch.context() as patch:
+        patch.setattr(variants, "to_gray", lambda image: image.convert("L", (1 / 3, 1 / 3, 1 / 3, 0)).convert("RGB"))
+        cli("build", released)
+    assert "not the gray of its color one" in cli("verify", released / "releases/1.0.0", expect=1).out
+
+
+def test_a_newer_format_and_another_folder_are_refused(copy):
+    (copy / "manifest.json").write_text('{"format_version": 2}')
+    assert "Upgrade visual-explica" in cli("verify", copy, expect=2).err
+    assert "is not a release" in cli("verify", copy / "data", expect=2).err

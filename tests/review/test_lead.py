@@ -1,0 +1,74 @@
+import shlex
+
+import pandas as pd
+
+from tests.support.commands import cli, status
+from tests.support.pictures import photo, write_csv
+from tests.support.workspaces import CAT, COFFEE, FLOWER, SENTENCES, log_answers, open_offers, pair_rows
+from visual_explica.core.files import file_sha256
+
+
+def test_status_gives_the_command_that_settles_a_case(workspace):
+    write_csv(workspace / "pairs.csv", pair_rows(sensitive={2}))
+    log_answers(workspace, {FLOWER: "none"})
+    cli("build", workspace)
+    approve, exclude = (
+        shlex.split(line)[1:]
+        for line in cli("status", workspace).out.splitlines()
+        if "dahlia" in line and "visual-explica" in line
+    )
+    cli(*approve)
+    assert "decisions that these counts lack" in cli("status", workspace).out
+    assert "generation.enabled=false" in cli("build", workspace).out
+    cli(*exclude)
+    cli("build", workspace)
+    assert status(workspace)["exclusions"] == {"excluded_by_lead": 1}
+
+
+def test_a_ban_lists_the_releases_and_the_lead_supplies_another_picture(released, tmp_path):
+    banned = file_sha256(released / "corpus/chelsea-0.jpg")
+    cli("settle", released, CAT, "--image", banned[:8])
+    cli("build", released)
+    holding = status(released)["release"]
+    assert f"releases/{holding}" in cli("ban", released, banned[:12]).out
+    assert not (released / f"images/previews/{banned}.jpg").exists()
+    cli("build", released)
+    assert status(released)["needs_lead"][0]["reason"] == "picture_unusable"
+    assert "is banned" in cli("settle", released, CAT, "--image", banned, expect=2).err
+
+    own = tmp_path / "own.png"
+    photo("chelsea").convert("L").save(own)
+    assert "monochrome" in cli("supply", released, CAT, own, "--license", "cc0", expect=2).err
+    photo("chelsea").rotate(180).save(own)
+    assert "not allowed" in cli("supply", released, CAT, own, "--license", "CC BY-ND 4.0", expect=2).err
+    cli("supply", released, CAT, own, "--license", "CC BY 4.0", "--author", "The lab <lab@example.org>")
+    cli("build", released)
+    images = pd.read_parquet(released / "releases" / status(released)["release"] / "images.parquet").set_index(
+        "image_id"
+    )
+    assert banned not in images.index
+    supplied = images.loc[file_sha256(own)]
+    assert (supplied.origin, supplied.license, supplied.author) == ("supplied", "by", "The lab <[address removed]>")
+
+
+def test_reopening_offers_a_settled_sentence_again(released):
+    assert open_offers(released) == {}
+    cli("reopen", released, f"  {CAT} ")
+    assert {sentence: offer.round for sentence, offer in open_offers(released).items()} == {CAT: 2}
+
+
+def test_a_picture_whose_license_turns_out_restricted_returns_its_sentence(released):
+    table = released / "corpus/metadata.csv"
+    rows = [line.replace("CC BY 4.0", "by-nd") if "coffee" in line else line for line in table.read_text().splitlines()]
+    table.write_text("\n".join(rows))
+    assert list(open_offers(released)) == [COFFEE]
+
+
+def test_mistyped_commands_log_nothing(workspace):
+    assert f"Did you mean {CAT!r}" in cli("reopen", workspace, CAT[:-3], expect=2).err
+    assert "No pictures" in cli("settle", workspace, CAT, "--image", "0" * 12, expect=2).err
+    assert "either" in cli("settle", workspace, CAT, expect=2).err
+    assert not (workspace / "annotations/decisions.jsonl").exists()
+    picture = open_offers(workspace)[CAT].offered[0]
+    cli("settle", workspace, CAT, "--image", picture)
+    assert "Reopen that one" in cli("settle", workspace, SENTENCES[0], "--image", picture, expect=2).err

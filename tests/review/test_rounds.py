@@ -1,0 +1,229 @@
+"""The rules of review, with no server and no pictures."""
+
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.workspaces import answer
+from visual_explica.core.config import Config
+from visual_explica.core.errors import InputError
+from visual_explica.core.pairs import Connective, Item, Pair
+from visual_explica.core.pictures import Candidate
+from visual_explica.core.reasons import Reason
+from visual_explica.review.automatic import pick_by_score, threshold_for
+from visual_explica.review.decisions import DecisionLog, Ruling, Source
+from visual_explica.review.history import read_histories
+from visual_explica.review.rounds import plan_rounds
+from visual_explica.review.steps import Ask, Excluded, Find, NeedsLead, Settled
+
+
+class Copies(dict):
+    """A primed id is a near duplicate of the plain one."""
+
+    def __missing__(self, image_id):
+        return image_id.rstrip("'")
+
+
+class Review:
+    """Pairs of one-letter sentences. A search offers the first three photos not avoided."""
+
+    def __init__(self, log, pairs=("AB",), sensitive=False, sexual=(), generation=True, **options):
+        self.log, self.sexual = log, sexual
+        self.pairs = [Pair(each, (Item(*each, Connective.SO),), sensitive) for each in pairs]
+        self.config = Config.model_validate({"review": options, "generation": {"enabled": generation}})
+        self.photos = ["p", "p'", *"qrstuvwxyz"]
+
+    def bare_plan(self):
+        histories = read_histories(self.log, self.config.review.annotators)
+        banned = frozenset(self.log.banned())
+        return plan_rounds(self.pairs, histories, self.config, sexual=self.sexual, unusable=banned, copies=Copies())
+
+    def plan(self):
+        plan = self.bare_plan()
+        for source in Source:
+            for sentence, find in plan.to_find(source).items():
+                pool = self.photos if source is Source.SEARCH else [f"{sentence}{n}" for n in range(3)]
+                found = [Candidate(each) for each in pool if each not in find.avoid][:3]
+                plan = plan.updated({sentence: find.found(tuple(found))})
+        return plan
+
+    def step(self, sentence="A"):
+        return self.plan().steps[sentence]
+
+    def vote(self, *choices, sentence="A", **fields):
+        offer = self.step(sentence).offer
+        self.log.append(answer(offer, choice, f"annotator {n}", **fields) for n, choice in enumerate(choices))
+        return self.step(sentence)
+
+    def rule(self, kind, sentence="A", image_id=None):
+        last = read_histories(self.log, 1)[sentence].last_round
+        self.log.append([Ruling(kind=kind, sentence=sentence, round=last, image_id=image_id, at=datetime.now(UTC))])
+        return self.step()
+
+
+@pytest.fixture
+def log(tmp_path):
+    return DecisionLog(tmp_path / "decisions.jsonl")
+
+
+def test_none_fits_leads_to_a_typed_search_then_generation_then_exclusion(log):
+    review = Review(log)
+    searched = review.vote("none", better_query="ducks").offer
+    assert (searched.round, searched.searched, searched.offered) == (2, "ducks", ("r", "s", "t"))
+    assert review.vote("none").offer.source is Source.GENERATED
+    assert review.vote("none") == Excluded(Reason.NONE_FITS)
+    assert review.plan().to_ask() == {}  # Nobody's time goes into the partner.
+    assert review.rule("reopen").offer.round == 4
+    assert review.vote(0).image_id == "p"
+
+
+def test_an_exclusion_for_disabled_generation_is_undone_by_enabling_it(log):
+    assert Review(log, generation=False).vote("none") == Excluded(Reason.GENERATION_DISABLED)
+    assert Review(log).step().offer.source is Source.GENERATED
+
+
+def test_a_sensitive_sentence_waits_for_approval_and_a_sexual_one_is_never_generated(log):
+    review = Review(log, sensitive=True)
+    assert review.vote("none") == NeedsLead(Reason.NEEDS_APPROVAL)
+    assert review.rule("approve").offer.source is Source.GENERATED
+    assert Review(log, sexual={"A"}).step() == Excluded(Reason.SEXUAL_CONTENT)
+
+
+@pytest.mark.parametrize(
+    ("annotators", "votes", "outcome"),
+    [(3, [2, "none", 2], "q"), (3, [2, 2], "q"), (2, [2, 2], "q"), (2, [2], "waits"), (3, [0, 2], "waits"),
+     (3, ["none", 0, "none"], "generated"), (2, [0, "none"], "tie"), (3, [0, 1, 2], "tie"), (1, [0, 2], "tie")],
+)  # fmt: skip
+def test_a_majority_decides(log, annotators, votes, outcome):
+    match Review(log, annotators=annotators).vote(*votes):
+        case Settled(image_id):
+            assert outcome == image_id
+        case Ask(offer):
+            assert outcome == ("waits" if offer.round == 1 else "tie" if offer.tie_break else offer.source)
+
+
+def test_one_annotator_answering_twice_is_one_vote_and_lowering_the_count_frees_the_round(log):
+    review = Review(log, annotators=2)
+    review.vote(0)
+    assert isinstance(review.vote(2), Ask)
+    assert Review(log).step().image_id == "q"
+
+
+def test_a_tied_tie_break_goes_to_the_lead_who_settles_it(log):
+    review = Review(log, annotators=2)
+    assert review.vote(0, 2).offer.offered == ("p", "q")
+    assert review.vote(0, 1) == NeedsLead(Reason.TIE)
+    assert review.rule("settle", image_id="q") == Settled("q", "human", ("lead",))
+
+
+def test_rounds_are_bounded(log):
+    review = Review(log, max_rounds=2)
+    review.vote("none", better_query="ducks")
+    assert review.vote("none", better_query="geese") == NeedsLead(Reason.ROUND_LIMIT)
+
+
+def test_when_every_generated_picture_is_screened_out_the_lead_decides(log):
+    Review(log).vote("none")
+    assert Review(log).bare_plan().steps["A"].found(()) == NeedsLead(Reason.GENERATED_ALL_REJECTED)
+
+
+@pytest.mark.parametrize(("sentence", "reuse", "returns"), [("B", True, True), ("C", True, False), ("C", False, True)])
+def test_the_later_pick_of_a_near_duplicate_returns(log, sentence, reuse, returns):
+    review = Review(log, ["AB", "CD"], reuse_pictures=reuse)
+    review.vote(0)
+    assert isinstance(review.vote(1, sentence=sentence), Ask if returns else Settled)
+    assert review.step().image_id == "p"
+
+
+def test_a_ban_returns_the_sentence_that_held_the_picture(log):
+    review = Review(log)
+    review.vote(2)
+    step = review.rule("ban", None, "q")
+    assert "no longer be used" in step.note
+    assert "q" not in step.offer.offered
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
+@given(
+    annotators=st.integers(1, 3), reuse=st.booleans(), sensitive=st.booleans(), rng=st.randoms(use_true_random=False)
+)
+def test_any_answers_come_to_an_end_and_the_counts_add_up(tmp_path_factory, annotators, reuse, sensitive, rng):
+    log = DecisionLog(tmp_path_factory.mktemp("log") / "decisions.jsonl")
+    review = Review(log, ["AB", "BC", "DE"], sensitive, annotators=annotators, reuse_pictures=reuse)
+    limits = review.config.review
+    for _ in range(5 * limits.max_rounds * limits.max_skips + 1):
+        if not (asks := review.plan().to_ask()):
+            break
+        offer = rng.choice(list(asks.values())).offer
+        choices = ["none", "skip", "empty", *range(len(offer.offered))]
+        query = rng.choice([None, "ducks"])
+        log.append(answer(offer, rng.choice(choices), f"annotator {n}", better_query=query) for n in range(annotators))
+    plan = review.plan()
+    assert all(isinstance(step, NeedsLead) for step in plan.open_steps().values())
+    for pair in review.pairs:
+        steps = [plan.steps[sentence] for sentence in pair.sentences]
+        if plan.outcome(pair) is None:
+            assert len({Copies()[step.image_id] for step in steps}) == 2
+        else:
+            assert any(
+                isinstance(step, NeedsLead if plan.outcome(pair) is Reason.PENDING else Excluded) for step in steps
+            )
+    pictures = [Copies()[step.image_id] for step in plan.settled().values()]
+    assert reuse or len(set(pictures)) == len(pictures)
+
+
+def picked_automatically(review, scores, reuse=False):
+    plan = review.bare_plan()
+    for sentence, step in plan.open_steps().items():
+        assert isinstance(step, Find)
+        plan = plan.updated({sentence: step.found(tuple(Candidate(*each) for each in scores[sentence].items()))})
+    plan = pick_by_score(plan, Copies(), reuse=reuse)
+    ready = {sentence for pair in plan.pairs if plan.outcome(pair) is None for sentence in pair.sentences}
+    return {sentence: plan.steps[sentence].image_id for sentence in ready}
+
+
+def test_automatic_review_gives_up_a_best_hit_to_complete_a_pair(log):
+    review = Review(log, mode="auto", generation=False)
+    assert picked_automatically(review, {"A": {"p": 0.3, "q": 0.1}, "B": {"p'": 0.2}}) == {"A": "q", "B": "p'"}
+
+
+def test_automatic_review_spends_no_picture_on_a_pair_that_cannot_be_completed(log):
+    review = Review(log, ["AB", "CD"], mode="auto", generation=False)
+    scores = {"A": {"p": 0.9}, "B": {"p": 0.9}, "C": {"p": 0.1}, "D": {"q": 0.1}}
+    assert picked_automatically(review, scores) == {"C": "p", "D": "q"}
+
+
+def test_automatic_review_shares_a_picture_between_pairs_only_if_allowed(log):
+    review = Review(log, ["AB", "CD"], mode="auto", generation=False)
+    scores = {"A": {"p": 0.2}, "B": {"q": 0.2}, "C": {"p": 0.1}, "D": {"r": 0.1}}
+    assert picked_automatically(review, scores) == {"A": "p", "B": "q"}
+    assert len(picked_automatically(review, scores, reuse=True)) == 4
+
+
+def test_automatic_review_keeps_peoples_picks_and_leaves_sensitive_pairs_to_them(log):
+    Review(log).vote(0)
+    assert picked_automatically(Review(log, mode="auto"), {"B": {"p'": 0.9, "q": 0.1}}) == {"A": "p", "B": "q"}
+    sensitive = Review(log, mode="auto", sensitive=True)
+    assert sensitive.plan().outcome(sensitive.pairs[0]) is Reason.SENSITIVE
+    Review(log).vote(1, sentence="B")
+    Review(log).vote(2, sentence="B")
+    assert sensitive.plan().outcome(sensitive.pairs[0]) is None
+
+
+def test_an_uncalibrated_encoder_asks_for_a_threshold():
+    with pytest.raises(InputError, match=r"review\.threshold"):
+        threshold_for("ViT-B-32-quickgelu", Config().review)
+
+
+def test_a_cut_off_last_line_is_set_aside_and_a_damaged_earlier_one_is_named(log, tmp_path):
+    path = tmp_path / "decisions.jsonl"
+    Review(log).vote(0, "skip")
+    path.write_bytes(path.read_bytes()[:-20])
+    assert Review(DecisionLog(path)).rule("approve").image_id == "p"
+    assert [each.kind for each in DecisionLog(path).decisions] == ["pick", "approve"]
+    assert b'"skip"' in next(tmp_path.glob("cut-off-*")).read_bytes()
+    path.write_bytes(b"{\n" + path.read_bytes())
+    with pytest.raises(InputError, match="line 1 is not a decision"):
+        DecisionLog(path)

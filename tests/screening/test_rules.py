@@ -1,0 +1,61 @@
+import pytest
+from PIL import ImageOps
+
+from tests.support.pictures import NAMES, encoded, photo, views
+from visual_explica.core.decoder import decode
+from visual_explica.screening.color import measure_color
+from visual_explica.screening.duplicates import group_copies, take_fingerprint
+from visual_explica.screening.text_rules import has_time_cue, spells_out
+
+SEPIA = (0.393, 0.769, 0.189, 0, 0.349, 0.686, 0.168, 0, 0.272, 0.534, 0.131, 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1987", "©2014 Studio", "Est.1892", "2O19", "2010-2012", "2019-03-12", "20190312", "12/03/19", "3.12.2019",
+        "March 12", "12th of March", "MAR12", "'98 7 14", "14:35", "2:05 PM", "7am", "12:\n56", "BEFORE", "after",
+        "Step 2", "DAY1", "Day\n1", "day one", "Week 12", "2 years later", "05/12/201914:30", "14h30",
+    ],
+)  # fmt: skip
+def test_time_cues_are_caught(text):
+    assert has_time_cue(text.split("\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "STOP", "42", "Bus 42", "Route 66", "$19.99", "$2000", "555-2010", "90210", "Good afternoon", "Market 12",
+        "Mayfair", "Birthday cake", "I am here", "2000 m", "Gate B12", "Watch your step", "1/2 price", "N747PA",
+    ],
+)  # fmt: skip
+def test_harmless_text_stays(text):
+    assert not has_time_cue(text.split("\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "leaks"),
+    [("THE ATHLETE\nWON THE RACE", True), ("theathletewontherace", True), ("Athlete wins races", True),
+     ("RACE", False), ("The end of the road", False)],
+)  # fmt: skip
+def test_text_leaks_when_it_holds_most_of_the_sentence(text, leaks):
+    assert spells_out(text.split("\n"), "The athlete won the race.") is leaks
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_gray_and_toned_pictures_are_monochrome_and_their_originals_are_not(name):
+    original = photo(name)
+    toned = ImageOps.colorize(original.convert("L"), "#2b1a0a", "#fff0d0", mid="#a0703a")
+    assert not measure_color(original).is_monochrome
+    for changed in (original.convert("L"), original.convert("RGB", SEPIA), toned):
+        assert measure_color(decode(encoded(changed))).is_monochrome
+
+
+def test_copies_are_grouped_and_other_pictures_are_not():
+    pictures = {f"{name} {number}": view for name in NAMES for number, view in enumerate(views(name))}
+    for name in NAMES:
+        image = photo(name)
+        pictures[f"{name} small"] = decode(encoded(image.reduce(2), quality=30))
+        pictures[f"{name} trimmed"] = image.crop((20, 8, image.width - 35, image.height - 15))
+    groups = group_copies({label: take_fingerprint(image) for label, image in pictures.items()})
+    assert groups == {label: label if label[-1].isdigit() else f"{label.split()[0]} 0" for label in pictures}

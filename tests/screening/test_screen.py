@@ -1,0 +1,94 @@
+"""Screening with the real OCR and encoder."""
+
+import random
+
+import numpy as np
+import pytest
+
+from benchmarks import drawings
+from benchmarks.drawings import write_on
+from tests.support.commands import cli, settings
+from tests.support.pictures import NAMES, encoded, photo
+from visual_explica.core.cache import Cache
+from visual_explica.core.config import ScreeningConfig
+from visual_explica.core.pictures import Candidate
+from visual_explica.screening.inspector import Inspector
+from visual_explica.screening.ocr import TextReader
+from visual_explica.screening.screener import Screener
+from visual_explica.screening.zero_shot import ZeroShot
+
+NO_ENCODER = {"not_a_photo": False, "unsafe": False}
+
+
+def screener(pictures, cache=None, zero_shot=None, **options):
+    inspector = Inspector(lambda name: encoded(pictures[name], "PNG"), cache or Cache(None))
+    return Screener(
+        ScreeningConfig(**NO_ENCODER | options), inspector, lambda _: np.array([0.0, 1.0]), lambda: zero_shot
+    )
+
+
+def test_each_file_gets_its_reason_and_no_bad_one_stops_the_run(tmp_path):
+    rng, rocket = random.Random(0), photo("rocket")
+    page = "\n".join(["Lorem ipsum dolor sit amet elit"] * 8)
+    cases = {
+        **{name: (photo(name), None) for name in NAMES},
+        "sign": (write_on(rocket, "STOP"), None),
+        "dated": (write_on(rocket, "14 July 1998", 16), "time_cue"),
+        "caption": (write_on(rocket, "The rocket left the pad"), "sentence_leak"),
+        "page": (write_on(rocket, page, 36), "mostly_text"),
+        "gray": (rocket.convert("L"), "monochrome"),
+        "small": (rocket.reduce(2), "too_small"),
+        "pixel": (rocket.resize((3000, 1)), "too_small"),
+        "long": (rocket.resize((1200, 300)), "too_long"),
+        **{
+            draw.__name__: (draw(rng), "not_a_photo")
+            for draw in (drawings.icon, drawings.logo, drawings.chart, drawings.screenshot)
+        },
+    }
+    for name, (image, _) in cases.items():
+        (tmp_path / name).write_bytes(encoded(image, "PNG"))
+    (tmp_path / "cut").write_bytes(encoded(rocket)[:4000])
+    expected = {"cut": "damaged", "absent": "missing_file"} | {name: reason for name, (_, reason) in cases.items()}
+
+    lines = cli("screen", *(tmp_path / name for name in expected), "--sentence", "The rocket left the pad.").lines
+    found = dict(zip(expected, lines, strict=True))
+    for name, reason in expected.items():
+        assert (reason in found[name]["reasons"]) if reason else found[name]["ok"], found[name]
+    assert (found["sign"]["text"], found["sign"]["width"], found["sign"]["height"]) == ("STOP", 640, 427)
+
+
+def test_strict_mode_drops_any_text(tmp_path):
+    write_on(photo("rocket"), "STOP").save(tmp_path / "sign.png")
+    photo("coffee").save(tmp_path / "plain.png")
+    options = settings(screening__strict_text=True, screening__not_a_photo=False, screening__unsafe=False)
+    lines = cli("screen", tmp_path / "sign.png", tmp_path / "plain.png", *options).lines
+    assert [line["reasons"] for line in lines] == [["has_text"], []]
+
+
+def test_a_list_is_refilled_past_rejects_and_copies_and_each_picture_is_read_once(monkeypatch):
+    pictures = {name: photo(name) for name in NAMES}
+    pictures |= {"copy": photo("rocket").resize((500, 334)), "refused copy": photo("china").resize((500, 334))}
+    pictures["dated"] = write_on(photo("flower"), "2019")
+    ranking = [
+        Candidate(name) for name in ("rocket", "copy", "dated", "china", "refused copy", "coffee", "chelsea", "flower")
+    ]
+    cache = Cache(None)
+    shortlist = screener(pictures, cache).shortlist("Any.", ranking, 3, avoid={"china"})
+    assert [each.image_id for each in shortlist.kept] == ["rocket", "coffee", "chelsea"]
+    reasons = {each.image_id: each.reasons for each in shortlist.rejected}
+    assert reasons == {"copy": ("near_duplicate",), "dated": ("time_cue",), "refused copy": ("near_duplicate",)}
+
+    monkeypatch.delattr(TextReader, "read")
+    relaxed = screener({}, cache, time_cues=False, near_duplicates=False).shortlist("Any.", ranking, 3)
+    assert [each.image_id for each in relaxed.kept] == ["rocket", "copy", "dated"]
+
+
+@pytest.mark.parametrize(("model", "drops"), [("google/siglip-base-patch16-224", True), ("another", False)])
+def test_only_a_calibrated_encoder_drops_what_it_suspects(model, drops):
+    def embed(texts):
+        return np.array([[0.0, 1.0] if "gore" in text else [1.0, 0.0] for text in texts])
+
+    verdict = screener({"a": photo("coffee")}, zero_shot=ZeroShot(model, embed), unsafe=True).judge(
+        Candidate("a"), None
+    )
+    assert (verdict.reasons, verdict.flags) == ((("unsafe",), ()) if drops else ((), ("unsafe",)))

@@ -1,0 +1,98 @@
+"""One workspace is built with the real models. Tests get copies, whose caches spare them loading those again."""
+
+import shutil
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import pytest
+
+from tests.support.commands import cli
+from tests.support.pictures import NAMES, views, write_corpus, write_csv
+from visual_explica.pipeline.build import open_build
+from visual_explica.pipeline.planning import make_plan, prepare_queries
+from visual_explica.pipeline.retrieval import screen_photos, search_photos
+from visual_explica.review.decisions import Answer
+
+ASTRONAUT, ROCKET = "The astronaut posed in her orange space suit.", "The rocket stood ready on the launch pad."
+CAT, COFFEE = "A tabby cat with green eyes kept Omar awake.", "Omar needed a cup of espresso."
+PAGODA, FLOWER = "Mei walked to the pagoda above the lake.", 'Mei picked an orange <b>dahlia</b> for $note & "more".'
+PAIRS = [(ASTRONAUT, ROCKET, "then", "after"), (CAT, COFFEE, "so", "because"), (PAGODA, FLOWER, "then", "after")]
+SENTENCES = [sentence for pair in PAIRS for sentence in pair[:2]]
+
+
+def pair_rows(sensitive=()):
+    rows = [("pair_id", "sentence_a", "sentence_b", "connective", "socially_challenging")]
+    for number, (first, second, forward, backward) in enumerate(PAIRS):
+        marked = number in sensitive
+        rows += [(number, first, second, forward, marked), (number, second, first, backward, marked)]
+    return rows
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    from prefect.testing.utilities import prefect_test_harness
+
+    with prefect_test_harness(server_startup_timeout=180):
+        yield
+
+
+@pytest.fixture(scope="session")
+def seed_workspace(tmp_path_factory, prefect_api):
+    """Three pairs and 24 pictures, waiting for a Label Studio."""
+    root = tmp_path_factory.mktemp("seed") / "ws"
+    pictures = {f"{name}-{number}.jpg": view for name in NAMES for number, view in enumerate(views(name))}
+    corpus = write_corpus(root / "corpus", pictures)
+    cli("build", root, "--pairs", write_csv(root / "pairs.csv", pair_rows()), "--corpus", corpus)
+    return root
+
+
+def copy_workspace(seed, target):
+    """Without the seed's id, so that it gets a Label Studio project of its own."""
+    return shutil.copytree(seed, target, ignore=shutil.ignore_patterns("workspace.json"), dirs_exist_ok=True)
+
+
+@pytest.fixture
+def workspace(seed_workspace, tmp_path):
+    return copy_workspace(seed_workspace, tmp_path / "my wörkspace")
+
+
+def open_offers(workspace):
+    with open_build(workspace) as build:
+        plan = make_plan(build)
+        plan = screen_photos(build, plan, search_photos(build, plan, prepare_queries(build)))
+        return {sentence: ask.offer for sentence, ask in plan.to_ask().items()}
+
+
+def answer(offer, choice, annotator="one@example.org", **fields):
+    """`choice` is a position in the offer, or a kind of answer."""
+    kind = {"kind": "pick", "pick": offer.offered[choice]} if isinstance(choice, int) else {"kind": choice}
+    identity = {"annotator": annotator, "at": datetime.now(UTC), "answer_id": uuid4().hex, "task_id": "1"}
+    return Answer(**offer.model_dump() | kind | identity | fields)
+
+
+def log_answers(workspace, choices):
+    """Answers open offers without a server. Returns the ids picked."""
+    offers = open_offers(workspace)
+    answers = [answer(offers[sentence], choice) for sentence, choice in choices.items()]
+    with open_build(workspace) as build:
+        build.log.append(answers)
+    return {each.sentence: each.pick for each in answers}
+
+
+@pytest.fixture(scope="session")
+def released_workspace(seed_workspace, tmp_path_factory):
+    """Every sentence has its best hit, by a scripted answer."""
+    root = copy_workspace(seed_workspace, tmp_path_factory.mktemp("released") / "ws")
+    log_answers(root, dict.fromkeys(SENTENCES, 0))
+    cli("build", root)
+    return root
+
+
+@pytest.fixture
+def released(released_workspace, tmp_path):
+    return copy_workspace(released_workspace, tmp_path / "released")
+
+
+@pytest.fixture(scope="session")
+def release(released_workspace):
+    return released_workspace / "releases" / "1.0.0"

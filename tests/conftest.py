@@ -1,5 +1,7 @@
+import io
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -42,3 +44,34 @@ def browser():
     quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+def pytest_collection_finish():
+    """mlcroissant's logger would close pytest's captured stderr when Prefect sets up its own logging."""
+    if absl := sys.modules.get("absl.logging"):
+        absl.get_absl_handler().python_handler.stream = io.StringIO()
+
+
+@pytest.fixture(scope="session")
+def peers():
+    from benchmarks.peers import PEERS
+
+    assert (PEERS / "clip-retrieval").exists(), "run `make peers` first, or `make test`"
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    """An S3 server on loopback, with a bucket named "bucket"."""
+    import fsspec
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    address = "http://{}:{}".format(*server.get_host_and_port())
+    options = {"endpoint_url": address, "key": "test", "secret": "test", "client_kwargs": {"region_name": "us-east-1"}}
+    monkeypatch.setitem(fsspec.config.conf, "s3", options)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    system = fsspec.filesystem("s3")
+    system.makedirs("bucket", exist_ok=True)
+    yield system
+    server.stop()

@@ -7,12 +7,13 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
 
 from visual_explica.core.errors import ServiceError
-from visual_explica.core.status import Status
+from visual_explica.core.status import CorpusCounts, Status
 from visual_explica.core.workspace import Workspace
 from visual_explica.pipeline.advice import funnel_rows, next_steps
 from visual_explica.pipeline.build import open_build
 from visual_explica.pipeline.reviewing import Contact
 from visual_explica_flows import stages
+from visual_explica_flows.index_flow import index_corpus
 
 FLOW_NAME = "build-visual-explica"
 
@@ -29,7 +30,7 @@ def build_visual_explica(workspace: str, partial: bool = False) -> Status:
         stages.read_inputs(build.config)
         contact = _despite_outage(lambda: stages.pull_answers(build))
         queries = stages.write_queries(build)
-        corpus = stages.index_corpus(build)
+        corpus = index_corpus(build)
 
         plan = stages.plan_rounds(build)
         plan = stages.screen(build, plan, stages.search(build, plan, queries))
@@ -42,6 +43,13 @@ def build_visual_explica(workspace: str, partial: bool = False) -> Status:
         status = stages.release(build, plan, status, partial_allowed=partial)
         stages.report(build, plan, status)
     return _conclude(build.workspace, status)
+
+
+@flow(name="index-visual-explica", persist_result=False)
+def index_visual_explica(workspace: str) -> CorpusCounts:
+    """Only fetches and embeds, giving URLs that failed for a passing reason another try."""
+    with open_build(Path(workspace)) as build:
+        return index_corpus(build, retry=True)
 
 
 def _despite_outage(exchange: Callable[[], Contact]) -> Contact:

@@ -10,6 +10,7 @@ from prefect.client.schemas.objects import State
 from visual_explica.core.errors import ServiceError
 from visual_explica.pipeline import funnel, generating, indexing, planning, releasing, reporting, retrieval, reviewing
 from visual_explica.pipeline.preflight import check_build
+from visual_explica.pipeline.shard_jobs import run_shard_job
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -30,7 +31,9 @@ def _is_passing_failure(_task: object, _run: object, state: State[Any]) -> bool:
 
 read_inputs = _stage("read-pairs", check_build)
 write_queries = _stage("write-queries", planning.prepare_queries, network=True)
-index_corpus = _stage("index-corpus", indexing.index_corpus, network=True)
+list_missing_shards = _stage("list-missing-shards", indexing.list_missing_shards, network=True)
+make_shard = _stage("make-shard", run_shard_job, network=True)
+take_stock = _stage("take-stock", indexing.take_stock, network=True)
 pull_answers = _stage("pull-answers", reviewing.pull_answers, network=True)
 plan_rounds = _stage("plan-rounds", planning.make_plan)
 search = _stage("search", retrieval.search_photos, network=True)

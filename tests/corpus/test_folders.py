@@ -9,7 +9,7 @@ from visual_explica.corpus.licenses import parse_license
 
 
 def catalog(*folders, **options):
-    return Catalog(CorpusConfig(paths=tuple(map(str, folders)), **options), Cache(None))
+    return Catalog(folders, CorpusConfig(**options), Cache(None))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 from enum import StrEnum
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated
 
 import typer
@@ -95,17 +96,19 @@ def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
 
 
 def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Assignments = None) -> None:
-    """Only embed the corpus."""
+    """Only fetch and embed the corpus. URLs that failed for a passing reason get another try."""
     from visual_explica.core.status import Status
     from visual_explica.core.workspace import Workspace
-    from visual_explica.pipeline.build import open_build
-    from visual_explica.pipeline.indexing import index_corpus
+    from visual_explica.pipeline.advice import corpus_advice
     from visual_explica.pipeline.preflight import check_corpus
 
     changes = changed_settings(assignments, {"corpus.paths": corpus})
     check_corpus(Workspace(workspace).config(changes))
-    with open_build(Workspace.create(workspace, changes).root) as run:
-        print_funnel(Status(corpus=index_corpus(run)), only="Pictures")
+    opened = Workspace.create(workspace, changes)
+    counts = _flows().index_visual_explica(str(opened.root))
+    print_funnel(Status(corpus=counts))
+    for line in corpus_advice(opened, counts):
+        print(line)
 
 
 def _build_settings(
@@ -121,8 +124,12 @@ def _build(root: Path, changes: dict[str, object], partial: bool) -> None:
 
     check_build(Workspace(root).config(changes))
     workspace = Workspace.create(root, changes)
-    # Progress bars and one error message stand in for Prefect's lines about each task.
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
-    from visual_explica_flows.flow import build_visual_explica
+    print_status(workspace, _flows().build_visual_explica(str(workspace.root), partial), max_cases=5)
 
-    print_status(workspace, build_visual_explica(str(workspace.root), partial), max_cases=5)
+
+def _flows() -> ModuleType:
+    """Progress bars and one error message stand in for Prefect's lines about each task."""
+    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+    from visual_explica_flows import flow
+
+    return flow

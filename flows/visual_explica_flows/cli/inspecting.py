@@ -49,17 +49,19 @@ def search(
     """Print the pictures nearest to each text, as typed and unscreened."""
     from visual_explica.core.workspace import Workspace
     from visual_explica.pipeline.build import read_build
-    from visual_explica.pipeline.retrieval import search_texts
+    from visual_explica.pipeline.finder import Finder
 
     if not all(text.strip() for text in texts):
         raise InputError("A query is empty.")
     with read_build(Workspace.open(workspace)) as build:
-        if not build.embedder.folder.shards():
-            raise InputError(f"{workspace} has no index for {build.embedder.name} yet. Run `index` or `build` first.")
-        for text, hits in search_texts(build, texts, k).hits.items():
+        finder = Finder(build)
+        if finder.is_empty:
+            raise InputError(f"{workspace} has no pictures indexed with {build.embedder.name}. Run `index` first.")
+        for text, hits in zip(texts, finder.search(texts, k), strict=True):
             for rank, hit in enumerate(hits, 1):
-                source = str(build.catalog.usable[hit.image_id])
-                print_json_line(query=text, rank=rank, score=round(hit.score, 6), source=source, image_id=hit.image_id)
+                listing = finder.listing(hit)
+                found = {"score": round(hit.score, 6), "source": listing.location, "image_id": listing.image_id}
+                print_json_line(query=text, rank=rank, **found)
 
 
 def screen(

@@ -12,9 +12,7 @@ ReleaseArgument = Annotated[Path, typer.Argument(metavar="RELEASE", help="A rele
 Ids = Annotated[str | None, typer.Option(help="Exactly these pairs, as in 0-399,450, whatever their ratings.")]
 Corpora = Annotated[
     list[str] | None,
-    typer.Option(
-        "--corpus", metavar="PATH", help="A folder of pictures. Repeat it for several; they replace the saved ones."
-    ),
+    typer.Option("--corpus", metavar="PATH", help="A folder of pictures or a table of URLs. Repeat it for several."),
 ]
 Assignments = Annotated[
     list[str] | None,

@@ -21,9 +21,8 @@ def print_status(workspace: "Workspace", status: "Status", max_cases: int | None
     print(*next_steps(workspace, status, max_cases), sep="\n")
 
 
-def print_funnel(status: "Status", only: str | None = None) -> None:
+def print_funnel(status: "Status") -> None:
     from visual_explica.pipeline.advice import funnel_rows
 
     for stage, total, parts in funnel_rows(status):
-        if only in (None, stage):
-            print(f"{stage:<14}{total:>10,}   {parts}")
+        print(f"{stage:<14}{total:>10,}   {parts}")

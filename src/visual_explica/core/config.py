@@ -13,13 +13,50 @@ class Section(BaseModel):
 
 class PairsConfig(Section):
     file: str | None = Field(None, description="ExpliCa's CSV, or a table of sentence_a, sentence_b and connective.")
+    sha256: str | None = Field(None, description="The table's SHA-256, if `file` is a URL.")
     ids: str | None = Field(None, description='Exactly these pairs, as in "0-399,450". Unset: all not rated unrelated.')
 
 
 class CorpusConfig(Section):
-    paths: tuple[str, ...] = Field((), description="Folders of pictures, each with a metadata.csv of licenses.")
+    paths: tuple[str, ...] = Field(
+        (), description="Folders with a metadata.csv, URL tables, or output of img2dataset or clip-retrieval."
+    )
+    limit: int | None = Field(
+        None, ge=1, description="Rows to take from each URL table, evenly spread. Raise or remove it to add the rest."
+    )
+    url_column: str | None = Field(None, description="A URL table's column of picture URLs. Unset: image_url or url.")
+    license_column: str | None = Field(None, description="Its column of licenses. Unset: license_type or license.")
+    page_column: str | None = Field(None, description="Its column of web pages. Unset: webpage_url or page_url.")
+    author_column: str | None = Field(
+        None, description="Its column of authors. Unset: author, creator or photographer."
+    )
+    embeddings_model: str | None = Field(
+        None, description="The model behind clip-retrieval's embeddings, which record none. It must be encoder.model."
+    )
     allow_no_derivatives: bool = Field(False, description="Use NoDerivatives pictures, though releases alter them.")
     allow_unknown_licenses: bool = Field(False, description="Use pictures whose license is missing or not recognised.")
+
+
+class DownloadConfig(Section):
+    allow_private: bool = Field(False, description="Allow private, loopback and link-local addresses.")
+    deadline_s: float = Field(20.0, gt=0, description="Seconds for one request, from connecting to its last byte.")
+    max_bytes: int = Field(20_000_000, ge=1, description="The largest file to download.")
+    connections: int = Field(128, ge=1, description="Requests at once, for each process.")
+    per_host: int = Field(4, ge=1, description="Requests at once to one host, for each process.")
+    contact: str | None = Field(
+        None, pattern=r"^[ -~]*$", description="A URL or address for the user agent, where site owners can reach you."
+    )
+
+
+class ComputeConfig(Section):
+    cluster: str | None = Field(
+        None,
+        pattern=r"^(local|slurm|(tcp|tls)://.+)$",
+        description='Where shards run, with Dask: "local", "slurm" or a scheduler\'s tcp:// address. Unset: here.',
+    )
+    workers: int = Field(2, ge=1, description="Dask workers to start, or the number that the scheduler has.")
+    gpu_workers: bool = Field(False, description="Run shards only on workers started with --resources GPU=1.")
+    shard_rows: int = Field(5000, ge=1, description="Rows of a URL table in each shard, the unit of work.")
 
 
 class TextConfig(Section):
@@ -40,12 +77,19 @@ class EncoderConfig(Section):
     )
     pretrained: str | None = Field(None, description="For an open_clip architecture: a weights tag or a checkpoint.")
     device: Device = "auto"
-    batch_size: int = Field(32, ge=1, description="Pictures or queries embedded at once.")
+    precision: Literal["auto", "float32"] = Field(
+        "auto", description="auto embeds pictures in int8 on a CPU and float16 on a GPU, if that matches float32."
+    )
+    batch_size: int = Field(128, ge=1, description="Pictures or queries embedded at once.")
 
 
 class SearchConfig(Section):
     candidates: int = Field(10, ge=1, le=10, description="Pictures offered for each sentence.")
     depth: int = Field(100, ge=10, le=10_000, description="How far down the ranking to look for replacements.")
+    service: str | None = Field(
+        None, pattern=r"^https?://", description="A `clip-retrieval back` to search as well, as in http://host:1234."
+    )
+    service_index: str | None = Field(None, description="The name of its index. Unset: its first.")
 
 
 class ScreeningConfig(Section):
@@ -106,6 +150,8 @@ class ReleaseConfig(Section):
 class Config(Section):
     pairs: PairsConfig = PairsConfig()
     corpus: CorpusConfig = CorpusConfig()
+    download: DownloadConfig = DownloadConfig()
+    compute: ComputeConfig = ComputeConfig()
     text: TextConfig = TextConfig()
     encoder: EncoderConfig = EncoderConfig()
     search: SearchConfig = SearchConfig()
@@ -118,7 +164,15 @@ class Config(Section):
 PRESETS: dict[str, dict[str, object]] = {
     "default": {},
     "paper": {
+        "pairs.file": (
+            "https://raw.githubusercontent.com/martinadh/ExpliCa/87f8706e3869ca2f2a85a0d7d077a61f729f2a63"
+            "/data/explica/explica.csv"
+        ),
+        "pairs.sha256": "28e6078164da1f315a52eebb6748701031cd016745e36296b691ef27eac23f63",
         "pairs.ids": "0-399",
+        "corpus.paths": ["hf://datasets/fondant-ai/fondant-cc-25m"],
+        # About 64,000 usable pictures, which a laptop fetches and embeds overnight.
+        "corpus.limit": 1_000_000,
         "text.query": "lemmatized",
         "encoder.backend": "open_clip",
         # OpenAI trained with QuickGELU. Plain ViT-B-32 loads the same weights, warns, and embeds wrongly.

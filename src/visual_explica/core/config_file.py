@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import tomlkit
 from pydantic import ValidationError
@@ -20,7 +21,14 @@ Changes = Mapping[str, object]
 
 _DEFAULTS = {f"{name}.{key}": value for name, section in Config() for key, value in section}
 _PATH_KEYS = ("pairs.file", "corpus.paths")
-_NAME_OR_PATH_KEYS = ("text.pipeline", "text.name_model", "encoder.model", "encoder.pretrained", "generation.model")
+_NAME_OR_PATH_KEYS = (
+    "corpus.embeddings_model",
+    "text.pipeline",
+    "text.name_model",
+    "encoder.model",
+    "encoder.pretrained",
+    "generation.model",
+)
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
@@ -62,10 +70,16 @@ def write_config(path: Path, changes: Changes) -> None:
 
 
 def public_config(config: Config) -> dict[str, Any]:
-    """The settings without this machine's folders."""
-    settings = config.model_dump(mode="json")
-    _map_paths(settings, lambda _, value: public_name(value))
+    """The settings that shape a release, without this machine's folders, servers and addresses."""
+    settings = config.model_dump(mode="json", exclude={"download": True, "compute": True, "search": {"service"}})
+    _map_paths(settings, lambda _, value: _public_location(value))
     return settings
+
+
+def _public_location(value: str) -> str:
+    """A public dataset keeps its address. Any other URL could hold a private host or a token."""
+    is_private_url = "://" in value and not value.startswith("hf://")
+    return Path(urlsplit(value).path).name if is_private_url else public_name(value)
 
 
 def _parse(path: Path) -> tomlkit.TOMLDocument:
@@ -136,6 +150,8 @@ def _map_paths(settings: dict[str, Any], convert: Callable[[str, str], str]) -> 
 
 
 def _absolute(key: str, value: str, base: Path) -> str:
+    if "://" in value:
+        return value
     path = base / Path(value).expanduser()
     return os.path.normpath(path) if key in _PATH_KEYS or path.exists() else value
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from defusedxml import ElementTree
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from visual_explica.core.reasons import Reason
@@ -18,6 +19,10 @@ MAX_BYTES = 200_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "ICO")
 _SRGB = ImageCms.createProfile("sRGB")
 _DISPLAY_GAMMA = 2.2
+_MAX_CREDIT = 200
+
+# Pillow warns of oddities in files that it goes on to read. The filter is global because decoding is threaded.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class UnusableImageError(Exception):
@@ -35,14 +40,19 @@ def read_image_file(path: Path) -> bytes:
         raise UnusableImageError(Reason.MISSING_FILE) from error
 
 
-def decode(data: bytes) -> Image.Image:
-    """The picture as a browser first shows it on a white page: upright, 8-bit sRGB, without metadata."""
+def decode(data: bytes, at_least: int | None = None) -> Image.Image:
+    """The picture as a browser first shows it on a white page: upright, 8-bit sRGB, without metadata.
+
+    A JPEG decodes much faster at a fraction of its size, which `at_least` allows down to that many pixels a side.
+    """
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise UnusableImageError(Reason.TOO_LARGE)
             if image.info.get("default_image"):  # An animated PNG's still for old viewers; browsers skip it.
                 image.seek(1)
+            if at_least:
+                image.draft(None, (at_least, at_least))
             image.load()
             return _upright(_to_srgb(image), image)
     except UnusableImageError:
@@ -53,6 +63,32 @@ def decode(data: bytes) -> Image.Image:
         raise UnusableImageError(Reason.UNSUPPORTED_FORMAT) from error
     except Exception as error:  # Pillow's readers raise errors of every kind on damaged input.
         raise UnusableImageError(Reason.DAMAGED) from error
+
+
+def peek_size(head: bytes) -> tuple[int, int] | None:
+    """The size that a file's first bytes declare, or None if they are too few or no picture's."""
+    try:
+        with Image.open(io.BytesIO(head), formats=_FORMATS) as image:
+            return image.size
+    except Image.DecompressionBombError:
+        return MAX_PIXELS, MAX_PIXELS
+    except Exception:  # noqa: BLE001 - as in `decode`
+        return None
+
+
+def embedded_credits(data: bytes) -> tuple[str | None, str | None]:
+    """The author and the copyright notice, from XMP or else from EXIF."""
+    tags = {"creator": ExifTags.Base.Artist, "rights": ExifTags.Base.Copyright}
+    found: dict[str, str] = {}
+    with suppress(Exception), Image.open(io.BytesIO(data), formats=_FORMATS) as image:  # Credits are a bonus.
+        exif = image.getexif()
+        # EXIF text is UTF-8 in practice, and Pillow reads it as Latin-1.
+        found = {name: str(exif.get(tag, "")).encode("latin-1").decode(errors="replace") for name, tag in tags.items()}
+        xmp = ElementTree.fromstring(image.info["xmp"].rstrip(b"\0 "))
+        for name in tags:
+            found[name] = xmp.findtext(f".//{{*}}{name}//{{*}}li") or found[name]
+    author, notice = (" ".join(found.get(name, "").replace("\0", " ").split())[:_MAX_CREDIT] or None for name in tags)
+    return author, notice
 
 
 def shrink(image: Image.Image, max_side: int) -> Image.Image:

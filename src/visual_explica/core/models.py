@@ -11,6 +11,8 @@ from visual_explica.core.files import digest
 
 
 def choose_device(setting: str) -> str:
+    if setting == "cpu":
+        return setting
     import torch
 
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}

@@ -1,6 +1,6 @@
 """Where a picture comes from, and how it fared as a sentence's candidate."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -24,10 +24,33 @@ class Picture(BaseModel):
     webpage_url: str | None = None
     author: str | None = None
     title: str | None = None
+    copyright: str | None = None
     model: str | None = None
     model_revision: str | None = None
     prompt: str | None = None
     seed: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """A picture as a corpus lists it, before its bytes are at hand. They are at `path`, or else at `source_url`."""
+
+    license: str
+    license_url: str | None = None
+    path: str | None = None
+    source_url: str | None = None
+    webpage_url: str | None = None
+    author: str | None = None
+    title: str | None = None
+    copyright: str | None = None
+    image_id: str | None = None
+
+    @property
+    def location(self) -> str:
+        return self.path or self.source_url or ""
+
+    def picture(self, image_id: str) -> Picture:
+        return Picture.model_validate(asdict(self) | {"image_id": image_id})
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Progress bars, on standard error so that standard output holds results only."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from rich.console import Console
@@ -11,11 +13,20 @@ T = TypeVar("T")
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def track(work: Collection[T], description: str) -> Iterator[T]:
-    """Shows nothing when there is nothing to do."""
-    if not work:
+def track(work: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Shows nothing when there is nothing to do. `total` is for work that has no length."""
+    if isinstance(work, Sized) and not len(work):
         return
+    with bar(description, len(work) if isinstance(work, Sized) else total) as advance:
+        for piece in work:
+            yield piece
+            advance(1)
+
+
+@contextmanager
+def bar(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yields the function that moves it on."""
     columns = TextColumn(f"{description:<24}"), BarColumn(), MofNCompleteColumn()
     remaining = TimeRemainingColumn(elapsed_when_finished=True)
     with Progress(*columns, remaining, console=stderr, redirect_stdout=False, redirect_stderr=False) as progress:
-        yield from progress.track(work)
+        yield partial(progress.advance, progress.add_task(description, total=total))

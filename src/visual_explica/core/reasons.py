@@ -36,6 +36,26 @@ class Reason(StrEnum):
     DAMAGED = "damaged"
     TOO_LARGE = "too_large"
 
+    # A URL is not indexed, or a candidate cannot be fetched again.
+    MALFORMED_URL = "malformed_url"
+    PRIVATE_ADDRESS = "private_address"
+    ROBOTS_TXT = "robots_txt"
+    OPTED_OUT = "opted_out"
+    NOT_FOUND = "not_found"
+    REFUSED = "refused"
+    TOO_MANY_REDIRECTS = "too_many_redirects"
+    NOT_AN_IMAGE = "not_an_image"
+    PLACEHOLDER = "placeholder"
+    NOT_DOWNLOADED = "not_downloaded"
+    CHANGED = "changed"
+
+    # The same, for now.
+    UNREACHABLE = "unreachable"
+    TIMEOUT = "timeout"
+    SERVER_ERROR = "server_error"
+    RATE_LIMITED = "rate_limited"
+    HOST_DEFERRED = "host_deferred"
+
     # A candidate is screened out.
     TIME_CUE = "time_cue"
     HAS_TEXT = "has_text"
@@ -47,3 +67,8 @@ class Reason(StrEnum):
     TOO_SMALL = "too_small"
     TOO_LONG = "too_long"
     NEAR_DUPLICATE = "near_duplicate"
+
+
+PASSING_FAILURES = frozenset(
+    (Reason.UNREACHABLE, Reason.TIMEOUT, Reason.SERVER_ERROR, Reason.RATE_LIMITED, Reason.HOST_DEFERRED)
+)

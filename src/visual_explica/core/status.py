@@ -31,9 +31,13 @@ class SentenceCounts(BaseModel):
 
 
 class CorpusCounts(BaseModel):
+    """`rows` are those looked at so far: `indexed` plus `dropped`, of which `retryable` may yet work."""
+
     rows: int = 0
     indexed: int = 0
     dropped: dict[Reason, int] = {}
+    retryable: int = 0
+    beyond_limit: int = 0
 
 
 class ScreeningCounts(BaseModel):

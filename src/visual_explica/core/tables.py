@@ -54,13 +54,12 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
         raise InputError(f"{path}: there is no such file.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB for a table.")
-    known = {_simplify(name): column for column, others in columns.items() for name in (column, *others)}
     closest: set[str] = set()
     try:
         for grid in _readings(path):
             for _, (number, cells) in zip(range(_HEADER_SEARCH_ROWS), grid, strict=False):
                 names = [_text(cell) for cell in cells]
-                header = {at: known[key] for at, name in enumerate(names) if (key := _simplify(name)) in known}
+                header = match_header(names, columns)
                 if set(required) <= set(header.values()):
                     _refuse_twice_named(Row(path, number, {}), header, names)
                     return list(_rows(path, grid, header, names))
@@ -69,6 +68,12 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
         raise InputError(f"{path} cannot be read as a table: {error}") from error
     missing = ", ".join(column for column in required if column not in closest)
     raise InputError(f"{path}: found no column named {missing}. The header row needs {', '.join(required)}.")
+
+
+def match_header(names: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[int, str]:
+    """The wanted columns, by their positions among `names`."""
+    known = {_simplify(name): column for column, others in columns.items() for name in (column, *others)}
+    return {at: known[key] for at, name in enumerate(names) if (key := _simplify(name)) in known}
 
 
 def _refuse_twice_named(row: Row, header: Mapping[int, str], names: Sequence[str]) -> None:

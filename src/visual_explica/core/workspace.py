@@ -30,6 +30,7 @@ class Workspace:
         self.images = self.root / "images"
         self.index = self.root / "index"
         self.cache = self.root / "cache" / "results.sqlite"
+        self.scratch = self.root / "cache" / "scratch"
         self.label_studio = self.root / "label-studio"
         self.releases = self.root / "releases"
         self.status = self.root / "status.json"

@@ -1,14 +1,15 @@
-"""All corpora as one collection of pictures, known by content."""
+"""All folder corpora as one collection of pictures, known by content."""
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.config import CorpusConfig
 from visual_explica.core.decoder import MAX_BYTES, UnusableImageError, read_image_file
 from visual_explica.core.files import sha256
-from visual_explica.core.pictures import Picture
+from visual_explica.core.pictures import Listing, Picture
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
 from visual_explica.corpus.folders import ListedFile, list_folder
@@ -22,16 +23,14 @@ _MAX_WARNINGS = 10
 class Catalog:
     """Every row of every corpus ends up either in `usable` or in `dropped`."""
 
-    def __init__(self, config: CorpusConfig, cache: Cache) -> None:
+    def __init__(self, folders: Sequence[Path], config: CorpusConfig, cache: Cache) -> None:
         self.usable: dict[str, Path] = {}
         self.dropped: Counter[Reason] = Counter()
         # Includes pictures dropped for their license, so that a corrected license reaches a picture already picked.
         self.pictures: dict[str, Picture] = {}
         self._warnings = 0
         needs_table = not config.allow_unknown_licenses
-        files = [
-            file for path in dict.fromkeys(config.paths) for file in list_folder(Path(path), needs_table=needs_table)
-        ]
+        files = [file for folder in folders for file in list_folder(folder, needs_table=needs_table)]
         for file in track(files, "Listing pictures"):
             self._add(file, config, cache)
 
@@ -40,6 +39,10 @@ class Catalog:
         if sha256(data) != image_id:  # The file changed under a running build.
             raise UnusableImageError(Reason.MISSING_FILE)
         return data
+
+    def listing(self, image_id: str) -> Listing:
+        credits = self.pictures[image_id].model_dump(include=set(Listing.__dataclass_fields__))
+        return Listing(path=str(self.usable[image_id]), **credits)
 
     def drop(self, image_id: str, reason: Reason) -> None:
         self._leave_out(str(self.usable.pop(image_id)), reason)

@@ -33,8 +33,6 @@ class ListedFile:
 
 def list_folder(folder: Path, *, needs_table: bool) -> Iterator[ListedFile]:
     """Yields the table's rows, then the pictures that it omits, whose license is unknown."""
-    if not folder.is_dir():
-        raise InputError(f"The corpus {folder} is not a folder.")
     files = {_comparable(path): path for path in _visible_files(folder)}
     listed = set()
     for row in _read_metadata(folder, needs_table):
@@ -49,9 +47,13 @@ def list_folder(folder: Path, *, needs_table: bool) -> Iterator[ListedFile]:
             yield ListedFile(path, str(folder), License(UNKNOWN))
 
 
-def _read_metadata(folder: Path, needs_table: bool) -> list[Row]:
+def metadata_tables(folder: Path) -> list[Path]:
     names = {f"metadata{suffix}" for suffix in _TABLE_SUFFIXES}
-    tables = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+    return sorted(path for path in folder.iterdir() if path.name.lower() in names)
+
+
+def _read_metadata(folder: Path, needs_table: bool) -> list[Row]:
+    tables = metadata_tables(folder)
     if len(tables) > 1:
         raise InputError(f"{folder} has both {tables[0].name} and {tables[1].name}. Keep one.")
     if not tables:

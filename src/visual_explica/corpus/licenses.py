@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from visual_explica.core.config import CorpusConfig
 from visual_explica.core.reasons import Reason
@@ -29,6 +30,7 @@ class License:
     url: str | None = None
 
 
+@lru_cache(maxsize=1024)
 def parse_license(text: str) -> License:
     """Reads `by-sa`, `CC BY-SA 4.0`, `Attribution-ShareAlike` or a deed's URL. Anything else is unknown."""
     typed = text.strip().casefold().replace("_", " ")

@@ -28,7 +28,7 @@ def load_pipeline(config: GenerationConfig, revision: str | None, device: str) -
             config.model,
             revision=revision,
             variant=config.variant or _VARIANTS.get(config.model),
-            torch_dtype=torch.float32 if device == "cpu" else torch.float16,
+            dtype=torch.float32 if device == "cpu" else torch.float16,
         )
     if hasattr(pipeline, "watermark"):  # An invisible mark would be a shortcut to the generated pictures.
         pipeline.watermark = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import LeadCase, Status
+from visual_explica.core.status import CorpusCounts, LeadCase, Status
 from visual_explica.core.workspace import Workspace
 
 _WHY_THE_LEAD = {
@@ -28,7 +28,8 @@ def next_steps(workspace: Workspace, status: Status, max_cases: int | None = Non
         return ["Nothing has been built yet:", build]
     if status.decisions != workspace.decisions_size():
         return ["There are decisions that these counts lack. Apply them:", build]
-    lines = [*_waiting(status, folder), *_needs_gpu(status, build), *_needs_lead(status, folder, max_cases)]
+    lines = [*corpus_advice(workspace, status.corpus)]
+    lines += [*_waiting(status, folder), *_needs_gpu(status, build), *_needs_lead(status, folder, max_cases)]
     if status.release:
         path = shown(workspace.releases / status.release)
         lines += [
@@ -69,6 +70,15 @@ def funnel_rows(status: Status) -> list[tuple[str, int, str]]:
         alpha = "" if review.agreement is None else f", Krippendorff's alpha {review.agreement}"
         rows.append(("Annotators", review.annotators, f"median {review.median_seconds or '?'} s per answer{alpha}"))
     return rows
+
+
+def corpus_advice(workspace: Workspace, corpus: CorpusCounts) -> Iterator[str]:
+    index = f"    visual-explica index {shlex.quote(shown(workspace.root))}"
+    if corpus.retryable:
+        yield from (f"{corpus.retryable:,} URLs failed for reasons that may pass. To try them again:", index)
+    if corpus.beyond_limit:
+        yield f"{corpus.beyond_limit:,} more rows lie beyond corpus.limit. Raise it, or lift it:"
+        yield f"{index} --set corpus.limit="
 
 
 def shown(path: Path) -> str:

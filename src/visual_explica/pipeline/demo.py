@@ -3,10 +3,10 @@
 import csv
 import io
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from visual_explica.core.files import write_atomically
+from visual_explica.core.sample_photos import SAMPLE_PHOTOS
 
 # The last pair has no fitting photo, to show an exclusion.
 _PAIRS = [
@@ -16,25 +16,14 @@ _PAIRS = [
     ("The telescope photographed distant galaxies.", "The baker burned the bread.", "then", "after"),
 ]
 
-_FLICKR = "https://www.flickr.com/photos"
-_PHOTOS = [
-    ("skimage", "data/astronaut.png", "public domain", "NASA", "https://flic.kr/p/r9qvLn"),
-    ("skimage", "data/rocket.jpg", "public domain", "SpaceX", f"{_FLICKR}/spacexphotos/16511594820/"),
-    ("skimage", "data/chelsea.png", "CC0", "Stefan van der Walt", ""),
-    ("skimage", "data/coffee.png", "CC0", "Rachel Michetti", ""),
-    ("skimage", "data/hubble_deep_field.jpg", "public domain", "NASA", ""),
-    ("sklearn", "datasets/images/china.jpg", "CC BY 2.0", "danielbuechele", f"{_FLICKR}/danielbuechele/6061409035/"),
-    ("sklearn", "datasets/images/flower.jpg", "CC BY 2.0", "vultilion", f"{_FLICKR}/vultilion/6056698931/"),
-]
-
 
 def write_sample(folder: Path) -> dict[str, object]:
     """Returns the settings that build it."""
     pairs = [row for a, b, forward, backward in _PAIRS for row in ((a, b, forward), (b, a, backward))]
     _write_csv(folder / "pairs.csv", [("sentence_a", "sentence_b", "connective"), *pairs])
-    for package, name, *_ in _PHOTOS:
-        write_atomically(folder / "photos" / Path(name).name, (_package_folder(package) / name).read_bytes())
-    credits = [(Path(name).name, *credit) for _, name, *credit in _PHOTOS]
+    for photo in SAMPLE_PHOTOS:
+        write_atomically(folder / "photos" / photo.path.name, photo.path.read_bytes())
+    credits = [(photo.path.name, photo.license, photo.author, photo.webpage_url) for photo in SAMPLE_PHOTOS]
     _write_csv(folder / "photos" / "metadata.csv", [("file_name", "license", "author", "webpage_url"), *credits])
     return {
         "pairs.file": str(folder / "pairs.csv"),
@@ -44,14 +33,6 @@ def write_sample(folder: Path) -> dict[str, object]:
         "release.name": "Visual-ExpliCa demo",
         "release.license": "cc0-1.0",
     }
-
-
-def _package_folder(package: str) -> Path:
-    """Found without importing it, which takes a second."""
-    spec = find_spec(package)
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError(package)
-    return Path(spec.origin).parent
 
 
 def _write_csv(path: Path, rows: Sequence[Sequence[str]]) -> None:

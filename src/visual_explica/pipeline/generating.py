@@ -1,11 +1,7 @@
 """Generates pictures for the sentences that no photo fits, and screens them like any others."""
 
 from collections.abc import Mapping
-from functools import partial
 
-import numpy as np
-
-from visual_explica.core.decoder import decode
 from visual_explica.core.pairs import Query
 from visual_explica.core.pictures import Candidate
 from visual_explica.core.progress import track
@@ -14,7 +10,6 @@ from visual_explica.pipeline.build import Build
 from visual_explica.pipeline.shortlists import Shortlister
 from visual_explica.review.decisions import Source
 from visual_explica.review.plan import Plan
-from visual_explica.search.shards import Vectors
 from visual_explica.text.queries import generation_prompt, search_text
 
 
@@ -23,22 +18,13 @@ def generate_pictures(build: Build, plan: Plan, queries: Mapping[str, Query]) ->
     if not (finds := plan.to_find(Source.GENERATED)):
         return plan
     generator = Generator(build.config.generation, build.store, build.cache)
-    embedding = partial(_embedding, build)
-    shortlister = Shortlister(build, embedding)
+    shortlister = Shortlister(build, build.embedding)
     steps = {}
     for sentence, find in track(finds.items(), "Generating for sentences"):
         image_ids = generator.candidates(sentence, generation_prompt(queries[sentence]))
         if image_ids is not None:
             [query] = build.embedder.embed_texts([search_text(queries[sentence], build.config.text)])
-            candidates = [Candidate(image_id, float(embedding(image_id) @ query)) for image_id in image_ids]
+            scores = {image_id: float(build.embedding(image_id) @ query) for image_id in image_ids}
+            candidates = [Candidate(image_id, score) for image_id, score in scores.items() if score >= build.min_score]
             steps[sentence] = shortlister.fill(find, candidates, len(candidates))
     return plan.updated(steps)
-
-
-def _embedding(build: Build, image_id: str) -> Vectors:
-    """Generated pictures stay out of the index, or they would turn up as photos for other sentences."""
-    key = ("image embedding", build.embedder.identity.model_dump(), image_id)
-    if (stored := build.cache.get(key)) is None:
-        stored = build.embedder.embed_images([decode(build.store.read(image_id))])[0].tobytes()
-        build.cache.put(key, stored)
-    return np.frombuffer(stored, np.float32)

@@ -1,6 +1,5 @@
 """Screens pictures that belong to no corpus, by the same rules as a build's candidates."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from visual_explica.core.cache import Cache
 from visual_explica.core.config import Config
 from visual_explica.core.decoder import UnusableImageError, decode, read_image_file
+from visual_explica.core.environment import user_cache
 from visual_explica.core.files import sha256
 from visual_explica.core.pictures import Candidate
 from visual_explica.core.progress import track
@@ -31,23 +31,22 @@ class Verdict:
 def screen_files(files: Sequence[Path], sentence: str | None, config: Config, cache: Cache) -> Iterator[Verdict]:
     """Each file is judged on its own, so none is rejected as a duplicate."""
     current: dict[str, bytes] = {}
-    with tempfile.TemporaryDirectory() as no_index:
-        embedder, inspector = Embedder(config.encoder, Path(no_index), cache), Inspector(current.__getitem__, cache)
-        screener = Screener(
-            config.screening,
-            inspector,
-            lambda image_id: embedder.embed_images([decode(current[image_id])])[0],
-            lambda: ZeroShot(embedder.name, embedder.embed_texts),
-        )
-        for file in track(files, "Screening pictures"):
-            try:
-                data = read_image_file(file)
-                current.clear()
-                current[image_id := sha256(data)] = data
-                appearance = inspector.appearance(image_id)
-            except UnusableImageError as error:
-                yield Verdict(file, (error.reason,))
-                continue
-            judged = screener.judge(Candidate(image_id), sentence, thorough=True)
-            text = inspector.reading(image_id).text
-            yield Verdict(file, judged.reasons, judged.flags, text, appearance.width, appearance.height)
+    embedder, inspector = Embedder(config.encoder, user_cache(), cache), Inspector(current.__getitem__, cache)
+    screener = Screener(
+        config.screening,
+        inspector,
+        lambda image_id: embedder.embed_images([decode(current[image_id])])[0],
+        lambda: ZeroShot(embedder.name, embedder.embed_texts),
+    )
+    for file in track(files, "Screening pictures"):
+        try:
+            data = read_image_file(file)
+            current.clear()
+            current[image_id := sha256(data)] = data
+            appearance = inspector.appearance(image_id)
+        except UnusableImageError as error:
+            yield Verdict(file, (error.reason,))
+            continue
+        judged = screener.judge(Candidate(image_id), sentence, thorough=True)
+        text = inspector.reading(image_id).text
+        yield Verdict(file, judged.reasons, judged.flags, text, appearance.width, appearance.height)

@@ -1,11 +1,13 @@
 """Finds bad input in a second, before any setting is saved, any server started or any model loaded."""
 
-from pathlib import Path
+from contextlib import closing
 
+from visual_explica.core.cache import Cache
 from visual_explica.core.config import Config
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import public_name
 from visual_explica.corpus.folders import list_folder
+from visual_explica.corpus.sources import sort_sources
 from visual_explica.pipeline.build import read_pair_table
 from visual_explica.review.automatic import threshold_for
 from visual_explica.text.selection import select_pairs
@@ -20,8 +22,17 @@ def check_build(config: Config) -> None:
 
 
 def check_corpus(config: Config) -> None:
-    if not config.corpus.paths:
-        raise InputError("The workspace has no corpus. Give a folder of pictures with --corpus PATH.")
-    for path in config.corpus.paths:
-        if not list(list_folder(Path(path), needs_table=not config.corpus.allow_unknown_licenses)):
-            raise InputError(f"The corpus {path} holds no pictures.")
+    if not config.corpus.paths and not config.search.service:
+        raise InputError(
+            "The workspace has no corpus. Give a folder of pictures or a table of URLs with --corpus PATH."
+        )
+    with closing(Cache(None)) as cache:
+        sources = sort_sources(config.corpus, cache)
+    for folder in sources.folders:
+        if not list(list_folder(folder, needs_table=not config.corpus.allow_unknown_licenses)):
+            raise InputError(f"The corpus {folder} holds no pictures.")
+    if (sources.embedded or config.search.service) and config.corpus.embeddings_model != config.encoder.model:
+        raise InputError(
+            f"clip-retrieval records no model, and queries must come from the one behind "
+            f"{config.search.service or sources.embedded[0]}. Set both encoder.model and corpus.embeddings_model to it."
+        )

@@ -1,45 +1,65 @@
 """Finds photos for the sentences that need some."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 
+from visual_explica.core.errors import InputError
 from visual_explica.core.pairs import Query
 from visual_explica.core.pictures import Candidate
 from visual_explica.core.progress import track
 from visual_explica.pipeline.build import Build
+from visual_explica.pipeline.finder import Finder, Hit
 from visual_explica.pipeline.shortlists import Shortlister
 from visual_explica.review.decisions import Source
 from visual_explica.review.plan import Plan
-from visual_explica.search.index import Hit, Index
+from visual_explica.search.shards import Vectors
 from visual_explica.text.queries import search_text
 
+# Pictures fetched at once to refill a list.
+_REFILL = 4
 
-@dataclass(frozen=True)
+
 class Rankings:
-    index: Index
-    hits: Mapping[str, Sequence[Hit]]
+    """Each sentence's hits, best first. A hit's picture is fetched only when screening gets near it."""
 
+    def __init__(self, build: Build, finder: Finder, hits: Mapping[str, Sequence[Hit]]) -> None:
+        self._build = build
+        self._finder = finder
+        self._hits = hits
+        self._met: dict[str, Hit] = {}
 
-def search_texts(build: Build, texts: Sequence[str], k: int) -> Rankings:
-    index = Index(build.embedder.folder, build.embedder.identity)
-    hits = index.search(build.embedder.embed_texts(texts), k, build.catalog.usable) if texts else []
-    return Rankings(index, dict(zip(texts, hits, strict=True)))
+    def fetch_the_best(self) -> None:
+        """All sentences at once, which is far quicker than one after another."""
+        count = self._build.config.search.candidates + _REFILL // 2
+        self._build.library.admit([self._finder.listing(hit) for hits in self._hits.values() for hit in hits[:count]])
+
+    def candidates(self, sentence: str) -> Iterator[Candidate]:
+        seen = set()
+        for start in range(0, len(self._hits[sentence]), _REFILL):
+            hits = self._hits[sentence][start : start + _REFILL]
+            image_ids = self._build.library.admit([self._finder.listing(hit) for hit in hits])
+            for hit, image_id in zip(hits, image_ids, strict=True):
+                if image_id not in seen:
+                    seen.add(image_id)
+                    self._met[image_id] = hit
+                    yield Candidate(image_id, hit.score)
+
+    def embedding(self, image_id: str) -> Vectors:
+        return self._finder.vector(self._met[image_id], image_id)
 
 
 def search_photos(build: Build, plan: Plan, queries: Mapping[str, Query]) -> Rankings:
     """Ranks more than will be offered, so that screening can refill the list."""
-    finds = plan.to_find(Source.SEARCH)
-    texts = {each: find.offer.searched or search_text(queries[each], build.config.text) for each, find in finds.items()}
+    finds, finder, min_score = plan.to_find(Source.SEARCH), Finder(build), build.min_score
+    if finds and finder.is_empty:
+        raise InputError("No picture in the corpus is usable. `status` counts the reasons.")
+    texts = [find.offer.searched or search_text(queries[each], build.config.text) for each, find in finds.items()]
     depth = build.config.search.depth + max((len(find.avoid) for find in finds.values()), default=0)
-    found = search_texts(build, list(texts.values()), depth)
-    return Rankings(found.index, {sentence: found.hits[text] for sentence, text in texts.items()})
+    good = ([hit for hit in hits if hit.score >= min_score] for hits in finder.search(texts, depth))
+    return Rankings(build, finder, dict(zip(finds, good, strict=True)))
 
 
 def screen_photos(build: Build, plan: Plan, rankings: Rankings) -> Plan:
-    hits = {hit.image_id: hit for ranking in rankings.hits.values() for hit in ranking}
-    shortlister = Shortlister(build, lambda image_id: rankings.index.vector(hits[image_id]))
-    steps = {}
-    for sentence, find in track(plan.to_find(Source.SEARCH).items(), "Screening for sentences"):
-        ranking = [Candidate(hit.image_id, hit.score) for hit in rankings.hits[sentence]]
-        steps[sentence] = shortlister.fill(find, ranking, build.config.search.candidates)
-    return plan.updated(steps)
+    rankings.fetch_the_best()
+    shortlister, size = Shortlister(build, rankings.embedding), build.config.search.candidates
+    finds = track(plan.to_find(Source.SEARCH).items(), "Screening for sentences")
+    return plan.updated({each: shortlister.fill(find, rankings.candidates(each), size) for each, find in finds})

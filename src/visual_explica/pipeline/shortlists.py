@@ -6,7 +6,6 @@ from pydantic import TypeAdapter
 
 from visual_explica.core.pictures import Candidate
 from visual_explica.pipeline.build import Build
-from visual_explica.review.automatic import threshold_for
 from visual_explica.review.steps import Find, Step
 from visual_explica.screening.screener import Screener
 from visual_explica.screening.zero_shot import ZeroShot
@@ -24,12 +23,9 @@ class Shortlister:
         self._screener = Screener(
             build.config.screening, build.inspector, embedding, lambda: ZeroShot(embedder.name, embedder.embed_texts)
         )
-        self._threshold = threshold_for(embedder.name, build.config.review) if build.is_automatic else None
 
     def fill(self, find: Find, ranking: Iterable[Candidate], size: int) -> Step:
         build, sentence = self._build, find.offer.sentence
-        if self._threshold is not None:
-            ranking = [each for each in ranking if each.score is not None and each.score >= self._threshold]
         shortlist = self._screener.shortlist(sentence, ranking, size, find.avoid)
         for candidate in shortlist.kept:
             build.library.keep(candidate.image_id)

@@ -29,6 +29,7 @@ IMAGES_SCHEMA = pa.schema(
         *((name, pa.string()) for name in ("image_id", "origin", "selected_by")),
         ("picked_by", pa.list_(pa.string())),
         *((name, pa.string()) for name in ("license", "license_url", "source_url", "webpage_url", "author", "title")),
+        ("copyright", pa.string()),
         *((name, pa.string()) for name in ("sha256", "gray_sha256")),
         *((name, pa.int32()) for name in ("width", "height")),
         *((name, pa.string()) for name in ("changes", "ocr_text", "model", "model_revision", "prompt")),

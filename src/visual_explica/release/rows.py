@@ -10,6 +10,7 @@ from visual_explica.core.templates import web_link
 from visual_explica.release.content import Choice, Content
 from visual_explica.release.layout import CONDITIONS, Row
 
+_FREE_TEXT = ("author", "title", "copyright", "ocr_text")
 _EMAIL = re.compile(r"[\w.+-]{1,64} ?@ ?[\w-]+(?:\.[\w-]+)+")
 
 
@@ -63,7 +64,7 @@ def _image_row(choices: Sequence[Choice]) -> Row:
         "ocr_text": choices[0].ocr_text,
     }
     links = {name: web_link(row[name]) for name in ("license_url", "source_url", "webpage_url")}
-    texts = {name: _EMAIL.sub("[address removed]", row[name]) for name in ("author", "title", "ocr_text") if row[name]}
+    texts = {name: _EMAIL.sub("[address removed]", row[name]) for name in _FREE_TEXT if row[name]}
     return row | links | texts
 
 

@@ -1,5 +1,6 @@
 """Reads the text in a picture with RapidOCR."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -41,7 +42,14 @@ class Reading:
 
 
 class TextReader:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()  # RapidOCR keeps each call's options on the engine.
+
     def read(self, image: Image.Image) -> Reading:
+        with self._lock:
+            return self._read(image)
+
+    def _read(self, image: Image.Image) -> Reading:
         from rapidocr.utils.process_img import get_rotate_crop_image
 
         length = min(max(*image.size, _MIN_LENGTH), _MAX_LENGTH)

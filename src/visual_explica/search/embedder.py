@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +14,11 @@ from PIL import Image
 from visual_explica.core.cache import Cache
 from visual_explica.core.config import EncoderConfig
 from visual_explica.core.files import digest
-from visual_explica.core.models import content_revision, hub_revision, public_name
+from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.progress import track
+from visual_explica.search.int8 import int8_tower
 from visual_explica.search.shards import ModelIdentity, ShardFolder, Vectors
+from visual_explica.search.towers import Tower, float16_tower, float32_tower
 
 if TYPE_CHECKING:
     from visual_explica.search.encoders import Encoder
@@ -29,6 +32,7 @@ class Embedder:
     def __init__(self, config: EncoderConfig, index_root: Path, cache: Cache) -> None:
         self.config = config
         self._cache = cache
+        self._lock = threading.Lock()
         self._local_revision = content_revision(config.pretrained or config.model, cache)
         self.name = public_name(config.model)
         key = digest(config.backend, self.name, self._local_revision or config.pretrained)
@@ -36,14 +40,18 @@ class Embedder:
 
     @cached_property
     def identity(self) -> ModelIdentity:
-        if recorded := self.folder.read_identity():
-            return recorded
-        identity = ModelIdentity(backend=self.config.backend, model=self.name, revision=self._current_revision())
-        self.folder.write_identity(identity)
-        return identity
+        recorded = self.folder.read_identity()
+        return recorded or ModelIdentity(
+            backend=self.config.backend, model=self.name, revision=self._current_revision()
+        )
 
     def embed_images(self, images: Sequence[Image.Image]) -> Vectors:
-        return self._encoder.embed_images(images)
+        return self.tower.embed([self.tower.prepare(image) for image in images])
+
+    @property
+    def tower(self) -> Tower:
+        with self._lock:
+            return self._tower
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         keys = {text: ("text embedding", self.identity.model_dump(), text) for text in texts}
@@ -61,7 +69,20 @@ class Embedder:
         from visual_explica.search.encoders import load_encoder
 
         log.info("Loading the encoder %s", self.name)
-        return load_encoder(self.config, self.identity.revision)
+        return load_encoder(self.config, self.identity.revision, self.device)
+
+    @cached_property
+    def device(self) -> str:
+        return choose_device(self.config.device)
+
+    @cached_property
+    def _tower(self) -> Tower:
+        if self.config.precision == "float32":
+            return float32_tower(self._encoder)
+        fast = (
+            int8_tower(self.identity, lambda: self._encoder) if self.device == "cpu" else float16_tower(self._encoder)
+        )
+        return fast or float32_tower(self._encoder)
 
     def _current_revision(self) -> str:
         if self._local_revision:

@@ -1,8 +1,9 @@
 """Image-text encoders from transformers and from open_clip, behind one interface."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,78 +11,116 @@ from PIL import Image
 
 from visual_explica.core.config import EncoderConfig
 from visual_explica.core.errors import InputError
-from visual_explica.core.models import choose_device, loading
+from visual_explica.core.models import loading
+from visual_explica.search.preprocessing import Pixels, Preprocessing
 from visual_explica.search.shards import Vectors
 
-# A centre crop first scales the shorter side up, which for a 10,000 x 1 spacer would take gigabytes.
-_MAX_ASPECT_RATIO = 10
 
+class Encoder(torch.nn.Module, ABC):
+    """As a module it is the image tower. The `embed` methods return unit vectors, one row per input."""
 
-class Encoder(Protocol):
-    """Both methods return unit vectors, one row per input."""
+    model: Any
+    preprocessing: Preprocessing
 
-    def embed_images(self, images: Sequence[Image.Image]) -> Vectors: ...
+    @abstractmethod
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor: ...
 
-    def embed_texts(self, texts: Sequence[str]) -> Vectors: ...
+    @abstractmethod
+    def library_pixels(self, image: Image.Image) -> Pixels:
+        """The input as the model's own library makes it, against which `preprocessing` is checked."""
 
-
-def load_encoder(config: EncoderConfig, revision: str) -> Encoder:
-    device = choose_device(config.device)
-    if config.backend == "open_clip":
-        return OpenClipEncoder(config, device)
-    return TransformersEncoder(config.model, revision, device)
-
-
-class TransformersEncoder:
-    def __init__(self, model: str, revision: str, device: str) -> None:
-        from transformers import AutoModel, AutoProcessor
-
-        pinned = {} if Path(model).is_absolute() else {"revision": revision}
-        with loading(model):
-            self._model = AutoModel.from_pretrained(model, dtype=torch.float32, **pinned).to(device).eval()
-            self._processor = AutoProcessor.from_pretrained(model, **pinned)
-        if not hasattr(self._model, "get_text_features"):
-            raise InputError(f"{model!r} is not an image-text encoder such as CLIP or SigLIP.")
-        self._device = device
+    @abstractmethod
+    def _text_features(self, texts: list[str]) -> torch.Tensor: ...
 
     @torch.inference_mode()
-    def embed_images(self, images: Sequence[Image.Image]) -> Vectors:
-        inputs = self._processor(images=[_compact(image) for image in images], return_tensors="pt").to(self._device)
-        return _unit(self._model.get_image_features(**inputs).pooler_output)
+    def embed_pixels(self, pixels: Sequence[Pixels], *, half: bool = False) -> Vectors:
+        with torch.autocast(self.device.type, torch.float16, enabled=half):
+            return _unit(self(torch.from_numpy(np.stack(pixels)).to(self.device)))
 
     @torch.inference_mode()
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
+        return _unit(self._text_features(list(texts)))
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+
+def load_encoder(config: EncoderConfig, revision: str, device: str) -> Encoder:
+    encoder = OpenClipEncoder(config) if config.backend == "open_clip" else TransformersEncoder(config.model, revision)
+    return encoder.to(device).eval()
+
+
+class TransformersEncoder(Encoder):
+    def __init__(self, model: str, revision: str) -> None:
+        from transformers import AutoModel, AutoProcessor
+
+        super().__init__()
+        pinned = {} if Path(model).is_absolute() else {"revision": revision}
+        with loading(model):
+            self.model = AutoModel.from_pretrained(model, dtype=torch.float32, **pinned)
+            self._processor = AutoProcessor.from_pretrained(model, **pinned)
+        images = getattr(self._processor, "image_processor", None)
+        if not hasattr(self.model, "get_text_features") or not getattr(images, "size", None):
+            raise InputError(f"{model!r} is not a fixed-size image-text encoder such as CLIP or SigLIP.")
+        self.preprocessing = self._describe(images)
+
+    @staticmethod
+    def _describe(images: Any) -> Preprocessing:
+        shortest = images.size.get("shortest_edge")
+        size = images.crop_size if shortest else images.size
+        kept = size["height"] / shortest if shortest else None
+        statistics = tuple(images.image_mean), tuple(images.image_std)
+        return Preprocessing(size["width"], size["height"], kept, int(images.resample), *statistics)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        features: torch.Tensor = self.model.get_image_features(pixel_values=pixels).pooler_output
+        return features
+
+    def library_pixels(self, image: Image.Image) -> Pixels:
+        return np.asarray(self._processor(images=[image], return_tensors="pt")["pixel_values"][0], np.float32)
+
+    def _text_features(self, texts: list[str]) -> torch.Tensor:
         # SigLIP pools the last position, so it must be padded to the length that it was trained with.
-        length = self._model.config.text_config.max_position_embeddings
+        length = self.model.config.text_config.max_position_embeddings
         inputs = self._processor(
-            text=list(texts), padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+            text=texts, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
         )
-        return _unit(self._model.get_text_features(**inputs.to(self._device)).pooler_output)
+        features: torch.Tensor = self.model.get_text_features(**inputs.to(self.device)).pooler_output
+        return features
 
 
-class OpenClipEncoder:
-    def __init__(self, config: EncoderConfig, device: str) -> None:
+class OpenClipEncoder(Encoder):
+    def __init__(self, config: EncoderConfig) -> None:
         import open_clip
 
+        super().__init__()
         name = f"local-dir:{config.model}" if Path(config.model).is_absolute() else config.model
         if ":" not in name:
             _check_architecture(name, config.pretrained)
         with loading(config.model):
-            model, _, self._transform = open_clip.create_model_and_transforms(
-                name, pretrained=config.pretrained, device=device, require_pretrained=True
+            self.model, _, self._transform = open_clip.create_model_and_transforms(
+                name, pretrained=config.pretrained, require_pretrained=True
             )
             self._tokenizer = open_clip.get_tokenizer(name)
-        self._model = model.eval()
-        self._device = device
+        settings = open_clip.get_model_preprocess_cfg(self.model)
+        height, width = np.broadcast_to(settings["size"], 2).tolist()
+        resample = Image.Resampling.BILINEAR if settings["interpolation"] == "bilinear" else Image.Resampling.BICUBIC
+        kept = None if settings["resize_mode"] == "squash" else 1.0
+        self.preprocessing = Preprocessing(
+            width, height, kept, resample, tuple(settings["mean"]), tuple(settings["std"])
+        )
 
-    @torch.inference_mode()
-    def embed_images(self, images: Sequence[Image.Image]) -> Vectors:
-        pixels = torch.stack([self._transform(_compact(image)) for image in images])
-        return _unit(self._model.encode_image(pixels.to(self._device)))
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        features: torch.Tensor = self.model.encode_image(pixels)
+        return features
 
-    @torch.inference_mode()
-    def embed_texts(self, texts: Sequence[str]) -> Vectors:
-        return _unit(self._model.encode_text(self._tokenizer(list(texts)).to(self._device)))
+    def library_pixels(self, image: Image.Image) -> Pixels:
+        return np.asarray(self._transform(image), np.float32)
+
+    def _text_features(self, texts: list[str]) -> torch.Tensor:
+        features: torch.Tensor = self.model.encode_text(self._tokenizer(texts).to(self.device))
+        return features
 
 
 def _check_architecture(name: str, pretrained: str | None) -> None:
@@ -100,10 +139,5 @@ def _check_architecture(name: str, pretrained: str | None) -> None:
         raise InputError(f"The weights {pretrained!r} need QuickGELU. Set encoder.model={name}-quickgelu.")
 
 
-def _compact(image: Image.Image) -> Image.Image:
-    limit = _MAX_ASPECT_RATIO * min(image.size)
-    return image if max(image.size) <= limit else image.resize((min(image.width, limit), min(image.height, limit)))
-
-
-def _unit(features: Any) -> Vectors:
+def _unit(features: torch.Tensor) -> Vectors:
     return np.asarray(torch.nn.functional.normalize(features.float(), dim=-1).cpu().numpy(), dtype=np.float32)

@@ -1,46 +1,58 @@
-"""Searches a model's shards."""
+"""Searches shards, streaming over them."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 
-from visual_explica.search.shards import ModelIdentity, ShardFolder, Vectors
-from visual_explica.search.topk import Positions, top_k
+from visual_explica.core.progress import track
+from visual_explica.search.shards import Shard, Vectors
+from visual_explica.search.topk import NumpyScorer, Positions, Scorer, Stored, TorchScorer, top_k
 
 _BLOCK_ROWS = 4096
+# Until each query has k scores to beat, every product is a contender, so the first blocks are small.
+_FIRST_BLOCK_ROWS = 128
+# With more rows than this, torch repays the seconds that it takes to load.
+_LARGE = 400_000
 
 
 @dataclass(frozen=True)
-class Hit:
-    image_id: str
+class Part:
+    """A shard, and which of its rows may be found."""
+
+    shard: Shard
+    admitted: npt.NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    shard: Shard
+    row: int
     score: float
-    position: int
 
 
-class Index:
-    """Shards only grow. Pictures that have left the corpus, or whose license is no longer allowed, are masked out."""
+def search_parts(parts: Sequence[Part], queries: Vectors, k: int, device: Callable[[], str]) -> list[list[Match]]:
+    starts = np.cumsum([0, *(len(part.admitted) for part in parts)])
+    is_large = starts[-1] > _LARGE
+    scorer: Scorer = TorchScorer(queries, device()) if is_large else NumpyScorer(queries)
+    walked = track(parts, "Searching shards") if is_large else iter(parts)
+    positions, scores = top_k(scorer, len(queries), _blocks(walked, queries.shape[1]), min(k, max(1, starts[-1])))
+    owners = np.searchsorted(starts, positions, side="right") - 1
+    found = zip(owners.tolist(), (positions - starts[owners]).tolist(), scores.tolist(), strict=True)
+    return [
+        [Match(parts[at].shard, row, score) for at, row, score in zip(*each, strict=True) if at >= 0] for each in found
+    ]
 
-    def __init__(self, folder: ShardFolder, identity: ModelIdentity) -> None:
-        shards = [shard.read(identity) for shard in folder.shards()]
-        self.image_ids = [image_id for image_ids, _ in shards for image_id in image_ids]
-        self._vectors = [vectors for _, vectors in shards]
-        self._starts = np.cumsum([0, *(len(vectors) for vectors in self._vectors)])
 
-    def search(self, queries: Vectors, k: int, among: Container[str]) -> list[list[Hit]]:
-        positions, scores = top_k(queries, self._blocks(among), k)
-        return [
-            [Hit(self.image_ids[position], score, position) for position, score in zip(*row, strict=True)]
-            for row in zip(positions.tolist(), scores.tolist(), strict=True)
-        ]
-
-    def vector(self, hit: Hit) -> Vectors:
-        shard = int(np.searchsorted(self._starts, hit.position, side="right")) - 1
-        return np.asarray(self._vectors[shard][hit.position - self._starts[shard]], np.float32)
-
-    def _blocks(self, among: Container[str]) -> Iterator[tuple[Positions, Vectors]]:
-        for start, vectors in zip(self._starts, self._vectors, strict=False):
-            rows = np.flatnonzero([image_id in among for image_id in self.image_ids[start : start + len(vectors)]])
-            for first in range(0, len(rows), _BLOCK_ROWS):
-                block = rows[first : first + _BLOCK_ROWS]
-                yield start + block, np.asarray(vectors[block], np.float32)
+def _blocks(parts: Iterator[Part], width: int) -> Iterator[tuple[Positions, Stored]]:
+    start, size = 0, _FIRST_BLOCK_ROWS
+    for part in parts:
+        vectors, rows = part.shard.vectors(), np.flatnonzero(part.admitted)
+        if vectors.shape[1] != width:
+            raise part.shard.refusal(f"comes from another model: it has {vectors.shape[1]} dimensions, not {width}")
+        while len(rows):
+            block, rows = rows[:size], rows[size:]
+            yield start + block, np.asarray(vectors[block])
+            size = min(2 * size, _BLOCK_ROWS)
+        start += len(vectors)

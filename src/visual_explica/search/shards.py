@@ -1,9 +1,8 @@
 """Embeddings on disk, in the layout that `clip-retrieval inference` writes, plus the model's identity."""
 
 import io
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +13,13 @@ from pydantic import BaseModel, ConfigDict
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
+from visual_explica.core.pictures import Listing
 
 Vectors = npt.NDArray[np.float32]
 
-_METADATA = pa.schema([(name, pa.string()) for name in ("image_id", "image_path", "url", "caption")])
+# A listing's fields, and the names that clip-retrieval has for three of them.
+_RENAMED = {"path": "image_path", "source_url": "url", "title": "caption"}
+_COLUMNS = {name: _RENAMED.get(name, name) for name in Listing.__dataclass_fields__}
 
 
 class ModelIdentity(BaseModel):
@@ -32,30 +34,69 @@ class ModelIdentity(BaseModel):
 
 @dataclass(frozen=True)
 class Shard:
-    """Row n of the vectors belongs to row n of the metadata."""
+    """Row n of the vectors belongs to row n of the metadata. `identity` is None for a shard that others wrote."""
 
-    vectors_file: Path
-    metadata_file: Path
+    root: Path
+    name: str
+    identity: ModelIdentity | None
 
-    def read(self, identity: ModelIdentity) -> tuple[list[str], npt.NDArray[np.float16]]:
-        """The image ids, and their vectors mapped from disk."""
+    @property
+    def vectors_file(self) -> Path:
+        return self.root / "img_emb" / f"img_emb_{self.name}.npy"
+
+    @property
+    def metadata_file(self) -> Path:
+        return self.root / "metadata" / f"metadata_{self.name}.parquet"
+
+    def vectors(self) -> npt.NDArray[np.float16]:
+        """Mapped from disk."""
         try:
-            table = pq.read_table(self.metadata_file, columns=["image_id"])
-            vectors = np.load(self.vectors_file, mmap_mode="r")
+            mapped: npt.NDArray[np.float16] = np.load(self.vectors_file, mmap_mode="r")
         except (OSError, ValueError, EOFError) as error:
-            raise self._refusal("is damaged") from error
-        if len(vectors) != len(table):
-            raise self._refusal(f"has {len(vectors)} vectors for {len(table)} rows of metadata")
-        if (table.schema.metadata or {}).get(b"model") != identity.model_dump_json().encode():
-            raise self._refusal(f"does not come from {identity.model} at revision {identity.revision}")
-        return table["image_id"].to_pylist(), vectors
+            raise self.refusal("is missing or damaged") from error
+        return mapped
 
-    def _refusal(self, cause: str) -> InputError:
-        return InputError(f"The shard {self.vectors_file} {cause}. Delete {self.metadata_file} to have it made again.")
+    def metadata(self, columns: Sequence[str] | None = None) -> pa.Table:
+        try:
+            with pq.ParquetFile(self.metadata_file) as file:
+                table, stamp = file.read(columns, use_threads=False), file.schema_arrow.metadata or {}
+        except (OSError, ValueError) as error:
+            raise self.refusal("has missing or damaged metadata") from error
+        if (count := len(self.vectors())) != len(table):
+            raise self.refusal(f"has {count} vectors for {len(table)} rows of metadata")
+        if self.identity and stamp.get(b"model") != self.identity.model_dump_json().encode():
+            raise self.refusal(f"does not come from {self.identity.model} at revision {self.identity.revision}")
+        return table
+
+    def refusal(self, cause: str) -> InputError:
+        fix = f"Delete {self.metadata_file} to have it made again." if self.identity else "Embed its pictures again."
+        return InputError(f"The shard {self.vectors_file} {cause}. {fix}")
+
+    def write(self, vectors: Vectors, listings: Sequence[Listing], precision: str) -> None:
+        """The metadata comes last, because the shard exists once that does."""
+        stamp = {"model": self.identity.model_dump_json() if self.identity else "", "precision": precision}
+        schema = pa.schema([(column, pa.string()) for column in _COLUMNS.values()], stamp)
+        rows = [{_COLUMNS[name]: value for name, value in asdict(listing).items()} for listing in listings]
+        array, table = io.BytesIO(), io.BytesIO()
+        np.save(array, vectors.astype(np.float16))
+        pq.write_table(
+            pa.Table.from_pylist(rows, schema), table, compression="zstd", write_statistics=False, use_dictionary=False
+        )
+        write_atomically(self.vectors_file, array.getvalue())
+        write_atomically(self.metadata_file, table.getvalue())
+
+    def delete(self) -> None:
+        self.metadata_file.unlink(missing_ok=True)
+        self.vectors_file.unlink(missing_ok=True)
+
+
+def own_listing(record: dict[str, str | None]) -> Listing:
+    """From a row of metadata that we wrote."""
+    return Listing(**{name: record.get(column) for name, column in _COLUMNS.items()})  # type: ignore[arg-type]
 
 
 class ShardFolder:
-    """One model's shards. A shard exists once its metadata does, which is written last."""
+    """One model's shards."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -69,26 +110,10 @@ class ShardFolder:
     def write_identity(self, identity: ModelIdentity) -> None:
         write_atomically(self._identity_file, identity.model_dump_json(indent=2) + "\n")
 
-    def shards(self) -> list[Shard]:
-        return [self._shard(number) for number in self._numbers()]
-
-    def append(self, identity: ModelIdentity, vectors: Vectors, rows: Sequence[Mapping[str, str | None]]) -> None:
-        # Filling gaps overwrites vectors that lost their metadata, which would misalign clip-retrieval.
-        taken = self._numbers()
-        shard = self._shard(min(set(range(len(taken) + 1)) - set(taken)))
-        array, table = io.BytesIO(), io.BytesIO()
-        np.save(array, vectors.astype(np.float16))
-        schema = _METADATA.with_metadata({"model": identity.model_dump_json()})
-        pq.write_table(pa.Table.from_pylist(rows, schema), table, compression="zstd")
-        write_atomically(shard.vectors_file, array.getvalue())
-        write_atomically(shard.metadata_file, table.getvalue())
-
-    def _numbers(self) -> list[int]:
-        names = (re.fullmatch(r"metadata_(\d{6})\.parquet", path.name) for path in self.root.glob("metadata/*"))
-        return sorted(int(name[1]) for name in names if name)
-
-    def _shard(self, number: int) -> Shard:
-        """clip-retrieval pairs files by sorted name, hence the padding."""
-        return Shard(
-            self.root / "img_emb" / f"img_emb_{number:06}.npy", self.root / "metadata" / f"metadata_{number:06}.parquet"
-        )
+    def shards(self, *, unfinished_too: bool = False) -> list[Shard]:
+        """By name. An unfinished one has vectors or metadata alone."""
+        names = {path.stem.removeprefix("metadata_") for path in self.root.glob("metadata/metadata_*.parquet")}
+        if unfinished_too:
+            names |= {path.stem.removeprefix("img_emb_") for path in self.root.glob("img_emb/img_emb_*.npy")}
+        identity = self.read_identity()
+        return [Shard(self.root, name, identity) for name in sorted(names)]

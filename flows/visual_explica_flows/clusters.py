@@ -1,0 +1,57 @@
+"""Starts or finds the Dask cluster that `compute.cluster` names."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dask_jobqueue import SLURMCluster
+from distributed import Client, LocalCluster
+
+from visual_explica.core.config import ComputeConfig
+from visual_explica.core.errors import InputError, ServiceError
+from visual_explica.core.servers import LOOPBACK
+
+_CONNECT_SECONDS = 20
+
+
+@contextmanager
+def scheduler_address(compute: ComputeConfig, threads: int) -> Iterator[str]:
+    if compute.cluster in ("local", "slurm"):
+        with _local(compute, threads) if compute.cluster == "local" else _slurm(compute) as cluster:
+            yield cluster.scheduler_address
+    else:
+        _check_scheduler(str(compute.cluster), needs_gpu=compute.gpu_workers)
+        yield str(compute.cluster)
+
+
+def _local(compute: ComputeConfig, threads: int) -> Any:
+    resources = {"GPU": 1} if compute.gpu_workers else None
+    options = {"host": LOOPBACK, "dashboard_address": None, "memory_limit": None, "resources": resources}
+    return LocalCluster(n_workers=compute.workers, threads_per_worker=threads, **options)
+
+
+def _slurm(compute: ComputeConfig) -> Any:
+    """The queue, cores, memory and time limit of a job come from Dask's own jobqueue.yaml."""
+    if not shutil.which("sbatch"):
+        raise InputError('compute.cluster is "slurm", but this machine has no sbatch. Run it on a login node.')
+    gpu = {"worker_extra_args": ["--resources", "GPU=1"]} if compute.gpu_workers else {}
+    try:
+        cluster = SLURMCluster(processes=1, scheduler_options={"dashboard_address": f"{LOOPBACK}:0"}, **gpu)
+    except ValueError as error:
+        raise InputError("Give the cores and memory of a SLURM job in ~/.config/dask/jobqueue.yaml.") from error
+    # Unlike a fixed number of jobs, this replaces those that reach their time limit.
+    cluster.adapt(minimum_jobs=compute.workers, maximum_jobs=compute.workers)
+    return cluster
+
+
+def _check_scheduler(address: str, *, needs_gpu: bool) -> None:
+    """Dask would wait in silence for a worker that never comes."""
+    try:
+        with Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+            workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    except OSError as error:
+        raise ServiceError(f"No Dask scheduler answers at {address}. Start it, or unset compute.cluster.") from error
+    if not any(worker["resources"].get("GPU") or not needs_gpu for worker in workers):
+        kind = "worker started with --resources GPU=1" if needs_gpu else "worker"
+        raise ServiceError(f"The Dask scheduler at {address} has no {kind}. Start one, and run this again.")

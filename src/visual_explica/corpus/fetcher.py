@@ -1,0 +1,77 @@
+"""Gets the bytes behind listings, whether they are on the web, in files or in tars."""
+
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from visual_explica.core.config import DownloadConfig
+from visual_explica.core.decoder import MAX_BYTES, UnusableImageError, embedded_credits, read_image_file
+from visual_explica.core.pictures import Listing
+from visual_explica.core.reasons import Reason
+from visual_explica.corpus.web.addresses import web_url
+
+if TYPE_CHECKING:
+    from visual_explica.corpus.web.downloader import Downloader
+
+_TAR_MEMBER = re.compile(r"(.+\.tar)::([0-9]+)\+([0-9]+)", re.DOTALL)
+
+
+def tar_member_path(tar: Path, offset: int, size: int) -> str:
+    return f"{tar}::{offset}+{size}"
+
+
+def with_credits(listing: Listing, data: bytes) -> Listing:
+    """Fills in the author and the copyright notice from the file, where the corpus has none."""
+    author, notice = embedded_credits(data)
+    return replace(listing, author=listing.author or author, copyright=listing.copyright or notice)
+
+
+class Fetcher:
+    def __init__(self, config: DownloadConfig) -> None:
+        self._config = config
+        self._lock = threading.Lock()
+        self._downloader: Downloader | None = None
+
+    def close(self) -> None:
+        if self._downloader:
+            self._downloader.close()
+
+    def fetch(
+        self, listings: Mapping[int, Listing], min_side: int = 1, *, expect_dead: bool = False
+    ) -> Iterator[tuple[int, bytes | Reason]]:
+        """Yields each listing's key and outcome, in any order. See `Downloader.download` on outages."""
+        urls = {}
+        for key, listing in listings.items():
+            if listing.path:
+                yield key, _read(listing.path)
+            elif url := web_url(listing.source_url or ""):
+                urls[key] = url
+            else:
+                yield key, Reason.MALFORMED_URL
+        if urls:
+            yield from self._started().download(urls, min_side, expect_dead=expect_dead)
+
+    def _started(self) -> "Downloader":
+        from visual_explica.corpus.web.downloader import Downloader
+
+        with self._lock:
+            self._downloader = self._downloader or Downloader(self._config)
+            return self._downloader
+
+
+def _read(path: str) -> bytes | Reason:
+    try:
+        if not (member := _TAR_MEMBER.fullmatch(path)):
+            return read_image_file(Path(path))
+        if int(member[3]) > MAX_BYTES:
+            return Reason.TOO_LARGE
+        with Path(member[1]).open("rb") as tar:
+            tar.seek(int(member[2]))
+            return tar.read(int(member[3]))
+    except UnusableImageError as error:
+        return error.reason
+    except OSError:
+        return Reason.MISSING_FILE

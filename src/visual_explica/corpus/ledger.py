@@ -1,0 +1,120 @@
+"""What became of each row of a table: about a byte for each, in one file for each finished shard."""
+
+import io
+import json
+from collections import Counter
+from collections.abc import Container, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from visual_explica.core.config import Config
+from visual_explica.core.errors import InputError
+from visual_explica.core.files import digest, write_atomically
+from visual_explica.core.reasons import PASSING_FAILURES, Reason
+from visual_explica.corpus.row_sources import RowSource
+
+Outcomes = Mapping[int, Reason | None]
+"""By rank. None means embedded."""
+
+_REASONS = list(Reason)
+_UNTRIED, _EMBEDDED = -2, -1
+
+
+def deciding_settings(config: Config) -> dict[Reason, object]:
+    """A row dropped for one of these reasons is tried again when its setting changes."""
+    return {
+        Reason.NO_DERIVATIVES: config.corpus.allow_no_derivatives,
+        Reason.UNKNOWN_LICENSE: config.corpus.allow_unknown_licenses,
+        Reason.PRIVATE_ADDRESS: config.download.allow_private,
+        Reason.TOO_LARGE: config.download.max_bytes,
+        Reason.TOO_SMALL: config.screening.min_side,
+    }
+
+
+class Ledger:
+    """A shard is finished once its file is here. Later files overrule earlier ones, for the rows that they retried."""
+
+    def __init__(self, index_folder: Path, source: RowSource, config: Config) -> None:
+        self._folder = index_folder / "outcomes" / source.key
+        self._source = source
+        self._config = config
+
+    @cached_property
+    def total(self) -> int:
+        path = self._folder / "rows.json"
+        if not path.exists():
+            write_atomically(path, json.dumps(self._source.count_rows()))
+        return int(json.loads(path.read_bytes()))
+
+    def shard_names(self) -> list[str]:
+        return sorted(path.stem for path in self._folder.glob("*.parquet"))
+
+    def name_shard(self, ranks: list[int]) -> str:
+        """Sorts by rank among first tries, whichever finishes first, and after them for a retry."""
+        tries = int(self._states[1][ranks].max())
+        return f"{self._source.key}-{tries:03}-{ranks[0]:010}-{digest(ranks)[:8]}"
+
+    def to_fetch(self, *, retry: bool) -> npt.NDArray[np.bool_]:
+        """By rank: the rows within the limit that have no final outcome."""
+        states = self._states[0]
+        wanted = np.isin(states, [_UNTRIED, *(_REASONS.index(each) for each in PASSING_FAILURES if retry)])
+        wanted[self._config.corpus.limit or self.total :] = False
+        return wanted
+
+    def has_been_tried(self, ranks: list[int]) -> bool:
+        return bool((self._states[0][ranks] != _UNTRIED).all())
+
+    def dropped(self) -> Counter[Reason]:
+        states = self._states[0]
+        return Counter({_REASONS[code]: int(n) for code, n in enumerate(np.bincount(states[states >= 0])) if n})
+
+    def beyond_limit(self) -> int:
+        return int((self._states[0][self._config.corpus.limit or self.total :] == _UNTRIED).sum())
+
+    def forget_shards_missing_from(self, present: Container[str]) -> None:
+        """So that the rows of a deleted shard are fetched again. A shard that embedded nothing has no vectors."""
+        for name in self.shard_names():
+            if name not in present and self._read(name)["reason"].null_count:
+                self.outcome_file(name).unlink()
+
+    def _read(self, name: str) -> pa.Table:
+        try:
+            return pq.read_table(self.outcome_file(name))
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self.outcome_file(name)} is damaged. Delete it to fetch its rows again.") from error
+
+    def outcome_file(self, name: str) -> Path:
+        return self._folder / f"{name}.parquet"
+
+    @cached_property
+    def _states(self) -> tuple[npt.NDArray[np.int8], npt.NDArray[np.uint16]]:
+        """Each rank's outcome, and the number of the try that it would have next."""
+        states, tries = np.full(self.total, _UNTRIED, np.int8), np.zeros(self.total, np.uint16)
+        current = deciding_settings(self._config)
+        for name in self.shard_names():
+            table = self._read(name)
+            then = json.loads(table.schema.metadata[b"settings"])
+            codes = {None: _EMBEDDED} | {
+                each.value: _UNTRIED if then.get(each) != current.get(each) else code
+                for code, each in enumerate(_REASONS)
+            }
+            ranks = table["rank"].to_numpy()
+            states[ranks] = [codes[reason] for reason in table["reason"].to_pylist()]
+            tries[ranks] = int(name.split("-")[1]) + 1
+        return states, tries
+
+
+def write_outcomes(path: Path, outcomes: Outcomes, config: Config) -> None:
+    ranks = sorted(outcomes)
+    columns = {"rank": pa.array(ranks, pa.int64()), "reason": pa.array([outcomes[rank] for rank in ranks], pa.string())}
+    table = pa.table(columns, metadata={"settings": json.dumps(deciding_settings(config))})
+    data = io.BytesIO()
+    pq.write_table(
+        table, data, use_dictionary=["reason"], column_encoding={"rank": "DELTA_BINARY_PACKED"}, compression="zstd"
+    )
+    write_atomically(path, data.getvalue())

@@ -1,0 +1,53 @@
+"""Orders a table's rows so that any first part of them is spread over all of it, and deals them out in shards."""
+
+import math
+import pickle
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+
+from visual_explica.core.pictures import Listing
+from visual_explica.core.progress import track
+from visual_explica.core.reasons import Reason
+from visual_explica.corpus.row_sources import RowSource
+
+Rows = dict[int, Listing | Reason]
+"""By rank."""
+
+
+def rank_stride(total: int) -> int:
+    """Row n has rank n * stride % total. The golden ratio spreads low ranks most evenly, and no two rows share one.
+
+    Stored outcomes go by rank, so this must never change.
+    """
+    stride = max(1, round(total * (math.sqrt(5) - 1) / 2))
+    while math.gcd(stride, total) != 1:
+        stride += 1
+    return stride
+
+
+def deal(source: RowSource, total: int, wanted: npt.NDArray[np.bool_], size: int, scratch: Path) -> Iterator[Rows]:
+    """The wanted ranks in order, `size` at a time.
+
+    Tables come sorted by site, so this also gives each shard many hosts. The rows are sorted on disk, in `scratch`.
+    """
+    stride = rank_stride(total)
+    rows = source.rows(lambda number: bool(wanted[number * stride % total]))
+    ranked = (
+        (number * stride % total, pickle.dumps(row)) for number, row in track(rows, "Reading rows", int(wanted.sum()))
+    )
+    shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
+    scratch.mkdir(parents=True)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder, closing(sqlite3.connect(f"{folder}/rows")) as spool:
+        spool.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE rows (rank, row)")
+        spool.executemany("INSERT INTO rows VALUES (?, ?)", ranked)
+        spool.execute("CREATE INDEX by_rank ON rows (rank)")
+        ordered = spool.execute("SELECT rank, row FROM rows ORDER BY rank")
+        while batch := ordered.fetchmany(size):
+            yield {rank: pickle.loads(row) for rank, row in batch}

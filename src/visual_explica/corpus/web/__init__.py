@@ -1,0 +1,1 @@
+"""Downloads from strangers, politely and with care."""

@@ -1,0 +1,83 @@
+"""Runs batches of downloads in the background, for callers that embed what has arrived meanwhile."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Coroutine, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from yarl import URL
+
+from visual_explica.core.config import DownloadConfig
+from visual_explica.core.decoder import UnusableImageError
+from visual_explica.core.errors import ServiceError
+from visual_explica.core.reasons import Reason
+from visual_explica.corpus.web.client import Batch, Client
+
+T = TypeVar("T")
+
+# Fewer unreachable URLs than this are no evidence about the network.
+_MIN_OUTAGE = 5
+_OUTAGE_SHARE = 0.5
+
+
+class Downloader:
+    """Batches from several threads share one client, and so each host's limits."""
+
+    def __init__(self, config: DownloadConfig) -> None:
+        self._config = config
+        self._loop = asyncio.new_event_loop()
+        # Name lookups run in threads, and those of dead domains can take seconds each.
+        self._loop.set_default_executor(ThreadPoolExecutor(config.connections))
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._client = self._wait(self._make_client())
+
+    def close(self) -> None:
+        self._wait(self._client.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def download(
+        self, urls: Mapping[int, URL], min_side: int, *, expect_dead: bool
+    ) -> Iterator[tuple[int, bytes | Reason]]:
+        """Yields each URL's key and outcome, as they arrive.
+
+        Ends with a `ServiceError` if the network is down, so keep the failures only once it has ended well.
+        """
+        batch = Batch(min_side, asyncio.Semaphore(self._config.connections))
+        results: queue.SimpleQueue[tuple[int, bytes | Reason] | None] = queue.SimpleQueue()
+        running = asyncio.run_coroutine_threadsafe(self._fetch_all(urls, batch, results), self._loop)
+        running.add_done_callback(lambda _: results.put(None))
+        unreachable = 0
+        try:
+            while result := results.get():
+                if isinstance(result[1], bytes):
+                    self._loop.call_soon_threadsafe(batch.room.release)
+                unreachable += result[1] in (Reason.UNREACHABLE, Reason.TIMEOUT)
+                yield result
+            running.result()
+        finally:
+            running.cancel()
+        suspicious = not expect_dead and unreachable >= max(_MIN_OUTAGE, _OUTAGE_SHARE * len(urls))
+        if suspicious and not self._wait(self._client.network_is_up()):
+            raise ServiceError(
+                f"The network seems to be down: {unreachable:,} of {len(urls):,} URLs could not be reached, and no "
+                "host answers. None has been marked dead. Run this again when it is back."
+            )
+
+    async def _make_client(self) -> Client:
+        return Client(self._config)
+
+    async def _fetch_all(self, urls: Mapping[int, URL], batch: Batch, results: queue.SimpleQueue[Any]) -> None:
+        async def fetch(key: int, url: URL) -> None:
+            try:
+                results.put((key, await self._client.picture(url, batch)))
+            except UnusableImageError as error:
+                results.put((key, error.reason))
+
+        async with asyncio.TaskGroup() as group:
+            for key, url in urls.items():
+                group.create_task(fetch(key, url))
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -1,0 +1,42 @@
+"""Recognises bytes that a finished shard has embedded already."""
+
+import threading
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from visual_explica.search.shards import Shard, ShardFolder, Vectors
+
+
+def id_prefixes(image_ids: pa.ChunkedArray) -> npt.NDArray[np.uint64]:
+    """64 bits of each, which tell hundreds of millions of pictures apart in an eighth of the memory."""
+    return np.array([int(image_id[:16], 16) for image_id in image_ids.to_pylist()], np.uint64)
+
+
+class KnownVectors:
+    def __init__(self, folder: ShardFolder) -> None:
+        self._folder = folder
+        self._lock = threading.Lock()
+        self._shards: list[Shard] = []
+        # Sorted by their first column: id prefix, shard number, row.
+        self._entries = np.empty((3, 0), np.uint64)
+
+    def refresh(self) -> None:
+        """Takes in the shards that other workers have finished."""
+        with self._lock:
+            seen, columns = set(self._shards), [self._entries]
+            for shard in (shard for shard in self._folder.shards() if shard not in seen):
+                prefixes = id_prefixes(shard.metadata(["image_id"])["image_id"])
+                rows = np.arange(len(prefixes), dtype=np.uint64)
+                columns.append(np.stack([prefixes, np.full_like(rows, len(self._shards)), rows]))
+                self._shards.append(shard)
+            entries = np.hstack(columns)
+            self._entries = np.ascontiguousarray(entries[:, np.argsort(entries[0], kind="stable")])
+
+    def get(self, image_id: str) -> Vectors | None:
+        entries, prefix = self._entries, np.uint64(int(image_id[:16], 16))
+        at = int(np.searchsorted(entries[0], prefix))
+        if at == entries.shape[1] or entries[0, at] != prefix:
+            return None
+        return np.array(self._shards[int(entries[1, at])].vectors()[int(entries[2, at])], np.float32)

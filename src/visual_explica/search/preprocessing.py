@@ -1,0 +1,31 @@
+"""Turns a picture into an image tower's input, without loading the library that the tower came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image
+
+Pixels = npt.NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """`kept` is the share of the shorter side that a centre crop keeps, or None to squash the whole picture."""
+
+    width: int
+    height: int
+    kept: float | None
+    resample: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    def __call__(self, image: Image.Image) -> Pixels:
+        box = None
+        if self.kept is not None:
+            scale = self.kept * min(image.width / self.width, image.height / self.height)
+            left, top = max(0, image.width - scale * self.width) / 2, max(0, image.height - scale * self.height) / 2
+            box = (left, top, image.width - left, image.height - top)
+        resized = np.asarray(image.resize((self.width, self.height), self.resample, box), np.float32)
+        normalized = (resized / 255 - np.float32(self.mean)) / np.float32(self.std)
+        return np.ascontiguousarray(normalized.transpose(2, 0, 1), np.float32)

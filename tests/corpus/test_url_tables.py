@@ -1,0 +1,162 @@
+"""From a table of URLs to an index, and on to a release."""
+
+import io
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from benchmarks.drawings import write_on
+from benchmarks.peers import run_peer
+from tests.support.commands import cli, free_port, settings, status
+from tests.support.pictures import encoded, photo, write_csv
+from tests.support.web import photo_site, site_photos, url_table
+from tests.support.workspaces import COFFEE, open_offers, pair_rows
+from visual_explica.core.cache import Cache
+from visual_explica.core.config import CorpusConfig
+from visual_explica.core.decoder import embedded_credits
+from visual_explica.core.files import file_sha256, sha256
+from visual_explica.corpus.row_sources import UrlTable
+from visual_explica.corpus.sampling import rank_stride
+from visual_explica.corpus.web.addresses import web_url
+from visual_explica.search.encoders import Encoder
+
+
+@pytest.fixture
+def index(tmp_path, cheap_encoder, prefect_api):
+    def run(*corpus, expect=0, **more):
+        options = {"encoder__model": cheap_encoder, "encoder__precision": "float32", "download__allow_private": True}
+        paths = [part for each in corpus for part in ("--corpus", each)]
+        result = cli("index", tmp_path / "ws", *paths, *settings(**options | more), expect=expect)
+        return result.err if expect else status(tmp_path / "ws")["corpus"]
+
+    return run
+
+
+def test_fondants_own_rows_are_read_without_any_request(data):
+    table = UrlTable(str(data / "fondant/rows.parquet"), CorpusConfig(), Cache(None))
+    listings = [listing for _, listing in table.rows(lambda _: True)]
+    assert table.count_rows() == len(listings) == 1000
+    assert sum(listing.license.endswith("-nd") for listing in listings) == pytest.approx(270, abs=10)
+    assert sum(web_url(listing.source_url) is not None for listing in listings) > 950
+    assert all(listing.webpage_url and listing.path is None for listing in listings)
+
+
+@pytest.mark.parametrize("total", [1, 2, 1000, 25_000])
+def test_any_limit_takes_rows_from_all_over_the_table(total):
+    ranks = np.arange(total) * rank_stride(total) % total
+    assert sorted(ranks) == list(range(total))
+    assert np.diff(np.flatnonzero(ranks < 100), prepend=0).max() <= max(1, 3 * total / 100)
+
+
+def test_every_row_is_indexed_or_has_a_reason_and_only_passing_failures_are_retried(index, tmp_path, monkeypatch):
+    card = write_on(Image.new("RGB", (500, 374), "#eeeeee"), "This photo is no longer available")
+    rocket = encoded(photo("rocket"))
+    files = {
+        "/a.jpg": rocket, "/nd.jpg": encoded(photo("china")), "/card.png": encoded(card, "PNG"), "/later.jpg": 500,
+        "/icon.png": encoded(card.reduce(4), "PNG"), "/cut.jpg": rocket[:9000], "/copy.jpg": rocket,
+    }  # fmt: skip
+    embedded, real = [], Encoder.embed_pixels
+    monkeypatch.setattr(Encoder, "embed_pixels", lambda self, pixels: embedded.extend(pixels) or real(self, pixels))
+    with photo_site(files) as sites:
+        paths = [*files, "/gone.jpg", "/unlicensed.jpg"]
+        table = url_table(
+            tmp_path / "t.csv", sites.origins[0], paths, {"/nd.jpg": "by-nd", "/unlicensed.jpg": "see site"}
+        )
+        counts = index(table)
+        reasons = ["no_derivatives", "placeholder", "server_error", "too_small", "damaged", "duplicate", "not_found"]
+        assert (counts["rows"], counts["indexed"]) == (9, 1)
+        assert counts["dropped"] == dict.fromkeys([*reasons, "unknown_license"], 1)
+        assert not {"/nd.jpg", "/unlicensed.jpg"} & sites.requests.keys()
+
+        sites.requests.clear()
+        files["/later.jpg"] = rocket
+        counts = index(corpus__allow_no_derivatives=True)
+    assert sites.requests.keys() == {"/robots.txt", "/later.jpg", "/nd.jpg"}
+    assert (counts["rows"], counts["indexed"], counts["dropped"]["duplicate"], counts["retryable"]) == (9, 2, 2, 0)
+    assert len(embedded) == 2
+    assert index(corpus__allow_no_derivatives=False)["indexed"] == 1
+    assert not (tmp_path / "ws/images").exists()
+
+
+def test_raising_the_limit_fetches_only_the_new_rows_and_a_partial_index_is_searchable(index, tmp_path):
+    files = site_photos()
+    with photo_site(files) as sites:
+        for part, paths in enumerate((list(files)[:10], list(files)[10:])):
+            url_table(tmp_path / f"tables/part-{part}.parquet", sites.origins[0], paths)
+        counts = index(f"file://{tmp_path}/tables", corpus__limit=7, compute__shard_rows=5)
+        assert (counts["indexed"], counts["beyond_limit"]) == (7, 17)
+        hits = cli("search", tmp_path / "ws", "anything").lines
+        assert {hit["source"].removeprefix(sites.origins[0]) for hit in hits} == sites.requests.keys() - {"/robots.txt"}
+        assert index(corpus__limit="")["indexed"] == 24
+        assert Counter(sites.requests[path] for path in files) == {1: 24}
+
+        next((tmp_path / "ws/index").glob("*/metadata/*.parquet")).unlink()
+        assert index()["indexed"] == 24
+
+
+def test_an_outage_marks_nothing_dead(index, tmp_path):
+    table = url_table(tmp_path / "t.parquet", f"http://127.0.0.1:{free_port()}", [f"/{n}.jpg" for n in range(20)])
+    assert "network seems to be down" in index(table, expect=1)
+    assert status(tmp_path / "ws")["corpus"]["rows"] == 0
+
+
+def test_other_columns_can_be_named_and_a_table_can_be_on_s3(index, tmp_path, s3):
+    with photo_site(site_photos()) as sites:
+        rows = [("link", "rights"), (f"{sites.origins[0]}/rocket-0.jpg", "CC0")]
+        s3.put(str(write_csv(tmp_path / "t.csv", rows, delimiter=";")), "bucket/tables/t.csv")
+        assert "corpus.url_column" in index("s3://bucket/tables", expect=2)
+        assert index(corpus__url_column="link", corpus__license_column="rights")["indexed"] == 1
+
+
+@pytest.mark.parametrize("form", ["files", "webdataset"])
+def test_img2datasets_output_is_indexed_without_the_web(index, tmp_path, form, peers):
+    files = site_photos()
+    with photo_site(files) as sites:
+        table = url_table(
+            tmp_path / "t.parquet", sites.origins[0], [*list(files)[:4], "/gone.jpg"], {"/astronaut-1.jpg": "by-nd"}
+        )
+        run_peer(
+            "img2dataset", url_list=table, input_format="parquet", url_col="image_url", output_folder=tmp_path / "out",
+            output_format=form, save_additional_columns='["license_type"]', resize_mode="no", thread_count=2,
+        )  # fmt: skip
+    counts = index(tmp_path / "out")
+    assert (counts["indexed"], counts["dropped"]) == (3, {"no_derivatives": 1, "not_downloaded": 1})
+
+
+def test_credits_come_from_xmp_or_else_exif():
+    exif = Image.Exif()
+    exif[0x013B], exif[0x8298] = "Zoë".encode(), "(c) The lab"
+    xmp = b'<x xmlns:dc="d" xmlns:rdf="r"><dc:creator><rdf:Seq><rdf:li>The studio</rdf:li></rdf:Seq></dc:creator></x>'
+    assert embedded_credits(encoded(photo("rocket"), exif=exif)) == ("Zoë", "(c) The lab")
+    assert embedded_credits(encoded(photo("rocket"), exif=exif, xmp=xmp)) == ("The studio", "(c) The lab")
+    assert embedded_credits(b"nothing") == (None, None)
+
+
+def test_candidates_are_fetched_again_checked_and_refilled_on_the_way_to_a_release(workspace, tmp_path):
+    exif = Image.Exif()
+    exif[0x013B] = "The barista"
+    files = site_photos()
+    files = {path: encoded(Image.open(io.BytesIO(data)), exif=exif) for path, data in files.items()}
+    pairs = write_csv(tmp_path / "served.csv", pair_rows())
+    with photo_site(files | {"/pairs.csv": pairs.read_bytes()}) as text_site, photo_site(files) as sites:
+        table = url_table(tmp_path / "t.parquet", sites.origins[0], list(files))
+        cli("index", workspace, "--corpus", table, *settings(download__allow_private=True))
+        files["/coffee-0.jpg"], files["/coffee-1.jpg"] = 404, files["/coffee-1.jpg"] + b"edited"
+        offered = open_offers(workspace)[COFFEE].offered
+        assert len(offered) == 10
+        assert offered[0] in {sha256(files[f"/coffee-{n}.jpg"]) for n in (2, 3)}
+
+        remote = {"pairs__file": f"{text_site.origins[0]}/pairs.csv", "review__threshold": 0.05}
+        assert (
+            "pairs.sha256 expects" in cli("build", workspace, *settings(**remote, pairs__sha256="0" * 64), expect=2).err
+        )
+        cli("build", workspace, "--review", "auto", *settings(**remote, pairs__sha256=file_sha256(pairs)))
+    assert status(workspace)["screening"]["rejected"] == {"changed": 1, "not_found": 1}
+    images = pd.read_parquet(workspace / "releases/1.0.0/images.parquet")
+    assert set(zip(images.author, images.license, images.webpage_url, strict=True)) == {
+        ("The barista", "by-sa", "https://blog.example/post")
+    }
+    assert "Nothing has changed" in cli("build", workspace).out

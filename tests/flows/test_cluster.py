@@ -1,0 +1,113 @@
+"""Shards on a real Dask scheduler, and in runs that are killed."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+from distributed import Client
+
+from tests.support.commands import PROGRAMS, cli, free_port, settings, status, wait_for
+from tests.support.web import HANG, index_contents, photo_site, site_photos, url_table
+from visual_explica.pipeline import shard_jobs
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, cheap_encoder, prefect_api):
+    """The files, the site, the options that index it, and the index of an undisturbed run in one process."""
+    folder, files = tmp_path_factory.mktemp("site"), site_photos()
+    files["/copy.jpg"] = files["/rocket-0.jpg"]
+    with photo_site(files) as sites:
+        options = ["--corpus", url_table(folder / "t.parquet", sites.origins[0], [*files, "/gone.jpg"])]
+        options += settings(encoder__model=cheap_encoder, encoder__device="cpu", download__allow_private=True)
+        options += settings(compute__shard_rows=4, download__deadline_s=600)
+        cli("index", folder / "ws", *options)
+        yield files, sites, options, folder / "ws"
+
+
+@contextmanager
+def hanging(files, sites, path):
+    """Yields a function that waits until some shard is stuck on `path`, and one that frees it."""
+    data, files[path] = files[path], HANG
+    sites.requests.clear()
+    try:
+        yield lambda: wait_for(lambda: sites.requests[path], path, 300), lambda: files.update({path: data})
+    finally:
+        files[path] = data
+
+
+@contextmanager
+def started(*command, log):
+    with log.open("a") as output:
+        process = subprocess.Popen(
+            [PROGRAMS / command[0], *map(str, command[1:])], stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def test_a_worker_killed_in_mid_shard_changes_nothing(site, tmp_path):
+    files, sites, options, undisturbed = site
+    port, log = free_port(), tmp_path / "log"
+    address = f"tcp://127.0.0.1:{port}"
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = ["dask", "worker", address, *quiet, "--no-nanny", "--nthreads", "1", "--resources", "GPU=1"]
+    with (
+        started("dask", "scheduler", "--port", port, *quiet, log=log),
+        started(*worker, "--name", "first", log=log) as first,
+        started(*worker, "--name", "second", log=log) as second,
+        Client(address, timeout=120, set_as_default=False) as client,
+        hanging(files, sites, "/china-1.jpg") as (wait_until_stuck, free),
+    ):
+        client.wait_for_workers(2)
+        cluster = settings(compute__cluster=address, compute__gpu_workers=True)
+        with started("visual-explica", "index", tmp_path / "ws", *options, *cluster, log=log) as run:
+            wait_until_stuck()
+
+            def only_busy_worker():
+                done = len(list(tmp_path.glob("ws/index/*/outcomes/*/*.parquet")))
+                busy = [worker for worker, tasks in client.processing().items() if tasks]
+                return done >= 4 and len(busy) == 1 and busy[0]
+
+            name = client.scheduler_info()["workers"][wait_for(only_busy_worker, "the other shards", 300)]["name"]
+            {"first": first, "second": second}[name].kill()
+            free()
+            assert run.wait(600) == 0, log.read_text()
+    assert sites.requests["/china-1.jpg"] == 2
+    assert index_contents(tmp_path / "ws") == index_contents(undisturbed)
+    assert status(tmp_path / "ws")["corpus"] == status(undisturbed)["corpus"]
+
+
+def test_a_killed_run_repeats_only_the_shards_in_flight(site, tmp_path):
+    files, sites, options, undisturbed = site
+    with (
+        hanging(files, sites, "/china-1.jpg") as (wait_until_stuck, _),
+        started("visual-explica", "index", tmp_path / "ws", *options, log=tmp_path / "log"),
+    ):
+        wait_until_stuck()
+        wait_for(lambda: len(list(tmp_path.glob("ws/index/*/outcomes/*/*.parquet"))) >= 3, "some shards", 300)
+    cli("index", tmp_path / "ws", *settings(compute__cluster="local", compute__workers=1))
+    assert 1 <= sum(sites.requests[path] > 1 for path in files) <= 2 * 4
+    assert index_contents(tmp_path / "ws") == index_contents(undisturbed)
+
+
+def test_a_shard_that_fails_for_good_is_reported_and_the_others_are_kept(site, tmp_path, monkeypatch):
+    _, _, options, undisturbed = site
+    real = shard_jobs._Run.finish
+
+    def fail_the_first(run):
+        if 0 in run._job.rows:
+            raise MemoryError("too big")
+        return real(run)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shard_jobs._Run, "finish", fail_the_first)
+        assert "MemoryError: too big" in cli("index", tmp_path / "ws", *options, expect=1).err
+    assert status(tmp_path / "ws")["corpus"]["rows"] == 26 - 4
+    cli("index", tmp_path / "ws")
+    assert index_contents(tmp_path / "ws") == index_contents(undisturbed)

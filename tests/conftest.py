@@ -68,7 +68,7 @@ def s3(monkeypatch):
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     address = "http://{}:{}".format(*server.get_host_and_port())
-    options = {"endpoint_url": address, "key": "test", "secret": "test", "client_kwargs": {"region_name": "us-east-1"}}
+    options = {"endpoint_url": address, "key": "test", "secret": "test", "client_kwargs": {"region_name": "eu-west-1"}}
     monkeypatch.setitem(fsspec.config.conf, "s3", options)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     system = fsspec.filesystem("s3")

@@ -1,7 +1,25 @@
 """Builds a benchmark of causal and temporal reasoning for vision-language models.
 
-The stable interfaces are the command line, the Prefect deployment, the file formats and the names in `__all__`.
-Every submodule is internal.
+The stable interfaces are the command line, the Prefect deployment, the Inspect tasks, the file formats and the names
+in `__all__`. Every submodule is internal.
 """
 
-__all__: list[str] = []
+import os
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import datasets
+
+__all__ = ["load"]
+
+
+def load(path_or_url: str | os.PathLike[str], config: Literal["default", "shortcut"] = "default") -> "datasets.Dataset":
+    """Opens a release, with its pictures decoded.
+
+    Args:
+        path_or_url: Its folder, or an address such as `s3://bucket/1.0.0` or `hf://datasets/owner/name@v1.0.0`.
+        config: "default" has a row for each item, and "shortcut" one for each item and grayscale condition.
+    """
+    from visual_explica.release.loading import load_release
+
+    return load_release(os.fspath(path_or_url), config)

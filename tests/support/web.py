@@ -9,7 +9,6 @@ from aiohttp import web
 from benchmarks.mock_web import mock_web
 from tests.support.pictures import NAMES, encoded, views
 
-
 HANG = object()
 
 

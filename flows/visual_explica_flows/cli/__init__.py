@@ -9,7 +9,7 @@ import typer
 
 from visual_explica.core.errors import ExplainedError, InputError
 from visual_explica.core.progress import stderr
-from visual_explica_flows.cli import building, inspecting, leading, releases, serving
+from visual_explica_flows.cli import building, evaluating, inspecting, leading, releases, serving
 
 app = typer.Typer(
     help="Build a benchmark of causal and temporal reasoning for vision-language models.",
@@ -31,7 +31,7 @@ _COMMANDS = {
         leading.import_answers,
     ),
     "Try one stage": (inspecting.pairs, inspecting.queries, inspecting.search, inspecting.screen),
-    "Use a release": (releases.verify, releases.diff),
+    "Use a release": (releases.verify, releases.diff, releases.publish, evaluating.evaluate, evaluating.score),
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:

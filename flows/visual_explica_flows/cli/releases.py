@@ -46,3 +46,24 @@ def diff(
         *(f"file     {name}" for name in files),
         sep="\n",
     )
+
+
+def publish(
+    release: ReleaseArgument,
+    destination: Annotated[
+        str,
+        typer.Argument(metavar="ADDRESS", help="hf://datasets/OWNER/NAME, or any fsspec address.", show_default=False),
+    ],
+    public: Annotated[bool, typer.Option("--public", help="Make a Hugging Face dataset public.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be sent.")] = False,
+) -> None:
+    """Verify a release and copy it to a store, or to a private Hugging Face dataset with a version tag."""
+    from visual_explica.release.publishing import publish_release
+
+    done = publish_release(release, destination, public=public, dry_run=dry_run)
+    if not done.files:
+        print(f"{done.address} has this release already.")
+    elif dry_run:
+        print(f"Would send to {done.address}:", *(f"    {name}" for name in done.files), sep="\n")
+    else:
+        print(f"Published {len(done.files)} files. Load them with:\n    visual_explica.load({done.address!r})")

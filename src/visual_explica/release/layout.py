@@ -57,8 +57,12 @@ def read_manifest(release: Path) -> Manifest:
         raise InputError(
             f"{release} is not a release: it has no {MANIFEST}. Releases are in WORKSPACE/releases/VERSION."
         )
+    return parse_manifest(path.read_bytes(), str(release))
+
+
+def parse_manifest(data: bytes, release: str) -> Manifest:
     try:
-        fields = json.loads(path.read_bytes())
+        fields = json.loads(data)
         if (found := fields["format_version"]) > RELEASE_FORMAT:
             raise InputError(
                 f"{release} has release format {found}, and this visual-explica reads up to format {RELEASE_FORMAT}. "
@@ -66,7 +70,7 @@ def read_manifest(release: Path) -> Manifest:
             )
         return Manifest.model_validate(fields)
     except (ValidationError, ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Copy the release again.") from None
+        raise InputError(f"{release}/{MANIFEST} is damaged. Copy the release again.") from None
 
 
 def items_schema(config: str, pair_id_type: pa.DataType) -> pa.Schema:

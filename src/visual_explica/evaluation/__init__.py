@@ -1,0 +1,1 @@
+"""The benchmark's tasks and metrics, independent of any evaluation framework."""

@@ -1,0 +1,1 @@
+"""Runs a release through a model, or scores answers to it."""

@@ -1,24 +1,41 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+# clip-retrieval and img2dataset, whose pins cannot share our environment.
+PEERS = $(shell $(BIN)/python -c "from visual_explica.core.environment import user_cache; print(user_cache() / 'peers')")
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint peers bench install-check constraints
 
 install: .venv/installed
 
 # The package holds a copy of annotations/, so a change there needs another install.
 .venv/installed: pyproject.toml constraints.txt $(wildcard annotations/*)
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable ".[dev]"
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) install --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 demo: install
 	$(BIN)/visual-explica demo
 
-test: install
-	$(BIN)/pytest
+peers: install
+	$(BIN)/python scripts/install_peers.py "$(PEERS)"
+
+test: peers
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# WHAT is quality, speed, scale, or the names of single benchmarks. The default is all.
+bench: peers
+	$(BIN)/python -m benchmarks $(WHAT)
+
+install-check: install
+	PYTHON=$(PYTHON) scripts/check_install.sh
+
+constraints: install
+	{ echo "# The releases that the tests ran against. \`make constraints\` writes this."; \
+	  $(PIP) list --format freeze --exclude pip --exclude setuptools --exclude visual-explica; } > constraints.txt

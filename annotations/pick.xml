@@ -25,7 +25,7 @@
 
     .pick .footer { display: grid; grid-template-columns: 1fr auto; gap: 16px; align-items: start; }
     .pick:has(.zoom input:checked) .tiles .ant-radio-wrapper-checked img {
-      position: fixed; z-index: 50; top: 165px; left: 10vw; width: 80vw; height: calc(100vh - 310px);
+      position: fixed; z-index: 50; top: 100px; left: 10vw; width: 80vw; height: calc(100vh - 175px);
       background: #111; outline: 4px solid #0a7d35;
     }
   </Style>

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import string
 from pathlib import Path
 
@@ -39,7 +40,6 @@ def write_open_clip_siglip(folder: Path) -> Path:
     from huggingface_hub import hf_hub_download
     from open_clip.pretrained import get_pretrained_cfg
     from safetensors.torch import load_file, save_file
-    from transformers import AutoTokenizer
 
     source = load_file(hf_hub_download(SIGLIP, "model.safetensors"))
     for key in [key for key in source if ".q_proj." in key]:
@@ -56,7 +56,8 @@ def write_open_clip_siglip(folder: Path) -> Path:
 
     folder.mkdir(parents=True)
     save_file(weights, folder / "open_clip_model.safetensors")
-    AutoTokenizer.from_pretrained(SIGLIP).save_pretrained(folder)
+    for name in ("spiece.model", "tokenizer_config.json", "special_tokens_map.json"):
+        shutil.copy(hf_hub_download(SIGLIP, name), folder)
     architecture = open_clip.get_model_config("ViT-B-16-SigLIP")
     architecture["text_cfg"]["hf_tokenizer_name"] = str(folder)
     pretrained = get_pretrained_cfg("ViT-B-16-SigLIP", "webli")

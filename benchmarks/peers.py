@@ -5,7 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from visual_explica.core.environment import user_cache
+from visual_explica.core.threads import CORES
 
 PEERS = user_cache() / "peers" / "bin"
 _HUB = PEERS.with_name("hub")
@@ -34,4 +37,28 @@ def offer_weights(folder: Path) -> str:
     (repository / "snapshots" / ("0" * 40)).symlink_to(folder)
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text("0" * 40)
-    return f"open_clip:hf-hub:{folder.name}/unused"
+    return f"open_clip:hf-hub:{folder.name}/{folder}/open_clip_model.safetensors"
+
+
+def img2dataset(table: Path, output: Path, **options: object) -> Path:
+    """Its default of 256 threads, in as many processes as there are cores."""
+    shard_rows = min(10_000, -(-pq.read_metadata(table).num_rows // CORES))
+    defaults = {"output_format": "webdataset", "processes_count": CORES, "number_sample_per_shard": shard_rows}
+    source = {"url_list": table, "input_format": "parquet", "url_col": "image_url"}
+    run_peer(
+        "img2dataset", **source, output_folder=output, save_additional_columns='["license_type"]', **defaults | options
+    )
+    return output
+
+
+def inference(dataset: object, output: Path, model: str, **options: object) -> Path:
+    defaults = {"enable_text": False, "use_jit": False, "num_prepro_workers": 1, "batch_size": 8}
+    run_peer(
+        "clip-retrieval",
+        "inference",
+        input_dataset=dataset,
+        output_folder=output,
+        clip_model=model,
+        **defaults | options,
+    )
+    return output

@@ -1,13 +1,12 @@
 """Recall of each form of query, on captions reworded by rule into ExpliCa's style: a name, and the past tense."""
 
-import csv
 import itertools
 from contextlib import closing
 
 import numpy as np
 from spacy.tokens import Doc
 
-from benchmarks.shared import DATA, SCRATCH, figure, photo_embeddings
+from benchmarks.shared import DATA, SCRATCH, captioned_photos, figure, photo_embeddings, recall
 from visual_explica.core.cache import Cache
 from visual_explica.core.config import Config
 from visual_explica.text.queries import write_queries
@@ -40,8 +39,7 @@ def reword(doc: Doc, name: str) -> str | None:
 
 def main() -> None:
     config = Config()
-    with (DATA / "photos/metadata.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
+    rows = captioned_photos()
     nlp, names = load_pipeline(config.text.pipeline), itertools.cycle(_NAMES)
     captions = [(number, row[f"caption_{n}"].strip()) for number, row in enumerate(rows) for n in range(1, 6)]
     docs = nlp.pipe(caption for _, caption in captions)
@@ -49,21 +47,18 @@ def main() -> None:
         text: number for (number, _), doc in zip(captions, docs, strict=True) if (text := reword(doc, next(names)))
     }
 
-    with closing(Cache(SCRATCH / "queries.sqlite")) as cache:
+    with closing(Cache(SCRATCH / "results.sqlite")) as cache:
         embedder, photos = photo_embeddings([DATA / "photos" / row["file_name"] for row in rows], cache)
         queries = list(write_queries(cases, config.text, cache).values())
         forms = {
             "lemmatized, with [PERSON] (the paper)": [query.lemmatized for query in queries],
-            "as written": [query.sentence for query in queries],
             'natural, with "a person"': [query.natural for query in queries],
             'natural, after "a photo of"': [f"a photo of {query.natural}" for query in queries],
         }
         vectors = {name: embedder.embed_texts(texts) for name, texts in forms.items()}
-    lemmatized, _, natural, prefixed = vectors.values()
+    lemmatized, natural, prefixed = vectors.values()
     vectors["mean of natural and lemmatized"] = natural + lemmatized
     vectors["mean of both natural forms"] = natural + prefixed
     wanted = np.array([cases[query.sentence] for query in queries])
     for name, embedded in vectors.items():
-        scores = embedded @ photos.T
-        ranks = (scores > scores[np.arange(len(wanted)), wanted, None]).sum(axis=1)
-        figure(f"{len(wanted)} queries, {name}", f"R@1 {np.mean(ranks < 1):.3f}, R@10 {np.mean(ranks < 10):.3f}")
+        figure(f"{len(wanted)} queries, {name}", recall(embedded, photos, wanted))

@@ -1,7 +1,13 @@
 """Where the benchmarks find their data and keep their work, and how they print."""
 
+import csv
 import os
-from collections.abc import Sequence
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +21,68 @@ from visual_explica.search.embedder import Embedder
 
 DATA = Path(os.environ.get("VISUAL_EXPLICA_TEST_DATA", "../shared/data")).resolve()
 SCRATCH = user_cache() / "benchmarks"
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
 
 
 def figure(name: str, value: str, *details: str) -> None:
     print(f"{name}: {value}", *details, sep="\n    ", flush=True)
 
 
-def photo_embeddings(files: Sequence[Path], cache: Cache) -> tuple[Embedder, np.ndarray]:
+def photo_embeddings(files: Sequence[Path], cache: Cache, precision: str = "auto") -> tuple[Embedder, np.ndarray]:
     """The default encoder, and its vector for each file."""
-    embedder = Embedder(EncoderConfig(), SCRATCH / "index", cache)
-    keys = {file: ("photo", embedder.identity.model_dump(), cache.file_sha256(file)) for file in files}
-    for file in track([file for file in files if cache.get(keys[file]) is None], "Embedding pictures"):
-        cache.put(keys[file], embedder.embed_images([decode(file.read_bytes())])[0].tobytes())
+    embedder = Embedder(EncoderConfig(precision=precision), SCRATCH / "index", cache)
+    keys = {file: ("photo", embedder.identity.model_dump(), precision, cache.file_sha256(file)) for file in files}
+    missing = [file for file in files if cache.get(keys[file]) is None]
+    for batch in track([missing[start : start + 16] for start in range(0, len(missing), 16)], "Embedding (batches)"):
+        vectors = embedder.embed_images([decode(file.read_bytes()) for file in batch])
+        for file, vector in zip(batch, vectors, strict=True):
+            cache.put(keys[file], vector.tobytes())
     return embedder, np.stack([np.frombuffer(cache.get(keys[file]), np.float32) for file in files])
+
+
+def captioned_photos() -> list[dict[str, str]]:
+    with (DATA / "photos/metadata.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def recall(queries: np.ndarray, photos: np.ndarray, wanted: np.ndarray) -> str:
+    scores = queries @ photos.T
+    ranks = (scores > scores[np.arange(len(wanted)), wanted, None]).sum(axis=1)
+    return f"R@1 {np.mean(ranks < 1):.3f}, R@10 {np.mean(ranks < 10):.3f}"
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def side_by_side(name: str, ours: Callable[[], object], peers: Mapping[str, Callable[[], object]]) -> None:
+    """Runs us and each peer in turn, BENCH_ROUNDS times, and prints how many times as fast we were."""
+    runs = {"ours": ours, **peers}
+    times = np.array([[seconds(run) for run in runs.values()] for _ in range(ROUNDS)])
+    for column, peer in enumerate(peers, 1):
+        ratios = times[:, column] / times[:, 0]
+        spread = f"{ratios.min():.2f} to {ratios.max():.2f} in {ROUNDS} rounds"
+        medians = f"{np.median(times[:, 0]):.1f} s against {np.median(times[:, column]):.1f} s"
+        figure(f"{name}, against {peer}", f"{np.median(ratios):.2f}x ({spread}); {medians}")
+
+
+def command(*arguments: object) -> tuple[str, float]:
+    """Runs visual-explica. Returns what it printed, and its peak memory in MB."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "visual_explica_flows.cli", *map(str, arguments)], stdout=out, stderr=err
+        )
+        _, failed, usage = os.wait4(process.pid, 0)
+        out.seek(0), err.seek(0)
+        if failed:
+            raise RuntimeError(err.read())
+        return out.read(), usage.ru_maxrss / 1024
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+        yield Path(folder)

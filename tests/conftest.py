@@ -33,8 +33,9 @@ def data():
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def browser():
+    """For one test only, because Playwright holds the thread's event loop while it is open."""
     from playwright.sync_api import sync_playwright
 
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -75,3 +76,10 @@ def s3(monkeypatch):
     system.makedirs("bucket", exist_ok=True)
     yield system
     server.stop()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With several workers, one starts Label Studio, and each file's fixtures are made once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("studio" if "studio" in item.fixturenames else item.path.stem))

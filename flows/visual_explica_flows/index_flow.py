@@ -1,13 +1,14 @@
 """The subflow that makes missing shards, in this process or on a Dask cluster."""
 
+from collections import UserDict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from prefect import flow
 from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
-from prefect.utilities.annotations import quote
 
 from visual_explica.core.config import ComputeConfig
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
@@ -22,21 +23,31 @@ from visual_explica_flows import stages
 _SHARDS_PER_PROCESS = 2
 
 
+class _KeptHere:
+    """Prefect sends a flow's parameters to Dask workers with each task. They need none of this, and it cannot travel."""
+
+    def __init__(self, work: IndexWork) -> None:
+        self.work = work
+
+    def __reduce__(self) -> tuple[type[object], tuple[()]]:
+        return object, ()
+
+
 def index_corpus(build: Build, *, retry: bool = False) -> CorpusCounts:
     work, compute = stages.list_missing_shards(build, retry=retry), build.config.compute
     try:
         if work.rows:
             with _task_runner(compute) as runner:
-                make_shards.with_options(task_runner=runner)(work, compute)
+                make_shards.with_options(task_runner=runner)(_KeptHere(work), compute)
     finally:
-        release_tools()
         counts = stages.take_stock(build)
     return counts
 
 
 @flow(name="index-corpus", persist_result=False, validate_parameters=False)
-def make_shards(work: IndexWork, compute: ComputeConfig) -> None:
+def make_shards(kept: _KeptHere, compute: ComputeConfig) -> None:
     """Keeps a few shards in flight, so that the rows waiting for a worker stay on disk."""
+    work = kept.work
     window = _SHARDS_PER_PROCESS * (compute.workers if compute.cluster else 1)
     in_flight: dict[PrefectFuture[ShardResult], str] = {}
     failures: dict[str, BaseException] = {}
@@ -52,7 +63,8 @@ def make_shards(work: IndexWork, compute: ComputeConfig) -> None:
             work.record(result)
             advance(result.rows)
 
-    with bar("Indexing rows", work.rows) as advance:
+    with bar("Indexing rows", work.rows) as advance, ExitStack() as cleanup:
+        cleanup.callback(release_tools)
         for job in work.jobs():
             if len(in_flight) >= window:
                 collect_one(advance)
@@ -72,8 +84,9 @@ def _submit(job: ShardJob, compute: ComputeConfig) -> PrefectFuture[ShardResult]
 
         routing = dask.annotate(resources={"GPU": 1})
     with routing:
-        quoted: Any = quote(job)  # Prefect would otherwise walk through every row.
-        return stages.make_shard.with_options(task_run_name=f"shard-{job.name}").submit(quoted)
+        # Prefect and Dask walk through every row of a plain dict, which takes seconds.
+        opaque = replace(job, rows=UserDict(job.rows))
+        return stages.make_shard.with_options(task_run_name=f"shard-{job.name}").submit(opaque)
 
 
 def _report(failures: dict[str, BaseException]) -> None:

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.drawings import write_on
-from benchmarks.peers import run_peer
+from benchmarks.peers import img2dataset
 from tests.support.commands import cli, free_port, settings, status
 from tests.support.pictures import encoded, photo, write_csv
 from tests.support.web import photo_site, site_photos, url_table
@@ -118,10 +118,7 @@ def test_img2datasets_output_is_indexed_without_the_web(index, tmp_path, form, p
         table = url_table(
             tmp_path / "t.parquet", sites.origins[0], [*list(files)[:4], "/gone.jpg"], {"/astronaut-1.jpg": "by-nd"}
         )
-        run_peer(
-            "img2dataset", url_list=table, input_format="parquet", url_col="image_url", output_folder=tmp_path / "out",
-            output_format=form, save_additional_columns='["license_type"]', resize_mode="no", thread_count=2,
-        )  # fmt: skip
+        img2dataset(table, tmp_path / "out", output_format=form, resize_mode="no", processes_count=1)
     counts = index(tmp_path / "out")
     assert (counts["indexed"], counts["dropped"]) == (3, {"no_derivatives": 1, "not_downloaded": 1})
 

@@ -93,7 +93,7 @@ def evaluate(release, out, model, *tasks, options=()):
     }
 
 
-def test_scripted_answerers_get_the_scores_that_arithmetic_predicts(release, answerers, browser, tmp_path):
+def test_scripted_answerers_get_the_scores_that_arithmetic_predicts(release, answerers, request, tmp_path):
     oracle = evaluate(release, tmp_path, "openai-api/local/oracle")
     assert {task: scores["accuracy"] for task, scores in oracle.items()} == {
         "relation": 1, "direction": 1, "connective": 1, "captioned": 1, "shortcut": 1, "acceptability": None,
@@ -113,7 +113,7 @@ def test_scripted_answerers_get_the_scores_that_arithmetic_predicts(release, ans
     ]
     assert gaps == [1, 1, 1, 0]
 
-    page = browser.new_page()
+    page = request.getfixturevalue("browser").new_page()
     page.goto(next(tmp_path.glob("*/report.html")).as_uri())
     assert page.locator("section", has_text="grayscale gap").locator("thead .name").all_inner_texts() == [
         "openai-api/local/gray", "openai-api/local/oracle",

@@ -3,13 +3,14 @@
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from distributed import Client
 
 from tests.support.commands import PROGRAMS, cli, free_port, settings, status, wait_for
 from tests.support.web import HANG, index_contents, photo_site, site_photos, url_table
+from visual_explica.core.servers import answers
 from visual_explica.pipeline import shard_jobs
 
 
@@ -31,8 +32,13 @@ def hanging(files, sites, path):
     """Yields a function that waits until some shard is stuck on `path`, and one that frees it."""
     data, files[path] = files[path], HANG
     sites.requests.clear()
+
+    def wait_until_stuck(run):
+        wait_for(lambda: sites.requests[path] or run.poll() is not None, path, 300)
+        assert run.poll() is None
+
     try:
-        yield lambda: wait_for(lambda: sites.requests[path], path, 300), lambda: files.update({path: data})
+        yield wait_until_stuck, lambda: files.update({path: data})
     finally:
         files[path] = data
 
@@ -41,7 +47,11 @@ def hanging(files, sites, path):
 def started(*command, log):
     with log.open("a") as output:
         process = subprocess.Popen(
-            [PROGRAMS / command[0], *map(str, command[1:])], stdout=output, stderr=output, start_new_session=True
+            [PROGRAMS / command[0], *map(str, command[1:])],
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores Ctrl-C.
         )
     try:
         yield process
@@ -67,7 +77,7 @@ def test_a_worker_killed_in_mid_shard_changes_nothing(site, tmp_path):
         client.wait_for_workers(2)
         cluster = settings(compute__cluster=address, compute__gpu_workers=True)
         with started("visual-explica", "index", tmp_path / "ws", *options, *cluster, log=log) as run:
-            wait_until_stuck()
+            wait_until_stuck(run)
 
             def only_busy_worker():
                 done = len(list(tmp_path.glob("ws/index/*/outcomes/*/*.parquet")))
@@ -87,9 +97,9 @@ def test_a_killed_run_repeats_only_the_shards_in_flight(site, tmp_path):
     files, sites, options, undisturbed = site
     with (
         hanging(files, sites, "/china-1.jpg") as (wait_until_stuck, _),
-        started("visual-explica", "index", tmp_path / "ws", *options, log=tmp_path / "log"),
+        started("visual-explica", "index", tmp_path / "ws", *options, log=tmp_path / "log") as run,
     ):
-        wait_until_stuck()
+        wait_until_stuck(run)
         wait_for(lambda: len(list(tmp_path.glob("ws/index/*/outcomes/*/*.parquet"))) >= 3, "some shards", 300)
     cli("index", tmp_path / "ws", *settings(compute__cluster="local", compute__workers=1))
     assert 1 <= sum(sites.requests[path] > 1 for path in files) <= 2 * 4
@@ -110,4 +120,29 @@ def test_a_shard_that_fails_for_good_is_reported_and_the_others_are_kept(site, t
         assert "MemoryError: too big" in cli("index", tmp_path / "ws", *options, expect=1).err
     assert status(tmp_path / "ws")["corpus"]["rows"] == 26 - 4
     cli("index", tmp_path / "ws")
+    assert index_contents(tmp_path / "ws") == index_contents(undisturbed)
+
+
+def test_ctrl_c_stops_a_run_at_once_and_a_restarted_prefect_server_harms_none(site, tmp_path, monkeypatch):
+    files, sites, options, undisturbed = site
+    port, log = free_port(), tmp_path / "log"
+    api = f"http://127.0.0.1:{port}/api"
+    monkeypatch.setenv("PREFECT_API_URL", api)
+    server = ["prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
+    index = ["visual-explica", "index", tmp_path / "ws", *options]
+    with hanging(files, sites, "/china-1.jpg") as (wait_until_stuck, free), ExitStack() as processes:
+        with started(*server, log=log):
+            wait_for(lambda: answers(f"{api}/health"), "Prefect", 300)
+            with started(*index, log=tmp_path / "interrupted") as run:
+                wait_until_stuck(run)
+                os.killpg(run.pid, signal.SIGINT)
+                assert run.wait(300) == 130  # Its download would hang for 600 s.
+            assert "Traceback" not in (tmp_path / "interrupted").read_text()
+            sites.requests.clear()
+            run = processes.enter_context(started(*index, log=log))
+            wait_until_stuck(run)
+        with started(*server, log=log):
+            wait_for(lambda: answers(f"{api}/health"), "Prefect", 300)
+            free()
+            assert run.wait(300) == 0, log.read_text()
     assert index_contents(tmp_path / "ws") == index_contents(undisturbed)

@@ -85,7 +85,8 @@ class Hub:
             case [*_, "tag", commit]:
                 self.tags[json.loads(body)["tag"]], reply = commit, {}
             case [*_, "resolve", _, name]:
-                return web.Response(body=self.files[name], headers={"X-Repo-Commit": self.COMMIT, "ETag": '"1"'})
+                headers = {"X-Repo-Commit": self.COMMIT, "ETag": '"1"', "Content-Length": str(len(self.files[name]))}
+                return web.Response(body=b"" if request.method == "HEAD" else self.files[name], headers=headers)
         return web.json_response(reply)
 
 
@@ -93,6 +94,8 @@ def test_a_release_goes_to_the_hub_privately_with_a_version_tag(release, monkeyp
     hub, address = Hub(), "hf://datasets/lab/ours"
     with mock_web(hub.serve) as sites:
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", sites.origins[0])
+        template = f"{sites.origins[0]}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
+        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setenv("HF_TOKEN", "hf_test")
         cli("publish", release, address, "--dry-run")
         assert hub.private is None

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pandas as pd
@@ -7,13 +6,7 @@ import yaml
 
 from tests.support.commands import cli, settings, status
 from tests.support.pictures import write_csv
-from tests.support.workspaces import CAT, COFFEE, SENTENCES, log_answers, pair_rows
-from visual_explica.release import writer
-
-
-def data_hashes(release):
-    files = json.loads((release / "manifest.json").read_text())["files"]
-    return {name: sha256 for name, sha256 in files.items() if name.endswith((".parquet", ".tar"))}
+from tests.support.workspaces import CAT, COFFEE, SENTENCES, data_hashes, log_answers, pair_rows
 
 
 def version_after(workspace, *options):
@@ -51,16 +44,6 @@ def test_versions_follow_the_content(workspace):
 def test_the_same_decisions_give_the_same_bytes_in_another_folder(released, release):
     shutil.rmtree(released / "releases")
     shutil.rmtree(released / "images")
-    cli("build", released)
-    assert data_hashes(released / "releases/1.0.0") == data_hashes(release)
-
-
-def test_a_full_disk_leaves_no_half_release(released, release, monkeypatch):
-    shutil.rmtree(released / "releases")
-    with monkeypatch.context() as patch:
-        patch.setattr(writer, "write_attribution", lambda _: open("/dev/full", "wb", buffering=0).write(b"x"))  # noqa: PTH123, SIM115
-        assert "Free some space" in cli("build", released, expect=1).err
-    assert not list((released / "releases").iterdir())
     cli("build", released)
     assert data_hashes(released / "releases/1.0.0") == data_hashes(release)
 

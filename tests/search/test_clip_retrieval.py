@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.peers import ENVIRONMENT, PEERS, offer_weights, run_peer
+from benchmarks.peers import ENVIRONMENT, PEERS, img2dataset, inference, offer_weights, run_peer
 from tests.support.commands import cli, free_port, settings, status, wait_for
 from tests.support.web import photo_site, site_photos, url_table
 from tests.support.workspaces import COFFEE, open_offers
@@ -35,16 +35,15 @@ def test_we_search_what_its_inference_wrote_and_refuse_what_is_not_as_declared(
 ):
     files, embedded = {path: data for path, data in site_photos().items() if "-0" in path}, tmp_path / "embedded"
     with photo_site(files) as sites:
-        run_peer(
-            "img2dataset", url_list=url_table(tmp_path / "t.parquet", sites.origins[0], list(files)),
-            input_format="parquet", url_col="image_url", output_folder=tmp_path / "tars", output_format="webdataset",
-            save_additional_columns='["license_type"]', resize_mode="no", thread_count=2,
-        )  # fmt: skip
-        run_peer(
-            "clip-retrieval", "inference", input_dataset=tmp_path / "tars/00000.tar", input_format="webdataset",
-            output_folder=embedded, clip_model=offer_weights(open_clip_siglip), enable_text=False, enable_metadata=True,
-            num_prepro_workers=1, batch_size=8, use_jit=False,
-        )  # fmt: skip
+        table = url_table(tmp_path / "t.parquet", sites.origins[0], list(files))
+        tars = img2dataset(table, tmp_path / "tars", resize_mode="no", processes_count=1, number_sample_per_shard=100)
+        inference(
+            tars / "00000.tar",
+            embedded,
+            offer_weights(open_clip_siglip),
+            input_format="webdataset",
+            enable_metadata=True,
+        )
         assert "corpus.embeddings_model" in cli("index", workspace, "--corpus", embedded, expect=2).err
         cli("index", workspace, "--corpus", embedded, *settings(**DECLARED, download__allow_private=True))
         assert status(workspace)["corpus"]["indexed"] == 6

@@ -1,5 +1,6 @@
 """One workspace is built with the real models. Tests get copies, whose caches spare them loading those again."""
 
+import json
 import shutil
 from datetime import UTC, datetime
 from uuid import uuid4
@@ -54,6 +55,11 @@ def copy_workspace(seed, target):
 @pytest.fixture
 def workspace(seed_workspace, tmp_path):
     return copy_workspace(seed_workspace, tmp_path / "my wörkspace")
+
+
+def data_hashes(release):
+    files = json.loads((release / "manifest.json").read_text())["files"]
+    return {name: sha256 for name, sha256 in files.items() if name.endswith((".parquet", ".tar"))}
 
 
 def open_offers(workspace):

@@ -40,14 +40,20 @@ def serve(
         serve_deployment(opened, timedelta(minutes=every) if every else None)
 
 
-def label_studio(workspace: WorkspaceArgument, port: Port = 8080) -> None:
+def label_studio(
+    workspace: WorkspaceArgument,
+    port: Port = 8080,
+    all_addresses: Annotated[
+        bool, typer.Option("--all-addresses", help="Listen beyond loopback, as in a container. It has no TLS.")
+    ] = False,
+) -> None:
     """Start a local Label Studio that `build` then finds. The first use installs it."""
     from visual_explica.core.workspace import Workspace
     from visual_explica.review.label_studio.local_server import run_server
 
     opened = Workspace.create(workspace, {})
     _treat_termination_as_interrupt()
-    with suppress(KeyboardInterrupt), run_server(opened, port) as server:
+    with suppress(KeyboardInterrupt), run_server(opened, port, all_addresses=all_addresses) as server:
         print(
             f"Label Studio is ready at {server.login.url}",
             f"    Login:     {server.login.username}",

@@ -36,8 +36,10 @@ class Fetcher:
         self._downloader: Downloader | None = None
 
     def close(self) -> None:
-        if self._downloader:
-            self._downloader.close()
+        with self._lock:
+            if self._downloader:
+                self._downloader.close()
+            self._downloader = None
 
     def fetch(
         self, listings: Mapping[int, Listing], min_side: int = 1, *, expect_dead: bool = False

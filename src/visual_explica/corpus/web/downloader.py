@@ -34,7 +34,8 @@ class Downloader:
         self._client = self._wait(self._make_client())
 
     def close(self) -> None:
-        self._wait(self._client.close())
+        """Batches still running end with an error, so that an interrupted run does not wait for them."""
+        self._wait(self._shut_down())
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def download(
@@ -67,6 +68,13 @@ class Downloader:
 
     async def _make_client(self) -> Client:
         return Client(self._config)
+
+    async def _shut_down(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._client.close()
 
     async def _fetch_all(self, urls: Mapping[int, URL], batch: Batch, results: queue.SimpleQueue[Any]) -> None:
         async def fetch(key: int, url: URL) -> None:

@@ -53,14 +53,15 @@ def read_login(workspace: Workspace) -> Login | None:
 
 
 @contextmanager
-def run_server(workspace: Workspace, port: int) -> Iterator[LocalServer]:
+def run_server(workspace: Workspace, port: int, *, all_addresses: bool = False) -> Iterator[LocalServer]:
     folder = workspace.label_studio
     folder.mkdir(exist_ok=True)
     folder.chmod(0o700)  # Its database holds tokens too.
     workspace.images.mkdir(exist_ok=True)
     with _only_server(workspace):
         require_free_port(port)
-        command = [str(_install()), "start", "--no-browser", "--internal-host", LOOPBACK, "--port", str(port)]
+        host = "0.0.0.0" if all_addresses else LOOPBACK
+        command = [str(_install()), "start", "--no-browser", "--internal-host", host, "--port", str(port)]
         login = _save_login(workspace, f"http://{LOOPBACK}:{port}")
         log.info("Starting Label Studio. The first start in a workspace takes a minute or two.")
         environment = _environment(workspace, login)

@@ -1,0 +1,20 @@
+"""Runs benchmarks by name, as in `python -m benchmarks quality` or `python -m benchmarks names ocr`."""
+
+import importlib
+import os
+import sys
+
+from visual_explica.core.environment import prepare_environment
+
+GROUPS = {
+    "quality": ("names", "queries", "screening"),
+    "speed": ("embedding", "search", "download", "end_to_end", "ocr", "commands"),
+    "scale": ("indexing", "annotation", "pairs"),
+}
+
+if __name__ == "__main__":
+    prepare_environment()
+    os.environ["PREFECT_LOGGING_LEVEL"] = "CRITICAL"
+    for name in (each for asked in sys.argv[1:] or GROUPS for each in GROUPS.get(asked, [asked])):
+        print(f"\n# {name}", flush=True)
+        importlib.import_module(f"benchmarks.{name}").main()

@@ -1,0 +1,82 @@
+"""What screening catches, and what it drops from ordinary photos."""
+
+import random
+from collections import Counter
+from contextlib import closing
+
+from PIL import Image, ImageDraw
+
+from benchmarks import drawings
+from benchmarks.shared import DATA, SCRATCH, figure, photo_embeddings
+from visual_explica.core.cache import Cache
+from visual_explica.core.config import ScreeningConfig
+from visual_explica.core.decoder import decode, shrink
+from visual_explica.core.pictures import Candidate
+from visual_explica.core.progress import track
+from visual_explica.screening.inspector import Inspector
+from visual_explica.screening.ocr import TextReader
+from visual_explica.screening.screener import Screener
+from visual_explica.screening.text_rules import has_time_cue
+from visual_explica.screening.zero_shot import ZeroShot
+
+_TILE, _COLUMNS = 170, 10
+
+
+def stamped_photos(count: int, seed: int) -> list[tuple[str, Image.Image]]:
+    """Three in five at 16 px, the hardest size asked for."""
+    rng = random.Random(seed)
+    files = rng.sample(sorted((DATA / "photos/images").iterdir()), count)
+    cues = [(drawings.time_cue(rng), decode(file.read_bytes())) for file in files]
+    return [(cue, drawings.stamp(photo, cue, rng, rng.choice([16, 16, 16, 20, 28]))) for cue, photo in cues]
+
+
+def main() -> None:
+    reader, rng = TextReader(), random.Random(0)
+    cases = stamped_photos(300, seed=100)  # The settings were chosen on another seed.
+    missed = [
+        f"{cue} read as {lines}"
+        for cue, image in track(cases, "Stamps")
+        if not has_time_cue(lines := reader.read(image).lines)
+    ]
+    figure("Time cues caught", f"{len(cases) - len(missed)}/{len(cases)}", *missed)
+
+    files = sorted(file for folder in ("photos", "scene-text") for file in (DATA / folder / "images").iterdir())
+    with closing(Cache(SCRATCH / "results.sqlite")) as cache:
+        embedder, vectors = photo_embeddings(files, cache)
+        zero_shot, ids = ZeroShot(embedder.name, embedder.embed_texts), [cache.file_sha256(file) for file in files]
+        paths, embeddings = dict(zip(ids, files, strict=True)), dict(zip(ids, vectors, strict=True))
+        inspector = Inspector(lambda image_id: paths[image_id].read_bytes(), cache)
+        screener = Screener(ScreeningConfig(), inspector, embeddings.__getitem__, lambda: zero_shot)
+        dropped = [
+            each for image_id in track(ids, "Photos") if (each := screener.judge(Candidate(image_id), None)).reasons
+        ]
+        reasons = Counter(str(each.reasons[0]) for each in dropped)
+        cues = [repr(inspector.reading(each.image_id).text)[:100] for each in dropped if "time_cue" in each.reasons]
+        figure("Photos dropped", f"{len(dropped)}/{len(ids)}, by first reason {dict(reasons)}", *cues)
+        _contact_sheet(
+            [(paths[each.image_id], each.reasons[0]) for each in sorted(dropped, key=lambda each: each.reasons)]
+        )
+
+        clean = [paths[image_id] for image_id in ids if not has_time_cue(inspector.reading(image_id).lines)]
+        signs = [
+            drawings.stamp(decode(rng.choice(clean).read_bytes()), text, rng, 22) for text in drawings.HARMLESS * 4
+        ]
+        figure(
+            "Harmless signs kept", f"{sum(not has_time_cue(reader.read(sign).lines) for sign in signs)}/{len(signs)}"
+        )
+    for draw in (drawings.icon, drawings.logo, drawings.chart, drawings.screenshot):
+        drawn = embedder.embed_images([draw(random.Random(seed)) for seed in range(100, 120)])
+        figure(
+            f"Drawn {draw.__name__}s dropped",
+            f"{sum('not_a_photo' in zero_shot.suspicions(each) for each in drawn)}/20",
+        )
+
+
+def _contact_sheet(dropped: list) -> None:
+    sheet = Image.new("RGB", (_TILE * _COLUMNS, _TILE * (len(dropped) // _COLUMNS + 1)), "white")
+    for number, (file, reason) in enumerate(dropped):
+        x, y = number % _COLUMNS * _TILE, number // _COLUMNS * _TILE
+        sheet.paste(shrink(decode(file.read_bytes()), _TILE - 14), (x, y + 12))
+        ImageDraw.Draw(sheet).text((x, y), reason, "red")
+    sheet.save(SCRATCH / "dropped.png")
+    figure("To judge them, look at", str(SCRATCH / "dropped.png"))

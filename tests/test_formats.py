@@ -1,0 +1,34 @@
+"""Workspaces and releases of every published format open, whole. Never regenerate a fixture: add another."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import visual_explica
+from tests.support.commands import cli, status
+from visual_explica.release.versions import compare, list_releases
+
+WORKSPACES = sorted(Path(__file__).with_name("fixtures").glob("format-*"))
+
+
+@pytest.mark.parametrize("fixture", WORKSPACES, ids=lambda path: path.name)
+def test_an_old_release_verifies_and_loads(fixture, tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path)
+    cli("verify", fixture / "releases/1.0.0")
+    assert sorted(visual_explica.load(fixture / "releases/1.0.0")["connective"]) == ["after", "because", "so", "then"]
+
+
+@pytest.mark.parametrize("fixture", WORKSPACES, ids=lambda path: path.name)
+def test_an_old_workspace_keeps_every_decision_and_gives_the_same_items(fixture, tmp_path, prefect_api):
+    workspace = shutil.copytree(fixture, tmp_path / "ws")
+    before = status(workspace)
+    shutil.rmtree(workspace / "releases")
+    cli("build", workspace)
+    after = status(workspace)
+    assert before["pairs"] == after["pairs"] == {"total": 3, "ready": 2, "pending": 0, "excluded": 1}
+    assert before["review"]["answers"].items() <= after["review"]["answers"].items()
+    found = compare(fixture / "releases/1.0.0", list_releases(workspace / "releases")[-1])
+    assert (found.added, found.removed, found.credits) == ([], [], {})
+    # Another JPEG library may encode the same pictures differently.
+    assert {column for _, columns in found.changed for column in columns} <= {"image_a", "image_b"}

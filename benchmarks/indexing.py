@@ -24,5 +24,6 @@ def main() -> None:
             corpus = json.loads(command("status", workspace, "--json")[0])["corpus"]
             assert corpus["indexed"] + sum(corpus["dropped"].values()) == rows
             disk = sum(path.stat().st_size for path in workspace.rglob("*") if path.is_file())
-            summary = f"{took:.0f} s, {rows / took:.0f} rows/s, {memory:.0f} MB at most, {disk / corpus['indexed']:.0f} bytes a picture"
+            summary = f"{took:.0f} s, {rows / took:.0f} rows/s, {memory:.0f} MB at most, "
+            summary += f"{disk / corpus['indexed']:.0f} bytes a picture"
             figure(f"Indexing {rows:,} rows", summary, json.dumps(corpus))

@@ -24,7 +24,7 @@ _SHARDS_PER_PROCESS = 2
 
 
 class _KeptHere:
-    """Prefect sends a flow's parameters to Dask workers with each task. They need none of this, and it cannot travel."""
+    """Prefect sends a flow's parameters to Dask workers with each task. This one cannot travel, and need not."""
 
     def __init__(self, work: IndexWork) -> None:
         self.work = work
@@ -104,7 +104,7 @@ def _task_runner(compute: ComputeConfig) -> Iterator[TaskRunner[Any]]:
         yield ThreadPoolTaskRunner(max_workers=_SHARDS_PER_PROCESS)
         return
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
 
         from visual_explica_flows.clusters import scheduler_address
     except ImportError as error:

@@ -36,7 +36,8 @@ def rows():
 @pytest.mark.parametrize(
     ("task", "text", "answer"),
     [
-        ("connective", "So.", "so"), ("connective", "A cat, then a cup.\n**Final answer:** _Because_\nThanks!", "because"),
+        ("connective", "So.", "so"),
+        ("connective", "A cat, then a cup.\n**Final answer:** _Because_\nThanks!", "because"),
         ("connective", "Answer: so\nNo, wait. Answer:\n\nthen", "then"), ("connective", "also", None),
         ("connective", "Answer: so or then", None), ("connective", "", None), ("relation", "Not causal", None),
         ("direction", "B", "right"), ("shortcut", "Answer: left", "first"), ("acceptability", "Answer: 10.", "10"),

@@ -73,7 +73,7 @@ def score(
 
 def _print_scores(scores: "Scores") -> None:
     print(
-        f"{scores.task}: {scores.answered:,} answered, {scores.out_of_format:,} of them out of format; {scores.failed:,} failed"
+        f"{scores.task}: {scores.answered:,} answered, {scores.out_of_format:,} out of format; {scores.failed:,} failed"
     )
     for name, figure in scores.figures.items():
         value = (

@@ -16,6 +16,8 @@ from visual_explica.core.errors import InputError
 MAX_FILE_BYTES = 500_000_000
 MAX_ROWS = 1_000_000
 _HEADER_SEARCH_ROWS = 30
+# A last line of our own, which ends up inside a cell if a quote is left open.
+_END = "\0end\0"
 
 _Grid = Iterator[tuple[int, Sequence[object]]]
 
@@ -90,6 +92,8 @@ def _rows(path: Path, grid: _Grid, header: Mapping[int, str], names: Sequence[st
         row = Row(path, number, {name: texts[at] if at < len(texts) else "" for at, name in header.items()}, names)
         if number > MAX_ROWS:
             raise row.error(f"a table may have at most {MAX_ROWS:,} rows.")
+        if texts[-1].endswith(_END):
+            raise row.error("a quote is opened and never closed.")
         if any(texts[len(names) :]):
             raise row.error("it has more cells than the header. Put quotes around a cell that holds the separator.")
         yield row
@@ -117,11 +121,12 @@ def _readings(path: Path) -> Iterator[_Grid]:
 
 
 def _delimited(path: Path, text: str, separator: str) -> _Grid:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(f"{text}\n{_END}", newline=""), delimiter=separator, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:
-            yield number, cells
+            if cells != [_END]:
+                yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:
         raise Row(path, number, {}).error(f"{error}. Is a quote left open?") from error

@@ -36,6 +36,6 @@ def _check(build: Build, holdings: Holdings, part: Part) -> bool:
             ours = build.embedding(image_id)
             cosines.append(float(ours @ stored[row]) if len(ours) == stored.shape[1] else 0.0)
     if cosines and max(cosines) < _MIN_COSINE:
-        cause = f"does not come from {build.embedder.name}: its pictures, embedded again, have a cosine of {max(cosines):.2f}"
+        cause = f"does not come from {build.embedder.name}: embedded again, its pictures match by {max(cosines):.2f}"
         raise part.shard.refusal(cause)
     return bool(cosines)

@@ -1,6 +1,6 @@
 """The unit of indexing: fetch some rows' pictures, embed the usable ones, and write a shard.
 
-A job may run in another process or on another machine. It needs the workspace's folder, and touches only its own files.
+A job may run in another process or on another machine. It shares the workspace, and writes only its own files.
 """
 
 import threading
@@ -36,7 +36,7 @@ _DECODED_SIDE = 448
 
 @dataclass(frozen=True)
 class ShardJob:
-    """`outcome_file` is for a table's rows. A folder's files have none, and are not checked for size or placeholders."""
+    """`outcome_file` is for a table's rows. A folder's files have none, and skip the size and placeholder checks."""
 
     run_id: str
     index_root: Path

@@ -27,5 +27,5 @@ class Preprocessing:
             left, top = max(0, image.width - scale * self.width) / 2, max(0, image.height - scale * self.height) / 2
             box = (left, top, image.width - left, image.height - top)
         resized = np.asarray(image.resize((self.width, self.height), self.resample, box), np.float32)
-        normalized = (resized / 255 - np.float32(self.mean)) / np.float32(self.std)
+        normalized = (resized / 255 - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
         return np.ascontiguousarray(normalized.transpose(2, 0, 1), np.float32)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from typing import Any
 
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest
@@ -52,8 +53,9 @@ def evaluate_tasks(results: Results, run: Run, tasks: Sequence[Task]) -> Iterato
         raise InputError(
             "--likelihood needs a local model, named as in transformers/HuggingFaceTB/SmolVLM-256M-Instruct."
         )
+    arguments: dict[str, Any] = {"likelihood": run.likelihood} if is_local else {}
     try:
-        model = get_model(_LOCAL.sub(f"{PROVIDER}/", run.model), **({"likelihood": run.likelihood} if is_local else {}))
+        model = get_model(_LOCAL.sub(f"{PROVIDER}/", run.model), memoize=False, **arguments)
     except (PrerequisiteError, ValueError) as error:
         cause = re.sub(r"\[/?(bold|blue|red)\]", "", str(error))
         raise InputError(f"Cannot use the model {run.model}: {cause}") from error
@@ -77,6 +79,6 @@ def evaluate_tasks(results: Results, run: Run, tasks: Sequence[Task]) -> Iterato
         samples = read_eval_log(header.location).samples or []
         replies = [Reply(each.metadata["key"], None if each.error else each.output.completion) for each in samples]
         if not any(reply.text is not None for reply in replies):
-            errors = [each.error.message for each in samples if each.error] or [header.error and header.error.message]
-            raise ServiceError(f"Every request to {run.model} failed. The first error: {str(errors[0])[-500:]}")
+            errors = [error.message for error in (*(each.error for each in samples), header.error) if error]
+            raise ServiceError(f"Every request to {run.model} failed. The first error: {''.join(errors[:1])[-500:]}")
         yield results.add(score_replies(task, run.label, task_rows(results.release, task, run.limit), replies))

@@ -1,5 +1,6 @@
 """How quickly the light commands answer, and what an unchanged build of 400 pairs costs."""
 
+import shutil
 import subprocess
 import sys
 from statistics import median
@@ -14,7 +15,8 @@ _EMPTY_FLOW = "import prefect; prefect.flow(lambda: None, name='empty')()"
 
 
 def main() -> None:
-    print(command(*BUILD)[0])
+    shutil.rmtree(WORKSPACE, ignore_errors=True)
+    print(f"The first build took {seconds(lambda: print(command(*BUILD)[0])):.0f} s")
     work = {
         "--help": lambda: command("--help"),
         "status": lambda: command("status", WORKSPACE),

@@ -57,7 +57,7 @@ def main() -> None:
         }
         vectors = {name: embedder.embed_texts(texts) for name, texts in forms.items()}
     lemmatized, natural, prefixed = vectors.values()
-    vectors["mean of natural and lemmatized"] = natural + lemmatized
+    vectors["mean of natural and lemmatized (the default)"] = natural + lemmatized
     vectors["mean of both natural forms"] = natural + prefixed
     wanted = np.array([cases[query.sentence] for query in queries])
     for name, embedded in vectors.items():

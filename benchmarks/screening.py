@@ -32,7 +32,7 @@ def stamped_photos(count: int, seed: int) -> list[tuple[str, Image.Image]]:
 
 def main() -> None:
     reader, rng = TextReader(), random.Random(0)
-    cases = stamped_photos(300, seed=100)  # The settings were chosen on another seed.
+    cases = stamped_photos(300, seed=200)  # The settings were chosen on other seeds.
     missed = [
         f"{cue} read as {lines}"
         for cue, image in track(cases, "Stamps")

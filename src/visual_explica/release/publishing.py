@@ -80,7 +80,10 @@ def _to_hub(release: Path, manifest: Manifest, repository: str, public: bool, dr
         api.create_repo(repository, repo_type="dataset", private=not public, exist_ok=True)
         present = [each.rfilename for each in (existing and existing.siblings) or ()]
         stale = [name for name in present if name.startswith(("data/", "shards/")) and name not in files]
-        changes: list[Any] = [*map(CommitOperationDelete, stale), *(CommitOperationAdd(name, release / name) for name in files)]
+        changes: list[Any] = [
+            *map(CommitOperationDelete, stale),
+            *(CommitOperationAdd(name, release / name) for name in files),
+        ]
         commit = api.create_commit(
             repository, changes, commit_message=f"Release {manifest.version}", repo_type="dataset"
         )

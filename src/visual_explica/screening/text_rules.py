@@ -18,7 +18,7 @@ _YEAR = r"(?:1[89]\d\d|20\d\d)"
 _STAGE = "(?:step|day|week|month|year|stage|phase|part|round)"
 _COUNT = "(?:one|two|three|four|five|six|seven|eight|nine|ten)"
 
-# OCR loses and adds spaces, so every space is optional, and digits may touch letters.
+# OCR loses and adds spaces, and may read whatever stands beside a cue as one more character.
 _NUMERIC_CUES = re.compile(
     "|".join(
         (
@@ -30,7 +30,7 @@ _NUMERIC_CUES = re.compile(
             rf"(?<!\d)\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY}(?!\d)",
             # A film camera's stamp: '98 7 14, or 7 14 '98.
             rf"'\d\d ?{_MONTH_NUMBER} ?{_DAY}(?!\d)|(?<!\d){_DAY} ?{_DAY} ?'\d\d(?!\d)",
-            r"(?<![\d:])(?:2[0-3]|[01]?\d) ?: ?[0-5]\d(?!\d)",
+            r"(?<!\d\d)(?:2[0-3]|[01]?\d) ?: ?[0-5]\d(?!\d)",
             r"(?<![\d.])(?:1[0-2]|0?[1-9])(?:[.: ]?[0-5]\d)?[- ]{0,2}[ap]\.?m(?![a-z])",
             r"(?<!\d)(?:2[0-3]|[01]?\d)h[0-5]\d(?!\d)",
         )
@@ -40,12 +40,11 @@ _WORD_CUES = re.compile(
     "|".join(
         (
             rf"(?<![a-z]){_MONTH}[-/.,' ]*(?:{_DAY}{_ORDINAL}?|\d\d|{_DAY}{_YEAR})(?!\d)",
-            rf"(?<!\d){_DAY}{_ORDINAL}?[-/. ]*(?:of ?)?{_MONTH}(?![a-z])",
+            rf"(?<!\d\d){_DAY}{_ORDINAL}?[-/. ]*(?:of ?)?{_MONTH}(?![a-z])",
             r"(?<![a-z])(?:earlier|later|yesterday|tomorrow|o'? ?clock)(?![a-z])",
-            # Whatever stands beside a word may be read as one more letter.
             r"before|(?<![a-z]{2})after(?![a-z])|(?<![a-z])after(?![a-z]{2})",
             r"(?:second|minute|hour|day|week|month|year)s? ?(?:ago|later|earlier)",
-            rf"(?<![a-z]){_STAGE}[ .:#-]*(?:\d{{1,3}}(?!\d)|{_COUNT}(?![a-z]))",
+            rf"(?<![a-z]{{2}}){_STAGE}[ .:#-]*(?:\d{{1,3}}(?!\d)|{_COUNT}(?![a-z]))",
             # A lone digit is often lost, or read as a letter.
             rf"^(?:step|day|week)\W*[ilzsg|]?\W*$|^{_MONTH} ?[il|]$",
         )

@@ -53,6 +53,11 @@ class Embedder:
         with self._lock:
             return self._tower
 
+    def embed_queries(self, queries: Sequence[Sequence[str]]) -> Vectors:
+        """The mean of each query's forms. It is not rescaled, so that a score stays a mean cosine."""
+        vectors = self.embed_texts([form for forms in queries for form in forms])
+        return np.stack([each.mean(axis=0) for each in np.split(vectors, np.cumsum([len(f) for f in queries])[:-1])])
+
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         keys = {text: ("text embedding", self.identity.model_dump(), text) for text in texts}
         found = {text: stored for text, key in keys.items() if (stored := self._cache.get(key)) is not None}

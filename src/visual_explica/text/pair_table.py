@@ -81,7 +81,7 @@ def _item(row: Row) -> Item:
     if first == second:
         raise row.error("the two sentences are the same.")
     try:
-        connective = Connective(row["connective"].casefold())
+        connective = Connective(row["connective"].casefold().strip(".,"))
     except ValueError:
         raise row.error(f"the connective {row['connective']!r} is not so, because, then or after.") from None
     ratings = {each: _rating(row, f"rating_{each}") for each in Connective if row[f"rating_{each}"]}

@@ -27,8 +27,10 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
     return {query.sentence: query for query in queries}
 
 
-def search_text(query: Query, config: TextConfig) -> str:
-    return query.lemmatized if config.query == "lemmatized" else query.natural
+def search_forms(query: Query, config: TextConfig) -> list[str]:
+    """A picture's score is the mean of its cosines to these."""
+    forms = {"natural": query.natural, "lemmatized": query.lemmatized}
+    return list(forms.values()) if config.query == "both" else [forms[config.query]]
 
 
 def generation_prompt(query: Query) -> str:

@@ -169,6 +169,15 @@ def test_no_host_gets_more_than_its_limit_at_once():
     assert list(sites.peak.values()) == [3, 3]
 
 
+def test_an_outage_that_begins_after_robots_txt_is_noticed_too():
+    with closing(Fetcher(DownloadConfig(allow_private=True))) as fetcher:
+        with mock_web(varied_site) as sites:
+            listings = {number: Listing("by", source_url=f"{sites.origins[0]}/{number}") for number in range(600, 700)}
+            list(fetcher.fetch({0: Listing("by", source_url=f"{sites.origins[0]}/a.jpg")}))
+        with pytest.raises(ServiceError, match="network seems to be down"):
+            list(fetcher.fetch(listings))
+
+
 def test_an_outage_is_told_from_dead_hosts():
     dead = [f"http://127.0.0.1:{free_port()}/{n}.jpg" for n in range(12)]
     with pytest.raises(ServiceError, match="network seems to be down"):

@@ -108,7 +108,24 @@ def test_other_columns_can_be_named_and_a_table_can_be_on_s3(index, tmp_path, s3
         rows = [("link", "rights"), (f"{sites.origins[0]}/rocket-0.jpg", "CC0")]
         s3.put(str(write_csv(tmp_path / "t.csv", rows, delimiter=";")), "bucket/tables/t.csv")
         assert "corpus.url_column" in index("s3://bucket/tables", expect=2)
-        assert index(corpus__url_column="link", corpus__license_column="rights")["indexed"] == 1
+        assert "no column 'rigths'" in index(corpus__url_column="link", corpus__license_column="rigths", expect=2)
+        assert index(corpus__license_column="rights")["indexed"] == 1
+
+
+def test_a_remote_table_that_has_changed_is_refused(index, tmp_path):
+    with photo_site(files := site_photos()) as sites:
+        url_table(tmp_path / "t.parquet", sites.origins[0], list(files)[:3])
+        index(f"file://{tmp_path}/t.parquet", corpus__limit=1)
+        url_table(tmp_path / "t.parquet", sites.origins[0], list(files)[:5])
+        assert "had 3 rows" in index(corpus__limit=2, expect=2)
+
+
+def test_an_encoder_that_fails_does_not_leave_other_shards_waiting_for_its_hosts(index, tmp_path, monkeypatch):
+    monkeypatch.delattr(Encoder, "embed_pixels")
+    with photo_site(files := site_photos()) as sites:
+        table = url_table(tmp_path / "t.parquet", sites.origins[0], list(files))
+        small = {"compute__shard_rows": 12, "download__connections": 2, "encoder__batch_size": 1}
+        assert "These shards failed" in index(table, **small, expect=1)
 
 
 @pytest.mark.parametrize("form", ["files", "webdataset"])
@@ -141,6 +158,10 @@ def test_candidates_are_fetched_again_checked_and_refilled_on_the_way_to_a_relea
     with photo_site(files | {"/pairs.csv": pairs.read_bytes()}) as text_site, photo_site(files) as sites:
         table = url_table(tmp_path / "t.parquet", sites.origins[0], list(files))
         cli("index", workspace, "--corpus", table, *settings(download__allow_private=True))
+        working = dict(files)
+        files.update(dict.fromkeys(files, 500))
+        assert "Run this again" in cli("build", workspace, expect=1).err
+        files.update(working)
         files["/coffee-0.jpg"], files["/coffee-1.jpg"] = 404, files["/coffee-1.jpg"] + b"edited"
         offered = open_offers(workspace)[COFFEE].offered
         assert len(offered) == 10

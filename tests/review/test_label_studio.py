@@ -143,6 +143,15 @@ def test_repeated_skips_go_to_the_lead_but_can_still_be_answered(workspace, lead
     assert status(workspace)["sentences"]["settled"] == 1
 
 
+def test_reopening_takes_a_skipped_task_out_of_the_queue(workspace, lead):
+    cli("build", workspace, *settings(review__max_skips=1))
+    lead.answer(lead.task(workspace, CAT), None, was_cancelled=True)
+    cli("reopen", workspace, CAT)
+    cli("build", workspace)
+    assert len(lead.tasks(workspace)) == len(SENTENCES)
+    assert "another look" in lead.task(workspace, CAT)["data"]["note"]
+
+
 def test_an_edited_answer_supersedes_and_a_deleted_one_is_withdrawn(workspace, lead):
     cli("build", workspace)
     task = lead.task(workspace, CAT)

@@ -137,6 +137,21 @@ def test_the_later_pick_of_a_near_duplicate_returns(log, sentence, reuse, return
     assert review.step().image_id == "p"
 
 
+def test_reopening_sets_aside_an_answer_that_was_given_before_and_pulled_after(log):
+    review = Review(log)
+    unpulled = answer(review.step().offer, 0)
+    review.rule("reopen")
+    log.append([unpulled])
+    assert review.step().offer.round == 2
+
+
+def test_a_picture_that_its_holder_has_left_goes_to_the_next_claim(log):
+    review = Review(log)
+    first, second = (review.step(sentence).offer for sentence in "AB")
+    log.append([answer(first, 0), answer(second, 0), answer(first, 2, round=2)])
+    assert (review.step("A").image_id, review.step("B").image_id) == ("q", "p")
+
+
 def test_a_ban_returns_the_sentence_that_held_the_picture(log):
     review = Review(log)
     review.vote(2)

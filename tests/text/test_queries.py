@@ -86,5 +86,12 @@ def test_without_conda_spacys_downloader_is_used_and_a_failure_leaves_nothing(tm
 
 
 def test_sexual_sentences_are_recognised_by_whole_words():
-    assert all(map(is_sexual, ["They had sex.", "He posed NAKED.", "She reached sexual maturity."]))
-    assert not any(map(is_sexual, ["We ate grapes in Essex.", "The therapist drew the drapes."]))
+    assert all(
+        map(
+            is_sexual,
+            ["They had sex.", "Tom slept with his secretary.", "He posed NAKED.", "She reached sexual maturity."],
+        )
+    )
+    assert not any(
+        map(is_sexual, ["We ate grapes in Essex.", "He slept with the light on.", "The therapist drew the drapes."])
+    )

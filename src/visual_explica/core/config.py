@@ -138,7 +138,7 @@ class GenerationConfig(Section):
 
 class ReleaseConfig(Section):
     name: str = Field("Visual-ExpliCa", min_length=1, description="The dataset's name, for its card.")
-    creator: str | None = Field(None, description="The person or group that publishes it.")
+    creator: str | None = Field(None, pattern=r"^[^@]*$", description="Who publishes it. No e-mail address.")
     url: str | None = Field(None, description="Where it will be published.")
     license: str | None = Field(
         None, description='The license of your own sentences, as in "cc-by-4.0". ExpliCa keeps its own.'

@@ -44,9 +44,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
             value = tomlkit.value(text).unwrap()
         except TOMLKitError:
             value = text
-        if value == "" and _DEFAULTS[key] is None:
+        if value == "" and not isinstance(_DEFAULTS[key], str):
             value = None
-        changes[key] = [value] if isinstance(_DEFAULTS[key], tuple) and not isinstance(value, list) else value
+        changes[key] = [value] if isinstance(_DEFAULTS[key], tuple) and isinstance(value, str) else value
     return changes
 
 

@@ -1,9 +1,11 @@
 """Jinja environments in which users' text stays text."""
 
 import re
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+_SECRET = re.compile(r"(sig|signature|token|key|secret|credential|password|auth)=|@[\w-]+\.\w", re.IGNORECASE)
 
 
 def templates(package: str) -> Environment:
@@ -30,11 +32,12 @@ def license_name(code: str) -> str:
 
 
 def web_link(url: str | None) -> str | None:
-    """The URL made safe as a link's target, without any password. None for anything but a web address."""
+    """The URL made safe as a link's target, without a password or a signed query. None unless it is a web address."""
     try:
         parts = urlsplit(url or "")
     except ValueError:
         return None
     if parts.scheme not in ("http", "https"):
         return None
-    return quote(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), safe=":/?#@&=+,;%~!$*")
+    query = "" if _SECRET.search(unquote(parts.query)) else parts.query
+    return quote(parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query).geturl(), safe=":/?#@&=+,;%~!$*")

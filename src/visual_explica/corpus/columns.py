@@ -14,6 +14,10 @@ from visual_explica.corpus.licenses import parse_license
 _MAX_TITLE = 200
 
 
+def column_settings(config: CorpusConfig) -> list[str | None]:
+    return [config.url_column, config.license_column, config.page_column, config.author_column]
+
+
 class Columns:
     """`names` are the table's own. Of several that could serve, the first in the usual order does."""
 
@@ -28,6 +32,7 @@ class Columns:
             "copyright": ("copyright",),
         }
         self._names = names
+        self._configured = column_settings(config)
         self._found: dict[str, str] = {}
         for role, candidates in usual.items():
             matches = (at for name in candidates if name for at in match_header(names, {name: ()}))
@@ -41,6 +46,9 @@ class Columns:
 
     def require(self, origin: str, *, url: bool) -> None:
         present = f"Its columns are: {', '.join(self._names)}."
+        for name in self._configured:
+            if url and name and not match_header(self._names, {name: ()}):
+                raise InputError(f"{origin} has no column {name!r}, which the settings name. {present}")
         if url and "url" not in self._found:
             raise InputError(f"{origin} has no column of URLs. Name it with corpus.url_column. {present}")
         if self._needs_license and "license" not in self._found:

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,8 +43,11 @@ class Fetcher:
 
     def fetch(
         self, listings: Mapping[int, Listing], min_side: int = 1, *, expect_dead: bool = False
-    ) -> Iterator[tuple[int, bytes | Reason]]:
-        """Yields each listing's key and outcome, in any order. See `Downloader.download` on outages."""
+    ) -> Generator[tuple[int, bytes | Reason], None, None]:
+        """Yields each listing's key and outcome, in any order. See `Downloader.download` on outages.
+
+        Close it if you stop early, or its downloads keep their hosts waiting.
+        """
         urls = {}
         for key, listing in listings.items():
             if listing.path:

@@ -51,6 +51,14 @@ class Ledger:
             write_atomically(path, json.dumps(self._source.count_rows()))
         return int(json.loads(path.read_bytes()))
 
+    def require_unchanged(self) -> None:
+        """Outcomes go by position, and a remote table is known by its address alone."""
+        if self.shard_names() and (now := self._source.count_rows()) != self.total:
+            raise InputError(
+                f"{self._source.address} had {self.total:,} rows when it was first indexed, and has {now:,} now. "
+                f"Delete {self._folder} to index it afresh."
+            )
+
     def shard_names(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("*.parquet"))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import fsspec
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visual_explica.core.cache import Cache
@@ -18,7 +19,7 @@ from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest
 from visual_explica.core.pictures import Listing
 from visual_explica.core.reasons import Reason
-from visual_explica.corpus.columns import Columns
+from visual_explica.corpus.columns import Columns, column_settings
 from visual_explica.corpus.fetcher import tar_member_path
 
 TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -56,7 +57,7 @@ class UrlTable:
     def key(self) -> str:
         """A remote table goes by its address, so that a build needs no network once it is indexed."""
         content = self.address if "://" in self.address else [self._cache.file_sha256(Path(f)) for f in self._files]
-        return digest(content, _column_settings(self._config))[:12]
+        return digest(content, column_settings(self._config))[:12]
 
     def check_columns(self) -> None:
         with self._opened(self._files[0]):
@@ -125,7 +126,7 @@ class UrlTable:
             raise
         except UnicodeDecodeError:
             raise InputError(f"{what} is not UTF-8. Save it as 'CSV UTF-8', or as Parquet.") from None
-        except (ValueError, csv.Error, FileNotFoundError) as error:
+        except (ValueError, EOFError, csv.Error, FileNotFoundError) as error:
             raise InputError(f"{what} cannot be read as a table: {error}") from error
         except Exception as error:  # Each remote file system has errors of its own.
             if "://" not in self.address:
@@ -150,15 +151,15 @@ class Img2Dataset:
     @cached_property
     def key(self) -> str:
         tables = [self._cache.file_sha256(table) for table in self._tables]
-        return digest(self.address, tables, _column_settings(self._config))[:12]
+        return digest(self.address, tables, column_settings(self._config))[:12]
 
     def count_rows(self) -> int:
-        return sum(pq.read_metadata(table).num_rows for table in self._tables)
+        return sum(len(_read_shard(table)) for table in self._tables)
 
     def rows(self, wanted: Callable[[int], bool]) -> Iterator[tuple[int, Listing | Reason]]:
         numbers = count()
         for path in self._tables:
-            table = pq.read_table(path)
+            table = _read_shard(path)
             columns = Columns(table.schema.names, self._config)
             columns.require(str(path), url=False)
             pictures = self._pictures(path)
@@ -185,5 +186,8 @@ class Img2Dataset:
         return {name.stem: place for name, place in found if name.suffix not in (".json", ".txt")}
 
 
-def _column_settings(config: CorpusConfig) -> list[str | None]:
-    return [config.url_column, config.license_column, config.page_column, config.author_column]
+def _read_shard(path: Path) -> pa.Table:
+    try:
+        return pq.read_table(path)
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from error

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -92,5 +93,5 @@ class Holdings:
 def foreign_listing(record: dict[str, Any], columns: Columns) -> Listing:
     """From clip-retrieval's columns. Its `image_path` is a file for a folder's pictures, and only a key for a tar's."""
     path = str(record.get("image_path") or "")
-    is_file = path.startswith("/") or not record.get("url")
+    is_file = not record.get("url") or (path.startswith("/") and Path(path.partition("::")[0]).is_file())
     return replace(columns.listing(record, path if is_file else None), image_id=record.get("image_id"))

@@ -43,6 +43,7 @@ class IndexWork:
             yield replace(self._blank, name=f"{FOLDER_SHARDS}{digest(image_ids)[:12]}", rows=rows)
         for table, ledger, wanted in zip(build.sources.tables, self._ledgers, self._wanted, strict=True):
             if wanted.any():
+                ledger.require_unchanged()
                 for batch in deal(
                     table, ledger.total, wanted, build.config.compute.shard_rows, build.workspace.scratch
                 ):

@@ -1,6 +1,7 @@
 """The lead's commands. Each adds to the decision log, and the next build acts on it."""
 
 import difflib
+import logging
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -21,6 +22,8 @@ from visual_explica.review.history import read_histories
 from visual_explica.review.label_studio.tasks import new_answers, read_export
 from visual_explica.review.plan import partners
 from visual_explica.text.sensitivity import is_sexual
+
+log = logging.getLogger(__name__)
 
 _MIN_ID_LENGTH = 8
 
@@ -72,6 +75,11 @@ def import_answers(build: Build, export: Path) -> int:
     """Returns how many were new."""
     answers = new_answers(read_export(export), build.log.answers(), {})
     build.log.append(answers)
+    if unnamed := sorted({answer.annotator for answer in answers if "@" not in answer.annotator}):
+        log.warning(
+            "The export gives no address for %s. On another server they would count as other people.",
+            ", ".join(unnamed),
+        )
     return len(answers)
 
 

@@ -1,20 +1,34 @@
 """Every picture that a build can reach, whether in the store or still in a corpus."""
 
+import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.decoder import UnusableImageError
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.pictures import Listing, Picture
 from visual_explica.core.progress import bar
-from visual_explica.core.reasons import Reason
+from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.store import ImageStore
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.fetcher import Fetcher, with_credits
 
 # Too few to need a progress bar.
 _FEW = 20
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class _Failure:
+    reason: Reason
+    retry_after: float
+
+
+_FAILURE = TypeAdapter(_Failure)
 
 
 class Library:
@@ -23,36 +37,55 @@ class Library:
         self._catalog = catalog
         self._fetcher = fetcher
         self._cache = cache
+        self._failures: dict[Listing, _Failure] = {}
         self._lost: dict[str, Reason] = {}
+        self.newly_unreachable: set[str] = set()
 
     def admit(self, listings: Sequence[Listing]) -> list[str]:
         """Fetches the pictures that are not at hand, and returns every listing's image id.
 
-        One that has gone or changed stays lost, so that offers hold still. Reading it raises the reason.
+        Reading one that could not be had raises the reason.
         """
-        known = [self._recall(listing) for listing in listings]
-        missing = {listing: at for at, listing in enumerate(listings) if known[at] is None}
+        missing = [listing for listing in dict.fromkeys(listings) if self._recall(listing) is None]
+        failed_before = all(self._stored_failure(listing) for listing in missing)
         failures = {}
+        progress = bar("Fetching candidates", len(missing)) if len(missing) > _FEW else nullcontext(lambda _: None)
         with (
-            bar("Fetching candidates", len(missing)) if len(missing) > _FEW else nullcontext(lambda _: None) as advance
+            progress as advance,
+            closing(self._fetcher.fetch(dict(enumerate(missing)), expect_dead=failed_before)) as fetched,
         ):
-            for at, data in self._fetcher.fetch({at: listing for listing, at in missing.items()}):
-                if reason := data if isinstance(data, Reason) else self._take(listings[at], data):
-                    failures[listings[at]] = reason
+            for at, data in fetched:
+                if reason := data if isinstance(data, Reason) else self._take(missing[at], data):
+                    failures[missing[at]] = reason
                 advance(1)
         for listing, reason in failures.items():
-            self._cache.put(("lost", listing.location, listing.image_id), reason.encode())
-        return [image_id or self._recall(listing) or "" for listing, image_id in zip(listings, known, strict=True)]
+            self._note_failure(listing, reason)
+        return [self._recall(listing) or "" for listing in listings]
 
     def _recall(self, listing: Listing) -> str | None:
+        """Its image id, unless it has yet to be fetched."""
         image_id = listing.image_id or (self._cache.get(("id", listing.location)) or b"").decode()
         if image_id and (image_id in self._catalog().usable or image_id in self._store):
             return image_id
-        if reason := self._cache.get(("lost", listing.location, listing.image_id)):
-            image_id = image_id or digest(listing.location)
-            self._lost[image_id] = Reason(reason.decode())
-            return image_id
-        return None
+        failure = self._failures.get(listing) or self._stored_failure(listing)
+        if failure is None or (listing not in self._failures and failure.retry_after < time.time()):
+            return None
+        image_id = image_id or digest(listing.location)
+        self._lost[image_id] = failure.reason
+        return image_id
+
+    def _stored_failure(self, listing: Listing) -> _Failure | None:
+        stored = self._cache.get(("failure", listing.location, listing.image_id))
+        return _FAILURE.validate_json(stored) if stored else None
+
+    def _note_failure(self, listing: Listing, reason: Reason) -> None:
+        """The next run tries again. After that it is once a day, so that dead links do not slow every build."""
+        is_repeat = self._stored_failure(listing) is not None
+        rests = reason in (Reason.NOT_FOUND, Reason.CHANGED) or (is_repeat and reason in PASSING_FAILURES)
+        self._failures[listing] = _Failure(reason, time.time() + _DAY if rests else 0)
+        self._cache.put(("failure", listing.location, listing.image_id), _FAILURE.dump_json(self._failures[listing]))
+        if reason in PASSING_FAILURES and not is_repeat:
+            self.newly_unreachable.add(self._recall(listing) or "")
 
     def _take(self, listing: Listing, data: bytes) -> Reason | None:
         image_id = sha256(data)

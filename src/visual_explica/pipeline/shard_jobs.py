@@ -5,6 +5,7 @@ A job may run in another process or on another machine. It shares the workspace,
 
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -106,10 +107,11 @@ class _Run:
         """Rows are written by rank, and copies are kept for the index to mask, so no race changes the result."""
         job, embedder = self._job, self._tools.embedder
         self._tools.known.refresh()
-        arrivals = self._new_pictures()
-        # On a CPU a larger batch is no faster, and would only hold more files in memory.
-        while batch := dict(islice(arrivals, min(job.config.encoder.batch_size, 16 * CORES))):
-            self._embed(batch)
+        with closing(self._tools.fetcher.fetch(self._wanted, self._min_side, expect_dead=job.is_retry)) as fetched:
+            arrivals = self._new_pictures(fetched)
+            # On a CPU a larger batch is no faster, and would only hold more files in memory.
+            while batch := dict(islice(arrivals, min(job.config.encoder.batch_size, 16 * CORES))):
+                self._embed(batch)
 
         listings, vectors = [], []
         for rank, listing in sorted(self._fetched.items()):
@@ -127,10 +129,10 @@ class _Run:
         )
         return ShardResult(len(job.rows), {image_id: reason for image_id, reason in named if image_id})
 
-    def _new_pictures(self) -> Iterator[tuple[str, bytes]]:
+    def _new_pictures(self, fetched: Iterator[tuple[int, bytes | Reason]]) -> Iterator[tuple[str, bytes]]:
         """Yields the bytes that nothing has embedded yet."""
         seen = set()
-        for rank, data in self._tools.fetcher.fetch(self._wanted, self._min_side, expect_dead=self._job.is_retry):
+        for rank, data in fetched:
             if isinstance(data, Reason):
                 self._dropped[rank] = data
                 continue

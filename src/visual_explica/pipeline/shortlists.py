@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from pydantic import TypeAdapter
 
+from visual_explica.core.errors import ServiceError
 from visual_explica.core.pictures import Candidate
 from visual_explica.pipeline.build import Build
 from visual_explica.review.steps import Find, Step
@@ -27,6 +28,8 @@ class Shortlister:
     def fill(self, find: Find, ranking: Iterable[Candidate], size: int) -> Step:
         build, sentence = self._build, find.offer.sentence
         shortlist = self._screener.shortlist(sentence, ranking, size, find.avoid)
+        if not shortlist.kept and any(each.image_id in build.library.newly_unreachable for each in shortlist.rejected):
+            raise ServiceError(f"The pictures found for {sentence!r} cannot be fetched just now. Run this again later.")
         for candidate in shortlist.kept:
             build.library.keep(candidate.image_id)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from visual_explica.review.history import LEAD, NONE_FITS, History
 from visual_explica.review.steps import Settled
@@ -41,7 +42,8 @@ def grant(
     """
     settled: dict[str, Settled] = {}
     holders: defaultdict[str, set[str]] = defaultdict(set)
-    for claim in claims:
+    # A sentence that moves to a later pick frees its picture, so those that went without get a second turn.
+    for claim in chain(claims, (each for each in claims if each.sentence not in settled)):
         others = holders[copies[claim.image_id]] - {claim.sentence}
         if others if rivals is None else others.intersection(rivals[claim.sentence]):
             continue

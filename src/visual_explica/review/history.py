@@ -81,13 +81,18 @@ class History:
 def read_histories(log: DecisionLog, annotators: int) -> defaultdict[str, History]:
     """Raising `annotators` leaves answered rounds alone; lowering it frees those that wait for more people."""
     histories: defaultdict[str, History] = defaultdict(History)
+    given = defaultdict(list)
+    for answer in log.answers().values():
+        given[answer.sentence].append(answer)
     for ruling in log.decisions:
         if isinstance(ruling, Ruling) and ruling.sentence is not None:
             history = histories[ruling.sentence]
             if ruling.kind == "approve":
                 history.approved = True
             elif ruling.kind == "reopen":
-                history.ruling, history.reopened_after = None, ruling.round
+                # Answers given before it count as before it, even if they were pulled after.
+                earlier = [each.round for each in given[ruling.sentence] if each.at < ruling.at]
+                history.ruling, history.reopened_after = None, max([ruling.round, *earlier])
             else:
                 history.ruling = ruling
     for (sentence, number), answers in sorted(_by_round(log).items()):

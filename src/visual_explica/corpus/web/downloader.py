@@ -54,7 +54,7 @@ class Downloader:
             while result := results.get():
                 if isinstance(result[1], bytes):
                     self._loop.call_soon_threadsafe(batch.room.release)
-                unreachable += result[1] in (Reason.UNREACHABLE, Reason.TIMEOUT)
+                unreachable += result[1] in (Reason.UNREACHABLE, Reason.TIMEOUT, Reason.HOST_DEFERRED)
                 yield result
             running.result()
         finally:

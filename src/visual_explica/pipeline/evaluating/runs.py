@@ -3,13 +3,16 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from visual_explica.core.cache import Cache
+from visual_explica.core.environment import user_cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest
-from visual_explica.core.models import public_name
+from visual_explica.core.models import content_revision, public_name
 from visual_explica.core.scores import Scores
 from visual_explica.evaluation.metrics import score_replies
 from visual_explica.evaluation.questions import Task
@@ -30,9 +33,15 @@ class Run:
     max_tokens: int | None = None
 
     @property
+    def name(self) -> str:
+        """Without a local provider's prefix, and absolute if it is a folder."""
+        name = _LOCAL.sub("", self.model)
+        return str(Path(name).resolve()) if name != self.model and Path(name).is_dir() else name
+
+    @property
     def label(self) -> str:
         notes = ["likelihood"] * self.likelihood + [f"{self.limit} items"] * bool(self.limit)
-        return public_name(_LOCAL.sub("", self.model)) + (f" ({', '.join(notes)})" if notes else "")
+        return public_name(self.name) + (f" ({', '.join(notes)})" if notes else "")
 
 
 def evaluate_tasks(results: Results, run: Run, tasks: Sequence[Task]) -> Iterator[Scores]:
@@ -60,11 +69,15 @@ def evaluate_tasks(results: Results, run: Run, tasks: Sequence[Task]) -> Iterato
         cause = re.sub(r"\[/?(bold|blue|red)\]", "", str(error))
         raise InputError(f"Cannot use the model {run.model}: {cause}") from error
 
+    # A checkpoint may be trained again in its folder, and a served name may move to another server.
+    with closing(Cache(user_cache() / "checkpoints.sqlite")) as cache:
+        identity = digest(*vars(run).values(), content_revision(run.name, cache), model.api.base_url)[:12]
+    label = run.label + (f" [{identity[:6]}]" if Path(run.name).is_absolute() else "")
     for task in tasks:
         with redirect_stdout(sys.stderr):
             _, [header] = eval_set(
                 TASKS[task](str(results.release), run.limit, run.likelihood),
-                log_dir=str(results.folder / "logs" / f"{task}-{digest(*vars(run).values())[:12]}"),
+                log_dir=str(results.folder / "logs" / f"{task}-{identity}"),
                 model=model,
                 max_tokens=run.max_tokens,
                 max_retries=_REQUEST_RETRIES,
@@ -81,4 +94,4 @@ def evaluate_tasks(results: Results, run: Run, tasks: Sequence[Task]) -> Iterato
         if not any(reply.text is not None for reply in replies):
             errors = [error.message for error in (*(each.error for each in samples), header.error) if error]
             raise ServiceError(f"Every request to {run.model} failed. The first error: {''.join(errors[:1])[-500:]}")
-        yield results.add(score_replies(task, run.label, task_rows(results.release, task, run.limit), replies))
+        yield results.add(score_replies(task, label, task_rows(results.release, task, run.limit), replies))

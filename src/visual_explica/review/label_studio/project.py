@@ -51,11 +51,9 @@ class Project:
         self._restore_overlaps(tasks, annotators)
         kept = self._choose_kept(tasks, asks)
         keep = {task.id for task in kept.values()}
-        stale = [
-            t.id for t in tasks if t.offer and t.id not in keep and t.offer.sentence not in spare and not t.is_touched
-        ]
-        self._delete_untouched(project_id, stale)
         logged = log.answers()
+        others = (task for task in tasks if task.offer and task.id not in keep and task.offer.sentence not in spare)
+        self._delete_unanswered(project_id, [task.id for task in others if not _holds_work(task, logged)])
         for sentence, task in kept.items():
             self._requeue(task, asks[sentence], logged)
         # In table order, a pair's sentences would follow one another.
@@ -82,7 +80,7 @@ class Project:
                 fitting[offer.sentence].append(task)
         return {sentence: min(found, key=lambda t: (not t.is_touched, t.id)) for sentence, found in fitting.items()}
 
-    def _delete_untouched(self, project_id: int, task_ids: list[int]) -> None:
+    def _delete_unanswered(self, project_id: int, task_ids: list[int]) -> None:
         """The server applies the filter itself, which spares a task answered since it was listed."""
         if task_ids:
             unanswered = {"filter": "filter:tasks:total_annotations", "operator": "equal", "type": "Number", "value": 0}
@@ -146,3 +144,8 @@ class Project:
 
     def _mark(self, role: str) -> str:
         return f"{role.lower()}-{self._workspace.workspace_id}"
+
+
+def _holds_work(task: Task, logged: Mapping[str, Answer]) -> bool:
+    """A skip that is logged is none, and would leave the task in other people's queues."""
+    return bool(task.drafts) or any(not (each.was_cancelled and each.answer_id in logged) for each in task.annotations)

@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -103,8 +103,16 @@ def read_export(path: Path) -> list[Task]:
     return tasks
 
 
-def new_answers(tasks: Iterable[Task], logged: Mapping[str, Answer], emails: Mapping[int, str]) -> list[Answer]:
+def new_answers(tasks: Sequence[Task], logged: Mapping[str, Answer], emails: Mapping[int, str]) -> list[Answer]:
     """The annotations that the log lacks, or that were edited to say something else, oldest first."""
+    annotations = (annotation for task in tasks for annotation in task.annotations)
+    # An export has user numbers only, and the answers that were pulled before say whose they are.
+    known = {
+        each.completed_by: logged[each.answer_id].annotator
+        for each in annotations
+        if isinstance(each.completed_by, int) and each.answer_id in logged
+    }
+    emails = {**emails, **known}
     new = []
     for task in tasks:
         if offer := task.offer:
@@ -112,7 +120,7 @@ def new_answers(tasks: Iterable[Task], logged: Mapping[str, Answer], emails: Map
                 answer = _answer(offer, task, annotation, emails)
                 if (old := logged.get(answer.answer_id)) is None:
                     new.append(answer)
-                elif answer.at > old.at and _gist(answer) != _gist(old):
+                elif answer.at > old.at and (answer.is_unusable or _gist(answer) != _gist(old)):
                     new.append(answer.model_copy(update={"annotator": old.annotator}))
     return sorted(new, key=lambda answer: answer.at)
 

@@ -54,9 +54,10 @@ class Embedder:
             return self._tower
 
     def embed_queries(self, queries: Sequence[Sequence[str]]) -> Vectors:
-        """The mean of each query's forms. It is not rescaled, so that a score stays a mean cosine."""
+        """The mean direction of each query's forms."""
         vectors = self.embed_texts([form for forms in queries for form in forms])
-        return np.stack([each.mean(axis=0) for each in np.split(vectors, np.cumsum([len(f) for f in queries])[:-1])])
+        sums = np.add.reduceat(vectors, np.cumsum([0, *map(len, queries[:-1])]))
+        return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         keys = {text: ("text embedding", self.identity.model_dump(), text) for text in texts}

@@ -28,7 +28,7 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
 
 
 def search_forms(query: Query, config: TextConfig) -> list[str]:
-    """A picture's score is the mean of its cosines to these."""
+    """Their embeddings are averaged."""
     forms = {"natural": query.natural, "lemmatized": query.lemmatized}
     return list(forms.values()) if config.query == "both" else [forms[config.query]]
 

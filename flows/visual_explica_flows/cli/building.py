@@ -129,7 +129,10 @@ def _build(root: Path, changes: dict[str, object], partial: bool) -> None:
 
 def _flows() -> ModuleType:
     """Progress bars and one error message stand in for Prefect's lines about each task."""
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+    if os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL") == "CRITICAL":
+        # The temporary server shares this terminal, and logs a harmless traceback if it is stopped in mid-write.
+        os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
+        os.environ.setdefault("PREFECT_LOGGING_ROOT_LEVEL", "CRITICAL")
     from visual_explica_flows import flow
 
     return flow

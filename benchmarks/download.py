@@ -31,7 +31,11 @@ def _download(table: Path) -> Counter:
 def main() -> None:
     with scratch() as folder, fondant_web() as origins:
         table, outcomes = write_table(folder / "t.parquet", origins, ROWS), []
-        peer = {"img2dataset": lambda: img2dataset(table, folder / uuid4().hex, min_image_size=256)}
-        side_by_side(f"Downloading {ROWS:,} rows", lambda: outcomes.append(_download(table)), peer)
+        side_by_side(
+            f"Downloading {ROWS:,} rows",
+            lambda: outcomes.append(_download(table)),
+            "img2dataset",
+            lambda: img2dataset(table, folder / uuid4().hex, min_image_size=256),
+        )
         theirs = pd.read_parquet(list(next(folder.glob("*/00000.tar")).parent.glob("*.parquet"))).status
         figure("Pictures kept", f"ours {outcomes[0]['kept']}, img2dataset's {(theirs == 'success').sum()}")

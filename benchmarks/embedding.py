@@ -1,13 +1,14 @@
 """`index` against `clip-retrieval inference`: whole commands, on the same photos and the same SigLIP weights."""
 
-import os
+import shutil
 from contextlib import closing
+from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 
 from benchmarks.models import write_open_clip_siglip
-from benchmarks.peers import inference, offer_weights
+from benchmarks.peers import inference, offer_weights, run_peer
 from benchmarks.shared import (
     DATA,
     SCRATCH,
@@ -17,11 +18,26 @@ from benchmarks.shared import (
     photo_embeddings,
     recall,
     scratch,
+    seconds,
     side_by_side,
 )
 from visual_explica.core.cache import Cache
 
-BATCH_SIZES = [int(size) for size in os.environ.get("BENCH_BATCH_SIZES", "4,16,64").split(",")]
+BATCH_SIZES = (1, 4, 16, 64)
+
+
+def _best_batch_size(folder: Path, model: str) -> int:
+    """From a trial on 64 photos."""
+    (trial := folder / "trial").mkdir()
+    for file in sorted((DATA / "photos/images").iterdir())[:64]:
+        shutil.copy(file, trial)
+    run_peer("python", "-c", "import clip_retrieval, open_clip")  # So that the first trial reads no cold files.
+    times = {
+        size: seconds(lambda size=size: inference(trial, folder / f"trial-{size}", model, batch_size=size))
+        for size in BATCH_SIZES
+    }
+    figure("clip-retrieval's trial, by batch size", ", ".join(f"{size}: {took:.1f} s" for size, took in times.items()))
+    return min(times, key=times.get)
 
 
 def main() -> None:
@@ -35,13 +51,10 @@ def main() -> None:
     everything = ["--set", "corpus.allow_no_derivatives=true", "--set", "corpus.allow_unknown_licenses=true"]
     with scratch() as folder:
         model = offer_weights(write_open_clip_siglip(folder / "siglip"))
+        size = _best_batch_size(folder, model)
         side_by_side(
             f"Embedding {len(rows)} photos",
             lambda: command("index", folder / uuid4().hex, "--corpus", DATA / "photos", *everything),
-            {
-                f"clip-retrieval at batch size {size}": lambda size=size: inference(
-                    DATA / "photos/images", folder / uuid4().hex, model, batch_size=size
-                )
-                for size in BATCH_SIZES
-            },
+            f"clip-retrieval at batch size {size}",
+            lambda: inference(DATA / "photos/images", folder / uuid4().hex, model, batch_size=size),
         )

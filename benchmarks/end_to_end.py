@@ -1,6 +1,5 @@
 """From a URL table to each query's top 10: `index` and `search`, against img2dataset and clip-retrieval."""
 
-import os
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,7 +12,8 @@ from benchmarks.shared import command, scratch, side_by_side
 from visual_explica.core.config import CorpusConfig
 from visual_explica.corpus.licenses import license_objection, parse_license
 
-ROWS = int(os.environ.get("BENCH_ROWS", "5000"))
+# With their defaults the peers embed every icon, so that table is smaller. It charges us the more for starting up.
+FILTERED_ROWS, DEFAULT_ROWS = 5000, 2000
 
 
 def _ours(table: Path, workspace: Path) -> None:
@@ -28,18 +28,29 @@ def _peers(table: Path, folder: Path, model: str, **filters: object) -> None:
     run_peer("clip-retrieval", "index", embeddings_folder=folder / "embedded", index_folder=folder / "index")
 
 
+def _licensed(table: Path) -> Path:
+    """img2dataset has no license filter, so it is given only the rows that ours would keep, free of charge."""
+    rows, path = pd.read_parquet(table), table.with_stem("licensed")
+    rows[[not license_objection(parse_license(each).code, CorpusConfig()) for each in rows.license_type]].to_parquet(
+        path
+    )
+    return path
+
+
 def main() -> None:
     with scratch() as folder, fondant_web() as origins:
-        model, table = (
-            offer_weights(write_open_clip_siglip(folder / "siglip")),
-            write_table(folder / "t.parquet", origins, ROWS),
+        model = offer_weights(write_open_clip_siglip(folder / "siglip"))
+        licensed = _licensed(large := write_table(folder / "large.parquet", origins, FILTERED_ROWS))
+        side_by_side(
+            f"{FILTERED_ROWS:,} rows to a top 10",
+            lambda: _ours(large, folder / uuid4().hex),
+            "their size and license filters",
+            lambda: _peers(licensed, folder / uuid4().hex, model, min_image_size=256),
         )
-        rows, licensed = pd.read_parquet(table), folder / "licensed.parquet"
-        rows[
-            [not license_objection(parse_license(text).code, CorpusConfig()) for text in rows.license_type]
-        ].to_parquet(licensed)
-        peers = {
-            "their size and license filters": lambda: _peers(licensed, folder / uuid4().hex, model, min_image_size=256),
-            "their defaults": lambda: _peers(table, folder / uuid4().hex, model),
-        }
-        side_by_side(f"{ROWS:,} rows to a top 10", lambda: _ours(table, folder / uuid4().hex), peers)
+        small = write_table(folder / "small.parquet", origins, DEFAULT_ROWS)
+        side_by_side(
+            f"{DEFAULT_ROWS:,} rows to a top 10",
+            lambda: _ours(small, folder / uuid4().hex),
+            "their defaults",
+            lambda: _peers(small, folder / uuid4().hex, model),
+        )

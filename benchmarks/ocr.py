@@ -12,5 +12,5 @@ def main() -> None:
     ours, theirs = TextReader().read, RapidOCR(params={"Global.log_level": "critical"})
     ours(images[0]), theirs(images[0])
     side_by_side(
-        "OCR of 30 photos", lambda: list(map(ours, images)), {"RapidOCR's defaults": lambda: list(map(theirs, images))}
+        "OCR of 30 photos", lambda: list(map(ours, images)), "RapidOCR's defaults", lambda: list(map(theirs, images))
     )

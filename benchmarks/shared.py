@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -57,15 +57,13 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def side_by_side(name: str, ours: Callable[[], object], peers: Mapping[str, Callable[[], object]]) -> None:
-    """Runs us and each peer in turn, BENCH_ROUNDS times, and prints how many times as fast we were."""
-    runs = {"ours": ours, **peers}
-    times = np.array([[seconds(run) for run in runs.values()] for _ in range(ROUNDS)])
-    for column, peer in enumerate(peers, 1):
-        ratios = times[:, column] / times[:, 0]
-        spread = f"{ratios.min():.2f} to {ratios.max():.2f} in {ROUNDS} rounds"
-        medians = f"{np.median(times[:, 0]):.1f} s against {np.median(times[:, column]):.1f} s"
-        figure(f"{name}, against {peer}", f"{np.median(ratios):.2f}x ({spread}); {medians}")
+def side_by_side(name: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:
+    """Runs us and the peer in turn, BENCH_ROUNDS times, and prints how many times as fast we were."""
+    our_times, their_times = np.array([[seconds(ours), seconds(theirs)] for _ in range(ROUNDS)]).T
+    ratios = their_times / our_times
+    spread = f"{ratios.min():.2f} to {ratios.max():.2f} in {ROUNDS} rounds"
+    medians = f"{np.median(our_times):.1f} s against {np.median(their_times):.1f} s"
+    figure(f"{name}, against {peer}", f"{np.median(ratios):.2f}x ({spread}); {medians}")
 
 
 def command(*arguments: object) -> tuple[str, float]:

@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from visual_explica.core.progress import track
 from visual_explica.search.shards import Shard, Vectors
-from visual_explica.search.topk import NumpyScorer, Positions, Scorer, Stored, TorchScorer, top_k
+from visual_explica.search.topk import NumpyScorer, Positions, Scorer, Stored, top_k
 
 _BLOCK_ROWS = 4096
 # Until each query has k scores to beat, every product is a contender, so the first blocks are small.
@@ -35,7 +35,7 @@ class Match:
 def search_parts(parts: Sequence[Part], queries: Vectors, k: int, device: Callable[[], str]) -> list[list[Match]]:
     starts = np.cumsum([0, *(len(part.admitted) for part in parts)])
     is_large = starts[-1] > _LARGE
-    scorer: Scorer = TorchScorer(queries, device()) if is_large else NumpyScorer(queries)
+    scorer = _large_scorer(queries, device()) if is_large else NumpyScorer(queries)
     walked = track(parts, "Searching shards") if is_large else iter(parts)
     positions, scores = top_k(scorer, len(queries), _blocks(walked, queries.shape[1]), min(k, max(1, starts[-1])))
     owners = np.searchsorted(starts, positions, side="right") - 1
@@ -43,6 +43,12 @@ def search_parts(parts: Sequence[Part], queries: Vectors, k: int, device: Callab
     return [
         [Match(parts[at].shard, row, score) for at, row, score in zip(*each, strict=True) if at >= 0] for each in found
     ]
+
+
+def _large_scorer(queries: Vectors, device: str) -> Scorer:
+    from visual_explica.search.torch_scorers import fastest_scorer
+
+    return fastest_scorer(queries, device)
 
 
 def _blocks(parts: Iterator[Part], width: int) -> Iterator[tuple[Positions, Stored]]:

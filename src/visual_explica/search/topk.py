@@ -10,10 +10,11 @@ from visual_explica.search.shards import Vectors
 
 Positions = npt.NDArray[np.int64]
 Stored = npt.NDArray[np.float16]
+Contenders = tuple[Positions, Positions, Vectors]
 
 
 class Scorer(Protocol):
-    def __call__(self, vectors: Stored, floors: Vectors) -> tuple[Positions, Positions, Vectors]:
+    def __call__(self, vectors: Stored, floors: Vectors) -> Contenders:
         """The query, row and score of each product that is above its query's floor."""
 
 
@@ -23,30 +24,10 @@ class NumpyScorer:
     def __init__(self, queries: Vectors) -> None:
         self._queries = queries
 
-    def __call__(self, vectors: Stored, floors: Vectors) -> tuple[Positions, Positions, Vectors]:
+    def __call__(self, vectors: Stored, floors: Vectors) -> Contenders:
         scores = self._queries @ vectors.astype(np.float32).T
         queries, rows = np.nonzero(scores > floors[:, None])
         return queries, rows, scores[queries, rows]
-
-
-class TorchScorer:
-    """Takes seconds to start, but widens float16 on all cores, and can use a GPU."""
-
-    def __init__(self, queries: Vectors, device: str) -> None:
-        import torch
-
-        self._torch = torch
-        self._queries = torch.tensor(queries, device=device)
-
-    def __call__(self, vectors: Stored, floors: Vectors) -> tuple[Positions, Positions, Vectors]:
-        torch, device = self._torch, self._queries.device
-        scores = self._queries @ torch.from_numpy(vectors).to(device).float().T
-        floor = torch.from_numpy(floors).to(device)
-        # Late in a search, most queries gain nothing from a block.
-        gaining = (scores.amax(dim=1) > floor).nonzero()[:, 0]
-        among, rows = (scores[gaining] > floor[gaining, None]).nonzero(as_tuple=True)
-        queries = gaining[among]
-        return queries.cpu().numpy(), rows.cpu().numpy(), scores[queries, rows].cpu().numpy()
 
 
 def top_k(scorer: Scorer, count: int, blocks: Iterable[tuple[Positions, Stored]], k: int) -> tuple[Positions, Vectors]:

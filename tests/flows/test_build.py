@@ -7,7 +7,7 @@ import pandas as pd
 
 from tests.support.commands import cli, settings, status
 from tests.support.models import tiny_generation
-from tests.support.pictures import write_csv
+from tests.support.pictures import photo, write_csv
 from tests.support.workspaces import FLOWER, log_answers, pair_rows
 from visual_explica.core.workspace import Workspace
 
@@ -76,5 +76,7 @@ def test_missing_inputs_are_named(tmp_path):
     assert "--pairs FILE" in cli("build", tmp_path / "ws", expect=2).err
     table = write_csv(tmp_path / "pairs.csv", pair_rows())
     assert "--corpus PATH" in cli("build", tmp_path / "ws", "--pairs", table, expect=2).err
+    assert "no column of URLs" in cli("build", tmp_path / "ws", "--pairs", table, "--corpus", tmp_path, expect=2).err
+    photo("rocket").save(tmp_path / "rocket.jpg")
     assert "no metadata.csv" in cli("build", tmp_path / "ws", "--pairs", table, "--corpus", tmp_path, expect=2).err
     assert "not a workspace" in cli("status", tmp_path, expect=2).err

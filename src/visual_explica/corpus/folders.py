@@ -47,6 +47,10 @@ def list_folder(folder: Path, *, needs_table: bool) -> Iterator[ListedFile]:
             yield ListedFile(path, str(folder), License(UNKNOWN))
 
 
+def holds_pictures(folder: Path) -> bool:
+    return any(path.suffix.lower() in _IMAGE_SUFFIXES for path in folder.rglob("*"))
+
+
 def metadata_tables(folder: Path) -> list[Path]:
     names = {f"metadata{suffix}" for suffix in _TABLE_SUFFIXES}
     return sorted(path for path in folder.iterdir() if path.name.lower() in names)

@@ -6,7 +6,7 @@ from pathlib import Path
 from visual_explica.core.cache import Cache
 from visual_explica.core.config import CorpusConfig
 from visual_explica.core.errors import InputError
-from visual_explica.corpus.folders import metadata_tables
+from visual_explica.corpus.folders import holds_pictures, metadata_tables
 from visual_explica.corpus.row_sources import TABLE_SUFFIXES, Img2Dataset, RowSource, UrlTable
 
 
@@ -33,7 +33,7 @@ def sort_sources(config: CorpusConfig, cache: Cache) -> Sources:
             sources.embedded.append(path)
         elif path.is_dir() and Img2Dataset.finished_shards(path):
             sources.tables.append(Img2Dataset(path, config, cache))
-        elif any(file.name.lower().endswith(TABLE_SUFFIXES) for file in (path.iterdir() if path.is_dir() else [path])):
+        elif _is_url_table(path):
             table = UrlTable(address, config, cache)
             table.check_columns()
             sources.tables.append(table)
@@ -42,3 +42,9 @@ def sort_sources(config: CorpusConfig, cache: Cache) -> Sources:
         else:
             raise InputError(f"The corpus {path} is neither a folder nor a Parquet or CSV table of URLs.")
     return sources
+
+
+def _is_url_table(path: Path) -> bool:
+    """A table beside pictures is more likely their metadata.csv under another name."""
+    files = path.iterdir() if path.is_dir() else [path]
+    return any(file.name.lower().endswith(TABLE_SUFFIXES) for file in files) and not holds_pictures(path)

@@ -3,7 +3,10 @@
 import shutil
 import subprocess
 import sys
-from statistics import median
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
 
 from benchmarks.shared import DATA, ROUNDS, SCRATCH, command, figure, seconds
 
@@ -21,9 +24,14 @@ def main() -> None:
         "--help": lambda: command("--help"),
         "status": lambda: command("status", WORKSPACE),
         "pairs": lambda: command("pairs", DATA / "explica/explica.csv"),
-        "An empty Prefect flow": lambda: subprocess.run([sys.executable, "-c", _EMPTY_FLOW], check=True),
-        "An unchanged build": lambda: command(*BUILD),
     }
     for name, run in work.items():
-        times = [seconds(run) for _ in range(ROUNDS)]
-        figure(name, f"{median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")
+        _report(name, [seconds(run) for _ in range(ROUNDS)])
+    empty = partial(subprocess.run, [sys.executable, "-c", _EMPTY_FLOW], check=True)
+    starts, builds = np.array([[seconds(empty), seconds(partial(command, *BUILD))] for _ in range(ROUNDS)]).T
+    _report("An empty Prefect flow", starts)
+    _report("An unchanged build, beyond that", builds - starts)
+
+
+def _report(name: str, times: Sequence[float]) -> None:
+    figure(name, f"{np.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")

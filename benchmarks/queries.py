@@ -52,12 +52,12 @@ def main() -> None:
         queries = list(write_queries(cases, config.text, cache).values())
         forms = {
             "lemmatized, with [PERSON] (the paper)": [query.lemmatized for query in queries],
-            'natural, with "a person"': [query.natural for query in queries],
+            'natural, with "a person" (the default)': [query.natural for query in queries],
             'natural, after "a photo of"': [f"a photo of {query.natural}" for query in queries],
         }
         vectors = {name: embedder.embed_texts(texts) for name, texts in forms.items()}
     lemmatized, natural, prefixed = vectors.values()
-    vectors["mean of natural and lemmatized (the default)"] = natural + lemmatized
+    vectors["mean of natural and lemmatized"] = natural + lemmatized
     vectors["mean of both natural forms"] = natural + prefixed
     wanted = np.array([cases[query.sentence] for query in queries])
     for name, embedded in vectors.items():

@@ -85,7 +85,7 @@ def test_a_worker_killed_in_mid_shard_changes_nothing(site, tmp_path):
                 return done >= 4 and len(busy) == 1 and busy[0]
 
             name = client.scheduler_info()["workers"][wait_for(only_busy_worker, "the other shards", 300)]["name"]
-            {"first": first, "second": second}[name].kill()
+            os.killpg({"first": first, "second": second}[name].pid, signal.SIGKILL)
             free()
             assert run.wait(600) == 0, log.read_text()
     assert sites.requests["/china-1.jpg"] == 2

@@ -43,7 +43,6 @@ def test_each_form_reads_as_it_should(queries):
     forms = queries["Luca and Mara didn't cook."]
     assert forms["lemmatized"] == "[PERSON] and [PERSON] do not cook."
     assert "two people didn't cook" in forms["query"].lower()
-    assert forms["averaged_with"] == [forms["lemmatized"]]
     assert forms["prompt"] == "A realistic color photograph, without any text, of this moment: Two people didn't cook."
     assert "her friend sang" in queries["Her friend Maria sang."]["query"].lower()
     assert "a person" in queries["Maria"]["query"].lower()

@@ -1,6 +1,7 @@
 """The `visual-explica` command. Each command imports what it needs when it runs, so that the light ones start fast."""
 
 import errno
+import gc
 import logging
 import sqlite3
 import sys
@@ -10,6 +11,9 @@ import typer
 from visual_explica.core.errors import ExplainedError, InputError
 from visual_explica.core.progress import stderr
 from visual_explica_flows.cli import building, evaluating, inspecting, leading, releases, serving
+
+# At Python's own 700, importing Prefect or a model library spends a tenth of its time collecting nothing.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Build a benchmark of causal and temporal reasoning for vision-language models.",
@@ -44,6 +48,7 @@ class _AboveProgressBars(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     log = logging.getLogger("visual_explica")
     log.handlers, log.propagate = [_AboveProgressBars()], False
     log.setLevel(logging.INFO)

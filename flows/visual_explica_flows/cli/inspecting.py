@@ -32,14 +32,13 @@ def pairs(file: Table, ids: Ids = None) -> None:
 def queries(file: Table, assignments: Assignments = None) -> None:
     """Print each distinct sentence with its names masked, lemmatised, and as it would be searched for."""
     from visual_explica.text.pair_table import read_pairs
-    from visual_explica.text.queries import generation_prompt, search_forms, write_queries
+    from visual_explica.text.queries import generation_prompt, search_text, write_queries
 
     sentences = [sentence for pair in read_pairs(file).pairs for sentence in pair.sentences]
     with _without_workspace(assignments) as (config, cache):
         for each in write_queries(sentences, config.text, cache).values():
             forms = {"sentence": each.sentence, "masked": each.masked, "lemmatized": each.lemmatized}
-            query, *others = search_forms(each, config.text)
-            print_json_line(**forms, query=query, averaged_with=others, prompt=generation_prompt(each))
+            print_json_line(**forms, query=search_text(each, config.text), prompt=generation_prompt(each))
 
 
 def search(
@@ -58,7 +57,7 @@ def search(
         finder = Finder(build)
         if finder.is_empty:
             raise InputError(f"{workspace} has no pictures indexed with {build.embedder.name}. Run `index` first.")
-        for text, hits in zip(texts, finder.search([[text] for text in texts], k), strict=True):
+        for text, hits in zip(texts, finder.search(texts, k), strict=True):
             for rank, hit in enumerate(hits, 1):
                 listing = finder.listing(hit)
                 found = {"score": round(hit.score, 6), "source": listing.location, "image_id": listing.image_id}

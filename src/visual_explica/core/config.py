@@ -64,8 +64,8 @@ class TextConfig(Section):
     name_model: str = Field(
         "dslim/bert-base-NER", description='A transformers model that helps spaCy find names; "" for spaCy alone.'
     )
-    query: Literal["both", "natural", "lemmatized"] = Field(
-        "both", description='natural has "a person", lemmatized is the paper\'s with [PERSON], and both averages them.'
+    query: Literal["natural", "lemmatized"] = Field(
+        "natural", description="natural, or lemmatized for the paper's form with [PERSON]."
     )
 
 

@@ -37,12 +37,12 @@ class Finder:
     def is_empty(self) -> bool:
         return not self._holdings.size and not self._build.config.search.service
 
-    def search(self, texts: Sequence[Sequence[str]], k: int) -> list[list[Hit]]:
-        """The k best hits, best first, for each query, which is given as one or more forms."""
+    def search(self, texts: Sequence[str], k: int) -> list[list[Hit]]:
+        """Each text's k best hits, best first."""
         if not texts:
             return []
         embedder = self._build.embedder
-        queries = embedder.embed_queries(texts)
+        queries = embedder.embed_texts(texts)
         matches = search_parts(self._holdings.parts, queries, k, lambda: embedder.device)
         served = self._served(queries, k)
         return [

@@ -10,7 +10,7 @@ from visual_explica.pipeline.build import Build
 from visual_explica.pipeline.shortlists import Shortlister
 from visual_explica.review.decisions import Source
 from visual_explica.review.plan import Plan
-from visual_explica.text.queries import generation_prompt, search_forms
+from visual_explica.text.queries import generation_prompt, search_text
 
 
 def generate_pictures(build: Build, plan: Plan, queries: Mapping[str, Query]) -> Plan:
@@ -23,7 +23,7 @@ def generate_pictures(build: Build, plan: Plan, queries: Mapping[str, Query]) ->
     for sentence, find in track(finds.items(), "Generating for sentences"):
         image_ids = generator.candidates(sentence, generation_prompt(queries[sentence]))
         if image_ids is not None:
-            [query] = build.embedder.embed_queries([search_forms(queries[sentence], build.config.text)])
+            [query] = build.embedder.embed_texts([search_text(queries[sentence], build.config.text)])
             scores = {image_id: float(build.embedding(image_id) @ query) for image_id in image_ids}
             candidates = [Candidate(image_id, score) for image_id, score in scores.items() if score >= build.min_score]
             steps[sentence] = shortlister.fill(find, candidates, len(candidates))

@@ -12,7 +12,7 @@ from visual_explica.pipeline.shortlists import Shortlister
 from visual_explica.review.decisions import Source
 from visual_explica.review.plan import Plan
 from visual_explica.search.shards import Vectors
-from visual_explica.text.queries import search_forms
+from visual_explica.text.queries import search_text
 
 # Pictures fetched at once to refill a list.
 _REFILL = 4
@@ -52,10 +52,7 @@ def search_photos(build: Build, plan: Plan, queries: Mapping[str, Query]) -> Ran
     finds, finder, min_score = plan.to_find(Source.SEARCH), Finder(build), build.min_score
     if finds and finder.is_empty:
         raise InputError("No picture in the corpus is usable. `status` counts the reasons.")
-    texts = [
-        [find.offer.searched] if find.offer.searched else search_forms(queries[sentence], build.config.text)
-        for sentence, find in finds.items()
-    ]
+    texts = [find.offer.searched or search_text(queries[each], build.config.text) for each, find in finds.items()]
     depth = build.config.search.depth + max((len(find.avoid) for find in finds.values()), default=0)
     good = ([hit for hit in hits if hit.score >= min_score] for hits in finder.search(texts, depth))
     return Rankings(build, finder, dict(zip(finds, good, strict=True)))

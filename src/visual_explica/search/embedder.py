@@ -53,12 +53,6 @@ class Embedder:
         with self._lock:
             return self._tower
 
-    def embed_queries(self, queries: Sequence[Sequence[str]]) -> Vectors:
-        """The mean direction of each query's forms."""
-        vectors = self.embed_texts([form for forms in queries for form in forms])
-        sums = np.add.reduceat(vectors, np.cumsum([0, *map(len, queries[:-1])]))
-        return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)
-
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         keys = {text: ("text embedding", self.identity.model_dump(), text) for text in texts}
         found = {text: stored for text, key in keys.items() if (stored := self._cache.get(key)) is not None}

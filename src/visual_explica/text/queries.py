@@ -27,10 +27,8 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
     return {query.sentence: query for query in queries}
 
 
-def search_forms(query: Query, config: TextConfig) -> list[str]:
-    """Their embeddings are averaged."""
-    forms = {"natural": query.natural, "lemmatized": query.lemmatized}
-    return list(forms.values()) if config.query == "both" else [forms[config.query]]
+def search_text(query: Query, config: TextConfig) -> str:
+    return query.lemmatized if config.query == "lemmatized" else query.natural
 
 
 def generation_prompt(query: Query) -> str:

@@ -1,16 +1,20 @@
-"""Our OCR settings against RapidOCR's defaults, on stamped photos."""
+"""OCR as screening runs it, ten pictures at a time, against RapidOCR's defaults. Both use every core."""
 
 from rapidocr import RapidOCR
 
 from benchmarks.screening import stamped_photos
 from benchmarks.shared import side_by_side
+from visual_explica.core.threads import in_parallel
 from visual_explica.screening.ocr import TextReader
 
 
 def main() -> None:
-    images = [image for _, image in stamped_photos(30, seed=101)]
+    images = [image for _, image in stamped_photos(60, seed=101)]
     ours, theirs = TextReader().read, RapidOCR(params={"Global.log_level": "critical"})
-    ours(images[0]), theirs(images[0])
+    in_parallel(ours, images[:10]), theirs(images[0])
     side_by_side(
-        "OCR of 30 photos", lambda: list(map(ours, images)), "RapidOCR's defaults", lambda: list(map(theirs, images))
+        f"OCR of {len(images)} stamped photos",
+        lambda: [in_parallel(ours, images[start : start + 10]) for start in range(0, len(images), 10)],
+        "RapidOCR's defaults",
+        lambda: list(map(theirs, images)),
     )

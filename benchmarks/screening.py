@@ -12,7 +12,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.config import ScreeningConfig
 from visual_explica.core.decoder import decode, shrink
 from visual_explica.core.pictures import Candidate
-from visual_explica.core.progress import track
+from visual_explica.core.threads import in_parallel
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.ocr import TextReader
 from visual_explica.screening.screener import Screener
@@ -33,11 +33,9 @@ def stamped_photos(count: int, seed: int) -> list[tuple[str, Image.Image]]:
 def main() -> None:
     reader, rng = TextReader(), random.Random(0)
     cases = stamped_photos(300, seed=200)  # The settings were chosen on other seeds.
-    missed = [
-        f"{cue} read as {lines}"
-        for cue, image in track(cases, "Stamps")
-        if not has_time_cue(lines := reader.read(image).lines)
-    ]
+    readings = in_parallel(reader.read, [image for _, image in cases])
+    read = ((cue, reading.lines) for (cue, _), reading in zip(cases, readings, strict=True))
+    missed = [f"{cue} read as {lines}" for cue, lines in read if not has_time_cue(lines)]
     figure("Time cues caught", f"{len(cases) - len(missed)}/{len(cases)}", *missed)
 
     files = sorted(file for folder in ("photos", "scene-text") for file in (DATA / folder / "images").iterdir())
@@ -47,9 +45,7 @@ def main() -> None:
         paths, embeddings = dict(zip(ids, files, strict=True)), dict(zip(ids, vectors, strict=True))
         inspector = Inspector(lambda image_id: paths[image_id].read_bytes(), cache)
         screener = Screener(ScreeningConfig(), inspector, embeddings.__getitem__, lambda: zero_shot)
-        dropped = [
-            each for image_id in track(ids, "Photos") if (each := screener.judge(Candidate(image_id), None)).reasons
-        ]
+        dropped = [each for each in screener.judge(map(Candidate, ids), None) if each.reasons]
         reasons = Counter(str(each.reasons[0]) for each in dropped)
         cues = [repr(inspector.reading(each.image_id).text)[:100] for each in dropped if "time_cue" in each.reasons]
         figure("Photos dropped", f"{len(dropped)}/{len(ids)}, by first reason {dict(reasons)}", *cues)

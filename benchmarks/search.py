@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -15,7 +16,7 @@ from visual_explica.search.index import Part, search_parts
 from visual_explica.search.shards import Shard
 
 QUERIES, WIDTH, SHARD_ROWS = 786, 768, 100_000
-ROWS = int(os.environ.get("BENCH_VECTORS", "5000000"))
+ROWS = 5_000_000
 
 # FAISS gets its vectors ready in float32, shard by shard, and only its search is timed.
 _FAISS = """
@@ -64,6 +65,10 @@ def _search(parts: list[Part], queries: np.ndarray) -> tuple[np.ndarray, float, 
     return np.array([[int(m.shard.name) * SHARD_ROWS + m.row for m in each] for each in matches]), took, peak[0] / 2**20
 
 
+def _share(rows: int, took: float, rate: float) -> str:
+    return f"{took:.1f} s, {2 * QUERIES * WIDTH * rows / took / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
+
+
 def _write_shards(folder: Path) -> list[Part]:
     (folder / "img_emb").mkdir()
     shards = [Shard(folder, f"{number:04}", None) for number in range(ROWS // SHARD_ROWS)]
@@ -79,13 +84,15 @@ def main() -> None:
         parts, queries = _write_shards(folder), _unit_vectors(QUERIES).numpy()
         np.save(folder / "queries.npy", queries)
         figure("Memory at 500,000 vectors", f"{_search(parts[:5], queries)[2]:.0f} MB")
+        with mock.patch("torch.cpu.get_capabilities", dict):
+            rate, took = _matrix_rate(), _search(parts[:10], queries)[1]
+        figure("1,000,000 vectors, as on a processor without VNNI", _share(10 * SHARD_ROWS, took, rate))
         for _ in range(ROUNDS):
             rate = _matrix_rate()
             found, took, memory = _search(parts, queries)
             faiss = float(run_peer("python", "-c", _FAISS, folder))
             same = (np.sort(found) == np.sort(np.load(folder / "faiss.npy"))).all(axis=1).sum()
-            share = f"{2 * QUERIES * WIDTH * ROWS / took / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
             figure(
                 f"{ROWS:,} vectors",
-                f"{took:.1f} s, {share}, {memory:.0f} MB; FAISS {faiss:.1f} s; same top 10 for {same}/{QUERIES}",
+                f"{_share(ROWS, took, rate)}, {memory:.0f} MB; FAISS {faiss:.1f} s; same top 10 for {same}/{QUERIES}",
             )

@@ -2,11 +2,13 @@
 
 import asyncio
 import gzip
+import resource
 import socket
 import time
 from contextlib import closing
 from itertools import pairwise
 
+import psutil
 import pytest
 from aiohttp import web
 
@@ -184,3 +186,18 @@ def test_an_outage_is_told_from_dead_hosts():
         fetch(dead)
     with mock_web(varied_site) as sites:
         assert sorted(set(fetch([*dead, f"{sites.origins[0]}/a.jpg"]).values())) == ["ok", "unreachable"]
+
+
+def test_a_low_limit_on_open_files_makes_no_host_unreachable():
+    async def slow(request):
+        await asyncio.sleep(0.2)
+        return web.Response(body=PHOTO)
+
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with mock_web(slow, 30) as sites:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 20, before[1]))
+        try:
+            outcomes = fetch([f"{origin}/{number}.jpg" for origin in sites.origins for number in range(4)])
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    assert set(outcomes.values()) == {"ok"}

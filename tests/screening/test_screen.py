@@ -88,7 +88,7 @@ def test_only_a_calibrated_encoder_drops_what_it_suspects(model, drops):
     def embed(texts):
         return np.array([[0.0, 1.0] if "gore" in text else [1.0, 0.0] for text in texts])
 
-    verdict = screener({"a": photo("coffee")}, zero_shot=ZeroShot(model, embed), unsafe=True).judge(
-        Candidate("a"), None
+    [verdict] = screener({"a": photo("coffee")}, zero_shot=ZeroShot(model, embed), unsafe=True).judge(
+        [Candidate("a")], None
     )
     assert (verdict.reasons, verdict.flags) == ((("unsafe",), ()) if drops else ((), ("unsafe",)))

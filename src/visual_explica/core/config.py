@@ -41,7 +41,7 @@ class DownloadConfig(Section):
     allow_private: bool = Field(False, description="Allow private, loopback and link-local addresses.")
     deadline_s: float = Field(20.0, gt=0, description="Seconds for one request, from connecting to its last byte.")
     max_bytes: int = Field(20_000_000, ge=1, description="The largest file to download.")
-    connections: int = Field(128, ge=1, description="Requests at once, for each process.")
+    connections: int = Field(256, ge=1, description="Requests at once, for each process.")
     per_host: int = Field(4, ge=1, description="Requests at once to one host, for each process.")
     contact: str | None = Field(
         None, pattern=r"^[ -~]*$", description="A URL or address for the user agent, where site owners can reach you."

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import version
 
 from PIL import Image
@@ -37,7 +37,6 @@ class Inspector:
         self._results = results
         self._reader = TextReader()
         self.ocr_version = version("rapidocr")
-        self._image = lru_cache(maxsize=1)(self._decode)
         self.appearance = cache(self._appearance)
         self.reading = cache(self._reading)
 
@@ -54,11 +53,11 @@ class Inspector:
 
     def _appearance(self, image_id: str) -> Appearance:
         def measure() -> Appearance:
-            image = self._image(image_id)
+            image = self._decode(image_id)
             return Appearance(image.width, image.height, measure_color(image), take_fingerprint(image))
 
         return self._results.remember(("appearance", _VERSION, image_id), _APPEARANCE, measure)
 
     def _reading(self, image_id: str) -> Reading:
         key = ("text", _VERSION, self.ocr_version, image_id)
-        return self._results.remember(key, _READING, lambda: self._reader.read(self._image(image_id)))
+        return self._results.remember(key, _READING, lambda: self._reader.read(self._decode(image_id)))

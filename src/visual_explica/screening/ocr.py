@@ -1,8 +1,7 @@
 """Reads the text in a picture with RapidOCR."""
 
-import threading
 from dataclasses import dataclass
-from functools import cached_property
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ _MIN_CONFIDENCE = 0.6
 _SETTINGS = {
     "Global.log_level": "critical",
     "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
+    "EngineConfig.onnxruntime.intra_op_num_threads": 1,
     # By default the shorter side is enlarged to 736 px, which takes three times as long.
     "Det.limit_type": "max",
     "Det.limit_side_len": _MAX_LENGTH,
@@ -42,41 +42,47 @@ class Reading:
 
 
 class TextReader:
+    """Each call takes one core. Reading several pictures at once is twice as fast as sharing cores on each."""
+
     def __init__(self) -> None:
-        self._lock = threading.Lock()  # RapidOCR keeps each call's options on the engine.
+        self._idle: SimpleQueue[Any] = SimpleQueue()  # RapidOCR keeps a call's options on the engine.
 
     def read(self, image: Image.Image) -> Reading:
-        with self._lock:
-            return self._read(image)
-
-    def _read(self, image: Image.Image) -> Reading:
-        from rapidocr.utils.process_img import get_rotate_crop_image
-
         length = min(max(*image.size, _MIN_LENGTH), _MAX_LENGTH)
         # The detector needs 32 px each way.
         if min(image.size) * length < 32 * max(image.size):
             return Reading()
-        image = ImageOps.contain(image, (length, length))
-        pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
-        boxes = getattr(self._engine(pixels, use_det=True, use_cls=False, use_rec=False), "boxes", None)
-        lines, covered = [], Image.new("1", image.size)
-        for box in [] if boxes is None else boxes:
-            crop = get_rotate_crop_image(pixels, _widened(box))
-            found = self._engine(crop, use_det=False, use_cls=False, use_rec=True)
-            text = " ".join(getattr(found, "txts", None) or ()).strip()
-            # A lone sign is more often a window, a wheel or a cup.
-            if sum(character.isalnum() for character in text) > 1 and min(found.scores) >= _MIN_CONFIDENCE:
-                lines.append(text)
-                ImageDraw.Draw(covered).polygon([(float(x), float(y)) for x, y in box], fill=1)
-        return Reading(tuple(lines), round(float(np.mean(np.asarray(covered))), 4))
+        try:
+            engine = self._idle.get_nowait()
+        except Empty:
+            engine = _new_engine()
+        reading = _read(engine, ImageOps.contain(image, (length, length)))
+        self._idle.put(engine)
+        return reading
 
-    @cached_property
-    def _engine(self) -> Any:
-        import onnxruntime
-        from rapidocr import RapidOCR
 
-        onnxruntime.disable_telemetry_events()
-        return RapidOCR(params=_SETTINGS)
+def _new_engine() -> Any:
+    import onnxruntime
+    from rapidocr import RapidOCR
+
+    onnxruntime.disable_telemetry_events()
+    return RapidOCR(params=_SETTINGS)
+
+
+def _read(engine: Any, image: Image.Image) -> Reading:
+    from rapidocr.utils.process_img import get_rotate_crop_image
+
+    pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
+    boxes = getattr(engine(pixels, use_det=True, use_cls=False, use_rec=False), "boxes", None)
+    lines, covered = [], Image.new("1", image.size)
+    for box in [] if boxes is None else boxes:
+        found = engine(get_rotate_crop_image(pixels, _widened(box)), use_det=False, use_cls=False, use_rec=True)
+        text = " ".join(getattr(found, "txts", None) or ()).strip()
+        # A lone sign is more often a window, a wheel or a cup.
+        if sum(character.isalnum() for character in text) > 1 and min(found.scores) >= _MIN_CONFIDENCE:
+            lines.append(text)
+            ImageDraw.Draw(covered).polygon([(float(x), float(y)) for x, y in box], fill=1)
+    return Reading(tuple(lines), round(float(np.mean(np.asarray(covered))), 4))
 
 
 def _widened(box: np.ndarray) -> np.ndarray:

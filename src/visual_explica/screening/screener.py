@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 from visual_explica.core.config import ScreeningConfig
 from visual_explica.core.decoder import UnusableImageError
 from visual_explica.core.pictures import Candidate, Shortlist
 from visual_explica.core.reasons import Reason
+from visual_explica.core.threads import in_parallel
 from visual_explica.screening.duplicates import Fingerprint, Fingerprints
 from visual_explica.screening.inspector import Appearance, Inspector
 from visual_explica.screening.ocr import Reading
@@ -30,17 +32,14 @@ class Screener:
         self._embedding = embedding
         self._make_zero_shot = zero_shot
 
-    def judge(self, candidate: Candidate, sentence: str | None, *, thorough: bool = False) -> Candidate:
+    def judge(
+        self, candidates: Iterable[Candidate], sentence: str | None, *, thorough: bool = False
+    ) -> list[Candidate]:
         """Unless `thorough`, OCR is spared for a picture that a cheaper rule has dropped."""
-        try:
-            reasons = self._appearance_faults(self._inspector.appearance(candidate.image_id))
-            dropping, flags = self._suspicions(candidate.image_id)
-            reasons += dropping
-            if thorough or not reasons:
-                reasons += self._text_faults(self._inspector.reading(candidate.image_id), sentence)
-        except UnusableImageError as error:
-            return replace(candidate, reasons=(error.reason,))
-        return replace(candidate, reasons=tuple(reasons), flags=tuple(flags))
+        return in_parallel(
+            lambda each: self._judge_text(each, sentence) if thorough or not each.reasons else each,
+            [self._judge_looks(candidate) for candidate in candidates],
+        )
 
     def shortlist(
         self, sentence: str, ranking: Iterable[Candidate], size: int, avoid: Collection[str] = ()
@@ -49,14 +48,28 @@ class Screener:
         kept: list[Candidate] = []
         rejected: list[Candidate] = []
         avoided = Fingerprints(list(self._inspector.fingerprints(avoid).values()))
-        for unjudged in (candidate for candidate in ranking if candidate.image_id not in avoid):
-            candidate = self.judge(unjudged, sentence)
-            if not candidate.reasons and self._is_copy(candidate, kept, avoided):
-                candidate = replace(candidate, reasons=(Reason.NEAR_DUPLICATE,))
-            (rejected if candidate.reasons else kept).append(candidate)
-            if len(kept) == size:
-                break
+        unjudged = (candidate for candidate in ranking if candidate.image_id not in avoid)
+        while batch := self.judge(islice(unjudged, size - len(kept)), sentence):
+            for candidate in batch:
+                if not candidate.reasons and self._is_copy(candidate, kept, avoided):
+                    candidate = replace(candidate, reasons=(Reason.NEAR_DUPLICATE,))
+                (rejected if candidate.reasons else kept).append(candidate)
         return Shortlist(tuple(kept), tuple(rejected))
+
+    def _judge_looks(self, candidate: Candidate) -> Candidate:
+        try:
+            faults = self._appearance_faults(self._inspector.appearance(candidate.image_id))
+            dropping, flags = self._suspicions(candidate.image_id)
+        except UnusableImageError as error:
+            return replace(candidate, reasons=(error.reason,))
+        return replace(candidate, reasons=(*faults, *dropping), flags=tuple(flags))
+
+    def _judge_text(self, candidate: Candidate, sentence: str | None) -> Candidate:
+        try:
+            faults = self._text_faults(self._inspector.reading(candidate.image_id), sentence)
+        except UnusableImageError as error:
+            return replace(candidate, reasons=(error.reason,))
+        return replace(candidate, reasons=(*candidate.reasons, *faults))
 
     def _is_copy(self, candidate: Candidate, kept: list[Candidate], avoided: Fingerprints) -> bool:
         fingerprint = self._fingerprint(candidate.image_id)

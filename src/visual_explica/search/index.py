@@ -59,6 +59,7 @@ def _blocks(parts: Iterator[Part], width: int) -> Iterator[tuple[Positions, Stor
             raise part.shard.refusal(f"comes from another model: it has {vectors.shape[1]} dimensions, not {width}")
         while len(rows):
             block, rows = rows[:size], rows[size:]
-            yield start + block, np.asarray(vectors[block])
+            is_gapless = block[-1] - block[0] == len(block) - 1  # A slice needs no copy.
+            yield start + block, np.asarray(vectors[block[0] : block[-1] + 1] if is_gapless else vectors[block])
             size = min(2 * size, _BLOCK_ROWS)
         start += len(vectors)

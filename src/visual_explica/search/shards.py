@@ -49,9 +49,9 @@ class Shard:
         return self.root / "metadata" / f"metadata_{self.name}.parquet"
 
     def vectors(self) -> npt.NDArray[np.float16]:
-        """Mapped from disk."""
+        """Mapped from disk, copy-on-write because torch wants no read-only array."""
         try:
-            mapped: npt.NDArray[np.float16] = np.load(self.vectors_file, mmap_mode="r")
+            mapped: npt.NDArray[np.float16] = np.load(self.vectors_file, mmap_mode="c")
         except (OSError, ValueError, EOFError) as error:
             raise self.refusal("is missing or damaged") from error
         return mapped

@@ -22,32 +22,42 @@ def fastest_scorer(queries: Vectors, device: str) -> Scorer:
 
 
 class Float32Scorer:
+    """Both scorers write over the same buffers for each block, because fresh memory is slow."""
+
     def __init__(self, queries: Vectors, device: str) -> None:
         self._queries = torch.tensor(queries, device=device)
+        self._block, self._scores = self._queries.new_empty(0), self._queries.new_empty(0)
 
     def __call__(self, vectors: Stored, floors: Vectors) -> Contenders:
-        device = self._queries.device
-        scores = self._queries @ _widened(torch.from_numpy(vectors).to(device)).T
-        queries, rows = _above(scores, torch.from_numpy(floors).to(device))
+        # clip-retrieval can write a row of not-a-numbers, which would hide every other row of its block.
+        block = _fill(self._block, torch.from_numpy(vectors)).nan_to_num_(0, 0, 0)
+        scores = torch.mm(self._queries, block.T, out=self._scores.resize_(0))
+        queries, rows = _above(scores, torch.from_numpy(floors).to(scores.device))
         return queries.cpu().numpy(), rows.cpu().numpy(), scores[queries, rows].cpu().numpy()
 
 
 class Int8Scorer:
     """Multiplies in int8, and scores again in float32 whatever rounding could have kept under the floor.
 
-    The bound on the rounding error holds for any input, so the result is exact.
+    The bound on the rounding error holds for any finite input, so the result is exact.
     """
 
     def __init__(self, queries: Vectors) -> None:
         self._queries = torch.tensor(queries)
         self._in_full = Float32Scorer(queries, "cpu")
+        self._block, self._levels, self._products = (
+            torch.empty(0, dtype=kind) for kind in (torch.float32, torch.int8, torch.int32)
+        )
 
     def __call__(self, vectors: Stored, floors: Vectors) -> Contenders:
-        block, floor = _widened(torch.from_numpy(vectors)), torch.from_numpy(floors)
-        queries, rows = _above(*self._estimate(block, floor))
-        if len(rows) > _MAX_RESCORED_SHARE * len(block) * len(floor):
+        stored, floor = torch.from_numpy(vectors), torch.from_numpy(floors)
+        products, needed = self._estimate(_fill(self._block, stored), floor)
+        if not needed.isfinite().all():
             return self._in_full(vectors, floors)
-        scores = torch.linalg.vecdot(self._queries[queries], block[rows])
+        queries, rows = _above(products, needed.clamp(-(2**30), 2**30).floor().int())
+        if len(rows) > _MAX_RESCORED_SHARE * products.numel():
+            return self._in_full(vectors, floors)
+        scores = torch.linalg.vecdot(self._queries[queries], stored[rows].float())
         kept = scores > floor[queries]
         return queries[kept].numpy(), rows[kept].numpy(), scores[kept].numpy()
 
@@ -56,22 +66,21 @@ class Int8Scorer:
         # Embeddings have a few dimensions far from zero, so each dimension gets its own centre and step.
         low, high = block.amin(dim=0), block.amax(dim=0)
         centre, steps = (high + low) / 2, _step((high - low) / 2)
-        levels = (block - centre).div_(steps).round_()
+        levels = block.sub_(centre).div_(steps).round_()
 
         weights = self._queries * steps
         unit = _step(weights.abs().amax(dim=1))
-        weights /= unit[:, None]
-        rounded = weights.round()
+        rounded = weights.div_(unit[:, None]).round()
 
         # A level is off by at most a half, and Cauchy-Schwarz bounds what the weights' own rounding adds.
         error = weights.abs().sum(dim=1) / 2 + (weights - rounded).norm(dim=1) * levels.norm(dim=1).max()
-        products = torch._int_mm(rounded.to(torch.int8), levels.to(torch.int8).T)
+        products = self._products.resize_(len(floor), len(block))
+        torch._int_mm(rounded.to(torch.int8), _fill(self._levels, levels).T, out=products)
         return products, (floor - self._queries @ centre - _EPSILON) / unit - _SLACK * error
 
 
-def _widened(block: Tensor) -> Tensor:
-    """clip-retrieval can write a row of not-a-numbers, which would otherwise hide every other row of its block."""
-    return block.float().nan_to_num_(0, 0, 0)
+def _fill(buffer: Tensor, values: Tensor) -> Tensor:
+    return buffer.resize_(values.shape).copy_(values)
 
 
 def _step(largest: Tensor) -> Tensor:

@@ -2,9 +2,11 @@
 
 import asyncio
 import queue
+import sys
 import threading
 from collections.abc import Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from yarl import URL
@@ -20,6 +22,8 @@ T = TypeVar("T")
 # Fewer unreachable URLs than this are no evidence about the network.
 _MIN_OUTAGE = 5
 _OUTAGE_SHARE = 0.5
+# A socket stays open for a moment after its request, in case its host is asked again.
+_SOCKETS_PER_CONNECTION = 32
 
 
 class Downloader:
@@ -27,6 +31,7 @@ class Downloader:
 
     def __init__(self, config: DownloadConfig) -> None:
         self._config = config
+        _allow_open_files(config.connections * _SOCKETS_PER_CONNECTION)
         self._loop = asyncio.new_event_loop()
         # Name lookups run in threads, and those of dead domains can take seconds each.
         self._loop.set_default_executor(ThreadPoolExecutor(config.connections))
@@ -89,3 +94,14 @@ class Downloader:
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+def _allow_open_files(count: int) -> None:
+    """The usual soft limit is 256 or 1,024, past which every host would seem unreachable."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            with suppress(ValueError):  # macOS has a ceiling below its hard limit.
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard >= 0 else count, hard))

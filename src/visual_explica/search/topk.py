@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 import numpy.typing as npt
 
+from visual_explica.core.threads import CORES, in_parallel
 from visual_explica.search.shards import Vectors
 
 Positions = npt.NDArray[np.int64]
@@ -19,15 +20,24 @@ class Scorer(Protocol):
 
 
 class NumpyScorer:
-    """Starts at once, which suits a small index."""
+    """Starts at once, and multiplies faster than torch does on AMD's processors."""
 
     def __init__(self, queries: Vectors) -> None:
         self._queries = queries
+        self._block = self._scores = np.empty((0, 0), np.float32)
 
     def __call__(self, vectors: Stored, floors: Vectors) -> Contenders:
-        scores = self._queries @ vectors.astype(np.float32).T
-        queries, rows = np.nonzero(scores > floors[:, None])
-        return queries, rows, scores[queries, rows]
+        if len(vectors) > len(self._block):  # Fresh memory for each block would be slow.
+            self._block = np.empty(vectors.shape, np.float32)
+            self._scores = np.empty((len(floors), len(vectors)), np.float32)
+        block, scores = self._block[: len(vectors)], self._scores[:, : len(vectors)]
+        parts = zip(np.array_split(block, CORES), np.array_split(vectors, CORES), strict=True)
+        in_parallel(lambda part: np.copyto(*part), parts)
+        np.matmul(self._queries, block.T, out=scores)
+        # Late in a search, most queries gain nothing from a block. A not-a-number is no evidence of that.
+        gaining = np.flatnonzero(~(scores.max(axis=1) <= floors))
+        among, rows = np.nonzero(scores[gaining] > floors[gaining, None])
+        return gaining[among], rows, scores[gaining[among], rows]
 
 
 def top_k(scorer: Scorer, count: int, blocks: Iterable[tuple[Positions, Stored]], k: int) -> tuple[Positions, Vectors]:

@@ -1,10 +1,10 @@
-"""Scorers for a large index. torch takes seconds to load, but widens float16 on all cores and can use a GPU."""
+"""Scorers for a large index. torch takes seconds to load, but can use a GPU or multiply in int8."""
 
 import torch
 from torch import Tensor
 
 from visual_explica.search.shards import Vectors
-from visual_explica.search.topk import Contenders, Scorer, Stored
+from visual_explica.search.topk import Contenders, NumpyScorer, Scorer, Stored
 
 _INT8_MAX = 127
 # With fewer queries, rounding a block costs more than the cheaper product saves.
@@ -17,8 +17,10 @@ _SLACK, _EPSILON = 1.01, 1e-6
 
 def fastest_scorer(queries: Vectors, device: str) -> Scorer:
     """Without VNNI, torch multiplies int8 in a plain loop."""
-    has_vnni = device == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni")
-    return Int8Scorer(queries) if has_vnni and len(queries) >= _MIN_INT8_QUERIES else Float32Scorer(queries, device)
+    if device != "cpu":
+        return Float32Scorer(queries, device)
+    has_vnni = torch.cpu.get_capabilities().get("avx512_vnni")
+    return Int8Scorer(queries) if has_vnni and len(queries) >= _MIN_INT8_QUERIES else NumpyScorer(queries)
 
 
 class Float32Scorer:

@@ -48,7 +48,7 @@ class LocalModel:
         scores = {}
         for option, tokens in spelled.items():
             following = torch.tensor([tokens], device=self._device)
-            rest = self._model(input_ids=following, past_key_values=copy.deepcopy(start.past_key_values)).logits[0]
+            rest = self._model(input_ids=following, cache=copy.deepcopy(start.cache)).logits[0]
             log_odds = torch.cat([start.logits[0, -1:], rest]).float().log_softmax(dim=-1)
             # "1" begins "10", and must not be credited with it.
             longer = {

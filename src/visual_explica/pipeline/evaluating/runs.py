@@ -84,6 +84,7 @@ def evaluate_tasks(results: Results, run: Run, tasks: Sequence[Task]) -> Iterato
                 # A failed request leaves the log unfinished, and so resumable, but does not stop the others.
                 continue_on_fail=True,
                 retry_attempts=0,
+                retry_immediate=False,
                 log_images=False,
                 log_dir_allow_dirty=True,
                 ctl_server=False,

@@ -65,6 +65,16 @@ def test_a_wrong_row_is_refused(tmp_path, row, cause):
         catalog(tmp_path)
 
 
+def test_a_file_may_be_listed_twice_but_not_with_two_licenses(tmp_path):
+    (tmp_path / "a.jpg").touch()
+    rows = [("file_name", "license", "author"), ("a.jpg", "by", "Ann\u00a0Lee"), ("a.jpg", "CC BY 4.0", "")]
+    write_csv(tmp_path / "metadata.csv", rows)
+    assert [picture.author for picture in catalog(tmp_path).pictures.values()] == ["Ann Lee"]
+    write_csv(tmp_path / "metadata.csv", [*rows, ("a.jpg", "by-nd", "")])
+    with pytest.raises(InputError, match=r"row 4: row 2 gives a\.jpg another license"):
+        catalog(tmp_path)
+
+
 def test_the_sample_photos_lose_only_their_restricted_ones(data):
     found = catalog(data / "photos", data / "more-photos")
     assert (len(found.usable), found.dropped) == (1594, {"no_derivatives": 100, "unknown_license": 4})

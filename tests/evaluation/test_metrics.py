@@ -111,3 +111,5 @@ def test_score_names_missing_and_unknown_ids_and_refuses_what_is_ambiguous(relea
     assert "row 3: " in cli("score", release, table, "--task", "direction", expect=2).err
     answers[["item_id", "answer"]].to_csv(table, index=False)
     assert "needs a condition" in cli("score", release, table, "--task", "shortcut", expect=2).err
+    table.write_text("item_id,answer\n,so\n")
+    assert "row 2: item_id is empty" in cli("score", release, table, "--task", "connective", expect=2).err

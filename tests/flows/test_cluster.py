@@ -5,8 +5,10 @@ import signal
 import subprocess
 from contextlib import ExitStack, contextmanager
 
+import psutil
 import pytest
 from distributed import Client
+from prefect.settings import PREFECT_API_URL
 
 from tests.support.commands import PROGRAMS, cli, free_port, settings, status, wait_for
 from tests.support.web import HANG, index_contents, photo_site, site_photos, url_table
@@ -103,6 +105,25 @@ def test_a_killed_run_repeats_only_the_shards_in_flight(site, tmp_path):
         wait_for(lambda: len(list(tmp_path.glob("ws/index/*/outcomes/*/*.parquet"))) >= 3, "some shards", 300)
     cli("index", tmp_path / "ws", *settings(compute__cluster="local", compute__workers=1))
     assert 1 <= sum(sites.requests[path] > 1 for path in files) <= 2 * 4
+    assert index_contents(tmp_path / "ws") == index_contents(undisturbed)
+
+
+def test_slurm_gets_a_job_script_whose_worker_makes_the_shards(site, tmp_path, monkeypatch):
+    """The stand-in for sbatch runs the job on this machine."""
+    _, _, options, undisturbed = site
+    scripts = {"sbatch": f'cp "$1" {tmp_path}/job; bash {tmp_path}/job >> {tmp_path}/log 2>&1 & echo $!', "scancel": ""}
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("PREFECT_API_URL", PREFECT_API_URL.value())
+    loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
+    for name, value in {"CORES": "1", "MEMORY": "8GB", "INTERFACE": loopback}.items():
+        monkeypatch.setenv(f"DASK_JOBQUEUE__SLURM__{name}", value)
+    slurm = settings(compute__cluster="slurm", compute__workers=1, compute__gpu_workers=True)
+    with started("visual-explica", "index", tmp_path / "ws", *options, *slurm, log=tmp_path / "log") as run:
+        assert run.wait(600) == 0, (tmp_path / "log").read_text()
+    assert all(part in (tmp_path / "job").read_text() for part in ("#SBATCH --cpus-per-task=1", "--resources GPU=1"))
     assert index_contents(tmp_path / "ws") == index_contents(undisturbed)
 
 

@@ -34,11 +34,12 @@ class ListedFile:
 def list_folder(folder: Path, *, needs_table: bool) -> Iterator[ListedFile]:
     """Yields the table's rows, then the pictures that it omits, whose license is unknown."""
     files = {_comparable(path): path for path in _visible_files(folder)}
-    listed = set()
+    listed: dict[str, Row] = {}
     for row in _read_metadata(folder, needs_table):
         path = _path(folder, row)
-        listed.add(_comparable(path))
-        credits = {column: row[column] for column in _CREDITS if row[column]}
+        if _license(first := listed.setdefault(_comparable(path), row)).code != _license(row).code:
+            raise row.error(f"row {first.number} gives {row['file_name']} another license. Keep one.")
+        credits = {column: " ".join(row[column].split()) for column in _CREDITS if row[column]}
         yield ListedFile(
             path if path.exists() else files.get(_comparable(path), path), row.place, _license(row), credits
         )

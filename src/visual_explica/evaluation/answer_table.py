@@ -21,6 +21,8 @@ def read_replies(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply]:
     seen: dict[str, int] = {}
     for line in read_table(path, _COLUMNS, required=["item_id", "answer"]):
         item_id, condition = line["item_id"], line["condition"].casefold() if task is Task.SHORTCUT else ""
+        if not item_id:
+            raise line.error("item_id is empty.")
         if item_id in item_ids and (item_id, condition) not in keys:
             raise line.error("a shortcut answer needs a condition: color, earlier_gray or later_gray.")
         key = keys.get((item_id, condition), item_id)

@@ -24,7 +24,8 @@ class NumpyScorer:
 
     def __init__(self, queries: Vectors) -> None:
         self._queries = queries
-        self._block = self._scores = np.empty((0, 0), np.float32)
+        self._block: Vectors = np.empty(0, np.float32)
+        self._scores: Vectors = np.empty(0, np.float32)
 
     def __call__(self, vectors: Stored, floors: Vectors) -> Contenders:
         if len(vectors) > len(self._block):  # Fresh memory for each block would be slow.

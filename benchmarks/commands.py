@@ -3,12 +3,11 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from benchmarks.shared import DATA, ROUNDS, SCRATCH, command, figure, seconds
+from benchmarks.shared import DATA, SCRATCH, command, figure, in_turn, seconds
 
 WORKSPACE = SCRATCH / "explica"
 BUILD = ["build", WORKSPACE, "--pairs", DATA / "explica/explica.csv", "--ids", "0-399", "--review", "auto"]
@@ -26,12 +25,12 @@ def main() -> None:
         "pairs": lambda: command("pairs", DATA / "explica/explica.csv"),
     }
     for name, run in work.items():
-        _report(name, [seconds(run) for _ in range(ROUNDS)])
+        _report(name, *in_turn(run))
     empty = partial(subprocess.run, [sys.executable, "-c", _EMPTY_FLOW], check=True)
-    starts, builds = np.array([[seconds(empty), seconds(partial(command, *BUILD))] for _ in range(ROUNDS)]).T
+    starts, builds = in_turn(empty, partial(command, *BUILD))
     _report("An empty Prefect flow", starts)
     _report("An unchanged build, beyond that", builds - starts)
 
 
-def _report(name: str, times: Sequence[float]) -> None:
+def _report(name: str, times: np.ndarray) -> None:
     figure(name, f"{np.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")

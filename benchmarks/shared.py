@@ -57,9 +57,14 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def in_turn(*works: Callable[[], object]) -> np.ndarray:
+    """Each one's seconds in BENCH_ROUNDS rounds. Taking turns spreads the machine's slow spells over them all."""
+    return np.array([[seconds(work) for work in works] for _ in range(ROUNDS)]).T
+
+
 def side_by_side(name: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:
     """Runs us and the peer in turn, BENCH_ROUNDS times, and prints how many times as fast we were."""
-    our_times, their_times = np.array([[seconds(ours), seconds(theirs)] for _ in range(ROUNDS)]).T
+    our_times, their_times = in_turn(ours, theirs)
     ratios = their_times / our_times
     spread = f"{ratios.min():.2f} to {ratios.max():.2f} in {ROUNDS} rounds"
     medians = f"{np.median(our_times):.1f} s against {np.median(their_times):.1f} s"

@@ -34,15 +34,15 @@ class ListedFile:
 def list_folder(folder: Path, *, needs_table: bool) -> Iterator[ListedFile]:
     """Yields the table's rows, then the pictures that it omits, whose license is unknown."""
     files = {_comparable(path): path for path in _visible_files(folder)}
-    listed: dict[str, Row] = {}
+    listed: dict[str, tuple[int, str]] = {}
     for row in _read_metadata(folder, needs_table):
-        path = _path(folder, row)
-        if _license(first := listed.setdefault(_comparable(path), row)).code != _license(row).code:
-            raise row.error(f"row {first.number} gives {row['file_name']} another license. Keep one.")
+        path, licensed = _path(folder, row), _license(row)
+        name = _comparable(path)
+        first_row, first_code = listed.setdefault(name, (row.number, licensed.code))
+        if first_code != licensed.code:
+            raise row.error(f"row {first_row} gives {row['file_name']} another license. Keep one.")
         credits = {column: " ".join(row[column].split()) for column in _CREDITS if row[column]}
-        yield ListedFile(
-            path if path.exists() else files.get(_comparable(path), path), row.place, _license(row), credits
-        )
+        yield ListedFile(path if path.exists() else files.get(name, path), row.place, licensed, credits)
     for name, path in files.items():
         if name not in listed and path.suffix.lower() in _IMAGE_SUFFIXES:
             yield ListedFile(path, str(folder), License(UNKNOWN))

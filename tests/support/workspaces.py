@@ -102,3 +102,10 @@ def released(released_workspace, tmp_path):
 @pytest.fixture(scope="session")
 def release(released_workspace):
     return released_workspace / "releases" / "1.0.0"
+
+
+@pytest.fixture(scope="session")
+def demo_workspace(tmp_path_factory, prefect_api):
+    root = tmp_path_factory.mktemp("demo") / "ws"
+    cli("demo", root)
+    return root

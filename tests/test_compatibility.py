@@ -1,0 +1,108 @@
+"""What others have stored or scripted against stays as it is. Additions pass; change `pinned.json` only to add to it."""
+
+import json
+import shutil
+from enum import EnumType
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+import pytest
+import typer
+
+from tests.support.commands import cli, status
+from tests.support.workspaces import data_hashes
+from visual_explica.core.files import sha256
+from visual_explica_flows.cli import app
+
+FIXTURES = Path(__file__).with_name("fixtures")
+RELEASE = FIXTURES / "format-1/releases/1.0.0"
+PINNED = json.loads((FIXTURES / "pinned.json").read_text())
+TASKS = ["relation", "direction", "connective", "captioned", "acceptability", "shortcut", "captioned_text_only"]
+
+
+def assert_holds(found, pinned, where="."):
+    if isinstance(pinned, dict):
+        for key, value in pinned.items():
+            assert key in found, f"{where} has lost {key}"
+            assert_holds(found[key], value, f"{where}/{key}")
+    else:
+        is_numeric = all(isinstance(each, float) for each in (pinned if isinstance(pinned, list) else [pinned]))
+        assert found == (pytest.approx(pinned) if is_numeric else pinned), where
+
+
+def commands():
+    def describe(position, parameter):
+        shape = {"required": parameter.required, "multiple": parameter.multiple or parameter.nargs == -1}
+        kind = parameter.type_descriptor.annotation
+        enums = [each for each in (kind, *get_args(kind)) if isinstance(each, EnumType)]
+        choices = {member.value: True for each in enums for member in each}
+        name = parameter.opts[0] if parameter.param_type_name == "option" else f"argument {position}"
+        return name, shape | {"default": str(parameter.default)} | ({"choices": choices} if choices else {})
+
+    found = typer.main.get_command(app).commands
+    return {name: dict(describe(*each) for each in enumerate(found[name].params)) for name in found}
+
+
+def flows():
+    from visual_explica_flows.flow import build_visual_explica, index_visual_explica
+
+    return {
+        each.name: {name: [spec["position"], spec.get("default")] for name, spec in each.parameters.properties.items()}
+        for each in (build_visual_explica, index_visual_explica)
+    }
+
+
+def questions(task):
+    """As Inspect gets them under the task's public name: the prompt, the target, and how many pictures."""
+    from inspect_ai.util import registry_create
+
+    found = {}
+    for direct in (False, True):
+        for sample in registry_create("task", f"visual_explica/{task}", release=str(RELEASE), direct=direct).dataset:
+            *pictures, text = sample.input[0].content
+            shown = [sha256(Path(picture.image).read_bytes())[:12] for picture in pictures]
+            found[f"{sample.id} {direct}"] = [text.text, sample.target, shown, sample.metadata]
+    return found
+
+
+def scores(task, folder):
+    rows = pd.read_parquet(RELEASE / "data" / ("shortcut" if task == "shortcut" else "default"))
+    replies = {
+        "relation": ["causal", "Answer: temporal", "causal", "no idea"],
+        "direction": ["left", "b", "left", "?"],
+        "shortcut": ["first", "second", "a", "first", "neither"],
+        "acceptability": ["9", "Answer: 2", "7.5", "high"],
+    }.get(task, ["so", "then", "Answer: after", "but"])
+    answers = pd.DataFrame({"item_id": rows.key, "answer": [replies[n % len(replies)] for n in range(len(rows))]})
+    answers.to_csv(folder / "answers.csv", index=False)
+    return cli("score", RELEASE, folder / "answers.csv", "--task", task, "--json").lines[0]
+
+
+def test_commands_keep_their_options():
+    assert_holds(commands(), PINNED["commands"])
+
+
+def test_flows_keep_their_names_and_parameters():
+    assert_holds(flows(), PINNED["flows"])
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_tasks_keep_their_questions_and_figures(task, tmp_path):
+    assert questions(task) == PINNED["questions"][task]
+    assert_holds(scores(task, tmp_path), PINNED["scores"][task])
+
+
+def test_a_stored_workspace_writes_no_needless_release_and_gives_the_same_bytes(tmp_path, prefect_api):
+    workspace = shutil.copytree(FIXTURES / "format-1", tmp_path / "ws")
+    assert "Nothing has changed" in cli("build", workspace).out
+    assert_holds(status(workspace), PINNED["status"])
+    shutil.rmtree(workspace / "releases")
+    cli("build", workspace)
+    old, new = (json.loads((each / "manifest.json").read_text()) for each in (RELEASE, workspace / "releases/1.0.0"))
+    assert data_hashes(workspace / "releases/1.0.0") == data_hashes(RELEASE)
+    assert_holds(new, {key: old[key] for key in old if key != "files"})
+
+
+def test_a_draft_gives_the_same_bytes(demo_workspace):
+    assert data_hashes(demo_workspace / "releases/1.0.0") == PINNED["demo"]

@@ -6,9 +6,9 @@ from contextlib import closing
 
 from benchmarks.shared import DATA, figure, scratch, seconds
 from visual_explica.core.files import sha256
-from visual_explica.core.pictures import Picture
-from visual_explica.core.store import ImageStore
 from visual_explica.core.workspace import Workspace
+from visual_explica.pictures.records import Picture
+from visual_explica.pictures.store import ImageStore
 from visual_explica.review.decisions import DecisionLog, Offer
 from visual_explica.review.label_studio.connection import connect, find_server
 from visual_explica.review.label_studio.local_server import run_server

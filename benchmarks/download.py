@@ -11,9 +11,9 @@ from benchmarks.fondant_web import fondant_web, write_table
 from benchmarks.peers import img2dataset
 from benchmarks.shared import figure, scratch, side_by_side
 from visual_explica.core.config import DownloadConfig
-from visual_explica.core.decoder import decode
-from visual_explica.core.pictures import Listing
 from visual_explica.corpus.fetcher import Fetcher
+from visual_explica.pictures.decoder import decode
+from visual_explica.pictures.records import Listing
 
 ROWS = 10_000
 

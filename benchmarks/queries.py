@@ -9,8 +9,8 @@ from spacy.tokens import Doc
 from benchmarks.shared import DATA, SCRATCH, captioned_photos, figure, photo_embeddings, recall
 from visual_explica.core.cache import Cache
 from visual_explica.core.config import Config
-from visual_explica.text.queries import write_queries
-from visual_explica.text.spacy_pipelines import load_pipeline
+from visual_explica.recipes.explica.text.queries import write_queries
+from visual_explica.recipes.explica.text.spacy_pipelines import load_pipeline
 
 _NAMES = ["Anna", "Marco", "Priya", "Tom", "Yuki", "Omar", "Lucy", "Kwame"]
 _PEOPLE = {"man", "woman", "person", "boy", "girl", "guy", "lady", "child", "kid"}

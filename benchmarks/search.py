@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.peers import run_peer
 from benchmarks.shared import ROUNDS, figure, scratch, seconds
-from visual_explica.search.index import Part, search_parts
+from visual_explica.search.nearest import Part, search_parts
 from visual_explica.search.shards import Shard
 
 QUERIES, WIDTH, SHARD_ROWS = 786, 768, 100_000

@@ -1,4 +1,4 @@
-"""What others have stored or scripted against stays as it is. Additions pass; change `pinned.json` only to add to it."""
+"""What others have stored or scripted against stays as it is. Change `pinned.json` only to add to it."""
 
 import json
 import shutil

@@ -9,9 +9,9 @@ from prefect.artifacts import create_table_artifact
 from visual_explica.core.errors import ServiceError
 from visual_explica.core.status import CorpusCounts, Status
 from visual_explica.core.workspace import Workspace
-from visual_explica.pipeline.advice import funnel_rows, next_steps
-from visual_explica.pipeline.build import open_build
-from visual_explica.pipeline.reviewing import Contact
+from visual_explica.recipes.explica.advice import funnel_rows, next_steps
+from visual_explica.recipes.explica.build import open_build
+from visual_explica.recipes.explica.reviewing import Contact
 from visual_explica_flows import stages
 from visual_explica_flows.index_flow import index_corpus
 

@@ -14,9 +14,9 @@ from visual_explica.core.config import ComputeConfig
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.progress import bar
 from visual_explica.core.status import CorpusCounts
-from visual_explica.pipeline.build import Build
-from visual_explica.pipeline.indexing import IndexWork
-from visual_explica.pipeline.shard_jobs import ShardJob, ShardResult, release_tools
+from visual_explica.recipes.explica.build import Build
+from visual_explica.recipes.explica.indexing import IndexWork
+from visual_explica.recipes.explica.shard_jobs import ShardJob, ShardResult, release_tools
 from visual_explica_flows import stages
 
 # While one shard waits for its slowest hosts, the other keeps the encoder busy.

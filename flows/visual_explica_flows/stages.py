@@ -8,9 +8,18 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
 from visual_explica.core.errors import ServiceError
-from visual_explica.pipeline import funnel, generating, indexing, planning, releasing, reporting, retrieval, reviewing
-from visual_explica.pipeline.preflight import check_build
-from visual_explica.pipeline.shard_jobs import run_shard_job
+from visual_explica.recipes.explica import (
+    funnel,
+    generating,
+    indexing,
+    planning,
+    releasing,
+    reporting,
+    retrieval,
+    reviewing,
+)
+from visual_explica.recipes.explica.preflight import check_build
+from visual_explica.recipes.explica.shard_jobs import run_shard_job
 
 P = ParamSpec("P")
 R = TypeVar("R")

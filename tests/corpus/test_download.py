@@ -17,10 +17,10 @@ from tests.support.commands import free_port
 from tests.support.pictures import encoded, photo
 from visual_explica.core.config import DownloadConfig
 from visual_explica.core.errors import ServiceError
-from visual_explica.core.pictures import Listing
 from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.corpus.web import client
 from visual_explica.corpus.web.addresses import is_public
+from visual_explica.pictures.records import Listing
 
 PHOTO = encoded(photo("rocket"))
 

@@ -7,10 +7,10 @@ import torch
 from visual_explica.core.cache import Cache
 from visual_explica.core.config import GenerationConfig
 from visual_explica.core.errors import InputError
-from visual_explica.core.store import ImageStore
 from visual_explica.generation import generator as generator_module
+from visual_explica.generation.diffusion import Diffusion, load_pipeline
 from visual_explica.generation.generator import Generator
-from visual_explica.generation.painter import Painter, load_pipeline
+from visual_explica.pictures.store import ImageStore
 
 
 @pytest.fixture
@@ -23,18 +23,18 @@ def pipeline(config):
     return load_pipeline(config, None, "cpu")
 
 
-def painted(pipeline, config, seeds):
-    return np.stack([np.asarray(image, int) for _, image in Painter(pipeline, config).paint("a cat", seeds)])
+def sampled(pipeline, config, seeds):
+    return np.stack([np.asarray(image, int) for _, image in Diffusion(pipeline, config).sample("a cat", seeds)])
 
 
 def test_a_recorded_seed_gives_its_picture_again_whatever_the_batch(pipeline, config):
-    batch = painted(pipeline, config, [1, 2, 3])
-    assert np.abs(batch[1] - painted(pipeline, config, [2])[0]).max() <= 1
+    batch = sampled(pipeline, config, [1, 2, 3])
+    assert np.abs(batch[1] - sampled(pipeline, config, [2])[0]).max() <= 1
     assert np.abs(batch[1] - batch[0]).mean() > 5
 
 
 def test_running_out_of_memory_halves_the_batch(pipeline, config):
-    expected, sizes, limit = painted(pipeline, config, [1, 2, 3, 4]), [], 1
+    expected, sizes, limit = sampled(pipeline, config, [1, 2, 3, 4]), [], 1
 
     def small_gpu(_module, inputs):
         sizes.append(len(inputs[0]) // 2)  # Guidance doubles the batch.
@@ -42,11 +42,11 @@ def test_running_out_of_memory_halves_the_batch(pipeline, config):
             raise torch.OutOfMemoryError
 
     pipeline.unet.register_forward_pre_hook(small_gpu)
-    assert np.abs(painted(pipeline, config, [1, 2, 3, 4]) - expected).max() <= 1
+    assert np.abs(sampled(pipeline, config, [1, 2, 3, 4]) - expected).max() <= 1
     assert sizes[:3] == [4, 2, 1]
     limit = 0
     with pytest.raises(InputError, match="too little memory"):
-        painted(pipeline, config, [1])
+        sampled(pipeline, config, [1])
 
 
 @pytest.mark.parametrize("broken", [float("nan"), -1.0], ids=["non-finite", "black"])
@@ -57,12 +57,12 @@ def test_a_failed_half_precision_picture_is_made_again_in_float32(pipeline, conf
         return torch.full_like(output, broken) if pipeline.unet.dtype == torch.float16 else output
 
     pipeline.vae.decoder.register_forward_hook(overflow)
-    assert painted(pipeline, config, [1]).std() > 5
+    assert sampled(pipeline, config, [1]).std() > 5
     assert pipeline.unet.dtype == torch.float16
 
 
 def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(config, tmp_path, monkeypatch):
-    store, cache, real, asked = ImageStore(tmp_path), Cache(None), Painter.paint, []
+    store, cache, real, asked = ImageStore(tmp_path), Cache(None), Diffusion.sample, []
 
     def interrupted_once(self, prompt, seeds):
         asked.append(len(seeds))
@@ -71,7 +71,7 @@ def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(co
                 raise KeyboardInterrupt
             yield finished
 
-    monkeypatch.setattr(Painter, "paint", interrupted_once)
+    monkeypatch.setattr(Diffusion, "sample", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         Generator(config, store, cache).candidates("A cat sat.", "a cat")
     image_ids = Generator(config, store, cache).candidates("A cat sat.", "a cat")

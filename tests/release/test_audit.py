@@ -6,9 +6,9 @@ from tests.support.pictures import encoded
 from visual_explica.core.config import Config
 from visual_explica.core.files import sha256
 from visual_explica.core.pairs import Connective, Item, Pair
-from visual_explica.core.pictures import Picture
 from visual_explica.core.status import Status
-from visual_explica.core.store import ImageStore
+from visual_explica.pictures.records import Picture
+from visual_explica.pictures.store import ImageStore
 from visual_explica.release.content import Choice, Content
 from visual_explica.release.writer import write_release
 

@@ -10,8 +10,8 @@ from tests.support.workspaces import answer
 from visual_explica.core.config import Config
 from visual_explica.core.errors import InputError
 from visual_explica.core.pairs import Connective, Item, Pair
-from visual_explica.core.pictures import Candidate
 from visual_explica.core.reasons import Reason
+from visual_explica.pictures.records import Candidate
 from visual_explica.review.automatic import pick_by_score, threshold_for
 from visual_explica.review.decisions import DecisionLog, Ruling, Source
 from visual_explica.review.history import read_histories
@@ -99,9 +99,12 @@ def test_a_sensitive_sentence_waits_for_approval_and_a_sexual_one_is_never_gener
 def test_a_majority_decides(log, annotators, votes, outcome):
     match Review(log, annotators=annotators).vote(*votes):
         case Settled(image_id):
-            assert outcome == image_id
+            found = image_id
         case Ask(offer):
-            assert outcome == ("waits" if offer.round == 1 else "tie" if offer.tie_break else offer.source)
+            found = "waits" if offer.round == 1 else "tie" if offer.tie_break else offer.source
+        case other:
+            found = other
+    assert found == outcome
 
 
 def test_one_annotator_answering_twice_is_one_vote_and_lowering_the_count_frees_the_round(log):

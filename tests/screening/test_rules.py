@@ -2,7 +2,7 @@ import pytest
 from PIL import ImageOps
 
 from tests.support.pictures import NAMES, encoded, photo, views
-from visual_explica.core.decoder import decode
+from visual_explica.pictures.decoder import decode
 from visual_explica.screening.color import measure_color
 from visual_explica.screening.duplicates import group_copies, take_fingerprint
 from visual_explica.screening.text_rules import has_time_cue, spells_out

@@ -9,9 +9,9 @@ import pytest
 
 from tests.support.commands import cli
 from tests.support.pictures import NAMES, views, write_corpus, write_csv
-from visual_explica.pipeline.build import open_build
-from visual_explica.pipeline.planning import make_plan, prepare_queries
-from visual_explica.pipeline.retrieval import screen_photos, search_photos
+from visual_explica.recipes.explica.build import open_build
+from visual_explica.recipes.explica.planning import make_plan, prepare_queries
+from visual_explica.recipes.explica.retrieval import screen_photos, search_photos
 from visual_explica.review.decisions import Answer
 
 ASTRONAUT, ROCKET = "The astronaut posed in her orange space suit.", "The rocket stood ready on the launch pad."

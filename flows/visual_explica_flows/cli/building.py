@@ -39,7 +39,7 @@ def demo(
 ) -> None:
     """Build the bundled sample, with no service and no account."""
     from visual_explica.core.workspace import Workspace
-    from visual_explica.pipeline.demo import write_sample
+    from visual_explica.recipes.explica.demo import write_sample
 
     changes = _build_settings(pairs, ids, corpus, review, assignments)
     target = Workspace(workspace)
@@ -58,7 +58,7 @@ def init(
     """Make a workspace, with a commented visual-explica.toml."""
     from visual_explica.core.config import PRESETS
     from visual_explica.core.workspace import Workspace
-    from visual_explica.pipeline.advice import shown
+    from visual_explica.recipes.explica.advice import shown
 
     if (existing := Workspace(workspace).config_file).exists():
         raise InputError(f"{shown(existing)} already exists. Edit it, or choose another folder.")
@@ -85,7 +85,7 @@ def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
     """Show the funnel and the next step, as of the last run."""
     from visual_explica.core.status import Status
     from visual_explica.core.workspace import Workspace
-    from visual_explica.pipeline.advice import next_steps
+    from visual_explica.recipes.explica.advice import next_steps
 
     opened = Workspace.open(workspace)
     current = Status.read(opened.status)
@@ -99,8 +99,8 @@ def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Ass
     """Only fetch and embed the corpus. URLs that failed for a passing reason get another try."""
     from visual_explica.core.status import Status
     from visual_explica.core.workspace import Workspace
-    from visual_explica.pipeline.advice import corpus_advice
-    from visual_explica.pipeline.preflight import check_corpus
+    from visual_explica.recipes.explica.advice import corpus_advice
+    from visual_explica.recipes.explica.preflight import check_corpus
 
     changes = changed_settings(assignments, {"corpus.paths": corpus})
     check_corpus(Workspace(workspace).config(changes))
@@ -120,7 +120,7 @@ def _build_settings(
 
 def _build(root: Path, changes: dict[str, object], partial: bool) -> None:
     from visual_explica.core.workspace import Workspace
-    from visual_explica.pipeline.preflight import check_build
+    from visual_explica.recipes.explica.preflight import check_build
 
     check_build(Workspace(root).config(changes))
     workspace = Workspace.create(root, changes)

@@ -32,9 +32,9 @@ def evaluate(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="For logs, scores and the report.")] = Path("evaluations"),
 ) -> None:
     """Run the benchmark. Repeating the command resumes it."""
-    from visual_explica.pipeline.advice import shown
-    from visual_explica.pipeline.evaluating.results import Results
-    from visual_explica.pipeline.evaluating.runs import Run, evaluate_tasks
+    from visual_explica.recipes.explica.advice import shown
+    from visual_explica.recipes.explica.evaluating.results import Results
+    from visual_explica.recipes.explica.evaluating.runs import Run, evaluate_tasks
 
     results = Results(release, out)
     chosen = list(dict.fromkeys(tasks or (task for task in Task if task is not Task.CAPTIONED_TEXT_ONLY)))
@@ -56,7 +56,7 @@ def score(
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Also add the scores to the report there.")] = None,
 ) -> None:
     """Score answers that were produced elsewhere."""
-    from visual_explica.pipeline.evaluating.results import Results, score_table
+    from visual_explica.recipes.explica.evaluating.results import Results, score_table
 
     scores = score_table(release, answers, task, model or answers.stem)
     for kind, ids in (("have no answer", scores.missing_ids), ("are not in the release", scores.unknown_ids)):

@@ -20,8 +20,8 @@ Table = Annotated[Path, typer.Argument(metavar="FILE", help="A table of pairs.",
 
 def pairs(file: Table, ids: Ids = None) -> None:
     """Print the rows of a table that a build would keep."""
-    from visual_explica.text.pair_table import read_pairs
-    from visual_explica.text.selection import select_pairs
+    from visual_explica.recipes.explica.pair_table import read_pairs
+    from visual_explica.recipes.explica.selection import select_pairs
 
     for pair in select_pairs(read_pairs(file).pairs, ids).pairs:
         for item in pair.items:
@@ -31,8 +31,8 @@ def pairs(file: Table, ids: Ids = None) -> None:
 
 def queries(file: Table, assignments: Assignments = None) -> None:
     """Print each distinct sentence with its names masked, lemmatised, and as it would be searched for."""
-    from visual_explica.text.pair_table import read_pairs
-    from visual_explica.text.queries import generation_prompt, search_text, write_queries
+    from visual_explica.recipes.explica.pair_table import read_pairs
+    from visual_explica.recipes.explica.text.queries import generation_prompt, search_text, write_queries
 
     sentences = [sentence for pair in read_pairs(file).pairs for sentence in pair.sentences]
     with _without_workspace(assignments) as (config, cache):
@@ -48,8 +48,8 @@ def search(
 ) -> None:
     """Print the pictures nearest to each text, as typed and unscreened."""
     from visual_explica.core.workspace import Workspace
-    from visual_explica.pipeline.build import read_build
-    from visual_explica.pipeline.finder import Finder
+    from visual_explica.recipes.explica.build import read_build
+    from visual_explica.recipes.explica.finder import Finder
 
     if not all(text.strip() for text in texts):
         raise InputError("A query is empty.")
@@ -70,7 +70,7 @@ def screen(
     assignments: Assignments = None,
 ) -> None:
     """Print whether each picture would be shown to annotators, and if not, why."""
-    from visual_explica.pipeline.loose_files import screen_files
+    from visual_explica.recipes.explica.loose_files import screen_files
 
     with _without_workspace(assignments) as (config, cache):
         for each in list(screen_files(images, sentence, config, cache)):

@@ -13,7 +13,7 @@ def print_json_line(**fields: object) -> None:
 
 
 def print_status(workspace: "Workspace", status: "Status", max_cases: int | None = None) -> None:
-    from visual_explica.pipeline.advice import next_steps, shown
+    from visual_explica.recipes.explica.advice import next_steps, shown
 
     print_funnel(status)
     if status.built:
@@ -22,7 +22,7 @@ def print_status(workspace: "Workspace", status: "Status", max_cases: int | None
 
 
 def print_funnel(status: "Status") -> None:
-    from visual_explica.pipeline.advice import funnel_rows
+    from visual_explica.recipes.explica.advice import funnel_rows
 
     for stage, total, parts in funnel_rows(status):
         print(f"{stage:<14}{total:>10,}   {parts}")

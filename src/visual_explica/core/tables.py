@@ -23,8 +23,8 @@ _Grid = Iterator[tuple[int, Sequence[object]]]
 
 
 @dataclass(frozen=True)
-class Row:
-    """Cells are trimmed text. A column that the table lacks reads as empty."""
+class Line:
+    """A row as its file has it. Cells are trimmed text. A column that the table lacks reads as empty."""
 
     path: Path
     number: int
@@ -46,7 +46,7 @@ class Row:
         return InputError(f"{self.place}: {cause}")
 
 
-def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]) -> list[Row]:
+def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]) -> list[Line]:
     """Reads CSV, TSV, xlsx, Parquet or JSON Lines.
 
     `columns` maps each wanted column to the other names that it may go by. Case, spaces and punctuation in names are
@@ -63,7 +63,7 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
                 names = [_text(cell) for cell in cells]
                 header = match_header(names, columns)
                 if set(required) <= set(header.values()):
-                    _refuse_twice_named(Row(path, number, {}), header, names)
+                    _refuse_twice_named(Line(path, number, {}), header, names)
                     return list(_rows(path, grid, header, names))
                 closest = max(closest, set(header.values()), key=len)
     except (ValueError, KeyError, zipfile.BadZipFile) as error:
@@ -78,18 +78,18 @@ def match_header(names: Sequence[str], columns: Mapping[str, Sequence[str]]) -> 
     return {at: known[key] for at, name in enumerate(names) if (key := _simplify(name)) in known}
 
 
-def _refuse_twice_named(row: Row, header: Mapping[int, str], names: Sequence[str]) -> None:
+def _refuse_twice_named(row: Line, header: Mapping[int, str], names: Sequence[str]) -> None:
     for column in header.values():
         if len(same := [repr(names[at]) for at in header if header[at] == column]) > 1:
             raise row.error(f"the columns {' and '.join(same)} both mean {column}. Keep one.")
 
 
-def _rows(path: Path, grid: _Grid, header: Mapping[int, str], names: Sequence[str]) -> Iterator[Row]:
+def _rows(path: Path, grid: _Grid, header: Mapping[int, str], names: Sequence[str]) -> Iterator[Line]:
     for number, cells in grid:
         texts = [_text(cell) for cell in cells]
         if not any(texts) or texts == names:  # Joined files repeat the header.
             continue
-        row = Row(path, number, {name: texts[at] if at < len(texts) else "" for at, name in header.items()}, names)
+        row = Line(path, number, {name: texts[at] if at < len(texts) else "" for at, name in header.items()}, names)
         if number > MAX_ROWS:
             raise row.error(f"a table may have at most {MAX_ROWS:,} rows.")
         if texts[-1].endswith(_END):
@@ -129,7 +129,7 @@ def _delimited(path: Path, text: str, separator: str) -> _Grid:
                 yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:
-        raise Row(path, number, {}).error(f"{error}. Is a quote left open?") from error
+        raise Line(path, number, {}).error(f"{error}. Is a quote left open?") from error
 
 
 def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, object]]]:
@@ -137,9 +137,9 @@ def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, objec
         try:
             record = json.loads(line) if line.strip() else {}
         except json.JSONDecodeError as error:
-            raise Row(path, number, {}).error(f"it is not JSON ({error.msg}).") from error
+            raise Line(path, number, {}).error(f"it is not JSON ({error.msg}).") from error
         if not isinstance(record, dict):
-            raise Row(path, number, {}).error("it is not a JSON object.")
+            raise Line(path, number, {}).error("it is not a JSON object.")
         yield number, record
 
 

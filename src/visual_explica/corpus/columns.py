@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from visual_explica.core.config import CorpusConfig
 from visual_explica.core.errors import InputError
-from visual_explica.core.pictures import Listing
 from visual_explica.core.tables import match_header
 from visual_explica.corpus.licenses import parse_license
+from visual_explica.pictures.records import Listing
 
 # Alt texts run to pages, and every indexed picture keeps its own.
 _MAX_TITLE = 200

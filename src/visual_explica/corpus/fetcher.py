@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from visual_explica.core.config import DownloadConfig
-from visual_explica.core.decoder import MAX_BYTES, UnusableImageError, embedded_credits, read_image_file
-from visual_explica.core.pictures import Listing
 from visual_explica.core.reasons import Reason
 from visual_explica.corpus.web.addresses import web_url
+from visual_explica.pictures.decoder import MAX_BYTES, UnusableImageError, embedded_credits, read_image_file
+from visual_explica.pictures.records import Listing
 
 if TYPE_CHECKING:
     from visual_explica.corpus.web.downloader import Downloader

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.tables import Row, read_table
+from visual_explica.core.tables import Line, read_table
 from visual_explica.corpus.licenses import UNKNOWN, License, parse_license
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
@@ -57,7 +57,7 @@ def metadata_tables(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.name.lower() in names)
 
 
-def _read_metadata(folder: Path, needs_table: bool) -> list[Row]:
+def _read_metadata(folder: Path, needs_table: bool) -> list[Line]:
     tables = metadata_tables(folder)
     if len(tables) > 1:
         raise InputError(f"{folder} has both {tables[0].name} and {tables[1].name}. Keep one.")
@@ -74,7 +74,7 @@ def _read_metadata(folder: Path, needs_table: bool) -> list[Row]:
     return rows
 
 
-def _path(folder: Path, row: Row) -> Path:
+def _path(folder: Path, row: Line) -> Path:
     if not row["file_name"]:
         raise row.error("file_name is empty.")
     path = Path(os.path.normpath(folder / row["file_name"].replace("\\", "/")))
@@ -83,7 +83,7 @@ def _path(folder: Path, row: Row) -> Path:
     return path
 
 
-def _license(row: Row) -> License:
+def _license(row: Line) -> License:
     named, linked = parse_license(row["license"]), parse_license(row["license_url"])
     if UNKNOWN in (named.code, linked.code):
         # A note such as "all rights reserved" is not overruled by a link.

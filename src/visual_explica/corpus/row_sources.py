@@ -17,10 +17,10 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.config import CorpusConfig
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest
-from visual_explica.core.pictures import Listing
 from visual_explica.core.reasons import Reason
 from visual_explica.corpus.columns import Columns, column_settings
 from visual_explica.corpus.fetcher import tar_member_path
+from visual_explica.pictures.records import Listing
 
 TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from visual_explica.core.pictures import Listing
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
 from visual_explica.corpus.row_sources import RowSource
+from visual_explica.pictures.records import Listing
 
 Rows = dict[int, Listing | Reason]
 """By rank."""

@@ -2,7 +2,7 @@
 
 from PIL import Image, ImageOps
 
-from visual_explica.core.decoder import decode, encode_jpeg
+from visual_explica.pictures.decoder import decode, encode_jpeg
 
 _CELL = 512
 _GAP = 16

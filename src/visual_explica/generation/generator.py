@@ -9,11 +9,11 @@ from visual_explica.core.cache import TEXT, Cache
 from visual_explica.core.config import GenerationConfig
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
-from visual_explica.core.pictures import GENERATED_LICENSE, Picture
-from visual_explica.core.store import ImageStore
+from visual_explica.pictures.records import GENERATED_LICENSE, Picture
+from visual_explica.pictures.store import ImageStore
 
 if TYPE_CHECKING:
-    from visual_explica.generation.painter import Painter
+    from visual_explica.generation.diffusion import Diffusion
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Generator:
         if missing := [seed for seed in seeds if made[seed] is None]:
             if self._device == "cpu" and not self._config.allow_cpu:
                 return None
-            for seed, image in self._painter.paint(prompt, missing):
+            for seed, image in self._diffusion.sample(prompt, missing):
                 png = io.BytesIO()
                 image.save(png, "PNG")
                 made[seed] = self._keep(png.getvalue(), prompt, seed)
@@ -74,9 +74,9 @@ class Generator:
         )
 
     @cached_property
-    def _painter(self) -> "Painter":
-        from visual_explica.generation.painter import Painter, load_pipeline
+    def _diffusion(self) -> "Diffusion":
+        from visual_explica.generation.diffusion import Diffusion, load_pipeline
 
         log.info("Loading the generator %s", public_name(self._config.model))
         pipeline = load_pipeline(self._config, None if self._local_revision else self._revision, self._device)
-        return Painter(pipeline, self._config)
+        return Diffusion(pipeline, self._config)

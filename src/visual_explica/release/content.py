@@ -6,9 +6,9 @@ from typing import Literal
 
 from visual_explica.core.config import Config
 from visual_explica.core.pairs import Pair, PairId
-from visual_explica.core.pictures import Picture
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import Status
+from visual_explica.pictures.records import Picture
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from visual_explica.core.decoder import UnusableImageError, decode
 from visual_explica.core.files import file_sha256, sha256
 from visual_explica.core.pairs import Connective, Item, Pair
+from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.release import layout
 from visual_explica.release.layout import CONFIGS, EXCLUSIONS, IMAGES, SIDES, Manifest, Row
 from visual_explica.release.rows import shortcut_rows

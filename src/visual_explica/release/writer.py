@@ -11,7 +11,7 @@ import pyarrow as pa
 from visual_explica.core.config_file import public_config
 from visual_explica.core.files import digest, file_sha256
 from visual_explica.core.progress import track
-from visual_explica.core.store import ImageStore
+from visual_explica.pictures.store import ImageStore
 from visual_explica.release import layout
 from visual_explica.release.audit import audit_shortcuts, surface_features
 from visual_explica.release.card import write_attribution, write_card

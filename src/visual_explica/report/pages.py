@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from visual_explica.core.pairs import Connective, Pair
-from visual_explica.core.pictures import Picture
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import Status
 from visual_explica.core.templates import templates
+from visual_explica.pictures.records import Picture
 
 _TEMPLATES = templates("visual_explica.report")
 

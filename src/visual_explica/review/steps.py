@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from visual_explica.core.pictures import Candidate
 from visual_explica.core.reasons import Reason
+from visual_explica.pictures.records import Candidate
 from visual_explica.review.decisions import Offer
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.decoder import UnusableImageError, decode
+from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.screening.color import Color, measure_color
 from visual_explica.screening.duplicates import Fingerprint, take_fingerprint
 from visual_explica.screening.ocr import Reading, TextReader

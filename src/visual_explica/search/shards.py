@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
-from visual_explica.core.pictures import Listing
+from visual_explica.pictures.records import Listing
 
 Vectors = npt.NDArray[np.float32]
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from visual_explica.core.decoder import decode
-from visual_explica.core.sample_photos import SAMPLE_PHOTOS
+from visual_explica.pictures.decoder import decode
+from visual_explica.pictures.sample_photos import SAMPLE_PHOTOS
 from visual_explica.search.preprocessing import Pixels
 from visual_explica.search.shards import Vectors
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from yarl import URL
 
-from visual_explica.core.decoder import UnusableImageError
 from visual_explica.core.reasons import Reason
+from visual_explica.pictures.decoder import UnusableImageError
 
 _MAX_URL_LENGTH = 8000
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")

@@ -13,10 +13,10 @@ from protego import Protego
 from yarl import URL
 
 from visual_explica.core.config import DownloadConfig
-from visual_explica.core.decoder import MAX_PIXELS, UnusableImageError, peek_size
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.corpus.web.addresses import public_socket, web_url
 from visual_explica.corpus.web.etiquette import AGENT, Host, opts_out, retry_after
+from visual_explica.pictures.decoder import MAX_PIXELS, UnusableImageError, peek_size
 
 _MAX_REDIRECTS = 5
 _ATTEMPTS = 3

@@ -9,8 +9,8 @@ from email.utils import parsedate_to_datetime
 
 from protego import Protego
 
-from visual_explica.core.decoder import UnusableImageError
 from visual_explica.core.reasons import Reason
+from visual_explica.pictures.decoder import UnusableImageError
 
 AGENT = "visual-explica"
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from visual_explica.core.errors import ServiceError
 from visual_explica.core.progress import track
-from visual_explica.core.store import ImageStore
+from visual_explica.pictures.store import ImageStore
 from visual_explica.review.label_studio.connection import Connection
 
 UPLOADS_CONFIG = '<View><Image name="image" value="$image"/></View>'

@@ -7,8 +7,8 @@ from importlib.resources import files
 from typing import Any
 
 from visual_explica.core.files import digest
-from visual_explica.core.store import ImageStore
 from visual_explica.core.workspace import Workspace
+from visual_explica.pictures.store import ImageStore
 from visual_explica.review.decisions import Answer, DecisionLog
 from visual_explica.review.label_studio.connection import Connection
 from visual_explica.review.label_studio.hosting import UPLOADS_CONFIG, Host, LocalFiles, Uploads

@@ -1,0 +1,97 @@
+"""Runs a diffusers text-to-image pipeline."""
+
+import inspect
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from visual_explica.core.config import GenerationConfig
+from visual_explica.core.errors import InputError
+from visual_explica.core.models import loading
+
+log = logging.getLogger(__name__)
+
+# Under this brightness everywhere, on a scale of 0 to 1, a picture is the black of an overflowed VAE.
+_BLACK = 0.02
+_VARIANTS = {"segmind/SSD-1B": "fp16"}
+
+
+def load_pipeline(config: GenerationConfig, revision: str | None, device: str) -> Any:
+    from diffusers import AutoPipelineForText2Image
+
+    with loading(config.model):
+        pipeline = AutoPipelineForText2Image.from_pretrained(
+            config.model,
+            revision=revision,
+            variant=config.variant or _VARIANTS.get(config.model),
+            dtype=torch.float32 if device == "cpu" else torch.float16,
+        )
+    if hasattr(pipeline, "watermark"):  # An invisible mark would be a shortcut to the generated pictures.
+        pipeline.watermark = None
+    pipeline.set_progress_bar_config(disable=True)
+    return pipeline.to(device)
+
+
+class Diffusion:
+    def __init__(self, pipeline: Any, config: GenerationConfig) -> None:
+        self._pipeline = pipeline
+        self._config = config
+        self._batch_size = config.batch_size
+
+    def sample(self, prompt: str, seeds: Sequence[int]) -> Iterator[tuple[int, Image.Image]]:
+        """Yields each picture as soon as it is done. One that fails at full precision too comes out black."""
+        waiting = list(seeds)
+        while waiting:
+            batch = waiting[: self._batch_size]
+            try:
+                arrays = self._run(prompt, batch)
+            except torch.OutOfMemoryError:
+                self._halve(len(batch))
+                continue
+            del waiting[: len(batch)]
+            for seed, array in zip(batch, arrays, strict=True):
+                pixels = self._in_full_precision(prompt, seed) if _has_failed(array) else array
+                pixels = np.zeros_like(pixels) if _has_failed(pixels) else pixels
+                yield seed, Image.fromarray(np.round(pixels.clip(0, 1) * 255).astype(np.uint8))
+
+    def _run(self, prompt: str, seeds: Sequence[int]) -> Any:
+        accepted = inspect.signature(self._pipeline.__call__).parameters
+        optional = {"negative_prompt": self._config.negative_prompt, "guidance_scale": self._config.guidance}
+        return self._pipeline(
+            prompt=prompt,
+            num_images_per_prompt=len(seeds),
+            # CPU generators give the same noise on every device, and one each makes it independent of the batch.
+            generator=[torch.Generator("cpu").manual_seed(seed) for seed in seeds],
+            height=self._config.size,
+            width=self._config.size,
+            num_inference_steps=self._config.steps,
+            output_type="np",
+            **{name: value for name, value in optional.items() if name in accepted},
+        ).images
+
+    def _in_full_precision(self, prompt: str, seed: int) -> Any:
+        precision = self._pipeline.dtype
+        log.warning("Seed %d gave a black or broken picture. Trying it again in float32.", seed)
+        try:
+            self._pipeline.to(dtype=torch.float32)
+            return self._run(prompt, [seed])[0]
+        except torch.OutOfMemoryError:
+            return np.zeros((self._config.size, self._config.size, 3))
+        finally:
+            self._pipeline.to(dtype=precision)
+
+    def _halve(self, failed_size: int) -> None:
+        if failed_size == 1:
+            raise InputError(
+                "The GPU has too little memory for one picture. Lower generation.size, or use a larger GPU."
+            )
+        self._batch_size = failed_size // 2
+        log.warning("The GPU ran out of memory. Generating %d at a time from now on.", self._batch_size)
+
+
+def _has_failed(array: Any) -> bool:
+    return not np.isfinite(array).all() or bool(array.max() < _BLACK)

@@ -1,0 +1,1 @@
+"""A picture's record, the decoder, and the workspace's store."""

@@ -1,0 +1,74 @@
+"""The workspace's own copy of every candidate, so that a decision outlives the corpus that it was made on."""
+
+from pathlib import Path
+
+from visual_explica.core.errors import InputError
+from visual_explica.core.files import sha256, write_atomically
+from visual_explica.pictures.decoder import decode, encode_jpeg, shrink
+from visual_explica.pictures.records import Picture
+
+_PREVIEW_SIDE = 768
+_PREVIEW_QUALITY = 85
+
+
+class ImageStore:
+    """Holds, for each image id, the source bytes, the provenance, and a JPEG preview that any browser shows."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.previews = root / "previews"
+
+    def __contains__(self, image_id: str) -> bool:
+        return self._source(image_id).exists() and self._record(image_id).exists()
+
+    def add(self, picture: Picture, data: bytes) -> None:
+        write_atomically(self._source(picture.image_id), data)
+        self.describe(picture)
+
+    def describe(self, picture: Picture) -> None:
+        """Records the provenance, or a correction to it."""
+        path, text = self._record(picture.image_id), picture.model_dump_json(exclude_none=True).encode()
+        if not path.exists() or path.read_bytes() != text:
+            write_atomically(path, text)
+
+    def ids(self) -> list[str]:
+        return sorted(path.stem for path in (self.root / "records").glob("*.json"))
+
+    def picture(self, image_id: str) -> Picture:
+        return Picture.model_validate_json(self._read(self._record(image_id), image_id))
+
+    def read(self, image_id: str) -> bytes:
+        path = self._source(image_id)
+        data = self._read(path, image_id)
+        if sha256(data) != image_id:
+            raise InputError(f"{path} is damaged. Delete it and build again, which copies it from the corpus.")
+        return data
+
+    def preview(self, image_id: str) -> Path:
+        """The preview's path. It is made on first use."""
+        path = self._preview(image_id)
+        if not path.exists():
+            write_atomically(path, encode_jpeg(shrink(decode(self.read(image_id)), _PREVIEW_SIDE), _PREVIEW_QUALITY))
+        return path
+
+    def hide(self, image_id: str) -> None:
+        """Stops a picture from showing in the report and in a local Label Studio."""
+        self._preview(image_id).unlink(missing_ok=True)
+
+    def _read(self, path: Path, image_id: str) -> bytes:
+        try:
+            return path.read_bytes()
+        except FileNotFoundError:
+            raise InputError(
+                f"{path} is missing, and no corpus holds that picture. Restore it from a backup, "
+                f"or have another picked: visual-explica ban WORKSPACE {image_id}"
+            ) from None
+
+    def _source(self, image_id: str) -> Path:
+        return self.root / "sources" / image_id
+
+    def _record(self, image_id: str) -> Path:
+        return self.root / "records" / f"{image_id}.json"
+
+    def _preview(self, image_id: str) -> Path:
+        return self.previews / f"{image_id}.jpg"

@@ -1,1 +1,0 @@
-"""The steps of a build as plain functions. This is the only place where stages meet."""

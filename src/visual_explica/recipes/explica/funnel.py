@@ -1,0 +1,105 @@
+"""Counts where every pair, sentence and candidate stands."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from visual_explica.core.reasons import Reason
+from visual_explica.core.status import (
+    CorpusCounts,
+    LeadCase,
+    PairCounts,
+    ReviewCounts,
+    RoundCounts,
+    ScreeningCounts,
+    SentenceCounts,
+    Status,
+)
+from visual_explica.recipes.explica.build import Build
+from visual_explica.recipes.explica.reviewing import Contact
+from visual_explica.recipes.explica.shortlists import objections
+from visual_explica.review.agreement import krippendorff_alpha, median_seconds
+from visual_explica.review.decisions import Source
+from visual_explica.review.history import History, read_histories
+from visual_explica.review.plan import Plan
+from visual_explica.review.steps import Ask, Excluded, Find, NeedsLead, Settled
+
+_STATES = {Settled: "settled", Excluded: "excluded", Ask: "waiting", Find: "needs_gpu", NeedsLead: "needs_lead"}
+_ANSWER_KINDS = ("pick", "none", "skip", "empty", "not_offered", "withdrawn")
+
+
+def sentence_states(plan: Plan) -> dict[str, str]:
+    """At the end of a run, when the only pictures left to find are those that need a GPU."""
+    needed = plan.open_steps()
+    return {
+        sentence: _STATES[type(step)] if sentence in needed or isinstance(step, Settled | Excluded) else "not_needed"
+        for sentence, step in plan.steps.items()
+    }
+
+
+def count_funnel(build: Build, plan: Plan, corpus: CorpusCounts, contact: Contact) -> Status:
+    outcomes = Counter(plan.outcome(pair) for pair in plan.pairs)
+    exclusions = {reason: count for reason, count in outcomes.items() if reason and reason is not Reason.PENDING}
+    everything = read_histories(build.log, build.config.review.annotators)
+    histories = {sentence: everything[sentence] for sentence in plan.steps}
+    return Status(
+        built=True,
+        pairs=PairCounts(
+            total=len(plan.pairs),
+            ready=outcomes[None],
+            pending=outcomes[Reason.PENDING],
+            excluded=sum(exclusions.values()),
+        ),
+        not_selected=build.selection.left_out,
+        exclusions=dict(sorted(exclusions.items())),
+        sentences=SentenceCounts(total=len(plan.steps), **Counter(sentence_states(plan).values())),
+        corpus=corpus,
+        screening=_count_screening(build, plan),
+        review=_count_review(build, plan, histories, contact.drafts),
+        needs_lead=[
+            LeadCase(sentence=sentence, reason=step.reason, image_ids=_last_choices(histories[sentence]))
+            for sentence, step in plan.open_steps().items()
+            if isinstance(step, NeedsLead)
+        ],
+        label_studio_url=contact.url,
+        label_studio_problem=contact.problem,
+        decisions=build.workspace.decisions_size(),
+    )
+
+
+def _count_screening(build: Build, plan: Plan) -> ScreeningCounts:
+    def per_reason(verdicts: Iterable[tuple[str, Reason]]) -> dict[Reason, int]:
+        return dict(sorted(Counter(reason for _, reason in set(verdicts)).items()))
+
+    candidates = [candidate for sentence in plan.steps for candidate in objections(build, sentence)]
+    sizes = {Source.SEARCH: build.config.search.candidates, Source.GENERATED: build.config.generation.candidates}
+    offers = [ask.offer for ask in plan.to_ask().values() if not ask.offer.tie_break]
+    return ScreeningCounts(
+        rejected=per_reason((each.image_id, reason) for each in candidates for reason in each.reasons),
+        flagged=per_reason((each.image_id, reason) for each in candidates for reason in each.flags),
+        short_lists=sum(len(offer.offered) < sizes[offer.source] for offer in offers),
+    )
+
+
+def _count_review(build: Build, plan: Plan, histories: dict[str, History], drafts: int) -> ReviewCounts:
+    rounds = [each for history in histories.values() for each in history.rounds]
+    answers = [answer for answer in build.log.answers().values() if answer.sentence in histories]
+    kinds: Counter[str] = Counter(answer.kind for answer in answers)
+    opened = {(each.offer.round, each.offer.sentence) for each in rounds}
+    opened |= {(ask.offer.round, sentence) for sentence, ask in plan.to_ask().items()}
+    answered = Counter(each.offer.round for each in rounds if each.verdict or each.is_tied)
+    return ReviewCounts(
+        mode=build.config.review.mode,
+        answers={kind: kinds[kind] for kind in _ANSWER_KINDS} | {"draft": drafts},
+        rounds=[
+            RoundCounts(round=number, sentences=count, answered=answered[number])
+            for number, count in sorted(Counter(number for number, _ in opened).items())
+        ],
+        annotators=len({answer.annotator for answer in answers if answer.is_vote}),
+        agreement=krippendorff_alpha(rounds),
+        median_seconds=median_seconds(answers),
+    )
+
+
+def _last_choices(history: History) -> list[str]:
+    """The pictures among which a tie arose."""
+    return [vote.pick for each in history.rounds[-1:] if each.is_tied for vote in each.votes if vote.pick]

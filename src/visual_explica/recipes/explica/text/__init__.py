@@ -1,0 +1,1 @@
+"""Masks names, and writes search queries and generation prompts."""

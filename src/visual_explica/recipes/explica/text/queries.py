@@ -1,0 +1,52 @@
+"""Search queries, generation prompts, and the sentences that may have no prompt."""
+
+import re
+from collections.abc import Iterable
+
+from pydantic import TypeAdapter
+
+from visual_explica.core.cache import Cache
+from visual_explica.core.config import TextConfig
+from visual_explica.core.models import content_revision, public_name
+from visual_explica.core.pairs import Query
+
+# A word list errs on the side of not generating. It cannot be complete, which is why marked pairs need approval.
+_SEXUAL = re.compile(
+    r"\b(?:sex(?:y|ual\w*|t(?:ed|ing|s))?|porn\w*|prostitut\w+|brothels?|hookers?|strip(?:per|tease)s?|strip club"
+    r"|nud(?:es?|ity|ists?)|naked|topless|undress\w*|erotic\w*|intercourse|orgasms?|orgy|masturbat\w+|condoms?"
+    r"|rap(?:e[ds]?|ing|ists?)|molest\w+|grop(?:e[ds]?|ing)|incest\w*|pa?edophil\w+|seduc\w+|fuck\w*|virginity"
+    r"|genital\w*|penis|vagina|breasts|lingerie|(?:make|makes|made|making) love|(?:sleeps?|slept|sleeping) together"
+    r"|slept with (?!the\b|an?\b)\w+|(?:ha[ds]|have|having) an affair|strip(?:s|ped)? (?:for|off))\b",
+    re.IGNORECASE,
+)
+
+_VERSION = 1
+_QUERIES = TypeAdapter(list[Query])
+
+
+def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) -> dict[str, Query]:
+    """The sentences are read together, because a name recognised in one is evidence in the others."""
+    distinct = list(dict.fromkeys(sentences))
+
+    def compute() -> list[Query]:
+        from visual_explica.recipes.explica.text.forms import write_forms
+
+        return write_forms(distinct, config)
+
+    models = [content_revision(model, cache) or public_name(model) for model in (config.pipeline, config.name_model)]
+    queries = cache.remember(("queries", _VERSION, models, sorted(distinct)), _QUERIES, compute)
+    return {query.sentence: query for query in queries}
+
+
+def search_text(query: Query, config: TextConfig) -> str:
+    return query.lemmatized if config.query == "lemmatized" else query.natural
+
+
+def generation_prompt(query: Query) -> str:
+    """The instructions come first, because the model reads no more than 77 tokens."""
+    scene = query.natural if query.natural[-1] in ".!?" else f"{query.natural}."
+    return f"A realistic color photograph, without any text, of this moment: {scene}"
+
+
+def is_sexual(sentence: str) -> bool:
+    return bool(_SEXUAL.search(sentence))

@@ -1,1 +1,0 @@
-"""Reads sentence pairs, masks names, and writes search queries and generation prompts."""

@@ -8,8 +8,7 @@ PEERS = $(shell $(BIN)/python -c "from visual_explica.core.environment import us
 
 install: .venv/installed
 
-# The package holds a copy of annotations/, so a change there needs another install.
-.venv/installed: pyproject.toml constraints.txt $(wildcard annotations/*)
+.venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) install --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -5,15 +5,16 @@ import socket
 from contextlib import closing
 
 from benchmarks.shared import DATA, figure, scratch, seconds
+from visual_explica.annotation.label_studio.connection import connect, find_server
+from visual_explica.annotation.label_studio.local_server import run_server
+from visual_explica.annotation.label_studio.project import Assignment, Project
 from visual_explica.core.files import sha256
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
-from visual_explica.review.decisions import DecisionLog, Offer
-from visual_explica.review.label_studio.connection import connect, find_server
-from visual_explica.review.label_studio.local_server import run_server
-from visual_explica.review.label_studio.project import Project
-from visual_explica.review.steps import Ask
+from visual_explica.recipes.explica.picking.decisions import PickLog, PickOffer
+from visual_explica.recipes.explica.picking.form import PICK_FORM
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
 TASKS = 800
 
@@ -21,20 +22,20 @@ TASKS = 800
 def main() -> None:
     with closing(socket.create_server(("127.0.0.1", 0))) as probe:
         port = probe.getsockname()[1]
-    with scratch() as folder, run_server(workspace := Workspace.create(folder, {}), port):
-        store, log, rng = ImageStore(workspace.images), DecisionLog(workspace.decisions), random.Random(0)
+    with scratch() as folder, run_server(workspace := Workspace.create(folder, ExplicaConfig, {}), port):
+        store, log, rng = ImageStore(workspace.images), PickLog(workspace.decisions), random.Random(0)
         for file in (file for name in ("photos", "more-photos") for file in (DATA / name / "images").iterdir()):
             store.add(Picture(image_id=sha256(data := file.read_bytes()), license="by"), data)
         pictures = store.ids()
-        offers = [Offer(sentence=f"Sentence {n}.", round=1, offered=rng.sample(pictures, 10)) for n in range(TASKS)]
+        offers = [PickOffer(sentence=f"Sentence {n}.", round=1, offered=rng.sample(pictures, 10)) for n in range(TASKS)]
 
         def send() -> None:
             with connect(find_server(workspace)) as connection:
-                Project(connection, workspace).send({offer.sentence: Ask(offer) for offer in offers}, log, 1, ())
+                Project(connection, workspace, PICK_FORM).send(list(map(Assignment, offers)), log.answers(), 1)
 
         def pull() -> None:
             with connect(find_server(workspace)) as connection:
-                Project(connection, workspace).pull(log)
+                Project(connection, workspace, PICK_FORM).pull(log)
 
         figure(f"Sending {TASKS} tasks, making previews of {len(pictures)} pictures", f"{seconds(send):.1f} s")
         with connect(find_server(workspace)) as connection:

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.fondant_web import fondant_web, write_table
 from benchmarks.peers import img2dataset
 from benchmarks.shared import figure, scratch, side_by_side
-from visual_explica.core.config import DownloadConfig
+from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.pictures.decoder import decode
 from visual_explica.pictures.records import Listing

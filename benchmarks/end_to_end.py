@@ -9,7 +9,7 @@ from benchmarks.fondant_web import fondant_web, write_table
 from benchmarks.models import write_open_clip_siglip
 from benchmarks.peers import img2dataset, inference, offer_weights, run_peer
 from benchmarks.shared import command, scratch, side_by_side
-from visual_explica.core.config import CorpusConfig
+from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.licenses import license_objection, parse_license
 
 # With their defaults the peers embed every icon, so that table is smaller. It charges us the more for starting up.

@@ -4,8 +4,8 @@ import re
 
 from benchmarks.name_cases import NAMELESS, named_cases
 from benchmarks.shared import DATA, figure
-from visual_explica.core.config import TextConfig
 from visual_explica.recipes.explica.pair_table import read_pairs
+from visual_explica.recipes.explica.settings import TextConfig
 from visual_explica.recipes.explica.text.forms import PERSON, write_forms
 
 

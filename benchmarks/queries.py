@@ -8,7 +8,7 @@ from spacy.tokens import Doc
 
 from benchmarks.shared import DATA, SCRATCH, captioned_photos, figure, photo_embeddings, recall
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import Config
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.text.queries import write_queries
 from visual_explica.recipes.explica.text.spacy_pipelines import load_pipeline
 
@@ -38,7 +38,7 @@ def reword(doc: Doc, name: str) -> str | None:
 
 
 def main() -> None:
-    config = Config()
+    config = ExplicaConfig()
     rows = captioned_photos()
     nlp, names = load_pipeline(config.text.pipeline), itertools.cycle(_NAMES)
     captions = [(number, row[f"caption_{n}"].strip()) for number, row in enumerate(rows) for n in range(1, 6)]

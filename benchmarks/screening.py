@@ -9,10 +9,10 @@ from PIL import Image, ImageDraw
 from benchmarks import drawings
 from benchmarks.shared import DATA, SCRATCH, figure, photo_embeddings
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import ScreeningConfig
 from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import decode, shrink
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.ocr import TextReader
 from visual_explica.screening.screener import Screener

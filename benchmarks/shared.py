@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import EncoderConfig
 from visual_explica.core.environment import user_cache
 from visual_explica.core.progress import track
+from visual_explica.core.settings import EncoderConfig
 from visual_explica.pictures.decoder import decode
 from visual_explica.search.embedder import Embedder
 

@@ -8,9 +8,9 @@ from typing import Any
 from dask_jobqueue import SLURMCluster
 from distributed import Client, LocalCluster
 
-from visual_explica.core.config import ComputeConfig
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.servers import LOOPBACK
+from visual_explica.core.settings import ComputeConfig
 
 _CONNECT_SECONDS = 20
 

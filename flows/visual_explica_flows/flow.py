@@ -7,11 +7,11 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
 
 from visual_explica.core.errors import ServiceError
-from visual_explica.core.status import CorpusCounts, Status
+from visual_explica.core.status import CorpusCounts
 from visual_explica.core.workspace import Workspace
-from visual_explica.recipes.explica.advice import funnel_rows, next_steps
 from visual_explica.recipes.explica.build import open_build
 from visual_explica.recipes.explica.reviewing import Contact
+from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica_flows import stages
 from visual_explica_flows.index_flow import index_corpus
 
@@ -19,7 +19,7 @@ FLOW_NAME = "build-visual-explica"
 
 
 @flow(name=FLOW_NAME, persist_result=False)
-def build_visual_explica(workspace: str, partial: bool = False) -> Status:
+def build_visual_explica(workspace: str, partial: bool = False) -> ExplicaStatus:
     """Does all that can be done now, and ends with a release or with what it is waiting for.
 
     Args:
@@ -60,10 +60,10 @@ def _despite_outage(exchange: Callable[[], Contact]) -> Contact:
         return Contact(problem=str(error))
 
 
-def _conclude(workspace: Workspace, status: Status) -> Status:
-    rows = [{"stage": stage, "count": total, "of which": parts} for stage, total, parts in funnel_rows(status)]
+def _conclude(workspace: Workspace, status: ExplicaStatus) -> ExplicaStatus:
+    rows = [{"stage": stage, "count": total, "of which": parts} for stage, total, parts in status.stages()]
     create_table_artifact(rows, key="funnel", description="Where every pair, sentence and picture stands.")
-    get_run_logger().info("\n".join(next_steps(workspace, status, max_cases=5)))
+    get_run_logger().info("\n".join(status.next_steps(workspace, max_cases=5)))
     if status.label_studio_problem and status.sentences.waiting and not status.release:
         raise ServiceError(f"{status.label_studio_problem} Nothing is lost.")
     return status

@@ -10,9 +10,9 @@ from prefect import flow
 from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from visual_explica.core.config import ComputeConfig
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.progress import bar
+from visual_explica.core.settings import ComputeConfig
 from visual_explica.core.status import CorpusCounts
 from visual_explica.recipes.explica.build import Build
 from visual_explica.recipes.explica.indexing import IndexWork

@@ -15,8 +15,8 @@ from aiohttp import web
 from benchmarks.mock_web import mock_web
 from tests.support.commands import free_port
 from tests.support.pictures import encoded, photo
-from visual_explica.core.config import DownloadConfig
 from visual_explica.core.errors import ServiceError
+from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.corpus.web import client
 from visual_explica.corpus.web.addresses import is_public

@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.pictures import write_csv
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import CorpusConfig
 from visual_explica.core.errors import InputError
+from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.licenses import parse_license
 

@@ -14,9 +14,10 @@ from tests.support.label_studio import values
 from tests.support.models import tiny_generation
 from tests.support.pictures import NAMES, photo, write_corpus, write_csv
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, pair_rows
-from visual_explica.core.config_file import parse_assignments
 from visual_explica.core.files import file_sha256
+from visual_explica.core.settings_file import parse_assignments
 from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
 DEPLOYMENT = "build-visual-explica/build-visual-explica"
 
@@ -30,7 +31,11 @@ def test_the_deployment_carries_picks_generation_and_an_exclusion_to_a_release(l
     corpus = write_corpus(tmp_path / "corpus", pictures)
     inputs = {"pairs__file": write_csv(tmp_path / "pairs.csv", pair_rows()), "corpus__paths": [corpus]}
     workspace = tmp_path / "ws"
-    Workspace.create(workspace, parse_assignments(settings(**inputs, **tiny_generation(tiny_sdxl))[1::2]))
+    Workspace.create(
+        workspace,
+        ExplicaConfig,
+        parse_assignments(ExplicaConfig, settings(**inputs, **tiny_generation(tiny_sdxl))[1::2]),
+    )
     port = free_port()
     api = f"http://127.0.0.1:{port}/api"
     environment = {"PREFECT_HOME": str(tmp_path / "prefect"), "PREFECT_LOGGING_LEVEL": "INFO"}

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import GenerationConfig
 from visual_explica.core.errors import InputError
+from visual_explica.core.settings import GenerationConfig
 from visual_explica.generation import generator as generator_module
 from visual_explica.generation.diffusion import Diffusion, load_pipeline
 from visual_explica.generation.generator import Generator

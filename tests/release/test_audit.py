@@ -3,12 +3,12 @@ import pytest
 from PIL import Image
 
 from tests.support.pictures import encoded
-from visual_explica.core.config import Config
 from visual_explica.core.files import sha256
 from visual_explica.core.pairs import Connective, Item, Pair
-from visual_explica.core.status import Status
 from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
+from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.release.content import Choice, Content
 from visual_explica.release.writer import write_release
 
@@ -27,7 +27,9 @@ def test_the_card_warns_when_earlier_pictures_are_darker_and_only_then(tmp_path,
             data = encoded(Image.new("RGB", tuple(rng.integers(40, 90, 2).tolist()), tuple(color.tolist())), "PNG")
             store.add(picture := Picture(image_id=sha256(data), license="cc0"), data)
             choices[sentence] = Choice(picture, "human", (), "")
-    write_release(tmp_path, Content(pairs, choices, {}, False, [], Status(), Config()), store, lambda *_: "")
+    write_release(
+        tmp_path, Content(pairs, choices, {}, False, [], ExplicaStatus(), ExplicaConfig()), store, lambda *_: ""
+    )
     card = (tmp_path / "1.0.0/README.md").read_text()
     assert ("Warning: `earlier` can be predicted" in card, "It did not beat chance" in card) == (planted, not planted)
     assert "Warning: `relation`" not in card

@@ -10,8 +10,8 @@ from benchmarks.drawings import write_on
 from tests.support.commands import cli, settings
 from tests.support.pictures import NAMES, encoded, photo
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import ScreeningConfig
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.ocr import TextReader
 from visual_explica.screening.screener import Screener

@@ -14,9 +14,9 @@ from benchmarks.peers import ENVIRONMENT, PEERS, img2dataset, inference, offer_w
 from tests.support.commands import cli, free_port, settings, status, wait_for
 from tests.support.web import photo_site, site_photos, url_table
 from tests.support.workspaces import COFFEE, open_offers
-from visual_explica.core.config import EncoderConfig
 from visual_explica.core.files import sha256
 from visual_explica.core.servers import answers
+from visual_explica.core.settings import EncoderConfig
 
 DECLARED = {"corpus__embeddings_model": EncoderConfig().model}
 

@@ -9,8 +9,8 @@ import pytest
 from tests.support.commands import cli, settings, status
 from tests.support.pictures import NAMES, photo, write_corpus
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import EncoderConfig
 from visual_explica.core.errors import InputError
+from visual_explica.core.settings import EncoderConfig
 from visual_explica.search import int8
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.encoders import load_encoder

@@ -10,9 +10,9 @@ import pytest
 from tests.support.commands import cli
 from tests.support.pictures import NAMES, views, write_corpus, write_csv
 from visual_explica.recipes.explica.build import open_build
+from visual_explica.recipes.explica.picking.decisions import PickAnswer
 from visual_explica.recipes.explica.planning import make_plan, prepare_queries
 from visual_explica.recipes.explica.retrieval import screen_photos, search_photos
-from visual_explica.review.decisions import Answer
 
 ASTRONAUT, ROCKET = "The astronaut posed in her orange space suit.", "The rocket stood ready on the launch pad."
 CAT, COFFEE = "A tabby cat with green eyes kept Omar awake.", "Omar needed a cup of espresso."
@@ -73,7 +73,7 @@ def answer(offer, choice, annotator="one@example.org", **fields):
     """`choice` is a position in the offer, or a kind of answer."""
     kind = {"kind": "pick", "pick": offer.offered[choice]} if isinstance(choice, int) else {"kind": choice}
     identity = {"annotator": annotator, "at": datetime.now(UTC), "answer_id": uuid4().hex, "task_id": "1"}
-    return Answer(**offer.model_dump() | kind | identity | fields)
+    return PickAnswer(**offer.model_dump() | kind | identity | fields)
 
 
 def log_answers(workspace, choices):

@@ -9,8 +9,13 @@ from typing import Annotated
 import typer
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.files import shown
+from visual_explica.core.status import list_stages
+from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
+from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica_flows.cli.options import AsJson, Assignments, Corpora, Ids, WorkspaceArgument, changed_settings
-from visual_explica_flows.cli.output import print_funnel, print_json_line, print_status
+from visual_explica_flows.cli.output import print_json_line, print_stages, print_status
 
 
 class Review(StrEnum):
@@ -38,7 +43,6 @@ def demo(
     assignments: Assignments = None,
 ) -> None:
     """Build the bundled sample, with no service and no account."""
-    from visual_explica.core.workspace import Workspace
     from visual_explica.recipes.explica.demo import write_sample
 
     changes = _build_settings(pairs, ids, corpus, review, assignments)
@@ -56,13 +60,10 @@ def init(
     preset: Annotated[Preset, typer.Option(help="paper follows the Visual-ExpliCa paper's recipe.")] = Preset.DEFAULT,
 ) -> None:
     """Make a workspace, with a commented visual-explica.toml."""
-    from visual_explica.core.config import PRESETS
-    from visual_explica.core.workspace import Workspace
-    from visual_explica.recipes.explica.advice import shown
 
     if (existing := Workspace(workspace).config_file).exists():
         raise InputError(f"{shown(existing)} already exists. Edit it, or choose another folder.")
-    print(f"Wrote {shown(Workspace.create(workspace, PRESETS[preset]).config_file)}")
+    print(f"Wrote {shown(Workspace.create(workspace, ExplicaConfig, PRESETS[preset]).config_file)}")
 
 
 def build(
@@ -83,31 +84,25 @@ def build(
 
 def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
     """Show the funnel and the next step, as of the last run."""
-    from visual_explica.core.status import Status
-    from visual_explica.core.workspace import Workspace
-    from visual_explica.recipes.explica.advice import next_steps
 
     opened = Workspace.open(workspace)
-    current = Status.read(opened.status)
+    current = ExplicaStatus.read(opened.status)
     if as_json:
-        print_json_line(**current.model_dump(mode="json"), next=next_steps(opened, current))
+        print_json_line(**current.model_dump(mode="json"), next=current.next_steps(opened))
     else:
         print_status(opened, current)
 
 
 def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Assignments = None) -> None:
     """Only fetch and embed the corpus. URLs that failed for a passing reason get another try."""
-    from visual_explica.core.status import Status
-    from visual_explica.core.workspace import Workspace
-    from visual_explica.recipes.explica.advice import corpus_advice
     from visual_explica.recipes.explica.preflight import check_corpus
 
-    changes = changed_settings(assignments, {"corpus.paths": corpus})
-    check_corpus(Workspace(workspace).config(changes))
-    opened = Workspace.create(workspace, changes)
+    changes = changed_settings(ExplicaConfig, assignments, {"corpus.paths": corpus})
+    check_corpus(Workspace(workspace).config(ExplicaConfig, changes))
+    opened = Workspace.create(workspace, ExplicaConfig, changes)
     counts = _flows().index_visual_explica(str(opened.root))
-    print_funnel(Status(corpus=counts))
-    for line in corpus_advice(opened, counts):
+    print_stages(list_stages({"Pictures": counts.parts}))
+    for line in counts.next_steps(opened):
         print(line)
 
 
@@ -115,15 +110,14 @@ def _build_settings(
     pairs: str | None, ids: str | None, corpus: list[str] | None, review: Review | None, assignments: list[str] | None
 ) -> dict[str, object]:
     options = {"pairs.file": pairs, "pairs.ids": ids, "corpus.paths": corpus, "review.mode": review and review.value}
-    return changed_settings(assignments, dict(options))
+    return changed_settings(ExplicaConfig, assignments, dict(options))
 
 
 def _build(root: Path, changes: dict[str, object], partial: bool) -> None:
-    from visual_explica.core.workspace import Workspace
     from visual_explica.recipes.explica.preflight import check_build
 
-    check_build(Workspace(root).config(changes))
-    workspace = Workspace.create(root, changes)
+    check_build(Workspace(root).config(ExplicaConfig, changes))
+    workspace = Workspace.create(root, ExplicaConfig, changes)
     print_status(workspace, _flows().build_visual_explica(str(workspace.root), partial), max_cases=5)
 
 

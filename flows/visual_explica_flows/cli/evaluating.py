@@ -32,7 +32,7 @@ def evaluate(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="For logs, scores and the report.")] = Path("evaluations"),
 ) -> None:
     """Run the benchmark. Repeating the command resumes it."""
-    from visual_explica.recipes.explica.advice import shown
+    from visual_explica.core.files import shown
     from visual_explica.recipes.explica.evaluating.results import Results
     from visual_explica.recipes.explica.evaluating.runs import Run, evaluate_tasks
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from visual_explica.core.errors import InputError
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica_flows.cli.options import Assignments, Ids, WorkspaceArgument, changed_settings
 from visual_explica_flows.cli.output import print_json_line
 
 if TYPE_CHECKING:
     from visual_explica.core.cache import Cache
-    from visual_explica.core.config import Config
 
 Table = Annotated[Path, typer.Argument(metavar="FILE", help="A table of pairs.", show_default=False)]
 
@@ -79,10 +79,10 @@ def screen(
 
 
 @contextmanager
-def _without_workspace(assignments: list[str] | None) -> Iterator[tuple["Config", "Cache"]]:
+def _without_workspace(assignments: list[str] | None) -> Iterator[tuple["ExplicaConfig", "Cache"]]:
     from visual_explica.core.cache import Cache
-    from visual_explica.core.config_file import read_config
+    from visual_explica.core.settings_file import read_config
 
-    config = read_config(None, changed_settings(assignments))
+    config = read_config(ExplicaConfig, None, changed_settings(ExplicaConfig, assignments))
     with closing(Cache(None)) as cache:
         yield config, cache

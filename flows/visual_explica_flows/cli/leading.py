@@ -23,7 +23,7 @@ def settle(
     exclude: Annotated[bool, typer.Option("--exclude", help="Exclude the pairs that hold it.")] = False,
 ) -> None:
     """Give a sentence a picture, or exclude it, whatever annotators said."""
-    from visual_explica.recipes.explica import lead
+    from visual_explica.recipes.explica.picking import lead
 
     if exclude == (image is not None):
         raise InputError("Give either --image ID or --exclude.")
@@ -44,7 +44,7 @@ def supply(
     source_url: Annotated[str | None, typer.Option(help="Where it is published.")] = None,
 ) -> None:
     """Settle a sentence with a picture of your own."""
-    from visual_explica.recipes.explica import lead
+    from visual_explica.recipes.explica.picking import lead
 
     with _deciding(workspace) as build:
         image_id = lead.supply(
@@ -55,7 +55,7 @@ def supply(
 
 def reopen(workspace: WorkspaceArgument, sentence: Sentence) -> None:
     """Set aside all that was decided for a sentence, and offer it afresh."""
-    from visual_explica.recipes.explica import lead
+    from visual_explica.recipes.explica.picking import lead
 
     with _deciding(workspace) as build:
         lead.rule(build, "reopen", sentence)
@@ -63,7 +63,7 @@ def reopen(workspace: WorkspaceArgument, sentence: Sentence) -> None:
 
 def approve(workspace: WorkspaceArgument, sentence: Sentence) -> None:
     """Allow pictures to be generated for a sensitive sentence."""
-    from visual_explica.recipes.explica import lead
+    from visual_explica.recipes.explica.picking import lead
 
     with _deciding(workspace) as build:
         lead.rule(build, "approve", sentence)
@@ -76,8 +76,8 @@ def ban(
     ],
 ) -> None:
     """Keep a picture out of every later offer and release, for good, and list the releases that hold it."""
-    from visual_explica.recipes.explica import lead
-    from visual_explica.recipes.explica.advice import shown
+    from visual_explica.core.files import shown
+    from visual_explica.recipes.explica.picking import lead
 
     with _deciding(workspace) as build:
         holding = lead.ban(build, image)
@@ -91,7 +91,7 @@ def import_answers(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An export in the format JSON.", show_default=False)],
 ) -> None:
     """Log the answers in a file exported from Label Studio."""
-    from visual_explica.recipes.explica import lead
+    from visual_explica.recipes.explica.picking import lead
 
     with _deciding(workspace) as build:
         print(f"New or edited answers: {lead.import_answers(build, file)}")

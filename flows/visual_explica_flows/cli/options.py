@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from visual_explica.core.settings import RecipeConfig
+from visual_explica.core.settings_file import parse_assignments
+
 WorkspaceArgument = Annotated[
     Path, typer.Argument(metavar="WORKSPACE", help="The workspace's folder.", show_default=False)
 ]
@@ -23,8 +26,8 @@ Assignments = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def changed_settings(assignments: list[str] | None, options: dict[str, object] | None = None) -> dict[str, object]:
+def changed_settings(
+    kind: type[RecipeConfig], assignments: list[str] | None, options: dict[str, object] | None = None
+) -> dict[str, object]:
     """`options` has the values of named options by their settings' keys, and None for those not given."""
-    from visual_explica.core.config_file import parse_assignments
-
-    return {key: value for key, value in (options or {}).items() if value} | parse_assignments(assignments or [])
+    return {key: value for key, value in (options or {}).items() if value} | parse_assignments(kind, assignments or [])

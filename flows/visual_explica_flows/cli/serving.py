@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from visual_explica.core.errors import ServiceError
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica_flows.cli.options import WorkspaceArgument
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on, on loopback.")]
@@ -27,7 +28,7 @@ def serve(
     from visual_explica_flows.deployment import prefect_server, serve_deployment
 
     opened = Workspace.open(workspace)
-    opened.config()
+    opened.config(ExplicaConfig)
     _treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), prefect_server(opened, port) as url:
         print(
@@ -48,10 +49,10 @@ def label_studio(
     ] = False,
 ) -> None:
     """Start a local Label Studio that `build` then finds. The first use installs it."""
+    from visual_explica.annotation.label_studio.local_server import run_server
     from visual_explica.core.workspace import Workspace
-    from visual_explica.review.label_studio.local_server import run_server
 
-    opened = Workspace.create(workspace, {})
+    opened = Workspace.create(workspace, ExplicaConfig, {})
     _treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), run_server(opened, port, all_addresses=all_addresses) as server:
         print(

@@ -1,31 +1,10 @@
-"""Every reason for which a pair, a sentence or a picture is dropped or held back."""
+"""Every reason for which a picture is dropped. A recipe has its own for its items."""
 
 from enum import StrEnum
 
 
 class Reason(StrEnum):
     """The values are stored in workspaces and releases: add to them, never rename them."""
-
-    # A pair is not selected.
-    UNRELATED = "unrelated"
-    NOT_IN_IDS = "not_in_ids"
-
-    # A pair is not in the release.
-    NONE_FITS = "none_fits"
-    NO_MATCH = "no_match"
-    GENERATION_DISABLED = "generation_disabled"
-    SENSITIVE = "sensitive"
-    SEXUAL_CONTENT = "sexual_content"
-    EXCLUDED_BY_LEAD = "excluded_by_lead"
-    PENDING = "pending"
-
-    # A sentence needs the lead.
-    TIE = "tie"
-    SKIPPED = "skipped"
-    ROUND_LIMIT = "round_limit"
-    GENERATED_ALL_REJECTED = "generated_all_rejected"
-    NEEDS_APPROVAL = "needs_approval"
-    PICTURE_UNUSABLE = "picture_unusable"
 
     # A picture is not indexed.
     NO_DERIVATIVES = "no_derivatives"

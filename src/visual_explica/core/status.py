@@ -1,33 +1,19 @@
 """Where a build stands. Each run saves this, so that `status` needs no model and no server."""
 
+import shlex
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-from visual_explica.core.files import write_atomically
+from visual_explica.core.files import shown, write_atomically
 from visual_explica.core.reasons import Reason
+from visual_explica.core.workspace import Workspace
 
-
-class PairCounts(BaseModel):
-    """The selected pairs. The last three add up to the first."""
-
-    total: int = 0
-    ready: int = 0
-    pending: int = 0
-    excluded: int = 0
-
-
-class SentenceCounts(BaseModel):
-    """`not_needed` sentences belong to excluded pairs only. The others add up to `total` with it."""
-
-    total: int = 0
-    settled: int = 0
-    waiting: int = 0
-    needs_gpu: int = 0
-    needs_lead: int = 0
-    excluded: int = 0
-    not_needed: int = 0
+Stage = tuple[str, int, str]
+"""A stage's name, its total, and the parts that add up to that."""
 
 
 class CorpusCounts(BaseModel):
@@ -39,48 +25,24 @@ class CorpusCounts(BaseModel):
     retryable: int = 0
     beyond_limit: int = 0
 
+    @property
+    def parts(self) -> dict[str, int]:
+        return {"indexed": self.indexed} | {str(reason): count for reason, count in self.dropped.items()}
 
-class ScreeningCounts(BaseModel):
-    """Distinct pictures per reason, and the waiting sentences that have fewer candidates than configured."""
-
-    rejected: dict[Reason, int] = {}
-    flagged: dict[Reason, int] = {}
-    short_lists: int = 0
-
-
-class RoundCounts(BaseModel):
-    round: int
-    sentences: int
-    answered: int
-
-
-class ReviewCounts(BaseModel):
-    mode: str = ""
-    answers: dict[str, int] = {}
-    rounds: list[RoundCounts] = []
-    annotators: int = 0
-    agreement: float | None = None
-    median_seconds: float | None = None
-
-
-class LeadCase(BaseModel):
-    sentence: str
-    reason: Reason
-    image_ids: list[str] = []
+    def next_steps(self, workspace: Workspace) -> Iterator[str]:
+        index = typed("index", workspace)
+        if self.retryable:
+            yield from (f"{self.retryable:,} URLs failed for reasons that may pass. To try them again:", index)
+        if self.beyond_limit:
+            yield f"{self.beyond_limit:,} more rows lie beyond corpus.limit. Raise it, or lift it:"
+            yield f"{index} --set corpus.limit="
 
 
 class Status(BaseModel):
-    """`decisions` is the size of the decision log that this status reflects, in bytes."""
+    """What every recipe's status has. `decisions` is the size of the decision log that this status reflects, in bytes."""
 
     built: bool = False
-    pairs: PairCounts = PairCounts()
-    not_selected: dict[Reason, int] = {}
-    exclusions: dict[Reason, int] = {}
-    sentences: SentenceCounts = SentenceCounts()
     corpus: CorpusCounts = CorpusCounts()
-    screening: ScreeningCounts = ScreeningCounts()
-    review: ReviewCounts = ReviewCounts()
-    needs_lead: list[LeadCase] = []
     label_studio_url: str | None = None
     label_studio_problem: str | None = None
     release: str | None = None
@@ -96,3 +58,40 @@ class Status(BaseModel):
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=2) + "\n")
+
+    @abstractmethod
+    def stages(self) -> list[Stage]: ...
+
+    def next_steps(self, workspace: Workspace, max_cases: int | None = None) -> list[str]:
+        """Lines of text. Those that are indented are to be typed."""
+        if not self.built:
+            return ["Nothing has been built yet:", typed("build", workspace)]
+        if self.decisions != workspace.decisions_size():
+            return ["There are decisions that these counts lack. Apply them:", typed("build", workspace)]
+        return [*self.corpus.next_steps(workspace), *self._open_work(workspace, max_cases), *self._released(workspace)]
+
+    @abstractmethod
+    def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
+        """What the recipe waits for, with at most `max_cases` of the cases that need the lead."""
+
+    def _released(self, workspace: Workspace) -> Iterator[str]:
+        if self.release:
+            path = shown(workspace.releases / self.release)
+            yield f"Release {self.release} is in {path}." + (
+                "" if self.release_is_new else " Nothing has changed since."
+            )
+            yield from ("Load it in Python:", f'    datasets.load_dataset({path!r}, split="test")')
+
+
+def list_stages(parts_by_stage: Mapping[str, Mapping[Any, int]]) -> list[Stage]:
+    """Those that have anything in them."""
+    return [
+        (stage, sum(parts.values()), ", ".join(f"{count:,} {name}" for name, count in parts.items() if count))
+        for stage, parts in parts_by_stage.items()
+        if any(parts.values())
+    ]
+
+
+def typed(command: str, workspace: Workspace) -> str:
+    """A command as a line of advice."""
+    return f"    visual-explica {command} {shlex.quote(shown(workspace.root))}"

@@ -4,17 +4,19 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from visual_explica.core.config import Config
-from visual_explica.core.config_file import Changes, read_config, write_config
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
+from visual_explica.core.settings import RecipeConfig
+from visual_explica.core.settings_file import Changes, read_config, write_config
 
 WORKSPACE_FORMAT = 1
+
+C = TypeVar("C", bound=RecipeConfig)
 
 
 class _Stamp(BaseModel):
@@ -46,33 +48,32 @@ class Workspace:
         return workspace
 
     @classmethod
-    def create(cls, root: Path, changes: Changes) -> Self:
+    def create(cls, root: Path, kind: type[RecipeConfig], changes: Changes) -> Self:
         """Opens the workspace, making it if need be, and saves `changes` in its settings."""
         workspace = cls(root)
         if workspace.root.is_file():
             raise InputError(f"{root} is a file. A workspace is a folder.")
         if changes or not workspace.config_file.exists():
-            workspace.config(changes)
+            workspace.config(kind, changes)
             with workspace.lock():
-                workspace._read_stamp()
-                write_config(workspace.config_file, changes)
+                write_config(kind, workspace.config_file, changes)
         return cls.open(root)
 
     @property
     def workspace_id(self) -> str:
-        """Finds this workspace's Label Studio project, wherever the folder has moved."""
+        """Finds this workspace's Label Studio project, wherever the folder has moved. Ask under the lock."""
         return self._read_stamp().workspace_id
 
-    def config(self, changes: Changes | None = None) -> Config:
+    def config(self, kind: type[C], changes: Changes | None = None) -> C:
         """The settings, as they would be with `changes` saved."""
-        return read_config(self.config_file if self.config_file.exists() else None, changes or {})
+        return read_config(kind, self.config_file if self.config_file.exists() else None, changes or {})
 
     def decisions_size(self) -> int:
         return self.decisions.stat().st_size if self.decisions.exists() else 0
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Admits one writer. The system releases the lock when its holder dies."""
+        """Admits one writer, and gives a new workspace its id. The system releases the lock when its holder dies."""
         self.root.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.root / ".lock", blocking=False, thread_local=False)
         try:
@@ -80,14 +81,17 @@ class Workspace:
         except Timeout:
             raise InputError(f"Another command is writing to {self.root}. Run this again when it has ended.") from None
         try:
+            self._read_stamp()
+            if not self._stamp_file.exists():
+                new = _Stamp(format_version=WORKSPACE_FORMAT, workspace_id=uuid.uuid4().hex)
+                write_atomically(self._stamp_file, new.model_dump_json(indent=2) + "\n")
             yield
         finally:
             lock.release()
 
     def _read_stamp(self) -> _Stamp:
         if not self._stamp_file.exists():
-            new = _Stamp(format_version=WORKSPACE_FORMAT, workspace_id=uuid.uuid4().hex)
-            write_atomically(self._stamp_file, new.model_dump_json(indent=2) + "\n")
+            return _Stamp(format_version=WORKSPACE_FORMAT)
         try:
             stamp = _Stamp.model_validate_json(self._stamp_file.read_bytes())
         except ValidationError:

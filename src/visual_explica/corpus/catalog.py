@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import CorpusConfig
 from visual_explica.core.files import sha256
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
+from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.folders import ListedFile, list_folder
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.pictures.decoder import MAX_BYTES, UnusableImageError, read_image_file

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from visual_explica.core.config import CorpusConfig
 from visual_explica.core.errors import InputError
+from visual_explica.core.settings import CorpusConfig
 from visual_explica.core.tables import match_header
 from visual_explica.corpus.licenses import parse_license
 from visual_explica.pictures.records import Listing

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from visual_explica.core.config import DownloadConfig
 from visual_explica.core.reasons import Reason
+from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.web.addresses import web_url
 from visual_explica.pictures.decoder import MAX_BYTES, UnusableImageError, embedded_credits, read_image_file
 from visual_explica.pictures.records import Listing

@@ -12,10 +12,10 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from visual_explica.core.config import Config
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, write_atomically
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
+from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.row_sources import RowSource
 
 Outcomes = Mapping[int, Reason | None]
@@ -25,21 +25,21 @@ _REASONS = list(Reason)
 _UNTRIED, _EMBEDDED = -2, -1
 
 
-def deciding_settings(config: Config) -> dict[Reason, object]:
+def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
     """A row dropped for one of these reasons is tried again when its setting changes."""
     return {
         Reason.NO_DERIVATIVES: config.corpus.allow_no_derivatives,
         Reason.UNKNOWN_LICENSE: config.corpus.allow_unknown_licenses,
         Reason.PRIVATE_ADDRESS: config.download.allow_private,
         Reason.TOO_LARGE: config.download.max_bytes,
-        Reason.TOO_SMALL: config.screening.min_side,
+        Reason.TOO_SMALL: config.min_side,
     }
 
 
 class Ledger:
     """A shard is finished once its file is here. Later files overrule earlier ones, for the rows that they retried."""
 
-    def __init__(self, index_folder: Path, source: RowSource, config: Config) -> None:
+    def __init__(self, index_folder: Path, source: RowSource, config: IndexConfig) -> None:
         self._folder = index_folder / "outcomes" / source.key
         self._source = source
         self._config = config
@@ -117,7 +117,7 @@ class Ledger:
         return states, tries
 
 
-def write_outcomes(path: Path, outcomes: Outcomes, config: Config) -> None:
+def write_outcomes(path: Path, outcomes: Outcomes, config: IndexConfig) -> None:
     ranks = sorted(outcomes)
     columns = {"rank": pa.array(ranks, pa.int64()), "reason": pa.array([outcomes[rank] for rank in ranks], pa.string())}
     table = pa.table(columns, metadata={"settings": json.dumps(deciding_settings(config))})

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from visual_explica.core.config import CorpusConfig
 from visual_explica.core.reasons import Reason
+from visual_explica.core.settings import CorpusConfig
 
 UNKNOWN = "unknown"
 

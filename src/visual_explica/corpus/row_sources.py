@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import CorpusConfig
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest
 from visual_explica.core.reasons import Reason
+from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.columns import Columns, column_settings
 from visual_explica.corpus.fetcher import tar_member_path
 from visual_explica.pictures.records import Listing

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import CorpusConfig
 from visual_explica.core.errors import InputError
+from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.folders import holds_pictures, metadata_tables
 from visual_explica.corpus.row_sources import TABLE_SUFFIXES, Img2Dataset, RowSource, UrlTable
 

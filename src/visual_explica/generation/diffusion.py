@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from visual_explica.core.config import GenerationConfig
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import loading
+from visual_explica.core.settings import GenerationConfig
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from visual_explica.core.cache import TEXT, Cache
-from visual_explica.core.config import GenerationConfig
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
+from visual_explica.core.settings import GenerationConfig
 from visual_explica.pictures.records import GENERATED_LICENSE, Picture
 from visual_explica.pictures.store import ImageStore
 

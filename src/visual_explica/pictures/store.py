@@ -44,8 +44,8 @@ class ImageStore:
             raise InputError(f"{path} is damaged. Delete it and build again, which copies it from the corpus.")
         return data
 
-    def preview(self, image_id: str) -> Path:
-        """The preview's path. It is made on first use."""
+    def make_preview(self, image_id: str) -> Path:
+        """Unless it is there. Returns its path."""
         path = self._preview(image_id)
         if not path.exists():
             write_atomically(path, encode_jpeg(shrink(decode(self.read(image_id)), _PREVIEW_SIDE), _PREVIEW_QUALITY))

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from visual_explica.core.config import Config
 from visual_explica.core.pairs import Pair, PairId
-from visual_explica.core.reasons import Reason
-from visual_explica.core.status import Status
 from visual_explica.pictures.records import Picture
+from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.status import ExplicaStatus
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class Content:
 
     pairs: Sequence[Pair]
     choices: Mapping[str, Choice]
-    exclusions: Mapping[PairId, Reason]
+    exclusions: Mapping[PairId, Exclusion]
     is_explica: bool
     models: Sequence[Model]
-    status: Status
-    config: Config
+    status: ExplicaStatus
+    config: ExplicaConfig
 
     @property
     def license(self) -> str | None:

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from visual_explica.core.config import ReleaseConfig
 from visual_explica.core.files import sha256
+from visual_explica.core.settings import ReleaseConfig
 from visual_explica.pictures.decoder import decode, encode_jpeg, shrink
 from visual_explica.release.layout import Row
 

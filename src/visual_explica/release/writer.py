@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from visual_explica.core.config_file import public_config
 from visual_explica.core.files import digest, file_sha256
 from visual_explica.core.progress import track
+from visual_explica.core.settings_file import public_config
 from visual_explica.pictures.store import ImageStore
 from visual_explica.release import layout
 from visual_explica.release.audit import audit_shortcuts, surface_features

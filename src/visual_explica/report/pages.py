@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from visual_explica.core.pairs import Connective, Pair
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import Status
 from visual_explica.core.templates import templates
 from visual_explica.pictures.records import Picture
+from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.status import ExplicaStatus
 
 _TEMPLATES = templates("visual_explica.report")
 
@@ -34,15 +35,15 @@ class SentenceView:
 @dataclass(frozen=True)
 class PairView:
     pair: Pair
-    outcome: Reason | None
+    outcome: Exclusion | None
     sentences: Sequence[SentenceView]
 
     @property
     def state(self) -> str:
-        return {None: "ready", Reason.PENDING: "pending"}.get(self.outcome, "excluded")
+        return {None: "ready", Exclusion.PENDING: "pending"}.get(self.outcome, "excluded")
 
 
-def report_page(title: str, status: Status, next_steps: Sequence[str], pairs: Sequence[PairView]) -> str:
+def report_page(title: str, status: ExplicaStatus, next_steps: Sequence[str], pairs: Sequence[PairView]) -> str:
     order = ("ready", "pending", "excluded")
     return _TEMPLATES.get_template("report.html").render(
         title=title,

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from visual_explica.core.config import ScreeningConfig
 from visual_explica.core.reasons import Reason
 from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Candidate, Shortlist
+from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.duplicates import Fingerprint, Fingerprints
 from visual_explica.screening.inspector import Appearance, Inspector
 from visual_explica.screening.ocr import Reading

@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import EncoderConfig
 from visual_explica.core.files import digest
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.progress import track
+from visual_explica.core.settings import EncoderConfig
 from visual_explica.search.int8 import int8_tower
 from visual_explica.search.shards import ModelIdentity, ShardFolder, Vectors
 from visual_explica.search.towers import Tower, float16_tower, float32_tower

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from visual_explica.core.config import EncoderConfig
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import loading
+from visual_explica.core.settings import EncoderConfig
 from visual_explica.search.preprocessing import Pixels, Preprocessing
 from visual_explica.search.shards import Vectors
 

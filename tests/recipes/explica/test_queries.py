@@ -7,8 +7,8 @@ from benchmarks.name_cases import named_cases
 from benchmarks.names import score_explica, wrong_cases
 from tests.support.commands import cli
 from tests.support.pictures import write_csv
-from visual_explica.core.config import TextConfig
 from visual_explica.core.errors import ServiceError
+from visual_explica.recipes.explica.settings import TextConfig
 from visual_explica.recipes.explica.text import spacy_pipelines
 from visual_explica.recipes.explica.text.queries import is_sexual
 

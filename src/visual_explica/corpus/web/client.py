@@ -12,8 +12,8 @@ import aiohttp
 from protego import Protego
 from yarl import URL
 
-from visual_explica.core.config import DownloadConfig
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
+from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.web.addresses import public_socket, web_url
 from visual_explica.corpus.web.etiquette import AGENT, Host, opts_out, retry_after
 from visual_explica.pictures.decoder import MAX_PIXELS, UnusableImageError, peek_size

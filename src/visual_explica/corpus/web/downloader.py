@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 from yarl import URL
 
-from visual_explica.core.config import DownloadConfig
 from visual_explica.core.errors import ServiceError
 from visual_explica.core.reasons import Reason
+from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.web.client import Batch, Client
 from visual_explica.pictures.decoder import UnusableImageError
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import Config
 from visual_explica.core.errors import InputError
 from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.catalog import Catalog
@@ -19,9 +18,10 @@ from visual_explica.pictures.decoder import decode
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.library import Library
 from visual_explica.recipes.explica.pair_table import PairTable, fetch_table, read_pairs
+from visual_explica.recipes.explica.picking.automatic import threshold_for
+from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.selection import Selection, select_pairs
-from visual_explica.review.automatic import threshold_for
-from visual_explica.review.decisions import DecisionLog
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.screening.duplicates import group_copies
 from visual_explica.screening.inspector import Inspector
 from visual_explica.search.embedder import Embedder
@@ -29,7 +29,7 @@ from visual_explica.search.shards import Vectors
 
 
 class Build:
-    def __init__(self, workspace: Workspace, config: Config, cache: Cache) -> None:
+    def __init__(self, workspace: Workspace, config: ExplicaConfig, cache: Cache) -> None:
         self.workspace = workspace
         self.config = config
         self.cache = cache
@@ -59,8 +59,8 @@ class Build:
         return Embedder(self.config.encoder, self.workspace.index, self.cache)
 
     @cached_property
-    def log(self) -> DecisionLog:
-        return DecisionLog(self.workspace.decisions)
+    def log(self) -> PickLog:
+        return PickLog(self.workspace.decisions)
 
     @property
     def is_automatic(self) -> bool:
@@ -97,12 +97,12 @@ def open_build(root: Path) -> Iterator[Build]:
 def read_build(workspace: Workspace) -> Iterator[Build]:
     """For commands that write nothing but the cache, and so may run beside a build."""
     with closing(Cache(workspace.cache)) as cache:
-        build = Build(workspace, workspace.config(), cache)
+        build = Build(workspace, workspace.config(ExplicaConfig), cache)
         with closing(build.fetcher):
             yield build
 
 
-def read_pair_table(config: Config) -> PairTable:
+def read_pair_table(config: ExplicaConfig) -> PairTable:
     if config.pairs.file is None:
         raise InputError("The workspace has no pairs. Give a table with --pairs FILE.")
     is_remote = "://" in config.pairs.file

@@ -3,25 +3,25 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from visual_explica.annotation.votes import krippendorff_alpha, median_seconds
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import (
-    CorpusCounts,
+from visual_explica.core.status import CorpusCounts
+from visual_explica.recipes.explica.build import Build
+from visual_explica.recipes.explica.picking.decisions import Supply
+from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
+from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Plan, Settled
+from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.reviewing import Contact
+from visual_explica.recipes.explica.shortlists import objections
+from visual_explica.recipes.explica.status import (
+    ExplicaStatus,
     LeadCase,
     PairCounts,
     ReviewCounts,
     RoundCounts,
     ScreeningCounts,
     SentenceCounts,
-    Status,
 )
-from visual_explica.recipes.explica.build import Build
-from visual_explica.recipes.explica.reviewing import Contact
-from visual_explica.recipes.explica.shortlists import objections
-from visual_explica.review.agreement import krippendorff_alpha, median_seconds
-from visual_explica.review.decisions import Source
-from visual_explica.review.history import History, read_histories
-from visual_explica.review.plan import Plan
-from visual_explica.review.steps import Ask, Excluded, Find, NeedsLead, Settled
 
 _STATES = {Settled: "settled", Excluded: "excluded", Ask: "waiting", Find: "needs_gpu", NeedsLead: "needs_lead"}
 _ANSWER_KINDS = ("pick", "none", "skip", "empty", "not_offered", "withdrawn")
@@ -36,17 +36,17 @@ def sentence_states(plan: Plan) -> dict[str, str]:
     }
 
 
-def count_funnel(build: Build, plan: Plan, corpus: CorpusCounts, contact: Contact) -> Status:
+def count_funnel(build: Build, plan: Plan, corpus: CorpusCounts, contact: Contact) -> ExplicaStatus:
     outcomes = Counter(plan.outcome(pair) for pair in plan.pairs)
-    exclusions = {reason: count for reason, count in outcomes.items() if reason and reason is not Reason.PENDING}
+    exclusions = {reason: count for reason, count in outcomes.items() if reason and reason is not Exclusion.PENDING}
     everything = read_histories(build.log, build.config.review.annotators)
     histories = {sentence: everything[sentence] for sentence in plan.steps}
-    return Status(
+    return ExplicaStatus(
         built=True,
         pairs=PairCounts(
             total=len(plan.pairs),
             ready=outcomes[None],
-            pending=outcomes[Reason.PENDING],
+            pending=outcomes[Exclusion.PENDING],
             excluded=sum(exclusions.values()),
         ),
         not_selected=build.selection.left_out,
@@ -71,7 +71,7 @@ def _count_screening(build: Build, plan: Plan) -> ScreeningCounts:
         return dict(sorted(Counter(reason for _, reason in set(verdicts)).items()))
 
     candidates = [candidate for sentence in plan.steps for candidate in objections(build, sentence)]
-    sizes = {Source.SEARCH: build.config.search.candidates, Source.GENERATED: build.config.generation.candidates}
+    sizes = {Supply.SEARCH: build.config.search.candidates, Supply.GENERATED: build.config.generation.candidates}
     offers = [ask.offer for ask in plan.to_ask().values() if not ask.offer.tie_break]
     return ScreeningCounts(
         rejected=per_reason((each.image_id, reason) for each in candidates for reason in each.reasons),
@@ -95,7 +95,7 @@ def _count_review(build: Build, plan: Plan, histories: dict[str, History], draft
             for number, count in sorted(Counter(number for number, _ in opened).items())
         ],
         annotators=len({answer.annotator for answer in answers if answer.is_vote}),
-        agreement=krippendorff_alpha(rounds),
+        agreement=krippendorff_alpha(_positions(each) for each in rounds if not each.offer.tie_break),
         median_seconds=median_seconds(answers),
     )
 
@@ -103,3 +103,8 @@ def _count_review(build: Build, plan: Plan, histories: dict[str, History], draft
 def _last_choices(history: History) -> list[str]:
     """The pictures among which a tie arose."""
     return [vote.pick for each in history.rounds[-1:] if each.is_tied for vote in each.votes if vote.pick]
+
+
+def _positions(this: PickRound) -> dict[str, int]:
+    """Image ids differ from sentence to sentence, so as categories they would make chance agreement look like zero."""
+    return {vote.annotator: vote.offered.index(vote.pick) if vote.pick else -1 for vote in this.votes}

@@ -7,15 +7,15 @@ from visual_explica.core.progress import track
 from visual_explica.generation.generator import Generator
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.build import Build
+from visual_explica.recipes.explica.picking.decisions import Supply
+from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.shortlists import Shortlister
 from visual_explica.recipes.explica.text.queries import generation_prompt, search_text
-from visual_explica.review.decisions import Source
-from visual_explica.review.plan import Plan
 
 
 def generate_pictures(build: Build, plan: Plan, queries: Mapping[str, Query]) -> Plan:
     """A sentence whose pictures this machine may not make keeps its step, and so stays pending."""
-    if not (finds := plan.to_find(Source.GENERATED)):
+    if not (finds := plan.to_find(Supply.GENERATED)):
         return plan
     generator = Generator(build.config.generation, build.store, build.cache)
     shortlister = Shortlister(build, build.embedding)

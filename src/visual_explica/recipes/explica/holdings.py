@@ -53,7 +53,9 @@ class Holdings:
         present = {shard.name: shard for shard in folder.shards()}
         names = [name for name in present if name.startswith(FOLDER_SHARDS)]
         names += [
-            name for table in build.sources.tables for name in Ledger(folder.root, table, build.config).shard_names()
+            name
+            for table in build.sources.tables
+            for name in Ledger(folder.root, table, build.config.index).shard_names()
         ]
         parts, prefixes = [], [np.empty(0, np.uint64)]
         for shard in (present[name] for name in dict.fromkeys(names) if name in present):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from visual_explica.core.files import digest
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
-from visual_explica.core.status import CorpusCounts, Status
+from visual_explica.core.status import CorpusCounts
 from visual_explica.corpus.ledger import Ledger
 from visual_explica.corpus.sampling import deal
 from visual_explica.pictures.records import Listing
@@ -15,6 +15,7 @@ from visual_explica.recipes.explica.build import Build
 from visual_explica.recipes.explica.foreign import check_foreign_shards
 from visual_explica.recipes.explica.holdings import FOLDER_SHARDS, Holdings
 from visual_explica.recipes.explica.shard_jobs import ShardJob, ShardResult
+from visual_explica.recipes.explica.status import ExplicaStatus
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +28,11 @@ class IndexWork:
 
     def __init__(self, build: Build, *, retry: bool) -> None:
         self._build = build
-        self._blank = ShardJob(uuid.uuid4().hex, build.workspace.index, build.config, "", {})
+        self._blank = ShardJob(uuid.uuid4().hex, build.workspace.index, build.config.index, "", {})
         build.embedder.folder.write_identity(build.embedder.identity)  # Workers take the revision from there.
-        self._ledgers = [Ledger(build.embedder.folder.root, table, build.config) for table in build.sources.tables]
+        self._ledgers = [
+            Ledger(build.embedder.folder.root, table, build.config.index) for table in build.sources.tables
+        ]
         self._clear_unfinished()
         self._new_files = self._list_new_files()
         self._wanted = [ledger.to_fetch(retry=retry) for ledger in self._ledgers]
@@ -88,7 +91,7 @@ def take_stock(build: Build) -> CorpusCounts:
     """Counts the index as it is, finished or not, and saves that for `status`."""
     holdings = Holdings(build)
     check_foreign_shards(build, holdings)
-    ledgers = [Ledger(build.embedder.folder.root, table, build.config) for table in build.sources.tables]
+    ledgers = [Ledger(build.embedder.folder.root, table, build.config.index) for table in build.sources.tables]
     dropped = sum((ledger.dropped() for ledger in ledgers), build.catalog.dropped + holdings.masked)
     counts = CorpusCounts(
         rows=holdings.size + dropped.total(),
@@ -97,7 +100,7 @@ def take_stock(build: Build) -> CorpusCounts:
         retryable=sum(dropped[reason] for reason in PASSING_FAILURES),
         beyond_limit=sum(ledger.beyond_limit() for ledger in ledgers),
     )
-    Status.read(build.workspace.status).model_copy(update={"corpus": counts}).write(build.workspace.status)
+    ExplicaStatus.read(build.workspace.status).model_copy(update={"corpus": counts}).write(build.workspace.status)
     if dropped[Reason.PRIVATE_ADDRESS]:
         log.warning("Some URLs lead to private addresses. If they are your own, set download.allow_private=true.")
     return counts

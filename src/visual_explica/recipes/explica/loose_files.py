@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import Config
 from visual_explica.core.environment import user_cache
 from visual_explica.core.files import sha256
 from visual_explica.core.progress import bar
 from visual_explica.core.reasons import Reason
 from visual_explica.pictures.decoder import UnusableImageError, decode, read_image_file
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Screener
 from visual_explica.screening.zero_shot import ZeroShot
@@ -30,7 +30,7 @@ class Verdict:
     height: int | None = None
 
 
-def screen_files(files: Sequence[Path], sentence: str | None, config: Config, cache: Cache) -> Iterator[Verdict]:
+def screen_files(files: Sequence[Path], sentence: str | None, config: ExplicaConfig, cache: Cache) -> Iterator[Verdict]:
     """Each file is judged on its own, so none is rejected as a duplicate."""
     paths: dict[str, Path] = {}
 

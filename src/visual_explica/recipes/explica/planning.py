@@ -3,11 +3,11 @@
 from visual_explica.core.pairs import Query
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.recipes.explica.build import Build
+from visual_explica.recipes.explica.picking.claims import list_claims
+from visual_explica.recipes.explica.picking.history import read_histories
+from visual_explica.recipes.explica.picking.plan import Plan
+from visual_explica.recipes.explica.picking.rounds import plan_rounds
 from visual_explica.recipes.explica.text.queries import is_sexual, write_queries
-from visual_explica.review.claims import list_claims
-from visual_explica.review.history import read_histories
-from visual_explica.review.plan import Plan
-from visual_explica.review.rounds import plan_rounds
 
 
 def prepare_queries(build: Build) -> dict[str, Query]:

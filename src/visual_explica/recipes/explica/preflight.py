@@ -3,17 +3,17 @@
 from contextlib import closing
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import Config
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import public_name
 from visual_explica.corpus.folders import list_folder
 from visual_explica.corpus.sources import sort_sources
 from visual_explica.recipes.explica.build import read_pair_table
+from visual_explica.recipes.explica.picking.automatic import threshold_for
 from visual_explica.recipes.explica.selection import select_pairs
-from visual_explica.review.automatic import threshold_for
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
 
-def check_build(config: Config) -> None:
+def check_build(config: ExplicaConfig) -> None:
     if not select_pairs(read_pair_table(config).pairs, config.pairs.ids).pairs:
         raise InputError(f"Every pair in {config.pairs.file} is rated unrelated. Name the pairs you want with --ids.")
     if config.review.mode == "auto":
@@ -21,7 +21,7 @@ def check_build(config: Config) -> None:
     check_corpus(config)
 
 
-def check_corpus(config: Config) -> None:
+def check_corpus(config: ExplicaConfig) -> None:
     if not config.corpus.paths and not config.search.service:
         raise InputError(
             "The workspace has no corpus. Give a folder of pictures or a table of URLs with --corpus PATH."

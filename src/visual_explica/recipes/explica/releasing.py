@@ -4,20 +4,20 @@ import base64
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core.models import public_name
-from visual_explica.core.status import Status
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.build import Build
+from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.reporting import picked_caption
+from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.release.content import Choice, Content, Model
 from visual_explica.release.layout import Row
 from visual_explica.release.writer import write_release
 from visual_explica.report.pages import PairView, SentenceView, gallery_page
-from visual_explica.review.history import pseudonyms
-from visual_explica.review.plan import Plan
 
 
-def release_pairs(build: Build, plan: Plan, status: Status, *, partial_allowed: bool) -> Status:
+def release_pairs(build: Build, plan: Plan, status: ExplicaStatus, *, partial_allowed: bool) -> ExplicaStatus:
     if not status.pairs.ready or (status.pairs.pending and not partial_allowed):
         return status
     content = _gather(build, plan, status)
@@ -25,9 +25,9 @@ def release_pairs(build: Build, plan: Plan, status: Status, *, partial_allowed: 
     return status.model_copy(update={"release": written.version, "release_is_new": written.is_new})
 
 
-def _gather(build: Build, plan: Plan, status: Status) -> Content:
+def _gather(build: Build, plan: Plan, status: ExplicaStatus) -> Content:
     ready = [pair for pair in plan.pairs if plan.outcome(pair) is None]
-    settled, names = plan.settled(), pseudonyms(build.log)
+    settled, names = plan.settled(), pseudonyms(build.log.decisions)
     choices = {}
     for sentence in (sentence for pair in ready for sentence in pair.sentences):
         step = settled[sentence]

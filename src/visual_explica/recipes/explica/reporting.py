@@ -3,25 +3,23 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
+from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core.files import write_atomically
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import Status
 from visual_explica.pictures.decoder import UnusableImageError
-from visual_explica.recipes.explica.advice import next_steps
 from visual_explica.recipes.explica.build import Build
 from visual_explica.recipes.explica.funnel import sentence_states
+from visual_explica.recipes.explica.picking.plan import Ask, Excluded, NeedsLead, Plan, Settled, Step
 from visual_explica.recipes.explica.shortlists import objections
+from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.report.pages import PairView, Rejection, SentenceView, report_page
-from visual_explica.review.history import pseudonyms
-from visual_explica.review.plan import Plan
-from visual_explica.review.steps import Ask, Excluded, NeedsLead, Settled, Step
 
 _MAX_LEAD_CASES = 5
 
 
-def write_report(build: Build, plan: Plan, status: Status) -> None:
+def write_report(build: Build, plan: Plan, status: ExplicaStatus) -> None:
     status.write(build.workspace.status)
-    states, names, banned = sentence_states(plan), pseudonyms(build.log), build.log.banned()
+    states, names, banned = sentence_states(plan), pseudonyms(build.log.decisions), build.log.banned()
 
     def view(sentence: str) -> SentenceView:
         step = plan.steps[sentence]
@@ -36,7 +34,7 @@ def write_report(build: Build, plan: Plan, status: Status) -> None:
         return SentenceView(sentence, caption, picture, _src(build, step.image_id, banned), rejected)
 
     pairs = [PairView(pair, plan.outcome(pair), [view(each) for each in pair.sentences]) for pair in plan.pairs]
-    advice = next_steps(build.workspace, status, _MAX_LEAD_CASES)
+    advice = status.next_steps(build.workspace, _MAX_LEAD_CASES)
     write_atomically(
         build.workspace.report, report_page(f"Build of {build.workspace.root.name}", status, advice, pairs)
     )
@@ -57,5 +55,5 @@ def _open_caption(step: Step, state: str) -> str:
 def _src(build: Build, image_id: str, banned: Collection[str]) -> str | None:
     if image_id in build.store and image_id not in banned:
         with suppress(UnusableImageError):
-            return build.store.preview(image_id).relative_to(build.workspace.root).as_posix()
+            return build.store.make_preview(image_id).relative_to(build.workspace.root).as_posix()
     return None

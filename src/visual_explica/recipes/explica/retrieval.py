@@ -8,10 +8,10 @@ from visual_explica.core.progress import track
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.build import Build
 from visual_explica.recipes.explica.finder import Finder, Hit
+from visual_explica.recipes.explica.picking.decisions import Supply
+from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.shortlists import Shortlister
 from visual_explica.recipes.explica.text.queries import search_text
-from visual_explica.review.decisions import Source
-from visual_explica.review.plan import Plan
 from visual_explica.search.shards import Vectors
 
 # Pictures fetched at once to refill a list.
@@ -49,7 +49,7 @@ class Rankings:
 
 def search_photos(build: Build, plan: Plan, queries: Mapping[str, Query]) -> Rankings:
     """Ranks more than will be offered, so that screening can refill the list."""
-    finds, finder, min_score = plan.to_find(Source.SEARCH), Finder(build), build.min_score
+    finds, finder, min_score = plan.to_find(Supply.SEARCH), Finder(build), build.min_score
     if finds and finder.is_empty:
         raise InputError("No picture in the corpus is usable. `status` counts the reasons.")
     texts = [find.offer.searched or search_text(queries[each], build.config.text) for each, find in finds.items()]
@@ -61,5 +61,5 @@ def search_photos(build: Build, plan: Plan, queries: Mapping[str, Query]) -> Ran
 def screen_photos(build: Build, plan: Plan, rankings: Rankings) -> Plan:
     rankings.fetch_the_best()
     shortlister, size = Shortlister(build, rankings.embedding), build.config.search.candidates
-    finds = track(plan.to_find(Source.SEARCH).items(), "Screening for sentences")
+    finds = track(plan.to_find(Supply.SEARCH).items(), "Screening for sentences")
     return plan.updated({each: shortlister.fill(find, rankings.candidates(each), size) for each, find in finds})

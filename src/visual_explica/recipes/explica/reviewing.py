@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from visual_explica.core.reasons import Reason
+from visual_explica.annotation.label_studio.connection import Server, connect, find_server
+from visual_explica.annotation.label_studio.project import Project
 from visual_explica.recipes.explica.build import Build
-from visual_explica.review.automatic import pick_by_score
-from visual_explica.review.decisions import Source
-from visual_explica.review.label_studio.connection import Server, connect, find_server
-from visual_explica.review.label_studio.project import Project
-from visual_explica.review.plan import Plan
-from visual_explica.review.steps import NeedsLead
+from visual_explica.recipes.explica.picking.automatic import pick_by_score
+from visual_explica.recipes.explica.picking.decisions import Supply
+from visual_explica.recipes.explica.picking.form import PICK_FORM, assignment
+from visual_explica.recipes.explica.picking.plan import NeedsLead, Plan
+from visual_explica.recipes.explica.reasons import Referral
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def pull_answers(build: Build) -> Contact:
     if (server := _server(build)) is None:
         return Contact()
     with connect(server) as connection:
-        project = Project(connection, build.workspace)
+        project = Project(connection, build.workspace, PICK_FORM)
         return Contact(project.url, drafts=project.pull(build.log))
 
 
@@ -45,11 +45,12 @@ def send_tasks(build: Build, plan: Plan, contact: Contact) -> Contact:
     for image_id in {image_id for ask in asks.values() for image_id in ask.offer.offered}:
         build.library.picture(image_id)  # Restores a lost copy.
     # Someone else may yet answer a much-skipped task, and a GPU machine may have sent what this one cannot make.
-    skipped = (sentence for sentence, step in plan.open_steps().items() if step == NeedsLead(Reason.SKIPPED))
-    spare = {*skipped, *plan.to_find(Source.GENERATED)}
+    skipped = (sentence for sentence, step in plan.open_steps().items() if step == NeedsLead(Referral.SKIPPED))
+    spare = {*skipped, *plan.to_find(Supply.GENERATED)}
     with connect(server) as connection:
-        project = Project(connection, build.workspace)
-        project.send(asks, build.log, build.config.review.annotators, spare)
+        project = Project(connection, build.workspace, PICK_FORM)
+        assignments, annotators = list(map(assignment, asks.values())), build.config.review.annotators
+        project.send(assignments, build.log.answers(), annotators, spare=spare, banned=build.log.banned())
         return Contact(project.url, contact.drafts)
 
 

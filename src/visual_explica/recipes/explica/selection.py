@@ -7,7 +7,7 @@ from statistics import fmean
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.pairs import Connective, Item, Pair, PairId
-from visual_explica.core.reasons import Reason
+from visual_explica.recipes.explica.reasons import Exclusion
 
 # ExpliCa's authors count a row as unrelated when both hold. This reproduces their own column on all 1,200 rows.
 UNRELATED_BELOW_BEST = 6
@@ -19,7 +19,7 @@ _RANGE = re.compile(r"([0-9]+)\s*[-\N{EN DASH}]\s*([0-9]+)")
 @dataclass(frozen=True)
 class Selection:
     pairs: tuple[Pair, ...]
-    left_out: dict[Reason, int]
+    left_out: dict[Exclusion, int]
 
     @property
     def sentences(self) -> list[str]:
@@ -34,7 +34,7 @@ def select_pairs(pairs: Sequence[Pair], ids: str | None) -> Selection:
     else:
         wanted = _parse_ids(ids, {str(pair.pair_id): pair.pair_id for pair in pairs})
         kept = tuple(pair for pair in pairs if pair.pair_id in wanted)
-    reason = Reason.UNRELATED if ids is None else Reason.NOT_IN_IDS
+    reason = Exclusion.UNRELATED if ids is None else Exclusion.NOT_IN_IDS
     return Selection(kept, {reason: len(pairs) - len(kept)} if len(kept) < len(pairs) else {})
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.config import Config
 from visual_explica.core.files import sha256
 from visual_explica.core.reasons import Reason
+from visual_explica.core.settings import IndexConfig
 from visual_explica.core.threads import CORES, in_parallel
 from visual_explica.corpus.fetcher import Fetcher, with_credits
 from visual_explica.corpus.ledger import write_outcomes
@@ -41,7 +41,7 @@ class ShardJob:
 
     run_id: str
     index_root: Path
-    config: Config
+    config: IndexConfig
     name: str
     rows: Mapping[int, Listing | Reason] = field(repr=False)
     outcome_file: Path | None = None
@@ -89,7 +89,7 @@ class _Run:
     def __init__(self, job: ShardJob, tools: _Tools) -> None:
         self._job = job
         self._tools = tools
-        self._min_side = job.config.screening.min_side if job.outcome_file else 1
+        self._min_side = job.config.min_side if job.outcome_file else 1
         self._dropped: dict[int, Reason] = {}
         self._wanted: dict[int, Listing] = {}
         self._fetched: dict[int, Listing] = {}

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from visual_explica.core.errors import ServiceError
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.build import Build
-from visual_explica.review.steps import Find, Step
+from visual_explica.recipes.explica.picking.plan import Find, Step
 from visual_explica.screening.screener import Screener
 from visual_explica.screening.zero_shot import ZeroShot
 from visual_explica.search.shards import Vectors

@@ -3,14 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from visual_explica.core.config import Config
 from visual_explica.core.pairs import Pair
-from visual_explica.core.reasons import Reason
-from visual_explica.review.claims import grant, list_claims
-from visual_explica.review.decisions import Offer, Source
-from visual_explica.review.history import NONE_FITS, History, Round
-from visual_explica.review.plan import Plan, partners
-from visual_explica.review.steps import Ask, Excluded, Find, NeedsLead, Step
+from visual_explica.recipes.explica.picking.claims import grant, list_claims
+from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickOffer, Supply
+from visual_explica.recipes.explica.picking.history import History, PickRound
+from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Plan, Step, partners
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
 TAKEN = "Back because the picture picked for it already illustrates another sentence."
 WITHDRAWN = "Back because the picture picked for it can no longer be used."
@@ -23,7 +22,7 @@ NO_PHOTO = "No photo fit."
 def plan_rounds(
     pairs: Sequence[Pair],
     histories: Mapping[str, History],
-    config: Config,
+    config: ExplicaConfig,
     *,
     sexual: Collection[str],
     unusable: frozenset[str],
@@ -32,7 +31,7 @@ def plan_rounds(
     """`unusable` holds banned and unlicensed pictures. `copies` maps each picked id to one id for all its copies."""
     paired = partners(pairs)
     own = {sentence: histories.get(sentence) or History() for sentence in paired}
-    reuse, automatic = config.review.reuse_pictures, config.review.mode == "auto"
+    reuse, automatic = config.review.reuse_pictures, config.review.is_automatic
     claims = [claim for claim in list_claims(own) if claim.image_id not in unusable]
     settled = grant(claims, copies, paired if reuse else None)
     all_taken = frozenset(step.image_id for step in settled.values())
@@ -55,7 +54,7 @@ class _Case:
 
     sentence: str
     history: History
-    config: Config
+    config: ExplicaConfig
     is_sensitive: bool
     is_sexual: bool
     unusable: frozenset[str]
@@ -64,8 +63,8 @@ class _Case:
     def next_step(self) -> Step:
         if ruling := self.history.ruling:
             if ruling.kind == "exclude":
-                return Excluded(Reason.EXCLUDED_BY_LEAD)
-            return NeedsLead(Reason.PICTURE_UNUSABLE)
+                return Excluded(Exclusion.EXCLUDED_BY_LEAD)
+            return NeedsLead(Referral.PICTURE_UNUSABLE)
         if not self.history.rounds:
             return self._search(None, "" if self.history.reopened_after is None else REOPENED)
         last = self.history.rounds[-1]
@@ -79,61 +78,61 @@ class _Case:
 
     @property
     def _is_automatic(self) -> bool:
-        return self.config.review.mode == "auto"
+        return self.config.review.is_automatic
 
-    def _keep_asking(self, last: Round) -> Step:
+    def _keep_asking(self, last: PickRound) -> Step:
         if last.skips >= self.config.review.max_skips:
-            return NeedsLead(Reason.SKIPPED)
+            return NeedsLead(Referral.SKIPPED)
         offered = tuple(image_id for image_id in last.offer.offered if image_id not in self.unusable)
         if not offered:
             return self._repeat(last.offer, WITHDRAWN)
         note = SKIPPED if last.skips else TIED if last.offer.tie_break else ""
         return Ask(last.offer.model_copy(update={"offered": offered}), note)
 
-    def _break_tie(self, last: Round) -> Step:
+    def _break_tie(self, last: PickRound) -> Step:
         if last.offer.tie_break:
-            return NeedsLead(Reason.TIE)
+            return NeedsLead(Referral.TIE)
         picks = sorted({vote.pick for vote in last.votes if vote.pick} - self.unusable)
         if not picks:
             return self._repeat(last.offer, WITHDRAWN)
         offer = self._offer(last.offer.source, last.offer.searched)
         return self._within_limit(Ask(offer.model_copy(update={"offered": tuple(picks), "tie_break": True}), TIED))
 
-    def _after_refusal(self, last: Round) -> Step:
+    def _after_refusal(self, last: PickRound) -> Step:
         typed = [vote.better_query for vote in last.majority if vote.better_query]
         if typed:
             return self._search(typed[0], f"Back with a new search, for: {typed[0]}")
         return self._generate(NO_PHOTO)
 
-    def _repeat(self, offer: Offer, note: str) -> Step:
-        return self._generate(note) if offer.source is Source.GENERATED else self._search(offer.searched, note)
+    def _repeat(self, offer: PickOffer, note: str) -> Step:
+        return self._generate(note) if offer.source is Supply.GENERATED else self._search(offer.searched, note)
 
     def _search(self, query: str | None, note: str) -> Step:
-        return self._find(self._offer(Source.SEARCH, query), note, otherwise=self._generate(NO_PHOTO))
+        return self._find(self._offer(Supply.SEARCH, query), note, otherwise=self._generate(NO_PHOTO))
 
     def _generate(self, note: str) -> Step:
-        if any(each.verdict == NONE_FITS and each.offer.source is Source.GENERATED for each in self.history.rounds):
-            return Excluded(Reason.NONE_FITS)
+        if any(each.verdict == NONE_FITS and each.offer.source is Supply.GENERATED for each in self.history.rounds):
+            return Excluded(Exclusion.NONE_FITS)
         if not self.config.generation.enabled:
-            return Excluded(Reason.GENERATION_DISABLED)
+            return Excluded(Exclusion.GENERATION_DISABLED)
         if self.is_sexual:
-            return Excluded(Reason.SEXUAL_CONTENT)
+            return Excluded(Exclusion.SEXUAL_CONTENT)
         if self.is_sensitive and not self.history.approved:
-            return Excluded(Reason.SENSITIVE) if self._is_automatic else NeedsLead(Reason.NEEDS_APPROVAL)
-        nothing = Excluded(Reason.NO_MATCH) if self._is_automatic else NeedsLead(Reason.GENERATED_ALL_REJECTED)
-        return self._find(self._offer(Source.GENERATED, None), note, otherwise=nothing)
+            return Excluded(Exclusion.SENSITIVE) if self._is_automatic else NeedsLead(Referral.NEEDS_APPROVAL)
+        nothing = Excluded(Exclusion.NO_MATCH) if self._is_automatic else NeedsLead(Referral.GENERATED_ALL_REJECTED)
+        return self._find(self._offer(Supply.GENERATED, None), note, otherwise=nothing)
 
-    def _find(self, offer: Offer, note: str, otherwise: Step) -> Step:
+    def _find(self, offer: PickOffer, note: str, otherwise: Step) -> Step:
         # A first offer ignores what others have picked, or each pull would replace tasks that people have open.
         avoid = self.unusable | self.history.refused() | self.taken if self.history.rounds else self.unusable
         return self._within_limit(Find(offer, note, avoid, otherwise))
 
-    def _offer(self, source: Source, query: str | None) -> Offer:
+    def _offer(self, source: Supply, query: str | None) -> PickOffer:
         number, annotators = self.history.last_round + 1, self.config.review.annotators
-        return Offer(
+        return PickOffer(
             sentence=self.sentence, round=number, offered=(), source=source, searched=query, annotators=annotators
         )
 
     def _within_limit(self, step: Step) -> Step:
         spent = not self._is_automatic and len(self.history.rounds) >= self.config.review.max_rounds
-        return NeedsLead(Reason.ROUND_LIMIT) if spent else step
+        return NeedsLead(Referral.ROUND_LIMIT) if spent else step

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import httpx
 
+from visual_explica.annotation.label_studio.local_server import login_file, read_login
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.workspace import Workspace
-from visual_explica.review.label_studio.local_server import login_file, read_login
 
 if TYPE_CHECKING:
     from label_studio_sdk import LabelStudio

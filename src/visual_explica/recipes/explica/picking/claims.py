@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
-from visual_explica.review.history import LEAD, NONE_FITS, History
-from visual_explica.review.steps import Settled
+from visual_explica.annotation.votes import LEAD
+from visual_explica.recipes.explica.picking.decisions import NONE_FITS
+from visual_explica.recipes.explica.picking.history import History
+from visual_explica.recipes.explica.picking.plan import Settled
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
+from visual_explica.annotation.label_studio.answers import new_answers, read_export
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
 from visual_explica.core.pairs import normalize_sentence
@@ -14,14 +15,14 @@ from visual_explica.pictures.decoder import UnusableImageError, decode, read_ima
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.build import Build
 from visual_explica.recipes.explica.loose_files import screen_files
+from visual_explica.recipes.explica.picking.claims import list_claims
+from visual_explica.recipes.explica.picking.decisions import Ruling
+from visual_explica.recipes.explica.picking.form import PICK_FORM
+from visual_explica.recipes.explica.picking.history import read_histories
+from visual_explica.recipes.explica.picking.plan import partners
 from visual_explica.recipes.explica.text.queries import is_sexual
 from visual_explica.release.layout import read_images
 from visual_explica.release.versions import list_releases
-from visual_explica.review.claims import list_claims
-from visual_explica.review.decisions import Ruling
-from visual_explica.review.history import read_histories
-from visual_explica.review.label_studio.tasks import new_answers, read_export
-from visual_explica.review.plan import partners
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def ban(build: Build, image: str) -> list[Path]:
 
 def import_answers(build: Build, export: Path) -> int:
     """Returns how many were new."""
-    answers = new_answers(read_export(export), build.log.answers(), {})
+    answers = new_answers(PICK_FORM, read_export(PICK_FORM, export), build.log.answers(), {})
     build.log.append(answers)
     if unnamed := sorted({answer.annotator for answer in answers if "@" not in answer.annotator}):
         log.warning(

@@ -2,83 +2,101 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
-from typing import Any
+from typing import Any, Generic
 
+from visual_explica.annotation.label_studio.answers import Form, StudioTask, new_answers, withdrawn_answers
+from visual_explica.annotation.label_studio.connection import Connection
+from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, Hosting, LocalFiles, Uploads
+from visual_explica.annotation.log import Answer, AnswerT, DecisionLog, OfferT
 from visual_explica.core.files import digest
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.store import ImageStore
-from visual_explica.review.decisions import Answer, DecisionLog
-from visual_explica.review.label_studio.connection import Connection
-from visual_explica.review.label_studio.hosting import UPLOADS_CONFIG, Host, LocalFiles, Uploads
-from visual_explica.review.label_studio.tasks import Task, new_answers, note_for, task_data, withdrawn_answers
-from visual_explica.review.steps import Ask
 
-_SCREEN = files("visual_explica_annotations")
 _PAGE_SIZE = 1000
 
 
-class Project:
+@dataclass(frozen=True)
+class Assignment(Generic[OfferT]):
+    """An offer to be answered. `note` tells the annotator why its subject is back."""
+
+    offer: OfferT
+    note: str = ""
+
+
+class Project(Generic[OfferT, AnswerT]):
     """Nothing about the server is remembered. Each call looks at what is there, so any call can safely be repeated."""
 
-    def __init__(self, connection: Connection, workspace: Workspace) -> None:
+    def __init__(self, connection: Connection, workspace: Workspace, form: Form[OfferT, AnswerT]) -> None:
+        self._form = form
         self._connection = connection
         self._api = connection.api
         self._workspace = workspace
         self._store = ImageStore(workspace.images)
-        self._id = self._find("Picks")
+        self._id = self._find(form.role)
 
     @property
     def url(self) -> str | None:
         return None if self._id is None else f"{self._connection.server.url}/projects/{self._id}/data"
 
-    def pull(self, log: DecisionLog) -> int:
+    def pull(self, log: DecisionLog[AnswerT, Any]) -> int:
         """Logs new, edited and deleted answers, and returns the number of unsubmitted drafts."""
         tasks, logged = self._tasks(), log.answers()
         emails = {user.id: user.email for user in self._api.users.list() if user.email}
-        log.append([*new_answers(tasks, logged, emails), *withdrawn_answers(tasks, logged)])
+        log.append([*new_answers(self._form, tasks, logged, emails), *withdrawn_answers(self._form, tasks, logged)])
         return sum(len(task.drafts) for task in tasks)
 
-    def send(self, asks: Mapping[str, Ask], log: DecisionLog, annotators: int, spare: Collection[str]) -> None:
-        """Leaves one task for each ask. Tasks that people have touched stay, as do those of sentences in `spare`."""
-        if self._id is None and not asks:
+    def send(
+        self,
+        assignments: Sequence[Assignment[OfferT]],
+        logged: Mapping[str, AnswerT],
+        annotators: int,
+        *,
+        spare: Collection[str] = (),
+        banned: Collection[str] = (),
+    ) -> None:
+        """Leaves one task for each assignment. Tasks that people have touched stay, as do those of `spare` subjects."""
+        if self._id is None and not assignments:
             return
         project_id = self._prepare(annotators)
-        if banned := log.banned():
+        if banned:
             self._host.remove(banned)
-        tasks = self._tasks()
+        tasks, wanted = self._tasks(), {each.offer.subject: each for each in assignments}
         self._restore_overlaps(tasks, annotators)
-        kept = self._choose_kept(tasks, asks)
-        keep = {task.id for task in kept.values()}
-        logged = log.answers()
-        others = (task for task in tasks if task.offer and task.id not in keep and task.offer.sentence not in spare)
+        kept = self._choose_kept(tasks, wanted)
+        keep, offers = {task.id for task in kept.values()}, ((task, self._form.offer_in(task)) for task in tasks)
+        others = (task for task, offer in offers if offer and task.id not in keep and offer.subject not in spare)
         self._delete_unanswered(project_id, [task.id for task in others if not _holds_work(task, logged)])
-        for sentence, task in kept.items():
-            self._requeue(task, asks[sentence], logged)
-        # In table order, a pair's sentences would follow one another.
-        missing = sorted(asks.keys() - kept.keys(), key=digest)
-        if missing:
-            urls = self._host.urls({image_id for sentence in missing for image_id in asks[sentence].offer.offered})
-            data: list[Any] = [{"data": task_data(asks[sentence], urls)} for sentence in missing]
+        for subject, task in kept.items():
+            self._requeue(task, wanted[subject].note, logged)
+        # In their own order, subjects that belong together would follow one another.
+        if missing := [wanted[subject] for subject in sorted(wanted.keys() - kept.keys(), key=digest)]:
+            urls = self._host.urls({image_id for each in missing for image_id in each.offer.offered})
+            data: list[Any] = [{"data": self._data(each, urls)} for each in missing]
             self._api.projects.import_tasks(project_id, request=data)
 
-    def _tasks(self) -> list[Task]:
+    def _data(self, assignment: Assignment[OfferT], urls: Mapping[str, str]) -> dict[str, Any]:
+        offer = assignment.offer
+        return self._form.show(offer, urls) | {"note": assignment.note, "offer": offer.model_dump(mode="json")}
+
+    def _tasks(self) -> list[StudioTask]:
         if self._id is None:
             return []
         listed: Any = self._api.tasks.list(project=self._id, fields="all", page_size=_PAGE_SIZE, resolve_uri=False)
-        return [Task.model_validate(task.model_dump(warnings=False)) for task in listed]
+        return [StudioTask.model_validate(task.model_dump(warnings=False)) for task in listed]
 
-    @staticmethod
-    def _choose_kept(tasks: Sequence[Task], asks: Mapping[str, Ask]) -> dict[str, Task]:
-        """For each ask, the task of its round that someone has started on or, failing that, its exact match."""
+    def _choose_kept(
+        self, tasks: Sequence[StudioTask], wanted: Mapping[str, Assignment[OfferT]]
+    ) -> dict[str, StudioTask]:
+        """For each subject, the task of its round that someone has started on or, failing that, its exact match."""
         fitting = defaultdict(list)
         for task in tasks:
-            offer = task.offer
-            ask = asks.get(offer.sentence) if offer else None
-            if offer and ask and offer.round == ask.offer.round and (task.is_touched or offer == ask.offer):
-                fitting[offer.sentence].append(task)
-        return {sentence: min(found, key=lambda t: (not t.is_touched, t.id)) for sentence, found in fitting.items()}
+            offer = self._form.offer_in(task)
+            due = wanted.get(offer.subject) if offer else None
+            if offer and due and offer.round == due.offer.round and (task.is_touched or offer == due.offer):
+                fitting[offer.subject].append(task)
+        return {subject: min(found, key=lambda t: (not t.is_touched, t.id)) for subject, found in fitting.items()}
 
     def _delete_unanswered(self, project_id: int, task_ids: list[int]) -> None:
         """The server applies the filter itself, which spares a task answered since it was listed."""
@@ -92,32 +110,33 @@ class Project:
                 id="delete_tasks", project=project_id, request_options={"additional_body_parameters": body}
             )
 
-    def _requeue(self, task: Task, ask: Ask, logged: Mapping[str, Answer]) -> None:
+    def _requeue(self, task: StudioTask, note: str, logged: Mapping[str, Answer]) -> None:
         """A skip or an unusable answer keeps a task out of someone's queue. Once it is logged, it can go."""
         answers = ((each, logged.get(each.answer_id)) for each in task.annotations)
         blocking = [each for each, answer in answers if answer and answer.is_unusable and answer.at == each.updated_at]
         if blocking:
-            self._api.tasks.update(str(task.id), data=task.data | {"note": note_for(ask)})
+            self._api.tasks.update(str(task.id), data=task.data | {"note": note})
         for annotation in blocking:
             self._api.annotations.delete(annotation.id)
 
-    def _restore_overlaps(self, tasks: Sequence[Task], annotators: int) -> None:
+    def _restore_overlaps(self, tasks: Sequence[StudioTask], annotators: int) -> None:
         """Asking the project for more annotators reopens every answered task."""
         for task in tasks:
-            if task.offer and task.annotations and task.overlap > (needed := min(task.offer.annotators, annotators)):
+            offer = self._form.offer_in(task)
+            if offer and task.annotations and task.overlap > (needed := min(offer.annotators, annotators)):
                 answers = sum(not annotation.was_cancelled for annotation in task.annotations)
                 self._api.tasks.update(str(task.id), overlap=needed, is_labeled=answers >= needed)
 
     def _prepare(self, annotators: int) -> int:
         settings: dict[str, Any] = {
-            "label_config": _SCREEN.joinpath("pick.xml").read_text(encoding="utf-8"),
-            "expert_instruction": _SCREEN.joinpath("guidelines.html").read_text(encoding="utf-8"),
+            "label_config": self._form.config,
+            "expert_instruction": self._form.guidelines,
             "show_instruction": True,
             "enable_empty_annotation": False,
             "maximum_annotations": annotators,
         }
         if self._id is None:
-            self._id = self._create("Picks", **settings)
+            self._id = self._create(self._form.role, **settings)
         else:
             self._api.projects.update(self._id, **settings)
         if self._connection.server.is_local:
@@ -125,7 +144,7 @@ class Project:
         return self._id
 
     @cached_property
-    def _host(self) -> Host:
+    def _host(self) -> Hosting:
         if self._connection.server.is_local and self._id is not None:
             return LocalFiles(self._connection, self._store, self._id)
         uploads = self._find("Pictures") or self._create("Pictures", label_config=UPLOADS_CONFIG)
@@ -146,6 +165,6 @@ class Project:
         return f"{role.lower()}-{self._workspace.workspace_id}"
 
 
-def _holds_work(task: Task, logged: Mapping[str, Answer]) -> bool:
+def _holds_work(task: StudioTask, logged: Mapping[str, Answer]) -> bool:
     """A skip that is logged is none, and would leave the task in other people's queues."""
     return bool(task.drafts) or any(not (each.was_cancelled and each.answer_id in logged) for each in task.annotations)

@@ -1,12 +1,63 @@
-"""The next step of every sentence, and what that makes of each pair."""
+"""What can come next for a sentence, and what that makes of each pair."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from visual_explica.core.pairs import Pair, PairId
-from visual_explica.core.reasons import Reason
-from visual_explica.review.decisions import Source
-from visual_explica.review.steps import Ask, Excluded, Find, Settled, Step
+from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.picking.decisions import PickOffer, Supply
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
+
+
+@dataclass(frozen=True)
+class Settled:
+    image_id: str
+    selected_by: Literal["human", "model"]
+    pickers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Excluded:
+    reason: Exclusion
+
+
+@dataclass(frozen=True)
+class NeedsLead:
+    reason: Referral
+
+
+@dataclass(frozen=True)
+class Ask:
+    """An offer to be answered. `note` tells the annotator why the sentence is back.
+
+    Automatic review chooses among `candidates`, and goes on with `otherwise` if it can have none of them.
+    """
+
+    offer: PickOffer
+    note: str = ""
+    candidates: tuple[Candidate, ...] = ()
+    otherwise: "Step | None" = None
+
+
+@dataclass(frozen=True)
+class Find:
+    """An offer that still lacks its pictures, to be searched for or generated as its `source` says."""
+
+    offer: PickOffer
+    note: str
+    avoid: frozenset[str]
+    otherwise: "Step"
+
+    def found(self, candidates: tuple[Candidate, ...]) -> "Step":
+        if not candidates:
+            return self.otherwise
+        offer = self.offer.model_copy(update={"offered": tuple(candidate.image_id for candidate in candidates)})
+        return Ask(offer, self.note, candidates, self.otherwise)
+
+
+Step = Settled | Excluded | NeedsLead | Ask | Find
 
 
 class Plan:
@@ -20,25 +71,25 @@ class Plan:
     def updated(self, steps: Mapping[str, Step]) -> "Plan":
         return Plan(self.pairs, {**self.steps, **steps}, self._needs_people)
 
-    def outcome(self, pair: Pair) -> Reason | None:
-        """None if the pair is ready, `Reason.PENDING` if it may yet be, and otherwise why it is excluded."""
+    def outcome(self, pair: Pair) -> Exclusion | None:
+        """None if the pair is ready, `Exclusion.PENDING` if it may yet be, and otherwise why it is excluded."""
         steps = [self.steps[sentence] for sentence in pair.sentences]
         by_people = all(isinstance(step, Settled) and step.selected_by == "human" for step in steps)
         if pair.pair_id in self._needs_people and not by_people:
-            return Reason.SENSITIVE
+            return Exclusion.SENSITIVE
         if excluded := [step.reason for step in steps if isinstance(step, Excluded)]:
             return excluded[0]
-        return None if all(isinstance(step, Settled) for step in steps) else Reason.PENDING
+        return None if all(isinstance(step, Settled) for step in steps) else Exclusion.PENDING
 
     def pending_pairs(self) -> list[Pair]:
-        return [pair for pair in self.pairs if self.outcome(pair) is Reason.PENDING]
+        return [pair for pair in self.pairs if self.outcome(pair) is Exclusion.PENDING]
 
     def open_steps(self) -> dict[str, Step]:
         """The unsettled sentences that some pair still waits for. No work goes into the others."""
         steps = ((sentence, self.steps[sentence]) for pair in self.pending_pairs() for sentence in pair.sentences)
         return {sentence: step for sentence, step in steps if not isinstance(step, Settled)}
 
-    def to_find(self, source: Source) -> dict[str, Find]:
+    def to_find(self, source: Supply) -> dict[str, Find]:
         steps = self.open_steps().items()
         return {sentence: step for sentence, step in steps if isinstance(step, Find) and step.offer.source is source}
 

@@ -7,16 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.workspaces import answer
-from visual_explica.core.config import Config
 from visual_explica.core.errors import InputError
 from visual_explica.core.pairs import Connective, Item, Pair
-from visual_explica.core.reasons import Reason
 from visual_explica.pictures.records import Candidate
-from visual_explica.review.automatic import pick_by_score, threshold_for
-from visual_explica.review.decisions import DecisionLog, Ruling, Source
-from visual_explica.review.history import read_histories
-from visual_explica.review.rounds import plan_rounds
-from visual_explica.review.steps import Ask, Excluded, Find, NeedsLead, Settled
+from visual_explica.recipes.explica.picking.automatic import pick_by_score, threshold_for
+from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
+from visual_explica.recipes.explica.picking.history import read_histories
+from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Settled
+from visual_explica.recipes.explica.picking.rounds import plan_rounds
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
 
 class Copies(dict):
@@ -32,7 +32,7 @@ class Review:
     def __init__(self, log, pairs=("AB",), sensitive=False, sexual=(), generation=True, **options):
         self.log, self.sexual = log, sexual
         self.pairs = [Pair(each, (Item(*each, Connective.SO),), sensitive) for each in pairs]
-        self.config = Config.model_validate({"review": options, "generation": {"enabled": generation}})
+        self.config = ExplicaConfig.model_validate({"review": options, "generation": {"enabled": generation}})
         self.photos = ["p", "p'", *"qrstuvwxyz"]
 
     def bare_plan(self):
@@ -42,9 +42,9 @@ class Review:
 
     def plan(self):
         plan = self.bare_plan()
-        for source in Source:
+        for source in Supply:
             for sentence, find in plan.to_find(source).items():
-                pool = self.photos if source is Source.SEARCH else [f"{sentence}{n}" for n in range(3)]
+                pool = self.photos if source is Supply.SEARCH else [f"{sentence}{n}" for n in range(3)]
                 found = [Candidate(each) for each in pool if each not in find.avoid][:3]
                 plan = plan.updated({sentence: find.found(tuple(found))})
         return plan
@@ -65,30 +65,30 @@ class Review:
 
 @pytest.fixture
 def log(tmp_path):
-    return DecisionLog(tmp_path / "decisions.jsonl")
+    return PickLog(tmp_path / "decisions.jsonl")
 
 
 def test_none_fits_leads_to_a_typed_search_then_generation_then_exclusion(log):
     review = Review(log)
     searched = review.vote("none", better_query="ducks").offer
     assert (searched.round, searched.searched, searched.offered) == (2, "ducks", ("r", "s", "t"))
-    assert review.vote("none").offer.source is Source.GENERATED
-    assert review.vote("none") == Excluded(Reason.NONE_FITS)
+    assert review.vote("none").offer.source is Supply.GENERATED
+    assert review.vote("none") == Excluded(Exclusion.NONE_FITS)
     assert review.plan().to_ask() == {}  # Nobody's time goes into the partner.
     assert review.rule("reopen").offer.round == 4
     assert review.vote(0).image_id == "p"
 
 
 def test_an_exclusion_for_disabled_generation_is_undone_by_enabling_it(log):
-    assert Review(log, generation=False).vote("none") == Excluded(Reason.GENERATION_DISABLED)
-    assert Review(log).step().offer.source is Source.GENERATED
+    assert Review(log, generation=False).vote("none") == Excluded(Exclusion.GENERATION_DISABLED)
+    assert Review(log).step().offer.source is Supply.GENERATED
 
 
 def test_a_sensitive_sentence_waits_for_approval_and_a_sexual_one_is_never_generated(log):
     review = Review(log, sensitive=True)
-    assert review.vote("none") == NeedsLead(Reason.NEEDS_APPROVAL)
-    assert review.rule("approve").offer.source is Source.GENERATED
-    assert Review(log, sexual={"A"}).step() == Excluded(Reason.SEXUAL_CONTENT)
+    assert review.vote("none") == NeedsLead(Referral.NEEDS_APPROVAL)
+    assert review.rule("approve").offer.source is Supply.GENERATED
+    assert Review(log, sexual={"A"}).step() == Excluded(Exclusion.SEXUAL_CONTENT)
 
 
 @pytest.mark.parametrize(
@@ -117,19 +117,19 @@ def test_one_annotator_answering_twice_is_one_vote_and_lowering_the_count_frees_
 def test_a_tied_tie_break_goes_to_the_lead_who_settles_it(log):
     review = Review(log, annotators=2)
     assert review.vote(0, 2).offer.offered == ("p", "q")
-    assert review.vote(0, 1) == NeedsLead(Reason.TIE)
+    assert review.vote(0, 1) == NeedsLead(Referral.TIE)
     assert review.rule("settle", image_id="q") == Settled("q", "human", ("lead",))
 
 
 def test_rounds_are_bounded(log):
     review = Review(log, max_rounds=2)
     review.vote("none", better_query="ducks")
-    assert review.vote("none", better_query="geese") == NeedsLead(Reason.ROUND_LIMIT)
+    assert review.vote("none", better_query="geese") == NeedsLead(Referral.ROUND_LIMIT)
 
 
 def test_when_every_generated_picture_is_screened_out_the_lead_decides(log):
     Review(log).vote("none")
-    assert Review(log).bare_plan().steps["A"].found(()) == NeedsLead(Reason.GENERATED_ALL_REJECTED)
+    assert Review(log).bare_plan().steps["A"].found(()) == NeedsLead(Referral.GENERATED_ALL_REJECTED)
 
 
 @pytest.mark.parametrize(("sentence", "reuse", "returns"), [("B", True, True), ("C", True, False), ("C", False, True)])
@@ -168,7 +168,7 @@ def test_a_ban_returns_the_sentence_that_held_the_picture(log):
     annotators=st.integers(1, 3), reuse=st.booleans(), sensitive=st.booleans(), rng=st.randoms(use_true_random=False)
 )
 def test_any_answers_come_to_an_end_and_the_counts_add_up(tmp_path_factory, annotators, reuse, sensitive, rng):
-    log = DecisionLog(tmp_path_factory.mktemp("log") / "decisions.jsonl")
+    log = PickLog(tmp_path_factory.mktemp("log") / "decisions.jsonl")
     review = Review(log, ["AB", "BC", "DE"], sensitive, annotators=annotators, reuse_pictures=reuse)
     limits = review.config.review
     for _ in range(5 * limits.max_rounds * limits.max_skips + 1):
@@ -186,7 +186,7 @@ def test_any_answers_come_to_an_end_and_the_counts_add_up(tmp_path_factory, anno
             assert len({Copies()[step.image_id] for step in steps}) == 2
         else:
             assert any(
-                isinstance(step, NeedsLead if plan.outcome(pair) is Reason.PENDING else Excluded) for step in steps
+                isinstance(step, NeedsLead if plan.outcome(pair) is Exclusion.PENDING else Excluded) for step in steps
             )
     pictures = [Copies()[step.image_id] for step in plan.settled().values()]
     assert reuse or len(set(pictures)) == len(pictures)
@@ -224,7 +224,7 @@ def test_automatic_review_keeps_peoples_picks_and_leaves_sensitive_pairs_to_them
     Review(log).vote(0)
     assert picked_automatically(Review(log, mode="auto"), {"B": {"p'": 0.9, "q": 0.1}}) == {"A": "p", "B": "q"}
     sensitive = Review(log, mode="auto", sensitive=True)
-    assert sensitive.plan().outcome(sensitive.pairs[0]) is Reason.SENSITIVE
+    assert sensitive.plan().outcome(sensitive.pairs[0]) is Exclusion.SENSITIVE
     Review(log).vote(1, sentence="B")
     Review(log).vote(2, sentence="B")
     assert sensitive.plan().outcome(sensitive.pairs[0]) is None
@@ -232,16 +232,16 @@ def test_automatic_review_keeps_peoples_picks_and_leaves_sensitive_pairs_to_them
 
 def test_an_uncalibrated_encoder_asks_for_a_threshold():
     with pytest.raises(InputError, match=r"review\.threshold"):
-        threshold_for("ViT-B-32-quickgelu", Config().review)
+        threshold_for("ViT-B-32-quickgelu", ExplicaConfig().review)
 
 
 def test_a_cut_off_last_line_is_set_aside_and_a_damaged_earlier_one_is_named(log, tmp_path):
     path = tmp_path / "decisions.jsonl"
     Review(log).vote(0, "skip")
     path.write_bytes(path.read_bytes()[:-20])
-    assert Review(DecisionLog(path)).rule("approve").image_id == "p"
-    assert [each.kind for each in DecisionLog(path).decisions] == ["pick", "approve"]
+    assert Review(PickLog(path)).rule("approve").image_id == "p"
+    assert [each.kind for each in PickLog(path).decisions] == ["pick", "approve"]
     assert b'"skip"' in next(tmp_path.glob("cut-off-*")).read_bytes()
     path.write_bytes(b"{\n" + path.read_bytes())
     with pytest.raises(InputError, match="line 1 is not a decision"):
-        DecisionLog(path)
+        PickLog(path)

@@ -1,19 +1,19 @@
-"""Makes pictures reachable from the picking screen."""
+"""Makes pictures reachable from a form."""
 
 from collections.abc import Collection
 from pathlib import PurePosixPath
 from typing import Protocol
 from urllib.parse import urlsplit
 
+from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.core.errors import ServiceError
 from visual_explica.core.progress import track
 from visual_explica.pictures.store import ImageStore
-from visual_explica.review.label_studio.connection import Connection
 
 UPLOADS_CONFIG = '<View><Image name="image" value="$image"/></View>'
 
 
-class Host(Protocol):
+class Hosting(Protocol):
     def urls(self, image_ids: Collection[str]) -> dict[str, str]:
         """Addresses that have been seen to load. A picture that does not would be a blank tile."""
 
@@ -36,7 +36,7 @@ class LocalFiles:
             storages.create(project=self._project_id, path=str(folder), title="Previews (do not sync)")
 
     def urls(self, image_ids: Collection[str]) -> dict[str, str]:
-        paths = {image_id: self._store.preview(image_id) for image_id in track(image_ids, "Preparing pictures")}
+        paths = {image_id: self._store.make_preview(image_id) for image_id in track(image_ids, "Preparing pictures")}
         urls = {
             each: f"/data/local-files/?d={path.relative_to(self._store.root).as_posix()}"
             for each, path in paths.items()
@@ -52,7 +52,7 @@ class LocalFiles:
 
 
 class Uploads:
-    """Another server keeps them in a second project, since the picking project refuses plain files."""
+    """Another server keeps them in a second project, since a form's project refuses plain files."""
 
     def __init__(self, connection: Connection, store: ImageStore, project_id: int) -> None:
         self._connection = connection
@@ -62,7 +62,7 @@ class Uploads:
     def urls(self, image_ids: Collection[str]) -> dict[str, str]:
         present = self._uploaded()
         for image_id in track([each for each in image_ids if each not in present], "Uploading pictures"):
-            files = {"file": (f"{image_id}.jpg", self._store.preview(image_id).read_bytes())}
+            files = {"file": (f"{image_id}.jpg", self._store.make_preview(image_id).read_bytes())}
             path = f"/api/projects/{self._project_id}/import?commit_to_project=false"
             self._connection.request("POST", path, files).raise_for_status()
         uploaded = self._uploaded()

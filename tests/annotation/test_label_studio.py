@@ -13,7 +13,7 @@ import pytest
 from tests.support.commands import cli, free_port, settings, status
 from tests.support.label_studio import result, values
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, SENTENCES
-from visual_explica.review.label_studio import connection
+from visual_explica.annotation.label_studio import connection
 
 
 def logged(workspace):

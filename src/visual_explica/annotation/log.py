@@ -1,12 +1,12 @@
 """The append-only log of what people have decided. Its records are a stored format: add fields, never change them."""
 
 import logging
+from abc import abstractmethod
 from collections.abc import Iterable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Generic, TypeVar, cast
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256, write_atomically
@@ -14,76 +14,64 @@ from visual_explica.core.files import sha256, write_atomically
 log = logging.getLogger(__name__)
 
 
-class Source(StrEnum):
-    SEARCH = "search"
-    GENERATED = "generated"
-
-
 class Offer(BaseModel):
-    """The pictures put before people in one round. `searched` is the query, if an annotator typed it."""
+    """The pictures put before `annotators` people in one round. A recipe adds what they are asked about."""
 
     model_config = ConfigDict(frozen=True)
 
-    sentence: str
     round: int
     offered: tuple[str, ...]
-    source: Source = Source.SEARCH
-    searched: str | None = None
-    tie_break: bool = False
     annotators: int = 1
+
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """What the rounds are about. Each subject has one open offer at most."""
 
 
 class Answer(Offer):
     """One annotator's answer to an offer. A later record with the same `answer_id` supersedes it."""
 
-    kind: Literal["pick", "none", "skip", "empty", "not_offered", "withdrawn"]
+    kind: str
     annotator: str
-    pick: str | None = None
-    better_query: str | None = None
     seconds: float | None = None
     at: AwareDatetime
     answer_id: str
     task_id: str
 
     @property
+    @abstractmethod
+    def choice(self) -> str:
+        """Votes with the same choice agree."""
+
+    @property
     def is_vote(self) -> bool:
-        return self.kind in ("pick", "none")
+        return not self.is_unusable and self.kind != "withdrawn"
 
     @property
     def is_unusable(self) -> bool:
         return self.kind in ("skip", "empty", "not_offered")
 
 
-class Ruling(BaseModel):
-    """A command of the lead's. A ban names no sentence. `round` is the sentence's last round so far."""
-
-    model_config = ConfigDict(frozen=True)
-
-    kind: Literal["settle", "exclude", "reopen", "approve", "ban"]
-    sentence: str | None = None
-    round: int = 0
-    annotator: Literal["lead"] = "lead"
-    image_id: str | None = None
-    at: AwareDatetime
+OfferT = TypeVar("OfferT", bound=Offer)
+AnswerT = TypeVar("AnswerT", bound=Answer)
+RulingT = TypeVar("RulingT", bound=BaseModel)
 
 
-Decision = Answer | Ruling
-_DECISION: TypeAdapter[Decision] = TypeAdapter(Annotated[Decision, Field(discriminator="kind")])
+class DecisionLog(Generic[AnswerT, RulingT]):
+    """Holds a recipe's answers and its lead's rulings, which `record` reads. Hold the workspace's lock to append."""
 
-
-class DecisionLog:
-    """Hold the workspace's lock to append."""
-
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, record: TypeAdapter[AnswerT | RulingT]) -> None:
+        self._record = record
         self._path = path
         self._lines = path.read_bytes().splitlines() if path.exists() else []
         self._fragment: bytes | None = None
-        self.decisions: list[Decision] = []
+        self.decisions: list[AnswerT | RulingT] = []
         for number, line in enumerate(self._lines, 1):
             if line.strip():
                 self._parse(line, number)
 
-    def append(self, decisions: Iterable[Decision]) -> None:
+    def append(self, decisions: Iterable[AnswerT | RulingT]) -> None:
         """The file is replaced by a longer one, so that a crash or a full disk cannot leave half a record."""
         if not (new := list(decisions)):
             return
@@ -94,17 +82,13 @@ class DecisionLog:
         self._lines = lines
         self.decisions += new
 
-    def answers(self) -> dict[str, Answer]:
+    def answers(self) -> dict[str, AnswerT]:
         """The current form of each answer, by its id."""
-        return {each.answer_id: each for each in self.decisions if isinstance(each, Answer)}
-
-    def banned(self) -> set[str]:
-        rulings = (each for each in self.decisions if isinstance(each, Ruling))
-        return {ruling.image_id for ruling in rulings if ruling.kind == "ban" and ruling.image_id}
+        return {each.answer_id: cast("AnswerT", each) for each in self.decisions if isinstance(each, Answer)}
 
     def _parse(self, line: bytes, number: int) -> None:
         try:
-            self.decisions.append(_DECISION.validate_json(line))
+            self.decisions.append(self._record.validate_json(line))
         except ValidationError as error:
             if number < len(self._lines) or error.errors()[0]["type"] != "json_invalid":
                 raise InputError(

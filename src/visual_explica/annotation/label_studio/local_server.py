@@ -23,7 +23,7 @@ from visual_explica.core.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-# The picking screen's CSS targets this release's class names.
+# The forms' CSS targets this release's class names.
 VERSION = "1.23.2"
 
 

@@ -4,15 +4,15 @@ import shutil
 import pytest
 
 from tests.support.commands import cli
-from visual_explica.core.config import Config
-from visual_explica.core.config_file import parse_assignments, public_config
 from visual_explica.core.errors import InputError
+from visual_explica.core.settings_file import parse_assignments, public_config
 from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
 
 def test_init_writes_every_default_with_a_comment_and_never_overwrites(tmp_path):
     cli("init", tmp_path)
-    assert Workspace.open(tmp_path).config() == Config()
+    assert Workspace.open(tmp_path).config(ExplicaConfig) == ExplicaConfig()
     lines = (tmp_path / "visual-explica.toml").read_text().splitlines()
     assert all(lines[number - 1].startswith("#") for number, line in enumerate(lines) if " = " in line)
     assert "already exists" in cli("init", tmp_path, expect=2).err
@@ -20,16 +20,18 @@ def test_init_writes_every_default_with_a_comment_and_never_overwrites(tmp_path)
 
 def test_the_paper_preset_follows_the_paper(tmp_path):
     cli("init", tmp_path, "--preset", "paper")
-    config = Workspace.open(tmp_path).config()
+    config = Workspace.open(tmp_path).config(ExplicaConfig)
     assert (config.pairs.ids, config.text.query) == ("0-399", "lemmatized")
     assert (config.encoder.model, config.encoder.pretrained) == ("ViT-B-32-quickgelu", "openai")
 
 
 def test_options_are_saved_beside_the_users_comments(tmp_path):
     (tmp_path / "visual-explica.toml").write_text("\ufeff# Ours\r\n[review]\r\nthreshold = 0.1\r\n", encoding="utf-8")
-    changes = parse_assignments(["generation.enabled=false", "pairs.ids=7", "review.threshold=", "release.name=A = B"])
-    Workspace.create(tmp_path, changes)
-    config = Workspace.open(tmp_path).config()
+    changes = parse_assignments(
+        ExplicaConfig, ["generation.enabled=false", "pairs.ids=7", "review.threshold=", "release.name=A = B"]
+    )
+    Workspace.create(tmp_path, ExplicaConfig, changes)
+    config = Workspace.open(tmp_path).config(ExplicaConfig)
     assert (config.generation.enabled, config.pairs.ids, config.review.threshold) == (False, "7", None)
     assert config.release.name == "A = B"
     assert "# Ours" in (tmp_path / "visual-explica.toml").read_text()
@@ -37,8 +39,8 @@ def test_options_are_saved_beside_the_users_comments(tmp_path):
 
 def test_paths_inside_a_workspace_move_with_it_and_others_stay(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Workspace.create(tmp_path / "old", {"pairs.file": "old/pairs.csv", "corpus.paths": ["photos"]})
-    config = Workspace.open(shutil.move(tmp_path / "old", tmp_path / "deeper/new")).config()
+    Workspace.create(tmp_path / "old", ExplicaConfig, {"pairs.file": "old/pairs.csv", "corpus.paths": ["photos"]})
+    config = Workspace.open(shutil.move(tmp_path / "old", tmp_path / "deeper/new")).config(ExplicaConfig)
     assert config.pairs.file == str(tmp_path / "deeper/new/pairs.csv")
     assert config.corpus.paths == (str(tmp_path / "photos"),)
     assert str(tmp_path) not in json.dumps(public_config(config))
@@ -63,7 +65,7 @@ def test_a_bad_setting_is_refused_and_nothing_is_saved(tmp_path, assignment, mes
 def test_a_bad_file_is_refused_by_name(tmp_path, text, message):
     (tmp_path / "visual-explica.toml").write_text(text)
     with pytest.raises(InputError, match=rf"visual-explica\.toml.*{message}"):
-        Workspace.open(tmp_path).config()
+        Workspace.open(tmp_path).config(ExplicaConfig)
 
 
 def test_a_newer_workspace_is_refused(tmp_path):

@@ -4,75 +4,68 @@ import difflib
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import tomlkit
 from pydantic import ValidationError
 from tomlkit.exceptions import TOMLKitError
 
-from visual_explica.core.config import Config
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.models import public_name
+from visual_explica.core.settings import RecipeConfig
 
 Changes = Mapping[str, object]
 """New values by dotted key. None returns a setting to its default."""
 
-_DEFAULTS = {f"{name}.{key}": value for name, section in Config() for key, value in section}
-_PATH_KEYS = ("pairs.file", "corpus.paths")
-_NAME_OR_PATH_KEYS = (
-    "corpus.embeddings_model",
-    "text.pipeline",
-    "text.name_model",
-    "encoder.model",
-    "encoder.pretrained",
-    "generation.model",
-)
+
+C = TypeVar("C", bound=RecipeConfig)
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
+def parse_assignments(kind: type[RecipeConfig], assignments: Iterable[str]) -> dict[str, object]:
     """Reads `KEY=VALUE` options. A value is TOML if it can be, and plain text otherwise."""
     changes: dict[str, object] = {}
+    defaults = _defaults(kind)
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"--set {assignment}: write it as KEY=VALUE, such as generation.enabled=false.")
-        if key not in _DEFAULTS:
-            raise InputError(f"--set {assignment}: {_unknown(key)}")
+        if key not in defaults:
+            raise InputError(f"--set {assignment}: {_unknown(kind, key)}")
         try:
             value = tomlkit.value(text).unwrap()
         except TOMLKitError:
             value = text
-        if value == "" and not isinstance(_DEFAULTS[key], str):
+        if value == "" and not isinstance(defaults[key], str):
             value = None
-        changes[key] = [value] if isinstance(_DEFAULTS[key], tuple) and isinstance(value, str) else value
+        changes[key] = [value] if isinstance(defaults[key], tuple) and isinstance(value, str) else value
     return changes
 
 
-def read_config(path: Path | None, changes: Changes) -> Config:
+def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
     """The file's settings, or the defaults, under `changes`, with every path made absolute."""
     settings = _parse(path).unwrap() if path else {}
     if path:
-        _validate(settings, str(path))
-        _map_paths(settings, lambda key, value: _absolute(key, value, path.parent))
-    _apply(settings, _nested(changes, lambda key, value: _absolute(key, value, Path.cwd())))
-    return _validate(settings, "The options given")
+        _validate(kind, settings, str(path))
+        _map_paths(kind, settings, lambda key, value: _absolute(kind, key, value, path.parent))
+    _apply(settings, _nested(kind, changes, lambda key, value: _absolute(kind, key, value, Path.cwd())))
+    return _validate(kind, settings, "The options given")
 
 
-def write_config(path: Path, changes: Changes) -> None:
+def write_config(kind: type[RecipeConfig], path: Path, changes: Changes) -> None:
     """Saves `changes`, whose paths are relative to the current folder. A new file lists every setting."""
-    read_config(path if path.exists() else None, changes)
-    nested = _nested(changes, lambda key, value: _portable(_absolute(key, value, Path.cwd()), path.parent))
-    document = _parse(path) if path.exists() else _commented_defaults(nested)
+    read_config(kind, path if path.exists() else None, changes)
+    nested = _nested(kind, changes, lambda key, value: _portable(_absolute(kind, key, value, Path.cwd()), path.parent))
+    document = _parse(path) if path.exists() else _commented_defaults(kind, nested)
     _apply(document, nested)
     write_atomically(path, tomlkit.dumps(document))
 
 
-def public_config(config: Config) -> dict[str, Any]:
+def public_config(config: RecipeConfig) -> dict[str, Any]:
     """The settings that shape a release, without this machine's folders, servers and addresses."""
     settings = config.model_dump(mode="json", exclude={"download": True, "compute": True, "search": {"service"}})
-    _map_paths(settings, lambda _, value: _public_location(value))
+    _map_paths(type(config), settings, lambda _, value: _public_location(value))
     return settings
 
 
@@ -89,25 +82,29 @@ def _parse(path: Path) -> tomlkit.TOMLDocument:
         raise InputError(f"{path} is not valid UTF-8 TOML: {error}") from error
 
 
-def _validate(settings: Mapping[str, object], origin: str) -> Config:
+def _validate(kind: type[C], settings: Mapping[str, object], origin: str) -> C:
     try:
-        return Config.model_validate(settings)
+        return kind.model_validate(settings)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(str(part) for part in first["loc"])
         wrong = f"{key} cannot be {first['input']!r}. {first['msg']}."
-        raise InputError(f"{origin}: {_unknown(key) if first['type'] == 'extra_forbidden' else wrong}") from None
+        raise InputError(f"{origin}: {_unknown(kind, key) if first['type'] == 'extra_forbidden' else wrong}") from None
 
 
-def _unknown(key: str) -> str:
-    close = difflib.get_close_matches(key, _DEFAULTS, n=1)
+def _defaults(kind: type[RecipeConfig]) -> dict[str, object]:
+    return {f"{name}.{key}": value for name, section in kind() for key, value in section}
+
+
+def _unknown(kind: type[RecipeConfig], key: str) -> str:
+    close = difflib.get_close_matches(key, _defaults(kind), n=1)
     return f"there is no setting {key}." + (f" Did you mean {close[0]}?" if close else "")
 
 
-def _commented_defaults(changes: Mapping[str, Mapping[str, object]]) -> tomlkit.TOMLDocument:
+def _commented_defaults(kind: type[RecipeConfig], changes: Mapping[str, Mapping[str, object]]) -> tomlkit.TOMLDocument:
     document = tomlkit.document()
-    document.add(tomlkit.comment("Settings of a Visual-ExpliCa build. Relative paths are relative to this file."))
-    for name, section in Config():
+    document.add(tomlkit.comment("Settings of a visual-explica build. Relative paths are relative to this file."))
+    for name, section in kind():
         table = tomlkit.table()
         for key, default in section:
             table.add(tomlkit.comment(type(section).model_fields[key].description))
@@ -130,17 +127,19 @@ def _apply(settings: dict[str, Any], changes: Mapping[str, Mapping[str, object]]
                 table[key] = value
 
 
-def _nested(changes: Changes, convert: Callable[[str, str], str]) -> dict[str, dict[str, object]]:
+def _nested(
+    kind: type[RecipeConfig], changes: Changes, convert: Callable[[str, str], str]
+) -> dict[str, dict[str, object]]:
     nested: dict[str, dict[str, object]] = {}
     for dotted, value in changes.items():
         name, key = dotted.split(".")
         nested.setdefault(name, {})[key] = value
-    _map_paths(nested, convert)
+    _map_paths(kind, nested, convert)
     return nested
 
 
-def _map_paths(settings: dict[str, Any], convert: Callable[[str, str], str]) -> None:
-    for dotted in (*_PATH_KEYS, *_NAME_OR_PATH_KEYS):
+def _map_paths(kind: type[RecipeConfig], settings: dict[str, Any], convert: Callable[[str, str], str]) -> None:
+    for dotted in (*kind.PATHS, *kind.NAMES_OR_PATHS):
         name, key = dotted.split(".")
         match settings.get(name, {}).get(key):
             case str(value) if value:
@@ -149,11 +148,11 @@ def _map_paths(settings: dict[str, Any], convert: Callable[[str, str], str]) -> 
                 settings[name][key] = [convert(dotted, str(value)) for value in values]
 
 
-def _absolute(key: str, value: str, base: Path) -> str:
+def _absolute(kind: type[RecipeConfig], key: str, value: str, base: Path) -> str:
     if "://" in value:
         return value
     path = base / Path(value).expanduser()
-    return os.path.normpath(path) if key in _PATH_KEYS or path.exists() else value
+    return os.path.normpath(path) if key in kind.PATHS or path.exists() else value
 
 
 def _portable(value: str, workspace: Path) -> str:

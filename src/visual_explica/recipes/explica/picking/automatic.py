@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from visual_explica.core.config import ReviewConfig
 from visual_explica.core.errors import InputError
-from visual_explica.review.plan import Plan
-from visual_explica.review.steps import Settled, Step
+from visual_explica.recipes.explica.picking.plan import Plan, Settled, Step
+from visual_explica.recipes.explica.settings import ReviewConfig
 
 # Cosines under which a model's best hit is mostly a poor match. They do not transfer between models.
 CALIBRATED_THRESHOLDS = {"google/siglip-base-patch16-224": 0.09}

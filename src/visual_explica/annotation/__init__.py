@@ -1,0 +1,1 @@
+"""Puts offers before people, logs their answers, and counts their votes."""

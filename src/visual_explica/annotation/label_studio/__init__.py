@@ -1,0 +1,1 @@
+"""Gets a form answered in Label Studio."""

@@ -1,0 +1,118 @@
+"""The settings that recipes share. Each description becomes a comment in `visual-explica.toml`."""
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Device = Annotated[Literal["auto", "cuda", "mps", "cpu"], Field(description="auto, cuda, mps or cpu.")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class CorpusConfig(Section):
+    paths: tuple[str, ...] = Field(
+        (), description="Folders with a metadata.csv, URL tables, or output of img2dataset or clip-retrieval."
+    )
+    limit: int | None = Field(
+        None, ge=1, description="Rows to take from each URL table, evenly spread. Raise or remove it to add the rest."
+    )
+    url_column: str | None = Field(None, description="A URL table's column of picture URLs. Unset: image_url or url.")
+    license_column: str | None = Field(None, description="Its column of licenses. Unset: license_type or license.")
+    page_column: str | None = Field(None, description="Its column of web pages. Unset: webpage_url or page_url.")
+    author_column: str | None = Field(
+        None, description="Its column of authors. Unset: author, creator or photographer."
+    )
+    embeddings_model: str | None = Field(
+        None, description="The model behind clip-retrieval's embeddings, which record none. It must be encoder.model."
+    )
+    allow_no_derivatives: bool = Field(False, description="Use NoDerivatives pictures, though releases alter them.")
+    allow_unknown_licenses: bool = Field(False, description="Use pictures whose license is missing or not recognised.")
+
+
+class DownloadConfig(Section):
+    allow_private: bool = Field(False, description="Allow private, loopback and link-local addresses.")
+    deadline_s: float = Field(20.0, gt=0, description="Seconds for one request, from connecting to its last byte.")
+    max_bytes: int = Field(20_000_000, ge=1, description="The largest file to download.")
+    connections: int = Field(256, ge=1, description="Requests at once, for each process.")
+    per_host: int = Field(4, ge=1, description="Requests at once to one host, for each process.")
+    contact: str | None = Field(
+        None, pattern=r"^[ -~]*$", description="A URL or address for the user agent, where site owners can reach you."
+    )
+
+
+class ComputeConfig(Section):
+    cluster: str | None = Field(
+        None,
+        pattern=r"^(local|slurm|(tcp|tls)://.+)$",
+        description='Where shards run, with Dask: "local", "slurm" or a scheduler\'s tcp:// address. Unset: here.',
+    )
+    workers: int = Field(2, ge=1, description="Dask workers to start, or the number that the scheduler has.")
+    gpu_workers: bool = Field(False, description="Run shards only on workers started with --resources GPU=1.")
+    shard_rows: int = Field(5000, ge=1, description="Rows of a URL table in each shard, the unit of work.")
+
+
+class EncoderConfig(Section):
+    backend: Literal["transformers", "open_clip"] = Field("transformers", description="transformers or open_clip.")
+    model: str = Field(
+        "google/siglip-base-patch16-224",
+        description="For transformers, a model's name or folder. For open_clip, an architecture or a model folder.",
+    )
+    pretrained: str | None = Field(None, description="For an open_clip architecture: a weights tag or a checkpoint.")
+    device: Device = "auto"
+    precision: Literal["auto", "float32"] = Field(
+        "auto", description="auto embeds pictures in int8 on a CPU and float16 on a GPU, if that matches float32."
+    )
+    batch_size: int = Field(128, ge=1, description="Pictures or queries embedded at once.")
+
+
+class ReleaseConfig(Section):
+    name: str = Field(min_length=1, description="The dataset's name, for its card.")
+    creator: str | None = Field(None, pattern=r"^[^@]*$", description="Who publishes it. No e-mail address.")
+    url: str | None = Field(None, description="Where it will be published.")
+    license: str | None = Field(None, description='The license of the collection, as in "cc-by-4.0".')
+    max_side: int = Field(768, ge=64, description="Released pictures are at most this many pixels long.")
+    jpeg_quality: int = Field(92, ge=50, le=100, description="The JPEG quality of released pictures.")
+
+
+class GenerationConfig(Section):
+    enabled: bool = Field(True, description="Generate pictures when no photo fits. false does without.")
+    allow_cpu: bool = Field(False, description="Generate on a machine without a GPU, which is very slow.")
+    model: str = Field("segmind/SSD-1B", description="A diffusers text-to-image model's name or folder.")
+    variant: str | None = Field(None, description='The weights variant to load. Unset: "fp16" for SSD-1B, else none.')
+    device: Device = "auto"
+    candidates: int = Field(4, ge=1, le=10, description="Pictures generated for each prompt.")
+    size: int = Field(1024, ge=64, multiple_of=8, description="Their width and height in pixels.")
+    steps: int = Field(25, ge=1, description="Denoising steps.")
+    guidance: float = Field(9.0, ge=0, description="Guidance scale.")
+    negative_prompt: str = Field(
+        "text, letters, watermark, logo, drawing, cartoon, black and white, sepia, blurry, deformed, nudity",
+        description="What to steer away from.",
+    )
+    seed: int = Field(0, ge=0, description="Each picture's own seed derives from this and what it is to show.")
+    batch_size: int = Field(4, ge=1, description="Pictures generated at once. Halved when GPU memory runs out.")
+
+
+class IndexConfig(Section):
+    """What indexing and searching take from any recipe's settings. `service` is a `clip-retrieval back`."""
+
+    corpus: CorpusConfig
+    download: DownloadConfig
+    compute: ComputeConfig
+    encoder: EncoderConfig
+    min_side: int
+    service: str | None = None
+    service_index: str | None = None
+
+
+class RecipeConfig(Section):
+    """A recipe's settings: each field is a section of the file. The class variables hold dotted keys."""
+
+    PATHS: ClassVar[tuple[str, ...]] = ("corpus.paths",)
+    NAMES_OR_PATHS: ClassVar[tuple[str, ...]] = ("corpus.embeddings_model", "encoder.model", "encoder.pretrained")
+
+    @property
+    @abstractmethod
+    def index(self) -> IndexConfig: ...

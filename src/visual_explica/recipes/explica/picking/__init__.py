@@ -1,0 +1,1 @@
+"""Rounds of picking a picture for each sentence, by people or by score."""

@@ -1,0 +1,129 @@
+"""Every setting of an explica build, and its presets."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from visual_explica.core.settings import (
+    ComputeConfig,
+    CorpusConfig,
+    DownloadConfig,
+    EncoderConfig,
+    GenerationConfig,
+    IndexConfig,
+    RecipeConfig,
+    ReleaseConfig,
+    Section,
+)
+
+
+class PairsConfig(Section):
+    file: str | None = Field(None, description="ExpliCa's CSV, or a table of sentence_a, sentence_b and connective.")
+    sha256: str | None = Field(None, description="The table's SHA-256, if `file` is a URL.")
+    ids: str | None = Field(None, description='Exactly these pairs, as in "0-399,450". Unset: all not rated unrelated.')
+
+
+class TextConfig(Section):
+    pipeline: str = Field("en_core_web_md", description="A spaCy pipeline's name or folder.")
+    name_model: str = Field(
+        "dslim/bert-base-NER", description='A transformers model that helps spaCy find names; "" for spaCy alone.'
+    )
+    query: Literal["natural", "lemmatized"] = Field(
+        "natural", description="natural, or lemmatized for the paper's form with [PERSON]."
+    )
+
+
+class SearchConfig(Section):
+    candidates: int = Field(10, ge=1, le=10, description="Pictures offered for each sentence.")
+    depth: int = Field(100, ge=10, le=10_000, description="How far down the ranking to look for replacements.")
+    service: str | None = Field(
+        None, pattern=r"^https?://", description="A `clip-retrieval back` to search as well, as in http://host:1234."
+    )
+    service_index: str | None = Field(None, description="The name of its index. Unset: its first.")
+
+
+class ScreeningConfig(Section):
+    time_cues: bool = Field(True, description='Drop pictures that show a year, date, clock time, "before", "step 2".')
+    strict_text: bool = Field(False, description="Drop pictures that show any text.")
+    sentence_leak: bool = Field(True, description="Drop pictures whose text spells out the sentence.")
+    max_text_area: float = Field(0.25, gt=0, le=1, description="Drop pictures with more of their area under text.")
+    monochrome: bool = Field(True, description="Drop gray and sepia pictures, which void the grayscale control.")
+    not_a_photo: bool = Field(True, description="Drop logos, icons, charts and screenshots.")
+    unsafe: bool = Field(True, description="Drop sexual and gory pictures, as a best effort.")
+    min_side: int = Field(256, ge=1, description="Drop pictures whose shorter side has fewer pixels.")
+    max_aspect_ratio: float = Field(3.0, ge=1, description="Drop pictures that are more times as long as wide.")
+    near_duplicates: bool = Field(True, description="PickOffer only one of several copies of a picture.")
+
+
+class ReviewConfig(Section):
+    mode: Literal["label-studio", "auto"] = Field(
+        "label-studio", description="label-studio: people pick. auto: the best score wins, for drafts."
+    )
+    threshold: float | None = Field(
+        None, ge=-1, le=1, description="The lowest cosine that auto accepts. Unset: the encoder's calibrated one."
+    )
+    annotators: int = Field(1, ge=1, le=3, description="People who answer each sentence.")
+    max_rounds: int = Field(5, ge=1, description="Rounds for a sentence before it goes to the lead.")
+    max_skips: int = Field(3, ge=1, description="Skips and unusable answers in a round before it goes to the lead.")
+    reuse_pictures: bool = Field(False, description="Let one picture serve several sentences, though never one pair.")
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.mode == "auto"
+
+
+class ExplicaReleaseConfig(ReleaseConfig):
+    name: str = Field("Visual-ExpliCa", min_length=1, description="The dataset's name, for its card.")
+    license: str | None = Field(
+        None, description='The license of your own sentences, as in "cc-by-4.0". ExpliCa keeps its own.'
+    )
+
+
+class ExplicaConfig(RecipeConfig):
+    PATHS = (*RecipeConfig.PATHS, "pairs.file")
+    NAMES_OR_PATHS = (*RecipeConfig.NAMES_OR_PATHS, "text.pipeline", "text.name_model", "generation.model")
+
+    pairs: PairsConfig = PairsConfig()
+    corpus: CorpusConfig = CorpusConfig()
+    download: DownloadConfig = DownloadConfig()
+    compute: ComputeConfig = ComputeConfig()
+    text: TextConfig = TextConfig()
+    encoder: EncoderConfig = EncoderConfig()
+    search: SearchConfig = SearchConfig()
+    screening: ScreeningConfig = ScreeningConfig()
+    review: ReviewConfig = ReviewConfig()
+    generation: GenerationConfig = GenerationConfig()
+    release: ExplicaReleaseConfig = ExplicaReleaseConfig()
+
+    @property
+    def index(self) -> IndexConfig:
+        return IndexConfig(
+            corpus=self.corpus,
+            download=self.download,
+            compute=self.compute,
+            encoder=self.encoder,
+            min_side=self.screening.min_side,
+            service=self.search.service,
+            service_index=self.search.service_index,
+        )
+
+
+PRESETS: dict[str, dict[str, object]] = {
+    "default": {},
+    "paper": {
+        "pairs.file": (
+            "https://raw.githubusercontent.com/martinadh/ExpliCa/87f8706e3869ca2f2a85a0d7d077a61f729f2a63"
+            "/data/explica/explica.csv"
+        ),
+        "pairs.sha256": "28e6078164da1f315a52eebb6748701031cd016745e36296b691ef27eac23f63",
+        "pairs.ids": "0-399",
+        "corpus.paths": ["hf://datasets/fondant-ai/fondant-cc-25m"],
+        # About 64,000 usable pictures, which a laptop fetches and embeds overnight.
+        "corpus.limit": 1_000_000,
+        "text.query": "lemmatized",
+        "encoder.backend": "open_clip",
+        # OpenAI trained with QuickGELU. Plain ViT-B-32 loads the same weights, warns, and embeds wrongly.
+        "encoder.model": "ViT-B-32-quickgelu",
+        "encoder.pretrained": "openai",
+    },
+}

@@ -1,0 +1,159 @@
+"""Where an explica build stands, and the commands that move it on."""
+
+import shlex
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from visual_explica.core.reasons import Reason
+from visual_explica.core.status import Stage, Status, list_stages, typed
+from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
+
+_WHY_THE_LEAD = {
+    Referral.TIE: "the tie-break was tied",
+    Referral.SKIPPED: "it was skipped again and again",
+    Referral.ROUND_LIMIT: "it has had all its rounds",
+    Referral.GENERATED_ALL_REJECTED: "every generated picture was screened out",
+    Referral.NEEDS_APPROVAL: "it is sensitive, and no photo fit",
+    Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed or taken",
+}
+
+
+class PairCounts(BaseModel):
+    """The selected pairs. The last three add up to the first."""
+
+    total: int = 0
+    ready: int = 0
+    pending: int = 0
+    excluded: int = 0
+
+
+class SentenceCounts(BaseModel):
+    """`not_needed` sentences belong to excluded pairs only. The others add up to `total` with it."""
+
+    total: int = 0
+    settled: int = 0
+    waiting: int = 0
+    needs_gpu: int = 0
+    needs_lead: int = 0
+    excluded: int = 0
+    not_needed: int = 0
+
+
+class ScreeningCounts(BaseModel):
+    """Distinct pictures per reason, and the waiting sentences that have fewer candidates than configured."""
+
+    rejected: dict[Reason, int] = {}
+    flagged: dict[Reason, int] = {}
+    short_lists: int = 0
+
+
+class RoundCounts(BaseModel):
+    round: int
+    sentences: int
+    answered: int
+
+
+class ReviewCounts(BaseModel):
+    mode: str = ""
+    answers: dict[str, int] = {}
+    rounds: list[RoundCounts] = []
+    annotators: int = 0
+    agreement: float | None = None
+    median_seconds: float | None = None
+
+
+class LeadCase(BaseModel):
+    sentence: str
+    reason: Referral
+    image_ids: list[str] = []
+
+
+class ExplicaStatus(Status):
+    pairs: PairCounts = PairCounts()
+    not_selected: dict[Exclusion, int] = {}
+    exclusions: dict[Exclusion, int] = {}
+    sentences: SentenceCounts = SentenceCounts()
+    screening: ScreeningCounts = ScreeningCounts()
+    review: ReviewCounts = ReviewCounts()
+    needs_lead: list[LeadCase] = []
+
+    def stages(self) -> list[Stage]:
+        stages = list_stages(
+            {
+                "Not selected": self.not_selected,
+                "Pairs": self.pairs.model_dump(exclude={"total"}),
+                "Excluded": self.exclusions,
+                "Sentences": self.sentences.model_dump(exclude={"total"}),
+                "Pictures": self.corpus.parts,
+                "Screened out": self.screening.rejected,
+                "Flagged": self.screening.flagged,
+                "Answers": self.review.answers,
+            }
+        )
+        if (review := self.review).annotators:
+            alpha = "" if review.agreement is None else f", Krippendorff's alpha {review.agreement}"
+            stages.append(
+                ("Annotators", review.annotators, f"median {review.median_seconds or '?'} s per answer{alpha}")
+            )
+        return stages
+
+    def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
+        yield from (*self._waiting(workspace), *self._needs_gpu(workspace), *self._needs_lead(workspace, max_cases))
+        if self.release:
+            return
+        if not self.pairs.pending:
+            yield "Every pair is excluded, so there is no release. Add a corpus, or see the report for the reasons."
+        elif self.pairs.ready:
+            yield f"Pending pairs hold up the release. To release the {self.pairs.ready} ready:"
+            yield f"{typed('build', workspace)} --partial"
+
+    def _waiting(self, workspace: Workspace) -> Iterator[str]:
+        if self.label_studio_problem:
+            yield self.label_studio_problem
+        if not (count := self.sentences.waiting):
+            return
+        wait = _sentences(count, "waits", "wait")
+        if self.label_studio_problem:
+            yield f"{wait} for annotators."
+        elif self.label_studio_url:
+            yield f"{wait} for annotators at {self.label_studio_url}"
+            yield "Build again to pull their answers."
+        else:
+            yield f"{wait} to be sent to annotators. Start Label Studio, leave it running, and build again:"
+            yield typed("label-studio", workspace)
+        if self.screening.short_lists:
+            yield f"{_sentences(self.screening.short_lists, 'has', 'have')} a short list: too few passed screening."
+
+    def _needs_gpu(self, workspace: Workspace) -> Iterator[str]:
+        if count := self.sentences.needs_gpu:
+            yield f"{_sentences(count, 'needs', 'need')} generated pictures, and this machine has no GPU."
+            yield "Run the build on a machine with one, or allow the CPU, which is very slow, or exclude those pairs:"
+            yield f"{typed('build', workspace)} --set generation.allow_cpu=true"
+            yield f"{typed('build', workspace)} --set generation.enabled=false"
+
+    def _needs_lead(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
+        if not (cases := self.needs_lead):
+            return
+        yield f"{_sentences(len(cases), 'needs', 'need')} the lead. Run one command for each, then build again."
+        for case in cases[:max_cases]:
+            yield f"{case.sentence} ({case.reason}: {_WHY_THE_LEAD[case.reason]})"
+            sentence = f"{'-- ' * case.sentence.startswith('-')}{shlex.quote(case.sentence)}"
+            yield from (f"{typed(command, workspace)} {sentence}" for command in _commands(case))
+        if len(cases[:max_cases]) < len(cases):
+            yield from ("For the rest:", typed("status", workspace))
+
+
+def _commands(case: LeadCase) -> Iterator[str]:
+    if case.reason is Referral.NEEDS_APPROVAL:
+        yield "approve"
+    elif case.image_ids:
+        yield from (f"settle --image {image_id[:12]}" for image_id in dict.fromkeys(case.image_ids))
+    else:
+        yield "reopen"
+    yield "settle --exclude"
+
+
+def _sentences(count: int, singular: str, plural: str) -> str:
+    return f"1 sentence {singular}" if count == 1 else f"{count:,} sentences {plural}"

@@ -1,1 +1,0 @@
-"""Rounds of picking, by people in Label Studio or by score."""

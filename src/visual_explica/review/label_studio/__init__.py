@@ -1,1 +1,0 @@
-"""Picking by people, in Label Studio."""

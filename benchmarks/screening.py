@@ -12,11 +12,12 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import decode, shrink
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.screening import screening_rules
 from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.ocr import TextReader
 from visual_explica.screening.screener import Screener
-from visual_explica.screening.text_rules import has_time_cue
+from visual_explica.screening.text_cues import has_time_cue
 from visual_explica.screening.zero_shot import ZeroShot
 
 _TILE, _COLUMNS = 170, 10
@@ -44,8 +45,9 @@ def main() -> None:
         zero_shot, ids = ZeroShot(embedder.name, embedder.embed_texts), [cache.file_sha256(file) for file in files]
         paths, embeddings = dict(zip(ids, files, strict=True)), dict(zip(ids, vectors, strict=True))
         inspector = Inspector(lambda image_id: paths[image_id].read_bytes(), cache)
-        screener = Screener(ScreeningConfig(), inspector, embeddings.__getitem__, lambda: zero_shot)
-        dropped = [each for each in screener.judge(map(Candidate, ids), None) if each.reasons]
+        screener = Screener(inspector, lambda image_id: zero_shot.suspicions(embeddings[image_id]))
+        rules = screening_rules(ScreeningConfig(), None, embedder.name)
+        dropped = [each for each in screener.judge(map(Candidate, ids), rules) if each.reasons]
         reasons = Counter(str(each.reasons[0]) for each in dropped)
         cues = [repr(inspector.reading(each.image_id).text)[:100] for each in dropped if "time_cue" in each.reasons]
         figure("Photos dropped", f"{len(dropped)}/{len(ids)}, by first reason {dict(reasons)}", *cues)

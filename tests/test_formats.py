@@ -7,6 +7,7 @@ import pytest
 
 import visual_explica
 from tests.support.commands import cli, status
+from visual_explica.recipes.registry import recipe_of
 from visual_explica.release.versions import compare, list_releases
 
 WORKSPACES = sorted(Path(__file__).with_name("fixtures").glob("format-*"))
@@ -28,7 +29,11 @@ def test_an_old_workspace_keeps_every_decision_and_gives_the_same_items(fixture,
     after = status(workspace)
     assert before["pairs"] == after["pairs"] == {"total": 3, "ready": 2, "pending": 0, "excluded": 1}
     assert before["review"]["answers"].items() <= after["review"]["answers"].items()
-    found = compare(fixture / "releases/1.0.0", list_releases(workspace / "releases")[-1])
+    found = compare(
+        recipe_of(fixture / "releases/1.0.0").layout,
+        fixture / "releases/1.0.0",
+        list_releases(workspace / "releases")[-1],
+    )
     assert (found.added, found.removed, found.credits) == ([], [], {})
     # Another JPEG library may encode the same pictures differently.
     assert {column for _, columns in found.changed for column in columns} <= {"image_a", "image_b"}

@@ -9,11 +9,17 @@ from prefect.artifacts import create_table_artifact
 from visual_explica.core.errors import ServiceError
 from visual_explica.core.status import CorpusCounts
 from visual_explica.core.workspace import Workspace
-from visual_explica.recipes.explica.build import open_build
-from visual_explica.recipes.explica.reviewing import Contact
+from visual_explica.generation.generator import Generator
+from visual_explica.index.picture_search import PictureSearch
+from visual_explica.recipes.explica.picking.decisions import PickLog
+from visual_explica.recipes.explica.rejects import Rejects
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
+from visual_explica.recipes.explica.steps.candidates import Shortlister
+from visual_explica.recipes.explica.steps.reviewing import StudioState
 from visual_explica_flows import stages
-from visual_explica_flows.index_flow import index_corpus
+from visual_explica_flows.build import open_build
+from visual_explica_flows.index_flow import index_corpora
 
 FLOW_NAME = "build-visual-explica"
 
@@ -27,37 +33,44 @@ def build_visual_explica(workspace: str, partial: bool = False) -> ExplicaStatus
         partial: Release the ready pairs even though others are pending.
     """
     with open_build(Path(workspace)) as build:
-        stages.read_inputs(build.config)
-        contact = _despite_outage(lambda: stages.pull_answers(build))
-        queries = stages.write_queries(build)
-        corpus = index_corpus(build)
+        home, pictures, inspector, embedder = build.workspace, build.pictures, build.inspector, build.embedder
+        config, log, rejects = home.config(ExplicaConfig), PickLog(home.decisions), Rejects(home.rejects, build.cache)
+        shortlister = Shortlister(pictures, inspector, embedder, rejects, config.screening)
+        generator = Generator(config.generation, build.store, build.notes, build.cache)
 
-        plan = stages.plan_rounds(build)
-        plan = stages.screen(build, plan, stages.search(build, plan, queries))
-        plan = stages.pick_automatically(build, plan)
-        plan = stages.generate(build, plan, queries)
-        plan = stages.pick_automatically(build, plan)
-        contact = _despite_outage(lambda: stages.send_tasks(build, plan, contact))
+        selection = stages.read_inputs(config)
+        studio = _despite_outage(lambda: stages.pull_answers(home, log, config.review))
+        queries = stages.write_queries(selection.sentences, config.text, build.cache)
+        rows = index_corpora(build)
 
-        status = stages.count_funnel(build, plan, corpus, contact)
-        status = stages.release(build, plan, status, partial_allowed=partial)
-        stages.report(build, plan, status)
-    return _conclude(build.workspace, status)
+        plan = stages.plan_rounds(selection, log, pictures, inspector, config)
+        rankings = stages.search(plan, queries, PictureSearch(rows, embedder, config.index), pictures, config)
+        plan = stages.screen(plan, rankings, shortlister, config.search.candidates)
+        plan = stages.pick_automatically(plan, inspector, config.review)
+        plan = stages.generate(plan, queries, generator, shortlister, config)
+        plan = stages.pick_automatically(plan, inspector, config.review)
+        studio = _despite_outage(lambda: stages.send_tasks(plan, studio, home, log, pictures, config.review))
+
+        status = stages.count_progress(plan, selection, rows.counts, studio, log, rejects, config)
+        ready = stages.gather(plan, selection, status, log, pictures, inspector, embedder.identity, config)
+        status = stages.release(ready, home.releases, build.store, partial=partial)
+        stages.report(plan, status, home, log, pictures, rejects)
+    return _conclude(home, status)
 
 
 @flow(name="index-visual-explica", persist_result=False)
 def index_visual_explica(workspace: str) -> CorpusCounts:
     """Only fetches and embeds, giving URLs that failed for a passing reason another try."""
     with open_build(Path(workspace)) as build:
-        return index_corpus(build, retry=True)
+        return index_corpora(build, retry=True).counts
 
 
-def _despite_outage(exchange: Callable[[], Contact]) -> Contact:
+def _despite_outage(exchange: Callable[[], StudioState]) -> StudioState:
     """A release can be made from the log alone, so a stopped Label Studio does not stop the run here."""
     try:
         return exchange()
     except ServiceError as error:
-        return Contact(problem=str(error))
+        return StudioState(problem=str(error))
 
 
 def _conclude(workspace: Workspace, status: ExplicaStatus) -> ExplicaStatus:

@@ -1,4 +1,4 @@
-"""The pipeline's steps as Prefect tasks."""
+"""The steps as Prefect tasks."""
 
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -8,18 +8,11 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
 from visual_explica.core.errors import ServiceError
-from visual_explica.recipes.explica import (
-    funnel,
-    generating,
-    indexing,
-    planning,
-    releasing,
-    reporting,
-    retrieval,
-    reviewing,
-)
-from visual_explica.recipes.explica.preflight import check_build
-from visual_explica.recipes.explica.shard_jobs import run_shard_job
+from visual_explica.index.backlog import write_backlog
+from visual_explica.index.checks import check_others_shards
+from visual_explica.index.shard_jobs import run_shard_job
+from visual_explica.recipes.explica.steps import candidates, counting, planning, releasing, reporting, reviewing
+from visual_explica.recipes.explica.text import queries
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -38,18 +31,20 @@ def _is_passing_failure(_task: object, _run: object, state: State[Any]) -> bool:
     return isinstance(state.data, ServiceError)
 
 
-read_inputs = _stage("read-pairs", check_build)
-write_queries = _stage("write-queries", planning.prepare_queries, network=True)
-list_missing_shards = _stage("list-missing-shards", indexing.list_missing_shards, network=True)
+list_missing_shards = _stage("list-missing-shards", write_backlog, network=True)
 make_shard = _stage("make-shard", run_shard_job, network=True)
-take_stock = _stage("take-stock", indexing.take_stock, network=True)
+check_shards = _stage("check-shards", check_others_shards, network=True)
+
+read_inputs = _stage("read-pairs", planning.check_inputs)
+write_queries = _stage("write-queries", queries.write_queries, network=True)
 pull_answers = _stage("pull-answers", reviewing.pull_answers, network=True)
 plan_rounds = _stage("plan-rounds", planning.make_plan)
-search = _stage("search", retrieval.search_photos, network=True)
-screen = _stage("screen", retrieval.screen_photos, network=True)
+search = _stage("search", candidates.search_photos, network=True)
+screen = _stage("screen", candidates.screen_photos, network=True)
 pick_automatically = _stage("pick-automatically", reviewing.pick_automatically)
-generate = _stage("generate", generating.generate_pictures, network=True)
+generate = _stage("generate", candidates.generate_pictures, network=True)
 send_tasks = _stage("send-tasks", reviewing.send_tasks, network=True)
-count_funnel = _stage("count-funnel", funnel.count_funnel)
+count_progress = _stage("count-funnel", counting.count_progress)
+gather = _stage("gather-pairs", releasing.gather_pairs)
 release = _stage("release", releasing.release_pairs)
 report = _stage("report", reporting.write_report)

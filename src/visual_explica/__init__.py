@@ -20,6 +20,7 @@ def load(path_or_url: str | os.PathLike[str], config: Literal["default", "shortc
         path_or_url: Its folder, or an address such as `s3://bucket/1.0.0` or `hf://datasets/owner/name@v1.0.0`.
         config: "default" has a row for each item, and "shortcut" one for each item and grayscale condition.
     """
+    from visual_explica.recipes.registry import recipe_named
     from visual_explica.release.loading import load_release
 
-    return load_release(os.fspath(path_or_url), config)
+    return load_release(os.fspath(path_or_url), config, lambda manifest: recipe_named(manifest.recipe).layout)

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.commands import cli, free_port, settings, status
 from tests.support.label_studio import result, values
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, SENTENCES
+from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, SENTENCES, readable_text
 from visual_explica.annotation.label_studio import connection
 
 
@@ -242,7 +242,8 @@ def test_a_team_decides_by_majority_or_tie_break_and_the_release_hides_its_addre
     release = workspace / "releases/1.0.0"
     images = pd.read_parquet(release / "images.parquet").set_index("image_id")
     assert list(images.picked_by[values(first)[1]]) == ["annotator-2", "annotator-3"]
-    assert not any(b"example.org" in path.read_bytes() for path in release.rglob("*") if path.is_file())
+    assert "annotator-2" in readable_text(release)
+    assert "example.org" not in readable_text(release)
 
 
 def test_a_deleted_project_is_made_again_with_the_unanswered_tasks_only(workspace, lead):

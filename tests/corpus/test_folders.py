@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.pictures import write_csv
@@ -5,11 +7,13 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.catalog import Catalog
+from visual_explica.corpus.kinds import open_corpora
 from visual_explica.corpus.licenses import parse_license
 
 
 def catalog(*folders, **options):
-    return Catalog(folders, CorpusConfig(**options), Cache(None))
+    config = CorpusConfig(paths=list(map(str, folders)), **options)
+    return Catalog(open_corpora(config, Cache(None)), config)
 
 
 @pytest.mark.parametrize(
@@ -43,9 +47,9 @@ def test_every_row_of_several_corpora_is_used_or_dropped_with_a_reason(folder, t
     (tmp_path / "two/sub").mkdir()
     (tmp_path / "two/sub/copy.jpg").write_bytes(b"a.jpg")
     found = catalog(folder, tmp_path / "two")
-    assert sorted(path.name for path in found.usable.values()) == ["a.jpg", "\u00e9.jpg"]
+    assert sorted(Path(each.path).name for each in found.usable.values()) == ["a.jpg", "\u00e9.jpg"]
     assert found.dropped == {"no_derivatives": 1, "unknown_license": 2, "missing_file": 1, "duplicate": 1}
-    assert found.pictures[next(iter(found.usable))].license_url == "https://creativecommons.org/licenses/by/4.0/"
+    assert found.listings[next(iter(found.usable))].license_url == "https://creativecommons.org/licenses/by/4.0/"
 
 
 def test_the_config_can_allow_any_license(folder):
@@ -69,7 +73,7 @@ def test_a_file_may_be_listed_twice_but_not_with_two_licenses(tmp_path):
     (tmp_path / "a.jpg").touch()
     rows = [("file_name", "license", "author"), ("a.jpg", "by", "Ann\u00a0Lee"), ("a.jpg", "CC BY 4.0", "")]
     write_csv(tmp_path / "metadata.csv", rows)
-    assert [picture.author for picture in catalog(tmp_path).pictures.values()] == ["Ann Lee"]
+    assert [picture.author for picture in catalog(tmp_path).listings.values()] == ["Ann Lee"]
     write_csv(tmp_path / "metadata.csv", [*rows, ("a.jpg", "by-nd", "")])
     with pytest.raises(InputError, match=r"row 4: row 2 gives a\.jpg another license"):
         catalog(tmp_path)

@@ -17,7 +17,7 @@ from tests.support.workspaces import COFFEE, open_offers, pair_rows
 from visual_explica.core.cache import Cache
 from visual_explica.core.files import file_sha256, sha256
 from visual_explica.core.settings import CorpusConfig
-from visual_explica.corpus.row_sources import UrlTable
+from visual_explica.corpus.kinds.url_table import UrlTable
 from visual_explica.corpus.sampling import rank_stride
 from visual_explica.corpus.web.addresses import web_url
 from visual_explica.pictures.decoder import embedded_credits

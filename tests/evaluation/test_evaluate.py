@@ -17,8 +17,8 @@ from PIL import Image
 from benchmarks.mock_web import mock_web
 from tests.support.commands import PROGRAMS, cli
 from tests.support.pictures import photo
+from visual_explica.evaluation.items import side_by_side
 from visual_explica.evaluation.local_model import LocalModel
-from visual_explica.evaluation.pictures import side_by_side
 
 SMOL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 

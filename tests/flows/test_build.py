@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import pandas as pd
 from tests.support.commands import cli, settings, status
 from tests.support.models import tiny_generation
 from tests.support.pictures import photo, write_csv
-from tests.support.workspaces import FLOWER, log_answers, pair_rows
+from tests.support.workspaces import FLOWER, SENTENCES, contents, log_answers, pair_rows
 from visual_explica.core.workspace import Workspace
 
 HEAVY = {"torch", "spacy", "onnxruntime", "transformers", "diffusers"}
@@ -80,3 +81,25 @@ def test_missing_inputs_are_named(tmp_path):
     photo("rocket").save(tmp_path / "rocket.jpg")
     assert "no metadata.csv" in cli("build", tmp_path / "ws", "--pairs", table, "--corpus", tmp_path, expect=2).err
     assert "not a workspace" in cli("status", tmp_path, expect=2).err
+
+
+def test_deleting_the_cache_changes_no_output(workspace, tiny_sdxl):
+    """The rejects are of sentences since settled, and the generated pictures could not be made again here."""
+    options = settings(**tiny_generation(tiny_sdxl), generation__device="cpu", screening__min_side=420)
+    cli("build", workspace, *options, *settings(generation__size=424))
+    log_answers(workspace, dict.fromkeys(SENTENCES[:2], 0) | {FLOWER: "none"})
+    cli("build", workspace, "--partial")
+    cli("build", workspace, "--partial", *settings(generation__allow_cpu=False))
+    assert status(workspace)["screening"]["rejected"]
+    assert status(workspace)["sentences"]["needs_gpu"] == 0
+    before = contents(workspace, but=["cache"])
+    shutil.rmtree(workspace / "cache")
+    cli("build", workspace, "--partial")
+    assert contents(workspace, but=["cache"]) == before
+
+
+def test_commands_that_only_look_write_nothing(workspace):
+    before = contents(workspace, but=["cache"])
+    cli("status", workspace)
+    cli("search", workspace, FLOWER)
+    assert contents(workspace, but=["cache"]) == before

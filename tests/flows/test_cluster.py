@@ -13,7 +13,7 @@ from prefect.settings import PREFECT_API_URL
 from tests.support.commands import PROGRAMS, cli, free_port, settings, status, wait_for
 from tests.support.web import HANG, index_contents, photo_site, site_photos, url_table
 from visual_explica.core.servers import answers
-from visual_explica.recipes.explica import shard_jobs
+from visual_explica.index import shard_jobs
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,7 @@ def test_a_kill_in_any_stage_loses_no_decision_and_changes_no_byte(workspace, le
     shutil.rmtree(workspace / "index")
     shutil.rmtree(workspace / "images")
     options = settings(text__name_model="", encoder__device="cpu", **tiny_generation(tiny_sdxl))
-    for stage in ("write_queries", "make_shard", "take_stock", "search", "screen", "send_tasks"):
+    for stage in ("write_queries", "make_shard", "check_shards", "search", "screen", "send_tasks"):
         kill_in(stage, workspace, *options)
     cli("build", workspace)
     tasks = lead.tasks(workspace)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from visual_explica.core.cache import Cache
+from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import GenerationConfig
 from visual_explica.generation import generator as generator_module
@@ -63,6 +63,7 @@ def test_a_failed_half_precision_picture_is_made_again_in_float32(pipeline, conf
 
 def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(config, tmp_path, monkeypatch):
     store, cache, real, asked = ImageStore(tmp_path), Cache(None), Diffusion.sample, []
+    notes = Notes(tmp_path / "notes", cache)
 
     def interrupted_once(self, prompt, seeds):
         asked.append(len(seeds))
@@ -73,12 +74,14 @@ def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(co
 
     monkeypatch.setattr(Diffusion, "sample", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
-        Generator(config, store, cache).candidates("A cat sat.", "a cat")
-    image_ids = Generator(config, store, cache).candidates("A cat sat.", "a cat")
+        Generator(config, store, notes, cache).generate("A cat sat.", "a cat")
+    image_ids = Generator(config, store, notes, cache).generate("A cat sat.", "a cat")
     assert asked == [4, 1]
     assert len({store.picture(image_id).seed for image_id in image_ids}) == 4
 
     monkeypatch.setattr(generator_module, "choose_device", lambda _: "cpu")
-    laptop = Generator(config.model_copy(update={"allow_cpu": False}), store, cache)
-    assert laptop.candidates("A cat sat.", "a cat") == image_ids
-    assert laptop.candidates("Another cat sat.", "a cat") is None
+    laptop = Generator(
+        config.model_copy(update={"allow_cpu": False}), store, Notes(tmp_path / "notes", Cache(None)), Cache(None)
+    )
+    assert laptop.generate("A cat sat.", "a cat") == image_ids
+    assert laptop.generate("Another cat sat.", "a cat") is None

@@ -11,7 +11,7 @@ import pytest
 import webdataset
 from PIL import Image
 
-from tests.support.workspaces import CAT, COFFEE
+from tests.support.workspaces import CAT, COFFEE, readable_text
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +68,5 @@ def test_it_credits_every_picture_and_holds_no_local_path(release):
     credits = (release / "ATTRIBUTION.md").read_text()
     for image in pd.read_parquet(release / "images.parquet").itertuples():
         assert all(text in credits for text in (image.image_id, image.author, image.source_url, image.license_url))
-    local = str(release.parents[2]).encode()
-    assert not any(local in path.read_bytes() for path in release.rglob("*") if path.is_file())
+    assert str(release.parents[2]) not in readable_text(release)
     assert "Draft" not in (release / "README.md").read_text()

@@ -3,9 +3,10 @@ from PIL import ImageOps
 
 from tests.support.pictures import NAMES, encoded, photo, views
 from visual_explica.pictures.decoder import decode
+from visual_explica.recipes.explica.screening import spells_out
 from visual_explica.screening.color import measure_color
 from visual_explica.screening.duplicates import group_copies, take_fingerprint
-from visual_explica.screening.text_rules import has_time_cue, spells_out
+from visual_explica.screening.text_cues import has_time_cue
 
 SEPIA = (0.393, 0.769, 0.189, 0, 0.349, 0.686, 0.168, 0, 0.272, 0.534, 0.131, 0)
 

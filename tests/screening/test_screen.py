@@ -11,6 +11,7 @@ from tests.support.commands import cli, settings
 from tests.support.pictures import NAMES, encoded, photo
 from visual_explica.core.cache import Cache
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.screening import screening_rules
 from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.ocr import TextReader
@@ -20,11 +21,12 @@ from visual_explica.screening.zero_shot import ZeroShot
 NO_ENCODER = {"not_a_photo": False, "unsafe": False}
 
 
-def screener(pictures, cache=None, zero_shot=None, **options):
-    inspector = Inspector(lambda name: encoded(pictures[name], "PNG"), cache or Cache(None))
-    return Screener(
-        ScreeningConfig(**NO_ENCODER | options), inspector, lambda _: np.array([0.0, 1.0]), lambda: zero_shot
-    )
+def screener(pictures, cache=None, suspicions=lambda _: ()):
+    return Screener(Inspector(lambda name: encoded(pictures[name], "PNG"), cache or Cache(None)), suspicions)
+
+
+def rules(encoder="", **options):
+    return screening_rules(ScreeningConfig(**NO_ENCODER | options), "Any.", encoder)
 
 
 def test_each_file_gets_its_reason_and_no_bad_one_stops_the_run(tmp_path):
@@ -73,13 +75,13 @@ def test_a_list_is_refilled_past_rejects_and_copies_and_each_picture_is_read_onc
         Candidate(name) for name in ("rocket", "copy", "dated", "china", "refused copy", "coffee", "chelsea", "flower")
     ]
     cache = Cache(None)
-    shortlist = screener(pictures, cache).shortlist("Any.", ranking, 3, avoid={"china"})
+    shortlist = screener(pictures, cache).shortlist(ranking, rules(), 3, {"china"}, distinct=True)
     assert [each.image_id for each in shortlist.kept] == ["rocket", "coffee", "chelsea"]
     reasons = {each.image_id: each.reasons for each in shortlist.rejected}
     assert reasons == {"copy": ("near_duplicate",), "dated": ("time_cue",), "refused copy": ("near_duplicate",)}
 
     monkeypatch.delattr(TextReader, "read")
-    relaxed = screener({}, cache, time_cues=False, near_duplicates=False).shortlist("Any.", ranking, 3)
+    relaxed = screener({}, cache).shortlist(ranking, rules(time_cues=False), 3, (), distinct=False)
     assert [each.image_id for each in relaxed.kept] == ["rocket", "copy", "dated"]
 
 
@@ -88,7 +90,6 @@ def test_only_a_calibrated_encoder_drops_what_it_suspects(model, drops):
     def embed(texts):
         return np.array([[0.0, 1.0] if "gore" in text else [1.0, 0.0] for text in texts])
 
-    [verdict] = screener({"a": photo("coffee")}, zero_shot=ZeroShot(model, embed), unsafe=True).judge(
-        [Candidate("a")], None
-    )
+    judge = screener({"a": photo("coffee")}, None, lambda _: ZeroShot(model, embed).suspicions(np.array([0, 1]))).judge
+    [verdict] = judge([Candidate("a")], rules(model, unsafe=True))
     assert (verdict.reasons, verdict.flags) == ((("unsafe",), ()) if drops else ((), ("unsafe",)))

@@ -5,14 +5,22 @@ import shutil
 from datetime import UTC, datetime
 from uuid import uuid4
 
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support.commands import cli
 from tests.support.pictures import NAMES, views, write_corpus, write_csv
-from visual_explica.recipes.explica.build import open_build
-from visual_explica.recipes.explica.picking.decisions import PickAnswer
-from visual_explica.recipes.explica.planning import make_plan, prepare_queries
-from visual_explica.recipes.explica.retrieval import screen_photos, search_photos
+from visual_explica.core.workspace import Workspace
+from visual_explica.index.picture_search import PictureSearch
+from visual_explica.index.searchable_rows import SearchableRows
+from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
+from visual_explica.recipes.explica.rejects import Rejects
+from visual_explica.recipes.explica.selection import read_selection
+from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.steps.candidates import Shortlister, screen_photos, search_photos
+from visual_explica.recipes.explica.steps.planning import make_plan
+from visual_explica.recipes.explica.text.queries import write_queries
+from visual_explica_flows.build import open_build
 
 ASTRONAUT, ROCKET = "The astronaut posed in her orange space suit.", "The rocket stood ready on the launch pad."
 CAT, COFFEE = "A tabby cat with green eyes kept Omar awake.", "Omar needed a cup of espresso."
@@ -63,9 +71,16 @@ def data_hashes(release):
 
 
 def open_offers(workspace):
+    """As a build would make them, without a server."""
     with open_build(workspace) as build:
-        plan = make_plan(build)
-        plan = screen_photos(build, plan, search_photos(build, plan, prepare_queries(build)))
+        home, pictures, config = build.workspace, build.pictures, build.workspace.config(ExplicaConfig)
+        selection, rejects = read_selection(config.pairs), Rejects(home.rejects, build.cache)
+        queries = write_queries(selection.sentences, config.text, build.cache)
+        search = PictureSearch(SearchableRows(build.shards), build.embedder, config.index)
+        plan = make_plan(selection, PickLog(home.decisions), pictures, build.inspector, config)
+        shortlister = Shortlister(pictures, build.inspector, build.embedder, rejects, config.screening)
+        rankings = search_photos(plan, queries, search, pictures, config)
+        plan = screen_photos(plan, rankings, shortlister, config.search.candidates)
         return {sentence: ask.offer for sentence, ask in plan.to_ask().items()}
 
 
@@ -80,8 +95,7 @@ def log_answers(workspace, choices):
     """Answers open offers without a server. Returns the ids picked."""
     offers = open_offers(workspace)
     answers = [answer(offers[sentence], choice) for sentence, choice in choices.items()]
-    with open_build(workspace) as build:
-        build.log.append(answers)
+    PickLog(Workspace(workspace).decisions).append(answers)
     return {each.sentence: each.pick for each in answers}
 
 
@@ -109,3 +123,15 @@ def demo_workspace(tmp_path_factory, prefect_api):
     root = tmp_path_factory.mktemp("demo") / "ws"
     cli("demo", root)
     return root
+
+
+def readable_text(release):
+    """All that its files say. Parquet is compressed, so a search of its bytes could miss anything."""
+    files = [path for path in release.rglob("*") if path.is_file()]
+    tables = [str(pq.read_table(path).to_pylist()) for path in files if path.suffix == ".parquet"]
+    return "".join([*tables, *(path.read_text(errors="ignore") for path in files)])
+
+
+def contents(folder, but=()):
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.relative_to(folder).parts[0] not in but)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}

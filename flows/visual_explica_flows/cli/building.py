@@ -13,7 +13,7 @@ from visual_explica.core.files import shown
 from visual_explica.core.status import list_stages
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
-from visual_explica.recipes.explica.status import ExplicaStatus
+from visual_explica.recipes.registry import recipe_named
 from visual_explica_flows.cli.options import AsJson, Assignments, Corpora, Ids, WorkspaceArgument, changed_settings
 from visual_explica_flows.cli.output import print_json_line, print_stages, print_status
 
@@ -86,7 +86,7 @@ def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
     """Show the funnel and the next step, as of the last run."""
 
     opened = Workspace.open(workspace)
-    current = ExplicaStatus.read(opened.status)
+    current = recipe_named(opened.recipe).status.read(opened.status)
     if as_json:
         print_json_line(**current.model_dump(mode="json"), next=current.next_steps(opened))
     else:
@@ -95,11 +95,12 @@ def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
 
 def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Assignments = None) -> None:
     """Only fetch and embed the corpus. URLs that failed for a passing reason get another try."""
-    from visual_explica.recipes.explica.preflight import check_corpus
+    from visual_explica.index.checks import check_corpora
 
-    changes = changed_settings(ExplicaConfig, assignments, {"corpus.paths": corpus})
-    check_corpus(Workspace(workspace).config(ExplicaConfig, changes))
-    opened = Workspace.create(workspace, ExplicaConfig, changes)
+    kind = recipe_named(Workspace(workspace).recipe).config
+    changes = changed_settings(kind, assignments, {"corpus.paths": corpus})
+    check_corpora(Workspace(workspace).config(kind, changes).index)
+    opened = Workspace.create(workspace, kind, changes)
     counts = _flows().index_visual_explica(str(opened.root))
     print_stages(list_stages({"Pictures": counts.parts}))
     for line in counts.next_steps(opened):
@@ -114,9 +115,9 @@ def _build_settings(
 
 
 def _build(root: Path, changes: dict[str, object], partial: bool) -> None:
-    from visual_explica.recipes.explica.preflight import check_build
+    from visual_explica.recipes.explica.steps.planning import check_inputs
 
-    check_build(Workspace(root).config(ExplicaConfig, changes))
+    check_inputs(Workspace(root).config(ExplicaConfig, changes))
     workspace = Workspace.create(root, ExplicaConfig, changes)
     print_status(workspace, _flows().build_visual_explica(str(workspace.root), partial), max_cases=5)
 

@@ -1,18 +1,19 @@
 """Commands that measure a model on a release."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from visual_explica.core.progress import stderr
-from visual_explica.evaluation.questions import Task
+from visual_explica.evaluation.scores import Scores
+from visual_explica.recipes.registry import ALL_TASKS, recipe_of
 from visual_explica_flows.cli.options import AsJson, ReleaseArgument
 
-if TYPE_CHECKING:
-    from visual_explica.core.scores import Scores
-
 _IDS_SHOWN = 10
+
+TaskName = StrEnum("TaskName", {name: name for name in ALL_TASKS})  # type: ignore[misc]
 
 
 def evaluate(
@@ -24,7 +25,7 @@ def evaluate(
         ),
     ],
     tasks: Annotated[
-        list[Task] | None, typer.Option("--task", help="Repeat it for several. Default: the first six.")
+        list[TaskName] | None, typer.Option("--task", help="Repeat it for several. Default: the first six.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many items, in whole pairs.")] = None,
     likelihood: Annotated[bool, typer.Option("--likelihood", help="Take a local model's likeliest option.")] = False,
@@ -33,11 +34,12 @@ def evaluate(
 ) -> None:
     """Run the benchmark. Repeating the command resumes it."""
     from visual_explica.core.files import shown
-    from visual_explica.recipes.explica.evaluating.results import Results
-    from visual_explica.recipes.explica.evaluating.runs import Run, evaluate_tasks
+    from visual_explica.evaluation.results import Results
+    from visual_explica.evaluation.runs import Run, evaluate_tasks
 
-    results = Results(release, out)
-    chosen = list(dict.fromkeys(tasks or (task for task in Task if task is not Task.CAPTIONED_TEXT_ONLY)))
+    results = Results(release, out, recipe_of(release).tasks)
+    chosen = [ALL_TASKS[name] for name in dict.fromkeys(tasks or ())]
+    chosen = chosen or [task for task in recipe_of(release).tasks if not task.is_control]
     for scores in evaluate_tasks(results, Run(model, limit, likelihood, max_tokens), chosen):
         _print_scores(scores)
         if scores.failed:
@@ -50,28 +52,29 @@ def score(
     answers: Annotated[
         Path, typer.Argument(metavar="ANSWERS", help="A table of item_id and answer.", show_default=False)
     ],
-    task: Annotated[Task, typer.Option(help="The task that they answer.", show_default=False)],
+    task: Annotated[TaskName, typer.Option(help="The task that they answer.", show_default=False)],
     as_json: AsJson = False,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model's name. Default: the file's.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Also add the scores to the report there.")] = None,
 ) -> None:
     """Score answers that were produced elsewhere."""
-    from visual_explica.recipes.explica.evaluating.results import Results, score_table
+    from visual_explica.evaluation.answer_table import score_table
+    from visual_explica.evaluation.results import Results
 
-    scores = score_table(release, answers, task, model or answers.stem)
+    scores = score_table(release, answers, ALL_TASKS[task], model or answers.stem)
     for kind, ids in (("have no answer", scores.missing_ids), ("are not in the release", scores.unknown_ids)):
         if ids:
             more = f", and {len(ids) - _IDS_SHOWN:,} more that --json lists" if len(ids) > _IDS_SHOWN else ""
             stderr.print(f"Warning: these ids {kind}, and are not scored: {', '.join(ids[:_IDS_SHOWN])}{more}")
     if out:
-        Results(release, out).add(scores)
+        Results(release, out, recipe_of(release).tasks).add(scores)
     if as_json:
         print(scores.model_dump_json())
     else:
         _print_scores(scores)
 
 
-def _print_scores(scores: "Scores") -> None:
+def _print_scores(scores: Scores) -> None:
     print(
         f"{scores.task}: {scores.answered:,} answered, {scores.out_of_format:,} out of format; {scores.failed:,} failed"
     )

@@ -23,7 +23,7 @@ def pairs(file: Table, ids: Ids = None) -> None:
     from visual_explica.recipes.explica.pair_table import read_pairs
     from visual_explica.recipes.explica.selection import select_pairs
 
-    for pair in select_pairs(read_pairs(file).pairs, ids).pairs:
+    for pair in select_pairs(read_pairs(file), ids).pairs:
         for item in pair.items:
             sentences = {"sentence_a": item.sentence_a, "sentence_b": item.sentence_b}
             print_json_line(pair_id=pair.pair_id, **sentences, connective=item.connective)
@@ -48,18 +48,19 @@ def search(
 ) -> None:
     """Print the pictures nearest to each text, as typed and unscreened."""
     from visual_explica.core.workspace import Workspace
-    from visual_explica.recipes.explica.build import read_build
-    from visual_explica.recipes.explica.finder import Finder
+    from visual_explica.index.picture_search import PictureSearch
+    from visual_explica.index.searchable_rows import SearchableRows
+    from visual_explica_flows.build import read_build
 
     if not all(text.strip() for text in texts):
         raise InputError("A query is empty.")
     with read_build(Workspace.open(workspace)) as build:
-        finder = Finder(build)
-        if finder.is_empty:
+        pictures = PictureSearch(SearchableRows(build.shards), build.embedder, build.config)
+        if pictures.is_empty:
             raise InputError(f"{workspace} has no pictures indexed with {build.embedder.name}. Run `index` first.")
-        for text, hits in zip(texts, finder.search(texts, k), strict=True):
+        for text, hits in zip(texts, pictures.search(texts, k), strict=True):
             for rank, hit in enumerate(hits, 1):
-                listing = finder.listing(hit)
+                listing = hit.listing()
                 found = {"score": round(hit.score, 6), "source": listing.location, "image_id": listing.image_id}
                 print_json_line(query=text, rank=rank, **found)
 
@@ -70,16 +71,16 @@ def screen(
     assignments: Assignments = None,
 ) -> None:
     """Print whether each picture would be shown to annotators, and if not, why."""
-    from visual_explica.recipes.explica.loose_files import screen_files
+    from visual_explica.recipes.explica.screening import screen_files
 
     with _without_workspace(assignments) as (config, cache):
-        for each in list(screen_files(images, sentence, config, cache)):
+        for each in list(screen_files(images, sentence, config.screening, config.encoder, cache)):
             verdict = {"ok": not each.reasons, "reasons": each.reasons, "flags": each.flags}
             print_json_line(file=str(each.file), **verdict, text=each.text, width=each.width, height=each.height)
 
 
 @contextmanager
-def _without_workspace(assignments: list[str] | None) -> Iterator[tuple["ExplicaConfig", "Cache"]]:
+def _without_workspace(assignments: list[str] | None) -> Iterator[tuple[ExplicaConfig, "Cache"]]:
     from visual_explica.core.cache import Cache
     from visual_explica.core.settings_file import read_config
 

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica_flows.cli.options import WorkspaceArgument
 
 if TYPE_CHECKING:
-    from visual_explica.recipes.explica.build import Build
+    from visual_explica.recipes.explica.picking.lead import Lead
 
 Sentence = Annotated[str, typer.Argument(metavar="SENTENCE", help="The sentence, as in the table.", show_default=False)]
 
@@ -23,15 +25,13 @@ def settle(
     exclude: Annotated[bool, typer.Option("--exclude", help="Exclude the pairs that hold it.")] = False,
 ) -> None:
     """Give a sentence a picture, or exclude it, whatever annotators said."""
-    from visual_explica.recipes.explica.picking import lead
-
     if exclude == (image is not None):
         raise InputError("Give either --image ID or --exclude.")
-    with _deciding(workspace) as build:
+    with _deciding(workspace) as lead:
         if image is None:
-            lead.rule(build, "exclude", sentence)
+            lead.rule("exclude", sentence)
         else:
-            lead.settle(build, sentence, image)
+            lead.settle(sentence, image)
 
 
 def supply(
@@ -44,29 +44,21 @@ def supply(
     source_url: Annotated[str | None, typer.Option(help="Where it is published.")] = None,
 ) -> None:
     """Settle a sentence with a picture of your own."""
-    from visual_explica.recipes.explica.picking import lead
-
-    with _deciding(workspace) as build:
-        image_id = lead.supply(
-            build, sentence, file, license, {"author": author, "title": title, "source_url": source_url}
-        )
+    with _deciding(workspace) as lead:
+        image_id = lead.supply(sentence, file, license, {"author": author, "title": title, "source_url": source_url})
         print(f"Its image id is {image_id}")
 
 
 def reopen(workspace: WorkspaceArgument, sentence: Sentence) -> None:
     """Set aside all that was decided for a sentence, and offer it afresh."""
-    from visual_explica.recipes.explica.picking import lead
-
-    with _deciding(workspace) as build:
-        lead.rule(build, "reopen", sentence)
+    with _deciding(workspace) as lead:
+        lead.rule("reopen", sentence)
 
 
 def approve(workspace: WorkspaceArgument, sentence: Sentence) -> None:
     """Allow pictures to be generated for a sensitive sentence."""
-    from visual_explica.recipes.explica.picking import lead
-
-    with _deciding(workspace) as build:
-        lead.rule(build, "approve", sentence)
+    with _deciding(workspace) as lead:
+        lead.rule("approve", sentence)
 
 
 def ban(
@@ -77,10 +69,9 @@ def ban(
 ) -> None:
     """Keep a picture out of every later offer and release, for good, and list the releases that hold it."""
     from visual_explica.core.files import shown
-    from visual_explica.recipes.explica.picking import lead
 
-    with _deciding(workspace) as build:
-        holding = lead.ban(build, image)
+    with _deciding(workspace) as lead:
+        holding = lead.ban(image, Workspace(workspace).releases)
         print("These releases hold it. Withdraw any that you have published:" if holding else "No release holds it.")
         for release in holding:
             print(f"    {shown(release)}")
@@ -91,16 +82,20 @@ def import_answers(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An export in the format JSON.", show_default=False)],
 ) -> None:
     """Log the answers in a file exported from Label Studio."""
-    from visual_explica.recipes.explica.picking import lead
+    from visual_explica.annotation.label_studio import answers
+    from visual_explica.recipes.explica.picking.form import PICK_FORM
 
-    with _deciding(workspace) as build:
-        print(f"New or edited answers: {lead.import_answers(build, file)}")
+    with _deciding(workspace) as lead:
+        print(f"New or edited answers: {answers.import_answers(PICK_FORM, lead.log, file)}")
 
 
 @contextmanager
-def _deciding(workspace: Path) -> Iterator["Build"]:
-    from visual_explica.recipes.explica.build import open_build
+def _deciding(workspace: Path) -> Iterator["Lead"]:
+    from visual_explica.recipes.explica.picking.decisions import PickLog
+    from visual_explica.recipes.explica.picking.lead import Lead
+    from visual_explica_flows.build import open_build
 
     with open_build(workspace) as build:
-        yield build
+        log, config = PickLog(build.workspace.decisions), build.workspace.config(ExplicaConfig)
+        yield Lead(log, build.store, build.inspector, config, build.cache)
     print("Logged. The next build applies it.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from visual_explica.recipes.registry import recipe_of
 from visual_explica_flows.cli.options import ReleaseArgument
 
 
@@ -12,7 +13,7 @@ def verify(release: ReleaseArgument) -> None:
     """Check a release's hashes, schemas, labels, gray pictures and licenses."""
     from visual_explica.release.verify import verify_release
 
-    problems = verify_release(release)
+    problems = verify_release(recipe_of(release).layout, release)
     for problem in problems:
         print(f"{problem.file}: {problem.cause}")
     if problems:
@@ -25,16 +26,12 @@ def diff(
     new: Annotated[Path, typer.Argument(metavar="NEW", help="Another release's folder.", show_default=False)],
 ) -> None:
     """List the items, credits and files that differ between two releases."""
-    from visual_explica.release.layout import Row, read_manifest
+    from visual_explica.release.files import read_manifest
     from visual_explica.release.versions import compare
 
-    def describe(row: Row) -> str:
-        return (
-            f"{row['item_id']} (pair {row['pair_id']}): {row['sentence_a']} [{row['connective']}] {row['sentence_b']}"
-        )
-
     before, after = read_manifest(old), read_manifest(new)
-    found = compare(old, new)
+    layout = recipe_of(new).layout
+    found, describe = compare(layout, old, new), layout.describe
     files = sorted({name for name, _ in before.files.items() ^ after.files.items()})
     print(
         f"{before.version} to {after.version}. Items: {len(found.added)} added, {len(found.removed)} removed, "
@@ -60,7 +57,7 @@ def publish(
     """Verify a release and copy it to a store, or to a private Hugging Face dataset with a version tag."""
     from visual_explica.release.publishing import publish_release
 
-    done = publish_release(release, destination, public=public, dry_run=dry_run)
+    done = publish_release(recipe_of(release).layout, release, destination, public=public, dry_run=dry_run)
     if not done.files:
         print(f"{done.address} has this release already.")
     elif dry_run:

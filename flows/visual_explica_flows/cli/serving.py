@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from visual_explica.core.errors import ServiceError
-from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.registry import recipe_named
 from visual_explica_flows.cli.options import WorkspaceArgument
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on, on loopback.")]
@@ -28,7 +28,7 @@ def serve(
     from visual_explica_flows.deployment import prefect_server, serve_deployment
 
     opened = Workspace.open(workspace)
-    opened.config(ExplicaConfig)
+    opened.config(recipe_named(opened.recipe).config)
     _treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), prefect_server(opened, port) as url:
         print(
@@ -52,7 +52,7 @@ def label_studio(
     from visual_explica.annotation.label_studio.local_server import run_server
     from visual_explica.core.workspace import Workspace
 
-    opened = Workspace.create(workspace, ExplicaConfig, {})
+    opened = Workspace.create(workspace, recipe_named(Workspace(workspace).recipe).config, {})
     _treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), run_server(opened, port, all_addresses=all_addresses) as server:
         print(

@@ -82,6 +82,11 @@ class DecisionLog(Generic[AnswerT, RulingT]):
         self._lines = lines
         self.decisions += new
 
+    @property
+    def size(self) -> int:
+        """In bytes. It only grows, so this tells whether anything is new."""
+        return self._path.stat().st_size if self._path.exists() else 0
+
     def answers(self) -> dict[str, AnswerT]:
         """The current form of each answer, by its id."""
         return {each.answer_id: cast("AnswerT", each) for each in self.decisions if isinstance(each, Answer)}

@@ -1,4 +1,4 @@
-"""Results that can be computed again, kept under a hash of everything that they depend on."""
+"""Results kept under a hash of everything that they depend on."""
 
 import sqlite3
 import threading
@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from visual_explica.core.files import digest, file_sha256
+from visual_explica.core.files import digest, file_sha256, write_if_changed
 
 T = TypeVar("T")
 
@@ -50,3 +50,22 @@ class Cache:
         stat = path.stat()
         key = ("file", str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         return self.remember(key, TEXT, lambda: file_sha256(path))
+
+
+class Notes:
+    """Small facts that could not be computed again, such as the picture that a seed gave. Each is a file.
+
+    A workspace of format 1 may hold them in its cache alone, so that is asked too. Put back what you get.
+    """
+
+    def __init__(self, folder: Path, cache: Cache) -> None:
+        self._folder = folder
+        self._cache = cache
+
+    def get(self, key: object) -> str | None:
+        path = self._folder / digest(key)
+        stored = path.read_bytes() if path.exists() else self._cache.get(key)
+        return None if stored is None else stored.decode()
+
+    def put(self, key: object, text: str) -> None:
+        write_if_changed(self._folder / digest(key), text.encode())

@@ -37,3 +37,8 @@ def write_atomically(path: Path, data: bytes | str, mode: int = 0o666) -> None:
 def shown(path: Path) -> str:
     """Relative to the current folder, if it lies below it."""
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+def write_if_changed(path: Path, data: bytes) -> None:
+    if not path.exists() or path.read_bytes() != data:
+        write_atomically(path, data)

@@ -39,7 +39,7 @@ class CorpusCounts(BaseModel):
 
 
 class Status(BaseModel):
-    """What every recipe's status has. `decisions` is the size of the decision log that this status reflects, in bytes."""
+    """What every recipe's status has. `decisions` is the size of the log that it reflects, in bytes."""
 
     built: bool = False
     corpus: CorpusCounts = CorpusCounts()
@@ -77,9 +77,8 @@ class Status(BaseModel):
     def _released(self, workspace: Workspace) -> Iterator[str]:
         if self.release:
             path = shown(workspace.releases / self.release)
-            yield f"Release {self.release} is in {path}." + (
-                "" if self.release_is_new else " Nothing has changed since."
-            )
+            since = "" if self.release_is_new else " Nothing has changed since."
+            yield f"Release {self.release} is in {path}.{since}"
             yield from ("Load it in Python:", f'    datasets.load_dataset({path!r}, split="test")')
 
 

@@ -3,15 +3,15 @@
 import re
 from urllib.parse import quote, unquote, urlsplit
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
 
 _SECRET = re.compile(r"(sig|signature|token|key|secret|credential|password|auth)=|@[\w-]+\.\w", re.IGNORECASE)
 
 
-def templates(package: str) -> Environment:
+def templates(*packages: str) -> Environment:
     """HTML templates escape everything. Markdown templates pass users' text through the `md` filter."""
     environment = Environment(
-        loader=PackageLoader(package),
+        loader=ChoiceLoader([PackageLoader(package) for package in packages]),
         autoescape=select_autoescape(),
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
@@ -22,6 +22,7 @@ C = TypeVar("C", bound=RecipeConfig)
 class _Stamp(BaseModel):
     format_version: int
     workspace_id: str = ""
+    recipe: str | None = Field(None, exclude_if=lambda name: name is None)
 
 
 class Workspace:
@@ -30,6 +31,8 @@ class Workspace:
         self.config_file = self.root / "visual-explica.toml"
         self.decisions = self.root / "annotations" / "decisions.jsonl"
         self.images = self.root / "images"
+        self.notes = self.images / "notes"
+        self.rejects = self.root / "screening.json"
         self.index = self.root / "index"
         self.cache = self.root / "cache" / "results.sqlite"
         self.scratch = self.root / "cache" / "scratch"
@@ -63,6 +66,10 @@ class Workspace:
     def workspace_id(self) -> str:
         """Finds this workspace's Label Studio project, wherever the folder has moved. Ask under the lock."""
         return self._read_stamp().workspace_id
+
+    @property
+    def recipe(self) -> str | None:
+        return self._read_stamp().recipe
 
     def config(self, kind: type[C], changes: Changes | None = None) -> C:
         """The settings, as they would be with `changes` saved."""

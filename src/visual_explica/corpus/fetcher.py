@@ -51,7 +51,7 @@ class Fetcher:
         urls = {}
         for key, listing in listings.items():
             if listing.path:
-                yield key, _read(listing.path)
+                yield key, read_listed_file(listing.path)
             elif url := web_url(listing.source_url or ""):
                 urls[key] = url
             else:
@@ -67,7 +67,7 @@ class Fetcher:
             return self._downloader
 
 
-def _read(path: str) -> bytes | Reason:
+def read_listed_file(path: str) -> bytes | Reason:
     try:
         if not (member := _TAR_MEMBER.fullmatch(path)):
             return read_image_file(Path(path))

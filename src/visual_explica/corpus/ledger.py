@@ -16,7 +16,7 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, write_atomically
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.settings import IndexConfig
-from visual_explica.corpus.row_sources import RowSource
+from visual_explica.corpus.corpus import StreamedCorpus
 
 Outcomes = Mapping[int, Reason | None]
 """By rank. None means embedded."""
@@ -39,23 +39,27 @@ def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
 class Ledger:
     """A shard is finished once its file is here. Later files overrule earlier ones, for the rows that they retried."""
 
-    def __init__(self, index_folder: Path, source: RowSource, config: IndexConfig) -> None:
-        self._folder = index_folder / "outcomes" / source.key
-        self._source = source
+    def __init__(self, index_folder: Path, corpus: StreamedCorpus, config: IndexConfig) -> None:
+        self._folder = index_folder / "outcomes" / corpus.key
+        self._total_file = self._folder / "rows.json"
+        self._corpus = corpus
         self._config = config
 
     @cached_property
     def total(self) -> int:
-        path = self._folder / "rows.json"
-        if not path.exists():
-            write_atomically(path, json.dumps(self._source.count_rows()))
-        return int(json.loads(path.read_bytes()))
+        return (
+            int(json.loads(self._total_file.read_bytes())) if self._total_file.exists() else self._corpus.count_rows()
+        )
+
+    def record_total(self) -> None:
+        if not self._total_file.exists():
+            write_atomically(self._total_file, json.dumps(self.total))
 
     def require_unchanged(self) -> None:
         """Outcomes go by position, and a remote table is known by its address alone."""
-        if self.shard_names() and (now := self._source.count_rows()) != self.total:
+        if self.shard_names() and (now := self._corpus.count_rows()) != self.total:
             raise InputError(
-                f"{self._source.address} had {self.total:,} rows when it was first indexed, and has {now:,} now. "
+                f"{self._corpus.address} had {self.total:,} rows when it was first indexed, and has {now:,} now. "
                 f"Delete {self._folder} to index it afresh."
             )
 
@@ -65,7 +69,7 @@ class Ledger:
     def name_shard(self, ranks: list[int]) -> str:
         """Sorts by rank among first tries, whichever finishes first, and after them for a retry."""
         tries = int(self._states[1][ranks].max())
-        return f"{self._source.key}-{tries:03}-{ranks[0]:010}-{digest(ranks)[:8]}"
+        return f"{self._corpus.key}-{tries:03}-{ranks[0]:010}-{digest(ranks)[:8]}"
 
     def to_fetch(self, *, retry: bool) -> npt.NDArray[np.bool_]:
         """By rank: the rows within the limit that have no final outcome."""

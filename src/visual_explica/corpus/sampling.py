@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ import numpy.typing as npt
 
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
-from visual_explica.corpus.row_sources import RowSource
+from visual_explica.corpus.corpus import StreamedCorpus
 from visual_explica.pictures.records import Listing
 
 Rows = dict[int, Listing | Reason]
@@ -32,18 +31,16 @@ def rank_stride(total: int) -> int:
     return stride
 
 
-def deal(source: RowSource, total: int, wanted: npt.NDArray[np.bool_], size: int, scratch: Path) -> Iterator[Rows]:
+def deal(corpus: StreamedCorpus, total: int, wanted: npt.NDArray[np.bool_], size: int, scratch: Path) -> Iterator[Rows]:
     """The wanted ranks in order, `size` at a time.
 
     Tables come sorted by site, so this also gives each shard many hosts. The rows are sorted on disk, in `scratch`.
     """
     stride = rank_stride(total)
-    rows = source.rows(lambda number: bool(wanted[number * stride % total]))
+    rows = corpus.rows(lambda number: bool(wanted[number * stride % total]))
     ranked = (
         (number * stride % total, pickle.dumps(row)) for number, row in track(rows, "Reading rows", int(wanted.sum()))
     )
-    shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
-    scratch.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder, closing(sqlite3.connect(f"{folder}/rows")) as spool:
         spool.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE rows (rank, row)")
         spool.executemany("INSERT INTO rows VALUES (?, ?)", ranked)

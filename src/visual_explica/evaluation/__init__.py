@@ -1,1 +1,1 @@
-"""The benchmark's tasks and metrics, independent of any evaluation framework."""
+"""Runs a recipe's tasks through a model, or scores answers to them."""

@@ -1,1 +1,1 @@
-"""Draws candidates for the sentences that no photo fits."""
+"""Generates candidates where no photo fits."""

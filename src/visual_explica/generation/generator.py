@@ -1,11 +1,11 @@
-"""Generates each sentence's candidates once, and stores every picture as soon as it is finished."""
+"""Generates each subject's candidates once, and stores every picture as soon as it is finished."""
 
 import io
 import logging
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from visual_explica.core.cache import TEXT, Cache
+from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.settings import GenerationConfig
@@ -19,17 +19,17 @@ log = logging.getLogger(__name__)
 
 
 class Generator:
-    def __init__(self, config: GenerationConfig, store: ImageStore, cache: Cache) -> None:
+    def __init__(self, config: GenerationConfig, store: ImageStore, notes: Notes, cache: Cache) -> None:
         self._config = config
         self._store = store
+        self._notes = notes
         self._cache = cache
-        self._local_revision = content_revision(config.model, cache)
 
-    def candidates(self, sentence: str, prompt: str) -> list[str] | None:
+    def generate(self, subject: str, prompt: str) -> list[str] | None:
         """Their image ids, or None if some remain to be made and this machine may not make them."""
-        # Sentences that differ only in a name share a prompt, so the seed comes from the sentence.
-        seeds = [int(digest(self._config.seed, sentence, number)[:8], 16) for number in range(self._config.candidates)]
-        made = {seed: self._recall(prompt, seed) for seed in seeds}
+        # Different subjects may share a prompt, so the seed comes from the subject.
+        seeds = [int(digest(self._config.seed, subject, number)[:8], 16) for number in range(self._config.candidates)]
+        made = {seed: self._reuse(prompt, seed) for seed in seeds}
         if missing := [seed for seed in seeds if made[seed] is None]:
             if self._device == "cpu" and not self._config.allow_cpu:
                 return None
@@ -39,9 +39,12 @@ class Generator:
                 made[seed] = self._keep(png.getvalue(), prompt, seed)
         return list(dict.fromkeys(image_id for image_id in made.values() if image_id))
 
-    def _recall(self, prompt: str, seed: int) -> str | None:
-        image_id = (self._cache.get(self._key(prompt, seed)) or b"").decode()
-        return image_id if image_id and image_id in self._store else None
+    def _reuse(self, prompt: str, seed: int) -> str | None:
+        image_id = self._notes.get(self._key(prompt, seed))
+        if not image_id or image_id not in self._store:
+            return None
+        self._notes.put(self._key(prompt, seed), image_id)
+        return image_id
 
     def _keep(self, data: bytes, prompt: str, seed: int) -> str:
         picture = Picture(
@@ -54,12 +57,17 @@ class Generator:
             seed=seed,
         )
         self._store.add(picture, data)
-        self._cache.put(self._key(prompt, seed), picture.image_id.encode())
+        self._notes.put(self._key(prompt, seed), picture.image_id)
+        self._notes.put(("revision", self._config.model), self._revision)
         return picture.image_id
 
     def _key(self, prompt: str, seed: int) -> object:
         settings = self._config.model_dump(include={"variant", "size", "steps", "guidance", "negative_prompt"})
         return "generated", self._local_revision or self._config.model, settings, prompt, seed
+
+    @cached_property
+    def _local_revision(self) -> str | None:
+        return content_revision(self._config.model, self._cache)
 
     @cached_property
     def _device(self) -> str:
@@ -69,9 +77,10 @@ class Generator:
     def _revision(self) -> str:
         """A named model stays at the commit with which this workspace first generated."""
         model = self._config.model
-        return self._local_revision or self._cache.remember(
-            ("revision", model), TEXT, lambda: hub_revision(model, "model_index.json")
-        )
+        return self._local_revision or self._noted_revision() or hub_revision(model, "model_index.json")
+
+    def _noted_revision(self) -> str:
+        return (self._notes.get(("revision", self._config.model)) or "").strip('"')  # The cache held it as JSON.
 
     @cached_property
     def _diffusion(self) -> "Diffusion":

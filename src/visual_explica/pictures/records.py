@@ -1,11 +1,16 @@
-"""Where a picture comes from, and how it fared as a sentence's candidate."""
+"""Where a picture comes from, and how it fared as a candidate."""
 
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+import numpy as np
+import numpy.typing as npt
 from pydantic import BaseModel, ConfigDict
 
 from visual_explica.core.reasons import Reason
+
+Vectors = npt.NDArray[np.float32]
+"""Embeddings of unit length."""
 
 # A generated picture has no license of its own. The terms of the release and of the model apply.
 GENERATED_LICENSE = "generated"
@@ -61,11 +66,3 @@ class Candidate:
     score: float | None = None
     reasons: tuple[Reason, ...] = ()
     flags: tuple[Reason, ...] = ()
-
-
-@dataclass(frozen=True)
-class Shortlist:
-    """What screening made of one sentence's candidates, best first."""
-
-    kept: tuple[Candidate, ...]
-    rejected: tuple[Candidate, ...]

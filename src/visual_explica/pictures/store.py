@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import sha256, write_atomically
+from visual_explica.core.files import sha256, write_atomically, write_if_changed
 from visual_explica.pictures.decoder import decode, encode_jpeg, shrink
 from visual_explica.pictures.records import Picture
 
@@ -27,9 +27,7 @@ class ImageStore:
 
     def describe(self, picture: Picture) -> None:
         """Records the provenance, or a correction to it."""
-        path, text = self._record(picture.image_id), picture.model_dump_json(exclude_none=True).encode()
-        if not path.exists() or path.read_bytes() != text:
-            write_atomically(path, text)
+        write_if_changed(self._record(picture.image_id), picture.model_dump_json(exclude_none=True).encode())
 
     def ids(self) -> list[str]:
         return sorted(path.stem for path in (self.root / "records").glob("*.json"))

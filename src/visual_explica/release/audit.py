@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from visual_explica.release.layout import SIDES, Row
+from visual_explica.release.tables import Row, Table
+from visual_explica.release.variants import Rendering
 
-# With fewer, a fold holds too few pairs for its score to mean anything.
-MIN_PAIRS = 20
+# With fewer, a fold holds too few groups for its score to mean anything.
+MIN_GROUPS = 20
 _FOLDS = 5
 _RESAMPLES = 2000
-_TARGETS = ("relation", "connective", "earlier")
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Balanced accuracy, with a 95% interval from resampling pairs."""
+    """Balanced accuracy, with a 95% interval from resampling groups."""
 
     target: str
     accuracy: float
@@ -29,35 +29,35 @@ class Finding:
         return self.low > self.chance
 
 
-def surface_features(image: Row, brightness: float, saturation: float) -> list[float]:
-    width, height = image["width"], image["height"]
-    return [brightness, saturation, np.log(width * height), np.log(width / height), image["origin"] == "generated"]
+def surface_features(image: Row, rendering: Rendering) -> list[float]:
+    area, aspect = np.log(rendering.width * rendering.height), np.log(rendering.width / rendering.height)
+    return [rendering.brightness, rendering.saturation, area, aspect, image["origin"] == "generated"]
 
 
-def audit_shortcuts(items: Sequence[Row], features: Mapping[str, Sequence[float]]) -> list[Finding]:
-    """`features` are by image id. Both orders of a pair stay in one fold, or each would give the other away."""
-    pairs = np.unique([str(item["pair_id"]) for item in items], return_inverse=True)[1]
-    if len(set(pairs)) < MIN_PAIRS:
+def audit_shortcuts(
+    table: Table, rows: Sequence[Row], targets: Sequence[str], features: Mapping[str, Sequence[float]]
+) -> list[Finding]:
+    """Tries each column in `targets`, from `features` by image id. A group stays in one fold, lest it leak."""
+    groups = np.unique([str(row[table.group]) for row in rows], return_inverse=True)[1]
+    if len(set(groups)) < MIN_GROUPS:
         return []
-    inputs = np.array(
-        [[value for side in SIDES for value in features[item[f"image_{side}_id"]]] for item in items], float
-    )
-    labels = {target: np.array([item[target] for item in items]) for target in _TARGETS}
+    inputs = np.array([[x for each in table.pictures(row) for x in features[each.image_id]] for row in rows], float)
+    labels = {target: np.array([row[target] for row in rows]) for target in targets}
     return [
-        _assess(target, values, _predict(inputs, values, pairs), pairs)
+        _assess(target, values, _predict(inputs, values, groups), groups)
         for target, values in labels.items()
         if len(set(values)) > 1
     ]
 
 
-def _predict(inputs: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+def _predict(inputs: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GroupKFold
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
     predicted = labels.copy()
-    for train, test in GroupKFold(_FOLDS, shuffle=True, random_state=0).split(inputs, groups=pairs):
+    for train, test in GroupKFold(_FOLDS, shuffle=True, random_state=0).split(inputs, groups=groups):
         if len(set(labels[train])) == 1:
             predicted[test] = labels[train][0]
             continue
@@ -66,10 +66,10 @@ def _predict(inputs: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> np.nd
     return predicted
 
 
-def _assess(target: str, labels: np.ndarray, predicted: np.ndarray, pairs: np.ndarray) -> Finding:
-    classes, count = np.unique(labels), pairs.max() + 1
-    totals = np.stack([np.bincount(pairs, labels == each, count) for each in classes], axis=1)
-    right = np.stack([np.bincount(pairs, (labels == each) & (predicted == each), count) for each in classes], axis=1)
+def _assess(target: str, labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Finding:
+    classes, count = np.unique(labels), groups.max() + 1
+    totals = np.stack([np.bincount(groups, labels == each, count) for each in classes], axis=1)
+    right = np.stack([np.bincount(groups, (labels == each) & (predicted == each), count) for each in classes], axis=1)
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
     with np.errstate(invalid="ignore"):  # A resample may lack a rare class.
         resampled = np.nanmean((weights @ right) / (weights @ totals), axis=1)

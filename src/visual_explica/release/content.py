@@ -1,46 +1,76 @@
-"""Everything that goes into a release, as the pipeline hands it over."""
+"""Everything that goes into a release, as a recipe hands it over."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
-from visual_explica.core.pairs import Pair, PairId
-from visual_explica.pictures.records import Picture
-from visual_explica.recipes.explica.reasons import Exclusion
-from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.recipes.explica.status import ExplicaStatus
+import yaml
 
+from visual_explica.core.settings import ReleaseConfig
+from visual_explica.release.tables import Layout, Row, Table
+from visual_explica.release.variants import Rendering
 
-@dataclass(frozen=True)
-class Choice:
-    """A sentence's picture. `pickers` are pseudonyms."""
-
-    picture: Picture
-    selected_by: Literal["human", "model"]
-    pickers: tuple[str, ...]
-    ocr_text: str
+Document = Callable[[str, Sequence[Row], Mapping[str, Rendering]], str]
+"""Writes a file from the version, the rows of images.parquet, and each picture's rendering by its id."""
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelCredit:
     role: str
     name: str
     revision: str | None = None
 
 
 @dataclass(frozen=True)
-class Content:
-    """`pairs` are the ready ones, and `choices` has each of their sentences."""
+class Description:
+    """The prose of the Croissant file. `sources` are the addresses of the datasets that it derives from."""
 
-    pairs: Sequence[Pair]
-    choices: Mapping[str, Choice]
-    exclusions: Mapping[PairId, Exclusion]
-    is_explica: bool
-    models: Sequence[Model]
-    status: ExplicaStatus
-    config: ExplicaConfig
+    summary: str
+    license: str
+    uses: str
+    limitations: str
+    biases: str
+    sensitive_information: str
+    social_impact: str
+    sources: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Content:
+    """`rows` are by table, without their pictures. `settings` are all of the build's, made fit to be published.
+
+    `card` is also called with no version and no renderings, and that text is part of the release's identity.
+    """
+
+    layout: Layout
+    rows: Mapping[str, list[Row]]
+    images: list[Row]
+    exclusions: list[Row]
+    is_partial: bool
+    config: ReleaseConfig
+    settings: dict[str, Any]
+    models: Sequence[ModelCredit]
+    description: Description
+    card: Document
+    gallery: Document
 
     @property
-    def license(self) -> str | None:
-        """Of the sentences, and so of the collection."""
-        return "cc-by-nc-sa-4.0" if self.is_explica else self.config.release.license
+    def items(self) -> list[Row]:
+        return [row for table in self.layout.item_tables for row in self.rows[table.name]]
+
+
+def front_matter(name: str, license: str | None, tags: Sequence[str], tables: Sequence[Table]) -> str:
+    """The YAML at the top of a card, by which Hugging Face finds the data."""
+    fields = {
+        "pretty_name": name,
+        "license": license or "unknown",
+        "language": ["en"],
+        "task_categories": ["visual-question-answering"],
+        "tags": list(tags),
+        # The first config picks the loader for all, so the tar shards stay out of this list.
+        "configs": [
+            {"config_name": table.name, "data_files": [{"split": "test", "path": f"data/{table.name}/test-*.parquet"}]}
+            for table in tables
+        ],
+    }
+    return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)

@@ -1,14 +1,14 @@
 """Croissant metadata, with the responsible-AI fields."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
 
 from visual_explica.release.content import Content
-from visual_explica.release.layout import CONFIGS, Row, items_schema
+from visual_explica.release.files import table_schema
 
 _CROISSANT_TERMS = (
     "arrayShape", "citeAs", "column", "containedIn", "equivalentProperty", "extract", "field", "fileObject",
@@ -34,43 +34,32 @@ _DATA_TYPES = {pa.string(): "sc:Text", pa.int64(): "sc:Integer", pa.float64(): "
 _FORMATS = {"parquet": "application/x-parquet", "tar": "application/x-tar"}
 
 
-def write_croissant(
-    content: Content, images: Sequence[Row], version: str, hashes: Mapping[str, str], pair_id_type: pa.DataType
-) -> str:
+def write_croissant(content: Content, version: str, hashes: Mapping[str, str], id_type: pa.DataType) -> str:
     """`hashes` has the data files, by their paths in the release."""
-    release = content.config.release
-    by_model = sum(image["selected_by"] == "model" for image in images)
-    sources = [{"@id": "https://github.com/martinadh/ExpliCa"}] if content.is_explica else []
+    release, about, tables = content.config, content.description, content.layout.tables
+    pictures = {"@type": "prov:Entity", "name": "The pictures credited in ATTRIBUTION.md"}
     metadata = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.1",
         "name": release.name,
         "version": version,
-        "description": "Pairs of pictures and sentences, with the causal or temporal connective that joins them.",
-        "license": "https://creativecommons.org/licenses/by-nc-sa/4.0/"
-        if content.is_explica
-        else content.license or "unknown",
+        "description": about.summary,
+        "license": about.license,
         "url": release.url or "README.md",
         "creator": {"@type": "sc:Organization", "name": release.creator or "Not stated"},
         "datePublished": datetime.now(UTC).date().isoformat(),
         "citeAs": f"{release.name}, version {version}",
-        "rai:dataUseCases": "Evaluating causal and temporal reasoning in vision-language models. Not for training.",
-        "rai:dataLimitations": (
-            "The labels belong to the sentences, and a picture only stands for its sentence. Screening is automatic. "
-            f"A model, not a person, picked {by_model} of the {len(images)} pictures."
-        ),
-        "rai:dataBiases": "The sentences are English. The pictures reflect the corpora and the encoder.",
-        "rai:personalSensitiveInformation": (
-            "Pictures may show real people, who have nothing to do with the sentences. "
-            "Items marked socially_challenging touch on subjects such as sex, crime or religion."
-        ),
-        "rai:dataSocialImpact": "It exposes shallow reasoning. Out of context, an item may misrepresent a person.",
-        "rai:hasSyntheticData": any(image["origin"] == "generated" for image in images),
-        "prov:wasDerivedFrom": [*sources, {"@type": "prov:Entity", "name": "The pictures credited in ATTRIBUTION.md"}],
+        "rai:dataUseCases": about.uses,
+        "rai:dataLimitations": about.limitations,
+        "rai:dataBiases": about.biases,
+        "rai:personalSensitiveInformation": about.sensitive_information,
+        "rai:dataSocialImpact": about.social_impact,
+        "rai:hasSyntheticData": any(image["origin"] == "generated" for image in content.images),
+        "prov:wasDerivedFrom": [*({"@id": source} for source in about.sources), pictures],
         "prov:wasGeneratedBy": {"@type": "prov:Activity", "name": "A visual-explica build, as manifest.json describes"},
-        "distribution": [*(_file(path, sha256) for path, sha256 in hashes.items()), *map(_file_set, CONFIGS)],
-        "recordSet": [_record_set(config, items_schema(config, pair_id_type)) for config in CONFIGS],
+        "distribution": [*(_file(*each) for each in hashes.items()), *(_file_set(table.name) for table in tables)],
+        "recordSet": [_record_set(table.name, table_schema(table, id_type)) for table in tables],
     }
     return json.dumps(metadata, indent=2, ensure_ascii=False) + "\n"
 
@@ -80,23 +69,23 @@ def _file(path: str, sha256: str) -> dict[str, Any]:
     return {"@type": "cr:FileObject", "@id": path, "name": path, **described}
 
 
-def _file_set(config: str) -> dict[str, Any]:
-    described = {"encodingFormat": _FORMATS["parquet"], "includes": f"data/{config}/test-*.parquet"}
-    return {"@type": "cr:FileSet", "@id": f"{config}-files", "name": f"{config}-files", **described}
+def _file_set(table: str) -> dict[str, Any]:
+    described = {"encodingFormat": _FORMATS["parquet"], "includes": f"data/{table}/test-*.parquet"}
+    return {"@type": "cr:FileSet", "@id": f"{table}-files", "name": f"{table}-files", **described}
 
 
-def _record_set(config: str, schema: pa.Schema) -> dict[str, Any]:
+def _record_set(table: str, schema: pa.Schema) -> dict[str, Any]:
     fields = []
     for column in schema:
         is_image = column.type not in _DATA_TYPES
-        source = {"fileSet": {"@id": f"{config}-files"}, "extract": {"column": column.name}}
+        source = {"fileSet": {"@id": f"{table}-files"}, "extract": {"column": column.name}}
         fields.append(
             {
                 "@type": "cr:Field",
-                "@id": f"{config}/{column.name}",
+                "@id": f"{table}/{column.name}",
                 "name": column.name,
                 "dataType": "sc:ImageObject" if is_image else _DATA_TYPES[column.type],
                 "source": source | ({"transform": {"jsonPath": "bytes"}} if is_image else {}),
             }
         )
-    return {"@type": "cr:RecordSet", "@id": config, "name": config, "key": {"@id": f"{config}/key"}, "field": fields}
+    return {"@type": "cr:RecordSet", "@id": table, "name": table, "key": {"@id": f"{table}/key"}, "field": fields}

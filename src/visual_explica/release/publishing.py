@@ -9,7 +9,8 @@ import fsspec
 
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.progress import track
-from visual_explica.release.layout import MANIFEST, Manifest, read_manifest
+from visual_explica.release.files import MANIFEST, Manifest, read_manifest
+from visual_explica.release.tables import Layout
 from visual_explica.release.verify import verify_release
 
 _HUB = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)/?")
@@ -23,8 +24,8 @@ class Publication:
     files: list[str]
 
 
-def publish_release(release: Path, destination: str, *, public: bool, dry_run: bool) -> Publication:
-    if problems := verify_release(release):
+def publish_release(layout: Layout, release: Path, destination: str, *, public: bool, dry_run: bool) -> Publication:
+    if problems := verify_release(layout, release):
         raise InputError(f"{release} is damaged, so it was not published. {problems[0].file}: {problems[0].cause}.")
     manifest = read_manifest(release)
     hub = _HUB.fullmatch(destination)

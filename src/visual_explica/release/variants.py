@@ -1,4 +1,4 @@
-"""The released form of each picture, in color and in gray, and the conditions of the shortcut task."""
+"""The released form of each picture, in color and in gray."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,6 @@ from PIL import Image
 from visual_explica.core.files import sha256
 from visual_explica.core.settings import ReleaseConfig
 from visual_explica.pictures.decoder import decode, encode_jpeg, shrink
-from visual_explica.release.layout import Row
 
 _THUMBNAIL_SIDE = 280
 _THUMBNAIL_QUALITY = 70
@@ -28,15 +27,13 @@ class Rendering:
     saturation: float
     thumbnail: bytes
 
+    def file(self, *, is_gray: bool) -> Path:
+        return self.gray if is_gray else self.color
+
 
 def to_gray(image: Image.Image) -> Image.Image:
     """ITU-R 601 luma, 0.299 R + 0.587 G + 0.114 B, in all three channels."""
     return image.convert("L").convert("RGB")
-
-
-def is_gray(row: Row, side: str) -> bool:
-    """Earlier means the earlier event, which is picture b in an anti-iconic item."""
-    return row.get("condition") == ("earlier_gray" if side == row["earlier"] else "later_gray")
 
 
 def render(source: bytes, config: ReleaseConfig, folder: Path) -> Rendering:

@@ -2,10 +2,9 @@
 
 import json
 import tarfile
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import groupby, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -13,30 +12,32 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visual_explica.core.files import file_sha256, sha256
-from visual_explica.core.pairs import Connective, Item, Pair
 from visual_explica.pictures.decoder import UnusableImageError, decode
-from visual_explica.release import layout
-from visual_explica.release.layout import CONFIGS, EXCLUSIONS, IMAGES, SIDES, Manifest, Row
-from visual_explica.release.rows import shortcut_rows
-from visual_explica.release.variants import is_gray, to_gray
+from visual_explica.release.files import (
+    IMAGES_SCHEMA,
+    Manifest,
+    arrow_schema,
+    data_files,
+    read_images,
+    read_labels,
+    read_manifest,
+    read_rows,
+    shard_files,
+    table_schema,
+)
+from visual_explica.release.tables import EXCLUSIONS, IMAGES, Layout, Problem, Row, Shown
+from visual_explica.release.variants import to_gray
 
 # Two JPEG encodings of the same luma differ by under 2 levels of 255 on average, even at the lowest quality allowed.
 _MAX_GRAY_ERROR = 3
 
 
-@dataclass(frozen=True)
-class Problem:
-    file: str
-    cause: str
-
-
-def verify_release(release: Path) -> list[Problem]:
+def verify_release(layout: Layout, release: Path) -> list[Problem]:
     """Each group of checks runs only if the one before it passed, because it relies on it."""
-    manifest = layout.read_manifest(release)
     return (
-        list(_check_hashes(release, manifest))
-        or list(_check_schemas(release))
-        or [*_check_labels(release), *_check_pictures(release)]
+        list(_check_hashes(release, read_manifest(release)))
+        or list(_check_schemas(layout, release))
+        or [*_check_labels(layout, release), *_check_pictures(layout, release)]
     )
 
 
@@ -52,14 +53,14 @@ def _check_hashes(release: Path, manifest: Manifest) -> Iterator[Problem]:
             yield Problem(name, "is not in the manifest")
 
 
-def _check_schemas(release: Path) -> Iterator[Problem]:
-    def accepted(kind: pa.DataType) -> dict[Path, pa.Schema]:
-        schemas = {release / IMAGES: layout.IMAGES_SCHEMA, release / EXCLUSIONS: layout.exclusions_schema(kind)}
-        return schemas | {path: layout.items_schema(c, kind) for c in CONFIGS for path in layout.data_files(release, c)}
+def _check_schemas(layout: Layout, release: Path) -> Iterator[Problem]:
+    def accepted(ids: pa.DataType) -> dict[Path, pa.Schema]:
+        schemas = {release / IMAGES: IMAGES_SCHEMA, release / EXCLUSIONS: arrow_schema(layout.exclusion_columns, ids)}
+        return schemas | {path: table_schema(each, ids) for each in layout.tables for path in data_files(release, each)}
 
-    for config in CONFIGS:
-        if not 0 < len(layout.data_files(release, config)) == len(layout.shard_files(release, config)):
-            yield Problem(f"data/{config}", "needs one or more Parquet files, and a shard for each")
+    for table in layout.tables:
+        if not 0 < len(data_files(release, table)) == len(shard_files(release, table)):
+            yield Problem(f"data/{table.name}", "needs one or more Parquet files, and a shard for each")
     numeric, textual = accepted(pa.int64()), accepted(pa.string())
     for path in numeric:
         try:
@@ -74,81 +75,51 @@ def _check_schemas(release: Path) -> Iterator[Problem]:
             yield Problem(path.relative_to(release).as_posix(), f"lacks, or has the wrong type for: {', '.join(wrong)}")
 
 
-def _check_labels(release: Path) -> Iterator[Problem]:
-    items, by_pair = layout.read_labels(release, "default"), defaultdict(list)
-    for row in items:
-        by_pair[row["pair_id"]].append(row)
-    for pair_id, rows in by_pair.items():
-        if cause := _pair_fault(rows):
-            yield Problem("data/default", f"pair {pair_id} {cause}")
-    if layout.read_labels(release, "shortcut") != shortcut_rows(items):
-        yield Problem("data/shortcut", "does not hold each item in the three conditions")
-    for pair_id in pq.read_table(release / EXCLUSIONS)["pair_id"].to_pylist():
-        if pair_id in by_pair:
-            yield Problem(EXCLUSIONS, f"pair {pair_id} is both excluded and released")
+def _check_labels(layout: Layout, release: Path) -> Iterator[Problem]:
+    rows = {table.name: read_labels(release, table) for table in layout.tables}
+    return layout.check_labels(rows, pq.read_table(release / EXCLUSIONS).to_pylist())
 
 
-def _pair_fault(rows: list[Row]) -> str | None:
-    if any(row["connective"] not in list(Connective) for row in rows):
-        return "has an unknown connective"
-    items = tuple(Item(row["sentence_a"], row["sentence_b"], Connective(row["connective"])) for row in rows)
-    pair = Pair(rows[0]["pair_id"], items)
-    pictures = {(row[f"sentence_{side}"], row[f"image_{side}_id"]) for row in rows for side in SIDES}
-    if len(pictures) != 2 or len({image_id for _, image_id in pictures}) != 2:
-        return "does not have two sentences with a different picture each"
-    if len({item.sentence_a for item in items}) != len(items):
-        return "has the same order twice"
-    for row, item in zip(rows, items, strict=True):
-        implied = {name: getattr(item.connective, name) for name in ("relation", "direction", "earlier")}
-        implied |= {"orders_agree": pair.orders_agree, "earlier_agrees": pair.earlier_agrees}
-        if wrong := [name for name, value in implied.items() if row[name] != value]:
-            return f"has connectives that contradict its {', '.join(wrong)}"
-    return None
-
-
-def _check_pictures(release: Path) -> Iterator[Problem]:
-    images = layout.read_images(release)
+def _check_pictures(layout: Layout, release: Path) -> Iterator[Problem]:
+    images = read_images(release)
     for image_id, image in images.items():
         if not image["license"]:
             yield Problem(IMAGES, f"picture {image_id} has no license")
-    gray = _GrayCheck()
-    for config in CONFIGS:
-        for table, shard in zip(layout.data_files(release, config), layout.shard_files(release, config), strict=True):
-            rows = (row for batch in pq.ParquetFile(table).iter_batches(50) for row in batch.to_pylist())
-            table_name, shard_name = (path.relative_to(release).as_posix() for path in (table, shard))
-            for row, sample in zip_longest(rows, _samples(shard)):
-                if row and (cause := _row_fault(row, images) or gray.fault(row)):
-                    yield Problem(table_name, f"item {row['item_id']} {cause}")
+    for table in layout.tables:
+        gray = _GrayCheck(each for row in read_labels(release, table) for each in table.pictures(row))
+        for data, shard in zip(data_files(release, table), shard_files(release, table), strict=True):
+            data_name, shard_name = (path.relative_to(release).as_posix() for path in (data, shard))
+            for row, sample in zip_longest(read_rows(data), _samples(shard)):
+                pictures = {each: row[each.column]["bytes"] for each in table.pictures(row)} if row else {}
+                if cause := _picture_fault(pictures, images) or gray.fault(pictures):
+                    yield Problem(data_name, f"item {row['item_id']} {cause}")
                     break
-                if not row or not sample or not _agree(row, sample):
-                    yield Problem(shard_name, f"differs from {table_name}")
+                if not row or not sample or not _agree(row, pictures, sample):
+                    yield Problem(shard_name, f"differs from {data_name}")
                     break
 
 
-def _row_fault(row: Row, images: Mapping[str, Row]) -> str | None:
-    for side in SIDES:
-        if (image := images.get(row[f"image_{side}_id"])) is None:
+def _picture_fault(pictures: Mapping[Shown, bytes], images: Mapping[str, Row]) -> str | None:
+    for shown, data in pictures.items():
+        if (image := images.get(shown.image_id)) is None:
             return f"has a picture that {IMAGES} does not list"
-        if sha256(row[f"image_{side}"]["bytes"]) != image["gray_sha256" if is_gray(row, side) else "sha256"]:
-            return f"holds the wrong bytes as picture {side}"
+        if sha256(data) != image["gray_sha256" if shown.is_gray else "sha256"]:
+            return f"holds the wrong bytes as {shown.column}"
     return None
 
 
 class _GrayCheck:
-    """An item's color row comes just before its gray ones, so only that one need be held."""
+    """Holds a picture that a table shows in gray only until both its forms have come by."""
 
-    def __init__(self) -> None:
-        self._color: Row = {}
-        self._passed: set[str] = set()
+    def __init__(self, shown: Iterable[Shown]) -> None:
+        self._forms: dict[str, dict[bool, bytes]] = {each.image_id: {} for each in shown if each.is_gray}
 
-    def fault(self, row: Row) -> str | None:
-        if row.get("condition") == "color":
-            self._color = row
-        for side in SIDES:
-            if is_gray(row, side) and row[f"image_{side}_id"] not in self._passed and self._color:
-                if not _is_gray_of(row[f"image_{side}"]["bytes"], self._color[f"image_{side}"]["bytes"]):
-                    return f"has a picture {side} that is not the gray of its color one"
-                self._passed.add(row[f"image_{side}_id"])
+    def fault(self, pictures: Mapping[Shown, bytes]) -> str | None:
+        for shown, data in pictures.items():
+            if (forms := self._forms.get(shown.image_id)) is not None:
+                forms[shown.is_gray] = data
+                if len(forms) == 2 and not _is_gray_of(self._forms.pop(shown.image_id)[True], forms[False]):
+                    return f"has an {shown.column} that is not the gray of its color one"
         return None
 
 
@@ -163,21 +134,14 @@ def _is_gray_of(gray_bytes: bytes, color_bytes: bytes) -> bool:
 
 def _samples(shard: Path) -> Iterator[dict[str, bytes]]:
     """Each sample's members by name. It stops early at a damaged one."""
-    sample: dict[str, bytes] = {}
-    try:
-        with tarfile.open(shard) as archive:
-            for member in archive:
-                sample[member.name] = file.read() if (file := archive.extractfile(member)) else b""
-                if len(sample) == len(SIDES) + 1:
-                    yield sample
-                    sample = {}
-    except tarfile.TarError:
-        return
+    with suppress(tarfile.TarError), tarfile.open(shard) as archive:
+        for _, members in groupby(archive, lambda member: member.name.partition(".")[0]):
+            yield {each.name: file.read() if (file := archive.extractfile(each)) else b"" for each in members}
 
 
-def _agree(row: Row, sample: Mapping[str, bytes]) -> bool:
-    labels = {name: value for name, value in row.items() if name not in ("image_a", "image_b")}
-    same_pictures = all(sample.get(f"{row['key']}.{side}.jpg") == row[f"image_{side}"]["bytes"] for side in SIDES)
+def _agree(row: Row, pictures: Mapping[Shown, bytes], sample: Mapping[str, bytes]) -> bool:
+    labels = {name: value for name, value in row.items() if name not in {each.column for each in pictures}}
+    same_pictures = all(sample.get(f"{row['key']}.{each.member}") == data for each, data in pictures.items())
     try:
         return same_pictures and bool(json.loads(sample.get(f"{row['key']}.json", b"")) == labels)
     except ValueError:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from visual_explica.release.layout import SIDES, Row, read_images, read_labels
+from visual_explica.release.files import read_images, read_labels
+from visual_explica.release.tables import Layout, Row, Table
 
 FIRST_VERSION = "1.0.0"
 
@@ -34,9 +35,9 @@ def list_releases(folder: Path) -> list[Path]:
     return sorted(releases, key=lambda path: _numbers(path.name))
 
 
-def compare(old: Path, new: Path) -> Difference:
+def compare(layout: Layout, old: Path, new: Path) -> Difference:
     old_images, new_images = read_images(old), read_images(new)
-    before, after = _items(old, old_images), _items(new, new_images)
+    before, after = _items(layout, old, old_images), _items(layout, new, new_images)
     changed = ((row, _differing(before[key], row)) for key, row in after.items() if key in before)
     credits = {
         image_id: [column for column in _differing(old_images[image_id], row) if column not in _PIXEL_COLUMNS]
@@ -51,13 +52,13 @@ def compare(old: Path, new: Path) -> Difference:
     )
 
 
-def _items(release: Path, images: Mapping[str, Row]) -> dict[str, Row]:
+def _items(layout: Layout, release: Path, images: Mapping[str, Row]) -> dict[str, Row]:
     """The pictures' hashes stand in for their bytes."""
 
-    def hashes(row: Row) -> Row:
-        return {f"image_{side}": [images[row[f"image_{side}_id"]][name] for name in _PIXEL_COLUMNS] for side in SIDES}
+    def hashes(table: Table, row: Row) -> Row:
+        return {each.column: [images[each.image_id][name] for name in _PIXEL_COLUMNS] for each in table.pictures(row)}
 
-    return {row["item_id"]: row | hashes(row) for row in read_labels(release, "default")}
+    return {row["key"]: row | hashes(table, row) for table in layout.item_tables for row in read_labels(release, table)}
 
 
 def _differing(before: Row, after: Row) -> list[str]:

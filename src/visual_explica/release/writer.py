@@ -2,28 +2,24 @@
 
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from visual_explica.core.files import digest, file_sha256
 from visual_explica.core.progress import track
-from visual_explica.core.settings_file import public_config
-from visual_explica.pictures.store import ImageStore
-from visual_explica.release import layout
-from visual_explica.release.audit import audit_shortcuts, surface_features
-from visual_explica.release.card import write_attribution, write_card
 from visual_explica.release.content import Content
+from visual_explica.release.credits import write_attribution
 from visual_explica.release.croissant import write_croissant
-from visual_explica.release.data_files import write_config, write_table
-from visual_explica.release.layout import Manifest, Row
-from visual_explica.release.rows import exclusion_rows, image_rows, item_rows, shortcut_rows
+from visual_explica.release.data_files import write_data_files
+from visual_explica.release.files import IMAGES_SCHEMA, MANIFEST, Manifest, arrow_schema, read_manifest
+from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, Row
 from visual_explica.release.variants import Rendering, render
 from visual_explica.release.versions import FIRST_VERSION, compare, list_releases
 
-Gallery = Callable[[str, Sequence[Row], Mapping[str, bytes]], str]
 """Makes index.html from the version, the rows of images.parquet, and a thumbnail for each image id."""
 
 
@@ -33,60 +29,59 @@ class Written:
     is_new: bool
 
 
-def write_release(folder: Path, content: Content, store: ImageStore, gallery: Gallery) -> Written:
-    """Writes nothing if the latest release in `folder` already has this content."""
-    items, images = item_rows(content), image_rows(content)
-    card = write_card(content, items, images, "", [])
-    inputs = digest(items, images, exclusion_rows(content), card, content.config.release.model_dump())
+def write_release(folder: Path, content: Content, read: Callable[[str], bytes]) -> Written:
+    """Writes nothing if the latest release in `folder` already has this content. `read` gives a picture's source."""
+    card = content.card("", content.images, {})
+    inputs = digest(content.items, content.images, content.exclusions, card, content.config.model_dump())
     latest = next(reversed(list_releases(folder)), None)
-    if latest and layout.read_manifest(latest).inputs_sha256 == inputs:
+    if latest and read_manifest(latest).inputs_sha256 == inputs:
         return Written(latest.name, is_new=False)
 
     scratch = folder / ".unfinished"
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        draft = _Draft(scratch, content, items, images, store)
-        draft.write_data()
-        version = compare(latest, draft.root).next_version(latest.name) if latest else FIRST_VERSION
-        draft.write_documents(version, gallery)
-        draft.write_manifest(version, inputs)
-        draft.root.rename(folder / version)
+        unfinished = _Unfinished(scratch, content, read)
+        unfinished.write_data()
+        version = FIRST_VERSION
+        if latest:
+            version = compare(content.layout, latest, unfinished.root).next_version(latest.name)
+        unfinished.write_documents(version)
+        unfinished.write_manifest(version, inputs)
+        unfinished.root.rename(folder / version)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     return Written(version, is_new=True)
 
 
-class _Draft:
-    def __init__(self, scratch: Path, content: Content, items: list[Row], images: list[Row], store: ImageStore) -> None:
+class _Unfinished:
+    def __init__(self, scratch: Path, content: Content, read: Callable[[str], bytes]) -> None:
         self.root = scratch / "release"
         self.root.mkdir(parents=True)
         self._content = content
-        self._items = items
-        self._pair_id_type = pa.int64() if isinstance(items[0]["pair_id"], int) else pa.string()
+        ids = (content.items[0][name] for name, kind in content.layout.tables[0].columns.items() if kind == ID)
+        self._id_type = pa.int64() if all(isinstance(each, int) for each in ids) else pa.string()
         self._renderings = {
-            image["image_id"]: render(store.read(image["image_id"]), content.config.release, scratch)
-            for image in track(images, "Rendering pictures")
+            image["image_id"]: render(read(image["image_id"]), content.config, scratch)
+            for image in track(content.images, "Rendering pictures")
         }
-        self._images = [image | _rendered_columns(self._renderings[image["image_id"]]) for image in images]
+        self._images = [image | _rendered_columns(self._renderings[image["image_id"]]) for image in content.images]
         self._hashes: dict[str, str] = {}
 
     def write_data(self) -> None:
-        for config, rows in (("default", self._items), ("shortcut", shortcut_rows(self._items))):
-            write_config(self.root, config, rows, self._renderings, self._pair_id_type)
-        write_table(self.root / layout.IMAGES, self._images, layout.IMAGES_SCHEMA)
-        exclusions = exclusion_rows(self._content)
-        write_table(self.root / layout.EXCLUSIONS, exclusions, layout.exclusions_schema(self._pair_id_type))
+        content = self._content
+        for table in content.layout.tables:
+            write_data_files(self.root, table, content.rows[table.name], self._renderings, self._id_type)
+        pq.write_table(pa.Table.from_pylist(self._images, IMAGES_SCHEMA), self.root / IMAGES)
+        schema = arrow_schema(content.layout.exclusion_columns, self._id_type)
+        pq.write_table(pa.Table.from_pylist(content.exclusions, schema), self.root / EXCLUSIONS)
         self._seal_new_files()
 
-    def write_documents(self, version: str, gallery: Gallery) -> None:
-        rendered = [(image, self._renderings[image["image_id"]]) for image in self._images]
-        features = {row["image_id"]: surface_features(row, each.brightness, each.saturation) for row, each in rendered}
-        findings = audit_shortcuts(self._items, features)
+    def write_documents(self, version: str) -> None:
         documents = {
-            "README.md": write_card(self._content, self._items, self._images, version, findings),
+            "README.md": self._content.card(version, self._images, self._renderings),
             "ATTRIBUTION.md": write_attribution(self._images),
-            "croissant.json": write_croissant(self._content, self._images, version, self._hashes, self._pair_id_type),
-            "index.html": gallery(version, self._images, {row["image_id"]: each.thumbnail for row, each in rendered}),
+            "croissant.json": write_croissant(self._content, version, self._hashes, self._id_type),
+            "index.html": self._content.gallery(version, self._images, self._renderings),
         }
         for name, text in documents.items():
             (self.root / name).write_bytes(text.encode())
@@ -96,13 +91,13 @@ class _Draft:
         manifest = Manifest(
             version=version,
             draft=any(image["selected_by"] == "model" for image in self._images),
-            partial=bool(self._content.status.pairs.pending),
+            partial=self._content.is_partial,
             inputs_sha256=inputs,
-            config=public_config(self._content.config),
+            config=self._content.settings,
             models=[asdict(model) for model in self._content.models],
             files=dict(sorted(self._hashes.items())),
         )
-        (self.root / layout.MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode() + b"\n")
+        (self.root / MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode() + b"\n")
         self._seal_new_files()
 
     def _seal_new_files(self) -> None:

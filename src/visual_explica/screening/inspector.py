@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from visual_explica.core.cache import Cache
 from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.screening.color import Color, measure_color
-from visual_explica.screening.duplicates import Fingerprint, take_fingerprint
+from visual_explica.screening.duplicates import Fingerprint, group_copies, take_fingerprint
 from visual_explica.screening.ocr import Reading, TextReader
 
 _VERSION = 1
@@ -24,6 +24,10 @@ class Appearance:
     height: int
     color: Color
     fingerprint: Fingerprint
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
 
 
 _APPEARANCE, _READING = TypeAdapter(Appearance), TypeAdapter(Reading)
@@ -47,6 +51,11 @@ class Inspector:
             with suppress(UnusableImageError):
                 found[image_id] = self.appearance(image_id).fingerprint
         return found
+
+    def copies(self, image_ids: Iterable[str]) -> dict[str, str]:
+        """Maps each image id to one id for it and all its near duplicates."""
+        distinct = sorted(set(image_ids))
+        return {image_id: image_id for image_id in distinct} | group_copies(self.fingerprints(distinct))
 
     def _decode(self, image_id: str) -> Image.Image:
         return decode(self._read(image_id))

@@ -1,13 +1,12 @@
 """Suspects graphics and unsafe pictures from the embeddings that the search already has."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
-import numpy.typing as npt
 
 from visual_explica.core.reasons import Reason
-
-Vectors = npt.NDArray[np.float32]
+from visual_explica.pictures.records import Vectors
 
 # What an acceptable picture might be. Each is a rival to the suspect descriptions.
 _ORDINARY = (
@@ -38,17 +37,21 @@ class ZeroShot:
     """Margins do not transfer between encoders. With an uncalibrated one, a positive margin is only a suspicion."""
 
     def __init__(self, model: str, embed_texts: Callable[[Sequence[str]], Vectors]) -> None:
-        self.is_calibrated = model in CALIBRATED_MARGINS
         self._limits = CALIBRATED_MARGINS.get(model, dict.fromkeys(_SUSPECT, 0.0))
-        texts = [*_ORDINARY, *(text for texts in _SUSPECT.values() for text in texts)]
-        vectors = dict(zip(texts, embed_texts(texts), strict=True))
-        self._ordinary = np.stack([vectors[text] for text in _ORDINARY])
-        self._suspect = {reason: np.stack([vectors[text] for text in texts]) for reason, texts in _SUSPECT.items()}
+        self._embed_texts = embed_texts
+
+    @cached_property
+    def _descriptions(self) -> dict[Reason | None, Vectors]:
+        groups: dict[Reason | None, Sequence[str]] = {None: _ORDINARY}
+        groups.update(_SUSPECT.items())
+        texts = [text for group in groups.values() for text in group]
+        vectors = dict(zip(texts, self._embed_texts(texts), strict=True))
+        return {reason: np.stack([vectors[text] for text in group]) for reason, group in groups.items()}
 
     def margins(self, vector: Vectors) -> dict[Reason, float]:
         """How much better the best suspect description fits than the best ordinary one, in cosine."""
-        ordinary = (self._ordinary @ vector).max()
-        return {reason: float((texts @ vector).max() - ordinary) for reason, texts in self._suspect.items()}
+        best = {reason: (texts @ vector).max() for reason, texts in self._descriptions.items()}
+        return {reason: float(best[reason] - best[None]) for reason in _SUSPECT}
 
     def suspicions(self, vector: Vectors) -> list[Reason]:
         return [reason for reason, margin in self.margins(vector).items() if margin > self._limits[reason]]

@@ -3,7 +3,7 @@
 import logging
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,8 +16,10 @@ from visual_explica.core.files import digest
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.progress import track
 from visual_explica.core.settings import EncoderConfig
+from visual_explica.pictures.decoder import decode
+from visual_explica.pictures.records import Vectors
 from visual_explica.search.int8 import int8_tower
-from visual_explica.search.shards import ModelIdentity, ShardFolder, Vectors
+from visual_explica.search.shards import ModelIdentity, ShardFolder
 from visual_explica.search.towers import Tower, float16_tower, float32_tower
 
 if TYPE_CHECKING:
@@ -47,6 +49,14 @@ class Embedder:
 
     def embed_images(self, images: Sequence[Image.Image]) -> Vectors:
         return self.tower.embed([self.tower.prepare(image) for image in images])
+
+    def embed_picture(self, image_id: str, read: Callable[[str], bytes]) -> Vectors:
+        """For a picture that no shard holds. `read` gives its bytes."""
+        key = ("image embedding", self.identity.model_dump(), image_id)
+        if (stored := self._cache.get(key)) is None:
+            stored = self.embed_images([decode(read(image_id))])[0].tobytes()
+            self._cache.put(key, stored)
+        return np.frombuffer(stored, np.float32)
 
     @property
     def tower(self) -> Tower:

@@ -12,8 +12,8 @@ from PIL import Image
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import loading
 from visual_explica.core.settings import EncoderConfig
+from visual_explica.pictures.records import Vectors
 from visual_explica.search.preprocessing import Pixels, Preprocessing
-from visual_explica.search.shards import Vectors
 
 
 class Encoder(torch.nn.Module, ABC):

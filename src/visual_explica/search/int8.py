@@ -15,8 +15,9 @@ from pydantic import TypeAdapter
 from visual_explica.core.environment import user_cache
 from visual_explica.core.files import digest, write_atomically
 from visual_explica.core.threads import in_parallel
+from visual_explica.pictures.records import Vectors
 from visual_explica.search.preprocessing import Pixels, Preprocessing
-from visual_explica.search.shards import ModelIdentity, Vectors
+from visual_explica.search.shards import ModelIdentity
 from visual_explica.search.towers import MIN_AGREEMENT, Tower, float32_tower
 
 if TYPE_CHECKING:

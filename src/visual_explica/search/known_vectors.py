@@ -6,7 +6,8 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from visual_explica.search.shards import Shard, ShardFolder, Vectors
+from visual_explica.pictures.records import Vectors
+from visual_explica.search.shards import Shard, ShardFolder
 
 
 def id_prefixes(image_ids: pa.ChunkedArray) -> npt.NDArray[np.uint64]:

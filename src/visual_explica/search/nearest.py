@@ -7,7 +7,8 @@ import numpy as np
 import numpy.typing as npt
 
 from visual_explica.core.progress import track
-from visual_explica.search.shards import Shard, Vectors
+from visual_explica.pictures.records import Vectors
+from visual_explica.search.shards import Shard
 from visual_explica.search.topk import NumpyScorer, Positions, Scorer, Stored, top_k
 
 _BLOCK_ROWS = 4096

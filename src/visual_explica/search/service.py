@@ -6,7 +6,7 @@ import httpx
 
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.progress import track
-from visual_explica.search.shards import Vectors
+from visual_explica.pictures.records import Vectors
 
 _TIMEOUT_SECONDS = 120
 

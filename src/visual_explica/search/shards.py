@@ -13,9 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
-from visual_explica.pictures.records import Listing
-
-Vectors = npt.NDArray[np.float32]
+from visual_explica.pictures.records import Listing, Vectors
 
 # A listing's fields, and the names that clip-retrieval has for three of them.
 _RENAMED = {"path": "image_path", "source_url": "url", "title": "caption"}

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from visual_explica.core.threads import CORES, in_parallel
-from visual_explica.search.shards import Vectors
+from visual_explica.pictures.records import Vectors
 
 Positions = npt.NDArray[np.int64]
 Stored = npt.NDArray[np.float16]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from visual_explica.search.shards import Vectors
+from visual_explica.pictures.records import Vectors
 from visual_explica.search.topk import Contenders, NumpyScorer, Scorer, Stored
 
 _INT8_MAX = 127

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from visual_explica.pictures.decoder import decode
+from visual_explica.pictures.records import Vectors
 from visual_explica.pictures.sample_photos import SAMPLE_PHOTOS
 from visual_explica.search.preprocessing import Pixels
-from visual_explica.search.shards import Vectors
 
 if TYPE_CHECKING:
     from visual_explica.search.encoders import Encoder

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.support.commands import cli
 from tests.support.pictures import write_csv
-from visual_explica.core.pairs import normalize_sentence
 from visual_explica.recipes.explica.pair_table import read_pairs
+from visual_explica.recipes.explica.pairs import normalize_sentence
 from visual_explica.recipes.explica.selection import select_pairs
 
 HEADER = [
@@ -53,7 +53,7 @@ def test_a_pair_unrelated_in_one_order_is_dropped_whole_unless_named(clean):
 def test_a_table_needs_only_two_sentences_and_a_connective(tmp_path):
     rows = [["It rained.", "We  left.", "So"], ["I ate.", "I slept.", "then"], ["We left.", "It rained.", "after"]]
     table = read_pairs(write_csv(tmp_path / "own.csv", [["Sentence A", "Sentence B", "Connective"], *rows]))
-    assert [(pair.pair_id, len(pair.items)) for pair in select_pairs(table.pairs, None).pairs] == [(0, 2), (1, 1)]
+    assert [(pair.pair_id, len(pair.items)) for pair in select_pairs(table, None).pairs] == [(0, 2), (1, 1)]
     assert (table.pairs[0].earlier_agrees, table.pairs[0].orders_agree, table.is_explica) == (True, False, False)
 
 
@@ -150,8 +150,8 @@ def test_explica_reads_as_its_authors_count_it(data):
     table = read_pairs(data / "explica/explica.csv")
     assert table.is_explica
     assert table == read_pairs(data / "explica/explica_4800.csv")
-    assert len(select_pairs(table.pairs, None).pairs) == 396
-    paper = select_pairs(table.pairs, "0-399")
+    assert len(select_pairs(table, None).pairs) == 396
+    paper = select_pairs(table, "0-399")
     connectives = Counter(item.connective for pair in paper.pairs for item in pair.items)
     assert connectives == {"so": 197, "because": 217, "then": 224, "after": 162}
     assert len(paper.sentences) == 786

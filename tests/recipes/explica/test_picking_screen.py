@@ -33,7 +33,8 @@ def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, se
         expect(heading).to_have_text(re.compile("|".join(re.escape(each) for each in SENTENCES if each not in seen)))
         page.wait_for_function("[...document.querySelectorAll('.tiles img')].filter(i => i.naturalWidth).length == 10")
         seen.append(heading.inner_text())
-        for element in page.locator(".pick .tiles label, .pick .footer").all():
+        expect(elements := page.locator(".pick .tiles label, .pick .footer")).to_have_count(10 + 2)
+        for element in elements.all():
             expect(element).to_be_in_viewport(ratio=0.99)
         page.keyboard.press("x" if number == 1 else "1")
         expect(page.locator(".tiles .ant-radio-wrapper-checked")).to_have_count(1)

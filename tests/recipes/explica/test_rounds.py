@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 
 from tests.support.workspaces import answer
 from visual_explica.core.errors import InputError
-from visual_explica.core.pairs import Connective, Item, Pair
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.pairs import Connective, Item, Pair
 from visual_explica.recipes.explica.picking.automatic import pick_by_score, threshold_for
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Settled
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
-from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig, ReviewConfig
 
 
 class Copies(dict):
@@ -232,7 +232,7 @@ def test_automatic_review_keeps_peoples_picks_and_leaves_sensitive_pairs_to_them
 
 def test_an_uncalibrated_encoder_asks_for_a_threshold():
     with pytest.raises(InputError, match=r"review\.threshold"):
-        threshold_for("ViT-B-32-quickgelu", ExplicaConfig().review)
+        threshold_for("ViT-B-32-quickgelu", ReviewConfig(mode="auto"))
 
 
 def test_a_cut_off_last_line_is_set_aside_and_a_damaged_earlier_one_is_named(log, tmp_path):

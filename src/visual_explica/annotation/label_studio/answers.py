@@ -1,6 +1,7 @@
 """Reads Label Studio's tasks and annotations, as a form says, into answers."""
 
 import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,8 +10,10 @@ from typing import Any, Generic
 
 from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
 
-from visual_explica.annotation.log import Answer, AnswerT, OfferT
+from visual_explica.annotation.log import Answer, AnswerT, DecisionLog, OfferT
 from visual_explica.core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 class Annotation(BaseModel):
@@ -149,3 +152,15 @@ def _annotator(user: int | dict[str, Any] | None, emails: Mapping[int, str]) -> 
 def _lasting_id(number: int, created_at: datetime) -> str:
     """A new server starts counting from 1 again."""
     return f"{number}@{int(created_at.timestamp())}"
+
+
+def import_answers(form: Form[OfferT, AnswerT], decisions: DecisionLog[AnswerT, Any], export: Path) -> int:
+    """Returns how many were new."""
+    answers = new_answers(form, read_export(form, export), decisions.answers(), {})
+    decisions.append(answers)
+    if unnamed := sorted({answer.annotator for answer in answers if "@" not in answer.annotator}):
+        log.warning(
+            "The export gives no address for %s. On another server they would count as other people.",
+            ", ".join(unnamed),
+        )
+    return len(answers)

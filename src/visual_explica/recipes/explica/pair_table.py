@@ -10,8 +10,8 @@ import httpx
 from visual_explica.core.environment import user_cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest, sha256, write_atomically
-from visual_explica.core.pairs import Connective, Item, Pair, normalize_sentence
 from visual_explica.core.tables import Line, read_table
+from visual_explica.recipes.explica.pairs import Connective, Item, Pair, normalize_sentence
 
 MAX_SENTENCE_LENGTH = 1000
 

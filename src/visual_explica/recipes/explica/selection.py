@@ -1,13 +1,15 @@
 """Chooses the pairs of a build."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.pairs import Connective, Item, Pair, PairId
+from visual_explica.recipes.explica.pair_table import PairTable, fetch_table, read_pairs
+from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId
 from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.settings import PairsConfig
 
 # ExpliCa's authors count a row as unrelated when both hold. This reproduces their own column on all 1,200 rows.
 UNRELATED_BELOW_BEST = 6
@@ -20,6 +22,7 @@ _RANGE = re.compile(r"([0-9]+)\s*[-\N{EN DASH}]\s*([0-9]+)")
 class Selection:
     pairs: tuple[Pair, ...]
     left_out: dict[Exclusion, int]
+    is_explica: bool
 
     @property
     def sentences(self) -> list[str]:
@@ -27,15 +30,26 @@ class Selection:
         return list(dict.fromkeys(sentence for pair in self.pairs for sentence in pair.sentences))
 
 
-def select_pairs(pairs: Sequence[Pair], ids: str | None) -> Selection:
+def read_selection(config: PairsConfig) -> Selection:
+    if config.file is None:
+        raise InputError("The workspace has no pairs. Give a table with --pairs FILE.")
+    path = fetch_table(config.file, config.sha256) if "://" in config.file else Path(config.file)
+    selection = select_pairs(read_pairs(path), config.ids)
+    if not selection.pairs:
+        raise InputError(f"Every pair in {config.file} is rated unrelated. Name the pairs you want with --ids.")
+    return selection
+
+
+def select_pairs(table: PairTable, ids: str | None) -> Selection:
     """Exactly the pairs that `ids` names or, without it, those that are related in every order."""
+    pairs = table.pairs
     if ids is None:
         kept = tuple(pair for pair in pairs if not any(_is_unrelated(item) for item in pair.items))
     else:
         wanted = _parse_ids(ids, {str(pair.pair_id): pair.pair_id for pair in pairs})
         kept = tuple(pair for pair in pairs if pair.pair_id in wanted)
     reason = Exclusion.UNRELATED if ids is None else Exclusion.NOT_IN_IDS
-    return Selection(kept, {reason: len(pairs) - len(kept)} if len(kept) < len(pairs) else {})
+    return Selection(kept, {reason: len(pairs) - len(kept)} if len(kept) < len(pairs) else {}, table.is_explica)
 
 
 def _is_unrelated(item: Item) -> bool:

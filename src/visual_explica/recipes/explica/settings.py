@@ -52,7 +52,7 @@ class ScreeningConfig(Section):
     unsafe: bool = Field(True, description="Drop sexual and gory pictures, as a best effort.")
     min_side: int = Field(256, ge=1, description="Drop pictures whose shorter side has fewer pixels.")
     max_aspect_ratio: float = Field(3.0, ge=1, description="Drop pictures that are more times as long as wide.")
-    near_duplicates: bool = Field(True, description="PickOffer only one of several copies of a picture.")
+    near_duplicates: bool = Field(True, description="Offer only one of several copies of a picture.")
 
 
 class ReviewConfig(Section):

@@ -1,5 +1,6 @@
 """Picks by score, for drafts."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -19,6 +20,9 @@ _Choice = tuple[str, str]
 
 
 def threshold_for(model: str, config: ReviewConfig) -> float:
+    """The lowest score of a candidate. People may pick any."""
+    if not config.is_automatic:
+        return -math.inf
     if config.threshold is not None:
         return config.threshold
     if model not in CALIBRATED_THRESHOLDS:

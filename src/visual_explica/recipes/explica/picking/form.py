@@ -7,7 +7,7 @@ from typing import Any
 
 from visual_explica.annotation.label_studio.answers import Annotation, Form
 from visual_explica.annotation.label_studio.project import Assignment
-from visual_explica.core.pairs import normalize_sentence
+from visual_explica.recipes.explica.pairs import normalize_sentence
 from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnswer, PickOffer, Supply
 from visual_explica.recipes.explica.picking.plan import Ask
 

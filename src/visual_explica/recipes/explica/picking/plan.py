@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from visual_explica.core.pairs import Pair, PairId
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.pairs import Pair, PairId
 from visual_explica.recipes.explica.picking.decisions import PickOffer, Supply
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from visual_explica.core.pairs import Pair
+from visual_explica.recipes.explica.pairs import Pair
 from visual_explica.recipes.explica.picking.claims import grant, list_claims
 from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickOffer, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound

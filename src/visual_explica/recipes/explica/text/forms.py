@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from spacy.tokens import Doc, Span, Token
 
-from visual_explica.core.pairs import Query
+from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.settings import TextConfig
 from visual_explica.recipes.explica.text.names import ROLES, find_names, tag_names
 from visual_explica.recipes.explica.text.spacy_pipelines import load_pipeline

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.models import content_revision, public_name
-from visual_explica.core.pairs import Query
+from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.settings import TextConfig
 
 # A word list errs on the side of not generating. It cannot be complete, which is why marked pairs need approval.

@@ -1,0 +1,65 @@
+"""Wires up the parts that a run's steps share. Steps are handed the parts that they use, and never this."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.settings import IndexConfig
+from visual_explica.core.workspace import Workspace
+from visual_explica.corpus.catalog import Catalog
+from visual_explica.corpus.corpus import Corpus
+from visual_explica.corpus.fetcher import Fetcher
+from visual_explica.corpus.kinds import open_corpora
+from visual_explica.index.corpus_shards import CorpusShards, corpus_shards
+from visual_explica.index.picture_access import PictureAccess
+from visual_explica.pictures.store import ImageStore
+from visual_explica.recipes.registry import recipe_named
+from visual_explica.screening.inspector import Inspector
+from visual_explica.search.embedder import Embedder
+
+
+class Build:
+    """Each part is made when first needed, so that a command pays only for what it uses."""
+
+    def __init__(self, workspace: Workspace, config: IndexConfig, cache: Cache, fetcher: Fetcher) -> None:
+        self.workspace = workspace
+        self.config = config
+        self.cache = cache
+        self.store = ImageStore(workspace.images)
+        self.notes = Notes(workspace.notes, cache)
+        self.pictures = PictureAccess(self.store, lambda: self._catalog, fetcher, self.notes, cache)
+        self.inspector = Inspector(self.pictures.read, cache)
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        return Embedder(self.config.encoder, self.workspace.index, self.cache)
+
+    @cached_property
+    def shards(self) -> list[CorpusShards]:
+        return corpus_shards(self._corpora, self._catalog, self.embedder.folder, self.config, self.cache)
+
+    @cached_property
+    def _corpora(self) -> list[Corpus]:
+        return open_corpora(self.config.corpus, self.cache)
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog(self._corpora, self.config.corpus)
+
+
+@contextmanager
+def open_build(root: Path) -> Iterator[Build]:
+    """Holds the workspace's lock."""
+    workspace = Workspace.open(root)
+    with workspace.lock(), read_build(workspace) as build:
+        yield build
+
+
+@contextmanager
+def read_build(workspace: Workspace) -> Iterator[Build]:
+    """For commands that write nothing but the cache, and so may run beside a build."""
+    config = workspace.config(recipe_named(workspace.recipe).config).index
+    with closing(Cache(workspace.cache)) as cache, closing(Fetcher(config.download)) as fetcher:
+        yield Build(workspace, config, cache, fetcher)

@@ -1,0 +1,1 @@
+"""Corpus and search together: makes shards, searches their rows, and gets at the pictures."""

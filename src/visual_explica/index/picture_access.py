@@ -1,0 +1,133 @@
+"""The one way to a picture's bytes and provenance, whether it is in the store or still in a corpus."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.files import digest, sha256
+from visual_explica.core.progress import bar
+from visual_explica.core.reasons import PASSING_FAILURES, Reason
+from visual_explica.corpus.catalog import Catalog
+from visual_explica.corpus.fetcher import Fetcher, read_listed_file, with_credits
+from visual_explica.pictures.decoder import UnusableImageError
+from visual_explica.pictures.records import Listing, Picture
+from visual_explica.pictures.store import ImageStore
+
+# Too few to need a progress bar.
+_FEW = 20
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class _Failure:
+    reason: Reason
+    retry_after: float
+
+
+_FAILURE = TypeAdapter(_Failure)
+
+
+class PictureAccess:
+    def __init__(
+        self, store: ImageStore, catalog: Callable[[], Catalog], fetcher: Fetcher, notes: Notes, cache: Cache
+    ) -> None:
+        self._store = store
+        self._catalog = catalog
+        self._fetcher = fetcher
+        self._notes = notes
+        self._cache = cache
+        self._failures: dict[Listing, _Failure] = {}
+        self._lost: dict[str, Reason] = {}
+        self.newly_unreachable: set[str] = set()
+
+    def fetch(self, listings: Sequence[Listing]) -> list[str]:
+        """Fetches the pictures that are not at hand into the store, and returns every listing's image id.
+
+        Reading one that could not be had raises the reason.
+        """
+        missing = [listing for listing in dict.fromkeys(listings) if self._recall(listing) is None]
+        failed_before = all(self._stored_failure(listing) for listing in missing)
+        failures = {}
+        progress = bar("Fetching candidates", len(missing)) if len(missing) > _FEW else nullcontext(lambda _: None)
+        with (
+            progress as advance,
+            closing(self._fetcher.fetch(dict(enumerate(missing)), expect_dead=failed_before)) as fetched,
+        ):
+            for at, data in fetched:
+                if reason := data if isinstance(data, Reason) else self._take(missing[at], data):
+                    failures[missing[at]] = reason
+                advance(1)
+        for listing, reason in failures.items():
+            self._note_failure(listing, reason)
+        image_ids = [self._recall(listing) or "" for listing in listings]
+        for listing, image_id in zip(listings, image_ids, strict=True):
+            if not listing.image_id and image_id in self._store:
+                self._notes.put(("id", listing.location), image_id)
+        return image_ids
+
+    def _recall(self, listing: Listing) -> str | None:
+        """Its image id, unless it has yet to be fetched."""
+        image_id = listing.image_id or self._notes.get(("id", listing.location))
+        if image_id and (image_id in self._catalog().usable or image_id in self._store):
+            return image_id
+        failure = self._failures.get(listing) or self._stored_failure(listing)
+        if failure is None or (listing not in self._failures and failure.retry_after < time.time()):
+            return None
+        image_id = image_id or digest(listing.location)
+        self._lost[image_id] = failure.reason
+        return image_id
+
+    def _stored_failure(self, listing: Listing) -> _Failure | None:
+        stored = self._cache.get(("failure", listing.location, listing.image_id))
+        return _FAILURE.validate_json(stored) if stored else None
+
+    def _note_failure(self, listing: Listing, reason: Reason) -> None:
+        """The next run tries again. After that it is once a day, so that dead links do not slow every build."""
+        is_repeat = self._stored_failure(listing) is not None
+        rests = reason in (Reason.NOT_FOUND, Reason.CHANGED) or (is_repeat and reason in PASSING_FAILURES)
+        self._failures[listing] = _Failure(reason, time.time() + _DAY if rests else 0)
+        self._cache.put(("failure", listing.location, listing.image_id), _FAILURE.dump_json(self._failures[listing]))
+        if reason in PASSING_FAILURES and not is_repeat:
+            self.newly_unreachable.add(self._recall(listing) or "")
+
+    def _take(self, listing: Listing, data: bytes) -> Reason | None:
+        image_id = sha256(data)
+        if listing.image_id not in (None, image_id):
+            return Reason.CHANGED
+        if image_id not in self._store:
+            described = self._catalog().listings.get(image_id) or with_credits(listing, data)
+            self._store.add(described.picture(image_id), data)
+        if not listing.image_id:
+            self._notes.put(("id", listing.location), image_id)
+        return None
+
+    def read(self, image_id: str) -> bytes:
+        if image_id in self._store:
+            return self._store.read(image_id)
+        if (listing := self._catalog().usable.get(image_id)) is None:
+            raise UnusableImageError(self._lost.get(image_id, Reason.MISSING_FILE))
+        data = read_listed_file(listing.location)
+        if isinstance(data, Reason) or sha256(data) != image_id:  # The file changed under a running build.
+            raise UnusableImageError(Reason.MISSING_FILE)
+        return data
+
+    def provenance(self, image_id: str) -> Picture:
+        """With any corrections that its corpus has had since it was stored."""
+        listing = self._catalog().listings.get(image_id)
+        if listing and (image_id not in self._store or self._store.picture(image_id).origin == "retrieved"):
+            return listing.picture(image_id)
+        return self._store.picture(image_id)
+
+    def keep(self, image_ids: Iterable[str]) -> None:
+        """Copies those that can be had into the store, and brings their records up to date."""
+        for image_id in image_ids:
+            if image_id in self._store:
+                self._store.describe(self.provenance(image_id))
+            else:
+                with suppress(UnusableImageError):
+                    data = self.read(image_id)
+                    self._store.add(self.provenance(image_id), data)

@@ -1,0 +1,84 @@
+"""One search over everything that a workspace has: shards, and a search service."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from visual_explica.core.settings import IndexConfig
+from visual_explica.corpus.columns import Columns
+from visual_explica.corpus.kinds.clip_retrieval import clip_retrieval_listing
+from visual_explica.corpus.licenses import license_objection
+from visual_explica.index.searchable_rows import SearchableRows
+from visual_explica.pictures.records import Listing, Vectors
+from visual_explica.search.embedder import Embedder
+from visual_explica.search.nearest import Match, search_parts
+from visual_explica.search.service import search_service
+
+# A service cannot filter by license, so it is asked for this many times more.
+_SERVICE_MARGIN = 3
+
+
+@dataclass(frozen=True, slots=True)
+class ShardHit:
+    """There are many, so each reads its row only when asked."""
+
+    score: float
+    rows: SearchableRows
+    match: Match
+
+    def listing(self) -> Listing:
+        return self.rows.listing(self.match.shard, self.match.row)
+
+    def vector(self) -> Vectors | None:
+        return np.array(self.match.shard.vectors()[self.match.row], np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class ServedHit:
+    score: float
+    served: Listing
+
+    def listing(self) -> Listing:
+        return self.served
+
+    def vector(self) -> Vectors | None:
+        return None
+
+
+Hit = ShardHit | ServedHit
+
+
+class PictureSearch:
+    def __init__(self, rows: SearchableRows, embedder: Embedder, config: IndexConfig) -> None:
+        self._rows = rows
+        self._embedder = embedder
+        self._config = config
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._rows.counts.indexed and not self._config.service
+
+    def search(self, texts: Sequence[str], k: int) -> list[list[Hit]]:
+        """Each text's k best hits, best first."""
+        if not texts:
+            return []
+        queries = self._embedder.embed_texts(texts)
+        matches = search_parts(self._rows.parts, queries, k, lambda: self._embedder.device)
+        return [
+            heapq.nlargest(k, [*(ShardHit(m.score, self._rows, m) for m in own), *served], key=lambda hit: hit.score)
+            for own, served in zip(matches, self._served(queries, k), strict=True)
+        ]
+
+    def _served(self, queries: Vectors, k: int) -> list[list[Hit]]:
+        config = self._config
+        if not config.service:
+            return [[] for _ in queries]
+        rankings = search_service(config.service, config.service_index, queries, k * _SERVICE_MARGIN)
+        columns = Columns(list(dict.fromkeys(name for hits in rankings for hit in hits for name in hit)), config.corpus)
+        columns.require("The search service's reply (see its columns_to_return)", url=False)
+        found = (
+            [ServedHit(hit["similarity"], clip_retrieval_listing(hit, columns)) for hit in hits] for hits in rankings
+        )
+        return [[hit for hit in hits if not license_objection(hit.served.license, config.corpus)] for hits in found]

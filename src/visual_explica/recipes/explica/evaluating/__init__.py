@@ -1,1 +1,0 @@
-"""Runs a release through a model, or scores answers to it."""

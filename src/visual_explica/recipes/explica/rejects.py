@@ -1,0 +1,37 @@
+"""Each sentence's candidates, from any round, that screening rejected or flagged."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from visual_explica.core.cache import Cache
+from visual_explica.core.files import write_if_changed
+from visual_explica.pictures.records import Candidate
+
+_SAVED = TypeAdapter(dict[str, list[Candidate]])
+_CACHED = TypeAdapter(list[Candidate])
+
+
+class Rejects:
+    """A workspace of format 1 may hold them in its cache alone, so that is asked too."""
+
+    def __init__(self, path: Path, cache: Cache) -> None:
+        self._path = path
+        self._cache = cache
+        self._by_sentence = _SAVED.validate_json(path.read_bytes()) if path.exists() else {}
+
+    def of(self, sentence: str) -> list[Candidate]:
+        if sentence in self._by_sentence:
+            return self._by_sentence[sentence]
+        return _CACHED.validate_json(self._cache.get(("objections", sentence)) or b"[]")
+
+    def add(self, sentence: str, judged: Iterable[Candidate]) -> None:
+        """A picture's latest verdict counts."""
+        verdicts = {each.image_id: replace(each, score=None) for each in (*self.of(sentence), *judged)}
+        self._by_sentence[sentence] = [each for each in verdicts.values() if each.reasons or each.flags]
+
+    def save(self, sentences: Iterable[str]) -> None:
+        everything = self._by_sentence | {sentence: self.of(sentence) for sentence in sentences}
+        write_if_changed(self._path, _SAVED.dump_json(everything, indent=1, exclude_defaults=True))

@@ -11,11 +11,10 @@ import pytest
 import typer
 
 from tests.support.commands import cli, status
-from tests.support.workspaces import data_hashes
+from tests.support.workspaces import FIXTURES, data_hashes
 from visual_explica.core.files import sha256
 from visual_explica_flows.cli import app
 
-FIXTURES = Path(__file__).with_name("fixtures")
 RELEASE = FIXTURES / "format-1/releases/1.0.0"
 PINNED = json.loads((FIXTURES / "pinned.json").read_text())
 TASKS = ["relation", "direction", "connective", "captioned", "acceptability", "shortcut", "captioned_text_only"]

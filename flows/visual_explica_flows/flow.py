@@ -43,7 +43,8 @@ def build_visual_explica(workspace: str, partial: bool = False) -> ExplicaStatus
         queries = stages.write_queries(selection.sentences, config.text, build.cache)
         rows = index_corpora(build)
 
-        plan = stages.plan_rounds(selection, log, pictures, inspector, config)
+        edits = stages.notice_edits(selection, log, home)
+        plan = stages.plan_rounds(selection, edits, log, pictures, inspector, config)
         rankings = stages.search(plan, queries, PictureSearch(rows, embedder, config.index), pictures, config)
         plan = stages.screen(plan, rankings, shortlister, config.search.candidates)
         plan = stages.pick_automatically(plan, inspector, config.review)
@@ -51,7 +52,7 @@ def build_visual_explica(workspace: str, partial: bool = False) -> ExplicaStatus
         plan = stages.pick_automatically(plan, inspector, config.review)
         studio = _despite_outage(lambda: stages.send_tasks(plan, studio, home, log, pictures, config.review))
 
-        status = stages.count_progress(plan, selection, rows.counts, studio, log, rejects, config)
+        status = stages.count_progress(plan, selection, edits, rows.counts, studio, log, rejects, config)
         ready = stages.gather(plan, selection, status, log, pictures, inspector, embedder.identity, config)
         status = stages.release(ready, home.releases, build.store, partial=partial)
         stages.report(plan, status, home, log, pictures, rejects)

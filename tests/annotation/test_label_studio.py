@@ -11,13 +11,9 @@ import pandas as pd
 import pytest
 
 from tests.support.commands import cli, free_port, settings, status
-from tests.support.label_studio import result, values
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, SENTENCES, readable_text
+from tests.support.label_studio import values
+from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, SENTENCES, logged, readable_text
 from visual_explica.annotation.label_studio import connection
-
-
-def logged(workspace):
-    return [json.loads(line) for line in (workspace / "annotations/decisions.jsonl").read_text().splitlines()]
 
 
 def pick_best(annotator, workspace, sentences=SENTENCES):
@@ -117,8 +113,7 @@ def test_only_real_picks_count_and_the_other_sentences_are_offered_again(workspa
     lead.answer(tasks[COFFEE], None)
     lead.answer(tasks[ROCKET], "f" * 64)
     lead.answer(tasks[ASTRONAUT], 0)
-    draft = {"result": result(tasks[PAGODA], 0)}
-    lead.http.post(f"/api/tasks/{tasks[PAGODA]['id']}/drafts", json=draft).raise_for_status()
+    lead.draft(tasks[PAGODA], 0)
     cli("build", workspace)
 
     now = status(workspace)

@@ -61,8 +61,11 @@ class Annotator:
         body = {"result": result(task, choice, query), "lead_time": 4.0} | fields
         return self.http.post(f"/api/tasks/{task['id']}/annotations/", json=body).raise_for_status().json()
 
-    def edit(self, annotation, task, choice):
-        body = {"result": result(task, choice)}
+    def draft(self, task, choice):
+        self.http.post(f"/api/tasks/{task['id']}/drafts", json={"result": result(task, choice)}).raise_for_status()
+
+    def edit(self, annotation, task, choice, **fields):
+        body = {"result": result(task, choice)} | fields
         self.http.patch(f"/api/annotations/{annotation['id']}/", json=body).raise_for_status()
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from datetime import UTC, datetime
+from pathlib import Path
 from uuid import uuid4
 
 import pyarrow.parquet as pq
@@ -18,9 +19,11 @@ from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.selection import read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.steps.candidates import Shortlister, screen_photos, search_photos
-from visual_explica.recipes.explica.steps.planning import make_plan
+from visual_explica.recipes.explica.steps.planning import Edits, make_plan
 from visual_explica.recipes.explica.text.queries import write_queries
 from visual_explica_flows.build import open_build
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 ASTRONAUT, ROCKET = "The astronaut posed in her orange space suit.", "The rocket stood ready on the launch pad."
 CAT, COFFEE = "A tabby cat with green eyes kept Omar awake.", "Omar needed a cup of espresso."
@@ -77,7 +80,7 @@ def open_offers(workspace):
         selection, rejects = read_selection(config.pairs), Rejects(home.rejects, build.cache)
         queries = write_queries(selection.sentences, config.text, build.cache)
         search = PictureSearch(SearchableRows(build.shards), build.embedder, config.index)
-        plan = make_plan(selection, PickLog(home.decisions), pictures, build.inspector, config)
+        plan = make_plan(selection, Edits({}, []), PickLog(home.decisions), pictures, build.inspector, config)
         shortlister = Shortlister(pictures, build.inspector, build.embedder, rejects, config.screening)
         rankings = search_photos(plan, queries, search, pictures, config)
         plan = screen_photos(plan, rankings, shortlister, config.search.candidates)
@@ -135,3 +138,7 @@ def readable_text(release):
 def contents(folder, but=()):
     paths = (path for path in folder.rglob("*") if path.is_file() and path.relative_to(folder).parts[0] not in but)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def logged(workspace):
+    return [json.loads(line) for line in (workspace / "annotations/decisions.jsonl").read_text().splitlines()]

@@ -30,6 +30,7 @@ _COMMANDS = {
         leading.settle,
         leading.supply,
         leading.reopen,
+        leading.reword,
         leading.approve,
         leading.ban,
         leading.import_answers,

@@ -55,6 +55,18 @@ def reopen(workspace: WorkspaceArgument, sentence: Sentence) -> None:
         lead.rule("reopen", sentence)
 
 
+def reword(
+    workspace: WorkspaceArgument,
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The sentence as it was.", show_default=False)],
+    new: Annotated[
+        str, typer.Argument(metavar="NEW", help="The sentence as the table has it now.", show_default=False)
+    ],
+) -> None:
+    """Carry a sentence's picks and rulings over to its new wording."""
+    with _deciding(workspace) as lead:
+        lead.reword(old, new)
+
+
 def approve(workspace: WorkspaceArgument, sentence: Sentence) -> None:
     """Allow pictures to be generated for a sensitive sentence."""
     with _deciding(workspace) as lead:

@@ -5,6 +5,13 @@ import json
 import os
 import uuid
 from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from visual_explica.core.errors import InputError
+
+T = TypeVar("T")
 
 
 def sha256(data: bytes) -> str:
@@ -42,3 +49,11 @@ def shown(path: Path) -> str:
 def write_if_changed(path: Path, data: bytes) -> None:
     if not path.exists() or path.read_bytes() != data:
         write_atomically(path, data)
+
+
+def read_record(path: Path, kind: TypeAdapter[T], fix: str) -> T:
+    """A JSON file that we wrote. `fix` says what to do if it is damaged."""
+    try:
+        return kind.validate_json(path.read_bytes())
+    except ValidationError:
+        raise InputError(f"{path} is damaged. {fix}") from None

@@ -45,6 +45,7 @@ class Status(BaseModel):
     corpus: CorpusCounts = CorpusCounts()
     label_studio_url: str | None = None
     label_studio_problem: str | None = None
+    notices: list[str] = []
     release: str | None = None
     release_is_new: bool = False
     decisions: int = 0
@@ -68,7 +69,12 @@ class Status(BaseModel):
             return ["Nothing has been built yet:", typed("build", workspace)]
         if self.decisions != workspace.decisions_size():
             return ["There are decisions that these counts lack. Apply them:", typed("build", workspace)]
-        return [*self.corpus.next_steps(workspace), *self._open_work(workspace, max_cases), *self._released(workspace)]
+        return [
+            *self.notices,
+            *self.corpus.next_steps(workspace),
+            *self._open_work(workspace, max_cases),
+            *self._released(workspace),
+        ]
 
     @abstractmethod
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:

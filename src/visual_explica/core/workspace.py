@@ -30,6 +30,7 @@ class Workspace:
         self.root = root.expanduser().resolve()
         self.config_file = self.root / "visual-explica.toml"
         self.decisions = self.root / "annotations" / "decisions.jsonl"
+        self.annotations = self.decisions.parent
         self.images = self.root / "images"
         self.notes = self.images / "notes"
         self.rejects = self.root / "screening.json"

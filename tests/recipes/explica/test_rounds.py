@@ -38,14 +38,16 @@ class Review:
     def bare_plan(self):
         histories = read_histories(self.log, self.config.review.annotators)
         banned = frozenset(self.log.banned())
-        return plan_rounds(self.pairs, histories, self.config, sexual=self.sexual, unusable=banned, copies=Copies())
+        return plan_rounds(
+            self.pairs, histories, self.config, sexual=self.sexual, unusable=banned, copies=Copies(), reworded={}
+        )
 
     def plan(self):
         plan = self.bare_plan()
         for source in Supply:
             for sentence, find in plan.to_find(source).items():
                 pool = self.photos if source is Supply.SEARCH else [f"{sentence}{n}" for n in range(3)]
-                found = [Candidate(each) for each in pool if each not in find.avoid][:3]
+                found = [Candidate(each) for each in pool if each not in find.avoid][: 3 - len(find.offer.carried)]
                 plan = plan.updated({sentence: find.found(tuple(found))})
         return plan
 
@@ -77,6 +79,49 @@ def test_none_fits_leads_to_a_typed_search_then_generation_then_exclusion(log):
     assert review.plan().to_ask() == {}  # Nobody's time goes into the partner.
     assert review.rule("reopen").offer.round == 4
     assert review.vote(0).image_id == "p"
+
+
+def test_a_search_typed_beside_a_pick_is_run_and_the_pick_is_offered_again(log):
+    review = Review(log)
+    offer = review.vote(2, better_query="ducks").offer
+    assert (offer.searches, offer.offered) == (("ducks",), ("q", "r", "s"))
+    assert review.vote(0, better_query="ducks").offer.offered == ("q", "t", "u")
+    assert review.vote(0) == Settled("q", "human", ("annotator 0",))
+
+
+@pytest.mark.parametrize(
+    ("votes", "searches", "offered"),
+    [
+        ([(2, None), ("none", "ducks")], ("ducks",), ("q", "r", "s")),
+        ([("none", "ducks"), ("none", "geese")], ("ducks", "geese"), ("r", "s", "t")),
+        ([("skip", "swans"), ("none", None), ("none", None)], ("swans",), ("r", "s", "t")),
+    ],
+)
+def test_every_annotators_search_is_run(log, votes, searches, offered):
+    review = Review(log, annotators=2)
+    offer = review.step().offer
+    log.append(answer(offer, choice, f"annotator {n}", better_query=typed) for n, (choice, typed) in enumerate(votes))
+    assert (review.step().offer.searches, review.step().offer.offered) == (searches, offered)
+
+
+def test_a_search_that_arrives_after_its_round_has_moved_on_gets_the_next_one(log):
+    review = Review(log, annotators=3)
+    first = review.step().offer
+    review.vote("none", "none", better_query="ducks")
+    review.vote("none", "none")
+    log.append([answer(first, "none", "the third", better_query="geese")])
+    assert review.step().offer.searches == ("geese",)
+
+
+def test_decisions_follow_a_sentence_through_rewordings_and_back(log):
+    Review(log).vote(2)
+
+    def reword(old, new):
+        log.append([Ruling(kind="reword", sentence=new, was=old, round=1, at=datetime.now(UTC))])
+        return Review(log, [f"{new}B"]).step(new)
+
+    assert reword("A", "X") == reword("X", "Y") == reword("Y", "A") == Settled("q", "human", ("annotator 0",))
+    assert Review(log, ["XB"]).step("X").offer.round == 3
 
 
 def test_an_exclusion_for_disabled_generation_is_undone_by_enabling_it(log):

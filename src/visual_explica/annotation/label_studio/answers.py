@@ -1,83 +1,18 @@
-"""Reads Label Studio's tasks and annotations, as a form says, into answers."""
+"""Reads annotations into answers: each for what was on its screen, and under its author's own name."""
 
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic
 
-from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
+from visual_explica.annotation.label_studio.forms import Annotation, Form, StudioTask, User
 from visual_explica.annotation.log import Answer, AnswerT, DecisionLog, OfferT
 from visual_explica.core.errors import InputError
 
 log = logging.getLogger(__name__)
-
-
-class Annotation(BaseModel):
-    id: int
-    completed_by: int | dict[str, Any] | None = None
-    was_cancelled: bool = False
-    result: list[dict[str, Any]] | None = None
-    lead_time: float | None = None
-    created_at: AwareDatetime
-    updated_at: AwareDatetime
-
-    @property
-    def answer_id(self) -> str:
-        return _lasting_id(self.id, self.created_at)
-
-    def values(self, control: str, field: str) -> list[str]:
-        """The screen has other controls too, so results are chosen by name."""
-        found = (result.get("value") for result in self.result or () if result.get("from_name") == control)
-        held = (value.get(field) or [] for value in found if isinstance(value, dict))
-        return [str(each) for values in held for each in (values if isinstance(values, list) else [values])]
-
-
-class StudioTask(BaseModel):
-    """The task list and the JSON export share this form."""
-
-    id: int
-    created_at: AwareDatetime
-    data: dict[str, Any]
-    annotations: list[Annotation] = []
-    drafts: list[Any] = []
-    overlap: int = 1
-
-    @property
-    def task_id(self) -> str:
-        return _lasting_id(self.id, self.created_at)
-
-    @property
-    def is_touched(self) -> bool:
-        return bool(self.annotations or self.drafts)
-
-
-@dataclass(frozen=True)
-class Form(Generic[OfferT, AnswerT]):
-    """A screen, and what its answers mean.
-
-    `role` titles the project, and is part of the mark by which it is found again. `show` gives the data that `config`
-    displays, from an offer and its pictures' addresses. `read` gives the fields of an answer that the annotator fills:
-    `kind`, and those that the recipe adds.
-    """
-
-    role: str
-    config: str
-    guidelines: str
-    offer: type[OfferT]
-    answer: type[AnswerT]
-    show: Callable[[OfferT, Mapping[str, str]], dict[str, Any]]
-    read: Callable[[OfferT, Annotation], dict[str, Any]]
-
-    def offer_in(self, task: StudioTask) -> OfferT | None:
-        """None for a task that someone else put in the project."""
-        try:
-            return self.offer.model_validate(task.data.get("offer"))
-        except ValidationError:
-            return None
 
 
 def read_export(form: Form[OfferT, AnswerT], path: Path) -> list[StudioTask]:
@@ -94,29 +29,71 @@ def read_export(form: Form[OfferT, AnswerT], path: Path) -> list[StudioTask]:
     return tasks
 
 
-def new_answers(
-    form: Form[OfferT, AnswerT], tasks: Sequence[StudioTask], logged: Mapping[str, AnswerT], emails: Mapping[int, str]
-) -> list[AnswerT]:
-    """The annotations that the log lacks, or that were edited to say something else, oldest first."""
-    annotations = (annotation for task in tasks for annotation in task.annotations)
-    # An export has user numbers only, and the answers that were pulled before say whose they are.
-    known = {
-        each.completed_by: logged[each.answer_id].annotator
-        for each in annotations
-        if isinstance(each.completed_by, int) and each.answer_id in logged
-    }
-    emails = {**emails, **known}
-    new = []
-    for task in tasks:
-        if offer := form.offer_in(task):
-            for annotation in task.annotations:
-                said = form.read(offer, annotation)
-                answer = form.answer.model_validate(offer.model_dump() | said | _origin(task, annotation, emails))
-                if (old := logged.get(answer.answer_id)) is None:
-                    new.append(answer)
-                elif answer.at > old.at and (answer.is_unusable or said != old.model_dump(include=set(said))):
-                    new.append(answer.model_copy(update={"annotator": old.annotator}))
-    return sorted(new, key=lambda answer: answer.at)
+class AnswerReader(Generic[OfferT, AnswerT]):
+    """Finds what the log lacks. `new` is oldest first, and `notices` are for the lead."""
+
+    def __init__(
+        self,
+        form: Form[OfferT, AnswerT],
+        tasks: Sequence[StudioTask],
+        logged: Mapping[str, AnswerT],
+        emails: Mapping[int, str],
+    ) -> None:
+        annotations = (annotation for task in tasks for annotation in task.annotations)
+        # An export has user numbers only, and the answers that were pulled before say whose they are.
+        self._emails = dict(emails) | {
+            each.completed_by: logged[each.answer_id].annotator
+            for each in annotations
+            if isinstance(each.completed_by, int) and each.answer_id in logged
+        }
+        self._form = form
+        self._logged = logged
+        self.new: list[AnswerT] = []
+        self.notices: list[str] = []
+        for task in tasks:
+            if offer := form.offer_in(task):
+                for annotation in task.annotations:
+                    self._read(offer, task, annotation)
+        self.new.sort(key=lambda answer: answer.at)
+
+    def _read(self, offer: OfferT, task: StudioTask, annotation: Annotation) -> None:
+        first, old = self._logged.get(annotation.answer_id), self._logged.get(annotation.latest_id)
+        owner, is_own = _annotator(annotation.completed_by, self._emails), annotation.latest_id == annotation.answer_id
+        author = old.annotator if old else owner if is_own else _annotator(annotation.updated_by, self._emails)
+        answer = self._answer(offer, task, annotation, author)
+        whose = f"{owner}'s answer for {offer.subject!r}"
+
+        if any(each and each.is_vote for each in (first, old)) and answer.is_unusable:
+            return  # Skip on an answered task takes nothing back.
+        if first and first.is_vote and not is_own and not old and self._agree(answer, first):
+            return
+        if annotation.is_edited and annotation.updated_by is None and not (old and self._agree(answer, old)):
+            kept = "The first answer stands." if first else "It does not count, so have it asked again with `reopen`."
+            self.notices.append(f"{whose} was edited, and Label Studio does not say by whom. {kept}")
+            return
+        if not is_own:
+            kept = "Each counts under its own name." if first else f"{owner}'s own had not been pulled, and is lost."
+            self.notices.append(f"{author} edited {whose}. {kept}")
+        elif annotation.was_cancelled and annotation.is_edited and not old:
+            # Only an answered task can be skipped afterwards, and it keeps what was selected.
+            vote = self._answer(offer, task, annotation.model_copy(update={"was_cancelled": False}), author)
+            answer = vote if vote.is_vote else answer
+        if not old or (answer.at > old.at and (answer.is_unusable or not self._agree(answer, old))):
+            self.new.append(answer)
+
+    def _answer(self, offer: OfferT, task: StudioTask, annotation: Annotation, author: str) -> AnswerT:
+        origin = {
+            "annotator": author,
+            "seconds": annotation.lead_time,
+            "at": annotation.updated_at,
+            "answer_id": annotation.latest_id,
+            "task_id": task.task_id,
+        }
+        return self._form.answer.model_validate(offer.model_dump() | self._form.read(offer, annotation) | origin)
+
+    def _agree(self, one: AnswerT, other: AnswerT) -> bool:
+        unsaid = {*self._form.offer.model_fields, *Answer.model_fields} - {"kind"}
+        return one.model_dump(exclude=unsaid) == other.model_dump(exclude=unsaid)
 
 
 def withdrawn_answers(
@@ -128,36 +105,25 @@ def withdrawn_answers(
     return [
         form.answer.model_validate(answer.model_dump(include=unsaid) | {"kind": "withdrawn"})
         for answer in logged.values()
-        if answer.is_vote and answer.task_id in present and answer.answer_id not in present[answer.task_id]
+        if answer.is_vote
+        and answer.task_id in present
+        and answer.answer_id.partition("/")[0] not in present[answer.task_id]
     ]
 
 
-def _origin(task: StudioTask, annotation: Annotation, emails: Mapping[int, str]) -> dict[str, Any]:
-    return {
-        "annotator": _annotator(annotation.completed_by, emails),
-        "seconds": annotation.lead_time,
-        "at": annotation.updated_at,
-        "answer_id": annotation.answer_id,
-        "task_id": task.task_id,
-    }
-
-
-def _annotator(user: int | dict[str, Any] | None, emails: Mapping[int, str]) -> str:
+def _annotator(user: User, emails: Mapping[int, str]) -> str:
     """An address outlasts the server, and a user number does not."""
     if isinstance(user, dict):
         return str(user.get("email") or f"user-{user.get('id')}")
     return emails.get(user or 0, f"user-{user}")
 
 
-def _lasting_id(number: int, created_at: datetime) -> str:
-    """A new server starts counting from 1 again."""
-    return f"{number}@{int(created_at.timestamp())}"
-
-
 def import_answers(form: Form[OfferT, AnswerT], decisions: DecisionLog[AnswerT, Any], export: Path) -> int:
     """Returns how many were new."""
-    answers = new_answers(form, read_export(form, export), decisions.answers(), {})
-    decisions.append(answers)
+    reader = AnswerReader(form, read_export(form, export), decisions.answers(), {})
+    decisions.append(answers := reader.new)
+    for notice in reader.notices:
+        log.warning("%s", notice)
     if unnamed := sorted({answer.annotator for answer in answers if "@" not in answer.annotator}):
         log.warning(
             "The export gives no address for %s. On another server they would count as other people.",

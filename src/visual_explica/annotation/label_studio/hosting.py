@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import PurePosixPath
-from typing import Protocol
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from visual_explica.annotation.label_studio.connection import Connection
@@ -18,6 +18,9 @@ class Hosting(Protocol):
         """Addresses that have been seen to load. A picture that does not would be a blank tile."""
 
     def remove(self, image_ids: Collection[str]) -> None: ...
+
+    def reserve_task_ids(self) -> None:
+        """Keeps others who import to this server from getting the ids of tasks that are about to be deleted."""
 
 
 class LocalFiles:
@@ -50,6 +53,9 @@ class LocalFiles:
         for image_id in image_ids:
             self._store.hide(image_id)
 
+    def reserve_task_ids(self) -> None:
+        """Nobody else imports here."""
+
 
 class Uploads:
     """Another server keeps them in a second project, since a form's project refuses plain files."""
@@ -75,6 +81,14 @@ class Uploads:
         for image_id, (upload_id, _) in self._uploaded().items():
             if image_id in image_ids:
                 self._connection.api.files.delete(upload_id)
+
+    def reserve_task_ids(self) -> None:
+        """An import counts on from the highest id present, and a blank task here stays above ours."""
+        tasks = self._connection.api.tasks
+        older: Any = list(tasks.list(project=self._project_id, include="id"))
+        tasks.create(project=self._project_id, data={"image": ""}, overlap=0, is_labeled=True)
+        for task in older:
+            tasks.delete(str(task.id))
 
     def _uploaded(self) -> dict[str, tuple[int, str]]:
         """The server puts a random prefix and a hyphen before each file's name."""

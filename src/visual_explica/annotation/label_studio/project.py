@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
-from visual_explica.annotation.label_studio.answers import Form, StudioTask, new_answers, withdrawn_answers
+from visual_explica.annotation.label_studio.answers import AnswerReader, withdrawn_answers
 from visual_explica.annotation.label_studio.connection import Connection
+from visual_explica.annotation.label_studio.forms import Form, StudioTask
 from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, Hosting, LocalFiles, Uploads
 from visual_explica.annotation.log import Answer, AnswerT, DecisionLog, OfferT
 from visual_explica.core.files import digest
@@ -25,6 +26,14 @@ class Assignment(Generic[OfferT]):
     note: str = ""
 
 
+@dataclass(frozen=True)
+class Pulled:
+    """`drafts` are everyone's unsubmitted answers. `notices` are for the lead."""
+
+    drafts: int
+    notices: Sequence[str]
+
+
 class Project(Generic[OfferT, AnswerT]):
     """Nothing about the server is remembered. Each call looks at what is there, so any call can safely be repeated."""
 
@@ -40,12 +49,16 @@ class Project(Generic[OfferT, AnswerT]):
     def url(self) -> str | None:
         return None if self._id is None else f"{self._connection.server.url}/projects/{self._id}/data"
 
-    def pull(self, log: DecisionLog[AnswerT, Any]) -> int:
-        """Logs new, edited and deleted answers, and returns the number of unsubmitted drafts."""
+    def pull(self, log: DecisionLog[AnswerT, Any]) -> Pulled:
+        """Logs new, edited and deleted answers."""
         tasks, logged = self._tasks(), log.answers()
         emails = {user.id: user.email for user in self._api.users.list() if user.email}
-        log.append([*new_answers(self._form, tasks, logged, emails), *withdrawn_answers(self._form, tasks, logged)])
-        return sum(len(task.drafts) for task in tasks)
+        reader = AnswerReader(self._form, tasks, logged, emails)
+        log.append([*reader.new, *withdrawn_answers(self._form, tasks, logged)])
+        return Pulled(sum(self._count_drafts(task) for task in tasks if task.draft_exists), reader.notices)
+
+    def _count_drafts(self, task: StudioTask) -> int:
+        return len(self._connection.request("GET", f"/api/tasks/{task.id}/drafts").raise_for_status().json())
 
     def send(
         self,
@@ -73,8 +86,15 @@ class Project(Generic[OfferT, AnswerT]):
         # In their own order, subjects that belong together would follow one another.
         if missing := [wanted[subject] for subject in sorted(wanted.keys() - kept.keys(), key=digest)]:
             urls = self._host.urls({image_id for each in missing for image_id in each.offer.offered})
-            data: list[Any] = [{"data": self._data(each, urls)} for each in missing]
-            self._api.projects.import_tasks(project_id, request=data)
+            self._import(project_id, [self._data(each, urls) for each in missing], annotators)
+
+    def _import(self, project_id: int, data: Sequence[dict[str, Any]], annotators: int) -> None:
+        """On SQLite an import counts on from the highest id present, so it would reuse those of deleted tasks, and
+        a screen left open would submit to another subject. A task made singly gets an id that was never used.
+        """
+        self._api.tasks.create(project=project_id, data=data[0], overlap=annotators)
+        if rest := [{"data": each} for each in data[1:]]:
+            self._api.projects.import_tasks(project_id, request=cast("Any", rest))
 
     def _data(self, assignment: Assignment[OfferT], urls: Mapping[str, str]) -> dict[str, Any]:
         offer = assignment.offer
@@ -99,12 +119,14 @@ class Project(Generic[OfferT, AnswerT]):
         return {subject: min(found, key=lambda t: (not t.is_touched, t.id)) for subject, found in fitting.items()}
 
     def _delete_unanswered(self, project_id: int, task_ids: list[int]) -> None:
-        """The server applies the filter itself, which spares a task answered since it was listed."""
+        """The server applies the filter itself, which spares a task started or answered since it was listed."""
         if task_ids:
+            self._host.reserve_task_ids()
             unanswered = {"filter": "filter:tasks:total_annotations", "operator": "equal", "type": "Number", "value": 0}
+            unstarted = {"filter": "filter:tasks:draft_exists", "operator": "equal", "type": "Boolean", "value": False}
             body = {
                 "selectedItems": {"all": False, "included": task_ids},
-                "filters": {"conjunction": "and", "items": [unanswered]},
+                "filters": {"conjunction": "and", "items": [unanswered, unstarted]},
             }
             self._api.actions.create(
                 id="delete_tasks", project=project_id, request_options={"additional_body_parameters": body}
@@ -112,7 +134,7 @@ class Project(Generic[OfferT, AnswerT]):
 
     def _requeue(self, task: StudioTask, note: str, logged: Mapping[str, Answer]) -> None:
         """A skip or an unusable answer keeps a task out of someone's queue. Once it is logged, it can go."""
-        answers = ((each, logged.get(each.answer_id)) for each in task.annotations)
+        answers = ((each, logged.get(each.latest_id)) for each in task.annotations)
         blocking = [each for each, answer in answers if answer and answer.is_unusable and answer.at == each.updated_at]
         if blocking:
             self._api.tasks.update(str(task.id), data=task.data | {"note": note})
@@ -167,4 +189,6 @@ class Project(Generic[OfferT, AnswerT]):
 
 def _holds_work(task: StudioTask, logged: Mapping[str, Answer]) -> bool:
     """A skip that is logged is none, and would leave the task in other people's queues."""
-    return bool(task.drafts) or any(not (each.was_cancelled and each.answer_id in logged) for each in task.annotations)
+    return bool(task.draft_exists) or not all(
+        each.was_cancelled and each.latest_id in logged for each in task.annotations
+    )

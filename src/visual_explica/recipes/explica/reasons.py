@@ -24,4 +24,5 @@ class Referral(StrEnum):
     ROUND_LIMIT = "round_limit"
     GENERATED_ALL_REJECTED = "generated_all_rejected"
     NEEDS_APPROVAL = "needs_approval"
+    REWORDED = "reworded"
     PICTURE_UNUSABLE = "picture_unusable"

@@ -22,7 +22,7 @@ _RANGE = re.compile(r"([0-9]+)\s*[-\N{EN DASH}]\s*([0-9]+)")
 class Selection:
     pairs: tuple[Pair, ...]
     left_out: dict[Exclusion, int]
-    is_explica: bool
+    table: PairTable
 
     @property
     def sentences(self) -> list[str]:
@@ -49,7 +49,7 @@ def select_pairs(table: PairTable, ids: str | None) -> Selection:
         wanted = _parse_ids(ids, {str(pair.pair_id): pair.pair_id for pair in pairs})
         kept = tuple(pair for pair in pairs if pair.pair_id in wanted)
     reason = Exclusion.UNRELATED if ids is None else Exclusion.NOT_IN_IDS
-    return Selection(kept, {reason: len(pairs) - len(kept)} if len(kept) < len(pairs) else {}, table.is_explica)
+    return Selection(kept, {reason: len(pairs) - len(kept)} if len(kept) < len(pairs) else {}, table)
 
 
 def _is_unrelated(item: Item) -> bool:

@@ -16,6 +16,7 @@ _WHY_THE_LEAD = {
     Referral.ROUND_LIMIT: "it has had all its rounds",
     Referral.GENERATED_ALL_REJECTED: "every generated picture was screened out",
     Referral.NEEDS_APPROVAL: "it is sensitive, and no photo fit",
+    Referral.REWORDED: "it seems to be a new wording of one that has decisions. Carry those over, or start afresh",
     Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed or taken",
 }
 
@@ -37,6 +38,7 @@ class SentenceCounts(BaseModel):
     waiting: int = 0
     needs_gpu: int = 0
     needs_lead: int = 0
+    blocked: int = 0
     excluded: int = 0
     not_needed: int = 0
 
@@ -67,6 +69,7 @@ class ReviewCounts(BaseModel):
 class LeadCase(BaseModel):
     sentence: str
     reason: Referral
+    was: str | None = None
     image_ids: list[str] = []
 
 
@@ -139,8 +142,9 @@ class ExplicaStatus(Status):
         yield f"{_sentences(len(cases), 'needs', 'need')} the lead. Run one command for each, then build again."
         for case in cases[:max_cases]:
             yield f"{case.sentence} ({case.reason}: {_WHY_THE_LEAD[case.reason]})"
-            sentence = f"{'-- ' * case.sentence.startswith('-')}{shlex.quote(case.sentence)}"
-            yield from (f"{typed(command, workspace)} {sentence}" for command in _commands(case))
+            if case.was:
+                yield f"{typed('reword', workspace)} {_quoted(case.was, case.sentence)}"
+            yield from (f"{typed(command, workspace)} {_quoted(case.sentence)}" for command in _commands(case))
         if len(cases[:max_cases]) < len(cases):
             yield from ("For the rest:", typed("status", workspace))
 
@@ -153,6 +157,10 @@ def _commands(case: LeadCase) -> Iterator[str]:
     else:
         yield "reopen"
     yield "settle --exclude"
+
+
+def _quoted(*sentences: str) -> str:
+    return "-- " * any(each.startswith("-") for each in sentences) + shlex.join(sentences)
 
 
 def _sentences(count: int, singular: str, plural: str) -> str:

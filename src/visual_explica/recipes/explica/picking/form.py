@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
-from visual_explica.annotation.label_studio.answers import Annotation, Form
+from visual_explica.annotation.label_studio.forms import Annotation, Form
 from visual_explica.annotation.label_studio.project import Assignment
 from visual_explica.recipes.explica.pairs import normalize_sentence
 from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnswer, PickOffer, Supply
@@ -32,20 +32,16 @@ def _show(offer: PickOffer, urls: Mapping[str, str]) -> dict[str, Any]:
 
 def _read(offer: PickOffer, annotation: Annotation) -> dict[str, Any]:
     choices = annotation.values("pick", "choices")
+    query = normalize_sentence(" ".join(annotation.values("query", "text")))
     if annotation.was_cancelled:  # A skip can still hold whatever was selected.
         kind = "skip"
     elif not choices:
-        kind = "empty"
+        kind = "none" if query else "empty"
     elif choices == [NONE_FITS]:
         kind = "none"
     else:
         kind = "pick" if len(choices) == 1 and choices[0] in offer.offered else "not_offered"
-    query = normalize_sentence(" ".join(annotation.values("query", "text")))
-    return {
-        "kind": kind,
-        "pick": choices[0] if kind == "pick" else None,
-        "better_query": query if query and kind == "none" else None,
-    }
+    return {"kind": kind, "pick": choices[0] if kind == "pick" else None, "better_query": query or None}
 
 
 PICK_FORM = Form(

@@ -14,6 +14,16 @@ class PickRound(Round[PickAnswer]):
     def offer(self) -> PickOffer:
         return PickOffer.model_validate(self.answers[0].model_dump())
 
+    @property
+    def calls_for_search(self) -> bool:
+        """It is over, no picture has won, and someone typed a search."""
+        return (self.is_tied or self.verdict == NONE_FITS) and any(each.better_query for each in self.answers)
+
+    @property
+    def standing_picks(self) -> list[str]:
+        """Those that were not outvoted, which are offered again beside the next search's hits."""
+        return sorted({vote.pick for vote in self.majority or self.votes if vote.pick})
+
 
 @dataclass
 class History:
@@ -25,6 +35,10 @@ class History:
     approved: bool = False
 
     @property
+    def has_decisions(self) -> bool:
+        return bool(self.ruling or self.approved or any(each.votes for each in self.rounds))
+
+    @property
     def last_round(self) -> int:
         return self.rounds[-1].offer.round if self.rounds else self.reopened_after or 0
 
@@ -32,37 +46,40 @@ class History:
         """The pictures that people have looked at and turned down."""
         refused: set[str] = set()
         for before, this in zip([None, *self.rounds], self.rounds, strict=False):
-            if this.verdict == NONE_FITS:
-                refused.update(*(vote.offered for vote in this.majority))
+            if this.verdict == NONE_FITS or this.calls_for_search:
+                refused.update(*(vote.offered for vote in this.majority or this.votes))
                 refused.update(before.offer.offered if before and this.offer.tie_break else ())
+                refused.difference_update(this.standing_picks)
         return frozenset(refused)
+
+    def untried_searches(self) -> list[str]:
+        """What anyone typed, in any round, that no round has searched for."""
+        tried = {query for each in self.rounds for answer in each.answers for query in answer.searches}
+        typed = (answer.better_query for each in self.rounds for answer in each.answers)
+        return [query for query in dict.fromkeys(typed) if query and query not in tried]
 
 
 def read_histories(log: PickLog, annotators: int) -> defaultdict[str, History]:
     """Raising `annotators` leaves answered rounds alone; lowering it frees those that wait for more people."""
     histories: defaultdict[str, History] = defaultdict(History)
-    given = defaultdict(list)
-    for answer in log.answers().values():
+    (all_answers, rulings), given, by_round = log.as_now_worded(), defaultdict(list), defaultdict(list)
+    for answer in all_answers:
         given[answer.sentence].append(answer)
-    for ruling in log.decisions:
-        if isinstance(ruling, Ruling) and ruling.sentence is not None:
+        by_round[answer.sentence, answer.round].append(answer)
+    for ruling in rulings:
+        if ruling.sentence is not None:
             history = histories[ruling.sentence]
             if ruling.kind == "approve":
                 history.approved = True
+            elif ruling.kind == "reword":  # Should the old wording come back, it starts afresh.
+                history.reopened_after = ruling.round
             elif ruling.kind == "reopen":
                 # Answers given before it count as before it, even if they were pulled after.
                 earlier = [each.round for each in given[ruling.sentence] if each.at < ruling.at]
                 history.ruling, history.reopened_after = None, max([ruling.round, *earlier])
             else:
                 history.ruling = ruling
-    for (sentence, number), answers in sorted(_by_round(log).items()):
+    for (sentence, number), answers in sorted(by_round.items()):
         if number > (histories[sentence].reopened_after or 0):
             histories[sentence].rounds.append(PickRound(answers, min(answers[0].annotators, annotators)))
     return histories
-
-
-def _by_round(log: PickLog) -> dict[tuple[str, int], list[PickAnswer]]:
-    rounds = defaultdict(list)
-    for answer in log.answers().values():
-        rounds[answer.sentence, answer.round].append(answer)
-    return rounds

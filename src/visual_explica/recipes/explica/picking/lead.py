@@ -1,6 +1,7 @@
 """The lead's commands. Each adds to the decision log, and the next build acts on it."""
 
 import difflib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -47,6 +48,20 @@ class Lead:
         if kind == "approve" and is_sexual(sentence):
             raise InputError("Sexual content is never generated. Use `supply` or `settle --exclude` for this sentence.")
         self._append(kind, sentence)
+
+    def reword(self, old_text: str, new_text: str) -> None:
+        old, new, histories = normalize_sentence(old_text), self._find_sentence(new_text), read_histories(self.log, 1)
+        decided = [sentence for sentence, history in histories.items() if history.has_decisions]
+        if old not in decided:
+            raise InputError(f"Nothing has been decided for {old_text!r}.{_suggestion(old, decided)}")
+        if any(old in pair.sentences for pair in self._selection.table.pairs):
+            raise InputError(
+                f"The table still has {old!r}, which would lose its decisions. Edit it in every row first."
+            )
+        if any(answer.sentence == new and answer.is_vote for answer in self.log.as_now_worded()[0]) or new in decided:
+            raise InputError(f"{new!r} has decisions of its own, which stand. `settle` can give it another picture.")
+        at = datetime.now(UTC)
+        self.log.append([Ruling(kind="reword", sentence=new, was=old, round=histories[old].last_round, at=at)])
 
     def settle(self, text: str, image: str) -> None:
         self._settle(self._find_sentence(text), self._find_image(image))
@@ -120,10 +135,7 @@ class Lead:
     def _find_sentence(self, text: str) -> str:
         sentence, sentences = normalize_sentence(text), self._selection.sentences
         if sentence not in sentences:
-            close = difflib.get_close_matches(sentence, sentences, n=1)
-            raise InputError(
-                f"No selected pair has the sentence {text!r}." + (f" Did you mean {close[0]!r}?" if close else "")
-            )
+            raise InputError(f"No selected pair has the sentence {text!r}.{_suggestion(sentence, sentences)}")
         return sentence
 
     def _find_image(self, prefix: str, also: set[str] | None = None) -> str:
@@ -134,3 +146,7 @@ class Lead:
         if len(found) != 1:
             raise InputError(f"{len(found) or 'No'} pictures in this workspace have an id that starts with {prefix}.")
         return found.pop()
+
+
+def _suggestion(sentence: str, known: Sequence[str]) -> str:
+    return "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(sentence, known, n=1))

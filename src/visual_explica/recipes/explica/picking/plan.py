@@ -25,7 +25,15 @@ class Excluded:
 
 @dataclass(frozen=True)
 class NeedsLead:
+    """`was` is the old wording of a sentence that seems to have been edited."""
+
     reason: Referral
+    was: str | None = None
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """Pictures that could decide it cannot be had for now."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +59,14 @@ class Find:
     otherwise: "Step"
 
     def found(self, candidates: tuple[Candidate, ...]) -> "Step":
+        candidates = (*map(Candidate, self.offer.carried), *candidates)
         if not candidates:
             return self.otherwise
         offer = self.offer.model_copy(update={"offered": tuple(candidate.image_id for candidate in candidates)})
         return Ask(offer, self.note, candidates, self.otherwise)
 
 
-Step = Settled | Excluded | NeedsLead | Ask | Find
+Step = Settled | Excluded | NeedsLead | Blocked | Ask | Find
 
 
 class Plan:
@@ -74,6 +83,9 @@ class Plan:
     def outcome(self, pair: Pair) -> Exclusion | None:
         """None if the pair is ready, `Exclusion.PENDING` if it may yet be, and otherwise why it is excluded."""
         steps = [self.steps[sentence] for sentence in pair.sentences]
+        # Whatever else became of the pair may be an effect of these.
+        if any(isinstance(step, Blocked) or (isinstance(step, NeedsLead) and step.was) for step in steps):
+            return Exclusion.PENDING
         by_people = all(isinstance(step, Settled) and step.selected_by == "human" for step in steps)
         if pair.pair_id in self._needs_people and not by_people:
             return Exclusion.SENSITIVE

@@ -16,6 +16,7 @@ WITHDRAWN = "Back because the picture picked for it can no longer be used."
 SKIPPED = "Back because it was skipped, or got no usable answer."
 TIED = "Back because annotators disagreed. Choose among their picks."
 REOPENED = "Back because the lead asked for another look."
+SAME_SEARCH = "Back with more from the same search. Pick without typing one to settle it."
 NO_PHOTO = "No photo fit."
 
 
@@ -27,8 +28,12 @@ def plan_rounds(
     sexual: Collection[str],
     unusable: frozenset[str],
     copies: Mapping[str, str],
+    reworded: Mapping[str, str],
 ) -> Plan:
-    """`unusable` holds banned and unlicensed pictures. `copies` maps each picked id to one id for all its copies."""
+    """`unusable` holds banned and unlicensed pictures. `copies` maps each picked id to one id for all its copies.
+
+    `reworded` has the old wording of each sentence that seems to be one with decisions, edited.
+    """
     paired = partners(pairs)
     own = {sentence: histories.get(sentence) or History() for sentence in paired}
     reuse, automatic = config.review.reuse_pictures, config.review.is_automatic
@@ -44,7 +49,8 @@ def plan_rounds(
             frozenset(settled[each].image_id for each in paired[sentence] if each in settled) if reuse else all_taken
         )
         case = _Case(sentence, history, config, sentence in sensitive, sentence in sexual, unusable, taken)
-        steps[sentence] = settled.get(sentence) or case.next_step()
+        held = NeedsLead(Referral.REWORDED, reworded[sentence]) if sentence in reworded else None
+        steps[sentence] = held or settled.get(sentence) or case.next_step()
     return Plan(pairs, steps, {pair.pair_id for pair in sensitive_pairs} if automatic else ())
 
 
@@ -66,10 +72,18 @@ class _Case:
                 return Excluded(Exclusion.EXCLUDED_BY_LEAD)
             return NeedsLead(Referral.PICTURE_UNUSABLE)
         if not self.history.rounds:
-            return self._search(None, "" if self.history.reopened_after is None else REOPENED)
+            return self._search((), "" if self.history.reopened_after is None else REOPENED)
         last = self.history.rounds[-1]
+        if (last.verdict or last.is_tied) and (typed := self.history.untried_searches()):
+            carried = last.standing_picks if last.calls_for_search else []
+            return self._search(typed, f"Back with a new search, for: {'; '.join(typed)}", carried)
         if last.verdict == NONE_FITS:
-            return self._after_refusal(last)
+            # A pick beside a search that has been run already is put to people again.
+            return (
+                self._repeat(last.offer, SAME_SEARCH, last.standing_picks)
+                if last.standing_picks
+                else self._generate(NO_PHOTO)
+            )
         if last.verdict:
             return self._repeat(last.offer, WITHDRAWN if last.verdict in self.unusable else TAKEN)
         if self._is_automatic:
@@ -95,20 +109,17 @@ class _Case:
         picks = sorted({vote.pick for vote in last.votes if vote.pick} - self.unusable)
         if not picks:
             return self._repeat(last.offer, WITHDRAWN)
-        offer = self._offer(last.offer.source, last.offer.searched)
+        offer = self._offer(last.offer.source, last.offer.searches)
         return self._within_limit(Ask(offer.model_copy(update={"offered": tuple(picks), "tie_break": True}), TIED))
 
-    def _after_refusal(self, last: PickRound) -> Step:
-        typed = [vote.better_query for vote in last.majority if vote.better_query]
-        if typed:
-            return self._search(typed[0], f"Back with a new search, for: {typed[0]}")
-        return self._generate(NO_PHOTO)
+    def _repeat(self, offer: PickOffer, note: str, carried: Sequence[str] = ()) -> Step:
+        is_generated = offer.source is Supply.GENERATED and not carried
+        return self._generate(note) if is_generated else self._search(offer.searches, note, carried)
 
-    def _repeat(self, offer: PickOffer, note: str) -> Step:
-        return self._generate(note) if offer.source is Supply.GENERATED else self._search(offer.searched, note)
-
-    def _search(self, query: str | None, note: str) -> Step:
-        return self._find(self._offer(Supply.SEARCH, query), note, otherwise=self._generate(NO_PHOTO))
+    def _search(self, queries: Sequence[str], note: str, carried: Sequence[str] = ()) -> Step:
+        free = tuple(image_id for image_id in carried if image_id not in self.unusable | self.taken)
+        offer = self._offer(Supply.SEARCH, queries).model_copy(update={"carried": free})
+        return self._find(offer, note, otherwise=self._generate(NO_PHOTO))
 
     def _generate(self, note: str) -> Step:
         if any(each.verdict == NONE_FITS and each.offer.source is Supply.GENERATED for each in self.history.rounds):
@@ -120,17 +131,22 @@ class _Case:
         if self.is_sensitive and not self.history.approved:
             return Excluded(Exclusion.SENSITIVE) if self._is_automatic else NeedsLead(Referral.NEEDS_APPROVAL)
         nothing = Excluded(Exclusion.NO_MATCH) if self._is_automatic else NeedsLead(Referral.GENERATED_ALL_REJECTED)
-        return self._find(self._offer(Supply.GENERATED, None), note, otherwise=nothing)
+        return self._find(self._offer(Supply.GENERATED, ()), note, otherwise=nothing)
 
     def _find(self, offer: PickOffer, note: str, otherwise: Step) -> Step:
         # A first offer ignores what others have picked, or each pull would replace tasks that people have open.
         avoid = self.unusable | self.history.refused() | self.taken if self.history.rounds else self.unusable
-        return self._within_limit(Find(offer, note, avoid, otherwise))
+        return self._within_limit(Find(offer, note, avoid | set(offer.carried), otherwise))
 
-    def _offer(self, source: Supply, query: str | None) -> PickOffer:
-        number, annotators = self.history.last_round + 1, self.config.review.annotators
+    def _offer(self, source: Supply, queries: Sequence[str]) -> PickOffer:
         return PickOffer(
-            sentence=self.sentence, round=number, offered=(), source=source, searched=query, annotators=annotators
+            sentence=self.sentence,
+            round=self.history.last_round + 1,
+            offered=(),
+            source=source,
+            searched=queries[0] if queries else None,
+            also_searched=tuple(queries[1:]),
+            annotators=self.config.review.annotators,
         )
 
     def _within_limit(self, step: Step) -> Step:

@@ -1,6 +1,7 @@
 """Finds photos for the sentences that need some, generates pictures for those that none fits, and screens both."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, zip_longest
 
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.models import public_name
@@ -81,7 +82,8 @@ class Shortlister:
 
         sentence, screener = find.offer.sentence, Screener(self._inspector, suspicions)
         rules = screening_rules(self._config, sentence, self.embedder.name)
-        shortlist = screener.shortlist(ranking, rules, size, find.avoid, distinct=self._config.near_duplicates)
+        room = max(1, size - len(find.offer.carried))
+        shortlist = screener.shortlist(ranking, rules, room, find.avoid, distinct=self._config.near_duplicates)
         if not shortlist.kept and any(each.image_id in self._pictures.newly_unreachable for each in shortlist.rejected):
             raise ServiceError(f"The pictures found for {sentence!r} cannot be fetched just now. Run this again later.")
         judged = (*shortlist.rejected, *shortlist.kept)
@@ -100,10 +102,12 @@ def search_photos(
     finds, min_score = plan.to_find(Supply.SEARCH), threshold_for(public_name(config.encoder.model), config.review)
     if finds and search.is_empty:
         raise InputError("No picture in the corpus is usable. `status` counts the reasons.")
-    texts = [find.offer.searched or search_text(queries[each], config.text) for each, find in finds.items()]
+    texts = {each: find.offer.searches or (search_text(queries[each], config.text),) for each, find in finds.items()}
     depth = config.search.depth + max((len(find.avoid) for find in finds.values()), default=0)
-    good = ([hit for hit in hits if hit.score >= min_score] for hits in search.search(texts, depth))
-    return Rankings(dict(zip(finds, good, strict=True)), pictures)
+    found = iter(search.search([text for each in texts.values() for text in each], depth))
+    # Several annotators' searches take turns.
+    hits = {sentence: chain(*zip_longest(*islice(found, len(each)))) for sentence, each in texts.items()}
+    return Rankings({each: [hit for hit in hits[each] if hit and hit.score >= min_score] for each in hits}, pictures)
 
 
 def screen_photos(plan: Plan, rankings: Rankings, shortlister: Shortlister, size: int) -> Plan:

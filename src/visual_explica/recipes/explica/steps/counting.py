@@ -1,14 +1,14 @@
 """Counts where every pair, sentence and candidate stands."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from visual_explica.annotation.votes import krippendorff_alpha, median_seconds
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import CorpusCounts
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
-from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Plan, Settled
+from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
 from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.selection import Selection
@@ -22,9 +22,17 @@ from visual_explica.recipes.explica.status import (
     ScreeningCounts,
     SentenceCounts,
 )
+from visual_explica.recipes.explica.steps.planning import Edits
 from visual_explica.recipes.explica.steps.reviewing import StudioState
 
-_STATES = {Settled: "settled", Excluded: "excluded", Ask: "waiting", Find: "needs_gpu", NeedsLead: "needs_lead"}
+_STATES = {
+    Settled: "settled",
+    Excluded: "excluded",
+    Ask: "waiting",
+    Find: "needs_gpu",
+    NeedsLead: "needs_lead",
+    Blocked: "blocked",
+}
 _ANSWER_KINDS = ("pick", "none", "skip", "empty", "not_offered", "withdrawn")
 
 
@@ -40,6 +48,7 @@ def sentence_states(plan: Plan) -> dict[str, str]:
 def count_progress(
     plan: Plan,
     selection: Selection,
+    edits: Edits,
     corpus: CorpusCounts,
     studio: StudioState,
     log: PickLog,
@@ -65,12 +74,13 @@ def count_progress(
         screening=_count_screening(plan, rejects, config),
         review=_count_review(plan, log, histories, studio.drafts, config.review),
         needs_lead=[
-            LeadCase(sentence=sentence, reason=step.reason, image_ids=_last_choices(histories[sentence]))
+            LeadCase(sentence=sentence, reason=step.reason, was=step.was, image_ids=_last_choices(histories[sentence]))
             for sentence, step in plan.open_steps().items()
             if isinstance(step, NeedsLead)
         ],
         label_studio_url=studio.url,
         label_studio_problem=studio.problem,
+        notices=[*studio.notices, *_dropped_notice(edits.dropped)],
         decisions=log.size,
     )
 
@@ -93,7 +103,7 @@ def _count_review(
     plan: Plan, log: PickLog, histories: dict[str, History], drafts: int, config: ReviewConfig
 ) -> ReviewCounts:
     rounds = [each for history in histories.values() for each in history.rounds]
-    answers = [answer for answer in log.answers().values() if answer.sentence in histories]
+    answers = [answer for answer in log.as_now_worded()[0] if answer.sentence in histories]
     kinds: Counter[str] = Counter(answer.kind for answer in answers)
     opened = {(each.offer.round, each.offer.sentence) for each in rounds}
     opened |= {(ask.offer.round, sentence) for sentence, ask in plan.to_ask().items()}
@@ -119,3 +129,9 @@ def _last_choices(history: History) -> list[str]:
 def _positions(this: PickRound) -> dict[str, int]:
     """Image ids differ from sentence to sentence, so as categories they would make chance agreement look like zero."""
     return {vote.annotator: vote.offered.index(vote.pick) if vote.pick else -1 for vote in this.votes}
+
+
+def _dropped_notice(sentences: Sequence[str]) -> Iterator[str]:
+    if sentences:
+        more = f" and {len(sentences) - 1:,} more" if len(sentences) > 1 else ""
+        yield f"The table has lost {sentences[0]!r}{more}, whose decisions are unused. `reword` carries them over."

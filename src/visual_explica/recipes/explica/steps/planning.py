@@ -1,6 +1,10 @@
 """From the settings and the decision log to a plan."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
 from visual_explica.core.models import public_name
+from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.index.checks import check_corpora
 from visual_explica.index.picture_access import PictureAccess
@@ -10,9 +14,13 @@ from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
+from visual_explica.recipes.explica.picking.wordings import Wordings
 from visual_explica.recipes.explica.selection import Selection, read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.recipes.explica.text.queries import is_sexual
+from visual_explica.release.files import read_labels
+from visual_explica.release.versions import list_releases
 from visual_explica.screening.inspector import Inspector
 
 
@@ -24,8 +32,47 @@ def check_inputs(config: ExplicaConfig) -> Selection:
     return selection
 
 
+@dataclass(frozen=True)
+class Edits:
+    """Sentences with decisions that have left the table.
+
+    `reworded` has them by their likely new wording, where that awaits the lead. `dropped` are the others.
+    """
+
+    reworded: Mapping[str, str]
+    dropped: Sequence[str]
+
+
+def notice_edits(selection: Selection, log: PickLog, workspace: Workspace) -> Edits:
+    histories, wordings = read_histories(log, 1), Wordings(workspace.annotations / "sentences.json")
+    decided = [sentence for sentence, history in histories.items() if history.has_decisions]
+    if wordings.is_new and decided:  # The latest release is then the best record of where they stood.
+        for release in list_releases(workspace.releases)[-1:]:
+            wordings.record(
+                (row["pair_id"], row["sentence_a"], row["sentence_b"]) for row in read_labels(release, ITEMS)
+            )
+    wordings.record(((pair.pair_id, *pair.sentences) for pair in selection.table.pairs), decided)
+    departed = wordings.departed(decided)
+    reopened = {ruling.sentence for ruling in log.as_now_worded()[1] if ruling.kind == "reopen"}
+    successors = wordings.successors(departed)
+    held = {new: old for new, old in successors.items() if not histories[new].has_decisions and new not in reopened}
+    return Edits(
+        held,
+        [
+            old
+            for old in departed
+            if old not in held.values() and old not in {successors.get(new or "") for new in reopened}
+        ],
+    )
+
+
 def make_plan(
-    selection: Selection, log: PickLog, pictures: PictureAccess, inspector: Inspector, config: ExplicaConfig
+    selection: Selection,
+    edits: Edits,
+    log: PickLog,
+    pictures: PictureAccess,
+    inspector: Inspector,
+    config: ExplicaConfig,
 ) -> Plan:
     sentences, histories, banned = set(selection.sentences), read_histories(log, config.review.annotators), log.banned()
     picked = {claim.image_id for claim in list_claims(histories) if claim.sentence in sentences} - banned
@@ -39,5 +86,11 @@ def make_plan(
     }
     sexual = set(filter(is_sexual, sentences))
     return plan_rounds(
-        selection.pairs, histories, config, sexual=sexual, unusable=frozenset(banned | lost), copies=copies
+        selection.pairs,
+        histories,
+        config,
+        sexual=sexual,
+        unusable=frozenset(banned | lost),
+        copies=copies,
+        reworded=edits.reworded,
     )

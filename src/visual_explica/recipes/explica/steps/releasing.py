@@ -153,7 +153,7 @@ def gather_pairs(
         choices[sentence] = Choice(picture, step.selected_by, pickers, inspector.reading(step.image_id).text)
     exclusions = {pair.pair_id: reason for pair in plan.pairs if (reason := plan.outcome(pair))}
     models = _models(config.text, encoder, inspector.ocr_version, [choice.picture for choice in choices.values()])
-    return ReadyPairs(ready, choices, exclusions, models, status, config, selection.is_explica)
+    return ReadyPairs(ready, choices, exclusions, models, status, config, selection.table.is_explica)
 
 
 def release_pairs(ready: ReadyPairs, folder: Path, store: ImageStore, *, partial: bool) -> ExplicaStatus:

@@ -1,6 +1,7 @@
 """Gets open offers answered: by score at once, or by people between runs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from visual_explica.annotation.label_studio.connection import connect, find_server
 from visual_explica.annotation.label_studio.project import Project
@@ -9,7 +10,7 @@ from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.explica.picking.automatic import pick_by_score
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.form import PICK_FORM, assignment
-from visual_explica.recipes.explica.picking.plan import NeedsLead, Plan
+from visual_explica.recipes.explica.picking.plan import Blocked, NeedsLead, Plan
 from visual_explica.recipes.explica.reasons import Referral
 from visual_explica.recipes.explica.settings import ReviewConfig
 from visual_explica.screening.inspector import Inspector
@@ -21,6 +22,7 @@ class StudioState:
 
     url: str | None = None
     drafts: int = 0
+    notices: Sequence[str] = ()
     problem: str | None = None
 
 
@@ -37,7 +39,8 @@ def pull_answers(workspace: Workspace, log: PickLog, config: ReviewConfig) -> St
         return StudioState()
     with connect(server) as connection:
         project = Project(connection, workspace, PICK_FORM)
-        return StudioState(project.url, drafts=project.pull(log))
+        pulled = project.pull(log)
+        return StudioState(project.url, pulled.drafts, pulled.notices)
 
 
 def send_tasks(
@@ -49,9 +52,10 @@ def send_tasks(
     assignments = [assignment(ask) for ask in plan.to_ask().values()]
     pictures.keep({image_id for each in assignments for image_id in each.offer.offered})
     # Someone else may yet answer a much-skipped task, and a GPU machine may have sent what this one cannot make.
-    skipped = (sentence for sentence, step in plan.open_steps().items() if step == NeedsLead(Referral.SKIPPED))
-    spare = {*skipped, *plan.to_find(Supply.GENERATED)}
+    steps = plan.open_steps().items()
+    skipped = (sentence for sentence, step in steps if step == NeedsLead(Referral.SKIPPED))
+    spare = {*skipped, *plan.to_find(Supply.GENERATED), *(each for each, step in steps if isinstance(step, Blocked))}
     with connect(server) as connection:
         project = Project(connection, workspace, PICK_FORM)
         project.send(assignments, log.answers(), config.annotators, spare=spare, banned=log.banned())
-        return StudioState(project.url, studio.drafts)
+        return replace(studio, url=project.url)

@@ -1,0 +1,101 @@
+"""Label Studio's tasks and annotations, and the form by which a recipe fills and reads them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Generic
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from visual_explica.annotation.log import AnswerT, OfferT
+
+# A new annotation's two times lie some 50 microseconds apart.
+_SAME_MOMENT = timedelta(milliseconds=25)
+
+
+User = int | dict[str, Any] | None
+
+
+class Annotation(BaseModel):
+    id: int
+    completed_by: User = None
+    updated_by: User = None
+    was_cancelled: bool = False
+    result: list[dict[str, Any]] | None = None
+    lead_time: float | None = None
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+
+    @property
+    def answer_id(self) -> str:
+        return _lasting_id(self.id, self.created_at)
+
+    @property
+    def is_edited(self) -> bool:
+        return self.updated_at - self.created_at > _SAME_MOMENT
+
+    @property
+    def latest_id(self) -> str:
+        """The id of the answer that it holds now. Anyone can edit a colleague's, and that is then their own answer."""
+        editor = _number(self.updated_by)
+        is_anothers = self.is_edited and editor not in (None, _number(self.completed_by))
+        return f"{self.answer_id}/{editor}" if is_anothers else self.answer_id
+
+    def values(self, control: str, field: str) -> list[str]:
+        """The screen has other controls too, so results are chosen by name."""
+        found = (result.get("value") for result in self.result or () if result.get("from_name") == control)
+        held = (value.get(field) or [] for value in found if isinstance(value, dict))
+        return [str(each) for values in held for each in (values if isinstance(values, list) else [values])]
+
+
+class StudioTask(BaseModel):
+    """The task list and the JSON export share this form. Only `draft_exists` tells of other users' drafts."""
+
+    id: int
+    created_at: AwareDatetime
+    data: dict[str, Any]
+    annotations: list[Annotation] = []
+    draft_exists: bool | None = None
+    overlap: int = 1
+
+    @property
+    def task_id(self) -> str:
+        return _lasting_id(self.id, self.created_at)
+
+    @property
+    def is_touched(self) -> bool:
+        return bool(self.annotations or self.draft_exists)
+
+
+@dataclass(frozen=True)
+class Form(Generic[OfferT, AnswerT]):
+    """A screen, and what its answers mean.
+
+    `role` titles the project, and is part of the mark by which it is found again. `show` gives the data that `config`
+    displays, from an offer and its pictures' addresses. `read` gives the fields of an answer that the annotator fills:
+    `kind`, and those that the recipe adds.
+    """
+
+    role: str
+    config: str
+    guidelines: str
+    offer: type[OfferT]
+    answer: type[AnswerT]
+    show: Callable[[OfferT, Mapping[str, str]], dict[str, Any]]
+    read: Callable[[OfferT, Annotation], dict[str, Any]]
+
+    def offer_in(self, task: StudioTask) -> OfferT | None:
+        """None for a task that someone else put in the project."""
+        try:
+            return self.offer.model_validate(task.data.get("offer"))
+        except ValidationError:
+            return None
+
+
+def _number(user: User) -> int | None:
+    return user.get("id") if isinstance(user, dict) else user
+
+
+def _lasting_id(number: int, created_at: datetime) -> str:
+    """A new server starts counting from 1 again."""
+    return f"{number}@{int(created_at.timestamp())}"

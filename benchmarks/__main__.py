@@ -9,7 +9,7 @@ from visual_explica.core.environment import prepare_environment
 GROUPS = {
     "quality": ("names", "queries", "screening"),
     "speed": ("embedding", "search", "download", "end_to_end", "ocr", "commands"),
-    "scale": ("indexing", "annotation", "pairs"),
+    "scale": ("indexing", "annotation", "pairs", "copies"),
 }
 
 if __name__ == "__main__":

@@ -115,3 +115,14 @@ def screenshot(rng: random.Random) -> Image.Image:
 
 def _color(rng: random.Random) -> str:
     return "#{:02x}{:02x}{:02x}".format(*ImageColor.getrgb(f"hsl({rng.randint(0, 359)}, 70%, 45%)"))
+
+
+def selectively_colored(photo: Image.Image, rng: random.Random) -> Image.Image:
+    """Gray but for an oval of 3 to 30% of it, and saved as a JPEG."""
+    side = (rng.uniform(0.03, 0.3) / 0.785) ** 0.5
+    left, top = (rng.uniform(0, 1 - side) * length for length in photo.size)
+    oval = Image.new("L", photo.size)
+    ImageDraw.Draw(oval).ellipse((left, top, left + side * photo.width, top + side * photo.height), 255)
+    buffer = io.BytesIO()
+    Image.composite(photo, photo.convert("L").convert("RGB"), oval).save(buffer, "JPEG", quality=rng.randint(60, 95))
+    return Image.open(buffer)

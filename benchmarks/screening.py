@@ -14,6 +14,7 @@ from visual_explica.pictures.decoder import decode, shrink
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.screening import screening_rules
 from visual_explica.recipes.explica.settings import ScreeningConfig
+from visual_explica.screening.color import measure_color
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.ocr import TextReader
 from visual_explica.screening.screener import Screener
@@ -42,11 +43,11 @@ def main() -> None:
     files = sorted(file for folder in ("photos", "scene-text") for file in (DATA / folder / "images").iterdir())
     with closing(Cache(SCRATCH / "results.sqlite")) as cache:
         embedder, vectors = photo_embeddings(files, cache)
-        zero_shot, ids = ZeroShot(embedder.name, embedder.embed_texts), [cache.file_sha256(file) for file in files]
+        zero_shot, ids = ZeroShot(embedder.embed_texts), [cache.file_sha256(file) for file in files]
         paths, embeddings = dict(zip(ids, files, strict=True)), dict(zip(ids, vectors, strict=True))
         inspector = Inspector(lambda image_id: paths[image_id].read_bytes(), cache)
-        screener = Screener(inspector, lambda image_id: zero_shot.suspicions(embeddings[image_id]))
-        rules = screening_rules(ScreeningConfig(), None, embedder.name)
+        screener = Screener(inspector, lambda _: zero_shot.suspect_all(embeddings))
+        rules = screening_rules(ScreeningConfig(), None)
         dropped = [each for each in screener.judge(map(Candidate, ids), rules) if each.reasons]
         reasons = Counter(str(each.reasons[0]) for each in dropped)
         cues = [repr(inspector.reading(each.image_id).text)[:100] for each in dropped if "time_cue" in each.reasons]
@@ -62,6 +63,8 @@ def main() -> None:
         figure(
             "Harmless signs kept", f"{sum(not has_time_cue(reader.read(sign).lines) for sign in signs)}/{len(signs)}"
         )
+    planted = [drawings.selectively_colored(decode(file.read_bytes()), rng) for file in rng.sample(files, 300)]
+    figure("Gray photos with one part in color dropped", f"{sum(measure_color(p).is_monochrome for p in planted)}/300")
     for draw in (drawings.icon, drawings.logo, drawings.chart, drawings.screenshot):
         drawn = embedder.embed_images([draw(random.Random(seed)) for seed in range(100, 120)])
         figure(

@@ -12,8 +12,10 @@ from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.corpus.kinds import open_corpora
-from visual_explica.index.corpus_shards import CorpusShards, corpus_shards
+from visual_explica.index.corpus_shards import CorpusShards, corpus_shards, listed_rows
+from visual_explica.index.gone import Gone
 from visual_explica.index.picture_access import PictureAccess
+from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.registry import recipe_named
 from visual_explica.screening.inspector import Inspector
@@ -23,13 +25,14 @@ from visual_explica.search.embedder import Embedder
 class Build:
     """Each part is made when first needed, so that a command pays only for what it uses."""
 
-    def __init__(self, workspace: Workspace, config: IndexConfig, cache: Cache, fetcher: Fetcher) -> None:
+    def __init__(self, workspace: Workspace, config: IndexConfig, cache: Cache, fetcher: Fetcher, gone: Gone) -> None:
+        self.gone = gone
         self.workspace = workspace
         self.config = config
         self.cache = cache
         self.store = ImageStore(workspace.images)
         self.notes = Notes(workspace.notes, cache)
-        self.pictures = PictureAccess(self.store, lambda: self._catalog, fetcher, self.notes, cache)
+        self.pictures = PictureAccess(self.store, lambda: self._catalog, lambda: self.rows, fetcher, self.notes, cache)
         self.inspector = Inspector(self.pictures.read, cache)
 
     @cached_property
@@ -38,7 +41,12 @@ class Build:
 
     @cached_property
     def shards(self) -> list[CorpusShards]:
-        return corpus_shards(self._corpora, self._catalog, self.embedder.folder, self.config, self.cache)
+        return corpus_shards(self._corpora, self._catalog, self.gone, self.embedder.folder, self.config, self.cache)
+
+    @cached_property
+    def rows(self) -> SearchableRows:
+        """As they are when first asked for, so index before that."""
+        return SearchableRows(self.shards)
 
     @cached_property
     def _corpora(self) -> list[Corpus]:
@@ -46,20 +54,20 @@ class Build:
 
     @cached_property
     def _catalog(self) -> Catalog:
-        return Catalog(self._corpora, self.config.corpus)
+        return Catalog(self._corpora, listed_rows(self.embedder.folder), self.config.corpus)
 
 
 @contextmanager
-def open_build(root: Path) -> Iterator[Build]:
+def open_build(root: Path, *, give_up: bool = False) -> Iterator[Build]:
     """Holds the workspace's lock."""
     workspace = Workspace.open(root)
-    with workspace.lock(), read_build(workspace) as build:
+    with workspace.lock(), read_build(workspace, give_up=give_up) as build:
         yield build
 
 
 @contextmanager
-def read_build(workspace: Workspace) -> Iterator[Build]:
+def read_build(workspace: Workspace, *, give_up: bool = False) -> Iterator[Build]:
     """For commands that write nothing but the cache, and so may run beside a build."""
     config = workspace.config(recipe_named(workspace.recipe).config).index
     with closing(Cache(workspace.cache)) as cache, closing(Fetcher(config.download)) as fetcher:
-        yield Build(workspace, config, cache, fetcher)
+        yield Build(workspace, config, cache, fetcher, Gone(workspace.gone, giving_up=give_up))

@@ -1,7 +1,7 @@
 """Starts or finds the Dask cluster that `compute.cluster` names."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,18 +11,24 @@ from distributed import Client, LocalCluster
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.servers import LOOPBACK
 from visual_explica.core.settings import ComputeConfig
+from visual_explica_flows.slurm import ExplainingJob, SlurmJobs
 
 _CONNECT_SECONDS = 20
 
 
 @contextmanager
-def scheduler_address(compute: ComputeConfig, threads: int) -> Iterator[str]:
-    if compute.cluster in ("local", "slurm"):
-        with _local(compute, threads) if compute.cluster == "local" else _slurm(compute) as cluster:
-            yield cluster.scheduler_address
+def open_cluster(compute: ComputeConfig, threads: int) -> Iterator[tuple[str, Callable[[], None]]]:
+    """Yields the scheduler's address, and what to call when no shard has finished for a while."""
+    if compute.cluster == "local":
+        with _local(compute, threads) as cluster:
+            yield cluster.scheduler_address, lambda: None
+    elif compute.cluster == "slurm":
+        with _slurm(compute) as cluster:
+            (jobs := SlurmJobs(cluster)).start(compute.workers)
+            yield cluster.scheduler_address, jobs.watch
     else:
         _check_scheduler(str(compute.cluster), needs_gpu=compute.gpu_workers)
-        yield str(compute.cluster)
+        yield str(compute.cluster), lambda: None
 
 
 def _local(compute: ComputeConfig, threads: int) -> Any:
@@ -37,11 +43,11 @@ def _slurm(compute: ComputeConfig) -> Any:
         raise InputError('compute.cluster is "slurm", but this machine has no sbatch. Run it on a login node.')
     gpu = {"worker_extra_args": ["--resources", "GPU=1"]} if compute.gpu_workers else {}
     try:
-        cluster = SLURMCluster(processes=1, scheduler_options={"dashboard_address": f"{LOOPBACK}:0"}, **gpu)
+        cluster = SLURMCluster(
+            job_cls=ExplainingJob, processes=1, scheduler_options={"dashboard_address": f"{LOOPBACK}:0"}, **gpu
+        )
     except ValueError as error:
         raise InputError("Give the cores and memory of a SLURM job in ~/.config/dask/jobqueue.yaml.") from error
-    # Unlike a fixed number of jobs, this replaces those that reach their time limit.
-    cluster.adapt(minimum_jobs=compute.workers, maximum_jobs=compute.workers)
     return cluster
 
 

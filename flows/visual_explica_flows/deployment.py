@@ -28,7 +28,7 @@ def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
     leases = {"PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem"}
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", LOOPBACK, "--port", str(port)]
     log = workspace.cache.with_name("prefect-server.log")
-    with running("The Prefect server", command, os.environ | leases, f"{url}/health", log):
+    with running("The Prefect server", command, leases, f"{url}/health", log):
         yield url
 
 

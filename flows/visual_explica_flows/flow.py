@@ -25,17 +25,18 @@ FLOW_NAME = "build-visual-explica"
 
 
 @flow(name=FLOW_NAME, persist_result=False)
-def build_visual_explica(workspace: str, partial: bool = False) -> ExplicaStatus:
+def build_visual_explica(workspace: str, partial: bool = False, give_up: bool = False) -> ExplicaStatus:
     """Does all that can be done now, and ends with a release or with what it is waiting for.
 
     Args:
         workspace: The workspace's folder.
         partial: Release the ready pairs even though others are pending.
+        give_up: Take the pictures that cannot be had in this run as gone for good.
     """
-    with open_build(Path(workspace)) as build:
+    with open_build(Path(workspace), give_up=give_up) as build:
         home, pictures, inspector, embedder = build.workspace, build.pictures, build.inspector, build.embedder
         config, log, rejects = home.config(ExplicaConfig), PickLog(home.decisions), Rejects(home.rejects, build.cache)
-        shortlister = Shortlister(pictures, inspector, embedder, rejects, config.screening)
+        shortlister = Shortlister(pictures, build.gone, inspector, embedder, rejects, config)
         generator = Generator(config.generation, build.store, build.notes, build.cache)
 
         selection = stages.read_inputs(config)
@@ -52,11 +53,12 @@ def build_visual_explica(workspace: str, partial: bool = False) -> ExplicaStatus
         plan = stages.pick_automatically(plan, inspector, config.review)
         studio = _despite_outage(lambda: stages.send_tasks(plan, studio, home, log, pictures, config.review))
 
-        status = stages.count_progress(plan, selection, edits, rows.counts, studio, log, rejects, config)
+        awaited = stages.await_pictures(plan, pictures, build.gone)
+        status = stages.count_progress(plan, selection, edits, rows.counts, awaited, studio, log, rejects, config)
         ready = stages.gather(plan, selection, status, log, pictures, inspector, embedder.identity, config)
         status = stages.release(ready, home.releases, build.store, partial=partial)
         stages.report(plan, status, home, log, pictures, rejects)
-    return _conclude(home, status)
+    return _conclude(home, status, is_new_outage=not pictures.newly_unreachable.isdisjoint(awaited))
 
 
 @flow(name="index-visual-explica", persist_result=False)
@@ -74,10 +76,14 @@ def _despite_outage(exchange: Callable[[], StudioState]) -> StudioState:
         return StudioState(problem=str(error))
 
 
-def _conclude(workspace: Workspace, status: ExplicaStatus) -> ExplicaStatus:
+def _conclude(workspace: Workspace, status: ExplicaStatus, *, is_new_outage: bool) -> ExplicaStatus:
     rows = [{"stage": stage, "count": total, "of which": parts} for stage, total, parts in status.stages()]
     create_table_artifact(rows, key="funnel", description="Where every pair, sentence and picture stands.")
     get_run_logger().info("\n".join(status.next_steps(workspace, max_cases=5)))
     if status.label_studio_problem and status.sentences.waiting and not status.release:
         raise ServiceError(f"{status.label_studio_problem} Nothing is lost.")
+    if is_new_outage and not status.release:
+        raise ServiceError(
+            "Some candidates' hosts have begun to fail, so their pairs are pending. Run this again later."
+        )
     return status

@@ -1,9 +1,9 @@
 """The subflow that makes missing shards, in this process or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from prefect import flow
 from prefect.futures import PrefectFuture, as_completed
@@ -14,6 +14,7 @@ from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.progress import bar
 from visual_explica.core.settings import ComputeConfig
 from visual_explica.index.backlog import Backlog
+from visual_explica.index.checks import report_left_out
 from visual_explica.index.corpus_shards import record_unusable
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.index.shard_jobs import ShardResult, release_tools
@@ -23,6 +24,7 @@ from visual_explica_flows.build import Build
 
 # While one shard waits for its slowest hosts, the other keeps the encoder busy.
 _SHARDS_PER_PROCESS = 2
+_WATCH_SECONDS = 5
 
 
 def index_corpora(build: Build, *, retry: bool = False) -> SearchableRows:
@@ -31,12 +33,11 @@ def index_corpora(build: Build, *, retry: bool = False) -> SearchableRows:
     backlog = stages.list_missing_shards(build.shards, build.embedder, build.config, workspace.scratch, retry=retry)
     try:
         if backlog.rows:
-            with _task_runner(compute) as runner:
-                make_shards.with_options(task_runner=runner)(backlog, compute, workspace.cache)
+            make_shards(backlog, compute, workspace.cache)
     finally:
         backlog.discard()
-        rows = SearchableRows(build.shards)
-        status = recipe_named(workspace.recipe).status.read(workspace.status)
+        report_left_out(rows := build.rows, workspace.left_out)
+        status = recipe_named(workspace.recipe).status.read_or_blank(workspace.status)
         status.model_copy(update={"corpus": rows.counts}).write(workspace.status)
     stages.check_shards(rows, build.pictures, build.embedder)
     return rows
@@ -50,7 +51,7 @@ def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path) -> N
     failures: dict[str, BaseException] = {}
 
     def collect_one(advance: Callable[[int], None]) -> None:
-        future = next(as_completed(list(in_flight)))
+        future = _first_done(list(in_flight), watch)
         name = in_flight.pop(future)
         try:
             result = future.result()
@@ -60,7 +61,12 @@ def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path) -> N
             record_unusable(result, cache)
             advance(result.rows)
 
-    with bar("Indexing rows", backlog.rows) as advance, closing(Cache(cache_file)) as cache, ExitStack() as cleanup:
+    with (
+        _task_runner(compute) as (runner, watch),
+        bar("Indexing rows", backlog.rows) as advance,
+        closing(Cache(cache_file)) as cache,
+        ExitStack() as cleanup,
+    ):
         cleanup.callback(release_tools)
         for name, job in backlog.jobs().items():
             if len(in_flight) >= window:
@@ -68,20 +74,30 @@ def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path) -> N
             # A known cause, such as an outage, would fail every later shard too.
             if any(isinstance(error, ExplainedError | OSError) for error in failures.values()):
                 break
-            in_flight[_submit(name, job, compute)] = name
+            in_flight[_submit(runner, name, job, compute)] = name
         while in_flight:
             collect_one(advance)
     _report(failures)
 
 
-def _submit(name: str, job: Path, compute: ComputeConfig) -> PrefectFuture[ShardResult]:
+def _first_done(futures: list[PrefectFuture[ShardResult]], watch: Callable[[], None]) -> PrefectFuture[ShardResult]:
+    while True:
+        with suppress(TimeoutError), closing(as_completed(futures, _WATCH_SECONDS)) as done:
+            return next(done)
+        watch()
+
+
+def _submit(runner: TaskRunner[Any], name: str, job: Path, compute: ComputeConfig) -> PrefectFuture[ShardResult]:
     routing: Any = nullcontext()
     if compute.cluster and compute.gpu_workers:
         import dask
 
         routing = dask.annotate(resources={"GPU": 1})
     with routing:
-        return stages.make_shard.with_options(task_run_name=f"shard-{name}").submit(job)
+        return cast(
+            "PrefectFuture[ShardResult]",
+            runner.submit(stages.make_shard.with_options(task_run_name=f"shard-{name}"), {"saved": job}),
+        )
 
 
 def _report(failures: dict[str, BaseException]) -> None:
@@ -94,15 +110,16 @@ def _report(failures: dict[str, BaseException]) -> None:
 
 
 @contextmanager
-def _task_runner(compute: ComputeConfig) -> Iterator[TaskRunner[Any]]:
+def _task_runner(compute: ComputeConfig) -> Iterator[tuple[TaskRunner[Any], Callable[[], None]]]:
     if compute.cluster is None:
-        yield ThreadPoolTaskRunner(max_workers=_SHARDS_PER_PROCESS)
+        with ThreadPoolTaskRunner[Any](max_workers=_SHARDS_PER_PROCESS) as threads:
+            yield threads, lambda: None
         return
     try:
         from prefect_dask.task_runners import DaskTaskRunner
 
-        from visual_explica_flows.clusters import scheduler_address
+        from visual_explica_flows.clusters import open_cluster
     except ImportError as error:
         raise InputError("compute.cluster needs Dask. Install visual-explica with its `cluster` extra.") from error
-    with scheduler_address(compute, _SHARDS_PER_PROCESS) as address:
-        yield DaskTaskRunner(address=address)
+    with open_cluster(compute, _SHARDS_PER_PROCESS) as (address, watch), DaskTaskRunner(address=address) as runner:
+        yield runner, watch

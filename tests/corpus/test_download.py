@@ -201,3 +201,28 @@ def test_a_low_limit_on_open_files_makes_no_host_unreachable():
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, before)
     assert set(outcomes.values()) == {"ok"}
+
+
+@pytest.mark.parametrize("from_environment", [False, True])
+def test_a_proxy_is_used_and_is_never_asked_for_a_private_address(monkeypatch, from_environment):
+    """The proxy answers by itself, so none of these hosts is contacted."""
+    monkeypatch.setattr(client, "public_socket", lambda _: pytest.fail("a direct connection was tried"))
+    with mock_web(varied_site) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.origins[0])
+        private = ["127.0.0.1:9", "[::1]:9", "localhost:9", "127.1:9", "wiki", "printer.local"]
+        expected = {f"http://{host}/a.jpg": "private_address" for host in private}
+        expected |= {
+            "http://93.184.216.34/a.jpg": "ok",
+            "http://93.184.216.34/to?target=http://127.0.0.1:9/": "private_address",
+        }
+        setting = "environment" if from_environment else proxy.origins[0]
+        assert fetch(list(expected), allow_private=False, proxy=setting) == expected
+    assert list(proxy.peak) == ["93.184.216.34"]
+
+
+def test_a_proxy_that_wants_a_login_marks_nothing_dead():
+    async def refuse(_request):
+        return web.Response(status=407)
+
+    with mock_web(refuse) as proxy, pytest.raises(ServiceError, match=r"Check download\.proxy"):
+        fetch([f"http://127.0.0.1:9/{number}.jpg" for number in range(9)], proxy=proxy.origins[0])

@@ -8,29 +8,11 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.kinds import open_corpora
-from visual_explica.corpus.licenses import parse_license
 
 
 def catalog(*folders, **options):
     config = CorpusConfig(paths=list(map(str, folders)), **options)
-    return Catalog(open_corpora(config, Cache(None)), config)
-
-
-@pytest.mark.parametrize(
-    ("typed", "code"),
-    [
-        ("by-sa", "by-sa"), ("CC BY-SA 4.0", "by-sa"), ("cc_by_sa", "by-sa"), ("CC-BY-4.0", "by"),
-        ("https://creativecommons.org/licenses/by-nc-nd/2.0/deed.en", "by-nc-nd"),
-        ("http://creativecommons.org/licenses/by-nd-nc/1.0/", "by-nc-nd"),
-        ("Creative Commons Attribution-NonCommercial-ShareAlike 4.0 International", "by-nc-sa"),
-        ("Attribution-NoDerivs License", "by-nd"), ("CC0 1.0", "cc0"), ("Public Domain", "public-domain"),
-        ("https://creativecommons.org/publicdomain/zero/1.0/", "cc0"), ("public-domain", "public-domain"),
-        ("", "unknown"), ("All rights reserved", "unknown"), ("by permission only", "unknown"),
-        ("not public domain", "unknown"), ("https://elsewhere.example/licenses/by/4.0/", "unknown"),
-    ],
-)  # fmt: skip
-def test_a_license_is_recognised_however_it_is_typed(typed, code):
-    assert parse_license(typed).code == code
+    return Catalog(open_corpora(config, Cache(None)), [], config)
 
 
 @pytest.fixture
@@ -56,27 +38,51 @@ def test_the_config_can_allow_any_license(folder):
     assert len(catalog(folder, allow_no_derivatives=True, allow_unknown_licenses=True).usable) == 5
 
 
-@pytest.mark.parametrize(
-    ("row", "cause"),
-    [
-        (("../secret.jpg", "by", ""), "row 2: '../secret.jpg' is outside"),
-        (("a.jpg", "by", "https://creativecommons.org/licenses/by-nd/4.0/"), "row 2: license says by but"),
-    ],
-)
-def test_a_wrong_row_is_refused(tmp_path, row, cause):
-    write_csv(tmp_path / "metadata.csv", [("file_name", "license", "license_url"), row])
-    with pytest.raises(InputError, match=cause):
+def test_a_file_outside_the_folder_is_refused(tmp_path):
+    write_csv(tmp_path / "metadata.csv", [("file_name", "license"), ("../secret.jpg", "by")])
+    with pytest.raises(InputError, match=r"row 2: '\.\./secret\.jpg' is outside"):
         catalog(tmp_path)
 
 
-def test_a_file_may_be_listed_twice_but_not_with_two_licenses(tmp_path):
-    (tmp_path / "a.jpg").touch()
-    rows = [("file_name", "license", "author"), ("a.jpg", "by", "Ann\u00a0Lee"), ("a.jpg", "CC BY 4.0", "")]
-    write_csv(tmp_path / "metadata.csv", rows)
-    assert [picture.author for picture in catalog(tmp_path).listings.values()] == ["Ann Lee"]
-    write_csv(tmp_path / "metadata.csv", [*rows, ("a.jpg", "by-nd", "")])
-    with pytest.raises(InputError, match=r"row 4: row 2 gives a\.jpg another license"):
-        catalog(tmp_path)
+def with_files(folder, rows, table="metadata.csv"):
+    """Each file holds its own name."""
+    write_csv(folder / table, rows)
+    for name, *_ in rows[1:]:
+        (folder / name).write_text(name)
+    return folder
+
+
+def credited(found):
+    return {Path(each.path).name: (each.license, each.author) for each in found.usable.values()}
+
+
+def test_rows_for_one_picture_pool_their_credits_unless_their_licenses_differ(tmp_path):
+    header = ("file_name", "license", "author")
+    one = with_files(tmp_path / "one", [header, ("a.jpg", "by", "NA"), ("b.jpg", "cc0", ""), ("c.jpg", "by", "")])
+    rows = [("a.jpg", "CC BY 4.0", "Ann\u00a0Lee"), ("b.jpg", "by-nd", ""), ("c.jpg", "by-nc", "")]
+    found = catalog(one, with_files(tmp_path / "two", [header, *rows]), allow_unknown_licenses=True)
+    assert (credited(found), found.dropped) == ({"a.jpg": ("by", "Ann Lee")}, {"duplicate": 1, "license_conflict": 4})
+    assert f"cc0 in {one}/metadata.csv, row 3 but by-nd in {tmp_path}/two/metadata.csv, row 3" in found.left_out[0]
+
+
+def test_each_subfolder_may_have_its_own_table(tmp_path):
+    for split, license in (("train", "by"), ("test", "by-nd")):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "metadata.jsonl").write_text(f'{{"file_name": "{split}.jpg", "license": "{license}"}}')
+        (tmp_path / split / f"{split}.jpg").write_text(split)
+    for allowed in (False, True):
+        found = catalog(tmp_path, allow_unknown_licenses=allowed)
+        assert (list(credited(found)), found.dropped) == (["train.jpg"], {"no_derivatives": 1})
+
+
+def test_a_misnamed_table_is_pointed_out_instead_of_allowing_unknown_licenses(tmp_path):
+    with pytest.raises(InputError, match=r"rename \S+licenses\.csv"):
+        catalog(with_files(tmp_path, [("file_name", "license"), ("a.jpg", "by-nd")], "licenses.csv"))
+
+
+def test_a_file_is_found_whatever_the_case_of_its_name(tmp_path):
+    (with_files(tmp_path, [("file_name", "license"), ("a.jpg", "by")]) / "a.jpg").rename(tmp_path / "A.JPG")
+    assert (list(credited(catalog(tmp_path))), catalog(tmp_path).dropped) == (["A.JPG"], {})
 
 
 def test_the_sample_photos_lose_only_their_restricted_ones(data):

@@ -1,6 +1,7 @@
 """From a table of URLs to an index, and on to a release."""
 
 import io
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -13,7 +14,7 @@ from benchmarks.peers import img2dataset
 from tests.support.commands import cli, free_port, settings, status
 from tests.support.pictures import encoded, photo, write_csv
 from tests.support.web import photo_site, site_photos, url_table
-from tests.support.workspaces import COFFEE, open_offers, pair_rows
+from tests.support.workspaces import COFFEE, SENTENCES, log_answers, open_offers, pair_rows
 from visual_explica.core.cache import Cache
 from visual_explica.core.files import file_sha256, sha256
 from visual_explica.core.settings import CorpusConfig
@@ -140,12 +141,55 @@ def test_img2datasets_output_is_indexed_without_the_web(index, tmp_path, form, p
     assert (counts["indexed"], counts["dropped"]) == (3, {"no_derivatives": 1, "not_downloaded": 1})
 
 
+def test_a_picture_whose_rows_disagree_on_its_license_is_left_out_and_named(index, tmp_path):
+    files = dict(list(site_photos().items())[:5])
+    (a, b, c, d, e), nd = files, "https://creativecommons.org/licenses/by-nd/4.0/"
+    files["/copy.jpg"] = files[c]
+    with photo_site(files) as sites:
+        rows = [
+            (a, "by", nd),
+            (b, "by", ""),
+            (b, "by-nd", ""),
+            (c, "by", ""),
+            ("/copy.jpg", "by-nc", ""),
+            (d, "by", ""),
+        ]
+        rows += [(e, "by", "", "a cell too many")]
+        rows = [(sites.origins[0] + path, *rest) for path, *rest in rows]
+        write_csv(tmp_path / "tables/t.csv", [("url", "license", "license_url"), *rows])
+        (tmp_path / "tables/._t.csv").write_bytes(b"\0\5\26\7\xff")
+        counts = index(tmp_path / "tables", corpus__allow_unknown_licenses=True)
+    assert counts["dropped"] == {"license_conflict": 4, "malformed_row": 1, "no_derivatives": 1}
+    assert [hit["source"] for hit in cli("search", tmp_path / "ws", "anything").lines] == [sites.origins[0] + d]
+    named = (tmp_path / "ws/left-out.txt").read_text()
+    assert all(
+        part in named for part in (f"{a} is left out (license_conflict: 'by' and '{nd}')", b, "by-nc in", "row 8")
+    )
+
+
+def test_a_table_corrected_after_a_pick_corrects_the_release(workspace, tmp_path):
+    with photo_site(files := site_photos()) as sites:
+        shutil.rmtree(workspace / "images")
+        table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
+        cli("build", workspace, "--corpus", table, *settings(download__allow_private=True))
+        picks = log_answers(workspace, dict.fromkeys(SENTENCES, 0))
+        withdrawn = next(path for path, data in files.items() if sha256(data) == picks[COFFEE])
+        url_table(table, sites.origins[0], list(files), {withdrawn: "by-nd"})
+        pd.read_csv(table).assign(creator="Ann").to_csv(table, index=False)
+        cli("build", workspace, "--partial")
+    images = pd.read_parquet(workspace / "releases/1.0.0/images.parquet")
+    assert (len(images), set(images.author)) == (4, {"Ann"})
+    assert picks[COFFEE] not in list(images.image_id)
+
+
 def test_credits_come_from_xmp_or_else_exif():
     exif = Image.Exif()
     exif[0x013B], exif[0x8298] = "Zoë".encode(), "(c) The lab"
     xmp = b'<x xmlns:dc="d" xmlns:rdf="r"><dc:creator><rdf:Seq><rdf:li>The studio</rdf:li></rdf:Seq></dc:creator></x>'
     assert embedded_credits(encoded(photo("rocket"), exif=exif)) == ("Zoë", "(c) The lab")
     assert embedded_credits(encoded(photo("rocket"), exif=exif, xmp=xmp)) == ("The studio", "(c) The lab")
+    exif[0x013B] = "Zoë Müller".encode("latin-1")
+    assert embedded_credits(encoded(photo("rocket"), exif=exif))[0] == "Zoë Müller"
     assert embedded_credits(b"nothing") == (None, None)
 
 

@@ -108,23 +108,58 @@ def test_a_killed_run_repeats_only_the_shards_in_flight(site, tmp_path):
     assert index_contents(tmp_path / "ws") == index_contents(undisturbed)
 
 
-def test_slurm_gets_a_job_script_whose_worker_makes_the_shards(site, tmp_path, monkeypatch):
-    """The stand-in for sbatch runs the job on this machine."""
-    _, _, options, undisturbed = site
-    scripts = {"sbatch": f'cp "$1" {tmp_path}/job; bash {tmp_path}/job >> {tmp_path}/log 2>&1 & echo $!', "scancel": ""}
-    for name, script in scripts.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
+@pytest.fixture
+def slurm(site, tmp_path, monkeypatch):
+    """Starts `index` with stand-ins for SLURM's commands, given as shell scripts."""
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setenv("PREFECT_API_URL", PREFECT_API_URL.value())
     loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
     for name, value in {"CORES": "1", "MEMORY": "8GB", "INTERFACE": loopback}.items():
         monkeypatch.setenv(f"DASK_JOBQUEUE__SLURM__{name}", value)
-    slurm = settings(compute__cluster="slurm", compute__workers=1, compute__gpu_workers=True)
-    with started("visual-explica", "index", tmp_path / "ws", *options, *slurm, log=tmp_path / "log") as run:
+
+    def start(**scripts):
+        for name, script in ({"scancel": ""} | scripts).items():
+            (tmp_path / name).write_text(f"#!/bin/sh\ncd {tmp_path}\n{script}\n")
+            (tmp_path / name).chmod(0o755)
+        options = settings(compute__cluster="slurm", compute__workers=1, compute__gpu_workers=True)
+        return started("visual-explica", "index", tmp_path / "ws", *site[2], *options, log=tmp_path / "log")
+
+    return start
+
+
+def test_slurm_gets_a_job_script_whose_worker_makes_the_shards(site, slurm, tmp_path):
+    with slurm(sbatch='cp "$1" job; bash job >> log 2>&1 & echo $!') as run:
         assert run.wait(600) == 0, (tmp_path / "log").read_text()
     assert all(part in (tmp_path / "job").read_text() for part in ("#SBATCH --cpus-per-task=1", "--resources GPU=1"))
-    assert index_contents(tmp_path / "ws") == index_contents(undisturbed)
+    assert index_contents(tmp_path / "ws") == index_contents(site[3])
+
+
+def test_a_run_says_what_its_jobs_wait_for_and_stops_when_they_have_failed(slurm, tmp_path):
+    (tmp_path / "queue").write_text("41 PENDING (QOSMaxJobsPerUserLimit)")
+    with slurm(sbatch="echo 41", squeue="cat queue") as run:
+        wait_for(lambda: "SLURM: 41 PENDING (QOSMax" in (tmp_path / "log").read_text(), "the reason", 300)
+        (tmp_path / "queue").write_text("")
+        assert run.wait(300) == 1
+    assert (tmp_path / "log").read_text().splitlines()[-1].startswith("Error: SLURM's jobs have ended")
+
+
+def test_a_run_stops_when_its_last_job_dies_in_mid_shard(site, slurm, tmp_path):
+    once = '[ -e job ] && { echo 42; exit; }; cp "$1" job; setsid bash job >> worker.log 2>&1 & echo $! | tee pid'
+    with (
+        hanging(*site[:2], "/china-1.jpg") as (wait_until_stuck, _),
+        slurm(sbatch=once, squeue="[ -e killed ] || echo 1 RUNNING") as run,
+    ):
+        wait_until_stuck(run)
+        (tmp_path / "killed").touch()
+        os.killpg(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+        assert run.wait(300) == 1
+    assert (tmp_path / "log").read_text().splitlines()[-1].startswith("Error: SLURM's jobs have ended")
+
+
+def test_a_job_that_slurm_refuses_is_reported(slurm, tmp_path):
+    with slurm(sbatch="echo 'invalid partition' >&2; exit 1") as run:
+        assert run.wait(300) == 1
+    assert "Error: SLURM refused the job: invalid partition" in (tmp_path / "log").read_text()
 
 
 def test_a_shard_that_fails_for_good_is_reported_and_the_others_are_kept(site, tmp_path, monkeypatch):

@@ -33,13 +33,14 @@ def test_a_recorded_seed_gives_its_picture_again_whatever_the_batch(pipeline, co
     assert np.abs(batch[1] - batch[0]).mean() > 5
 
 
-def test_running_out_of_memory_halves_the_batch(pipeline, config):
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated")])
+def test_running_out_of_memory_halves_the_batch(pipeline, config, error):
     expected, sizes, limit = sampled(pipeline, config, [1, 2, 3, 4]), [], 1
 
     def small_gpu(_module, inputs):
         sizes.append(len(inputs[0]) // 2)  # Guidance doubles the batch.
         if sizes[-1] > limit:
-            raise torch.OutOfMemoryError
+            raise error
 
     pipeline.unet.register_forward_pre_hook(small_gpu)
     assert np.abs(sampled(pipeline, config, [1, 2, 3, 4]) - expected).max() <= 1
@@ -85,3 +86,32 @@ def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(co
     )
     assert laptop.generate("A cat sat.", "a cat") == image_ids
     assert laptop.generate("Another cat sat.", "a cat") is None
+
+
+def test_running_out_of_memory_while_decoding_leaves_the_vae_in_half_precision(pipeline, config):
+    pipeline.to(dtype=torch.float16)
+    seen = []
+
+    def small_gpu(_module, inputs):
+        if len(inputs[0]) > 1:
+            raise torch.OutOfMemoryError
+
+    pipeline.vae.decoder.register_forward_pre_hook(small_gpu)
+    pipeline.unet.register_forward_pre_hook(lambda *_: seen.append(pipeline.vae.dtype))
+    assert len(sampled(pipeline, config, [1, 2])) == 2
+    assert set(seen) == {torch.float16}
+
+
+def test_a_retry_that_has_no_room_stores_nothing_and_is_made_later(pipeline, config, tmp_path, monkeypatch):
+    def overflow_or_no_room(_module, _inputs, output):
+        if pipeline.unet.dtype == torch.float32:
+            raise torch.OutOfMemoryError
+        return torch.full_like(output, -1)
+
+    hook = pipeline.to(dtype=torch.float16).vae.decoder.register_forward_hook(overflow_or_no_room)
+    monkeypatch.setattr("visual_explica.generation.diffusion.load_pipeline", lambda *_: pipeline)
+    store, cache = ImageStore(tmp_path), Cache(None)
+    generator = Generator(config, store, Notes(tmp_path / "notes", cache), cache)
+    assert (generator.generate("A cat sat.", "a cat"), store.ids()) == (None, [])
+    hook.remove()
+    assert len(generator.generate("A cat sat.", "a cat")) == 4

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from tests.support.pictures import encoded, photo
+from tests.support.workspaces import FIXTURES
 from visual_explica.core.reasons import Reason
 from visual_explica.pictures.decoder import UnusableImageError, decode, encode_jpeg
 
@@ -102,3 +103,11 @@ def test_an_absurd_size_is_refused_from_the_header(side):
     header = png_chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
     with pytest.raises(UnusableImageError, match="too_large"):
         decode(b"\x89PNG\r\n\x1a\n" + header + png_chunk(b"IDAT", b""))
+
+
+def test_a_phones_200_megapixel_jpeg_is_read_at_half_its_size():
+    assert decode(encoded(Image.new("L", (16320, 12240), 90))).size == (8160, 6120)
+
+
+def test_heic_is_read():
+    assert distance(decode((FIXTURES / "chelsea.heic").read_bytes()), CAT.reduce(4)) < 5

@@ -11,6 +11,8 @@ import pytest
 import webdataset
 from PIL import Image
 
+from tests.support.commands import cli, settings
+from tests.support.pictures import photo
 from tests.support.workspaces import CAT, COFFEE, readable_text
 
 
@@ -70,3 +72,13 @@ def test_it_credits_every_picture_and_holds_no_local_path(release):
         assert all(text in credits for text in (image.image_id, image.author, image.source_url, image.license_url))
     assert str(release.parents[2]) not in readable_text(release)
     assert "Draft" not in (release / "README.md").read_text()
+
+
+def test_a_folders_picture_is_credited_from_its_own_file(workspace):
+    exif = Image.Exif()
+    exif[0x013B] = "Zoë".encode("latin-1")
+    (workspace / "corpus/metadata.csv").write_text("file_name,license\ncat.jpg,by\ncup.jpg,by\n")
+    for name, source in (("cat", "chelsea"), ("cup", "coffee")):
+        photo(source).save(workspace / f"corpus/{name}.jpg", exif=exif)
+    cli("build", workspace, "--review", "auto", *settings(generation__enabled=False))
+    assert (workspace / "releases/1.0.0/ATTRIBUTION.md").read_text().count("| Zoë |") == 2

@@ -1,11 +1,15 @@
+import random
+
+import numpy as np
 import pytest
 from PIL import ImageOps
 
+from benchmarks.drawings import selectively_colored
 from tests.support.pictures import NAMES, encoded, photo, views
-from visual_explica.pictures.decoder import decode
+from visual_explica.pictures.decoder import Image, decode
 from visual_explica.recipes.explica.screening import spells_out
 from visual_explica.screening.color import measure_color
-from visual_explica.screening.duplicates import group_copies, take_fingerprint
+from visual_explica.screening.duplicates import Fingerprint, Fingerprints, group_copies, take_fingerprint
 from visual_explica.screening.text_cues import has_time_cue
 
 SEPIA = (0.393, 0.769, 0.189, 0, 0.349, 0.686, 0.168, 0, 0.272, 0.534, 0.131, 0)
@@ -60,3 +64,27 @@ def test_copies_are_grouped_and_other_pictures_are_not():
         pictures[f"{name} trimmed"] = image.crop((20, 8, image.width - 35, image.height - 15))
     groups = group_copies({label: take_fingerprint(image) for label, image in pictures.items()})
     assert groups == {label: label if label[-1].isdigit() else f"{label.split()[0]} 0" for label in pictures}
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gray_photo_with_one_part_in_color_is_monochrome(name, seed):
+    assert measure_color(selectively_colored(photo(name), random.Random(seed))).is_monochrome
+
+
+def test_an_object_on_a_white_page_is_in_color():
+    page = Image.new("RGB", (1400, 1000), "white")
+    page.paste(photo("flower"), (300, 300))
+    assert not measure_color(decode(encoded(page))).is_monochrome
+
+
+def test_grouping_finds_exactly_what_comparing_each_with_all_finds():
+    rng = np.random.default_rng(0)
+    hashes = rng.integers(0, 2**64, (400, 81), np.uint64)
+    for number in range(0, 400, 2):
+        flipped = sum(1 << int(bit) for bit in rng.choice(64, rng.integers(5, 12), replace=False))
+        hashes[number, 0] = hashes[number + 1, rng.integers(81)] ^ np.uint64(flipped)
+    prints = [Fingerprint(row.tobytes().hex(), (int(rng.integers(40)), 0, 0)) for row in hashes]
+    expected = {f"{n:03}": f"{min(Fingerprints(prints).copies_of(each)):03}" for n, each in enumerate(prints)}
+    assert group_copies(dict(zip(expected, prints, strict=True))) == expected
+    assert 50 < sum(name != lowest for name, lowest in expected.items()) < 150

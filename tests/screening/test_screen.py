@@ -2,13 +2,11 @@
 
 import random
 
-import numpy as np
-import pytest
-
 from benchmarks import drawings
 from benchmarks.drawings import write_on
-from tests.support.commands import cli, settings
-from tests.support.pictures import NAMES, encoded, photo
+from tests.support.commands import cli, settings, status
+from tests.support.pictures import NAMES, encoded, photo, write_corpus, write_csv
+from tests.support.workspaces import pair_rows
 from visual_explica.core.cache import Cache
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.screening import screening_rules
@@ -16,17 +14,16 @@ from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.ocr import TextReader
 from visual_explica.screening.screener import Screener
-from visual_explica.screening.zero_shot import ZeroShot
 
 NO_ENCODER = {"not_a_photo": False, "unsafe": False}
 
 
-def screener(pictures, cache=None, suspicions=lambda _: ()):
-    return Screener(Inspector(lambda name: encoded(pictures[name], "PNG"), cache or Cache(None)), suspicions)
+def screener(pictures, cache=None):
+    return Screener(Inspector(lambda name: encoded(pictures[name], "PNG"), cache or Cache(None)), lambda _: {})
 
 
-def rules(encoder="", **options):
-    return screening_rules(ScreeningConfig(**NO_ENCODER | options), "Any.", encoder)
+def rules(**options):
+    return screening_rules(ScreeningConfig(**NO_ENCODER | options), "Any.")
 
 
 def test_each_file_gets_its_reason_and_no_bad_one_stops_the_run(tmp_path):
@@ -85,11 +82,11 @@ def test_a_list_is_refilled_past_rejects_and_copies_and_each_picture_is_read_onc
     assert [each.image_id for each in relaxed.kept] == ["rocket", "copy", "dated"]
 
 
-@pytest.mark.parametrize(("model", "drops"), [("google/siglip-base-patch16-224", True), ("another", False)])
-def test_only_a_calibrated_encoder_drops_what_it_suspects(model, drops):
-    def embed(texts):
-        return np.array([[0.0, 1.0] if "gore" in text else [1.0, 0.0] for text in texts])
-
-    judge = screener({"a": photo("coffee")}, None, lambda _: ZeroShot(model, embed).suspicions(np.array([0, 1]))).judge
-    [verdict] = judge([Candidate("a")], rules(model, unsafe=True))
-    assert (verdict.reasons, verdict.flags) == ((("unsafe",), ()) if drops else ((), ("unsafe",)))
+def test_a_logo_is_dropped_whichever_encoder_searches(tmp_path, cheap_encoder, prefect_api):
+    corpus = write_corpus(
+        tmp_path / "corpus", {"logo.jpg": drawings.logo(random.Random(0)), "cat.jpg": photo("chelsea")}
+    )
+    inputs = ["--pairs", write_csv(tmp_path / "pairs.csv", pair_rows()), "--corpus", corpus]
+    cli("build", tmp_path / "ws", *inputs, *settings(encoder__model=cheap_encoder, text__name_model=""))
+    assert status(tmp_path / "ws")["screening"]["rejected"] == {"not_a_photo": 1}
+    assert "No other is calibrated" in cli("build", tmp_path / "ws", *settings(screening__model="other"), expect=2).err

@@ -13,7 +13,6 @@ from tests.support.commands import cli
 from tests.support.pictures import NAMES, views, write_corpus, write_csv
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_search import PictureSearch
-from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.selection import read_selection
@@ -79,9 +78,9 @@ def open_offers(workspace):
         home, pictures, config = build.workspace, build.pictures, build.workspace.config(ExplicaConfig)
         selection, rejects = read_selection(config.pairs), Rejects(home.rejects, build.cache)
         queries = write_queries(selection.sentences, config.text, build.cache)
-        search = PictureSearch(SearchableRows(build.shards), build.embedder, config.index)
+        search = PictureSearch(build.rows, build.embedder, config.index)
         plan = make_plan(selection, Edits({}, []), PickLog(home.decisions), pictures, build.inspector, config)
-        shortlister = Shortlister(pictures, build.inspector, build.embedder, rejects, config.screening)
+        shortlister = Shortlister(pictures, build.gone, build.inspector, build.embedder, rejects, config)
         rankings = search_photos(plan, queries, search, pictures, config)
         plan = screen_photos(plan, rankings, shortlister, config.search.candidates)
         return {sentence: ask.offer for sentence, ask in plan.to_ask().items()}
@@ -142,3 +141,7 @@ def contents(folder, but=()):
 
 def logged(workspace):
     return [json.loads(line) for line in (workspace / "annotations/decisions.jsonl").read_text().splitlines()]
+
+
+def versions(workspace):
+    return sorted(path.name for path in workspace.glob("releases/*"))

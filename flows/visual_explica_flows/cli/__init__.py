@@ -2,7 +2,9 @@
 
 import errno
 import gc
+import io
 import logging
+import os
 import sqlite3
 import sys
 
@@ -49,6 +51,7 @@ class _AboveProgressBars(logging.Handler):
 
 
 def main() -> None:
+    _use_utf8()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     log = logging.getLogger("visual_explica")
     log.handlers, log.propagate = [_AboveProgressBars()], False
@@ -58,10 +61,18 @@ def main() -> None:
     except ExplainedError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except sqlite3.DatabaseError as error:
-        _fail(f"The workspace's cache failed: {error}. Free some disk space, or delete its cache folder.", 1)
+        _fail(f"Could not sort the rows in the workspace's cache folder: {error}. Free some disk space.", 1)
     except OSError as error:
         full = " Free some space and run this again: nothing is lost." if error.errno == errno.ENOSPC else ""
-        _fail(f"{error}.{full}", 1)
+        _fail(f"{error.filename}: {error.strerror}.{full}" if error.filename else f"{error}.{full}", 1)
+
+
+def _use_utf8() -> None:
+    """In an ASCII locale, Python could neither open nor print a name with an accent."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _fail(message: str, status: int) -> None:

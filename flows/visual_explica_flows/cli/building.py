@@ -11,6 +11,7 @@ import typer
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
 from visual_explica.core.status import list_stages
+from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
 from visual_explica.recipes.registry import recipe_named
@@ -74,12 +75,15 @@ def build(
     review: ReviewOption = None,
     partial: Partial = False,
     assignments: Assignments = None,
+    give_up: Annotated[
+        bool, typer.Option("--give-up", help="Take the pictures that cannot be had in this run as gone for good.")
+    ] = False,
 ) -> None:
     """Do all that can be done now, and end with a release or with what it waits for.
 
-    Running it again is always safe. Every option but --partial is saved in the workspace.
+    Running it again is always safe. Every option but --partial and --give-up is saved in the workspace.
     """
-    _build(workspace, _build_settings(pairs, ids, corpus, review, assignments), partial)
+    _build(workspace, _build_settings(pairs, ids, corpus, review, assignments), partial, give_up)
 
 
 def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
@@ -114,12 +118,12 @@ def _build_settings(
     return changed_settings(ExplicaConfig, assignments, dict(options))
 
 
-def _build(root: Path, changes: dict[str, object], partial: bool) -> None:
+def _build(root: Path, changes: dict[str, object], partial: bool, give_up: bool = False) -> None:
     from visual_explica.recipes.explica.steps.planning import check_inputs
 
     check_inputs(Workspace(root).config(ExplicaConfig, changes))
     workspace = Workspace.create(root, ExplicaConfig, changes)
-    print_status(workspace, _flows().build_visual_explica(str(workspace.root), partial), max_cases=5)
+    print_status(workspace, _flows().build_visual_explica(str(workspace.root), partial, give_up), max_cases=5)
 
 
 def _flows() -> ModuleType:
@@ -128,6 +132,7 @@ def _flows() -> ModuleType:
         # The temporary server shares this terminal, and logs a harmless traceback if it is stopped in mid-write.
         os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
         os.environ.setdefault("PREFECT_LOGGING_ROOT_LEVEL", "CRITICAL")
+    end_children_with_this_process()
     from visual_explica_flows import flow
 
     return flow

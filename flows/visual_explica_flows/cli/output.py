@@ -1,6 +1,8 @@
 """Results, on standard output."""
 
 import json
+import re
+import sys
 from collections.abc import Iterable
 
 from visual_explica.core.files import shown
@@ -9,14 +11,19 @@ from visual_explica.core.workspace import Workspace
 
 
 def print_json_line(**fields: object) -> None:
-    print(json.dumps(fields, ensure_ascii=False), flush=True)
+    print(json.dumps(fields, ensure_ascii=(sys.stdout.encoding or "utf-8").lower() != "utf-8"), flush=True)
+
+
+def print_lines(*lines: str) -> None:
+    """For text that others wrote, whose control characters must not reach the terminal."""
+    print(*(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], line) for line in lines), sep="\n")
 
 
 def print_status(workspace: Workspace, status: Status, max_cases: int | None = None) -> None:
     print_stages(status.stages())
     if status.built:
         print(f"\nThe report is {shown(workspace.report)}")
-    print(*status.next_steps(workspace, max_cases), sep="\n")
+    print_lines(*status.next_steps(workspace, max_cases))
 
 
 def print_stages(stages: Iterable[Stage]) -> None:

@@ -7,6 +7,7 @@ import typer
 
 from visual_explica.recipes.registry import recipe_of
 from visual_explica_flows.cli.options import ReleaseArgument
+from visual_explica_flows.cli.output import print_lines
 
 
 def verify(release: ReleaseArgument) -> None:
@@ -15,7 +16,7 @@ def verify(release: ReleaseArgument) -> None:
 
     problems = verify_release(recipe_of(release).layout, release)
     for problem in problems:
-        print(f"{problem.file}: {problem.cause}")
+        print_lines(f"{problem.file}: {problem.cause}")
     if problems:
         raise typer.Exit(1)
     print(f"{release} is whole and consistent.")
@@ -33,7 +34,7 @@ def diff(
     layout = recipe_of(new).layout
     found, describe = compare(layout, old, new), layout.describe
     files = sorted({name for name, _ in before.files.items() ^ after.files.items()})
-    print(
+    print_lines(
         f"{before.version} to {after.version}. Items: {len(found.added)} added, {len(found.removed)} removed, "
         f"{len(found.changed)} changed. Credits: {len(found.credits)} changed. Files: {len(files)} differ.",
         *(f"added    {describe(row)}" for row in found.added),
@@ -41,7 +42,6 @@ def diff(
         *(f"changed  {describe(row)} ({', '.join(columns)})" for row, columns in found.changed),
         *(f"credit   {image_id} ({', '.join(columns)})" for image_id, columns in found.credits.items()),
         *(f"file     {name}" for name in files),
-        sep="\n",
     )
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from visual_explica.core.errors import ServiceError
+from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.recipes.registry import recipe_named
 from visual_explica_flows.cli.options import WorkspaceArgument
 
@@ -29,6 +30,7 @@ def serve(
 
     opened = Workspace.open(workspace)
     opened.config(recipe_named(opened.recipe).config)
+    end_children_with_this_process()
     _treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), prefect_server(opened, port) as url:
         print(

@@ -2,12 +2,14 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
+from visual_explica.core.errors import ExplainedError
 from visual_explica.core.files import digest, file_sha256, write_if_changed
 
 T = TypeVar("T")
@@ -22,25 +24,40 @@ class Cache:
         """Without a path, results last as long as the process."""
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
+        self._path = path
         self._lock = threading.Lock()
-        self._database = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False)
-        self._database.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
+        with self._alone():
+            self._database = sqlite3.connect(
+                path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self._database.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.DatabaseError as error:
+                raise ExplainedError(
+                    f"The cache {self._path} failed: {error}. Free some space, or delete it, which costs only time."
+                ) from error
 
     def close(self) -> None:
         self._database.close()
 
     def get(self, key: object) -> bytes | None:
-        with self._lock:
+        with self._alone():
             row = self._database.execute("SELECT value FROM results WHERE key = ?", (digest(key),)).fetchone()
         return None if row is None else bytes(row[0])
 
     def put(self, key: object, value: bytes) -> None:
-        with self._lock:
+        with self._alone():
             self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?)", (digest(key), value))
 
     def remember(self, key: object, kind: TypeAdapter[T], compute: Callable[[], T]) -> T:
         if (stored := self.get(key)) is not None:
-            return kind.validate_json(stored)
+            with suppress(ValidationError):
+                return kind.validate_json(stored)
         value = compute()
         self.put(key, kind.dump_json(value))
         return value
@@ -65,7 +82,7 @@ class Notes:
     def get(self, key: object) -> str | None:
         path = self._folder / digest(key)
         stored = path.read_bytes() if path.exists() else self._cache.get(key)
-        return None if stored is None else stored.decode()
+        return None if stored is None else stored.decode(errors="replace")
 
     def put(self, key: object, text: str) -> None:
         write_if_changed(self._folder / digest(key), text.encode())

@@ -1,6 +1,7 @@
 """The environment of every process that the product starts."""
 
 import os
+import urllib.request
 from pathlib import Path
 
 import platformdirs
@@ -33,6 +34,15 @@ def prepare_environment() -> None:
     os.environ.update(_NO_TELEMETRY)
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+    _bypass_proxy_for_loopback()
+
+
+def _bypass_proxy_for_loopback() -> None:
+    """A proxy is another machine, and cannot reach the servers that we start."""
+    proxies = urllib.request.getproxies_environment()
+    if proxies.keys() - {"no"} and proxies.get("no") != "*":
+        hosts = dict.fromkeys([*filter(None, proxies.get("no", "").split(",")), "127.0.0.1", "localhost", "::1"])
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(hosts)
 
 
 def user_cache() -> Path:

@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import uuid
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePath
 from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -29,16 +31,19 @@ def digest(*parts: object) -> str:
 
 
 def write_atomically(path: Path, data: bytes | str, mode: int = 0o666) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data.encode() if isinstance(data, str) else data)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write it ({error.strerror})", str(path)) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def shown(path: Path) -> str:
@@ -57,3 +62,12 @@ def read_record(path: Path, kind: TypeAdapter[T], fix: str) -> T:
         return kind.validate_json(path.read_bytes())
     except ValidationError:
         raise InputError(f"{path} is damaged. {fix}") from None
+
+
+def is_hidden(path: PurePath) -> bool:
+    """Of a path relative to the folder of interest. macOS puts a hidden `._` file beside each that it copies."""
+    return any(part.startswith(".") or part in ("__MACOSX", "__pycache__") for part in path.parts)
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.rglob("*") if not is_hidden(path.relative_to(folder)) and path.is_file())

@@ -1,13 +1,20 @@
 """What all pretrained models have in common: a device to run on, a name, and a download that can fail."""
 
+import logging
+import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError, ServiceError
-from visual_explica.core.files import digest
+from visual_explica.core.files import digest, visible_files
+
+log = logging.getLogger(__name__)
+
+_HUB_SECONDS, _SILENT_SECONDS = 10, 300
+_SILENT_UNTIL: dict[str, float] = {}
 
 
 def choose_device(setting: str) -> str:
@@ -35,8 +42,8 @@ def content_revision(model: str, cache: Cache) -> str | None:
         return None
     if not path.exists():
         raise InputError(f"There is no model at {path}.")
-    files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
-    return digest(*(cache.file_sha256(file) for file in files if not _is_hidden(file.relative_to(path))))
+    files = [path] if path.is_file() else sorted(visible_files(path))
+    return digest(*map(cache.file_sha256, files))
 
 
 def hub_revision(model: str, filename: str) -> str:
@@ -49,7 +56,8 @@ def hub_revision(model: str, filename: str) -> str:
 
 @contextmanager
 def loading(model: str) -> Iterator[None]:
-    """Explains a model that fails to load, which the libraries report through errors of many kinds."""
+    """Uses the cache alone if the hub is out of reach, and explains the libraries' many kinds of error."""
+    from huggingface_hub import constants
     from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError, RepositoryNotFoundError
     from huggingface_hub.utils.tqdm import enable_progress_bars
     from transformers.utils.logging import disable_progress_bar
@@ -57,7 +65,9 @@ def loading(model: str) -> Iterator[None]:
     disable_progress_bar()  # Its bars for loading weights would tear through ours.
     with warnings.catch_warnings(action="ignore"):
         enable_progress_bars()  # The call above also hides downloads, which are worth seeing.
+    is_cut_off = not Path(model).is_absolute() and not constants.HF_HUB_OFFLINE and not _hub_answers(constants.ENDPOINT)
     try:
+        constants.HF_HUB_OFFLINE |= is_cut_off
         yield
     except (HFValidationError, RemoteEntryNotFoundError, RepositoryNotFoundError) as error:
         raise InputError(f"{model!r} is neither a folder nor a model that Hugging Face lets you download.") from error
@@ -65,10 +75,23 @@ def loading(model: str) -> Iterator[None]:
         cause = str(error).strip().partition("\n")[0]
         if Path(model).is_absolute():
             raise InputError(f"Could not load the model at {model}: {cause}") from error
+        cause = f"it is not in the cache, and {constants.ENDPOINT} does not answer." if is_cut_off else cause
         raise ServiceError(
             f"Could not load the model {model!r}: {cause}\nCheck its name and the network, or give a local folder."
         ) from error
+    finally:
+        constants.HF_HUB_OFFLINE &= not is_cut_off
 
 
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith(".") or part == "__pycache__" for part in path.parts)
+def _hub_answers(endpoint: str) -> bool:
+    """The libraries would retry each of a model's files for minutes before they look in their cache."""
+    import httpx
+
+    if time.monotonic() < _SILENT_UNTIL.get(endpoint, 0):
+        return False
+    with suppress(httpx.HTTPError):
+        if (status := httpx.head(endpoint, timeout=_HUB_SECONDS).status_code) < 500 and status not in (407, 429):
+            return True
+    _SILENT_UNTIL[endpoint] = time.monotonic() + _SILENT_SECONDS
+    log.warning("%s does not answer, so models come from the cache alone.", endpoint)
+    return False

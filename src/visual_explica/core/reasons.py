@@ -9,6 +9,8 @@ class Reason(StrEnum):
     # A picture is not indexed.
     NO_DERIVATIVES = "no_derivatives"
     UNKNOWN_LICENSE = "unknown_license"
+    LICENSE_CONFLICT = "license_conflict"
+    MALFORMED_ROW = "malformed_row"
     MISSING_FILE = "missing_file"
     DUPLICATE = "duplicate"
     UNSUPPORTED_FORMAT = "unsupported_format"
@@ -51,3 +53,5 @@ class Reason(StrEnum):
 PASSING_FAILURES = frozenset(
     (Reason.UNREACHABLE, Reason.TIMEOUT, Reason.SERVER_ERROR, Reason.RATE_LIMITED, Reason.HOST_DEFERRED)
 )
+# Why a picture that was indexed may be out of reach only for now. A drive can be mounted again.
+OUT_OF_REACH = PASSING_FAILURES | {Reason.MISSING_FILE}

@@ -1,15 +1,17 @@
 """Runs a server on loopback for as long as a command needs it."""
 
+import os
 import socket
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 
 from visual_explica.core.errors import InputError, ServiceError
+from visual_explica.core.watchdog import GRACE_SECONDS, end_children_with_this_process
 
 LOOPBACK = "127.0.0.1"
 
@@ -20,20 +22,27 @@ _STOP_SECONDS = 20
 
 def require_free_port(port: int) -> None:
     """Label Studio would silently take the next port, and a health check would reach the wrong server."""
-    try:
-        socket.create_server((LOOPBACK, port)).close()
-    except OSError:
-        raise InputError(f"Port {port} is in use. Choose another with --port.") from None
+    deadline = time.monotonic() + 2 * GRACE_SECONDS  # A killed command's server may be on its way out.
+    while True:
+        try:
+            return socket.create_server((LOOPBACK, port)).close()
+        except OSError:
+            if time.monotonic() > deadline:
+                raise InputError(f"Port {port} is in use. Choose another with --port.") from None
+            time.sleep(0.2)
 
 
 @contextmanager
 def running(
-    name: str, command: Sequence[str], environment: Mapping[str, str], health_url: str, log: Path
+    name: str, command: Sequence[str], variables: dict[str, str], health_url: str, log: Path
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Yields once the server answers, and stops it on leaving."""
+    """Yields once the server answers, and stops it on leaving. `variables` are added to the environment."""
+    end_children_with_this_process()
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output:
-        process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            command, env=os.environ | variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
     try:
         deadline = time.monotonic() + _START_SECONDS
         while not answers(health_url):

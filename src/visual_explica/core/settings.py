@@ -5,6 +5,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+# The model for which screening and automatic review are calibrated.
+SIGLIP = "google/siglip-base-patch16-224"
+
 Device = Annotated[Literal["auto", "cuda", "mps", "cpu"], Field(description="auto, cuda, mps or cpu.")]
 
 
@@ -38,6 +41,11 @@ class DownloadConfig(Section):
     max_bytes: int = Field(20_000_000, ge=1, description="The largest file to download.")
     connections: int = Field(256, ge=1, description="Requests at once, for each process.")
     per_host: int = Field(4, ge=1, description="Requests at once to one host, for each process.")
+    proxy: str | None = Field(
+        None,
+        pattern=r"^(environment|https?://.+)$",
+        description='A proxy\'s address, or "environment" for HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Unset: none.',
+    )
     contact: str | None = Field(
         None, pattern=r"^[ -~]*$", description="A URL or address for the user agent, where site owners can reach you."
     )
@@ -57,7 +65,7 @@ class ComputeConfig(Section):
 class EncoderConfig(Section):
     backend: Literal["transformers", "open_clip"] = Field("transformers", description="transformers or open_clip.")
     model: str = Field(
-        "google/siglip-base-patch16-224",
+        SIGLIP,
         description="For transformers, a model's name or folder. For open_clip, an architecture or a model folder.",
     )
     pretrained: str | None = Field(None, description="For an open_clip architecture: a weights tag or a checkpoint.")

@@ -3,12 +3,14 @@
 import shlex
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter
 
-from visual_explica.core.files import shown, write_atomically
+from visual_explica.core.errors import InputError
+from visual_explica.core.files import read_record, shown, write_atomically
 from visual_explica.core.reasons import Reason
 from visual_explica.core.workspace import Workspace
 
@@ -39,23 +41,31 @@ class CorpusCounts(BaseModel):
 
 
 class Status(BaseModel):
-    """What every recipe's status has. `decisions` is the size of the log that it reflects, in bytes."""
+    """What every recipe's status has. `decisions` is the size of the log that it reflects, in bytes.
+
+    `out_of_reach` counts the pictures that hold up a release.
+    """
 
     built: bool = False
     corpus: CorpusCounts = CorpusCounts()
     label_studio_url: str | None = None
     label_studio_problem: str | None = None
     notices: list[str] = []
+    out_of_reach: dict[Reason, int] = {}
     release: str | None = None
     release_is_new: bool = False
     decisions: int = 0
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):  # The next run writes it afresh.
-            return cls()
+        return read_record(path, TypeAdapter(cls), "Build again, which writes it afresh.") if path.exists() else cls()
+
+    @classmethod
+    def read_or_blank(cls, path: Path) -> Self:
+        """For a run that is about to write it."""
+        with suppress(InputError):
+            return cls.read(path)
+        return cls()
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=2) + "\n")
@@ -72,6 +82,7 @@ class Status(BaseModel):
         return [
             *self.notices,
             *self.corpus.next_steps(workspace),
+            *self._awaited(workspace),
             *self._open_work(workspace, max_cases),
             *self._released(workspace),
         ]
@@ -79,6 +90,14 @@ class Status(BaseModel):
     @abstractmethod
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
         """What the recipe waits for, with at most `max_cases` of the cases that need the lead."""
+
+    def _awaited(self, workspace: Workspace) -> Iterator[str]:
+        for reason, count in self.out_of_reach.items():
+            cause = "their files are missing" if reason is Reason.MISSING_FILE else "their hosts fail"
+            yield f"{count:,} of the indexed pictures cannot be had, because {cause} ({reason})."
+        if self.out_of_reach:
+            yield "No release is written until they are back. Build again then. If they are gone for good:"
+            yield f"{typed('build', workspace)} --give-up"
 
     def _released(self, workspace: Workspace) -> Iterator[str]:
         if self.release:

@@ -1,30 +1,31 @@
 """Reads a table as people save it, and keeps each row's number for error messages."""
 
-import csv
 import io
 import json
 import re
-import zipfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice, starmap
 from pathlib import Path
 
 from bs4 import UnicodeDammit
 
+from visual_explica.core.delimited import Record, read_records
 from visual_explica.core.errors import InputError
+from visual_explica.core.packed_tables import MAX_ROWS, MAX_TABLE_BYTES, over_limits, read_parquet, read_sheets
 
-MAX_FILE_BYTES = 500_000_000
-MAX_ROWS = 1_000_000
 _HEADER_SEARCH_ROWS = 30
-# A last line of our own, which ends up inside a cell if a quote is left open.
-_END = "\0end\0"
 
-_Grid = Iterator[tuple[int, Sequence[object]]]
+# How R, pandas, databases and spreadsheets write an empty cell.
+_MISSING = frozenset(("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"))
+
+_Grid = Iterator[Record]
 
 
 @dataclass(frozen=True)
 class Line:
-    """A row as its file has it. Cells are trimmed text. A column that the table lacks reads as empty."""
+    """A row as its file has it, in trimmed text. A column that the table lacks reads as empty, as does R's `NA`."""
 
     path: Path
     number: int
@@ -36,7 +37,7 @@ class Line:
         return _simplify(name) in map(_simplify, self.header)
 
     def __getitem__(self, column: str) -> str:
-        return self.cells.get(column, "")
+        return unless_missing(self.cells.get(column, ""))
 
     @property
     def place(self) -> str:
@@ -46,30 +47,45 @@ class Line:
         return InputError(f"{self.place}: {cause}")
 
 
-def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]) -> list[Line]:
+def decode_text(data: bytes) -> str:
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def unless_missing(cell: str) -> str:
+    return "" if cell in _MISSING else cell
+
+
+def read_table(
+    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str], sign: re.Pattern[str]
+) -> list[Line]:
     """Reads CSV, TSV, xlsx, Parquet or JSON Lines.
 
     `columns` maps each wanted column to the other names that it may go by. Case, spaces and punctuation in names are
-    ignored, and so are other columns, empty rows and anything above the header.
+    ignored, and so are other columns, empty rows and anything above the header. `sign` is what the first required
+    column's cells look like, by which a row that a stray quote has swallowed is told from a line of text.
     """
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB for a table.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise over_limits(path)
     closest: set[str] = set()
-    try:
-        for grid in _readings(path):
-            for _, (number, cells) in zip(range(_HEADER_SEARCH_ROWS), grid, strict=False):
-                names = [_text(cell) for cell in cells]
-                header = match_header(names, columns)
-                if set(required) <= set(header.values()):
-                    _refuse_twice_named(Line(path, number, {}), header, names)
-                    return list(_rows(path, grid, header, names))
-                closest = max(closest, set(header.values()), key=len)
-    except (ValueError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} cannot be read as a table: {error}") from error
+    with closing(_readings(path, lambda name: bool(match_header([name], columns)))) as readings:
+        try:
+            for grid in readings:
+                for record in islice(grid, _HEADER_SEARCH_ROWS):
+                    names = [_text(cell) for cell in record.cells]
+                    header = match_header(names, columns)
+                    if set(required) <= set(header.values()):
+                        _refuse_twice_named(Line(path, record.number, {}), header, names)
+                        return list(_rows(path, grid, header, names, required[0], sign))
+                    closest = max(closest, set(header.values()), key=len)
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # The readers of packed formats raise errors of every kind on damaged input.
+            raise InputError(f"{path} cannot be read as a table: {error}") from error
     missing = ", ".join(column for column in required if column not in closest)
-    raise InputError(f"{path}: found no column named {missing}. The header row needs {', '.join(required)}.")
+    headless = "" if closest else " It seems to have no header row."
+    raise InputError(f"{path}: found no column named {missing}.{headless} The header row needs {', '.join(required)}.")
 
 
 def match_header(names: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[int, str]:
@@ -84,52 +100,39 @@ def _refuse_twice_named(row: Line, header: Mapping[int, str], names: Sequence[st
             raise row.error(f"the columns {' and '.join(same)} both mean {column}. Keep one.")
 
 
-def _rows(path: Path, grid: _Grid, header: Mapping[int, str], names: Sequence[str]) -> Iterator[Line]:
-    for number, cells in grid:
-        texts = [_text(cell) for cell in cells]
+def _rows(
+    path: Path, grid: _Grid, header: Mapping[int, str], names: Sequence[str], key: str, sign: re.Pattern[str]
+) -> Iterator[Line]:
+    position, size = next(at for at in header if header[at] == key), 0
+    for record in grid:
+        texts = [_text(cell) for cell in record.cells]
         if not any(texts) or texts == names:  # Joined files repeat the header.
             continue
-        row = Line(path, number, {name: texts[at] if at < len(texts) else "" for at, name in header.items()}, names)
-        if number > MAX_ROWS:
-            raise row.error(f"a table may have at most {MAX_ROWS:,} rows.")
-        if texts[-1].endswith(_END):
-            raise row.error("a quote is opened and never closed.")
-        if any(texts[len(names) :]):
+        cells = {name: texts[at] if at < len(texts) else "" for at, name in header.items()}
+        row, size = Line(path, record.number, cells, names), size + sum(map(len, texts))
+        if record.number > MAX_ROWS + 1 or size > MAX_TABLE_BYTES:
+            raise over_limits(path)
+        if cause := record.stray_quote(len(names), position, sign):
+            raise row.error(cause)
+        if record.lines and any(texts[len(names) :]):
             raise row.error("it has more cells than the header. Put quotes around a cell that holds the separator.")
         yield row
 
 
-def _readings(path: Path) -> Iterator[_Grid]:
+def _readings(path: Path, wanted: Callable[[str], bool]) -> Generator[_Grid, None, None]:
     """The ways in which the file could be a table: one for each sheet or separator."""
     suffix = path.suffix.lower()
     if suffix == ".parquet":
-        import pyarrow.parquet as pq
-
-        yield _from_records(list(enumerate(pq.read_table(path).to_pylist(), 1)))
+        yield _from_objects(list(enumerate(read_parquet(path, wanted), 1)))
     elif suffix == ".xlsx":
-        import openpyxl
-
-        for sheet in openpyxl.load_workbook(path, data_only=True).worksheets:
-            yield enumerate(sheet.iter_rows(values_only=True), 1)
+        yield from (starmap(Record, enumerate(rows, 1)) for rows in read_sheets(path))
     else:
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        text = decode_text(path.read_bytes())
         if suffix in (".jsonl", ".ndjson"):
-            yield _from_records(list(_json_lines(path, text)))
+            yield _from_objects(list(_json_lines(path, text)))
         else:
-            yield from (_delimited(path, text, separator) for separator in ",;\t|" if separator in text)
-            yield _delimited(path, text, ",")
-
-
-def _delimited(path: Path, text: str, separator: str) -> _Grid:
-    reader = csv.reader(io.StringIO(f"{text}\n{_END}", newline=""), delimiter=separator, skipinitialspace=True)
-    number = 1
-    try:
-        for cells in reader:
-            if cells != [_END]:
-                yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise Line(path, number, {}).error(f"{error}. Is a quote left open?") from error
+            for separator in [each for each in ",;\t|" if each in text] or ",":
+                yield read_records(io.StringIO(text, newline=""), separator, path)
 
 
 def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, object]]]:
@@ -143,11 +146,11 @@ def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, objec
         yield number, record
 
 
-def _from_records(records: Sequence[tuple[int, Mapping[str, object]]]) -> _Grid:
-    names = list(dict.fromkeys(name for _, record in records for name in record))
-    yield 1, names
-    for number, record in records:
-        yield number, [record.get(name) for name in names]
+def _from_objects(objects: Sequence[tuple[int, Mapping[str, object]]]) -> _Grid:
+    names = list(dict.fromkeys(name for _, each in objects for name in each))
+    yield Record(1, names)
+    for number, each in objects:
+        yield Record(number, [each.get(name) for name in names])
 
 
 def _text(cell: object) -> str:

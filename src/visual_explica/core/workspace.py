@@ -31,6 +31,8 @@ class Workspace:
         self.config_file = self.root / "visual-explica.toml"
         self.decisions = self.root / "annotations" / "decisions.jsonl"
         self.annotations = self.decisions.parent
+        self.gone = self.annotations / "gone.json"
+        self.left_out = self.root / "left-out.txt"
         self.images = self.root / "images"
         self.notes = self.images / "notes"
         self.rejects = self.root / "screening.json"

@@ -11,15 +11,20 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import digest, write_atomically
-from visual_explica.core.reasons import PASSING_FAILURES, Reason
+from visual_explica.core.files import digest, read_record, write_atomically
+from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.core.settings import IndexConfig
+from visual_explica.corpus.claims import Refusals
 from visual_explica.corpus.corpus import StreamedCorpus
 
 Outcomes = Mapping[int, Reason | None]
 """By rank. None means embedded."""
+
+# Raise this when more ways of writing a license are understood.
+_LICENSES_VERSION = 2
 
 _REASONS = list(Reason)
 _UNTRIED, _EMBEDDED = -2, -1
@@ -29,7 +34,7 @@ def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
     """A row dropped for one of these reasons is tried again when its setting changes."""
     return {
         Reason.NO_DERIVATIVES: config.corpus.allow_no_derivatives,
-        Reason.UNKNOWN_LICENSE: config.corpus.allow_unknown_licenses,
+        Reason.UNKNOWN_LICENSE: [config.corpus.allow_unknown_licenses, _LICENSES_VERSION],
         Reason.PRIVATE_ADDRESS: config.download.allow_private,
         Reason.TOO_LARGE: config.download.max_bytes,
         Reason.TOO_SMALL: config.min_side,
@@ -41,15 +46,20 @@ class Ledger:
 
     def __init__(self, index_folder: Path, corpus: StreamedCorpus, config: IndexConfig) -> None:
         self._folder = index_folder / "outcomes" / corpus.key
+        self.refusals = Refusals(self._folder / "refusals.npz")
         self._total_file = self._folder / "rows.json"
         self._corpus = corpus
         self._config = config
 
     @cached_property
     def total(self) -> int:
-        return (
-            int(json.loads(self._total_file.read_bytes())) if self._total_file.exists() else self._corpus.count_rows()
-        )
+        if not self._total_file.exists():
+            return self._corpus.count_rows()
+        return read_record(self._total_file, TypeAdapter(int), "Delete it, and it is made again.")
+
+    @property
+    def limit(self) -> int:
+        return min(self._config.corpus.limit or self.total, self.total)
 
     def record_total(self) -> None:
         if not self._total_file.exists():
@@ -64,7 +74,7 @@ class Ledger:
             )
 
     def shard_names(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("*.parquet"))
+        return sorted(path.stem for path in self._folder.glob("[!.]*.parquet"))
 
     def name_shard(self, ranks: list[int]) -> str:
         """Sorts by rank among first tries, whichever finishes first, and after them for a retry."""
@@ -74,8 +84,8 @@ class Ledger:
     def to_fetch(self, *, retry: bool) -> npt.NDArray[np.bool_]:
         """By rank: the rows within the limit that have no final outcome."""
         states = self._states[0]
-        wanted = np.isin(states, [_UNTRIED, *(_REASONS.index(each) for each in PASSING_FAILURES if retry)])
-        wanted[self._config.corpus.limit or self.total :] = False
+        wanted = np.isin(states, [_UNTRIED, *(_REASONS.index(each) for each in OUT_OF_REACH if retry)])
+        wanted[self.limit :] = False
         return wanted
 
     def has_been_tried(self, ranks: list[int]) -> bool:
@@ -86,7 +96,7 @@ class Ledger:
         return Counter({_REASONS[code]: int(n) for code, n in enumerate(np.bincount(states[states >= 0])) if n})
 
     def beyond_limit(self) -> int:
-        return int((self._states[0][self._config.corpus.limit or self.total :] == _UNTRIED).sum())
+        return int((self._states[0][self.limit :] == _UNTRIED).sum())
 
     def forget_shards_missing_from(self, present: Container[str]) -> None:
         """So that the rows of a deleted shard are fetched again. A shard that embedded nothing has no vectors."""

@@ -1,53 +1,91 @@
-"""Recognises Creative Commons licenses, however they are typed."""
+"""Recognises Creative Commons licenses however they are typed, and never guesses one upward."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from operator import attrgetter
+from typing import Any
 
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig
+from visual_explica.pictures.records import Listing
 
-UNKNOWN = "unknown"
+UNKNOWN, CONFLICT = "unknown", "conflict"
 
 _CODES = ("by", "by-sa", "by-nc", "by-nc-sa", "by-nd", "by-nc-nd")
-_URL = re.compile(r"(?:https?://)?(?:www\.)?creativecommons\.org/(?:licenses|publicdomain)/([a-z-]+)(?:/(\d\.\d))?\S*")
+_DEED = re.compile(
+    r"(?:https?://)?(?:www\.)?creativecommons\.org/(?:licenses|publicdomain)/([a-z-]+)[^\s\"<>()]*", re.IGNORECASE
+)
+_VERSION = re.compile(r"(?<![\d.])v?([1-4])(?:[.,]([015]))?(?![\d.]*\d)(?![a-z])")
+# The jurisdictions to which versions before 4.0 were ported, by the codes in their deeds' addresses.
+_PORTS = dict(
+    each.replace("_", " ").split("=")
+    for each in """
+    am=armenia ar=argentina at=austria au=australia az=azerbaijan be=belgium bg=bulgaria br=brazil ca=canada
+    ch=switzerland cl=chile cn=china(?:_mainland)? co=colombia cr=costa_rica cz=czech_republic de=germany|deutschland
+    dk=denmark ec=ecuador ee=estonia eg=egypt es=spain fi=finland fr=france ge=georgia gr=greece gt=guatemala
+    hk=hong_kong hr=croatia hu=hungary ie=ireland igo=intergovernmental(?:_organi[sz]ation)? il=israel in=india
+    it=italy|italia jp=japan kr=(?:south_)?korea lu=luxembourg mk=macedonia mt=malta mx=mexico my=malaysia
+    nl=netherlands no=norway nz=new_zealand pe=peru ph=philippines pl=poland pr=puerto_rico pt=portugal ro=romania
+    rs=serbia scotland=(?:uk_)?scotland se=sweden sg=singapore si=slovenia th=thailand tw=taiwan ug=uganda
+    uk=(?:uk_)?england_(?:and_)?wales us=united_states|usa ve=venezuela vn=vietnam za=south_africa
+    """.split()  # noqa: SIM905
+)
 _SPELLED_OUT = {
     r"creative\W*commons": "cc",
-    r"attribution": "by",
+    r"attribution|\bccby": "by",
     r"non\W*commercial": "nc",
     r"share\W*alike": "sa",
     r"no\W*deriv(?:ative)?s?(?:\W*works)?": "nd",
-    r"public\W*domain(?:\W*mark)?|\bpdm?\b": "publicdomain",
+    # Wikimedia Commons' templates, which go on to say why.
+    r"^pd\W(?:us|usgov|old|self|author|user|art|scan|anon|ineligible|textlogo|shape|nasa|1923|1996)(?:-\w+)*$": "pd",
+    r"public\W*domain(?:\W*mark)?|\bpdm\b|(?:u\.?s\.?|united states) government work": "pd",
     r"cc\W*(?:0|zero)\b": "zero",
 }
-_FILLER = {"cc", "license", "licence", "international", "generic", "unported", "universal"}
-_DEDICATIONS = {"zero": "cc0", "publicdomain": "public-domain", "mark": "public-domain"}
+_FILLER = {
+    "cc", "license", "licence", "licensed", "under", "international", "generic", "unported", "universal", "public",
+    "dedication", "deed", "migrated", "version",
+}  # fmt: skip
+_RESERVED = re.compile(r"all rights? reserved|copyrighted|in copyright|proprietary|vocab/inc", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class License:
+    """`note` is what was said, where that is not understood or contradicts itself."""
+
     code: str
     url: str | None = None
+    note: str | None = None
 
 
 @lru_cache(maxsize=1024)
-def parse_license(text: str) -> License:
-    """Reads `by-sa`, `CC BY-SA 4.0`, `Attribution-ShareAlike` or a deed's URL. Anything else is unknown."""
-    typed = text.strip().casefold().replace("_", " ")
-    if link := _URL.fullmatch(typed):
-        code = _code(link[1].split("-"))
-        return License(code, None if code == UNKNOWN else text.strip())
-    version = re.search(r"\b[1-4][.,][05]\b", typed)
-    typed = typed.replace(version[0], " ") if version else typed
-    for pattern, short in _SPELLED_OUT.items():
-        typed = re.sub(pattern, f" {short} ", typed)
-    code = _code(re.findall(r"\w+", typed))
-    if version and code in _CODES:
-        return License(code, f"https://creativecommons.org/licenses/{code}/{version[0].replace(',', '.')}/")
-    return License(code)
+def parse_license(text: str, *others: str, version: str = "") -> License:
+    """Reads `by-sa`, `CC BY-SA 3.0 de`, `Attribution-ShareAlike` or a deed's URL, and what other cells say of it."""
+    words = [_from_words(_DEED.sub(" ", each), version) for each in (text, *others)]
+    links = [_from_deed(link) for each in (text, *others) for link in _DEED.finditer(each)]
+    known = [each for each in (*links, *words) if each.code != UNKNOWN]
+    said = " and ".join(repr(each) for each in dict.fromkeys((text, *others)) if each)
+    if disagree(each.code for each in known) or (known and _RESERVED.search(said)):
+        return License(CONFLICT, note=said)
+    # A note such as "ask me first" is not overruled by a link, unless that forbids more.
+    if not known or (words[0].note and not known[0].code.endswith("-nd")):
+        return License(UNKNOWN, note=said if words[0].note else None)
+    return known[0]
+
+
+def disagree(codes: Iterable[str]) -> bool:
+    return len(set(map(family, codes))) > 1
+
+
+def family(code: str) -> str:
+    """Corpora use these two for one another, and neither restricts anything."""
+    return "public-domain" if code == "cc0" else code
 
 
 def license_objection(code: str, config: CorpusConfig) -> Reason | None:
+    if code == CONFLICT:
+        return Reason.LICENSE_CONFLICT
     if code == UNKNOWN and not config.allow_unknown_licenses:
         return Reason.UNKNOWN_LICENSE
     if code.endswith("-nd") and not config.allow_no_derivatives:
@@ -55,8 +93,48 @@ def license_objection(code: str, config: CorpusConfig) -> Reason | None:
     return None
 
 
-def _code(words: list[str]) -> str:
-    terms = set(words) - _FILLER
-    if len(terms) == 1 and (dedication := _DEDICATIONS.get(next(iter(terms)))):
-        return dedication
+def states_license(listing: Listing) -> bool:
+    return listing.license != UNKNOWN or bool(listing.license_note)
+
+
+def merge_listings(listings: Sequence[Listing]) -> Listing:
+    """Of one picture: the first that states a license, with the credits that only others have."""
+    stated = list(filter(states_license, listings))
+    names = ("author", "copyright", "webpage_url")
+    ordered = [*stated, *listings]
+    credits: dict[str, Any] = {name: next(filter(None, map(attrgetter(name), ordered)), None) for name in names}
+    if disagree(each.license for each in stated):
+        said = " but ".join(f"{each.license_note or each.license} in {each.place or each.location}" for each in stated)
+        credits |= {"license": CONFLICT, "license_note": said}
+    return replace(ordered[0], **credits)
+
+
+def _from_deed(link: re.Match[str]) -> License:
+    terms = {{"mark": "pd", "publicdomain": "pd"}.get(term, term) for term in link[1].lower().split("-")}
+    return License(_code(terms), link[0])
+
+
+def _from_words(text: str, version: str) -> License:
+    typed = text.strip().casefold().replace("_", " ")
+    if typed.isdigit():  # Flickr's numbers, among others, which mean nothing without their list.
+        return License(UNKNOWN)
+    for pattern, short in _SPELLED_OUT.items():
+        typed = re.sub(pattern, f" {short} ", typed)
+    number, port = _VERSION.search(typed) or _VERSION.search(version), ""
+    for code, name in _PORTS.items():
+        typed, found = re.subn(rf"(?<=\d) (?:{name}|{code})\b", " ", re.sub(r"[^\w.,]+", " ", typed))
+        port = f"{code}/" if found else port
+    terms = set(re.findall(r"\w+", _VERSION.sub(" ", re.sub(r"(?<=\.\d),", " ", typed)))) - _FILLER
+    if (code := _code(terms)) == UNKNOWN:
+        return License(UNKNOWN, note=text if terms else None)
+    if number and code in _CODES:
+        return License(code, f"https://creativecommons.org/licenses/{code}/{number[1]}.{number[2] or 0}/{port}")
+    return License(code)
+
+
+def _code(terms: set[str]) -> str:
+    if terms and terms <= {"zero", "pd"}:
+        return "cc0" if "zero" in terms else "public-domain"
+    if "nd" in terms and len(terms) > 1:  # Whatever else it says, it must not pass as merely unknown.
+        return "by-nc-nd" if "nc" in terms else "by-nd"
     return next((code for code in _CODES if set(code.split("-")) == terms), UNKNOWN)

@@ -4,19 +4,15 @@ import math
 import pickle
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-import numpy.typing as npt
-
 from visual_explica.core.progress import track
-from visual_explica.core.reasons import Reason
 from visual_explica.corpus.corpus import StreamedCorpus
 from visual_explica.pictures.records import Listing
 
-Rows = dict[int, Listing | Reason]
+Rows = dict[int, Listing]
 """By rank."""
 
 
@@ -31,16 +27,19 @@ def rank_stride(total: int) -> int:
     return stride
 
 
-def deal(corpus: StreamedCorpus, total: int, wanted: npt.NDArray[np.bool_], size: int, scratch: Path) -> Iterator[Rows]:
-    """The wanted ranks in order, `size` at a time.
+def ranked_rows(corpus: StreamedCorpus, total: int, limit: int) -> Iterator[tuple[int, Listing]]:
+    """The rows whose ranks are under `limit`, by rank, in the corpus's own order."""
+    stride = rank_stride(total)
+    rows = track(corpus.rows(lambda number: number * stride % total < limit), "Reading rows", limit)
+    return ((number * stride % total, row) for number, row in rows)
+
+
+def deal(rows: Iterable[tuple[int, Listing]], size: int, scratch: Path) -> Iterator[Rows]:
+    """In the order of their ranks, `size` at a time.
 
     Tables come sorted by site, so this also gives each shard many hosts. The rows are sorted on disk, in `scratch`.
     """
-    stride = rank_stride(total)
-    rows = corpus.rows(lambda number: bool(wanted[number * stride % total]))
-    ranked = (
-        (number * stride % total, pickle.dumps(row)) for number, row in track(rows, "Reading rows", int(wanted.sum()))
-    )
+    ranked = ((rank, pickle.dumps(row)) for rank, row in rows)
     with tempfile.TemporaryDirectory(dir=scratch) as folder, closing(sqlite3.connect(f"{folder}/rows")) as spool:
         spool.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE rows (rank, row)")
         spool.executemany("INSERT INTO rows VALUES (?, ?)", ranked)

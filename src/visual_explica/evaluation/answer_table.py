@@ -1,5 +1,6 @@
 """Scores answers that were produced elsewhere."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from visual_explica.evaluation.tasks import Reply, Task, score_replies
 from visual_explica.release.tables import Row
 
 _COLUMNS = {"item_id": (), "answer": ("reply",), "condition": (), "error": ()}
+_ITEM_ID = re.compile("[0-9a-f]{16}")
 
 
 def read_replies(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply]:
@@ -23,7 +25,7 @@ def read_replies(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply]:
     conditions = [condition for condition in dict.fromkeys(condition for _, condition in keys) if condition]
     replies: list[Reply] = []
     seen: dict[str, int] = {}
-    for line in read_table(path, _COLUMNS, required=["item_id", "answer"]):
+    for line in read_table(path, _COLUMNS, ["item_id", "answer"], _ITEM_ID):
         item_id, condition = line["item_id"], line["condition"].casefold() if conditions else ""
         if not item_id:
             raise line.error("item_id is empty.")

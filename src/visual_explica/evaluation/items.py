@@ -6,10 +6,11 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from visual_explica.core.environment import user_cache
-from visual_explica.core.files import digest, write_atomically
+from visual_explica.core.errors import InputError
+from visual_explica.core.files import digest, sha256, write_atomically
 from visual_explica.evaluation.tasks import PROMPTS_VERSION, Task, View
-from visual_explica.pictures.decoder import decode, encode_jpeg
-from visual_explica.release.files import data_files, read_labels, read_manifest, read_rows
+from visual_explica.pictures.decoder import UnusableImageError, decode, encode_jpeg
+from visual_explica.release.files import data_files, read_labels, read_rows
 from visual_explica.release.tables import Row
 
 _CELL = 512
@@ -19,7 +20,6 @@ _QUALITY = 92
 
 def task_rows(release: Path, task: Task, limit: int | None = None) -> list[Row]:
     """`limit` counts items. It takes whole groups, in a fixed random order, so that gaps can be measured on a few."""
-    read_manifest(release)
     rows = read_labels(release, task.table)
     items = sorted({(digest(row[task.table.group]), row["item_id"]) for row in rows})
     chosen = {item_id for _, item_id in items[:limit]}
@@ -32,15 +32,17 @@ def write_picture_files(release: Path, task: Task, rows: Sequence[Row]) -> dict[
         return {row["key"]: [] for row in rows}
     wanted, folder, files = {row["key"] for row in rows}, user_cache() / "questions", {}
     for row in (row for path in data_files(release, task.table) for row in read_rows(path) if row["key"] in wanted):
-        pictures = [row[each.column] for each in task.table.pictures(row)]
+        pictures = [row[each.column]["bytes"] for each in task.table.pictures(row)]
         groups = [[picture] for picture in pictures] if task.view is View.SEPARATE else [pictures]
         files[row["key"]] = [
-            folder / f"{digest(PROMPTS_VERSION, [each['path'] for each in group])}.jpg" for group in groups
+            folder / f"{digest(PROMPTS_VERSION, [f'{sha256(data)}.jpg' for data in group])}.jpg" for group in groups
         ]
         for path, group in zip(files[row["key"]], groups, strict=True):
             if not path.exists():
-                data = [each["bytes"] for each in group]
-                write_atomically(path, side_by_side(*data) if len(data) > 1 else data[0])
+                try:
+                    write_atomically(path, side_by_side(*group) if len(group) > 1 else group[0])
+                except UnusableImageError as error:
+                    raise InputError(f"{release} has a damaged picture, in item {row['item_id']!r}.") from error
     return files
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import digest, write_atomically
+from visual_explica.core.files import digest, read_record, write_atomically
 from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import read_manifest
@@ -33,7 +34,10 @@ class Results:
         write_atomically(
             self.folder / "scores" / f"{scores.task}-{digest(scores.model)[:12]}.json", scores.model_dump_json()
         )
-        everything = [Scores.model_validate_json(path.read_bytes()) for path in self.folder.glob("scores/*.json")]
+        everything = [
+            read_record(path, TypeAdapter(Scores), "Delete it, and score that run again.")
+            for path in self.folder.glob("scores/[!.]*.json")
+        ]
         write_atomically(self.report, self._page(sorted(everything, key=lambda each: each.model)))
         return scores
 
@@ -42,7 +46,7 @@ class Results:
         return render_page(
             "visual_explica.evaluation",
             "results.html",
-            title=f"Results on {self._manifest.config['release']['name']} {self._manifest.version}",
+            title=f"Results on {self._manifest.config.get('release', {}).get('name', '')} {self._manifest.version}",
             tasks={task: runs for task, runs in by_task if runs},
             models=sorted({each.model for each in scores}),
             is_draft=self._manifest.draft,

@@ -43,20 +43,39 @@ class Diffusion:
         self._batch_size = config.batch_size
 
     def sample(self, prompt: str, seeds: Sequence[int]) -> Iterator[tuple[int, Image.Image]]:
-        """Yields each picture as soon as it is done. One that fails at full precision too comes out black."""
+        """Yields each picture as soon as it is done.
+
+        One that fails at full precision too comes out black. One that has no room to try that is not yielded.
+        """
         waiting = list(seeds)
         while waiting:
             batch = waiting[: self._batch_size]
-            try:
-                arrays = self._run(prompt, batch)
-            except torch.OutOfMemoryError:
+            if (arrays := self._run_if_room(prompt, batch)) is None:
                 self._halve(len(batch))
                 continue
             del waiting[: len(batch)]
             for seed, array in zip(batch, arrays, strict=True):
-                pixels = self._in_full_precision(prompt, seed) if _has_failed(array) else array
-                pixels = np.zeros_like(pixels) if _has_failed(pixels) else pixels
-                yield seed, Image.fromarray(np.round(pixels.clip(0, 1) * 255).astype(np.uint8))
+                if (pixels := self._in_full_precision(prompt, seed) if _has_failed(array) else array) is not None:
+                    pixels = np.zeros_like(pixels) if _has_failed(pixels) else pixels
+                    yield seed, Image.fromarray(np.round(pixels.clip(0, 1) * 255).astype(np.uint8))
+
+    def _run_if_room(self, prompt: str, seeds: Sequence[int], dtype: torch.dtype | None = None) -> Any:
+        """None if memory runs out. SDXL raises its VAE to float32 to decode, so every part's precision is put back."""
+        parts = [part for part in self._pipeline.components.values() if isinstance(part, torch.nn.Module)]
+        before = [next(part.parameters()).dtype for part in parts]
+        try:
+            if dtype:
+                self._pipeline.to(dtype=dtype)
+            return self._run(prompt, seeds)
+        except RuntimeError as error:
+            # Apple's MPS has no error class for this.
+            if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error).lower():
+                raise
+            return None
+        finally:
+            for part, precision in zip(parts, before, strict=True):
+                if dtype or part is getattr(self._pipeline, "vae", None):
+                    part.to(dtype=precision)
 
     def _run(self, prompt: str, seeds: Sequence[int]) -> Any:
         accepted = inspect.signature(self._pipeline.__call__).parameters
@@ -74,15 +93,11 @@ class Diffusion:
         ).images
 
     def _in_full_precision(self, prompt: str, seed: int) -> Any:
-        precision = self._pipeline.dtype
         log.warning("Seed %d gave a black or broken picture. Trying it again in float32.", seed)
-        try:
-            self._pipeline.to(dtype=torch.float32)
-            return self._run(prompt, [seed])[0]
-        except torch.OutOfMemoryError:
-            return np.zeros((self._config.size, self._config.size, 3))
-        finally:
-            self._pipeline.to(dtype=precision)
+        if (arrays := self._run_if_room(prompt, [seed], torch.float32)) is None:
+            log.warning("The GPU has no room for that. Lower generation.size, or change generation.seed.")
+            return None
+        return arrays[0]
 
     def _halve(self, failed_size: int) -> None:
         if failed_size == 1:

@@ -26,7 +26,7 @@ class Generator:
         self._cache = cache
 
     def generate(self, subject: str, prompt: str) -> list[str] | None:
-        """Their image ids, or None if some remain to be made and this machine may not make them."""
+        """Their image ids, or None if some remain to be made and this machine may not or cannot make them."""
         # Different subjects may share a prompt, so the seed comes from the subject.
         seeds = [int(digest(self._config.seed, subject, number)[:8], 16) for number in range(self._config.candidates)]
         made = {seed: self._reuse(prompt, seed) for seed in seeds}
@@ -37,7 +37,8 @@ class Generator:
                 png = io.BytesIO()
                 image.save(png, "PNG")
                 made[seed] = self._keep(png.getvalue(), prompt, seed)
-        return list(dict.fromkeys(image_id for image_id in made.values() if image_id))
+        image_ids = [image_id for image_id in made.values() if image_id]
+        return list(dict.fromkeys(image_ids)) if len(image_ids) == len(made) else None
 
     def _reuse(self, prompt: str, seed: int) -> str | None:
         image_id = self._notes.get(self._key(prompt, seed))

@@ -8,18 +8,20 @@ from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
-import pyarrow as pa
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.files import digest
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig, IndexConfig
 from visual_explica.corpus.catalog import Catalog
-from visual_explica.corpus.corpus import Corpus, EmbeddedCorpus, LeftOut, StreamedCorpus
+from visual_explica.corpus.claims import Claims, Keys, url_key
+from visual_explica.corpus.corpus import Corpus, EmbeddedCorpus, StreamedCorpus
 from visual_explica.corpus.ledger import Ledger
 from visual_explica.corpus.licenses import license_objection
-from visual_explica.corpus.sampling import deal
+from visual_explica.corpus.sampling import deal, ranked_rows
+from visual_explica.index.gone import Gone
 from visual_explica.index.shard_jobs import ShardJob, ShardResult
+from visual_explica.pictures.decoder import DECODER_VERSION
 from visual_explica.pictures.records import Listing
 from visual_explica.search.known_vectors import id_prefixes
 from visual_explica.search.shards import Shard, ShardFolder, own_listing
@@ -28,18 +30,21 @@ _LISTED = "files-"
 # An interruption loses well under a minute's work on two cores.
 _LISTED_ROWS_PER_SHARD = 256
 
+_ReadRecord = Callable[[dict[str, Any]], Listing | None]
+
 
 @dataclass(frozen=True)
 class ShardRows:
     """Shards only grow, so the rows that a search may not find are masked instead.
 
-    `id_prefixes` is by row, and None where the ids are not known. `listing` reads a record of the shard's metadata.
+    `ids` and `urls` are each row's keys, or 0. `listing` reads a record of the metadata, if its corpus still lists it.
     """
 
     shard: Shard
     admitted: npt.NDArray[np.bool_]
-    id_prefixes: npt.NDArray[np.uint64] | None
-    listing: Callable[[dict[str, Any]], Listing]
+    ids: Keys
+    urls: Keys
+    listing: _ReadRecord
 
 
 @dataclass
@@ -49,6 +54,16 @@ class Stock:
     shards: list[ShardRows] = field(default_factory=list)
     dropped: Counter[Reason] = field(default_factory=Counter)
     beyond_limit: int = 0
+    left_out: list[str] = field(default_factory=list)
+    claims: list[Claims] = field(default_factory=list)
+
+    def add(
+        self, shard: Shard, ids: Keys, urls: Keys, licenses: Sequence[str], listing: _ReadRecord, config: CorpusConfig
+    ) -> None:
+        objections = [license_objection(code, config) for code in licenses]
+        self.dropped.update(filter(None, objections))
+        self.claims += [Claims.of(ids, licenses), Claims.of(urls, licenses)]
+        self.shards.append(ShardRows(shard, np.array([not each for each in objections], bool), ids, urls, listing))
 
 
 class CorpusShards(Protocol):
@@ -59,21 +74,27 @@ class CorpusShards(Protocol):
 
 
 def corpus_shards(
-    corpora: Sequence[Corpus], catalog: Catalog, folder: ShardFolder, config: IndexConfig, cache: Cache
+    corpora: Sequence[Corpus], catalog: Catalog, gone: Gone, folder: ShardFolder, config: IndexConfig, cache: Cache
 ) -> list[CorpusShards]:
     """`catalog` has the listed ones. Of identical pictures, the first in this order is searched."""
     streamed = {each.key: each for each in corpora if isinstance(each, StreamedCorpus)}
     return [
-        _Listed(catalog, folder, cache),
+        _Listed(catalog, gone, folder, cache),
         *(_Streamed(each, folder, config) for each in streamed.values()),
         *(_Embedded(each, config.corpus) for each in corpora if isinstance(each, EmbeddedCorpus)),
     ]
 
 
+def listed_rows(folder: ShardFolder) -> Iterator[Listing]:
+    """The listed corpora's pictures, as they were listed when they were indexed."""
+    shards = (shard for shard in folder.shards() if shard.name.startswith(_LISTED))
+    return (own_listing(record) for shard in shards for record in shard.metadata().to_pylist())
+
+
 def clear_unfinished(folder: ShardFolder) -> None:
     """A shard is its vectors, its metadata and, if streamed, its outcomes. Whatever lacks a part is made again."""
     finished = {shard.name for shard in folder.shards()}
-    recorded = {path.stem for path in folder.root.glob("outcomes/*/*.parquet")}
+    recorded = {path.stem for path in folder.root.glob("outcomes/*/[!.]*.parquet")}
     for shard in folder.shards(unfinished_too=True):
         if shard.name not in finished or not (shard.name in recorded or shard.name.startswith(_LISTED)):
             shard.delete()
@@ -81,17 +102,18 @@ def clear_unfinished(folder: ShardFolder) -> None:
 
 def record_unusable(result: ShardResult, cache: Cache) -> None:
     for image_id, reason in result.unusable.items():
-        cache.put(("undecodable", image_id), reason.encode())
+        cache.put(("undecodable", DECODER_VERSION, image_id), reason.encode())
 
 
 @dataclass(frozen=True)
 class _Listed:
     catalog: Catalog
+    gone: Gone
     folder: ShardFolder
     cache: Cache
 
     def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool) -> Iterator[ShardJob]:
-        embedded = {image_id for _, image_ids in self._shards() for image_id in image_ids.to_pylist()}
+        embedded = {image_id for _, image_ids in self._shards() for image_id in image_ids}
         hopeful = (None, Reason.MISSING_FILE, Reason.CHANGED)
         new = [each for each in self.catalog.usable if each not in embedded and self._failure(each) in hopeful]
         for start in range(0, len(new), _LISTED_ROWS_PER_SHARD):
@@ -100,24 +122,34 @@ class _Listed:
             yield replace(blank, name=f"{_LISTED}{digest(image_ids)[:12]}", rows=rows)
 
     def stock(self) -> Stock:
-        stock, unmet, left_out = Stock(dropped=self.catalog.dropped.copy()), dict(self.catalog.usable), LeftOut()
+        """A folder's `source_url` may be a page with many pictures, so it is no key."""
+        catalog, unmet = self.catalog, dict(self.catalog.usable)
+        stock = Stock(dropped=catalog.dropped.copy(), left_out=list(catalog.left_out))
+        stock.claims.append(
+            Claims.of(id_prefixes(catalog.listings), [each.license for each in catalog.listings.values()])
+        )
+        for listing in [unmet.pop(image_id) for image_id in sorted(catalog.away) if image_id in self.gone]:
+            stock.dropped[Reason.MISSING_FILE] += 1
+            stock.left_out.append(listing.left_out(Reason.MISSING_FILE))
         for shard, image_ids in self._shards():
-            admitted = np.array([unmet.pop(image_id, None) is not None for image_id in image_ids.to_pylist()], bool)
-            stock.shards.append(ShardRows(shard, admitted, id_prefixes(image_ids), self._listing))
+            admitted = np.array([unmet.pop(image_id, None) is not None for image_id in image_ids], bool)
+            ids = id_prefixes(image_ids)
+            stock.shards.append(ShardRows(shard, admitted, ids, np.zeros_like(ids), self._listing))
         for image_id, listing in unmet.items():
             if reason := self._failure(image_id):
-                stock.dropped[left_out.warn(listing.location, reason)] += 1
+                stock.dropped[reason] += 1
+                stock.left_out.append(listing.left_out(reason))
         return stock
 
-    def _shards(self) -> list[tuple[Shard, pa.ChunkedArray]]:
+    def _shards(self) -> list[tuple[Shard, list[str]]]:
         shards = (shard for shard in self.folder.shards() if shard.name.startswith(_LISTED))
-        return [(shard, shard.metadata(["image_id"])["image_id"]) for shard in shards]
+        return [(shard, shard.metadata(["image_id"])["image_id"].to_pylist()) for shard in shards]
 
-    def _listing(self, record: dict[str, Any]) -> Listing:
-        return self.catalog.usable[record["image_id"]]
+    def _listing(self, record: dict[str, Any]) -> Listing | None:
+        return self.catalog.listings.get(record["image_id"])
 
     def _failure(self, image_id: str) -> Reason | None:
-        stored = self.cache.get(("undecodable", image_id))
+        stored = self.cache.get(("undecodable", DECODER_VERSION, image_id))
         return Reason(stored.decode()) if stored else None
 
 
@@ -131,19 +163,21 @@ class _Streamed:
         ledger = Ledger(self.folder.root, self.corpus, self.config)
         ledger.record_total()
         ledger.forget_shards_missing_from({shard.name for shard in self.folder.shards()})
-        if (wanted := ledger.to_fetch(retry=retry)).any():
+        if (wanted := ledger.to_fetch(retry=retry)).any() or not ledger.refusals.covers(ledger.limit):
             ledger.require_unchanged()
-            for rows in deal(self.corpus, ledger.total, wanted, self.config.compute.shard_rows, scratch):
+            limit = max(ledger.limit, ledger.refusals.read()[2])  # Lowering the limit removes nothing.
+            read = ledger.refusals.record(ranked_rows(self.corpus, ledger.total, limit), limit)
+            for rows in deal((each for each in read if wanted[each[0]]), self.config.compute.shard_rows, scratch):
                 name, is_retry = ledger.name_shard(list(rows)), ledger.has_been_tried(list(rows))
                 yield replace(blank, name=name, rows=rows, outcome_file=ledger.outcome_file(name), is_retry=is_retry)
 
     def stock(self) -> Stock:
         ledger = Ledger(self.folder.root, self.corpus, self.config)
-        stock, names = Stock([], ledger.dropped(), ledger.beyond_limit()), set(ledger.shard_names())
+        (claims, named, _), names = ledger.refusals.read(), set(ledger.shard_names())
+        stock = Stock([], ledger.dropped(), ledger.beyond_limit(), named, [claims])
         for shard in (shard for shard in self.folder.shards() if shard.name in names):
-            table = shard.metadata(["image_id", "license"])
-            admitted = _admit(table["license"].to_pylist(), self.config.corpus, stock.dropped)
-            stock.shards.append(ShardRows(shard, admitted, id_prefixes(table["image_id"]), own_listing))
+            ids, urls, licenses = shard.metadata(["image_id", "url", "license"]).to_pydict().values()
+            stock.add(shard, id_prefixes(ids), _url_keys(urls), licenses, own_listing, self.config.corpus)
         return stock
 
 
@@ -158,13 +192,12 @@ class _Embedded:
     def stock(self) -> Stock:
         stock = Stock()
         for shard in ShardFolder(Path(self.corpus.address)).shards(unfinished_too=True):
-            admitted = _admit(self.corpus.licenses(shard.metadata(), shard.metadata_file), self.config, stock.dropped)
-            stock.shards.append(ShardRows(shard, admitted, None, self.corpus.listing))
+            table = shard.metadata()
+            columns = self.corpus.columns(table.schema.names, shard.metadata_file)
+            urls = _url_keys(table[columns.url].to_pylist() if columns.url else [None] * len(table))
+            stock.add(shard, np.zeros_like(urls), urls, columns.licenses(table), self.corpus.listing, self.config)
         return stock
 
 
-def _admit(licenses: Iterable[str], config: CorpusConfig, dropped: Counter[Reason]) -> npt.NDArray[np.bool_]:
-    """Counts the others in `dropped`."""
-    objections = [license_objection(code, config) for code in licenses]
-    dropped.update(filter(None, objections))
-    return np.array([objection is None for objection in objections], bool)
+def _url_keys(urls: Iterable[str | None]) -> Keys:
+    return np.array(list(map(url_key, urls)), np.uint64)

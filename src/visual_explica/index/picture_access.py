@@ -10,10 +10,11 @@ from pydantic import TypeAdapter
 from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.progress import bar
-from visual_explica.core.reasons import PASSING_FAILURES, Reason
+from visual_explica.core.reasons import OUT_OF_REACH, PASSING_FAILURES, Reason
 from visual_explica.corpus.catalog import Catalog
-from visual_explica.corpus.fetcher import Fetcher, read_listed_file, with_credits
-from visual_explica.pictures.decoder import UnusableImageError
+from visual_explica.corpus.fetcher import Fetcher, read_listed_file
+from visual_explica.index.searchable_rows import SearchableRows
+from visual_explica.pictures.decoder import UnusableImageError, embedded_credits
 from visual_explica.pictures.records import Listing, Picture
 from visual_explica.pictures.store import ImageStore
 
@@ -29,19 +30,29 @@ class _Failure:
 
 
 _FAILURE = TypeAdapter(_Failure)
+_CREDITS = ("author", "copyright")
+_OWN_CREDITS = TypeAdapter(tuple[str | None, str | None])
 
 
 class PictureAccess:
     def __init__(
-        self, store: ImageStore, catalog: Callable[[], Catalog], fetcher: Fetcher, notes: Notes, cache: Cache
+        self,
+        store: ImageStore,
+        catalog: Callable[[], Catalog],
+        rows: Callable[[], SearchableRows],
+        fetcher: Fetcher,
+        notes: Notes,
+        cache: Cache,
     ) -> None:
+        """`catalog` and `rows` are costly, and reading a stored picture needs neither."""
         self._store = store
         self._catalog = catalog
+        self._rows = rows
         self._fetcher = fetcher
         self._notes = notes
         self._cache = cache
         self._failures: dict[Listing, _Failure] = {}
-        self._lost: dict[str, Reason] = {}
+        self._lost: dict[str, tuple[Listing, Reason]] = {}
         self.newly_unreachable: set[str] = set()
 
     def fetch(self, listings: Sequence[Listing]) -> list[str]:
@@ -78,7 +89,7 @@ class PictureAccess:
         if failure is None or (listing not in self._failures and failure.retry_after < time.time()):
             return None
         image_id = image_id or digest(listing.location)
-        self._lost[image_id] = failure.reason
+        self._lost[image_id] = listing, failure.reason
         return image_id
 
     def _stored_failure(self, listing: Listing) -> _Failure | None:
@@ -99,8 +110,7 @@ class PictureAccess:
         if listing.image_id not in (None, image_id):
             return Reason.CHANGED
         if image_id not in self._store:
-            described = self._catalog().listings.get(image_id) or with_credits(listing, data)
-            self._store.add(described.picture(image_id), data)
+            self._store.add(listing.picture(image_id), data)
         if not listing.image_id:
             self._notes.put(("id", listing.location), image_id)
         return None
@@ -108,19 +118,51 @@ class PictureAccess:
     def read(self, image_id: str) -> bytes:
         if image_id in self._store:
             return self._store.read(image_id)
-        if (listing := self._catalog().usable.get(image_id)) is None:
-            raise UnusableImageError(self._lost.get(image_id, Reason.MISSING_FILE))
-        data = read_listed_file(listing.location)
+        if reason := self.lack(image_id):
+            raise UnusableImageError(reason)
+        data = read_listed_file(self._catalog().usable[image_id].location)
         if isinstance(data, Reason) or sha256(data) != image_id:  # The file changed under a running build.
             raise UnusableImageError(Reason.MISSING_FILE)
         return data
 
+    def lack(self, image_id: str) -> Reason | None:
+        """Why the picture cannot be read, if it cannot."""
+        if image_id in self._store or (image_id in self._catalog().usable and image_id not in self._catalog().away):
+            return None
+        return self._lost[image_id][1] if image_id in self._lost else Reason.MISSING_FILE
+
+    def away(self) -> set[str]:
+        return self._catalog().away
+
+    def out_of_reach(self, image_id: str) -> Reason | None:
+        """Why its corpus does not give it for now, whether or not the store has it."""
+        reason = Reason.MISSING_FILE if image_id in self.away() else self._lost.get(image_id, (None, None))[1]
+        return reason if reason in OUT_OF_REACH else None
+
+    def all_out_of_reach(self) -> list[str]:
+        """As far as this run has met them."""
+        return list(filter(self.out_of_reach, self.away() | self._lost.keys()))
+
+    def retry_soon(self, image_ids: Iterable[str]) -> None:
+        """Has the next run try these again, since something waits for them."""
+        for listing, reason in (self._lost[image_id] for image_id in image_ids if image_id in self._lost):
+            self._cache.put(("failure", listing.location, listing.image_id), _FAILURE.dump_json(_Failure(reason, 0)))
+
     def provenance(self, image_id: str) -> Picture:
-        """With any corrections that its corpus has had since it was stored."""
-        listing = self._catalog().listings.get(image_id)
-        if listing and (image_id not in self._store or self._store.picture(image_id).origin == "retrieved"):
-            return listing.picture(image_id)
-        return self._store.picture(image_id)
+        """With any corrections that the corpora have had since it was stored, and the credits in its own file."""
+        listing = None if image_id in self._store else self._catalog().listings.get(image_id)
+        picture = listing.picture(image_id) if listing else self._store.picture(image_id)
+        if picture.origin == "generated":
+            return picture
+        picture = self._rows().corrected(picture) if picture.origin == "retrieved" else picture
+        # An index may hold credits that were decoded wrongly.
+        lacking = [name for name in _CREDITS if "\ufffd" in (getattr(picture, name) or "\ufffd")]
+        if not lacking or self.lack(image_id):
+            return picture
+        own = self._cache.remember(("credits", image_id), _OWN_CREDITS, lambda: embedded_credits(self.read(image_id)))
+        return picture.model_copy(
+            update={name: text for name, text in zip(_CREDITS, own, strict=True) if text and name in lacking}
+        )
 
     def keep(self, image_ids: Iterable[str]) -> None:
         """Copies those that can be had into the store, and brings their records up to date."""
@@ -131,3 +173,7 @@ class PictureAccess:
                 with suppress(UnusableImageError):
                     data = self.read(image_id)
                     self._store.add(self.provenance(image_id), data)
+
+    def require(self, image_ids: Iterable[str]) -> None:
+        if lacking := sorted(filter(self.lack, image_ids)):
+            raise self._store.missing(lacking[0])

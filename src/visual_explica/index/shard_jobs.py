@@ -44,7 +44,7 @@ class ShardJob:
     index_root: Path
     config: IndexConfig
     name: str
-    rows: Mapping[int, Listing | Reason] = field(repr=False)
+    rows: Mapping[int, Listing] = field(repr=False)
     outcome_file: Path | None = None
     is_retry: bool = False
 
@@ -101,9 +101,7 @@ class _Run:
         self._embedded: dict[str, Vectors | Reason] = {}
         self._precision = "copied"
         for rank, row in job.rows.items():
-            if isinstance(row, Reason):
-                self._dropped[rank] = row
-            elif objection := license_objection(row.license, job.config.corpus):
+            if objection := row.fault or license_objection(row.license, job.config.corpus):
                 self._dropped[rank] = objection
             else:
                 self._wanted[rank] = row

@@ -6,23 +6,31 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pi_heif
 from defusedxml import ElementTree
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from visual_explica.core.reasons import Reason
+from visual_explica.core.tables import decode_text
 
-# Above any camera's output, and low enough that one picture cannot exhaust a laptop's memory.
+# Raise this when more files can be read, so that those that could not are tried again.
+DECODER_VERSION = 2
+# Low enough that one picture cannot exhaust a laptop's memory.
 MAX_PIXELS = 80_000_000
+# Above any camera's output. Such a JPEG is decoded at half its size.
+_MAX_JPEG_PIXELS = 4 * MAX_PIXELS
 MAX_BYTES = 200_000_000
 
-# What browsers show. Pillow's other readers are not meant for strangers' files: EPS, for one, runs Ghostscript.
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "ICO")
+# What browsers show and phones write. Pillow's other readers are not for strangers' files: EPS runs Ghostscript.
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "ICO")
 _SRGB = ImageCms.createProfile("sRGB")
 _DISPLAY_GAMMA = 2.2
 _MAX_CREDIT = 200
 
 # Pillow warns of oddities in files that it goes on to read. The filter is global because decoding is threaded.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+Image.MAX_IMAGE_PIXELS = _MAX_JPEG_PIXELS
+pi_heif.register_heif_opener()
 
 
 class UnusableImageError(Exception):
@@ -47,12 +55,12 @@ def decode(data: bytes, at_least: int | None = None) -> Image.Image:
     """
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
+            if is_too_large(data, size := image.size):
                 raise UnusableImageError(Reason.TOO_LARGE)
             if image.info.get("default_image"):  # An animated PNG's still for old viewers; browsers skip it.
                 image.seek(1)
-            if at_least:
-                image.draft(None, (at_least, at_least))
+            if at_least or size[0] * size[1] > MAX_PIXELS:
+                image.draft(None, (at_least, at_least) if at_least else (size[0] // 2, size[1] // 2))
             image.load()
             return _upright(_to_srgb(image), image)
     except UnusableImageError:
@@ -63,6 +71,10 @@ def decode(data: bytes, at_least: int | None = None) -> Image.Image:
         raise UnusableImageError(Reason.UNSUPPORTED_FORMAT) from error
     except Exception as error:  # Pillow's readers raise errors of every kind on damaged input.
         raise UnusableImageError(Reason.DAMAGED) from error
+
+
+def is_too_large(head: bytes, size: tuple[int, int]) -> bool:
+    return size[0] * size[1] > (_MAX_JPEG_PIXELS if head.startswith(b"\xff\xd8") else MAX_PIXELS)
 
 
 def peek_size(head: bytes) -> tuple[int, int] | None:
@@ -82,8 +94,8 @@ def embedded_credits(data: bytes) -> tuple[str | None, str | None]:
     found: dict[str, str] = {}
     with suppress(Exception), Image.open(io.BytesIO(data), formats=_FORMATS) as image:  # Credits are a bonus.
         exif = image.getexif()
-        # EXIF text is UTF-8 in practice, and Pillow reads it as Latin-1.
-        found = {name: str(exif.get(tag, "")).encode("latin-1").decode(errors="replace") for name, tag in tags.items()}
+        # Pillow reads EXIF text as Latin-1, whatever it is.
+        found = {name: decode_text(str(exif.get(tag, "")).encode("latin-1")) for name, tag in tags.items()}
         xmp = ElementTree.fromstring(image.info["xmp"].rstrip(b"\0 "))
         for name in tags:
             found[name] = xmp.findtext(f".//{{*}}{name}//{{*}}li") or found[name]

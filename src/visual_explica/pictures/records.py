@@ -38,7 +38,10 @@ class Picture(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """A picture as a corpus lists it, before its bytes are at hand. They are at `path`, or else at `source_url`."""
+    """A picture as a corpus lists it, before its bytes are at hand. They are at `path`, or else at `source_url`.
+
+    `fault` is why its row gives no picture. `place` is that row, and `license_note` what it says, for messages.
+    """
 
     license: str
     license_url: str | None = None
@@ -49,10 +52,18 @@ class Listing:
     title: str | None = None
     copyright: str | None = None
     image_id: str | None = None
+    fault: Reason | None = None
+    place: str | None = None
+    license_note: str | None = None
 
     @property
     def location(self) -> str:
         return self.path or self.source_url or ""
+
+    def left_out(self, reason: Reason) -> str:
+        """A line that names it."""
+        said = f": {self.license_note}" if reason is Reason.LICENSE_CONFLICT and self.license_note else ""
+        return f"{f'{self.place}: ' if self.place else ''}{self.location} is left out ({reason}{said})."
 
     def picture(self, image_id: str) -> Picture:
         return Picture.model_validate(asdict(self) | {"image_id": image_id})
@@ -60,7 +71,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Candidate:
-    """`reasons` drop a candidate; `flags` are suspicions that are only reported."""
+    """`reasons` drop a candidate; `flags` are suspicions that format 1 only reported."""
 
     image_id: str
     score: float | None = None

@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import sha256, write_atomically, write_if_changed
+from visual_explica.core.files import read_record, sha256, write_atomically, write_if_changed
 from visual_explica.pictures.decoder import decode, encode_jpeg, shrink
 from visual_explica.pictures.records import Picture
 
 _PREVIEW_SIDE = 768
 _PREVIEW_QUALITY = 85
+_PICTURE = TypeAdapter(Picture)
+_FIX = "Delete it and build again, which copies it from the corpus."
 
 
 class ImageStore:
@@ -30,16 +34,18 @@ class ImageStore:
         write_if_changed(self._record(picture.image_id), picture.model_dump_json(exclude_none=True).encode())
 
     def ids(self) -> list[str]:
-        return sorted(path.stem for path in (self.root / "records").glob("*.json"))
+        return sorted(path.stem for path in (self.root / "records").glob("[!.]*.json"))
 
     def picture(self, image_id: str) -> Picture:
-        return Picture.model_validate_json(self._read(self._record(image_id), image_id))
+        if not (path := self._record(image_id)).exists():
+            raise self.missing(image_id)
+        return read_record(path, _PICTURE, _FIX)
 
     def read(self, image_id: str) -> bytes:
-        path = self._source(image_id)
-        data = self._read(path, image_id)
-        if sha256(data) != image_id:
-            raise InputError(f"{path} is damaged. Delete it and build again, which copies it from the corpus.")
+        if not (path := self._source(image_id)).exists():
+            raise self.missing(image_id)
+        if sha256(data := path.read_bytes()) != image_id:
+            raise InputError(f"{path} is damaged. {_FIX}")
         return data
 
     def make_preview(self, image_id: str) -> Path:
@@ -53,14 +59,12 @@ class ImageStore:
         """Stops a picture from showing in the report and in a local Label Studio."""
         self._preview(image_id).unlink(missing_ok=True)
 
-    def _read(self, path: Path, image_id: str) -> bytes:
-        try:
-            return path.read_bytes()
-        except FileNotFoundError:
-            raise InputError(
-                f"{path} is missing, and no corpus holds that picture. Restore it from a backup, "
-                f"or have another picked: visual-explica ban WORKSPACE {image_id}"
-            ) from None
+    def missing(self, image_id: str) -> InputError:
+        path = self._record(image_id) if self._source(image_id).exists() else self._source(image_id)
+        return InputError(
+            f"{path} is missing, and no corpus holds that picture. Restore it from a backup, "
+            f"or have another picked: visual-explica ban WORKSPACE {image_id}"
+        )
 
     def _source(self, image_id: str) -> Path:
         return self.root / "sources" / image_id

@@ -10,6 +10,8 @@ from visual_explica.core.templates import templates, web_link
 from visual_explica.pictures.records import Picture
 from visual_explica.release.tables import Row
 
+LINKS = ("license_url", "source_url", "webpage_url")
+
 _FREE_TEXT = ("author", "title", "copyright", "ocr_text")
 _EMAIL = re.compile(r"[\w.+-]{1,64} ?@ ?[\w-]+(?:\.[\w-]+)+")
 
@@ -42,6 +44,6 @@ def _image_row(choices: Sequence[Choice]) -> Row:
         "picked_by": sorted({picker for choice in choices for picker in choice.pickers}),
         "ocr_text": choices[0].ocr_text,
     }
-    links = {name: web_link(row[name]) for name in ("license_url", "source_url", "webpage_url")}
+    links = {name: web_link(row[name]) for name in LINKS}
     texts = {name: _EMAIL.sub("[address removed]", row[name]) for name in _FREE_TEXT if row[name]}
     return row | links | texts

@@ -1,15 +1,21 @@
 """Release format 1: the files that every recipe has, and their manifest. Add to them, never change them."""
 
 import json
-from collections.abc import Iterator, Mapping
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field, ValidationError
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.files import file_sha256
+from visual_explica.core.packed_tables import read_parquet
 from visual_explica.release.tables import ID, IMAGE, IMAGES, Row, Table
 
 RELEASE_FORMAT = 1
@@ -17,6 +23,10 @@ RELEASE_FORMAT = 1
 MANIFEST = "manifest.json"
 
 
+VERSION = re.compile(r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}")
+
+_FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*(/[A-Za-z0-9][A-Za-z0-9_.-]*)*$")]
+_FIX = "Copy the release again."
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 IMAGES_SCHEMA = pa.schema(
@@ -34,17 +44,20 @@ IMAGES_SCHEMA = pa.schema(
 
 
 class Manifest(BaseModel):
-    """`inputs_sha256` covers all that the files were made from, so that an unchanged build can skip making them."""
+    """`inputs_sha256` covers all that the files were made from, so that an unchanged build can skip making them.
+
+    A release may come from anyone, and its version and file names become paths, so they must be plain.
+    """
 
     format_version: int = RELEASE_FORMAT
     recipe: str | None = Field(None, exclude_if=lambda name: name is None)
-    version: str
+    version: str = Field(pattern=rf"^{VERSION.pattern}$")
     draft: bool
     partial: bool
-    inputs_sha256: str
+    inputs_sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     config: dict[str, Any]
     models: list[dict[str, str | None]]
-    files: dict[str, str]
+    files: dict[_FileName, str]
 
 
 def read_manifest(release: Path) -> Manifest:
@@ -53,7 +66,16 @@ def read_manifest(release: Path) -> Manifest:
         raise InputError(
             f"{release} is not a release: it has no {MANIFEST}. Releases are in WORKSPACE/releases/VERSION."
         )
+    for link in (each for each in release.rglob("*") if each.is_symlink() and not _stays_inside(each, release)):
+        raise InputError(f"{link} is a link that leads out of the release. Get a copy that holds the file itself.")
     return parse_manifest(path.read_bytes(), str(release))
+
+
+def _stays_inside(link: Path, release: Path) -> bool:
+    """Hugging Face's cache makes each file of a snapshot a link into the `blobs` folder of its dataset."""
+    root, target = release.resolve(), Path(os.path.realpath(link))
+    is_blob = root.parent.name == "snapshots" and target.parent == root.parent.with_name("blobs")
+    return target.is_file() and (is_blob or target.is_relative_to(root))
 
 
 def parse_manifest(data: bytes, release: str) -> Manifest:
@@ -65,8 +87,11 @@ def parse_manifest(data: bytes, release: str) -> Manifest:
                 "Upgrade visual-explica."
             )
         return Manifest.model_validate(fields)
-    except (ValidationError, ValueError, KeyError, TypeError):
-        raise InputError(f"{release}/{MANIFEST} is damaged. Copy the release again.") from None
+    except ValidationError as error:
+        where, what = error.errors()[0]["loc"][0], repr(error.errors()[0]["input"])[:80]
+        raise InputError(f"{release}/{MANIFEST} is damaged: its {where} cannot be {what}. {_FIX}") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f"{release}/{MANIFEST} is damaged. {_FIX}") from None
 
 
 def arrow_schema(columns: Mapping[str, str], id_type: pa.DataType) -> pa.Schema:
@@ -83,29 +108,12 @@ def table_schema(table: Table, id_type: pa.DataType) -> pa.Schema:
 
 
 def data_files(release: Path, table: Table) -> list[Path]:
-    return sorted((release / "data" / table.name).glob("test-*.parquet"))
+    listed = read_manifest(release).files
+    return [release / name for name in sorted(listed) if name.startswith(f"data/{table.name}/")]
 
 
 def shard_files(release: Path, table: Table) -> list[Path]:
     return sorted((release / "shards").glob(f"{table.name}-*.tar"))
-
-
-def read_labels(release: Path, table: Table) -> list[Row]:
-    """Every column but the pictures."""
-    rows = []
-    for path in data_files(release, table):
-        columns = [name for name in pq.read_schema(path).names if name not in table.picture_columns]
-        rows += pq.read_table(path, columns=columns).to_pylist()
-    return rows
-
-
-def read_rows(path: Path) -> Iterator[Row]:
-    """With their pictures, a few at a time."""
-    return (row for batch in pq.ParquetFile(path).iter_batches(50) for row in batch.to_pylist())
-
-
-def read_images(release: Path) -> dict[str, Row]:
-    return {row["image_id"]: row for row in pq.read_table(release / IMAGES).to_pylist()}
 
 
 def _feature(kind: pa.DataType) -> dict[str, str]:
@@ -113,3 +121,54 @@ def _feature(kind: pa.DataType) -> dict[str, str]:
     if kind == _IMAGE:
         return {"_type": "Image"}
     return {"dtype": "float64" if kind == pa.float64() else str(kind), "_type": "Value"}
+
+
+def wrong_columns(path: Path, schema_for: Callable[[pa.DataType], pa.Schema]) -> list[str]:
+    """Those that the file lacks or has with another type, whichever type its ids have."""
+    found = pq.read_schema(path)
+    return min(
+        ([each.name for each in schema_for(ids) if each not in found] for ids in (pa.int64(), pa.string())), key=len
+    )
+
+
+def read_labels(release: Path, table: Table) -> list[Row]:
+    """Every column but the pictures."""
+    paths, rows = _whole_files(release, f"data/{table.name}/", partial(table_schema, table)), []
+    for path in paths:
+        with _reading(path):
+            rows += read_parquet(path, lambda name: name not in table.picture_columns)
+    return rows
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """With their pictures, a few at a time."""
+    with _reading(path):
+        yield from (row for batch in pq.ParquetFile(path).iter_batches(50) for row in batch.to_pylist())
+
+
+def read_images(release: Path) -> dict[str, Row]:
+    [path] = _whole_files(release, IMAGES, lambda _: IMAGES_SCHEMA)[:1]
+    with _reading(path):
+        return {row["image_id"]: row for row in read_parquet(path)}
+
+
+def _whole_files(release: Path, prefix: str, schema_for: Callable[[pa.DataType], pa.Schema]) -> list[Path]:
+    """Damage to Parquet can read as other values, so it takes the hash to tell."""
+    hashes = {
+        release / name: each for name, each in sorted(read_manifest(release).files.items()) if name.startswith(prefix)
+    }
+    if not hashes:
+        raise InputError(f"{release / MANIFEST} is damaged: it does not list {prefix}. {_FIX}")
+    for path, expected in hashes.items():
+        with _reading(path):
+            if not path.is_file() or file_sha256(path) != expected or wrong_columns(path, schema_for):
+                raise InputError(f"{path} is missing or damaged. {_FIX}")
+    return list(hashes)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{path} is damaged. {_FIX}") from error

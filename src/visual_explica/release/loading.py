@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import fsspec
 
 from visual_explica.core.errors import InputError
-from visual_explica.release.files import MANIFEST, Manifest, parse_manifest
+from visual_explica.release.files import MANIFEST, Manifest, parse_manifest, read_manifest
 from visual_explica.release.tables import Layout
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ def load_release(location: str, table: str, layout_of: Callable[[Manifest], Layo
         manifest = parse_manifest(system.cat_file(path), root)
     except FileNotFoundError:
         raise InputError(f"{location} is not a release: it has no {MANIFEST}.") from None
+    if "://" not in location:
+        read_manifest(Path(root))  # It looks at the links too.
     if table not in (names := [each.name for each in layout_of(manifest).tables]):
         raise InputError(f"There is no config {table!r}. A release has {' and '.join(names)}.")
     files = [f"{root}/{name}" for name in manifest.files if name.startswith(f"data/{table}/")]

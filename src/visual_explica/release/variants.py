@@ -8,7 +8,7 @@ from PIL import Image
 
 from visual_explica.core.files import sha256
 from visual_explica.core.settings import ReleaseConfig
-from visual_explica.pictures.decoder import decode, encode_jpeg, shrink
+from visual_explica.pictures.decoder import decode, encode_jpeg, peek_size, shrink
 
 _THUMBNAIL_SIDE = 280
 _THUMBNAIL_QUALITY = 70
@@ -39,7 +39,9 @@ def to_gray(image: Image.Image) -> Image.Image:
 def render(source: bytes, config: ReleaseConfig, folder: Path) -> Rendering:
     original = decode(source)
     image = shrink(original, config.max_side)
-    resized = f"scaled down from {original.width}x{original.height}; " if image.size != original.size else ""
+    shorter, longer = sorted(peek_size(source) or original.size)  # A huge JPEG is decoded at half its size.
+    full = f"{longer}x{shorter}" if original.width > original.height else f"{shorter}x{longer}"
+    resized = f"scaled down from {full}; " if max(image.size) < longer else ""
     files = []
     for data in (encode_jpeg(each, config.jpeg_quality) for each in (image, to_gray(image))):
         files.append(folder / f"{sha256(data)}.jpg")

@@ -2,17 +2,20 @@
 
 import json
 import tarfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import groupby, zip_longest
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from visual_explica.core.files import file_sha256, sha256
+from visual_explica.core.files import file_sha256, sha256, visible_files
+from visual_explica.core.packed_tables import read_parquet
+from visual_explica.core.templates import web_link
 from visual_explica.pictures.decoder import UnusableImageError, decode
+from visual_explica.release.credits import LINKS
 from visual_explica.release.files import (
     IMAGES_SCHEMA,
     Manifest,
@@ -24,6 +27,7 @@ from visual_explica.release.files import (
     read_rows,
     shard_files,
     table_schema,
+    wrong_columns,
 )
 from visual_explica.release.tables import EXCLUSIONS, IMAGES, Layout, Problem, Row, Shown
 from visual_explica.release.variants import to_gray
@@ -42,7 +46,7 @@ def verify_release(layout: Layout, release: Path) -> list[Problem]:
 
 
 def _check_hashes(release: Path, manifest: Manifest) -> Iterator[Problem]:
-    present = {path.relative_to(release).as_posix() for path in release.rglob("*") if path.is_file()}
+    present = {path.relative_to(release).as_posix() for path in visible_files(release)}
     for name, expected in manifest.files.items():
         if name not in present:
             yield Problem(name, "is missing")
@@ -54,43 +58,44 @@ def _check_hashes(release: Path, manifest: Manifest) -> Iterator[Problem]:
 
 
 def _check_schemas(layout: Layout, release: Path) -> Iterator[Problem]:
-    def accepted(ids: pa.DataType) -> dict[Path, pa.Schema]:
-        schemas = {release / IMAGES: IMAGES_SCHEMA, release / EXCLUSIONS: arrow_schema(layout.exclusion_columns, ids)}
-        return schemas | {path: table_schema(each, ids) for each in layout.tables for path in data_files(release, each)}
-
+    schemas: dict[Path, Callable[[pa.DataType], pa.Schema]] = {
+        release / IMAGES: lambda _: IMAGES_SCHEMA,
+        release / EXCLUSIONS: partial(arrow_schema, layout.exclusion_columns),
+    }
     for table in layout.tables:
+        schemas |= dict.fromkeys(data_files(release, table), partial(table_schema, table))
         if not 0 < len(data_files(release, table)) == len(shard_files(release, table)):
             yield Problem(f"data/{table.name}", "needs one or more Parquet files, and a shard for each")
-    numeric, textual = accepted(pa.int64()), accepted(pa.string())
-    for path in numeric:
+    for path, schema_for in schemas.items():
+        name = path.relative_to(release).as_posix()
         try:
-            found = pq.read_schema(path)
+            if wrong := wrong_columns(path, schema_for):
+                yield Problem(name, f"lacks, or has the wrong type for: {', '.join(wrong)}")
         except (OSError, ValueError):
-            yield Problem(path.relative_to(release).as_posix(), "is not a Parquet file")
-            continue
-        wrong = min(
-            ([field.name for field in each[path] if field not in found] for each in (numeric, textual)), key=len
-        )
-        if wrong:
-            yield Problem(path.relative_to(release).as_posix(), f"lacks, or has the wrong type for: {', '.join(wrong)}")
+            yield Problem(name, "is not a Parquet file")
 
 
 def _check_labels(layout: Layout, release: Path) -> Iterator[Problem]:
     rows = {table.name: read_labels(release, table) for table in layout.tables}
-    return layout.check_labels(rows, pq.read_table(release / EXCLUSIONS).to_pylist())
+    return layout.check_labels(rows, read_parquet(release / EXCLUSIONS))
 
 
 def _check_pictures(layout: Layout, release: Path) -> Iterator[Problem]:
     images = read_images(release)
     for image_id, image in images.items():
-        if not image["license"]:
+        if not image["license"] or image["license"] == "conflict":
             yield Problem(IMAGES, f"picture {image_id} has no license")
+        for name in LINKS:
+            if image[name] and not web_link(image[name]):
+                yield Problem(IMAGES, f"picture {image_id} has a {name} that is no web address")
     for table in layout.tables:
         gray = _GrayCheck(each for row in read_labels(release, table) for each in table.pictures(row))
         for data, shard in zip(data_files(release, table), shard_files(release, table), strict=True):
             data_name, shard_name = (path.relative_to(release).as_posix() for path in (data, shard))
             for row, sample in zip_longest(read_rows(data), _samples(shard)):
-                pictures = {each: row[each.column]["bytes"] for each in table.pictures(row)} if row else {}
+                pictures = (
+                    {each: (row[each.column] or {}).get("bytes") or b"" for each in table.pictures(row)} if row else {}
+                )
                 if cause := _picture_fault(pictures, images) or gray.fault(pictures):
                     yield Problem(data_name, f"item {row['item_id']} {cause}")
                     break

@@ -1,11 +1,10 @@
 """What changed between two releases, and the version number that follows from it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from visual_explica.release.files import read_images, read_labels
+from visual_explica.release.files import VERSION, read_images, read_labels
 from visual_explica.release.tables import Layout, Row, Table
 
 FIRST_VERSION = "1.0.0"
@@ -31,7 +30,7 @@ class Difference:
 
 def list_releases(folder: Path) -> list[Path]:
     """Oldest first."""
-    releases = (path for path in folder.glob("*") if re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", path.name))
+    releases = (path for path in folder.glob("*") if VERSION.fullmatch(path.name))
     return sorted(releases, key=lambda path: _numbers(path.name))
 
 
@@ -56,7 +55,10 @@ def _items(layout: Layout, release: Path, images: Mapping[str, Row]) -> dict[str
     """The pictures' hashes stand in for their bytes."""
 
     def hashes(table: Table, row: Row) -> Row:
-        return {each.column: [images[each.image_id][name] for name in _PIXEL_COLUMNS] for each in table.pictures(row)}
+        return {
+            each.column: [images.get(each.image_id, {}).get(name) for name in _PIXEL_COLUMNS]
+            for each in table.pictures(row)
+        }
 
     return {row["key"]: row | hashes(table, row) for table in layout.item_tables for row in read_labels(release, table)}
 

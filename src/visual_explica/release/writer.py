@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from visual_explica.core.files import digest, file_sha256
+from visual_explica.core.files import digest, file_sha256, write_atomically
 from visual_explica.core.progress import track
 from visual_explica.release.content import Content
 from visual_explica.release.credits import write_attribution
@@ -44,6 +44,7 @@ def write_release(folder: Path, content: Content, read: Callable[[str], bytes]) 
         unfinished.write_data()
         version = FIRST_VERSION
         if latest:
+            unfinished.write_manifest(latest.name, inputs)  # Its data cannot be read without one.
             version = compare(content.layout, latest, unfinished.root).next_version(latest.name)
         unfinished.write_documents(version)
         unfinished.write_manifest(version, inputs)
@@ -97,13 +98,12 @@ class _Unfinished:
             models=[asdict(model) for model in self._content.models],
             files=dict(sorted(self._hashes.items())),
         )
-        (self.root / MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode() + b"\n")
-        self._seal_new_files()
+        write_atomically(self.root / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
 
     def _seal_new_files(self) -> None:
         """Hashes them, and has them on disk before the rename can be."""
         for path in sorted(self.root.rglob("*")):
-            if path.is_file() and (name := path.relative_to(self.root).as_posix()) not in self._hashes:
+            if path.is_file() and (name := path.relative_to(self.root).as_posix()) not in (*self._hashes, MANIFEST):
                 with path.open("ab") as file:
                     os.fsync(file.fileno())
                 self._hashes[name] = file_sha256(path)

@@ -1,4 +1,4 @@
-"""Tells gray and toned pictures from color ones."""
+"""Tells gray, toned and selectively colored pictures from color ones."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,12 @@ _GRAY_STRENGTH = 4.5
 _MAX_TONED_STRENGTH = 70
 # Sepia filters applied to real photos stay under this line, and nearly all color photos lie above it.
 _TONED_VARIETY, _TONED_SLOPE, _MAX_TONED_VARIETY = 3.0, 0.25, 12.0
+# Where color was taken out, pixels lie this close to gray. Snow, fog and concrete in a color photo stray further.
+_DRAINED_STRENGTH = 1.5
+# Of the pixels without color, no ordinary photo has as large a share drained. With more in color, it is a color photo.
+_MIN_DRAINED, _MAX_COLORED = 0.8, 0.4
+# Black and white are gray in any photo, so only the brightnesses between these tell.
+_MIDTONES = (30, 225)
 
 
 @dataclass(frozen=True)
@@ -19,15 +25,22 @@ class Color:
     """Distances in 8-bit YCbCr, which all but the most colorful 2% of the pixels stay within.
 
     `strength` is measured from gray. `variety` is measured from the tone that brightness alone predicts.
+    `colored` is the share of pixels that have color, and `drained` the share of the other midtones that are true gray.
     """
 
     strength: float
     variety: float
+    is_bluish: bool
+    colored: float
+    drained: float
 
     @property
     def is_monochrome(self) -> bool:
-        toned = self.variety <= min(_TONED_VARIETY + _TONED_SLOPE * self.strength, _MAX_TONED_VARIETY)
-        return self.strength <= _GRAY_STRENGTH or (toned and self.strength <= _MAX_TONED_STRENGTH)
+        # Sky and snow are bluish far more often than a print is.
+        slope = 0 if self.is_bluish else _TONED_SLOPE
+        toned = self.variety <= min(_TONED_VARIETY + slope * self.strength, _MAX_TONED_VARIETY)
+        selective = self.drained >= _MIN_DRAINED and self.colored <= _MAX_COLORED
+        return self.strength <= _GRAY_STRENGTH or (toned and self.strength <= _MAX_TONED_STRENGTH) or selective
 
 
 def measure_color(image: Image.Image) -> Color:
@@ -36,4 +49,9 @@ def measure_color(image: Image.Image) -> Color:
     chroma = pixels[:, 1:] - 128
     off_tone = chroma - tones @ np.linalg.lstsq(tones, chroma, rcond=None)[0]
     strength, variety = (round(float(np.percentile(np.hypot(*each.T), 98)), 2) for each in (chroma, off_tone))
-    return Color(strength, variety)
+    distance = np.hypot(*chroma.T)
+    uncolored = distance[(distance <= _GRAY_STRENGTH) & (pixels[:, 0] > _MIDTONES[0]) & (pixels[:, 0] < _MIDTONES[1])]
+    # A few pixels say nothing, as at the rim of an object on a white page.
+    drained = (uncolored <= _DRAINED_STRENGTH).sum() / max(len(uncolored), len(pixels) / 10)
+    colored, is_bluish = (distance > _GRAY_STRENGTH).mean(), bool(chroma[:, 0].mean() > _GRAY_STRENGTH)
+    return Color(strength, variety, is_bluish, round(float(colored), 3), round(float(drained), 3))

@@ -1,7 +1,7 @@
 """Recognises resized, recompressed and slightly cropped copies of a picture."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,9 @@ _TRIMS = (0, 5, 10)
 _MAX_DIFFERING_BITS = 8
 # The hash is blind to color, and mean color tells most of those unrelated pairs apart.
 _MAX_COLOR_DIFFERENCE = 24
+
+_Hashes = npt.NDArray[np.uint64]
+_Positions = npt.NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -51,18 +54,53 @@ class Fingerprints:
         differing = np.minimum(np.bitwise_count(ours ^ theirs[0]), np.bitwise_count(ours[:, :1] ^ theirs))
         return [int(position) for position in alike[differing.min(axis=1) <= _MAX_DIFFERING_BITS]]
 
+    def copies_among_themselves(self) -> tuple[_Positions, _Positions]:
+        """The positions of each two that are copies, without comparing every one with every other."""
+        count, crops = self._hashes.shape
+        found = [np.empty(0, np.intp)]
+        for whole, cropped in _near_hashes(self._hashes[:, 0], self._hashes.ravel()):
+            other = cropped // crops
+            alike = np.abs(self._colors[whole] - self._colors[other]).max(axis=1) <= _MAX_COLOR_DIFFERENCE
+            found.append(np.unique((whole * count + other)[alike & (whole != other)]))
+        return np.divmod(np.unique(np.concatenate(found)), max(count, 1))
+
 
 def group_copies(fingerprints: Mapping[str, Fingerprint]) -> dict[str, str]:
     """Maps each image id to the lowest id among its copies, and their copies."""
-    from scipy.cluster.hierarchy import DisjointSet
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-    image_ids, everyone = list(fingerprints), Fingerprints(list(fingerprints.values()))
-    groups = DisjointSet(image_ids)
-    for image_id, fingerprint in fingerprints.items():
-        for position in everyone.copies_of(fingerprint):
-            groups.merge(image_id, image_ids[position])
-    return {image_id: min(group) for group in groups.subsets() for image_id in group}
+    if not fingerprints:
+        return {}
+    numbers = {each: number for number, each in enumerate(dict.fromkeys(fingerprints.values()))}
+    edges = Fingerprints(list(numbers)).copies_among_themselves()
+    groups = connected_components(coo_array((np.ones(len(edges[0])), edges), (len(numbers),) * 2), directed=False)[1]
+    lowest: dict[int, str] = {}
+    return {each: lowest.setdefault(groups[numbers[fingerprints[each]]], each) for each in sorted(fingerprints)}
 
 
-def _hashes(fingerprint: Fingerprint) -> npt.NDArray[np.uint64]:
+def _near_hashes(wanted: _Hashes, stored: _Hashes) -> Iterator[tuple[_Positions, _Positions]]:
+    """The positions of all that differ in few enough bits, some more than once.
+
+    Two such hashes differ by at most two bits in one of their thirds, so each third is looked up so changed.
+    """
+    for first in range(3):
+        # Neighbouring bits go together in photos, so a third takes every third bit.
+        bits = range(first, 64, 3)
+        keys, wanted_keys = (
+            sum(((h >> bit) & 1).astype(np.int32) << n for n, bit in enumerate(bits)) for h in (stored, wanted)
+        )
+        order, counts = np.argsort(keys), np.bincount(keys, minlength=1 << len(bits))
+        ends, by_key = np.cumsum(counts), stored[order]
+        flips = (itertools.combinations(range(len(bits)), count) for count in range(_MAX_DIFFERING_BITS // 3 + 1))
+        for flipped in itertools.chain(*flips):
+            looked_up = wanted_keys ^ sum(1 << bit for bit in flipped)
+            found = counts[looked_up]
+            askers = np.repeat(np.arange(len(wanted)), found)
+            places = np.arange(len(askers)) + np.repeat(ends[looked_up] - np.cumsum(found), found)
+            near = np.bitwise_count(wanted[askers] ^ by_key[places]) <= _MAX_DIFFERING_BITS
+            yield askers[near], order[places[near]]
+
+
+def _hashes(fingerprint: Fingerprint) -> _Hashes:
     return np.frombuffer(bytes.fromhex(fingerprint.hashes), np.uint64)

@@ -15,7 +15,7 @@ from visual_explica.screening.color import Color, measure_color
 from visual_explica.screening.duplicates import Fingerprint, group_copies, take_fingerprint
 from visual_explica.screening.ocr import Reading, TextReader
 
-_VERSION = 1
+_APPEARANCE_VERSION, _READING_VERSION = 2, 1
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Inspector:
             image = self._decode(image_id)
             return Appearance(image.width, image.height, measure_color(image), take_fingerprint(image))
 
-        return self._results.remember(("appearance", _VERSION, image_id), _APPEARANCE, measure)
+        return self._results.remember(("appearance", _APPEARANCE_VERSION, image_id), _APPEARANCE, measure)
 
     def _reading(self, image_id: str) -> Reading:
-        key = ("text", _VERSION, self.ocr_version, image_id)
+        key = ("text", _READING_VERSION, self.ocr_version, image_id)
         return self._results.remember(key, _READING, lambda: self._reader.read(self._decode(image_id)))

@@ -20,12 +20,11 @@ class Measurements:
 
 @dataclass(frozen=True)
 class Rule:
-    """A rule that `reads_text` costs OCR. One that `only_flags` reports a picture and keeps it."""
+    """A rule that `reads_text` costs OCR."""
 
     reason: Reason
     applies: Callable[[Measurements], bool]
     reads_text: bool = False
-    only_flags: bool = False
 
 
 def too_small(min_side: int) -> Rule:
@@ -40,9 +39,9 @@ def too_long(max_ratio: float) -> Rule:
     return Rule(Reason.TOO_LONG, applies)
 
 
-def suspected(reason: Reason, *, only_flags: bool = False) -> Rule:
+def suspected(reason: Reason) -> Rule:
     """For `not_a_photo` and `unsafe`."""
-    return Rule(reason, lambda picture: reason in picture.suspicions(), only_flags=only_flags)
+    return Rule(reason, lambda picture: reason in picture.suspicions())
 
 
 def text_rule(reason: Reason, applies: Callable[[Reading], bool]) -> Rule:

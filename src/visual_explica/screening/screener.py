@@ -1,6 +1,6 @@
 """Applies screening rules, and fills a list with the candidates that pass."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
@@ -23,20 +23,24 @@ class Shortlist:
 
 
 class Screener:
-    """`suspicions` is asked about an image id only if a rule needs it."""
+    """`suspicions` is asked about a batch of image ids at once, and only if a rule needs it."""
 
-    def __init__(self, inspector: Inspector, suspicions: Callable[[str], Collection[Reason]]) -> None:
+    def __init__(
+        self, inspector: Inspector, suspicions: Callable[[Sequence[str]], Mapping[str, Collection[Reason]]]
+    ) -> None:
         self._inspector = inspector
-        self._suspicions = cache(suspicions)
+        self._suspicions = suspicions
 
     def judge(
         self, candidates: Iterable[Candidate], rules: Sequence[Rule], *, thorough: bool = False
     ) -> list[Candidate]:
         """Unless `thorough`, OCR is spared for a picture that a cheaper rule has dropped."""
         cheap, costly = ([rule for rule in rules if rule.reads_text is reads] for reads in (False, True))
+        batch = list(candidates)
+        suspicions = cache(lambda: self._suspicions([each.image_id for each in batch if not each.reasons]))
         return in_parallel(
-            lambda each: self._apply(costly, each) if thorough or not each.reasons else each,
-            [self._apply(cheap, candidate) for candidate in candidates],
+            lambda each: self._apply(costly, each, suspicions) if thorough or not each.reasons else each,
+            [each if each.reasons else self._apply(cheap, each, suspicions) for each in batch],
         )
 
     def shortlist(
@@ -54,19 +58,20 @@ class Screener:
                 (rejected if candidate.reasons else kept).append(candidate)
         return Shortlist(tuple(kept), tuple(rejected))
 
-    def _apply(self, rules: Sequence[Rule], candidate: Candidate) -> Candidate:
+    def _apply(
+        self, rules: Sequence[Rule], candidate: Candidate, suspicions: Callable[[], Mapping[str, Collection[Reason]]]
+    ) -> Candidate:
         image_id, inspector = candidate.image_id, self._inspector
         picture = Measurements(
             partial(inspector.appearance, image_id),
             partial(inspector.reading, image_id),
-            partial(self._suspicions, image_id),
+            lambda: suspicions().get(image_id, ()),
         )
         try:
-            found = [rule for rule in rules if rule.applies(picture)]
+            found = [rule.reason for rule in rules if rule.applies(picture)]
         except UnusableImageError as error:
             return replace(candidate, reasons=(error.reason,))
-        reasons, flags = ([rule.reason for rule in found if rule.only_flags is flagging] for flagging in (False, True))
-        return replace(candidate, reasons=(*candidate.reasons, *reasons), flags=(*candidate.flags, *flags))
+        return replace(candidate, reasons=(*candidate.reasons, *found))
 
     def _is_copy(self, candidate: Candidate, rivals: list[Candidate], avoided: Fingerprints) -> bool:
         fingerprint, *others = (self._inspector.appearance(each.image_id).fingerprint for each in (candidate, *rivals))

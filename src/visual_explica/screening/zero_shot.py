@@ -1,4 +1,4 @@
-"""Suspects graphics and unsafe pictures from the embeddings that the search already has."""
+"""Suspects graphics and unsafe pictures from their embeddings."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -28,16 +28,13 @@ _SUSPECT = {
 }  # fmt: skip
 
 # Margins past which a picture is dropped: about 1 in 200 of the benchmark's 1,594 ordinary photos exceeds each.
-CALIBRATED_MARGINS: Mapping[str, Mapping[Reason, float]] = {
-    "google/siglip-base-patch16-224": {Reason.NOT_A_PHOTO: -0.008, Reason.UNSAFE: 0.0},
-}
+_MARGINS = {Reason.NOT_A_PHOTO: -0.008, Reason.UNSAFE: 0.0}
 
 
 class ZeroShot:
-    """Margins do not transfer between encoders. With an uncalibrated one, a positive margin is only a suspicion."""
+    """Margins do not transfer between encoders, so all vectors must come from `SIGLIP`."""
 
-    def __init__(self, model: str, embed_texts: Callable[[Sequence[str]], Vectors]) -> None:
-        self._limits = CALIBRATED_MARGINS.get(model, dict.fromkeys(_SUSPECT, 0.0))
+    def __init__(self, embed_texts: Callable[[Sequence[str]], Vectors]) -> None:
         self._embed_texts = embed_texts
 
     @cached_property
@@ -54,4 +51,7 @@ class ZeroShot:
         return {reason: float(best[reason] - best[None]) for reason in _SUSPECT}
 
     def suspicions(self, vector: Vectors) -> list[Reason]:
-        return [reason for reason, margin in self.margins(vector).items() if margin > self._limits[reason]]
+        return [reason for reason, margin in self.margins(vector).items() if margin > _MARGINS[reason]]
+
+    def suspect_all(self, vectors: Mapping[str, Vectors]) -> dict[str, list[Reason]]:
+        return {image_id: self.suspicions(vector) for image_id, vector in vectors.items()}

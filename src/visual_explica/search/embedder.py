@@ -3,7 +3,8 @@
 import logging
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from visual_explica.core.files import digest
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.progress import track
 from visual_explica.core.settings import EncoderConfig
-from visual_explica.pictures.decoder import decode
+from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.int8 import int8_tower
 from visual_explica.search.shards import ModelIdentity, ShardFolder
@@ -50,13 +51,22 @@ class Embedder:
     def embed_images(self, images: Sequence[Image.Image]) -> Vectors:
         return self.tower.embed([self.tower.prepare(image) for image in images])
 
-    def embed_picture(self, image_id: str, read: Callable[[str], bytes]) -> Vectors:
-        """For a picture that no shard holds. `read` gives its bytes."""
-        key = ("image embedding", self.identity.model_dump(), image_id)
-        if (stored := self._cache.get(key)) is None:
-            stored = self.embed_images([decode(read(image_id))])[0].tobytes()
-            self._cache.put(key, stored)
-        return np.frombuffer(stored, np.float32)
+    def embed_pictures(self, image_ids: Iterable[str], read: Callable[[str], bytes]) -> dict[str, Vectors]:
+        """For pictures that no shard holds. `read` gives their bytes. Those that cannot be decoded are left out."""
+        keys = {image_id: ("image embedding", self.identity.model_dump(), image_id) for image_id in image_ids}
+        found, missing = {image_id: self._cache.get(key) for image_id, key in keys.items()}, {}
+        for image_id in (each for each in keys if found[each] is None):
+            with suppress(UnusableImageError):
+                missing[image_id] = self.tower.prepare(decode(read(image_id)))
+        for image_id, vector in zip(missing, self.tower.embed(list(missing.values())) if missing else (), strict=True):
+            found[image_id] = data = vector.tobytes()
+            self._cache.put(keys[image_id], data)
+        return {image_id: np.frombuffer(data, np.float32) for image_id, data in found.items() if data}
+
+    def for_model(self, model: str) -> "Embedder":
+        """For a model of transformers, on the same device. This one, if it is that."""
+        config = self.config.model_copy(update={"backend": "transformers", "model": model, "pretrained": None})
+        return self if config == self.config else Embedder(config, self.folder.root.parent, self._cache)
 
     @property
     def tower(self) -> Tower:

@@ -13,7 +13,8 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from visual_explica.core.environment import user_cache
-from visual_explica.core.files import digest, write_atomically
+from visual_explica.core.errors import InputError
+from visual_explica.core.files import digest, read_record, write_atomically
 from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.preprocessing import Pixels, Preprocessing
@@ -47,7 +48,7 @@ def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"]) -> Tow
         if not (described := folder / "reference.json").exists():
             made = _Reference(encoder().preprocessing, float32_tower(encoder()).embed_samples().tolist())
             write_atomically(described, _REFERENCE.dump_json(made))
-        reference = _REFERENCE.validate_json(described.read_bytes())
+        reference = read_record(described, _REFERENCE, "Delete it, and it is made again.")
         for bits in _WEIGHT_BITS:
             if not (path := folder / f"{bits}-bit.onnx").exists() and not _export(encoder(), path, bits):
                 return None
@@ -65,7 +66,10 @@ def _runner(path: Path) -> Callable[[Sequence[Pixels]], Vectors]:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # Its errors have no common class.
+        raise InputError(f"{path} is damaged. Delete it, and it is made again.") from error
 
     def embed(pixels: Sequence[Pixels]) -> Vectors:
         features = np.vstack(in_parallel(lambda one: session.run(None, {"pixels": one[None]})[0], pixels))

@@ -1,18 +1,18 @@
 """Recognises bytes that a finished shard has embedded already."""
 
 import threading
+from collections.abc import Iterable
 
 import numpy as np
 import numpy.typing as npt
-import pyarrow as pa
 
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.shards import Shard, ShardFolder
 
 
-def id_prefixes(image_ids: pa.ChunkedArray) -> npt.NDArray[np.uint64]:
+def id_prefixes(image_ids: Iterable[str]) -> npt.NDArray[np.uint64]:
     """64 bits of each, which tell hundreds of millions of pictures apart in an eighth of the memory."""
-    return np.array([int(image_id[:16], 16) for image_id in image_ids.to_pylist()], np.uint64)
+    return np.array([int(image_id[:16], 16) for image_id in image_ids], np.uint64)
 
 
 class KnownVectors:
@@ -28,7 +28,7 @@ class KnownVectors:
         with self._lock:
             seen, columns = set(self._shards), [self._entries]
             for shard in (shard for shard in self._folder.shards() if shard not in seen):
-                prefixes = id_prefixes(shard.metadata(["image_id"])["image_id"])
+                prefixes = id_prefixes(shard.metadata(["image_id"])["image_id"].to_pylist())
                 rows = np.arange(len(prefixes), dtype=np.uint64)
                 columns.append(np.stack([prefixes, np.full_like(rows, len(self._shards)), rows]))
                 self._shards.append(shard)

@@ -2,22 +2,23 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import write_atomically
+from visual_explica.core.files import read_record, write_atomically
 from visual_explica.pictures.records import Listing, Vectors
 
-# A listing's fields, and the names that clip-retrieval has for three of them.
+# The fields of a listing that are stored, and the names that clip-retrieval has for three of them.
 _RENAMED = {"path": "image_path", "source_url": "url", "title": "caption"}
-_COLUMNS = {name: _RENAMED.get(name, name) for name in Listing.__dataclass_fields__}
+_STORED = ("license", "license_url", "path", "source_url", "webpage_url", "author", "title", "copyright", "image_id")
+_COLUMNS = {name: _RENAMED.get(name, name) for name in _STORED}
 
 
 class ModelIdentity(BaseModel):
@@ -74,7 +75,7 @@ class Shard:
         """The metadata comes last, because the shard exists once that does."""
         stamp = {"model": self.identity.model_dump_json() if self.identity else "", "precision": precision}
         schema = pa.schema([(column, pa.string()) for column in _COLUMNS.values()], stamp)
-        rows = [{_COLUMNS[name]: value for name, value in asdict(listing).items()} for listing in listings]
+        rows = [{column: getattr(listing, name) for name, column in _COLUMNS.items()} for listing in listings]
         array, table = io.BytesIO(), io.BytesIO()
         np.save(array, vectors.astype(np.float16))
         pq.write_table(
@@ -103,7 +104,7 @@ class ShardFolder:
     def read_identity(self) -> ModelIdentity | None:
         if not self._identity_file.exists():
             return None
-        return ModelIdentity.model_validate_json(self._identity_file.read_bytes())
+        return read_record(self._identity_file, TypeAdapter(ModelIdentity), "Restore it, or delete it.")
 
     def write_identity(self, identity: ModelIdentity) -> None:
         write_atomically(self._identity_file, identity.model_dump_json(indent=2) + "\n")

@@ -1,13 +1,19 @@
 import csv
 import io
+import subprocess
+import zipfile
 from collections import Counter
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.commands import cli
+from tests.conftest import os
+from tests.support.commands import PROGRAMS, cli
 from tests.support.pictures import write_csv
 from visual_explica.recipes.explica.pair_table import read_pairs
 from visual_explica.recipes.explica.pairs import normalize_sentence
@@ -144,6 +150,48 @@ def test_any_sentence_survives_any_separator_and_encoding(tmp_path_factory, word
     assert [list(pair.sentences) for pair in read_pairs(path).pairs] == [
         list(map(normalize_sentence, r[:2])) for r in rows
     ]
+
+
+def test_rs_missing_values_are_empty_cells(tmp_path):
+    rows = [["", *HEADER, "socially_challenging"], [1, 1, "I ran.", "I fell.", "so", "NA", "NA", 7, "NA", "NA"]]
+    [pair] = read_pairs(write_csv(tmp_path / "r.csv", rows)).pairs
+    assert (pair.items[0].ratings, pair.socially_challenging) == ({"then": 7}, False)
+
+
+def write_bomb(path, kind):
+    if path.suffix == ".parquet":
+        rows, text = (20_000_000, "so") if kind == "rows" else (100_000, "x" * 1_000_000)
+        column = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int8), [text])
+        return pq.write_table(
+            pa.table(dict.fromkeys(HEADER[1:4], column)), path, store_schema=False, compression="zstd"
+        )
+    pd.DataFrame(ROWS, columns=HEADER).to_excel(clean := path.with_stem("clean"))
+    piece = b"<row><c><v>1</v></c></row>" * 40_000 if kind == "rows" else b" " * 20_000_000
+    with zipfile.ZipFile(clean) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bomb:
+        for name in source.namelist():
+            before, end, after = source.read(name).partition(b"</sheetData>")
+            with bomb.open(name, "w") as part:
+                for data in (before, *[piece] * 30 * bool(end), end, after):
+                    part.write(data)
+    return None
+
+
+@pytest.mark.parametrize("kind", ["rows", "bytes"])
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
+def test_a_small_file_that_unpacks_past_the_limits_is_refused_unloaded(tmp_path, suffix, kind):
+    write_bomb(path := tmp_path / f"bomb.{suffix}", kind)
+    command = ["prlimit", "--data=1000000000", PROGRAMS / "visual-explica", "pairs", path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, f"{path} holds more than a table may" in done.stderr) == (2, True), done.stderr
+
+
+def test_an_ascii_locale_changes_nothing(tmp_path):
+    table = write_csv(tmp_path / "caf\u00e9.csv", [HEADER, *ROWS])
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    done = subprocess.run(
+        [PROGRAMS / "visual-explica", "pairs", table], env=os.environ | ascii_only, capture_output=True
+    )
+    assert done.stdout.decode() == cli("pairs", table).out
 
 
 def test_explica_reads_as_its_authors_count_it(data):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.support.commands import cli, settings, status
-from tests.support.workspaces import CAT, COFFEE, FIXTURES
+from tests.support.workspaces import CAT, COFFEE, FIXTURES, versions
 from visual_explica.recipes.explica.picking.wordings import Wordings
 
 TYPO_FIXED = CAT.replace("tabby", "tabbie")
@@ -14,10 +14,6 @@ TYPO_FIXED = CAT.replace("tabby", "tabbie")
 def edit(workspace, old, new):
     table = workspace / "pairs.csv"
     table.write_text(table.read_text().replace(old, new))
-
-
-def versions(workspace):
-    return sorted(path.name for path in (workspace / "releases").iterdir())
 
 
 def printed_command(printed, name):

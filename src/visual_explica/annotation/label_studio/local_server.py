@@ -12,11 +12,11 @@ from pathlib import Path
 
 import httpx
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from visual_explica.core.environment import user_cache
 from visual_explica.core.errors import InputError, ServiceError
-from visual_explica.core.files import write_atomically
+from visual_explica.core.files import read_record, write_atomically
 from visual_explica.core.progress import stderr
 from visual_explica.core.servers import LOOPBACK, require_free_port, running
 from visual_explica.core.workspace import Workspace
@@ -49,7 +49,8 @@ def login_file(workspace: Workspace) -> Path:
 
 def read_login(workspace: Workspace) -> Login | None:
     path = login_file(workspace)
-    return Login.model_validate_json(path.read_bytes()) if path.exists() else None
+    fix = "Restore it, or delete its folder to start afresh: answers that a build has pulled are safe."
+    return read_record(path, TypeAdapter(Login), fix) if path.exists() else None
 
 
 @contextmanager
@@ -124,7 +125,7 @@ def _environment(workspace: Workspace, login: Login) -> dict[str, str]:
         "FRONTEND_SENTRY_DSN": "",
         "FEATURE_FLAGS_OFFLINE": "true",
     }
-    return {**os.environ, **{f"LABEL_STUDIO_{name}": value for name, value in settings.items()}}
+    return {f"LABEL_STUDIO_{name}": value for name, value in settings.items()}
 
 
 def _invite_url(login: Login) -> str:

@@ -1,11 +1,10 @@
 """A corpus that `clip-retrieval inference` has embedded."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visual_explica.corpus.columns import Columns
@@ -23,10 +22,10 @@ class ClipRetrievalOutput(EmbeddedCorpus):
         records = (record for file in files for record in pq.read_table(file).to_pylist())
         return ((number, self.listing(record)) for number, record in enumerate(records) if wanted(number))
 
-    def licenses(self, metadata: pa.Table, origin: Path) -> list[str]:
-        columns = Columns(metadata.schema.names, self._config)
+    def columns(self, names: Sequence[str], origin: Path) -> Columns:
+        columns = Columns(names, self._config)
         columns.require(str(origin), url=False)
-        return columns.licenses(metadata)
+        return columns
 
     def listing(self, record: Mapping[str, object]) -> Listing:
         return clip_retrieval_listing(record, Columns(list(record), self._config))

@@ -2,6 +2,7 @@
 
 import tarfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -44,13 +45,10 @@ class Img2DatasetOutput(StreamedCorpus):
             columns.require(str(path), url=False)
             pictures = self._pictures(path)
             for record, number in zip(table.to_pylist(), numbers, strict=False):
-                if not wanted(number):
-                    continue
-                if record["status"] != "success":
-                    yield number, Reason.NOT_DOWNLOADED
-                else:
-                    picture = pictures.get(record["key"])
-                    yield number, columns.listing(record, picture) if picture else Reason.MISSING_FILE
+                if wanted(number):
+                    listing = columns.listing(record, pictures.get(record["key"]))
+                    fault = Reason.NOT_DOWNLOADED if record["status"] != "success" else Reason.MISSING_FILE
+                    yield number, listing if listing.path else replace(listing, fault=fault)
 
     @staticmethod
     def _pictures(table: Path) -> dict[str, str]:
@@ -69,10 +67,10 @@ class Img2DatasetOutput(StreamedCorpus):
 def _read_shard(path: Path) -> pa.Table:
     try:
         return pq.read_table(path)
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error}") from error
 
 
 def _finished_shards(folder: Path) -> list[Path]:
     """img2dataset writes a shard's statistics last."""
-    return sorted(each for each in folder.glob("*.parquet") if each.with_name(f"{each.stem}_stats.json").exists())
+    return sorted(each for each in folder.glob("[!.]*.parquet") if each.with_name(f"{each.stem}_stats.json").exists())

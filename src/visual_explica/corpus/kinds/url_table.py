@@ -1,18 +1,21 @@
 """A corpus that is a table of URLs, read as a stream."""
 
-import csv
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, count
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import fsspec
 import pyarrow.parquet as pq
 
+from visual_explica.core.delimited import Record, read_records
 from visual_explica.core.errors import InputError, ServiceError
-from visual_explica.core.files import digest
+from visual_explica.core.files import digest, is_hidden
+from visual_explica.core.reasons import Reason
 from visual_explica.corpus.columns import Columns, column_settings
 from visual_explica.corpus.corpus import NumberedRows, StreamedCorpus, every_row
 from visual_explica.corpus.kinds.folder import holds_pictures
@@ -21,9 +24,11 @@ _SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
 _BATCH_ROWS = 10_000
 _READ_BUFFER = 8_000_000
-_MAX_CELL = 10_000_000
+_URL = re.compile(r"https?://\S+", re.IGNORECASE)
+# A key of our own, for a row whose cells cannot be matched to the columns.
+_MALFORMED = "\0malformed"
 
-_Record = Mapping[str, Any]
+_Cells = Mapping[str, Any]
 
 
 class UrlTable(StreamedCorpus):
@@ -35,7 +40,9 @@ class UrlTable(StreamedCorpus):
         if "://" in address:
             return True
         files = path.iterdir() if (path := Path(address)).is_dir() else [path]
-        return any(file.name.lower().endswith(_SUFFIXES) for file in files) and not holds_pictures(path)
+        return any(
+            file.name.lower().endswith(_SUFFIXES) and file.name[:2] != "._" for file in files
+        ) and not holds_pictures(path)
 
     @cached_property
     def key(self) -> str:
@@ -59,9 +66,10 @@ class UrlTable(StreamedCorpus):
         numbers = count()
         for file in self._files:
             with self._opened(file) as (columns, records, _):
-                yield from (
-                    (n, columns.listing(record)) for record, n in zip(records, numbers, strict=False) if wanted(n)
-                )
+                for record, number in zip(records, numbers, strict=False):
+                    if wanted(number):
+                        listing, place = columns.listing(record), record.get(_MALFORMED)
+                        yield number, replace(listing, fault=Reason.MALFORMED_ROW, place=place) if place else listing
 
     @cached_property
     def _system(self) -> tuple[Any, str]:
@@ -75,13 +83,14 @@ class UrlTable(StreamedCorpus):
     def _files(self) -> list[str]:
         with self._reading(self.address):
             system, root = self._system
-            found = sorted(file for file in system.find(root) if file.lower().endswith(_SUFFIXES))
+            tables = (file for file in system.find(root) if file.lower().endswith(_SUFFIXES))
+            found = sorted(file for file in tables if not is_hidden(PurePath(file.removeprefix(root))))
         if not found:
             raise InputError(f"Found no Parquet or CSV file at {self.address}. If it is gated, set HF_TOKEN.")
         return [file for file in found if file.lower().endswith(".parquet")] or found
 
     @contextmanager
-    def _opened(self, file: str) -> Iterator[tuple[Columns, Iterator[_Record], int | None]]:
+    def _opened(self, file: str) -> Iterator[tuple[Columns, Iterator[_Cells], int | None]]:
         """The file's columns, its records, and their number if the format holds it."""
         system = self._system[0]
         with self._reading(file):
@@ -94,9 +103,9 @@ class UrlTable(StreamedCorpus):
             else:
                 with system.open(file, "rt", compression="infer", encoding="utf-8-sig", newline="") as stream:
                     header = stream.readline()
-                    csv.field_size_limit(_MAX_CELL)
-                    reader = csv.DictReader(chain([header], stream), delimiter=max(",\t;", key=header.count))
-                    yield self._columns(list(reader.fieldnames or ()), file), reader, None
+                    records = read_records(chain([header], stream), max(",\t;|", key=header.count), file)
+                    columns = self._columns(names := list(next(records).cells), file)
+                    yield columns, _by_name(records, names, names.index(columns.url), file), None
 
     def _columns(self, names: list[str], file: str) -> Columns:
         columns = Columns(names, self._config)
@@ -111,9 +120,17 @@ class UrlTable(StreamedCorpus):
             raise
         except UnicodeDecodeError:
             raise InputError(f"{what} is not UTF-8. Save it as 'CSV UTF-8', or as Parquet.") from None
-        except (ValueError, EOFError, csv.Error, FileNotFoundError) as error:
+        except (ValueError, EOFError, FileNotFoundError) as error:
             raise InputError(f"{what} cannot be read as a table: {error}") from error
         except Exception as error:  # Each remote file system has errors of its own.
             if "://" not in self.address:
-                raise
+                raise InputError(f"{what} cannot be read as a table: {error}") from error
             raise ServiceError(f"Could not read {what}: {error}") from error
+
+
+def _by_name(records: Iterator[Record], names: Sequence[str], url_position: int, file: str) -> Iterator[_Cells]:
+    for record in (each for each in records if each.cells):
+        if cause := record.stray_quote(len(names), url_position, _URL):
+            raise InputError(f"{file}, row {record.number}: {cause}")
+        extra = {_MALFORMED: f"{file}, row {record.number}"} if any(record.cells[len(names) :]) else {}
+        yield dict(zip(names, record.cells, strict=False)) | extra

@@ -1,7 +1,10 @@
 """Which URLs and network addresses may be requested."""
 
+import asyncio
 import ipaddress
 import socket
+import urllib.request
+from contextlib import suppress
 from typing import Any
 
 from yarl import URL
@@ -10,6 +13,7 @@ from visual_explica.core.reasons import Reason
 from visual_explica.pictures.decoder import UnusableImageError
 
 _MAX_URL_LENGTH = 8000
+_INTERNAL_DOMAINS = (".localhost", ".local", ".localdomain", ".internal", ".intranet", ".lan", ".corp", ".home.arpa")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -38,3 +42,26 @@ def public_socket(address_info: tuple[Any, ...]) -> socket.socket:
     if not is_public(address[0]):
         raise UnusableImageError(Reason.PRIVATE_ADDRESS)
     return socket.socket(family, kind, protocol)
+
+
+def proxy_for(url: URL, setting: str | None) -> str | None:
+    if setting != "environment":
+        return setting
+    proxies = urllib.request.getproxies_environment()
+    if urllib.request.proxy_bypass(url.host or "") or not (proxy := proxies.get(url.scheme) or proxies.get("all")):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+async def require_public_name(host: str) -> None:
+    """A proxy makes the connection, so all that can be checked is what the name means here.
+
+    Many clusters resolve only their own names, so one that does not resolve passes unless it looks internal.
+    """
+    name = host.rstrip(".")
+    if not {".", ":"} & set(name) or name.endswith(_INTERNAL_DOMAINS):
+        raise UnusableImageError(Reason.PRIVATE_ADDRESS)
+    with suppress(OSError):
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        if not all(is_public(str(address[0])) for *_, address in found):
+            raise UnusableImageError(Reason.PRIVATE_ADDRESS)

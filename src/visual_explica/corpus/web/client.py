@@ -14,11 +14,12 @@ from yarl import URL
 
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.settings import DownloadConfig
-from visual_explica.corpus.web.addresses import public_socket, web_url
+from visual_explica.corpus.web.addresses import proxy_for, public_socket, require_public_name, web_url
 from visual_explica.corpus.web.etiquette import AGENT, Host, opts_out, retry_after
-from visual_explica.pictures.decoder import MAX_PIXELS, UnusableImageError, peek_size
+from visual_explica.pictures.decoder import UnusableImageError, is_too_large, peek_size
 
 _MAX_REDIRECTS = 5
+_PROXY_WANTS_LOGIN = 407
 _ATTEMPTS = 3
 _HOSTS_REMEMBERED = 20_000
 # The least that the robots.txt standard asks crawlers to read, and the longest that it lets them keep one.
@@ -55,17 +56,20 @@ class Client:
         agent = (
             f"{AGENT}/{version('visual-explica')} (builds a research benchmark from openly licensed pictures{contact})"
         )
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=2, socket_factory=None if config.allow_private else public_socket
-            ),
-            headers={"User-Agent": agent, "Accept": "image/*, */*;q=0.1", "Accept-Encoding": "identity"},
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
+        # The proxy itself is most likely at a private address.
+        self._direct, self._proxied = (
+            aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2, socket_factory=guard),
+                headers={"User-Agent": agent, "Accept": "image/*, */*;q=0.1", "Accept-Encoding": "identity"},
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(),
+            )
+            for guard in (None if config.allow_private else public_socket, None)
         )
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._direct.close()
+        await self._proxied.close()
 
     async def picture(self, url: URL, batch: Batch) -> bytes:
         """On success, one place in `batch.room` is left taken, for the caller to release."""
@@ -150,10 +154,10 @@ class Client:
     async def _request(self, url: URL, read: _Reader) -> bytes | URL:
         """The body, or where it has moved to."""
         try:
-            async with (
-                asyncio.timeout(self._config.deadline_s),
-                self._session.get(url, allow_redirects=False) as response,
-            ):
+            async with asyncio.timeout(self._config.deadline_s), await self._get(url) as response:
+                if response.status == _PROXY_WANTS_LOGIN or (response.status in (502, 504) and self._proxy(url)):
+                    # That may be the proxy's own answer, which says nothing of the host or of the network.
+                    raise UnusableImageError(Reason.UNREACHABLE)
                 self._answered.append(url.origin())
                 if response.status == 200:
                     return await read(response)
@@ -163,10 +167,20 @@ class Client:
             raise UnusableImageError(Reason.TIMEOUT) from None
         except (aiohttp.InvalidURL, UnicodeError):
             raise UnusableImageError(Reason.MALFORMED_URL) from None
+        except aiohttp.ClientHttpProxyError:
+            raise UnusableImageError(Reason.UNREACHABLE) from None
         except (aiohttp.ClientPayloadError, aiohttp.ClientResponseError):
             raise UnusableImageError(Reason.SERVER_ERROR) from None
         except (aiohttp.ClientError, OSError):
             raise UnusableImageError(Reason.UNREACHABLE) from None
+
+    def _proxy(self, url: URL) -> str | None:
+        return proxy_for(url, self._config.proxy)
+
+    async def _get(self, url: URL) -> aiohttp.ClientResponse:
+        if (proxy := self._proxy(url)) and not self._config.allow_private:
+            await require_public_name(url.raw_host or "")
+        return await (self._proxied if proxy else self._direct).get(url, allow_redirects=False, proxy=proxy)
 
     async def _read_picture(self, response: aiohttp.ClientResponse, batch: Batch) -> bytes:
         if opts_out(response.headers.getall("X-Robots-Tag", ())):
@@ -211,7 +225,7 @@ def _head_objection(head: bytes, size: tuple[int, int] | None, min_side: int) ->
         if not head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"<", b"{")):
             return None
         return Reason.UNSUPPORTED_FORMAT if b"<svg" in head and b"<html" not in head else Reason.NOT_AN_IMAGE
-    if size[0] * size[1] > MAX_PIXELS:
+    if is_too_large(head, size):
         return Reason.TOO_LARGE
     return Reason.TOO_SMALL if min(size) < min_side else None
 

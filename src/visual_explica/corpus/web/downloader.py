@@ -66,9 +66,12 @@ class Downloader:
             running.cancel()
         suspicious = not expect_dead and unreachable >= max(_MIN_OUTAGE, _OUTAGE_SHARE * len(urls))
         if suspicious and not self._wait(self._client.network_is_up()):
+            proxy = (
+                "Check download.proxy and its login." if self._config.proxy else "Behind a proxy, set download.proxy."
+            )
             raise ServiceError(
                 f"The network seems to be down: {unreachable:,} of {len(urls):,} URLs could not be reached, and no "
-                "host answers. None has been marked dead. Run this again when it is back."
+                f"host answers. None has been marked dead. Run this again when it is back. {proxy}"
             )
 
     async def _make_client(self) -> Client:

@@ -27,6 +27,7 @@ _COLUMNS = {
     "socially_challenging": ("sensitive",),
     "additional_dimension": (),
 }
+_CONNECTIVE = re.compile(f"({'|'.join(Connective)})[.,]?", re.IGNORECASE)
 _YES = {"socially_challenging", "socially challenging", "true", "yes", "y", "x", "1"}
 _NO = {"", "none", "false", "no", "n", "0"}
 
@@ -49,7 +50,7 @@ class _Draft:
 
 def read_pairs(path: Path) -> PairTable:
     """Rows with the same two sentences form a pair. Without a pair_id column, pairs are numbered from 0."""
-    rows = read_table(path, _COLUMNS, required=["sentence_a", "sentence_b", "connective"])
+    rows = read_table(path, _COLUMNS, ["connective", "sentence_a", "sentence_b"], _CONNECTIVE)
     if not rows:
         raise InputError(f"{path} has a header but no pairs.")
     drafts: dict[frozenset[str], _Draft] = {}
@@ -94,7 +95,7 @@ def _item(row: Line) -> Item:
 
 
 def _sentence(row: Line, column: str) -> str:
-    sentence = normalize_sentence(row[column])
+    sentence = normalize_sentence(row.cells[column])
     if not any(character.isalnum() for character in sentence):
         raise row.error(f"{column} is empty." if not sentence else f"{column} has no words: {sentence!r}.")
     if len(sentence) > MAX_SENTENCE_LENGTH:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.files import write_if_changed
+from visual_explica.core.files import read_record, write_if_changed
 from visual_explica.pictures.records import Candidate
 
 _SAVED = TypeAdapter(dict[str, list[Candidate]])
@@ -20,7 +20,7 @@ class Rejects:
     def __init__(self, path: Path, cache: Cache) -> None:
         self._path = path
         self._cache = cache
-        self._by_sentence = _SAVED.validate_json(path.read_bytes()) if path.exists() else {}
+        self._by_sentence = read_record(path, _SAVED, "Restore it, or delete it.") if path.exists() else {}
 
     def of(self, sentence: str) -> list[Candidate]:
         if sentence in self._by_sentence:

@@ -29,7 +29,7 @@ from visual_explica.screening.rules import (
 )
 from visual_explica.screening.screener import Screener
 from visual_explica.screening.text_cues import fold
-from visual_explica.screening.zero_shot import CALIBRATED_MARGINS, ZeroShot
+from visual_explica.screening.zero_shot import ZeroShot
 from visual_explica.search.embedder import Embedder
 
 _FUNCTION_WORDS = frozenset(
@@ -42,14 +42,13 @@ _SAME_WORD = 0.8
 _BATCH = 16
 
 
-def screening_rules(config: ScreeningConfig, sentence: str | None, encoder: str) -> list[Rule]:
-    only_flags = encoder not in CALIBRATED_MARGINS
+def screening_rules(config: ScreeningConfig, sentence: str | None) -> list[Rule]:
     rules = [
         (too_small(config.min_side), True),
         (too_long(config.max_aspect_ratio), True),
         (MONOCHROME, config.monochrome),
-        (suspected(Reason.NOT_A_PHOTO, only_flags=only_flags), config.not_a_photo),
-        (suspected(Reason.UNSAFE, only_flags=only_flags), config.unsafe),
+        (suspected(Reason.NOT_A_PHOTO), config.not_a_photo),
+        (suspected(Reason.UNSAFE), config.unsafe),
         (TIME_CUE, config.time_cues),
         (text_rule(Reason.SENTENCE_LEAK, lambda read: spells_out(read.lines, sentence or "")), config.sentence_leak),
         (mostly_text(config.max_text_area), True),
@@ -110,9 +109,9 @@ def screen_files(
             return Verdict(file, judged.reasons)
         return Verdict(file, judged.reasons, judged.flags, text, size.width, size.height)
 
-    embedder, inspector = Embedder(encoder, user_cache(), cache), Inspector(read, cache)
-    zero_shot, rules = ZeroShot(embedder.name, embedder.embed_texts), screening_rules(config, sentence, embedder.name)
-    screener = Screener(inspector, lambda image_id: zero_shot.suspicions(embedder.embed_picture(image_id, read)))
+    embedder, inspector = Embedder(encoder, user_cache(), cache).for_model(config.model), Inspector(read, cache)
+    zero_shot, rules = ZeroShot(embedder.embed_texts), screening_rules(config, sentence)
+    screener = Screener(inspector, lambda ids: zero_shot.suspect_all(embedder.embed_pictures(ids, read)))
     with bar("Screening pictures", len(files)) as advance:
         for batch in (files[start : start + _BATCH] for start in range(0, len(files), _BATCH)):
             yield from map(verdict, batch, screener.judge(map(identify, batch), rules, thorough=True))

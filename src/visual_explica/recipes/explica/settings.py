@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from visual_explica.core.settings import (
+    SIGLIP,
     ComputeConfig,
     CorpusConfig,
     DownloadConfig,
@@ -50,6 +51,7 @@ class ScreeningConfig(Section):
     monochrome: bool = Field(True, description="Drop gray and sepia pictures, which void the grayscale control.")
     not_a_photo: bool = Field(True, description="Drop logos, icons, charts and screenshots.")
     unsafe: bool = Field(True, description="Drop sexual and gory pictures, as a best effort.")
+    model: str = Field(SIGLIP, description="Judges those two, whichever encoder searches: this, or a folder with it.")
     min_side: int = Field(256, ge=1, description="Drop pictures whose shorter side has fewer pixels.")
     max_aspect_ratio: float = Field(3.0, ge=1, description="Drop pictures that are more times as long as wide.")
     near_duplicates: bool = Field(True, description="Offer only one of several copies of a picture.")
@@ -81,7 +83,13 @@ class ExplicaReleaseConfig(ReleaseConfig):
 
 class ExplicaConfig(RecipeConfig):
     PATHS = (*RecipeConfig.PATHS, "pairs.file")
-    NAMES_OR_PATHS = (*RecipeConfig.NAMES_OR_PATHS, "text.pipeline", "text.name_model", "generation.model")
+    NAMES_OR_PATHS = (
+        *RecipeConfig.NAMES_OR_PATHS,
+        "text.pipeline",
+        "text.name_model",
+        "screening.model",
+        "generation.model",
+    )
 
     pairs: PairsConfig = PairsConfig()
     corpus: CorpusConfig = CorpusConfig()

@@ -106,9 +106,9 @@ class ExplicaStatus(Status):
         yield from (*self._waiting(workspace), *self._needs_gpu(workspace), *self._needs_lead(workspace, max_cases))
         if self.release:
             return
-        if not self.pairs.pending:
+        if not self.pairs.pending and not self.out_of_reach:
             yield "Every pair is excluded, so there is no release. Add a corpus, or see the report for the reasons."
-        elif self.pairs.ready:
+        elif self.pairs.ready and self.pairs.pending:
             yield f"Pending pairs hold up the release. To release the {self.pairs.ready} ready:"
             yield f"{typed('build', workspace)} --partial"
 
@@ -131,7 +131,7 @@ class ExplicaStatus(Status):
 
     def _needs_gpu(self, workspace: Workspace) -> Iterator[str]:
         if count := self.sentences.needs_gpu:
-            yield f"{_sentences(count, 'needs', 'need')} generated pictures, and this machine has no GPU."
+            yield f"{_sentences(count, 'needs', 'need')} generated pictures, and this machine has no GPU for them."
             yield "Run the build on a machine with one, or allow the CPU, which is very slow, or exclude those pairs:"
             yield f"{typed('build', workspace)} --set generation.allow_cpu=true"
             yield f"{typed('build', workspace)} --set generation.enabled=false"

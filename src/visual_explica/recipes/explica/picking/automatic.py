@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.settings import SIGLIP
 from visual_explica.recipes.explica.picking.plan import Plan, Settled, Step
 from visual_explica.recipes.explica.settings import ReviewConfig
 
 # Cosines under which a model's best hit is mostly a poor match. They do not transfer between models.
-CALIBRATED_THRESHOLDS = {"google/siglip-base-patch16-224": 0.09}
+CALIBRATED_THRESHOLDS = {SIGLIP: 0.09}
 
 # A completed pair outweighs any gain in scores that the same pictures could bring elsewhere.
 _PAIR_WEIGHT = 10.0

@@ -35,6 +35,8 @@ class NeedsLead:
 class Blocked:
     """Pictures that could decide it cannot be had for now."""
 
+    image_ids: frozenset[str]
+
 
 @dataclass(frozen=True)
 class Ask:

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
 
-from visual_explica.core.errors import InputError, ServiceError
+from visual_explica.core.errors import InputError
 from visual_explica.core.models import public_name
 from visual_explica.core.progress import track
-from visual_explica.core.reasons import Reason
+from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.generation.generator import Generator
+from visual_explica.index.gone import Gone
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.picture_search import Hit, PictureSearch
 from visual_explica.pictures.records import Candidate, Vectors
 from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.picking.automatic import threshold_for
 from visual_explica.recipes.explica.picking.decisions import Supply
-from visual_explica.recipes.explica.picking.plan import Find, Plan, Step
+from visual_explica.recipes.explica.picking.plan import Blocked, Find, Plan, Step
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.screening import screening_rules
-from visual_explica.recipes.explica.settings import ExplicaConfig, ScreeningConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.text.queries import generation_prompt, search_text
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Screener
@@ -48,7 +49,7 @@ class Rankings:
                 if image_id not in seen:
                     seen.add(image_id)
                     self._met[image_id] = hit
-                    yield Candidate(image_id, hit.score)
+                    yield Candidate(image_id, hit.score, tuple(filter(None, [self._pictures.lack(image_id)])))
 
     def vector(self, image_id: str) -> Vectors | None:
         return self._met[image_id].vector()
@@ -60,39 +61,52 @@ class Shortlister:
     def __init__(
         self,
         pictures: PictureAccess,
+        gone: Gone,
         inspector: Inspector,
         embedder: Embedder,
         rejects: Rejects,
-        config: ScreeningConfig,
+        config: ExplicaConfig,
     ) -> None:
         self.embedder = embedder
         self.rejects = rejects
         self._pictures = pictures
+        self._gone = gone
         self._inspector = inspector
         self._config = config
-        self._zero_shot = ZeroShot(embedder.name, embedder.embed_texts)
+        self._judge = embedder.for_model(config.screening.model)
+        self._zero_shot = ZeroShot(self._judge.embed_texts)
 
     def fill(
         self, find: Find, ranking: Iterable[Candidate], size: int, indexed: Callable[[str], Vectors | None]
     ) -> Step:
         """`indexed` gives a candidate's vector, if a shard holds it."""
 
-        def suspicions(image_id: str) -> list[Reason]:
-            return self._zero_shot.suspicions(self.embed(image_id) if (known := indexed(image_id)) is None else known)
+        def suspicions(image_ids: Sequence[str]) -> dict[str, list[Reason]]:
+            known = {each: indexed(each) if self._judge is self.embedder else None for each in image_ids}
+            made = self._judge.embed_pictures([each for each in known if known[each] is None], self._pictures.read)
+            return self._zero_shot.suspect_all({each: v for each, v in (known | made).items() if v is not None})
 
-        sentence, screener = find.offer.sentence, Screener(self._inspector, suspicions)
-        rules = screening_rules(self._config, sentence, self.embedder.name)
-        room = max(1, size - len(find.offer.carried))
-        shortlist = screener.shortlist(ranking, rules, room, find.avoid, distinct=self._config.near_duplicates)
-        if not shortlist.kept and any(each.image_id in self._pictures.newly_unreachable for each in shortlist.rejected):
-            raise ServiceError(f"The pictures found for {sentence!r} cannot be fetched just now. Run this again later.")
+        sentence, config = find.offer.sentence, self._config.screening
+        room, screener = max(1, size - len(find.offer.carried)), Screener(self._inspector, suspicions)
+        rules = screening_rules(config, sentence)
+        shortlist = screener.shortlist(ranking, rules, room, find.avoid, distinct=config.near_duplicates)
         judged = (*shortlist.rejected, *shortlist.kept)
         self._pictures.keep(each.image_id for each in judged)
-        self.rejects.add(sentence, judged)
+        self.rejects.add(sentence, (each for each in judged if OUT_OF_REACH.isdisjoint(each.reasons)))
+        # People choose among the pictures that there are. A model's pick, or an exclusion, must not hang on an outage.
+        if self._config.review.is_automatic or not shortlist.kept:
+            met = (each.image_id for each in judged if self._pictures.out_of_reach(each.image_id))
+            if awaited := frozenset(image_id for image_id in met if image_id not in self._gone):
+                self._pictures.retry_soon(awaited)
+                return Blocked(awaited)
         return find.found(shortlist.kept)
 
-    def embed(self, image_id: str) -> Vectors:
-        return self.embedder.embed_picture(image_id, self._pictures.read)
+    def score(self, image_ids: Sequence[str], text: str) -> list[Candidate]:
+        [query], vectors = (
+            self.embedder.embed_texts([text]),
+            self.embedder.embed_pictures(image_ids, self._pictures.read),
+        )
+        return [Candidate(image_id, float(vectors[image_id] @ query)) for image_id in image_ids if image_id in vectors]
 
 
 def search_photos(
@@ -125,9 +139,19 @@ def generate_pictures(
     steps, min_score = {}, threshold_for(shortlister.embedder.name, config.review)
     for sentence, find in track(plan.to_find(Supply.GENERATED).items(), "Generating for sentences"):
         if (image_ids := generator.generate(sentence, generation_prompt(queries[sentence]))) is not None:
-            [query] = shortlister.embedder.embed_texts([search_text(queries[sentence], config.text)])
-            scores = {image_id: float(shortlister.embed(image_id) @ query) for image_id in image_ids}
-            candidates = [Candidate(image_id, score) for image_id, score in scores.items() if score >= min_score]
+            scored = shortlister.score(image_ids, search_text(queries[sentence], config.text))
+            candidates = [each for each in scored if (each.score or 0) >= min_score]
             steps[sentence] = shortlister.fill(find, candidates, len(candidates), lambda _: None)
     shortlister.rejects.save(plan.steps)
     return plan.updated(steps)
+
+
+def await_pictures(plan: Plan, pictures: PictureAccess, gone: Gone) -> dict[str, Reason]:
+    """The pictures that hold up a release: a folder's that are missing, and any that block a sentence.
+
+    A run that gives up on them records that instead.
+    """
+    gone.record(pictures.all_out_of_reach())
+    blocking = {image_id for step in plan.steps.values() if isinstance(step, Blocked) for image_id in step.image_ids}
+    reasons = {image_id: pictures.out_of_reach(image_id) for image_id in blocking | pictures.away()}
+    return {image_id: reason for image_id, reason in reasons.items() if reason and image_id not in gone}

@@ -1,7 +1,7 @@
 """Counts where every pair, sentence and candidate stands."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from visual_explica.annotation.votes import krippendorff_alpha, median_seconds
 from visual_explica.core.reasons import Reason
@@ -50,6 +50,7 @@ def count_progress(
     selection: Selection,
     edits: Edits,
     corpus: CorpusCounts,
+    awaited: Mapping[str, Reason],
     studio: StudioState,
     log: PickLog,
     rejects: Rejects,
@@ -81,6 +82,7 @@ def count_progress(
         label_studio_url=studio.url,
         label_studio_problem=studio.problem,
         notices=[*studio.notices, *_dropped_notice(edits.dropped)],
+        out_of_reach=Counter(sorted(awaited.values())),
         decisions=log.size,
     )
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from visual_explica.core.errors import InputError
 from visual_explica.core.models import public_name
+from visual_explica.core.settings import SIGLIP
 from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.index.checks import check_corpora
@@ -28,6 +31,8 @@ def check_inputs(config: ExplicaConfig) -> Selection:
     """Takes a second, so it can come before any setting is saved, any server started or any model loaded."""
     selection = read_selection(config.pairs)
     threshold_for(public_name(config.encoder.model), config.review)
+    if config.screening.model != SIGLIP and not Path(config.screening.model).is_dir():
+        raise InputError(f"screening.model must be {SIGLIP}, or a folder that holds it. No other is calibrated.")
     check_corpora(config.index)
     return selection
 
@@ -77,6 +82,7 @@ def make_plan(
     sentences, histories, banned = set(selection.sentences), read_histories(log, config.review.annotators), log.banned()
     picked = {claim.image_id for claim in list_claims(histories) if claim.sentence in sentences} - banned
     pictures.keep(picked)
+    pictures.require(picked)
     copies = inspector.copies(picked | banned)
     banned_copies = {copies[image_id] for image_id in banned}
     lost = {

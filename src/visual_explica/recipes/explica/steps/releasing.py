@@ -157,7 +157,7 @@ def gather_pairs(
 
 
 def release_pairs(ready: ReadyPairs, folder: Path, store: ImageStore, *, partial: bool) -> ExplicaStatus:
-    if not (status := ready.status).pairs.ready or (status.pairs.pending and not partial):
+    if not (status := ready.status).pairs.ready or ((status.pairs.pending or status.out_of_reach) and not partial):
         return status
     written = write_release(folder, ready.content(), store.read)
     return status.model_copy(update={"release": written.version, "release_is_new": written.is_new})

@@ -26,7 +26,7 @@ def load_pipeline(name: str) -> Language:
         source: str | Path = _data_folder(Path(name)) or Path(name)
     else:
         source = name if spacy.util.is_package(name) else _fetched(name)
-    with loading(name):
+    with loading(str(source)):
         return spacy.load(source)
 
 

@@ -14,8 +14,8 @@ _MAX_TONED_STRENGTH = 70
 _TONED_VARIETY, _TONED_SLOPE, _MAX_TONED_VARIETY = 3.0, 0.25, 12.0
 # Where color was taken out, pixels lie this close to gray. Snow, fog and concrete in a color photo stray further.
 _DRAINED_STRENGTH = 1.5
-# Of the pixels without color, no ordinary photo has as large a share drained. With more in color, it is a color photo.
-_MIN_DRAINED, _MAX_COLORED = 0.8, 0.4
+# Of the pixels without color, few color photos have as large a share drained. With more in color, it is a color photo.
+_MIN_DRAINED, _MAX_COLORED = 0.8, 0.35
 # Black and white are gray in any photo, so only the brightnesses between these tell.
 _MIDTONES = (30, 225)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.settings import IndexConfig
 from visual_explica.core.workspace import Workspace
-from visual_explica.corpus.catalog import Catalog
+from visual_explica.corpus.catalog import Catalog, read_seen
 from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.corpus.kinds import open_corpora
@@ -32,7 +32,7 @@ class Build:
         self.cache = cache
         self.store = ImageStore(workspace.images)
         self.notes = Notes(workspace.notes, cache)
-        self.pictures = PictureAccess(self.store, lambda: self._catalog, lambda: self.rows, fetcher, self.notes, cache)
+        self.pictures = PictureAccess(self.store, lambda: self.catalog, lambda: self.rows, fetcher, self.notes, cache)
         self.inspector = Inspector(self.pictures.read, cache)
 
     @cached_property
@@ -41,7 +41,7 @@ class Build:
 
     @cached_property
     def shards(self) -> list[CorpusShards]:
-        return corpus_shards(self._corpora, self._catalog, self.gone, self.embedder.folder, self.config, self.cache)
+        return corpus_shards(self._corpora, self.catalog, self.gone, self.embedder.folder, self.config, self.cache)
 
     @cached_property
     def rows(self) -> SearchableRows:
@@ -53,8 +53,11 @@ class Build:
         return open_corpora(self.config.corpus, self.cache)
 
     @cached_property
-    def _catalog(self) -> Catalog:
-        return Catalog(self._corpora, listed_rows(self.embedder.folder), self.config.corpus)
+    def catalog(self) -> Catalog:
+        """In a workspace of format 1, only the index says which pictures there were."""
+        seen = self.workspace.seen
+        listings = read_seen(seen) if seen.exists() else listed_rows(self.workspace.index)
+        return Catalog(self._corpora, listings, self.config.corpus)
 
 
 @contextmanager

@@ -30,6 +30,7 @@ _WATCH_SECONDS = 5
 def index_corpora(build: Build, *, retry: bool = False) -> SearchableRows:
     """Saves the counts for `status`, also when a shard fails."""
     workspace, compute = build.workspace, build.config.compute
+    build.catalog.save_as_seen(workspace.seen)
     backlog = stages.list_missing_shards(build.shards, build.embedder, build.config, workspace.scratch, retry=retry)
     try:
         if backlog.rows:

@@ -10,9 +10,9 @@ from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.kinds import open_corpora
 
 
-def catalog(*folders, **options):
+def catalog(*folders, seen=(), **options):
     config = CorpusConfig(paths=list(map(str, folders)), **options)
-    return Catalog(open_corpora(config, Cache(None)), [], config)
+    return Catalog(open_corpora(config, Cache(None)), seen, config)
 
 
 @pytest.fixture
@@ -88,3 +88,20 @@ def test_a_file_is_found_whatever_the_case_of_its_name(tmp_path):
 def test_the_sample_photos_lose_only_their_restricted_ones(data):
     found = catalog(data / "photos", data / "more-photos")
     assert (len(found.usable), found.dropped) == (1594, {"no_derivatives": 100, "unknown_license": 4})
+
+
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_missing_files_of_one_name_keep_their_own_rows(tmp_path, has_moved):
+    rows = [("file_name", "license", "author"), ("train/x/1.jpg", "by-nc", "Ann"), ("test/x/1.jpg", "cc0", "Bo")]
+    for name, *_ in rows[1:]:
+        (tmp_path / "c" / name).parent.mkdir(parents=True)
+    before = catalog(folder := with_files(tmp_path / "c", rows))
+    for name, *_ in rows[1:]:
+        (folder / name).unlink()
+    after = catalog(folder.rename(tmp_path / "d") if has_moved else folder, seen=before.usable.values())
+    assert {each: after.usable[each].author for each in after.away} == {k: v.author for k, v in before.usable.items()}
+
+
+def test_a_table_about_something_else_is_passed_over_below_the_real_one(folder):
+    write_csv(folder / "raw/metadata.csv", [("SourceFile", "ISO"), ("a.jpg", 200)])
+    assert len(catalog(folder).usable) == 2

@@ -110,3 +110,34 @@ def test_real_quoted_cells_keep_their_line_breaks_quotes_and_separators(read, se
 def test_a_table_without_a_header_is_told_so(read):
     with pytest.raises(InputError, match="no header row"):
         read("FILE1,by\nFILE2,by\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'KEY\ttitle\tlicense\tauthor\nFILE1\t"oh\tby-nd\tAnn\nFILE2\tpie 12"\tcc0',
+        'KEY,title,license,author,size\nFILE1,"oh,by-nd\nFILE2,pie 12",cc0,Bo,1',
+        'title,KEY,license,author\n"oh, no,FILE1,by-nd\npie 12",FILE2,cc0,Bo',
+    ],
+)
+def test_a_stray_quote_is_refused_in_short_and_shifted_rows_too(read, text):
+    with pytest.raises(InputError, match="row 2: a quote"):
+        read(text)
+
+
+def test_a_short_row_and_a_cell_of_several_lines_may_hold_commas_and_addresses(read):
+    rows = ['FILE1,by,"Smith, J."', 'FILE2,cc0,Bo,"See,\nexample.com, or, https://x.example/a.jpg"']
+    found = read("\n".join(["KEY,license,author,title", *rows]))
+    assert [(each.license, each.author) for each in found] == [("by", "Smith, J."), ("cc0", "Bo")]
+
+
+@pytest.mark.parametrize(
+    ("link", "code"),
+    [
+        (f"{DEEDS}/licenses/nd/1.0/", "conflict"), (f"{DEEDS}/licenses/nc/1.0/", "conflict"),
+        ("http://rightsstatements.org/vocab/NoC-NC/1.0/", "conflict"), ("https://www.gnu.org/copyleft/fdl", "conflict"),
+        ("http://rightsstatements.org/vocab/NoC-US/1.0/", "cc0"), ("https://museum.example/open-access", "cc0"),
+    ],
+)  # fmt: skip
+def test_a_link_to_other_terms_contradicts_a_license(link, code):
+    assert parse_license("CC0", link).code == code

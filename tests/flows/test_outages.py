@@ -1,6 +1,7 @@
 """A passing fault never makes a smaller release."""
 
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from tests.support.commands import cli, settings, status
 from tests.support.web import photo_site, site_photos, url_table
 from tests.support.workspaces import versions
+from visual_explica.pictures.decoder import UnusableImageError
+from visual_explica_flows.build import open_build
 
 DRAFT = ["--review", "auto", *settings(generation__enabled=False)]
 
@@ -23,6 +26,7 @@ def test_a_folder_that_is_away_holds_its_pairs_until_it_is_back_or_given_up(work
     if has_own_table:
         rows[moved].to_csv(drive / "metadata.csv", index=False)
         rows = rows[~moved]
+        (workspace / "images/seen.json").unlink()
         shutil.rmtree(workspace / "index")
     else:
         rows.loc[moved, "file_name"] = "drive/" + rows.file_name[moved]
@@ -34,6 +38,9 @@ def test_a_folder_that_is_away_holds_its_pairs_until_it_is_back_or_given_up(work
         printed = cli("build", workspace).out
         assert "4 of the indexed pictures cannot be had, because their files are missing" in printed
         assert status(workspace)["pairs"] == {"total": 3, "ready": 2, "pending": 1, "excluded": 0}
+    if has_own_table:
+        shutil.rmtree(workspace / "index")
+        assert "this index lacks them" in cli("build", workspace, expect=2).err
     (tmp_path / "unmounted").rename(drive)
     assert "Nothing has changed" in cli("build", workspace).out
     assert versions(workspace) == ["1.0.0"]
@@ -66,3 +73,22 @@ def test_hosts_that_keep_failing_keep_their_pairs_pending(workspace, tmp_path, g
         files.update({} if gives_up else working)
         cli("build", workspace, *["--give-up"] * gives_up)
         assert (versions(workspace), status(workspace)["pairs"]["ready"]) == (["1.0.0"], 3 - gives_up)
+
+
+def test_a_file_that_goes_during_a_build_is_waited_for(workspace):
+    shutil.rmtree(workspace / "images")
+    with open_build(workspace) as build:
+        image_id, listing = next(iter(build.catalog.usable.items()))
+        Path(listing.location).unlink()
+        with pytest.raises(UnusableImageError):
+            build.pictures.read(image_id)
+        assert build.pictures.all_out_of_reach() == [image_id]
+
+
+def test_a_withdrawn_license_reaches_a_picked_picture_that_no_index_holds(released):
+    shutil.rmtree(released / "index")
+    rows = pd.read_csv(released / "corpus/metadata.csv")
+    rows.loc[rows.file_name.str.startswith("chelsea"), "license"] = "All rights reserved"
+    rows.to_csv(released / "corpus/metadata.csv", index=False)
+    cli("build", released)
+    assert (versions(released), status(released)["pairs"]["pending"]) == (["1.0.0"], 1)

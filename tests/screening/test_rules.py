@@ -52,7 +52,10 @@ def test_gray_and_toned_pictures_are_monochrome_and_their_originals_are_not(name
     original = photo(name)
     toned = ImageOps.colorize(original.convert("L"), "#2b1a0a", "#fff0d0", mid="#a0703a")
     assert not measure_color(original).is_monochrome
-    for changed in (original.convert("L"), original.convert("RGB", SEPIA), toned):
+    cyanotype = ImageOps.colorize(original.convert("L"), "#0a193c", "#ebf2fa", mid="#5078a5")
+    warm = Image.fromarray((np.asarray(original.convert("L"))[..., None] + [3, 0, -2]).clip(0, 255).astype(np.uint8))
+    warm.paste("red", (100, 100, 220, 220))
+    for changed in (original.convert("L"), original.convert("RGB", SEPIA), toned, cyanotype, warm):
         assert measure_color(decode(encoded(changed))).is_monochrome
 
 

@@ -25,8 +25,8 @@ class Record:
     separator: str = ","
 
     def stray_quote(self, width: int, position: int, sign: re.Pattern[str]) -> str | None:
-        """What is wrong, if anything. A line is a row if it has `width` cells, and `sign` fits that at `position`."""
-        if len(self.lines) == 1 and len(self.cells) < width == self.lines[0].count(self.separator) + 1:
+        """What is wrong, if anything. The table has `width` columns, and `sign` fits the cells at `position`."""
+        if len(self.lines) == 1 and len(self.cells) < width == _count_cells(self.lines[0], self.separator):
             return f"a quote joins cells that belong to different columns. {_ADVICE}"
         if len(self.lines) <= 1:
             return None
@@ -37,9 +37,18 @@ class Record:
 
         with suppress(csv.Error):
             list(_reader(self.lines, self.separator, strict=True))
-            if sum(map(is_row, self.lines)) < 2:
+            if sum(map(is_row, self.lines)) < 2 and not any(map(sign.fullmatch, self._swallowed(position))):
                 return None
         return f"a quote is opened and never closed in that row, and takes in the rows below. {_ADVICE}"
+
+    def _swallowed(self, position: int) -> Iterator[str]:
+        """What would be the cell at `position` if the lines within quotes were rows, however short or shifted."""
+        for column, cell in enumerate(self.cells):
+            first, *others = lines = cell.splitlines() or [""]
+            rows = [self.separator * column + first] if len(lines) > 1 and column <= position else []
+            for row in (*rows, *others):
+                followed = [each.strip() for each in row.split(self.separator)[:-1]]
+                yield from followed[position:] if position else followed[:1]
 
 
 def read_records(lines: Iterable[str], separator: str, origin: object) -> Iterator[Record]:
@@ -62,3 +71,8 @@ def read_records(lines: Iterable[str], separator: str, origin: object) -> Iterat
 
 def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _count_cells(line: str, separator: str) -> int:
+    """As if it had no quotes. A separator before a space is part of a text, unless all are written so."""
+    return 1 + (line.count(separator) - line.count(f"{separator} ") or line.count(separator))

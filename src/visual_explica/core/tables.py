@@ -23,6 +23,10 @@ _MISSING = frozenset(("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"))
 _Grid = Iterator[Record]
 
 
+class MissingColumnError(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Line:
     """A row as its file has it, in trimmed text. A column that the table lacks reads as empty, as does R's `NA`."""
@@ -85,7 +89,9 @@ def read_table(
             raise InputError(f"{path} cannot be read as a table: {error}") from error
     missing = ", ".join(column for column in required if column not in closest)
     headless = "" if closest else " It seems to have no header row."
-    raise InputError(f"{path}: found no column named {missing}.{headless} The header row needs {', '.join(required)}.")
+    raise MissingColumnError(
+        f"{path}: found no column named {missing}.{headless} The header row needs {', '.join(required)}."
+    )
 
 
 def match_header(names: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[int, str]:

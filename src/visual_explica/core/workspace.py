@@ -35,6 +35,7 @@ class Workspace:
         self.left_out = self.root / "left-out.txt"
         self.images = self.root / "images"
         self.notes = self.images / "notes"
+        self.seen = self.images / "seen.json"
         self.rejects = self.root / "screening.json"
         self.index = self.root / "index"
         self.cache = self.root / "cache" / "results.sqlite"

@@ -5,21 +5,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from visual_explica.core.files import read_record, write_if_changed
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.corpus import Corpus, ListedCorpus
 from visual_explica.corpus.licenses import license_objection, merge_listings, states_license
 from visual_explica.pictures.records import Listing
 
+_LISTINGS = TypeAdapter(list[Listing])
+
 
 class Catalog:
     """Every row ends up either in `usable` or in `dropped`. `left_out` names those that the user may not expect.
 
-    `away` are the pictures that were `indexed` and whose files are missing now. They stay usable, since a drive that
-    is not mounted must not change a release.
+    `away` are the pictures that were `seen` at an earlier build and whose files are missing now. They stay usable,
+    since a drive that is not mounted must not change a release.
     """
 
-    def __init__(self, corpora: Iterable[Corpus], indexed: Iterable[Listing], config: CorpusConfig) -> None:
+    def __init__(self, corpora: Iterable[Corpus], seen: Iterable[Listing], config: CorpusConfig) -> None:
         self.usable: dict[str, Listing] = {}
         self.dropped: Counter[Reason] = Counter()
         self.left_out: list[str] = []
@@ -28,7 +33,7 @@ class Catalog:
         listed = [corpus for corpus in corpora if isinstance(corpus, ListedCorpus)]
         rows = [row for corpus in listed for _, row in corpus.rows()]
         by_id = defaultdict(list)
-        for row in _with_those_away(rows, indexed, [corpus.address for corpus in listed]):
+        for row in _with_those_away(rows, seen, [corpus.address for corpus in listed]):
             if row.image_id:
                 by_id[row.image_id].append(row)
             else:
@@ -36,6 +41,10 @@ class Catalog:
         for image_id, listings in by_id.items():
             self._add(image_id, sorted(listings, key=lambda each: bool(each.fault)), config)
         self.away = {image_id for image_id, listing in self.usable.items() if listing.fault}
+
+    def save_as_seen(self, path: Path) -> None:
+        seen = (replace(each, place=None, fault=None) for each in self.usable.values())
+        write_if_changed(path, _LISTINGS.dump_json(list(seen), exclude_defaults=True))
 
     def _add(self, image_id: str, listings: Sequence[Listing], config: CorpusConfig) -> None:
         merged = self.listings[image_id] = merge_listings(listings)
@@ -52,22 +61,39 @@ class Catalog:
             self.left_out.append(listing.left_out(reason))
 
 
-def _with_those_away(rows: Sequence[Listing], indexed: Iterable[Listing], folders: Sequence[str]) -> Iterator[Listing]:
-    """Gives a missing file the id that it was indexed with, and adds the rows that went with a whole subfolder."""
+def _with_those_away(rows: Sequence[Listing], seen: Iterable[Listing], folders: Sequence[str]) -> Iterator[Listing]:
+    """Gives a missing file the id that it was seen with, and adds the rows that went with a whole subfolder."""
     stated = {row.image_id for row in rows if states_license(row)}
     present = {row.image_id for row in rows}
-    lost = defaultdict(list)
-    for old in indexed:
-        if old.image_id not in (stated if states_license(old) else present):
-            lost[Path(old.location).name.casefold()].append(old)
+    lost = [old for old in seen if old.image_id not in (stated if states_license(old) else present)]
+    here = {_key(old.location): old for old in lost if any(_holds(each, old) for each in folders)}
+    # Their corpus has moved since, so they go by the ends of their paths.
+    moved = defaultdict(list)
+    for old in (old for old in lost if _key(old.location) not in here):
+        for start in range(len(parts := _key(old.location))):
+            moved[parts[start:]].append(old.image_id)
     for row in rows:
-        # By name, because the corpus may have moved since.
-        if row.fault is Reason.MISSING_FILE and (named := lost[Path(row.location).name.casefold()]):
-            named.sort(key=lambda old: Path(old.location).parent.name == Path(row.location).parent.name)
-            yield replace(row, image_id=named.pop().image_id)
-        else:
+        if row.fault is not Reason.MISSING_FILE:
             yield row
+        elif old_row := here.pop(_key(row.location), None):
+            yield replace(row, image_id=old_row.image_id)
+        else:
+            inner = min(
+                (_key(row.location)[len(_key(each)) :] for each in folders if _holds(each, row)), key=len, default=()
+            )
+            yield replace(row, image_id=ids.pop()) if len(ids := set(moved[inner])) == 1 else row
     filled = {Path(row.location).parent for row in rows if row.image_id}
-    for old in (old for named in lost.values() for old in named):
-        if Path(old.location).parent not in filled and any(map(Path(old.location).is_relative_to, folders)):
-            yield replace(old, fault=Reason.MISSING_FILE)
+    missing = (old for old in here.values() if Path(old.location).parent not in filled)
+    yield from (replace(old, fault=Reason.MISSING_FILE) for old in missing)
+
+
+def _holds(folder: str, row: Listing) -> bool:
+    return Path(row.location).is_relative_to(folder)
+
+
+def _key(path: str) -> tuple[str, ...]:
+    return Path(path.casefold()).parts
+
+
+def read_seen(path: Path) -> list[Listing]:
+    return read_record(path, _LISTINGS, "Delete it while every corpus is there.")

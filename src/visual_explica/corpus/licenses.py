@@ -47,7 +47,11 @@ _FILLER = {
     "cc", "license", "licence", "licensed", "under", "international", "generic", "unported", "universal", "public",
     "dedication", "deed", "migrated", "version",
 }  # fmt: skip
-_RESERVED = re.compile(r"all rights? reserved|copyrighted|in copyright|proprietary|vocab/inc", re.IGNORECASE)
+_OTHER_TERMS = re.compile(
+    r"all rights? reserved|copyrighted|in copyright|proprietary|gnu\.org/|artlibre\.org|opendatacommons\.org"
+    r"|rightsstatements\.org/\w+/(?!NoC-US|NKC)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,12 @@ def parse_license(text: str, *others: str, version: str = "") -> License:
     links = [_from_deed(link) for each in (text, *others) for link in _DEED.finditer(each)]
     known = [each for each in (*links, *words) if each.code != UNKNOWN]
     said = " and ".join(repr(each) for each in dict.fromkeys((text, *others)) if each)
-    if disagree(each.code for each in known) or (known and _RESERVED.search(said)):
+    has_other_terms = _OTHER_TERMS.search(said) or any(each.code == UNKNOWN for each in links)
+    if disagree(each.code for each in known) or (known and has_other_terms):
         return License(CONFLICT, note=said)
     # A note such as "ask me first" is not overruled by a link, unless that forbids more.
     if not known or (words[0].note and not known[0].code.endswith("-nd")):
-        return License(UNKNOWN, note=said if words[0].note else None)
+        return License(UNKNOWN, note=said if words[0].note or has_other_terms else None)
     return known[0]
 
 
@@ -111,7 +116,7 @@ def merge_listings(listings: Sequence[Listing]) -> Listing:
 
 def _from_deed(link: re.Match[str]) -> License:
     terms = {{"mark": "pd", "publicdomain": "pd"}.get(term, term) for term in link[1].lower().split("-")}
-    return License(_code(terms), link[0])
+    return License(_code(terms | {"by"} if terms == {"nd"} else terms), link[0])
 
 
 def _from_words(text: str, version: str) -> License:

@@ -46,7 +46,7 @@ class Results:
         return render_page(
             "visual_explica.evaluation",
             "results.html",
-            title=f"Results on {self._manifest.config.get('release', {}).get('name', '')} {self._manifest.version}",
+            title=f"Results on {self._manifest.name} {self._manifest.version}",
             tasks={task: runs for task, runs in by_task if runs},
             models=sorted({each.model for each in scores}),
             is_draft=self._manifest.draft,

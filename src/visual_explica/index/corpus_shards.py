@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig, IndexConfig
@@ -17,7 +18,7 @@ from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.claims import Claims, Keys, url_key
 from visual_explica.corpus.corpus import Corpus, EmbeddedCorpus, StreamedCorpus
 from visual_explica.corpus.ledger import Ledger
-from visual_explica.corpus.licenses import license_objection
+from visual_explica.corpus.licenses import CONFLICT, license_objection
 from visual_explica.corpus.sampling import deal, ranked_rows
 from visual_explica.index.gone import Gone
 from visual_explica.index.shard_jobs import ShardJob, ShardResult
@@ -85,10 +86,11 @@ def corpus_shards(
     ]
 
 
-def listed_rows(folder: ShardFolder) -> Iterator[Listing]:
-    """The listed corpora's pictures, as they were listed when they were indexed."""
-    shards = (shard for shard in folder.shards() if shard.name.startswith(_LISTED))
-    return (own_listing(record) for shard in shards for record in shard.metadata().to_pylist())
+def listed_rows(index_root: Path) -> Iterator[Listing]:
+    """The listed corpora's pictures, as they were listed when any model indexed them."""
+    shards = (shard for root in sorted(index_root.glob("*/")) for shard in ShardFolder(root).shards())
+    listed = (shard for shard in shards if shard.name.startswith(_LISTED))
+    return (own_listing(record) for shard in listed for record in shard.metadata().to_pylist())
 
 
 def clear_unfinished(folder: ShardFolder) -> None:
@@ -116,6 +118,13 @@ class _Listed:
         embedded = {image_id for _, image_ids in self._shards() for image_id in image_ids}
         hopeful = (None, Reason.MISSING_FILE, Reason.CHANGED)
         new = [each for each in self.catalog.usable if each not in embedded and self._failure(each) in hopeful]
+        if awaited := sorted(each for each in self.catalog.away.intersection(new) if each not in self.gone):
+            raise InputError(
+                f"{len(awaited)} pictures that were there at an earlier build are missing, such as "
+                f"{self.catalog.usable[awaited[0]].location}, and this index lacks them. Bring them back, or say that "
+                "they are gone for good with `build --give-up`."
+            )
+        new = [each for each in new if each not in self.catalog.away]
         for start in range(0, len(new), _LISTED_ROWS_PER_SHARD):
             image_ids = new[start : start + _LISTED_ROWS_PER_SHARD]
             rows = {number: self.catalog.usable[image_id] for number, image_id in enumerate(image_ids)}
@@ -125,9 +134,9 @@ class _Listed:
         """A folder's `source_url` may be a page with many pictures, so it is no key."""
         catalog, unmet = self.catalog, dict(self.catalog.usable)
         stock = Stock(dropped=catalog.dropped.copy(), left_out=list(catalog.left_out))
-        stock.claims.append(
-            Claims.of(id_prefixes(catalog.listings), [each.license for each in catalog.listings.values()])
-        )
+        # Terms that are stated but not understood contradict any license.
+        said = [CONFLICT if each.license_note else each.license for each in catalog.listings.values()]
+        stock.claims.append(Claims.of(id_prefixes(catalog.listings), said))
         for listing in [unmet.pop(image_id) for image_id in sorted(catalog.away) if image_id in self.gone]:
             stock.dropped[Reason.MISSING_FILE] += 1
             stock.left_out.append(listing.left_out(Reason.MISSING_FILE))

@@ -120,8 +120,9 @@ class PictureAccess:
             return self._store.read(image_id)
         if reason := self.lack(image_id):
             raise UnusableImageError(reason)
-        data = read_listed_file(self._catalog().usable[image_id].location)
-        if isinstance(data, Reason) or sha256(data) != image_id:  # The file changed under a running build.
+        data = read_listed_file((listing := self._catalog().usable[image_id]).location)
+        if isinstance(data, Reason) or sha256(data) != image_id:  # The file went or changed under a running build.
+            self._lost[image_id] = listing, Reason.MISSING_FILE
             raise UnusableImageError(Reason.MISSING_FILE)
         return data
 
@@ -150,11 +151,12 @@ class PictureAccess:
 
     def provenance(self, image_id: str) -> Picture:
         """With any corrections that the corpora have had since it was stored, and the credits in its own file."""
-        listing = None if image_id in self._store else self._catalog().listings.get(image_id)
-        picture = listing.picture(image_id) if listing else self._store.picture(image_id)
-        if picture.origin == "generated":
-            return picture
-        picture = self._rows().corrected(picture) if picture.origin == "retrieved" else picture
+        stored = self._store.picture(image_id) if image_id in self._store else None
+        if stored and stored.origin == "generated":
+            return stored
+        listing = self._catalog().listings.get(image_id)
+        picture = stored or (listing.picture(image_id) if listing else self._store.picture(image_id))
+        picture = self._rows().corrected(picture, listing) if picture.origin == "retrieved" else picture
         # An index may hold credits that were decoded wrongly.
         lacking = [name for name in _CREDITS if "\ufffd" in (getattr(picture, name) or "\ufffd")]
         if not lacking or self.lack(image_id):

@@ -60,9 +60,9 @@ class SearchableRows:
         """Of a row that is not masked."""
         return self._read(self._by_shard[shard], row)[0]
 
-    def corrected(self, picture: Picture) -> Picture:
-        """A retrieved picture's provenance, by all that the corpora say of it now."""
-        listings = self._listings_of(picture.image_id)
+    def corrected(self, picture: Picture, listed: Listing | None) -> Picture:
+        """A retrieved picture's provenance, by all that the corpora say of it now. No shard need hold `listed`."""
+        listings = list(dict.fromkeys(filter(None, [listed, *self._listings_of(picture.image_id)])))
         current = merge_listings(listings).picture(picture.image_id) if listings else picture
         keys = [int(picture.image_id[:16], 16), *(url_key(each.source_url) for each in listings if not each.path)]
         keys += [] if listings else [url_key(picture.source_url)]

@@ -59,6 +59,11 @@ class Manifest(BaseModel):
     models: list[dict[str, str | None]]
     files: dict[_FileName, str]
 
+    @property
+    def name(self) -> str:
+        settings = self.config.get("release")
+        return str(settings.get("name", "")) if isinstance(settings, dict) else ""
+
 
 def read_manifest(release: Path) -> Manifest:
     path = release / MANIFEST
@@ -133,7 +138,7 @@ def wrong_columns(path: Path, schema_for: Callable[[pa.DataType], pa.Schema]) ->
 
 def read_labels(release: Path, table: Table) -> list[Row]:
     """Every column but the pictures."""
-    paths, rows = _whole_files(release, f"data/{table.name}/", partial(table_schema, table)), []
+    paths, rows = whole_files(release, f"data/{table.name}/", partial(table_schema, table)), []
     for path in paths:
         with _reading(path):
             rows += read_parquet(path, lambda name: name not in table.picture_columns)
@@ -147,12 +152,12 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 
 def read_images(release: Path) -> dict[str, Row]:
-    [path] = _whole_files(release, IMAGES, lambda _: IMAGES_SCHEMA)[:1]
+    [path] = whole_files(release, IMAGES, lambda _: IMAGES_SCHEMA)[:1]
     with _reading(path):
         return {row["image_id"]: row for row in read_parquet(path)}
 
 
-def _whole_files(release: Path, prefix: str, schema_for: Callable[[pa.DataType], pa.Schema]) -> list[Path]:
+def whole_files(release: Path, prefix: str, schema_for: Callable[[pa.DataType], pa.Schema]) -> list[Path]:
     """Damage to Parquet can read as other values, so it takes the hash to tell."""
     hashes = {
         release / name: each for name, each in sorted(read_manifest(release).files.items()) if name.startswith(prefix)

@@ -20,8 +20,6 @@ from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, Row
 from visual_explica.release.variants import Rendering, render
 from visual_explica.release.versions import FIRST_VERSION, compare, list_releases
 
-"""Makes index.html from the version, the rows of images.parquet, and a thumbnail for each image id."""
-
 
 @dataclass(frozen=True)
 class Written:

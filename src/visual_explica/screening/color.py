@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 from PIL import Image
 
 _SIDE = 96
@@ -12,8 +13,12 @@ _GRAY_STRENGTH = 4.5
 _MAX_TONED_STRENGTH = 70
 # Sepia filters applied to real photos stay under this line, and nearly all color photos lie above it.
 _TONED_VARIETY, _TONED_SLOPE, _MAX_TONED_VARIETY = 3.0, 0.25, 12.0
+# Sky and snow are bluish far more often than a print is. Cyanotypes made from real photos stay under this line.
+_BLUISH_SLOPE = 0.15
 # Where color was taken out, pixels lie this close to gray. Snow, fog and concrete in a color photo stray further.
 _DRAINED_STRENGTH = 1.5
+# An editor may give that gray a cast up to this strength. It is then more even still.
+_MAX_CAST, _DRAINED_TO_CAST = 6.0, 1.0
 # Of the pixels without color, few color photos have as large a share drained. With more in color, it is a color photo.
 _MIN_DRAINED, _MAX_COLORED = 0.8, 0.35
 # Black and white are gray in any photo, so only the brightnesses between these tell.
@@ -36,8 +41,7 @@ class Color:
 
     @property
     def is_monochrome(self) -> bool:
-        # Sky and snow are bluish far more often than a print is.
-        slope = 0 if self.is_bluish else _TONED_SLOPE
+        slope = _BLUISH_SLOPE if self.is_bluish else _TONED_SLOPE
         toned = self.variety <= min(_TONED_VARIETY + slope * self.strength, _MAX_TONED_VARIETY)
         selective = self.drained >= _MIN_DRAINED and self.colored <= _MAX_COLORED
         return self.strength <= _GRAY_STRENGTH or (toned and self.strength <= _MAX_TONED_STRENGTH) or selective
@@ -49,9 +53,19 @@ def measure_color(image: Image.Image) -> Color:
     chroma = pixels[:, 1:] - 128
     off_tone = chroma - tones @ np.linalg.lstsq(tones, chroma, rcond=None)[0]
     strength, variety = (round(float(np.percentile(np.hypot(*each.T), 98)), 2) for each in (chroma, off_tone))
+    is_midtone = (pixels[:, 0] > _MIDTONES[0]) & (pixels[:, 0] < _MIDTONES[1])
+    grayish = chroma[is_midtone & (np.hypot(*chroma.T) <= _MAX_CAST)]
+    cast = np.median(grayish, axis=0) if len(grayish) else 0
+    drained, colored = max(
+        _shares(chroma, is_midtone, _DRAINED_STRENGTH), _shares(chroma - cast, is_midtone, _DRAINED_TO_CAST)
+    )
+    return Color(strength, variety, bool(chroma[:, 0].mean() > _GRAY_STRENGTH), colored, drained)
+
+
+def _shares(chroma: npt.NDArray[np.float64], is_midtone: npt.NDArray[np.bool_], within: float) -> tuple[float, float]:
+    """Drained, and colored."""
     distance = np.hypot(*chroma.T)
-    uncolored = distance[(distance <= _GRAY_STRENGTH) & (pixels[:, 0] > _MIDTONES[0]) & (pixels[:, 0] < _MIDTONES[1])]
+    uncolored = distance[is_midtone & (distance <= _GRAY_STRENGTH)]
     # A few pixels say nothing, as at the rim of an object on a white page.
-    drained = (uncolored <= _DRAINED_STRENGTH).sum() / max(len(uncolored), len(pixels) / 10)
-    colored, is_bluish = (distance > _GRAY_STRENGTH).mean(), bool(chroma[:, 0].mean() > _GRAY_STRENGTH)
-    return Color(strength, variety, is_bluish, round(float(colored), 3), round(float(drained), 3))
+    drained = (uncolored <= within).sum() / max(len(uncolored), len(chroma) / 10)
+    return round(float(drained), 3), round(float((distance > _GRAY_STRENGTH).mean()), 3)

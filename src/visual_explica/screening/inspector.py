@@ -15,7 +15,7 @@ from visual_explica.screening.color import Color, measure_color
 from visual_explica.screening.duplicates import Fingerprint, group_copies, take_fingerprint
 from visual_explica.screening.ocr import Reading, TextReader
 
-_APPEARANCE_VERSION, _READING_VERSION = 2, 1
+_APPEARANCE_VERSION, _READING_VERSION = 3, 1
 
 
 @dataclass(frozen=True)

@@ -159,14 +159,15 @@ def test_rs_missing_values_are_empty_cells(tmp_path):
 
 
 def write_bomb(path, kind):
+    """An odd one has categorical columns, or one endless row."""
     if path.suffix == ".parquet":
         rows, text = (20_000_000, "so") if kind == "rows" else (100_000, "x" * 1_000_000)
         column = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int8), [text])
-        return pq.write_table(
-            pa.table(dict.fromkeys(HEADER[1:4], column)), path, store_schema=False, compression="zstd"
-        )
+        table = pa.table(dict.fromkeys(HEADER[1:4], column))
+        return pq.write_table(table, path, store_schema=kind == "odd", compression="zstd")
     pd.DataFrame(ROWS, columns=HEADER).to_excel(clean := path.with_stem("clean"))
-    piece = b"<row><c><v>1</v></c></row>" * 40_000 if kind == "rows" else b" " * 20_000_000
+    cell = b"<c><v>1</v></c>"
+    piece = {"rows": b"<row>%b</row>" % cell * 40_000, "bytes": b" " * 20_000_000, "odd": cell * 250_000}[kind]
     with zipfile.ZipFile(clean) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bomb:
         for name in source.namelist():
             before, end, after = source.read(name).partition(b"</sheetData>")
@@ -176,7 +177,7 @@ def write_bomb(path, kind):
     return None
 
 
-@pytest.mark.parametrize("kind", ["rows", "bytes"])
+@pytest.mark.parametrize("kind", ["rows", "bytes", "odd"])
 @pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
 def test_a_small_file_that_unpacks_past_the_limits_is_refused_unloaded(tmp_path, suffix, kind):
     write_bomb(path := tmp_path / f"bomb.{suffix}", kind)

@@ -74,3 +74,10 @@ def test_reword_refuses_what_would_lose_decisions(released):
     edit(released, CAT, TYPO_FIXED)
     assert "decisions of its own" in cli("reword", released, CAT, COFFEE, expect=2).err
     assert f"Did you mean {CAT!r}" in cli("reword", released, CAT[1:], TYPO_FIXED, expect=2).err
+
+
+def test_a_sentence_may_be_corrected_to_a_known_wording_or_in_two_ways(tmp_path):
+    wordings = Wordings(tmp_path / "sentences.json")
+    wordings.record([(0, "He mised it.", "A"), (1, "He missed it.", "B"), (2, "He mised it.", "C")])
+    wordings.record([(0, "He missed it.", "A"), (1, "He missed it.", "B"), (2, "It left.", "C")])
+    assert wordings.successors(["He mised it."]) == dict.fromkeys(["He missed it.", "It left."], "He mised it.")

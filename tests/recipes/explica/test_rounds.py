@@ -290,3 +290,10 @@ def test_a_cut_off_last_line_is_set_aside_and_a_damaged_earlier_one_is_named(log
     path.write_bytes(b"{\n" + path.read_bytes())
     with pytest.raises(InputError, match="line 1 is not a decision"):
         PickLog(path)
+
+
+def test_a_search_that_found_nothing_does_not_stand_in_for_a_tie_break(log):
+    review = Review(log, annotators=2)
+    review.photos = list("pqr")
+    assert review.vote("none", "none", better_query="ducks").offer.source is Supply.GENERATED
+    assert review.vote(0, 1).offer.tie_break

@@ -1,5 +1,6 @@
 """A corpus that is a folder of pictures, with tables of their licenses in it or in its subfolders."""
 
+import logging
 import os
 import re
 import unicodedata
@@ -13,12 +14,14 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import visible_files
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
-from visual_explica.core.tables import Line, read_table
+from visual_explica.core.tables import Line, MissingColumnError, read_table
 from visual_explica.corpus.columns import read_listing
 from visual_explica.corpus.corpus import ListedCorpus, NumberedRows, every_row
 from visual_explica.corpus.licenses import UNKNOWN
 from visual_explica.pictures.decoder import MAX_BYTES
 from visual_explica.pictures.records import Listing
+
+log = logging.getLogger(__name__)
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 # Some of these cannot be read. They are listed all the same, so that each is named and counted.
@@ -37,7 +40,7 @@ _COLUMNS = {
     "title": (),
     "copyright": (),
 }
-_FILE_NAME = re.compile(r".+\.[A-Za-z]{3,4}")
+_FILE_NAME = re.compile(f".+({'|'.join(map(re.escape, _IMAGE_SUFFIXES))})", re.IGNORECASE)
 
 
 class Folder(ListedCorpus):
@@ -60,7 +63,8 @@ class Folder(ListedCorpus):
         for path in files:
             alike[_comparable(path)].append(path)
         listings, unlisted = [], dict.fromkeys(path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES)
-        for line in (line for table in self._tables(files) for line in self._read(table)):
+        tables = self._tables(files)
+        for line in (line for table in tables for line in self._read(table, tables)):
             path = _path(folder, line)
             if path not in (found := alike[_comparable(path)]) and len(found) == 1:
                 [path] = found
@@ -84,10 +88,18 @@ class Folder(ListedCorpus):
             )
         return tables
 
-    def _read(self, table: Path) -> list[Line]:
-        lines = read_table(table, _COLUMNS, ["file_name"], _FILE_NAME)
-        if lines and not self._config.allow_unknown_licenses and not {"license", "license_url"} & lines[0].cells.keys():
-            raise InputError(f"{table}: found no column named license or license_url.")
+    def _read(self, table: Path, tables: Sequence[Path]) -> list[Line]:
+        """A table below another may be about something else, such as a camera's settings."""
+        try:
+            lines = read_table(table, _COLUMNS, ["file_name"], _FILE_NAME)
+            has_licenses = not lines or {"license", "license_url"} & lines[0].cells.keys()
+            if not has_licenses and not self._config.allow_unknown_licenses:
+                raise MissingColumnError(f"{table}: found no column named license or license_url.")
+        except MissingColumnError as error:
+            if not any(other.parent in table.parent.parents for other in tables):
+                raise
+            log.warning("This table is passed over. %s", error)
+            return []
         return lines
 
     def _identify(self, listing: Listing) -> Listing:

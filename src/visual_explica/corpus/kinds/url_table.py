@@ -22,9 +22,10 @@ from visual_explica.corpus.kinds.folder import holds_pictures
 
 _SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
-_BATCH_ROWS = 10_000
+# Few, because one long stored value may stand in every row.
+_BATCH_ROWS = 256
 _READ_BUFFER = 8_000_000
-_URL = re.compile(r"https?://\S+", re.IGNORECASE)
+_URL = re.compile(r"https?://.+", re.IGNORECASE)
 # A key of our own, for a row whose cells cannot be matched to the columns.
 _MALFORMED = "\0malformed"
 

@@ -1,7 +1,7 @@
 """Decides each sentence's next step. This is a pure function of the pairs, the settings and the decision log."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from visual_explica.recipes.explica.pairs import Pair
 from visual_explica.recipes.explica.picking.claims import grant, list_claims
@@ -74,9 +74,15 @@ class _Case:
         if not self.history.rounds:
             return self._search((), "" if self.history.reopened_after is None else REOPENED)
         last = self.history.rounds[-1]
-        if (last.verdict or last.is_tied) and (typed := self.history.untried_searches()):
-            carried = last.standing_picks if last.calls_for_search else []
-            return self._search(typed, f"Back with a new search, for: {'; '.join(typed)}", carried)
+        if not (last.verdict or last.is_tied) or not (typed := self.history.untried_searches()):
+            return self._follow(last)
+        carried = last.standing_picks if last.calls_for_search else []
+        search = self._search(typed, f"Back with a new search, for: {'; '.join(typed)}", carried)
+        # A search that finds nothing leaves no round behind, so it must not stand in the way of what else was due.
+        due = self._follow(last)
+        return replace(search, otherwise=due) if isinstance(search, Find) and not isinstance(due, Find) else search
+
+    def _follow(self, last: PickRound) -> Step:
         if last.verdict == NONE_FITS:
             # A pick beside a search that has been run already is put to people again.
             return (

@@ -14,11 +14,19 @@ _ALIKE = 0.8
 
 
 class _Stay(BaseModel):
-    """`came` and `left` count the table's changes. `places` are its pairs' ids, each with its partner there."""
+    """`came`, `left` and `joined` count the table's changes. `joined` is when it last got a new partner.
+
+    `places` are its pairs' ids, each with its partner there.
+    """
 
     came: int
     left: int | None = None
+    joined: int = 0
     places: list[tuple[str, str]] = []
+
+    @property
+    def partners(self) -> set[str]:
+        return {partner for _, partner in self.places}
 
 
 _STAYS = TypeAdapter(dict[str, _Stay])
@@ -39,7 +47,7 @@ class Wordings:
         for pair_id, first, second in pairs:
             places[first].append((str(pair_id), second))
             places[second].append((str(pair_id), first))
-        now = 1 + max((stay.left or stay.came for stay in self._stays.values()), default=0)
+        now = 1 + max((stay.left or max(stay.came, stay.joined) for stay in self._stays.values()), default=0)
         for sentence in known:
             self._stays.setdefault(sentence, _Stay(came=0))
         for sentence, stay in self._stays.items():
@@ -47,7 +55,9 @@ class Wordings:
                 stay.left = now
         for sentence, found in places.items():
             before = self._stays.get(sentence)
-            self._stays[sentence] = _Stay(came=before.came if before and not before.left else now, places=found)
+            stay = self._stays[sentence] = _Stay(came=now, joined=now, places=found)
+            if before and not before.left:
+                stay.came, stay.joined = before.came, now if stay.partners - before.partners else before.joined
         write_if_changed(self._path, _STAYS.dump_json(self._stays, indent=1))
 
     def departed(self, sentences: Iterable[str]) -> list[str]:
@@ -55,22 +65,18 @@ class Wordings:
 
     def successors(self, departed: Iterable[str]) -> dict[str, str]:
         """By the sentence that has come in its place or is like it, each departed one that has such."""
-        matches = []
+        present, matches = {new: stay for new, stay in self._stays.items() if not stay.left}, []
         for old in departed:
             gone = self._stays[old]
-            later = {new: stay for new, stay in self._stays.items() if not stay.left and stay.came > gone.came}
-            placed = [
-                new for new, stay in later.items() if stay.came >= (gone.left or 0) and _share_a_place(gone, stay)
-            ]
-            for new in {*placed, *difflib.get_close_matches(old, later, cutoff=_ALIKE)}:
-                matches.append((-difflib.SequenceMatcher(None, old, new).ratio(), new, old))
+            since = {new: stay for new, stay in present.items() if stay.joined >= (gone.left or 0)}
+            # Ids shift in a table that has none of its own, so the same partner is the surer sign.
+            beside = {new for new, stay in since.items() if stay.partners & gone.partners}
+            later = [new for new, stay in present.items() if stay.came > gone.came]
+            same_id = {new for new in later if new in since and dict(since[new].places).keys() & dict(gone.places)}
+            for new in {*beside, *same_id, *difflib.get_close_matches(old, later, cutoff=_ALIKE)}:
+                matches.append((-difflib.SequenceMatcher(None, old, new).ratio(), new, old, new in beside))
         found: dict[str, str] = {}
-        for _, new, old in sorted(matches):
-            if new not in found and old not in found.values():
+        for _, new, old, is_beside in sorted(matches):
+            if new not in found and (is_beside or old not in found.values()):
                 found[new] = old
         return found
-
-
-def _share_a_place(one: _Stay, other: _Stay) -> bool:
-    """The same pair id, or the same partner, since ids shift in a table that has none of its own."""
-    return any(ours[0] == theirs[0] or ours[1] == theirs[1] for ours in one.places for theirs in other.places)

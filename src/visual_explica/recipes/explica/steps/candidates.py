@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
 
-from visual_explica.core.errors import InputError
+from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.models import public_name
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
@@ -89,7 +89,12 @@ class Shortlister:
         sentence, config = find.offer.sentence, self._config.screening
         room, screener = max(1, size - len(find.offer.carried)), Screener(self._inspector, suspicions)
         rules = screening_rules(config, sentence)
-        shortlist = screener.shortlist(ranking, rules, room, find.avoid, distinct=config.near_duplicates)
+        try:
+            shortlist = screener.shortlist(ranking, rules, room, find.avoid, distinct=config.near_duplicates)
+        except ServiceError as error:
+            if self._judge is self.embedder or config.model not in str(error):
+                raise
+            raise ServiceError(f"{error} It screens the candidates: --set screening.model=FOLDER.") from error
         judged = (*shortlist.rejected, *shortlist.kept)
         self._pictures.keep(each.image_id for each in judged)
         self.rejects.add(sentence, (each for each in judged if OUT_OF_REACH.isdisjoint(each.reasons)))

@@ -37,12 +37,14 @@ _COMMANDS = {
         leading.ban,
         leading.import_answers,
     ),
-    "Try one stage": (inspecting.pairs, inspecting.queries, inspecting.search, inspecting.screen),
+    "Try one stage": (inspecting.pairs, inspecting.queries, inspecting.dates, inspecting.search, inspecting.screen),
     "Use a release": (releases.verify, releases.diff, releases.publish, evaluating.evaluate, evaluating.score),
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        # An EDTF date may begin with a minus.
+        _parsing = {"ignore_unknown_options": _command is inspecting.dates}
+        app.command(rich_help_panel=_panel, context_settings=_parsing)(_command)
 
 
 class _AboveProgressBars(logging.Handler):

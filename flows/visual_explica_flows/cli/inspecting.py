@@ -41,6 +41,21 @@ def queries(file: Table, assignments: Assignments = None) -> None:
             print_json_line(**forms, query=search_text(each, config.text), prompt=generation_prompt(each))
 
 
+def dates(
+    texts: Annotated[list[str], typer.Argument(metavar="TEXT...", help="One date each.", show_default=False)],
+) -> None:
+    """Print the years that surely hold each written date, or why it is not understood."""
+    from visual_explica.recipes.chronology.dates.reading import read_date
+    from visual_explica.recipes.chronology.dates.spans import DateError
+
+    for text in texts:
+        try:
+            span = read_date(text)
+            print_json_line(text=text, year_from=span.first, year_to=span.last, problem=None)
+        except DateError as error:
+            print_json_line(text=text, year_from=None, year_to=None, problem=str(error))
+
+
 def search(
     workspace: WorkspaceArgument,
     texts: Annotated[list[str], typer.Argument(metavar="TEXT...", help="One query each.", show_default=False)],

@@ -1,0 +1,1 @@
+"""After Seeing Time: can a model tell when a picture is from?"""

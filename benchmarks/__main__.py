@@ -7,9 +7,9 @@ import sys
 from visual_explica.core.environment import prepare_environment
 
 GROUPS = {
-    "quality": ("names", "queries", "screening"),
+    "quality": ("names", "queries", "screening", "visible_dates", "fine_tuning"),
     "speed": ("embedding", "search", "download", "end_to_end", "ocr", "commands"),
-    "scale": ("indexing", "annotation", "pairs", "copies"),
+    "scale": ("indexing", "annotation", "pairs", "copies", "sampling"),
 }
 
 if __name__ == "__main__":

@@ -38,7 +38,14 @@ _COMMANDS = {
         leading.import_answers,
     ),
     "Try one stage": (inspecting.pairs, inspecting.queries, inspecting.dates, inspecting.search, inspecting.screen),
-    "Use a release": (releases.verify, releases.diff, releases.publish, evaluating.evaluate, evaluating.score),
+    "Use a release": (
+        releases.verify,
+        releases.diff,
+        releases.publish,
+        evaluating.evaluate,
+        evaluating.score,
+        evaluating.export,
+    ),
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:

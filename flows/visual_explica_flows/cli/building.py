@@ -10,11 +10,13 @@ import typer
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
+from visual_explica.core.settings import RecipeConfig
 from visual_explica.core.status import list_stages
 from visual_explica.core.watchdog import end_children_with_this_process
-from visual_explica.core.workspace import Workspace
+from visual_explica.core.workspace import DEFAULT_RECIPE, Workspace
+from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
-from visual_explica.recipes.registry import recipe_named
+from visual_explica.recipes.registry import RECIPES, recipe_named
 from visual_explica_flows.cli.options import AsJson, Assignments, Corpora, Ids, WorkspaceArgument, changed_settings
 from visual_explica_flows.cli.output import print_json_line, print_stages, print_status
 
@@ -29,13 +31,19 @@ class Preset(StrEnum):
     PAPER = "paper"
 
 
+RecipeName = StrEnum("RecipeName", {name: name for name in RECIPES})  # type: ignore[misc]
+
+RecipeOption = Annotated[
+    RecipeName | None, typer.Option(help="explica, the default, pictures sentence pairs. chronology dates pictures.")
+]
 PairsOption = Annotated[str | None, typer.Option(metavar="FILE", help="ExpliCa's CSV, or your own table of pairs.")]
-ReviewOption = Annotated[Review | None, typer.Option(help="Who picks: people, or the best score for a draft.")]
-Partial = Annotated[bool, typer.Option("--partial", help="Release the ready pairs even though others are pending.")]
+ReviewOption = Annotated[Review | None, typer.Option(help="Who picks or checks: people, or nobody for a draft.")]
+Partial = Annotated[bool, typer.Option("--partial", help="Release what is ready even though the rest is pending.")]
 
 
 def demo(
     workspace: Annotated[Path, typer.Argument(metavar="WORKSPACE", help="Where to build it.")] = Path("demo-workspace"),
+    recipe: RecipeOption = None,
     pairs: PairsOption = None,
     ids: Ids = None,
     corpus: Corpora = None,
@@ -44,33 +52,38 @@ def demo(
     assignments: Assignments = None,
 ) -> None:
     """Build the bundled sample, with no service and no account."""
+    from visual_explica.recipes.chronology.demo import write_dated_sample
     from visual_explica.recipes.explica.demo import write_sample
 
-    changes = _build_settings(pairs, ids, corpus, review, assignments)
     target = Workspace(workspace)
-    sample = target.root / "sample"
+    kind, sample = _settings_kind(target, recipe), target.root / "sample"
+    changes = _build_settings(kind, pairs, ids, None, corpus, review, assignments)
     if not target.config_file.exists():
-        changes = write_sample(sample) | changes
+        changes = (write_sample if kind is ExplicaConfig else write_dated_sample)(sample) | changes
     elif not sample.is_dir():
         raise InputError(f"{workspace} is another build's workspace. Give the demo a new folder.")
-    _build(workspace, changes, partial)
+    _build(workspace, kind, changes, partial)
 
 
 def init(
     workspace: WorkspaceArgument,
+    recipe: RecipeOption = None,
     preset: Annotated[Preset, typer.Option(help="paper follows the Visual-ExpliCa paper's recipe.")] = Preset.DEFAULT,
 ) -> None:
     """Make a workspace, with a commented visual-explica.toml."""
-
     if (existing := Workspace(workspace).config_file).exists():
         raise InputError(f"{shown(existing)} already exists. Edit it, or choose another folder.")
-    print(f"Wrote {shown(Workspace.create(workspace, ExplicaConfig, PRESETS[preset]).config_file)}")
+    if (kind := recipe_named(recipe).config) is not ExplicaConfig and PRESETS[preset]:
+        raise InputError(f"--preset {preset} is for the explica recipe.")
+    print(f"Wrote {shown(Workspace.create(workspace, kind, PRESETS[preset]).config_file)}")
 
 
 def build(
     workspace: WorkspaceArgument,
+    recipe: RecipeOption = None,
     pairs: PairsOption = None,
     ids: Ids = None,
+    events: Annotated[str | None, typer.Option(metavar="FILE", help="For chronology: a table of dated events.")] = None,
     corpus: Corpora = None,
     review: ReviewOption = None,
     partial: Partial = False,
@@ -83,7 +96,8 @@ def build(
 
     Running it again is always safe. Every option but --partial and --give-up is saved in the workspace.
     """
-    _build(workspace, _build_settings(pairs, ids, corpus, review, assignments), partial, give_up)
+    kind = _settings_kind(Workspace(workspace), recipe)
+    _build(workspace, kind, _build_settings(kind, pairs, ids, events, corpus, review, assignments), partial, give_up)
 
 
 def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
@@ -111,18 +125,44 @@ def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Ass
         print(line)
 
 
+def _settings_kind(workspace: Workspace, recipe: RecipeName | None) -> type[RecipeConfig]:
+    """`label-studio` may have made the workspace before anyone chose its recipe."""
+    own, wanted = recipe_named(workspace.recipe).config, recipe_named(recipe or workspace.recipe).config
+    if wanted is not own and not workspace.is_unused(own):
+        name = workspace.recipe or DEFAULT_RECIPE
+        raise InputError(f"{shown(workspace.root)} is a workspace of the {name} recipe. Give {recipe} a new folder.")
+    return wanted
+
+
 def _build_settings(
-    pairs: str | None, ids: str | None, corpus: list[str] | None, review: Review | None, assignments: list[str] | None
+    kind: type[RecipeConfig],
+    pairs: str | None,
+    ids: str | None,
+    events: str | None,
+    corpus: list[str] | None,
+    review: Review | None,
+    assignments: list[str] | None,
 ) -> dict[str, object]:
-    options = {"pairs.file": pairs, "pairs.ids": ids, "corpus.paths": corpus, "review.mode": review and review.value}
-    return changed_settings(ExplicaConfig, assignments, dict(options))
+    if kind is ExplicaConfig and events:
+        raise InputError("--events is for dated pictures. Add --recipe chronology.")
+    if kind is not ExplicaConfig and (pairs or ids):
+        raise InputError("--pairs and --ids are for the explica recipe, and this is a chronology workspace.")
+    inputs: dict[str, object] = {"pairs.file": pairs, "pairs.ids": ids, "events.file": events, "corpus.paths": corpus}
+    return changed_settings(kind, assignments, inputs | {"review.mode": review and review.value})
 
 
-def _build(root: Path, changes: dict[str, object], partial: bool, give_up: bool = False) -> None:
+def _build(
+    root: Path, kind: type[RecipeConfig], changes: dict[str, object], partial: bool, give_up: bool = False
+) -> None:
+    from visual_explica.recipes.chronology.steps.planning import read_inputs
     from visual_explica.recipes.explica.steps.planning import check_inputs
 
-    check_inputs(Workspace(root).config(ExplicaConfig, changes))
-    workspace = Workspace.create(root, ExplicaConfig, changes)
+    match Workspace(root).config(kind, changes):
+        case ExplicaConfig() as config:
+            check_inputs(config)
+        case ChronologyConfig() as dated:
+            read_inputs(dated)
+    workspace = Workspace.create(root, kind, changes)
     print_status(workspace, _flows().build_visual_explica(str(workspace.root), partial, give_up), max_cases=5)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from visual_explica.core.errors import InputError
 from visual_explica.recipes.registry import recipe_of
 from visual_explica_flows.cli.options import ReleaseArgument
 from visual_explica_flows.cli.output import print_lines
@@ -28,9 +29,15 @@ def diff(
 ) -> None:
     """List the items, credits and files that differ between two releases."""
     from visual_explica.release.files import read_manifest
+    from visual_explica.release.verify import check_hashes
     from visual_explica.release.versions import compare
 
     before, after = read_manifest(old), read_manifest(new)
+    if before.recipe != after.recipe:
+        raise InputError(f"{old} and {new} are releases of different recipes, so they have no items in common.")
+    for release, manifest in ((old, before), (new, after)):
+        for problem in check_hashes(release, manifest):
+            raise InputError(f"{release / problem.file} {problem.cause}. Copy the release again.")
     layout = recipe_of(new).layout
     found, describe = compare(layout, old, new), layout.describe
     files = sorted({name for name, _ in before.files.items() ^ after.files.items()})

@@ -1,13 +1,16 @@
 """Reads CSV and its kin, and notices a stray quote, which would move cells to another row or column."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.files import write_atomically
 
 # Web pages' captions can be long, and a quote left open should still be met before memory runs out.
 csv.field_size_limit(10_000_000)
@@ -76,3 +79,9 @@ def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> It
 def _count_cells(line: str, separator: str) -> int:
     """As if it had no quotes. A separator before a space is part of a text, unless all are written so."""
     return 1 + (line.count(separator) - line.count(f"{separator} ") or line.count(separator))
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    write_atomically(path, text.getvalue())

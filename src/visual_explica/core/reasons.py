@@ -39,6 +39,7 @@ class Reason(StrEnum):
 
     # A candidate is screened out.
     TIME_CUE = "time_cue"
+    VISIBLE_DATE = "visible_date"
     HAS_TEXT = "has_text"
     SENTENCE_LEAK = "sentence_leak"
     MOSTLY_TEXT = "mostly_text"

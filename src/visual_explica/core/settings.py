@@ -1,6 +1,7 @@
 """The settings that recipes share. Each description becomes a comment in `visual-explica.toml`."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -16,6 +17,15 @@ class Section(BaseModel):
 
 
 class CorpusConfig(Section):
+    """A recipe may ask more of a corpus, by column names that are tried in order.
+
+    `OTHER_NAMES` are for the roles that every listing has. `DETAILS` are its own, and one of `NEEDED` must be there.
+    """
+
+    OTHER_NAMES: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    DETAILS: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    NEEDED: ClassVar[tuple[str, ...]] = ()
+
     paths: tuple[str, ...] = Field(
         (), description="Folders with a metadata.csv, URL tables, or output of img2dataset or clip-retrieval."
     )
@@ -116,8 +126,12 @@ class IndexConfig(Section):
 
 
 class RecipeConfig(Section):
-    """A recipe's settings: each field is a section of the file. The class variables hold dotted keys."""
+    """A recipe's settings: each field is a section of the file.
 
+    `NAME` stands at the top of the file, unless it is the default recipe's. The other class variables hold dotted keys.
+    """
+
+    NAME: ClassVar[str | None] = None
     PATHS: ClassVar[tuple[str, ...]] = ("corpus.paths",)
     NAMES_OR_PATHS: ClassVar[tuple[str, ...]] = ("corpus.embeddings_model", "encoder.model", "encoder.pretrained")
 

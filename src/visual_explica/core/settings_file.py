@@ -22,6 +22,13 @@ Changes = Mapping[str, object]
 
 C = TypeVar("C", bound=RecipeConfig)
 
+_RECIPE = "recipe"
+
+
+def read_recipe(path: Path) -> str | None:
+    name = _parse(path).unwrap().get(_RECIPE) if path.is_file() else None
+    return None if name is None else str(name)
+
 
 def parse_assignments(kind: type[RecipeConfig], assignments: Iterable[str]) -> dict[str, object]:
     """Reads `KEY=VALUE` options. A value is TOML if it can be, and plain text otherwise."""
@@ -46,6 +53,7 @@ def parse_assignments(kind: type[RecipeConfig], assignments: Iterable[str]) -> d
 def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
     """The file's settings, or the defaults, under `changes`, with every path made absolute."""
     settings = _parse(path).unwrap() if path else {}
+    settings.pop(_RECIPE, None)
     if path:
         _validate(kind, settings, str(path))
         _map_paths(kind, settings, lambda key, value: _absolute(kind, key, value, path.parent))
@@ -104,6 +112,8 @@ def _unknown(kind: type[RecipeConfig], key: str) -> str:
 def _commented_defaults(kind: type[RecipeConfig], changes: Mapping[str, Mapping[str, object]]) -> tomlkit.TOMLDocument:
     document = tomlkit.document()
     document.add(tomlkit.comment("Settings of a visual-explica build. Relative paths are relative to this file."))
+    if kind.NAME:
+        document.add(_RECIPE, kind.NAME)
     for name, section in kind():
         table = tomlkit.table()
         for key, default in section:

@@ -40,10 +40,30 @@ class CorpusCounts(BaseModel):
             yield f"{index} --set corpus.limit="
 
 
+class RoundCounts(BaseModel):
+    round: int
+    sentences: int
+    answered: int
+
+
+class ReviewCounts(BaseModel):
+    mode: str = ""
+    answers: dict[str, int] = {}
+    rounds: list[RoundCounts] = []
+    annotators: int = 0
+    agreement: float | None = None
+    median_seconds: float | None = None
+
+    def stages(self) -> list[Stage]:
+        alpha = "" if self.agreement is None else f", Krippendorff's alpha {self.agreement}"
+        people = ("Annotators", self.annotators, f"median {self.median_seconds or '?'} s per answer{alpha}")
+        return list_stages({"Answers": self.answers}) + [people] * bool(self.annotators)
+
+
 class Status(BaseModel):
     """What every recipe's status has. `decisions` is the size of the log that it reflects, in bytes.
 
-    `out_of_reach` counts the pictures that hold up a release.
+    `out_of_reach` counts the pictures that hold up a release, and `missing_from` has their folders.
     """
 
     built: bool = False
@@ -52,8 +72,11 @@ class Status(BaseModel):
     label_studio_problem: str | None = None
     notices: list[str] = []
     out_of_reach: dict[Reason, int] = {}
+    missing_from: list[str] = []
     release: str | None = None
     release_is_new: bool = False
+    release_is_draft: bool = False
+    release_is_partial: bool = False
     decisions: int = 0
 
     @classmethod
@@ -73,6 +96,11 @@ class Status(BaseModel):
     @abstractmethod
     def stages(self) -> list[Stage]: ...
 
+    @property
+    @abstractmethod
+    def waiting(self) -> int:
+        """The number of tasks that annotators have to answer."""
+
     def next_steps(self, workspace: Workspace, max_cases: int | None = None) -> list[str]:
         """Lines of text. Those that are indented are to be typed."""
         if not self.built:
@@ -91,12 +119,29 @@ class Status(BaseModel):
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
         """What the recipe waits for, with at most `max_cases` of the cases that need the lead."""
 
+    def _for_annotators(self, workspace: Workspace, count: int, noun: str) -> Iterator[str]:
+        if self.label_studio_problem:
+            yield self.label_studio_problem
+        if not count:
+            return
+        wait = counted(count, noun, "waits", "wait")
+        if self.label_studio_problem:
+            yield f"{wait} for annotators."
+        elif self.label_studio_url:
+            yield f"{wait} for annotators at {self.label_studio_url}"
+            yield "Build again to pull their answers."
+        else:
+            yield f"{wait} to be sent to annotators. Start Label Studio, leave it running, and build again:"
+            yield typed("label-studio", workspace)
+
     def _awaited(self, workspace: Workspace) -> Iterator[str]:
         for reason, count in self.out_of_reach.items():
             cause = "their files are missing" if reason is Reason.MISSING_FILE else "their hosts fail"
             yield f"{count:,} of the indexed pictures cannot be had, because {cause} ({reason})."
         if self.out_of_reach:
-            yield "No release is written until they are back. Build again then. If they are gone for good:"
+            yield from (f"Some were in {folder}" for folder in self.missing_from)
+            yield "No release is written until they are back. Build again then."
+            yield "If they are gone for good, this goes on without those that the workspace has no copy of:"
             yield f"{typed('build', workspace)} --give-up"
 
     def _released(self, workspace: Workspace) -> Iterator[str]:
@@ -104,7 +149,16 @@ class Status(BaseModel):
             path = shown(workspace.releases / self.release)
             since = "" if self.release_is_new else " Nothing has changed since."
             yield f"Release {self.release} is in {path}.{since}"
-            yield from ("Load it in Python:", f'    datasets.load_dataset({path!r}, split="test")')
+            if self.release_is_partial:
+                yield "It is partial: what is still pending is left out."
+            if self.release_is_draft:
+                yield "It is a draft: no person has chosen or checked some or all of its pictures. To have them do so:"
+                yield f"{typed('build', workspace)} --review label-studio"
+            yield from ("Load it in Python:", f'    datasets.load_dataset({self._loaded(path)}, split="test")')
+
+    def _loaded(self, path: str) -> str:
+        """The arguments that name a config of the release."""
+        return repr(path)
 
 
 def list_stages(parts_by_stage: Mapping[str, Mapping[Any, int]]) -> list[Stage]:
@@ -114,6 +168,11 @@ def list_stages(parts_by_stage: Mapping[str, Mapping[Any, int]]) -> list[Stage]:
         for stage, parts in parts_by_stage.items()
         if any(parts.values())
     ]
+
+
+def counted(count: int, noun: str, singular: str, plural: str) -> str:
+    """With the verb that agrees."""
+    return f"1 {noun} {singular}" if count == 1 else f"{count:,} {noun}s {plural}"
 
 
 def typed(command: str, workspace: Workspace) -> str:

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.settings import RecipeConfig
-from visual_explica.core.settings_file import Changes, read_config, write_config
+from visual_explica.core.settings_file import Changes, read_config, read_recipe, write_config
 
 WORKSPACE_FORMAT = 1
+DEFAULT_RECIPE = "explica"
 
 C = TypeVar("C", bound=RecipeConfig)
 
@@ -22,7 +23,6 @@ C = TypeVar("C", bound=RecipeConfig)
 class _Stamp(BaseModel):
     format_version: int
     workspace_id: str = ""
-    recipe: str | None = Field(None, exclude_if=lambda name: name is None)
 
 
 class Workspace:
@@ -56,13 +56,18 @@ class Workspace:
 
     @classmethod
     def create(cls, root: Path, kind: type[RecipeConfig], changes: Changes) -> Self:
-        """Opens the workspace, making it if need be, and saves `changes` in its settings."""
+        """Opens the workspace, making it if need be, and saves `changes` in its settings.
+
+        Another recipe's settings are replaced, so ask `is_unused` first.
+        """
         workspace = cls(root)
         if workspace.root.is_file():
             raise InputError(f"{root} is a file. A workspace is a folder.")
-        if changes or not workspace.config_file.exists():
+        if changes or not workspace._follows(kind):
             workspace.config(kind, changes)
             with workspace.lock():
+                if not workspace._follows(kind):
+                    workspace.config_file.unlink(missing_ok=True)
                 write_config(kind, workspace.config_file, changes)
         return cls.open(root)
 
@@ -73,11 +78,18 @@ class Workspace:
 
     @property
     def recipe(self) -> str | None:
-        return self._read_stamp().recipe
+        return read_recipe(self.config_file)
 
     def config(self, kind: type[C], changes: Changes | None = None) -> C:
         """The settings, as they would be with `changes` saved."""
-        return read_config(kind, self.config_file if self.config_file.exists() else None, changes or {})
+        return read_config(kind, self.config_file if self._follows(kind) else None, changes or {})
+
+    def is_unused(self, kind: type[RecipeConfig]) -> bool:
+        """Whether it could take another recipe than `kind`, its own, with nothing lost."""
+        return self.config(kind) == kind() and not any(each.exists() for each in (self.index, self.decisions))
+
+    def _follows(self, kind: type[RecipeConfig]) -> bool:
+        return self.config_file.exists() and (self.recipe or DEFAULT_RECIPE) == (kind.NAME or DEFAULT_RECIPE)
 
     def decisions_size(self) -> int:
         return self.decisions.stat().st_size if self.decisions.exists() else 0

@@ -48,6 +48,8 @@ class Catalog:
 
     def _add(self, image_id: str, listings: Sequence[Listing], config: CorpusConfig) -> None:
         merged = self.listings[image_id] = merge_listings(listings)
+        if any(each.fault for each in listings):  # A file that was renamed is not one more picture, without a license.
+            listings = [each for each in listings if each.fault or each.place]
         if objection := license_objection(merged.license, config):
             self._drop(merged, objection, len(listings))
         else:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.settings import CorpusConfig
+from visual_explica.core.settings import CorpusConfig, DownloadConfig
 from visual_explica.corpus.columns import Columns
 from visual_explica.pictures.records import Listing
 
@@ -46,6 +46,10 @@ class StreamedCorpus(Corpus):
     @abstractmethod
     def key(self) -> str:
         """Names its content, and the way in which its columns are read."""
+
+    def prepare(self, folder: Path, download: DownloadConfig) -> None:
+        """Comes before its rows are read. It may keep in `folder` what it needs to give the same rows again."""
+        return
 
     @abstractmethod
     def count_rows(self) -> int: ...

@@ -61,7 +61,8 @@ class Ledger:
     def limit(self) -> int:
         return min(self._config.corpus.limit or self.total, self.total)
 
-    def record_total(self) -> None:
+    def prepare(self) -> None:
+        self._corpus.prepare(self._folder, self._config.download)
         if not self._total_file.exists():
             write_atomically(self._total_file, json.dumps(self.total))
 

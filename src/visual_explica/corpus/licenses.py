@@ -108,6 +108,7 @@ def merge_listings(listings: Sequence[Listing]) -> Listing:
     names = ("author", "copyright", "webpage_url")
     ordered = [*stated, *listings]
     credits: dict[str, Any] = {name: next(filter(None, map(attrgetter(name), ordered)), None) for name in names}
+    credits["details"] = tuple(dict.fromkeys(row for each in ordered for row in each.details))
     if disagree(each.license for each in stated):
         said = " but ".join(f"{each.license_note or each.license} in {each.place or each.location}" for each in stated)
         credits |= {"license": CONFLICT, "license_note": said}

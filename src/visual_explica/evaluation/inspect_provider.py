@@ -18,7 +18,10 @@ _MAX_TOKENS = 256
 
 @modelapi(name=PROVIDER)
 class TransformersProvider(ModelAPI):
-    """With `likelihood`, the reply is the likeliest option, followed by every option's log-likelihood as metadata."""
+    """With `likelihood`, the reply is the likeliest option, followed by every option's log-likelihood as metadata.
+
+    A question without options is answered in the usual way.
+    """
 
     def __init__(
         self,
@@ -47,14 +50,15 @@ class TransformersProvider(ModelAPI):
     def _answer(self, message: ChatMessage, config: GenerateConfig) -> ModelOutput:
         sources = [part.image for part in message.content if isinstance(part, ContentImage)]
         images = [decode(_read(source)) for source in sources]
+        options = (message.metadata or {}).get("options")
         with self._lock:
-            if not self._likelihood:
+            if not self._likelihood or not options:
                 seed = int(digest(config.seed, message.text, config.temperature)[:8], 16)
                 text = self._model.reply(
                     images, message.text, config.temperature or 0, config.max_tokens or _MAX_TOKENS, seed
                 )
                 return ModelOutput.from_content(self.model_name, text)
-            scores = self._model.log_likelihoods(images, message.text, (message.metadata or {})["options"])
+            scores = self._model.log_likelihoods(images, message.text, options)
         output = ModelOutput.from_content(self.model_name, f"Answer: {max(scores, key=scores.__getitem__)}")
         return output.model_copy(update={"metadata": {"log_likelihoods": scores}})
 

@@ -59,7 +59,7 @@ def exact_option(task: str) -> Scorer:
     """Accuracy over all items. `visual-explica evaluate` adds the other metrics."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        answer = _REGISTERED[task].read(state.output.completion)
+        answer = _read(task, state)
         return Score(value=CORRECT if answer == target.text else INCORRECT, answer=answer or "out of format")
 
     return score
@@ -70,10 +70,14 @@ def rating(task: str = "acceptability") -> Scorer:
     """The share of replies that are a rating. `visual-explica evaluate` correlates them with people's."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        answer = _REGISTERED[task].read(state.output.completion)
+        answer = _read(task, state)
         return Score(value=int(answer is not None), answer=answer or "out of format")
 
     return score
+
+
+def _read(task: str, state: TaskState) -> str | None:
+    return _REGISTERED[task].read(state.output.completion, (state.user_prompt.metadata or {}).get("options", ()))
 
 
 @cache

@@ -10,7 +10,7 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, sha256, write_atomically
 from visual_explica.evaluation.tasks import PROMPTS_VERSION, Task, View
 from visual_explica.pictures.decoder import UnusableImageError, decode, encode_jpeg
-from visual_explica.release.files import data_files, read_labels, read_rows
+from visual_explica.release.files import MANIFEST, data_files, read_labels, read_rows
 from visual_explica.release.tables import Row
 
 _CELL = 512
@@ -18,8 +18,20 @@ _GAP = 16
 _QUALITY = 92
 
 
+def default_tasks(release: Path, tasks: Sequence[Task]) -> list[Task]:
+    """Those that the release has items for, other than the controls. Failing any, all of those."""
+    usual = [task for task in tasks if not task.is_control]
+    return [task for task in usual if data_files(release, task.table)] or usual
+
+
+def require_task(release: Path, task: Task) -> None:
+    if not data_files(release, task.table):
+        raise InputError(f"{release / MANIFEST} lists no items for the task {task.name}. README.md says which it has.")
+
+
 def task_rows(release: Path, task: Task, limit: int | None = None) -> list[Row]:
     """`limit` counts items. It takes whole groups, in a fixed random order, so that gaps can be measured on a few."""
+    require_task(release, task)
     rows = read_labels(release, task.table)
     items = sorted({(digest(row[task.table.group]), row["item_id"]) for row in rows})
     chosen = {item_id for _, item_id in items[:limit]}
@@ -32,7 +44,7 @@ def write_picture_files(release: Path, task: Task, rows: Sequence[Row]) -> dict[
         return {row["key"]: [] for row in rows}
     wanted, folder, files = {row["key"] for row in rows}, user_cache() / "questions", {}
     for row in (row for path in data_files(release, task.table) for row in read_rows(path) if row["key"] in wanted):
-        pictures = [row[each.column]["bytes"] for each in task.table.pictures(row)]
+        pictures = [each.bytes_in(row) for each in task.table.pictures(row)]
         groups = [[picture] for picture in pictures] if task.view is View.SEPARATE else [pictures]
         files[row["key"]] = [
             folder / f"{digest(PROMPTS_VERSION, [f'{sha256(data)}.jpg' for data in group])}.jpg" for group in groups

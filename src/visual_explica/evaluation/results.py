@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, read_record, write_atomically
 from visual_explica.evaluation.scores import Scores
-from visual_explica.evaluation.tasks import Task
+from visual_explica.evaluation.tasks import Overall, Task
 from visual_explica.release.files import read_manifest
 from visual_explica.report.pages import render_page
 
@@ -21,7 +21,8 @@ _GRID = np.linspace(0, 1, 51)
 class Results:
     """`tasks` are all that the release has, in the order of the report."""
 
-    def __init__(self, release: Path, root: Path, tasks: Sequence[Task]) -> None:
+    def __init__(self, release: Path, root: Path, tasks: Sequence[Task], overall: Overall) -> None:
+        self._overall = overall
         self._tasks = tasks
         self.release = release.resolve()
         self._manifest = read_manifest(release)
@@ -34,12 +35,15 @@ class Results:
         write_atomically(
             self.folder / "scores" / f"{scores.task}-{digest(scores.model)[:12]}.json", scores.model_dump_json()
         )
-        everything = [
-            read_record(path, TypeAdapter(Scores), "Delete it, and score that run again.")
-            for path in self.folder.glob("scores/[!.]*.json")
-        ]
-        write_atomically(self.report, self._page(sorted(everything, key=lambda each: each.model)))
+        write_atomically(self.report, self._page(self._stored()))
         return scores
+
+    def overall(self, model: str) -> str | None:
+        return self._overall({each.task: each for each in self._stored() if each.model == model})
+
+    def _stored(self) -> list[Scores]:
+        paths, fix = self.folder.glob("scores/[!.]*.json"), "Delete it, and score that run again."
+        return sorted((read_record(path, TypeAdapter(Scores), fix) for path in paths), key=lambda each: each.model)
 
     def _page(self, scores: Sequence[Scores]) -> str:
         by_task = ((task, [each for each in scores if each.task == task.name]) for task in self._tasks)
@@ -50,6 +54,7 @@ class Results:
             tasks={task: runs for task, runs in by_task if runs},
             models=sorted({each.model for each in scores}),
             is_draft=self._manifest.draft,
+            overall=self.overall,
             density=_density,
         )
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 import numpy.typing as npt
@@ -74,14 +75,40 @@ class Resampler:
         return _ratio(covariance(x, y), np.sqrt(covariance(x, x) * covariance(y, y)))
 
 
+class SharedPictures(Resampler):
+    """For items that overlap, so that no grouping makes them independent.
+
+    It resamples items, and widens the spread of each mean to the variance that counts the covariance of every two items
+    that share a picture (Aronow, Samii and Assenova, 2015). It never narrows it.
+    """
+
+    def __init__(self, items: Sequence[object], pictures: Sequence[Sequence[str]]) -> None:
+        from scipy.sparse import coo_array
+
+        super().__init__(items)
+        numbers = np.unique(list(chain(*pictures)), return_inverse=True)[1]
+        holds = coo_array((np.ones(len(numbers)), (np.repeat(self._groups, list(map(len, pictures))), numbers))).tocsr()
+        self._overlaps = holds @ holds.T > 0
+
+    def mean(self, values: Values | Mask, among: Mask) -> Values:
+        means = super().mean(values, among)
+        errors = np.bincount(self._groups, np.where(among, values - means[0], 0), self._count)
+        if not (alone := errors @ errors) > 0:
+            return means
+        widening = np.sqrt(max(1, errors @ (self._overlaps @ errors) / alone))
+        return np.asarray(np.clip(means[0] + widening * (means - means[0]), values[among].min(), values[among].max()))
+
+
 class Choices:
     """Answers to questions that have one right option."""
 
-    def __init__(self, answers: Sequence[tuple[Row, str | None]], target: Callable[[Row], str], group: str) -> None:
+    def __init__(
+        self, answers: Sequence[tuple[Row, str | None]], target: Callable[[Row], str], resampler: Resampler
+    ) -> None:
         self._rows = [row for row, _ in answers]
         self._given = np.array([answer or OUT_OF_FORMAT for _, answer in answers])
         self._targets = np.array([target(row) for row in self._rows])
-        self._resampler = Resampler([row[group] for row in self._rows])
+        self._resampler = resampler
         self.all = np.ones(len(answers), bool)
 
     def where(self, column: str, value: object) -> Mask:

@@ -27,13 +27,15 @@ class View(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
+    """It has no `options` if they are too many to list."""
+
     prompt: str
     options: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`ask` takes a row, and whether the answer is wanted at once. `read` takes a reply.
+    """`ask` takes a row, and whether the answer is wanted at once. `read` takes a reply and the options.
 
     Without a `target`, no answer is right or wrong, and a row may have several. `split` names a column and its values,
     for each of which `measure` gives an `accuracy_VALUE`. `note` explains the figures. A control runs only on request.
@@ -43,13 +45,17 @@ class Task:
     table: Table
     view: View
     ask: Callable[[Row, bool], Question]
-    read: Callable[[str], str | None]
+    read: Callable[[str, Sequence[str]], str | None]
     target: Callable[[Row], str] | None
     measure: Callable[[Sequence[Answered]], Measures]
     split: tuple[str, Sequence[str]]
     note: str
     temperatures: tuple[float, ...] = (0.0,)
     is_control: bool = False
+
+
+Overall = Callable[[Mapping[str, Scores]], str | None]
+"""Sums up one model's scores, by their tasks' names, in a sentence."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,8 @@ class Reply:
 
 def score_replies(task: Task, model: str, rows: Sequence[Row], replies: Sequence[Reply]) -> Scores:
     by_key, replied = {row["key"]: row for row in rows}, {reply.key for reply in replies}
-    answers = [(by_key[r.key], task.read(r.text)) for r in replies if r.key in by_key and r.text is not None]
+    texts = [(by_key[each.key], each.text) for each in replies if each.key in by_key and each.text is not None]
+    answers = [(row, task.read(text, task.ask(row, False).options)) for row, text in texts]
     return Scores(
         task=task.name,
         model=model,
@@ -77,16 +84,20 @@ def score_replies(task: Task, model: str, rows: Sequence[Row], replies: Sequence
 
 def read_option(options: Mapping[str, Collection[str]], text: str) -> str | None:
     """`options` has the other names of each. Case and punctuation aside, "so, I think" is out of format."""
-    word = " ".join(re.findall(r"[^\W_]+", _final_line(text).casefold()))
+    word = words_of(final_line(text))
     return next((option for option, names in options.items() if word == option or word in names), None)
 
 
+def words_of(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
 def read_number(low: float, high: float, text: str) -> str | None:
-    found = re.fullmatch(r"[^\w-]*([0-9]+(?:[.,][0-9]+)?)\W*", _final_line(text))
+    found = re.fullmatch(r"[^\w-]*([0-9]+(?:[.,][0-9]+)?)\W*", final_line(text))
     return f"{number:g}" if found and low <= (number := float(found[1].replace(",", "."))) <= high else None
 
 
-def _final_line(text: str) -> str:
+def final_line(text: str) -> str:
     """The line after the last "Answer:", or else the last line."""
     *before, tail = _MARKER.split(text)
     lines = [line for line in tail.splitlines() if re.search(r"[^\W_]", line)] or [""]

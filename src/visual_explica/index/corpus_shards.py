@@ -170,7 +170,7 @@ class _Streamed:
 
     def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool) -> Iterator[ShardJob]:
         ledger = Ledger(self.folder.root, self.corpus, self.config)
-        ledger.record_total()
+        ledger.prepare()
         ledger.forget_shards_missing_from({shard.name for shard in self.folder.shards()})
         if (wanted := ledger.to_fetch(retry=retry)).any() or not ledger.refusals.covers(ledger.limit):
             ledger.require_unchanged()

@@ -1,18 +1,21 @@
 """The one way to a picture's bytes and provenance, whether it is in the store or still in a corpus."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache, Notes
-from visual_explica.core.files import digest, sha256
+from visual_explica.core.files import digest, sha256, shown
 from visual_explica.core.progress import bar
 from visual_explica.core.reasons import OUT_OF_REACH, PASSING_FAILURES, Reason
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.fetcher import Fetcher, read_listed_file
+from visual_explica.index.gone import Gone
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.decoder import UnusableImageError, embedded_credits
 from visual_explica.pictures.records import Listing, Picture
@@ -21,6 +24,19 @@ from visual_explica.pictures.store import ImageStore
 # Too few to need a progress bar.
 _FEW = 20
 _DAY = 86_400
+_FOLDERS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Awaited:
+    """Why each cannot be had, by image id, and the first few `folders` in which they were."""
+
+    reasons: Mapping[str, Reason]
+    folders: list[str]
+
+    @property
+    def counts(self) -> Counter[Reason]:
+        return Counter(sorted(self.reasons.values()))
 
 
 @dataclass(frozen=True)
@@ -143,6 +159,17 @@ class PictureAccess:
     def all_out_of_reach(self) -> list[str]:
         """As far as this run has met them."""
         return list(filter(self.out_of_reach, self.away() | self._lost.keys()))
+
+    def wait_for(self, needed: set[str], gone: Gone) -> Awaited:
+        """The pictures that hold up a release: a folder's that are missing, and the `needed` that are out of reach.
+
+        A run that gives up on them records that instead.
+        """
+        gone.record(self.all_out_of_reach())
+        reasons = {image_id: self.out_of_reach(image_id) for image_id in needed | self.away()}
+        awaited = {image_id: reason for image_id, reason in reasons.items() if reason and image_id not in gone}
+        files = (Path(self._catalog().usable[each].location) for each in self.away().intersection(awaited))
+        return Awaited(awaited, sorted({shown(file.parent) for file in files})[:_FOLDERS_NAMED])
 
     def retry_soon(self, image_ids: Iterable[str]) -> None:
         """Has the next run try these again, since something waits for them."""

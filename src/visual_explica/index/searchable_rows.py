@@ -60,6 +60,11 @@ class SearchableRows:
         """Of a row that is not masked."""
         return self._read(self._by_shard[shard], row)[0]
 
+    def every_listing(self) -> list[Listing]:
+        """One for each picture that is not masked, with what all its rows say."""
+        found = (self.listing(part.shard, row) for part in self.parts for row in np.flatnonzero(part.admitted).tolist())
+        return [merge_listings([each, *self._listings_of(each.image_id)]) if each.image_id else each for each in found]
+
     def corrected(self, picture: Picture, listed: Listing | None) -> Picture:
         """A retrieved picture's provenance, by all that the corpora say of it now. No shard need hold `listed`."""
         listings = list(dict.fromkeys(filter(None, [listed, *self._listings_of(picture.image_id)])))

@@ -12,6 +12,8 @@ from visual_explica.core.reasons import Reason
 Vectors = npt.NDArray[np.float32]
 """Embeddings of unit length."""
 
+Details = tuple[tuple[str, str], ...]
+
 # A generated picture has no license of its own. The terms of the release and of the model apply.
 GENERATED_LICENSE = "generated"
 
@@ -41,6 +43,7 @@ class Listing:
     """A picture as a corpus lists it, before its bytes are at hand. They are at `path`, or else at `source_url`.
 
     `fault` is why its row gives no picture. `place` is that row, and `license_note` what it says, for messages.
+    `details` has the cells that a recipe asked for, by their roles, from each row that lists the picture.
     """
 
     license: str
@@ -55,6 +58,7 @@ class Listing:
     fault: Reason | None = None
     place: str | None = None
     license_note: str | None = None
+    details: tuple[Details, ...] = ()
 
     @property
     def location(self) -> str:
@@ -63,7 +67,8 @@ class Listing:
     def left_out(self, reason: Reason) -> str:
         """A line that names it."""
         said = f": {self.license_note}" if reason is Reason.LICENSE_CONFLICT and self.license_note else ""
-        return f"{f'{self.place}: ' if self.place else ''}{self.location} is left out ({reason}{said})."
+        fix = " Correct the one that is wrong." if said else ""
+        return f"{f'{self.place}: ' if self.place else ''}{self.location} is left out ({reason}{said}).{fix}"
 
     def picture(self, image_id: str) -> Picture:
         return Picture.model_validate(asdict(self) | {"image_id": image_id})

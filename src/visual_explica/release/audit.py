@@ -37,17 +37,20 @@ def surface_features(image: Row, rendering: Rendering) -> list[float]:
 def audit_shortcuts(
     table: Table, rows: Sequence[Row], targets: Sequence[str], features: Mapping[str, Sequence[float]]
 ) -> list[Finding]:
-    """Tries each column in `targets`, from `features` by image id. A group stays in one fold, lest it leak."""
-    groups = np.unique([str(row[table.group]) for row in rows], return_inverse=True)[1]
-    if len(set(groups)) < MIN_GROUPS:
-        return []
-    inputs = np.array([[x for each in table.pictures(row) for x in features[each.image_id]] for row in rows], float)
-    labels = {target: np.array([row[target] for row in rows]) for target in targets}
-    return [
-        _assess(target, values, _predict(inputs, values, groups), groups)
-        for target, values in labels.items()
-        if len(set(values)) > 1
-    ]
+    """Tries each column in `targets`, from `features` by image id."""
+    inputs = [[x for each in table.pictures(row) for x in features[each.image_id]] for row in rows]
+    groups = [row[table.group] for row in rows]
+    return list(filter(None, (audit(target, inputs, [row[target] for row in rows], groups) for target in targets)))
+
+
+def audit(
+    target: str, inputs: Sequence[Sequence[float]], labels: Sequence[object], groups: Sequence[object]
+) -> Finding | None:
+    """A group stays in one fold, lest it leak. None if there are too few, or all labels are the same."""
+    numbers, values = np.unique([str(group) for group in groups], return_inverse=True)[1], np.array(labels)
+    if len(set(numbers)) < MIN_GROUPS or len(set(labels)) < 2:
+        return None
+    return _assess(target, values, _predict(np.array(inputs, float), values, numbers), numbers)
 
 
 def _predict(inputs: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

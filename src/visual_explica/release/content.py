@@ -37,7 +37,7 @@ class Description:
 
 @dataclass(frozen=True)
 class Content:
-    """`rows` are by table, without their pictures. `settings` are all of the build's, made fit to be published.
+    """`rows` are by their table's label, without their pictures. `settings` are the build's, fit to be published.
 
     `card` is also called with no version and no renderings, and that text is part of the release's identity.
     """
@@ -55,8 +55,17 @@ class Content:
     gallery: Document
 
     @property
+    def is_draft(self) -> bool:
+        return any(image["selected_by"] == "model" for image in self.images)
+
+    @property
+    def tables(self) -> list[Table]:
+        """Those that get files."""
+        return [table for table in self.layout.tables if self.rows[table.label]]
+
+    @property
     def items(self) -> list[Row]:
-        return [row for table in self.layout.item_tables for row in self.rows[table.name]]
+        return [row for table in self.layout.item_tables for row in self.rows[table.label]]
 
 
 def front_matter(name: str, license: str | None, tags: Sequence[str], tables: Sequence[Table]) -> str:
@@ -69,8 +78,11 @@ def front_matter(name: str, license: str | None, tags: Sequence[str], tables: Se
         "tags": list(tags),
         # The first config picks the loader for all, so the tar shards stay out of this list.
         "configs": [
-            {"config_name": table.name, "data_files": [{"split": "test", "path": f"data/{table.name}/test-*.parquet"}]}
-            for table in tables
+            {
+                "config_name": config,
+                "data_files": [{"split": t.split, "path": f"{t.prefix}*.parquet"} for t in tables if t.name == config],
+            }
+            for config in dict.fromkeys(table.name for table in tables)
         ],
     }
     return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from visual_explica.release.content import Content
 from visual_explica.release.files import table_schema
+from visual_explica.release.tables import Table
 
 _CROISSANT_TERMS = (
     "arrayShape", "citeAs", "column", "containedIn", "equivalentProperty", "extract", "field", "fileObject",
@@ -36,7 +37,7 @@ _FORMATS = {"parquet": "application/x-parquet", "tar": "application/x-tar"}
 
 def write_croissant(content: Content, version: str, hashes: Mapping[str, str], id_type: pa.DataType) -> str:
     """`hashes` has the data files, by their paths in the release."""
-    release, about, tables = content.config, content.description, content.layout.tables
+    release, about, tables = content.config, content.description, content.tables
     pictures = {"@type": "prov:Entity", "name": "The pictures credited in ATTRIBUTION.md"}
     metadata = {
         "@context": _CONTEXT,
@@ -58,8 +59,8 @@ def write_croissant(content: Content, version: str, hashes: Mapping[str, str], i
         "rai:hasSyntheticData": any(image["origin"] == "generated" for image in content.images),
         "prov:wasDerivedFrom": [*({"@id": source} for source in about.sources), pictures],
         "prov:wasGeneratedBy": {"@type": "prov:Activity", "name": "A visual-explica build, as manifest.json describes"},
-        "distribution": [*(_file(*each) for each in hashes.items()), *(_file_set(table.name) for table in tables)],
-        "recordSet": [_record_set(table.name, table_schema(table, id_type)) for table in tables],
+        "distribution": [*(_file(*each) for each in hashes.items()), *(_file_set(table) for table in tables)],
+        "recordSet": [_record_set(table.label, table_schema(table, id_type)) for table in tables],
     }
     return json.dumps(metadata, indent=2, ensure_ascii=False) + "\n"
 
@@ -69,23 +70,27 @@ def _file(path: str, sha256: str) -> dict[str, Any]:
     return {"@type": "cr:FileObject", "@id": path, "name": path, **described}
 
 
-def _file_set(table: str) -> dict[str, Any]:
-    described = {"encodingFormat": _FORMATS["parquet"], "includes": f"data/{table}/test-*.parquet"}
-    return {"@type": "cr:FileSet", "@id": f"{table}-files", "name": f"{table}-files", **described}
+def _file_set(table: Table) -> dict[str, Any]:
+    described = {"encodingFormat": _FORMATS["parquet"], "includes": f"{table.prefix}*.parquet"}
+    return {"@type": "cr:FileSet", "@id": f"{table.label}-files", "name": f"{table.label}-files", **described}
 
 
 def _record_set(table: str, schema: pa.Schema) -> dict[str, Any]:
     fields = []
     for column in schema:
-        is_image = column.type not in _DATA_TYPES
+        is_list = pa.types.is_list(column.type)
+        kind = column.type.value_type if is_list else column.type
+        is_image = kind not in _DATA_TYPES
         source = {"fileSet": {"@id": f"{table}-files"}, "extract": {"column": column.name}}
         fields.append(
             {
                 "@type": "cr:Field",
                 "@id": f"{table}/{column.name}",
                 "name": column.name,
-                "dataType": "sc:ImageObject" if is_image else _DATA_TYPES[column.type],
-                "source": source | ({"transform": {"jsonPath": "bytes"}} if is_image else {}),
+                "dataType": "sc:ImageObject" if is_image else _DATA_TYPES[kind],
+                **({"isArray": True, "arrayShape": "-1"} if is_list else {}),
+                "source": source
+                | ({"transform": {"jsonPath": "[*].bytes" if is_list else "bytes"}} if is_image else {}),
             }
         )
     return {"@type": "cr:RecordSet", "@id": table, "name": table, "key": {"@id": f"{table}/key"}, "field": fields}

@@ -26,9 +26,9 @@ def write_data_files(
     parts = [rows[start : start + ROWS_PER_FILE] for start in range(0, len(rows), ROWS_PER_FILE)]
     for folder in (release / "data" / table.name, release / "shards"):
         folder.mkdir(parents=True, exist_ok=True)
-    for number, part in track(list(enumerate(parts)), f"Writing {table.name} files"):
-        parquet_file = release / "data" / table.name / f"test-{number:05}-of-{len(parts):05}.parquet"
-        shard_file = release / "shards" / f"{table.name}-{number:06}.tar"
+    for number, part in track(list(enumerate(parts)), f"Writing {table.label}"):
+        parquet_file = release / f"{table.prefix}{number:05}-of-{len(parts):05}.parquet"
+        shard_file = release / "shards" / f"{table.label}-{number:06}.tar"
         with pq.ParquetWriter(parquet_file, schema) as parquet, tarfile.open(shard_file, "w") as shard:
             for start in range(0, len(part), _ROWS_PER_GROUP):
                 group = [(row, _pictures(table, row, renderings)) for row in part[start : start + _ROWS_PER_GROUP]]
@@ -43,7 +43,10 @@ def _pictures(table: Table, row: Row, renderings: Mapping[str, Rendering]) -> di
 
 
 def _cells(pictures: Mapping[Shown, Row]) -> Row:
-    return {each.column: cell for each, cell in pictures.items()}
+    cells: Row = {}
+    for each, cell in pictures.items():
+        cells[each.column] = cell if each.place is None else [*cells.get(each.column, ()), cell]
+    return cells
 
 
 def _add_sample(shard: tarfile.TarFile, row: Row, pictures: Mapping[Shown, Row]) -> None:

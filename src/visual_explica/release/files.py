@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import file_sha256
 from visual_explica.core.packed_tables import read_parquet
-from visual_explica.release.tables import ID, IMAGE, IMAGES, Row, Table
+from visual_explica.release.tables import ID, IMAGE, IMAGE_LIST, IMAGES, TEXT_LIST, Layout, Row, Table
 
 RELEASE_FORMAT = 1
 
@@ -100,31 +100,42 @@ def parse_manifest(data: bytes, release: str) -> Manifest:
 
 
 def arrow_schema(columns: Mapping[str, str], id_type: pa.DataType) -> pa.Schema:
-    special = {IMAGE: _IMAGE, ID: id_type}
+    special = {IMAGE: _IMAGE, IMAGE_LIST: pa.list_(_IMAGE), TEXT_LIST: pa.list_(pa.string()), ID: id_type}
     return pa.schema(
         (name, special[kind] if kind in special else pa.type_for_alias(kind)) for name, kind in columns.items()
     )
 
 
+def images_schema(layout: Layout) -> pa.Schema:
+    return pa.schema([*IMAGES_SCHEMA, *arrow_schema(layout.image_columns, pa.string())])
+
+
 def table_schema(table: Table, id_type: pa.DataType) -> pa.Schema:
-    schema = arrow_schema(table.columns, id_type)
+    return with_features(arrow_schema(table.columns, id_type))
+
+
+def with_features(schema: pa.Schema) -> pa.Schema:
     features = {column.name: _feature(column.type) for column in schema}
     return schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
 
 
 def data_files(release: Path, table: Table) -> list[Path]:
     listed = read_manifest(release).files
-    return [release / name for name in sorted(listed) if name.startswith(f"data/{table.name}/")]
+    return [release / name for name in sorted(listed) if name.startswith(table.prefix)]
 
 
 def shard_files(release: Path, table: Table) -> list[Path]:
-    return sorted((release / "shards").glob(f"{table.name}-*.tar"))
+    return sorted((release / "shards").glob(f"{table.label}-*.tar"))
 
 
-def _feature(kind: pa.DataType) -> dict[str, str]:
+def _feature(kind: pa.DataType) -> object:
     """How Hugging Face `datasets` is to read the column."""
     if kind == _IMAGE:
         return {"_type": "Image"}
+    if pa.types.is_list(kind):
+        return [_feature(kind.value_type)]
+    if pa.types.is_struct(kind):
+        return {each.name: _feature(each.type) for each in kind}
     return {"dtype": "float64" if kind == pa.float64() else str(kind), "_type": "Value"}
 
 
@@ -138,7 +149,9 @@ def wrong_columns(path: Path, schema_for: Callable[[pa.DataType], pa.Schema]) ->
 
 def read_labels(release: Path, table: Table) -> list[Row]:
     """Every column but the pictures."""
-    paths, rows = whole_files(release, f"data/{table.name}/", partial(table_schema, table)), []
+    if table.is_optional and not data_files(release, table):
+        return []
+    paths, rows = whole_files(release, table.prefix, partial(table_schema, table)), []
     for path in paths:
         with _reading(path):
             rows += read_parquet(path, lambda name: name not in table.picture_columns)

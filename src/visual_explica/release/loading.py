@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import datasets
 
 
-def load_release(location: str, table: str, layout_of: Callable[[Manifest], Layout]) -> "datasets.Dataset":
+def load_release(location: str, config: str, split: str, layout_of: Callable[[Manifest], Layout]) -> "datasets.Dataset":
     import datasets
 
     root = location.rstrip("/") if "://" in location else str(Path(location).expanduser().resolve())
@@ -24,9 +24,13 @@ def load_release(location: str, table: str, layout_of: Callable[[Manifest], Layo
         manifest = parse_manifest(system.cat_file(path), root)
     except FileNotFoundError:
         raise InputError(f"{location} is not a release: it has no {MANIFEST}.") from None
-    if table not in (tables := {each.name: each for each in layout_of(manifest).tables}):
-        raise InputError(f"There is no config {table!r}. A release has {' and '.join(tables)}.")
+    tables = layout_of(manifest).within(manifest.files).tables
+    if not (named := {each.split: each for each in tables if each.name == config}):
+        names = dict.fromkeys(each.name for each in tables)
+        raise InputError(f"There is no config {config!r}. This release has {' and '.join(names)}.")
+    if (table := named.get(split)) is None:
+        raise InputError(f"The config {config!r} has no split {split!r}. It has {' and '.join(named)}.")
     if "://" not in location:
-        whole_files(Path(root), f"data/{table}/", partial(table_schema, tables[table]))
-    files = [f"{root}/{name}" for name in manifest.files if name.startswith(f"data/{table}/")]
-    return datasets.load_dataset("parquet", data_files={"test": files}, split="test")
+        whole_files(Path(root), table.prefix, partial(table_schema, table))
+    files = [f"{root}/{name}" for name in manifest.files if name.startswith(table.prefix)]
+    return datasets.load_dataset("parquet", data_files={split: files}, split=split)

@@ -1,7 +1,7 @@
 """What a recipe says of its tables. The writer, `verify`, `diff`, Croissant and `load` work from this alone."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Row = dict[str, Any]
@@ -10,25 +10,35 @@ IMAGES = "images.parquet"
 EXCLUSIONS = "exclusions.parquet"
 
 # A column's type is Arrow's name for it, or one of these. An id is int64 if all are whole numbers, and else a string.
-IMAGE, ID = "image", "id"
+IMAGE, IMAGE_LIST, TEXT_LIST, ID = "image", "image list", "text list", "id"
+TEST, TRAIN = "test", "train"
 
 
 @dataclass(frozen=True)
 class Shown:
-    """One of a row's pictures. `column` holds it in Parquet, and `member` ends its name in a shard."""
+    """One of a row's pictures. `column` holds it in Parquet, at `place` if that is a list.
+
+    `member` ends its name in a shard.
+    """
 
     column: str
     member: str
     image_id: str
     is_gray: bool = False
+    place: int | None = None
+
+    def bytes_in(self, row: Row) -> bytes:
+        """Empty if the row lacks them."""
+        cell = row[self.column] if self.place is None else next(iter((row[self.column] or [])[self.place :]), None)
+        return (cell or {}).get("bytes") or b""
 
 
 @dataclass(frozen=True)
 class Table:
-    """What Hugging Face calls a config. Every row has an `item_id`, and a `key` of its own.
+    """One split of what Hugging Face calls a config. Every row has an `item_id`, and a `key` of its own.
 
     Rows with the same value in the column `group` are not independent. A table that `repeats_items` of another has
-    each in several conditions, and adds none.
+    each in several conditions, and adds none. One that `is_optional` has no files when it has no rows.
     """
 
     name: str
@@ -36,10 +46,22 @@ class Table:
     pictures: Callable[[Row], Sequence[Shown]]
     group: str
     repeats_items: bool = False
+    is_optional: bool = False
+    split: str = TEST
+
+    @property
+    def label(self) -> str:
+        """Tells it from the config's other splits, in the names of shards and wherever rows are kept by table."""
+        return self.name if self.split == TEST else f"{self.split}-{self.name}"
+
+    @property
+    def prefix(self) -> str:
+        """Of its Parquet files' paths in the release."""
+        return f"data/{self.name}/{self.split}-"
 
     @property
     def picture_columns(self) -> list[str]:
-        return [name for name, kind in self.columns.items() if kind == IMAGE]
+        return [name for name, kind in self.columns.items() if kind in (IMAGE, IMAGE_LIST)]
 
 
 @dataclass(frozen=True)
@@ -50,12 +72,22 @@ class Problem:
 
 @dataclass(frozen=True)
 class Layout:
-    """`check_labels` gets each table's rows by name, and the exclusions. `describe` gives an item as a line of text."""
+    """`check_labels` gets each table's rows by its label, the exclusions, and the pictures' rows by their ids.
+
+    `describe` gives an item as a line of text. `image_columns` are what the recipe adds to images.parquet.
+    """
 
     tables: tuple[Table, ...]
     exclusion_columns: Mapping[str, str]
-    check_labels: Callable[[Mapping[str, list[Row]], list[Row]], Iterator[Problem]]
+    check_labels: Callable[[Mapping[str, list[Row]], list[Row], Mapping[str, Row]], Iterator[Problem]]
     describe: Callable[[Row], str]
+    image_columns: Mapping[str, str] = field(default_factory=dict)
+    recipe: str | None = None
+
+    def within(self, files: Iterable[str]) -> "Layout":
+        """Without the optional tables that a release with these files lacks."""
+        held = {each.prefix for name in files for each in self.tables if name.startswith(each.prefix)}
+        return replace(self, tables=tuple(each for each in self.tables if each.prefix in held or not each.is_optional))
 
     @property
     def item_tables(self) -> list[Table]:

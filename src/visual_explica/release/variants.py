@@ -1,5 +1,6 @@
 """The released form of each picture, in color and in gray."""
 
+import base64
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,10 @@ class Rendering:
     brightness: float
     saturation: float
     thumbnail: bytes
+
+    @property
+    def thumbnail_url(self) -> str:
+        return "data:image/jpeg;base64," + base64.b64encode(self.thumbnail).decode()
 
     def file(self, *, is_gray: bool) -> Path:
         return self.gray if is_gray else self.color

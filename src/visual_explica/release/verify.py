@@ -17,10 +17,10 @@ from visual_explica.core.templates import web_link
 from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.release.credits import LINKS
 from visual_explica.release.files import (
-    IMAGES_SCHEMA,
     Manifest,
     arrow_schema,
     data_files,
+    images_schema,
     read_images,
     read_labels,
     read_manifest,
@@ -38,14 +38,16 @@ _MAX_GRAY_ERROR = 3
 
 def verify_release(layout: Layout, release: Path) -> list[Problem]:
     """Each group of checks runs only if the one before it passed, because it relies on it."""
+    manifest = read_manifest(release)
+    layout = layout.within(manifest.files)
     return (
-        list(_check_hashes(release, read_manifest(release)))
+        list(check_hashes(release, manifest))
         or list(_check_schemas(layout, release))
         or [*_check_labels(layout, release), *_check_pictures(layout, release)]
     )
 
 
-def _check_hashes(release: Path, manifest: Manifest) -> Iterator[Problem]:
+def check_hashes(release: Path, manifest: Manifest) -> Iterator[Problem]:
     present = {path.relative_to(release).as_posix() for path in visible_files(release)}
     for name, expected in manifest.files.items():
         if name not in present:
@@ -59,7 +61,7 @@ def _check_hashes(release: Path, manifest: Manifest) -> Iterator[Problem]:
 
 def _check_schemas(layout: Layout, release: Path) -> Iterator[Problem]:
     schemas: dict[Path, Callable[[pa.DataType], pa.Schema]] = {
-        release / IMAGES: lambda _: IMAGES_SCHEMA,
+        release / IMAGES: lambda _: images_schema(layout),
         release / EXCLUSIONS: partial(arrow_schema, layout.exclusion_columns),
     }
     for table in layout.tables:
@@ -76,8 +78,8 @@ def _check_schemas(layout: Layout, release: Path) -> Iterator[Problem]:
 
 
 def _check_labels(layout: Layout, release: Path) -> Iterator[Problem]:
-    rows = {table.name: read_labels(release, table) for table in layout.tables}
-    return layout.check_labels(rows, read_parquet(release / EXCLUSIONS))
+    rows = {table.label: read_labels(release, table) for table in layout.tables}
+    return layout.check_labels(rows, read_parquet(release / EXCLUSIONS), read_images(release))
 
 
 def _check_pictures(layout: Layout, release: Path) -> Iterator[Problem]:
@@ -93,10 +95,8 @@ def _check_pictures(layout: Layout, release: Path) -> Iterator[Problem]:
         for data, shard in zip(data_files(release, table), shard_files(release, table), strict=True):
             data_name, shard_name = (path.relative_to(release).as_posix() for path in (data, shard))
             for row, sample in zip_longest(read_rows(data), _samples(shard)):
-                pictures = (
-                    {each: (row[each.column] or {}).get("bytes") or b"" for each in table.pictures(row)} if row else {}
-                )
-                if cause := _picture_fault(pictures, images) or gray.fault(pictures):
+                pictures = {each: each.bytes_in(row) for each in table.pictures(row)} if row else {}
+                if cause := _picture_fault(row, pictures, images) or gray.fault(pictures):
                     yield Problem(data_name, f"item {row['item_id']} {cause}")
                     break
                 if not row or not sample or not _agree(row, pictures, sample):
@@ -104,12 +104,14 @@ def _check_pictures(layout: Layout, release: Path) -> Iterator[Problem]:
                     break
 
 
-def _picture_fault(pictures: Mapping[Shown, bytes], images: Mapping[str, Row]) -> str | None:
+def _picture_fault(row: Row, pictures: Mapping[Shown, bytes], images: Mapping[str, Row]) -> str | None:
     for shown, data in pictures.items():
         if (image := images.get(shown.image_id)) is None:
             return f"has a picture that {IMAGES} does not list"
         if sha256(data) != image["gray_sha256" if shown.is_gray else "sha256"]:
             return f"holds the wrong bytes as {shown.column}"
+        if shown.place is not None and len(row[shown.column]) != sum(each.column == shown.column for each in pictures):
+            return f"has more {shown.column} than ids"
     return None
 
 

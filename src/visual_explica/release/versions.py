@@ -1,5 +1,6 @@
 """What changed between two releases, and the version number that follows from it."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,12 +56,16 @@ def _items(layout: Layout, release: Path, images: Mapping[str, Row]) -> dict[str
     """The pictures' hashes stand in for their bytes."""
 
     def hashes(table: Table, row: Row) -> Row:
-        return {
-            each.column: [images.get(each.image_id, {}).get(name) for name in _PIXEL_COLUMNS]
-            for each in table.pictures(row)
-        }
+        found: Row = defaultdict(list)
+        for each in table.pictures(row):
+            found[each.column] += [images.get(each.image_id, {}).get(name) for name in _PIXEL_COLUMNS]
+        return found
 
-    return {row["key"]: row | hashes(table, row) for table in layout.item_tables for row in read_labels(release, table)}
+    return {
+        row["key"]: row | hashes(table, row) | {"split": table.split}
+        for table in layout.item_tables
+        for row in read_labels(release, table)
+    }
 
 
 def _differing(before: Row, after: Row) -> list[str]:

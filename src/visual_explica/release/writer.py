@@ -3,37 +3,45 @@
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visual_explica.core.files import digest, file_sha256, write_atomically
 from visual_explica.core.progress import track
+from visual_explica.core.status import Status
 from visual_explica.release.content import Content
 from visual_explica.release.credits import write_attribution
 from visual_explica.release.croissant import write_croissant
 from visual_explica.release.data_files import write_data_files
-from visual_explica.release.files import IMAGES_SCHEMA, MANIFEST, Manifest, arrow_schema, read_manifest
+from visual_explica.release.files import MANIFEST, Manifest, arrow_schema, images_schema, read_manifest
 from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, Row
 from visual_explica.release.variants import Rendering, render
 from visual_explica.release.versions import FIRST_VERSION, compare, list_releases
 
-
-@dataclass(frozen=True)
-class Written:
-    version: str
-    is_new: bool
+StatusT = TypeVar("StatusT", bound=Status)
 
 
-def write_release(folder: Path, content: Content, read: Callable[[str], bytes]) -> Written:
-    """Writes nothing if the latest release in `folder` already has this content. `read` gives a picture's source."""
+def release_for(status: StatusT, folder: Path, content: Content, read: Callable[[str], bytes]) -> StatusT:
+    """Writes the release, if it is new, and returns the status that says so."""
+    version, is_new = write_release(folder, content, read)
+    about = {"release_is_new": is_new, "release_is_draft": content.is_draft, "release_is_partial": content.is_partial}
+    return status.model_copy(update={"release": version} | about)
+
+
+def write_release(folder: Path, content: Content, read: Callable[[str], bytes]) -> tuple[str, bool]:
+    """Returns the version, and whether it is new. `read` gives a picture's source.
+
+    Writes nothing if the latest release in `folder` already has this content.
+    """
     card = content.card("", content.images, {})
     inputs = digest(content.items, content.images, content.exclusions, card, content.config.model_dump())
     latest = next(reversed(list_releases(folder)), None)
     if latest and read_manifest(latest).inputs_sha256 == inputs:
-        return Written(latest.name, is_new=False)
+        return latest.name, False
 
     scratch = folder / ".unfinished"
     shutil.rmtree(scratch, ignore_errors=True)
@@ -49,7 +57,7 @@ def write_release(folder: Path, content: Content, read: Callable[[str], bytes]) 
         unfinished.root.rename(folder / version)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return Written(version, is_new=True)
+    return version, True
 
 
 class _Unfinished:
@@ -68,9 +76,9 @@ class _Unfinished:
 
     def write_data(self) -> None:
         content = self._content
-        for table in content.layout.tables:
-            write_data_files(self.root, table, content.rows[table.name], self._renderings, self._id_type)
-        pq.write_table(pa.Table.from_pylist(self._images, IMAGES_SCHEMA), self.root / IMAGES)
+        for table in content.tables:
+            write_data_files(self.root, table, content.rows[table.label], self._renderings, self._id_type)
+        pq.write_table(pa.Table.from_pylist(self._images, images_schema(content.layout)), self.root / IMAGES)
         schema = arrow_schema(content.layout.exclusion_columns, self._id_type)
         pq.write_table(pa.Table.from_pylist(content.exclusions, schema), self.root / EXCLUSIONS)
         self._seal_new_files()
@@ -88,8 +96,9 @@ class _Unfinished:
     def write_manifest(self, version: str, inputs: str) -> None:
         self._seal_new_files()
         manifest = Manifest(
+            recipe=self._content.layout.recipe,
             version=version,
-            draft=any(image["selected_by"] == "model" for image in self._images),
+            draft=self._content.is_draft,
             partial=self._content.is_partial,
             inputs_sha256=inputs,
             config=self._content.settings,

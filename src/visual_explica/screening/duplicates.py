@@ -1,12 +1,14 @@
 """Recognises resized, recompressed and slightly cropped copies of a picture."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
 from PIL import Image
+
+from visual_explica.core.progress import track
 
 _SIDE = 96
 # A perceptual hash survives resizing but not cropping, so each picture is also hashed with its edges trimmed.
@@ -15,6 +17,8 @@ _TRIMS = (0, 5, 10)
 _MAX_DIFFERING_BITS = 8
 # The hash is blind to color, and mean color tells most of those unrelated pairs apart.
 _MAX_COLOR_DIFFERENCE = 24
+# Among thousands of coins, a closer look at every two with like hashes would take days.
+_MAX_SUSPECTS = 8
 
 _Hashes = npt.NDArray[np.uint64]
 _Positions = npt.NDArray[np.intp]
@@ -64,16 +68,36 @@ class Fingerprints:
             found.append(np.unique((whole * count + other)[alike & (whole != other)]))
         return np.divmod(np.unique(np.concatenate(found)), max(count, 1))
 
+    def closest(self, wholes: _Positions, others: _Positions) -> list[tuple[int, int]]:
+        """Of those pairs, the few for each picture whose hashes differ least, each once."""
+        bits = np.full(len(wholes), 64, np.uint8)
+        for crop in self._hashes.T:
+            bits = np.minimum(bits, np.bitwise_count(self._hashes[wholes, 0] ^ crop[others]))
+        order = np.lexsort((bits, wholes))
+        few = order[np.arange(len(order)) - np.searchsorted(wholes[order], wholes[order]) < _MAX_SUSPECTS]
+        return sorted({(min(pair), max(pair)) for pair in zip(wholes[few].tolist(), others[few].tolist(), strict=True)})
 
-def group_copies(fingerprints: Mapping[str, Fingerprint]) -> dict[str, str]:
-    """Maps each image id to the lowest id among its copies, and their copies."""
+
+def group_copies(
+    fingerprints: Mapping[str, Fingerprint], confirm: Callable[[str, str], bool] | None = None
+) -> dict[str, str]:
+    """Maps each image id to the lowest id among its copies, and their copies.
+
+    `confirm` takes a closer look at two ids whose hashes are alike.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     if not fingerprints:
         return {}
-    numbers = {each: number for number, each in enumerate(dict.fromkeys(fingerprints.values()))}
-    edges = Fingerprints(list(numbers)).copies_among_themselves()
+    owners = {fingerprints[image_id]: image_id for image_id in sorted(fingerprints, reverse=True)}
+    numbers, ids = {each: number for number, each in enumerate(owners)}, list(owners.values())
+    edges = (distinct := Fingerprints(list(owners))).copies_among_themselves()
+    if confirm:
+        suspects = track(distinct.closest(*edges), "Comparing look-alikes")
+        confirmed = [(one, other) for one, other in suspects if confirm(*sorted((ids[one], ids[other])))]
+        pairs = np.array(confirmed, np.intp).reshape(-1, 2)
+        edges = pairs[:, 0], pairs[:, 1]
     groups = connected_components(coo_array((np.ones(len(edges[0])), edges), (len(numbers),) * 2), directed=False)[1]
     lowest: dict[int, str] = {}
     return {each: lowest.setdefault(groups[numbers[fingerprints[each]]], each) for each in sorted(fingerprints)}

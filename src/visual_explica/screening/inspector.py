@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 
 from PIL import Image
@@ -13,9 +13,11 @@ from visual_explica.core.cache import Cache
 from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.screening.color import Color, measure_color
 from visual_explica.screening.duplicates import Fingerprint, group_copies, take_fingerprint
+from visual_explica.screening.likeness import LIKENESS_VERSION, is_same_picture, miniature
 from visual_explica.screening.ocr import Reading, TextReader
 
 _APPEARANCE_VERSION, _READING_VERSION = 3, 1
+_MINIATURES = 2000
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Appearance:
         return self.width, self.height
 
 
-_APPEARANCE, _READING = TypeAdapter(Appearance), TypeAdapter(Reading)
+_APPEARANCE, _READING, _VERDICT = TypeAdapter(Appearance), TypeAdapter(Reading), TypeAdapter(bool)
 
 
 class Inspector:
@@ -52,10 +54,18 @@ class Inspector:
                 found[image_id] = self.appearance(image_id).fingerprint
         return found
 
-    def copies(self, image_ids: Iterable[str]) -> dict[str, str]:
-        """Maps each image id to one id for it and all its near duplicates."""
-        distinct = sorted(set(image_ids))
-        return {image_id: image_id for image_id in distinct} | group_copies(self.fingerprints(distinct))
+    def copies(self, image_ids: Iterable[str], *, closely: bool = False) -> dict[str, str]:
+        """Maps each image id to one id for it and all its near duplicates. Objects on a backdrop need `closely`."""
+        distinct, small = sorted(set(image_ids)), lru_cache(_MINIATURES)(lambda each: miniature(self._decode(each)))
+
+        def confirm(one: str, other: str) -> bool:
+            key = ("same picture", LIKENESS_VERSION, one, other)
+            with suppress(UnusableImageError):
+                return self._results.remember(key, _VERDICT, lambda: is_same_picture(small(one), small(other)))
+            return True  # One is gone, so the hashes have the last word.
+
+        found = group_copies(self.fingerprints(distinct), confirm if closely else None)
+        return {image_id: image_id for image_id in distinct} | found
 
     def _decode(self, image_id: str) -> Image.Image:
         return decode(self._read(image_id))

@@ -1,5 +1,6 @@
 """Reads the text in a picture with RapidOCR."""
 
+import re
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -31,10 +32,11 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Reading:
-    """`area` is the share of the picture that the lines cover."""
+    """`area` is the share of the picture that the lines cover. `signs` are Chinese characters that stand alone."""
 
     lines: tuple[str, ...] = ()
     area: float = 0.0
+    signs: str = ""
 
     @property
     def text(self) -> str:
@@ -74,15 +76,19 @@ def _read(engine: Any, image: Image.Image) -> Reading:
 
     pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
     boxes = getattr(engine(pixels, use_det=True, use_cls=False, use_rec=False), "boxes", None)
-    lines, covered = [], Image.new("1", image.size)
+    lines, signs, covered = [], "", Image.new("1", image.size)
     for box in [] if boxes is None else boxes:
         found = engine(get_rotate_crop_image(pixels, _widened(box)), use_det=False, use_cls=False, use_rec=True)
         text = " ".join(getattr(found, "txts", None) or ()).strip()
+        if not text or min(found.scores) < _MIN_CONFIDENCE:
+            continue
         # A lone sign is more often a window, a wheel or a cup.
-        if sum(character.isalnum() for character in text) > 1 and min(found.scores) >= _MIN_CONFIDENCE:
+        if sum(character.isalnum() for character in text) <= 1:
+            signs += "".join(re.findall("[\u3400-\u9fff]", text))
+        else:
             lines.append(text)
             ImageDraw.Draw(covered).polygon([(float(x), float(y)) for x, y in box], fill=1)
-    return Reading(tuple(lines), round(float(np.mean(np.asarray(covered))), 4))
+    return Reading(tuple(lines), round(float(np.mean(np.asarray(covered))), 4), signs)
 
 
 def _widened(box: np.ndarray) -> np.ndarray:

@@ -14,40 +14,38 @@ _MONTH_NUMBER = r"(?:1[0-2]|0?[1-9])"
 _SLASH = " ?[-/.] ?"
 _ORDINAL = "(?:st|nd|rd|th)"
 _YEAR = r"(?:1[89]\d\d|20\d\d)"
+# European pictures were seldom dated in Arabic numerals before this.
+_OLD_YEAR = r"(?:1[4-9]\d\d|20\d\d)"
 _STAGE = "(?:step|day|week|month|year|stage|phase|part|round)"
 _COUNT = "(?:one|two|three|four|five|six|seven|eight|nine|ten)"
 
 # OCR loses and adds spaces, and may read whatever stands beside a cue as one more character.
-_NUMERIC_CUES = re.compile(
-    "|".join(
-        (
-            # A year, but not part of a price, a phone number or a measure.
-            rf"(?<![\d$€£#])(?<!\d{{3}}[-. ]){_YEAR}(?![\d$€£]|[.,]\d\d(?![\d.])| ?(?:m|km|kg|ft|ml|cc|lbs?)\b)",
-            rf"(?<!\d){_YEAR} ?[-\N{{EN DASH}}/] ?{_YEAR}(?!\d)",
-            rf"(?<!\d){_YEAR}[-/. ]?(?:1[0-2]|0[1-9])[-/. ]?(?:3[01]|[12]\d|0[1-9])",
-            rf"(?<!\d)(?:{_DAY}{_SLASH}{_MONTH_NUMBER}|{_MONTH_NUMBER}{_SLASH}{_DAY}){_SLASH}(?:{_YEAR}|\d\d(?!\d))",
-            rf"(?<!\d)\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY}(?!\d)",
-            # A film camera's stamp: '98 7 14, or 7 14 '98.
-            rf"'\d\d ?{_MONTH_NUMBER} ?{_DAY}(?!\d)|(?<!\d){_DAY} ?{_DAY} ?'\d\d(?!\d)",
-            r"(?<!\d\d)(?:2[0-3]|[01]?\d) ?: ?[0-5]\d(?!\d)",
-            r"(?<![\d.])(?:1[0-2]|0?[1-9])(?:[.: ]?[0-5]\d)?[- ]{0,2}[ap]\.?m(?![a-z])",
-            r"(?<!\d)(?:2[0-3]|[01]?\d)h[0-5]\d(?!\d)",
-        )
-    )
+_NUMERIC_DATES = (
+    # A year, but not part of a price, a phone number or a measure.
+    rf"(?<![\d$€£#])(?<!\d{{3}}[-. ]){_YEAR}(?![\d$€£]|[.,]\d\d(?![\d.])| ?(?:m|km|kg|ft|ml|cc|lbs?)\b)",
+    rf"(?<!\d){_YEAR} ?[-\N{{EN DASH}}/] ?{_YEAR}(?!\d)",
+    rf"(?<!\d){_YEAR}[-/. ]?(?:1[0-2]|0[1-9])[-/. ]?(?:3[01]|[12]\d|0[1-9])",
+    rf"(?<!\d)(?:{_DAY}{_SLASH}{_MONTH_NUMBER}|{_MONTH_NUMBER}{_SLASH}{_DAY}){_SLASH}(?:{_YEAR}|\d\d(?!\d))",
+    rf"(?<!\d)\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY}(?!\d)",
+    # A film camera's stamp: '98 7 14, or 7 14 '98.
+    rf"'\d\d ?{_MONTH_NUMBER} ?{_DAY}(?!\d)|(?<!\d){_DAY} ?{_DAY} ?'\d\d(?!\d)",
 )
-_WORD_CUES = re.compile(
-    "|".join(
-        (
-            rf"(?<![a-z]){_MONTH}[-/.,' ]*(?:{_DAY}{_ORDINAL}?|\d\d|{_DAY}{_YEAR})(?!\d)",
-            rf"(?<!\d\d){_DAY}{_ORDINAL}?[-/. ]*(?:of ?)?{_MONTH}(?![a-z])",
-            r"(?<![a-z])(?:earlier|later|yesterday|tomorrow|o'? ?clock)(?![a-z])",
-            r"before|(?<![a-z]{2})after(?![a-z])|(?<![a-z])after(?![a-z]{2})",
-            r"(?:second|minute|hour|day|week|month|year)s? ?(?:ago|later|earlier)",
-            rf"(?<![a-z]{{2}}){_STAGE}[ .:#-]*(?:\d{{1,3}}(?!\d)|{_COUNT}(?![a-z]))",
-            # A lone digit is often lost, or read as a letter.
-            rf"^(?:step|day|week)\W*[ilzsg|]?\W*$|^{_MONTH} ?[il|]$",
-        )
-    )
+_CLOCK_TIMES = (
+    r"(?<!\d\d)(?:2[0-3]|[01]?\d) ?: ?[0-5]\d(?!\d)",
+    r"(?<![\d.])(?:1[0-2]|0?[1-9])(?:[.: ]?[0-5]\d)?[- ]{0,2}[ap]\.?m(?![a-z])",
+    r"(?<!\d)(?:2[0-3]|[01]?\d)h[0-5]\d(?!\d)",
+)
+_WORDED_DATES = (
+    rf"(?<![a-z]){_MONTH}[-/.,' ]*(?:{_DAY}{_ORDINAL}?|\d\d|{_DAY}{_YEAR})(?!\d)",
+    rf"(?<!\d\d){_DAY}{_ORDINAL}?[-/. ]*(?:of ?)?{_MONTH}(?![a-z])",
+)
+_WORDED_CUES = (
+    r"(?<![a-z])(?:earlier|later|yesterday|tomorrow|o'? ?clock)(?![a-z])",
+    r"before|(?<![a-z]{2})after(?![a-z])|(?<![a-z])after(?![a-z]{2})",
+    r"(?:second|minute|hour|day|week|month|year)s? ?(?:ago|later|earlier)",
+    rf"(?<![a-z]{{2}}){_STAGE}[ .:#-]*(?:\d{{1,3}}(?!\d)|{_COUNT}(?![a-z]))",
+    # A lone digit is often lost, or read as a letter.
+    rf"^(?:step|day|week)\W*[ilzsg|]?\W*$|^{_MONTH} ?[il|]$",
 )
 _DIGIT_LOOKALIKES = str.maketrans("oil|", "0111")
 
@@ -56,12 +54,23 @@ _SIGN_LENGTH = 15
 
 
 def has_time_cue(lines: Sequence[str]) -> bool:
+    return _shows(lines, (*_WORDED_DATES, *_WORDED_CUES), (*_NUMERIC_DATES, *_CLOCK_TIMES))
+
+
+def has_date(lines: Sequence[str]) -> bool:
+    """A year from 1400 on, or a day. A clock and the word "before" say nothing of those."""
+    return _shows(lines, _WORDED_DATES, [each.replace(_YEAR, _OLD_YEAR) for each in _NUMERIC_DATES])
+
+
+def _shows(lines: Sequence[str], worded: Sequence[str], numbers: Sequence[str]) -> bool:
     texts = [fold(line) for line in lines]
     # A cue may be read as two lines, as "Day" and "1".
     wordy = [*texts, " ".join(texts)]
     split_times = [" ".join(two) for two in pairwise(texts) if two[0].endswith(":")]
     numeric = [*texts, *split_times, *map(_restore_digits, texts)]
-    return any(map(_WORD_CUES.search, wordy)) or any(map(_NUMERIC_CUES.search, numeric))
+    return any(map(re.compile("|".join(worded)).search, wordy)) or any(
+        map(re.compile("|".join(numbers)).search, numeric)
+    )
 
 
 def is_mostly_text(lines: Sequence[str], area: float, max_area: float) -> bool:

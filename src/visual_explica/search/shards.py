@@ -1,9 +1,11 @@
 """Embeddings on disk, in the layout that `clip-retrieval inference` writes, plus the model's identity."""
 
 import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -13,12 +15,13 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import read_record, write_atomically
-from visual_explica.pictures.records import Listing, Vectors
+from visual_explica.pictures.records import Details, Listing, Vectors
 
 # The fields of a listing that are stored, and the names that clip-retrieval has for three of them.
 _RENAMED = {"path": "image_path", "source_url": "url", "title": "caption"}
 _STORED = ("license", "license_url", "path", "source_url", "webpage_url", "author", "title", "copyright", "image_id")
 _COLUMNS = {name: _RENAMED.get(name, name) for name in _STORED}
+_DETAILS = TypeAdapter(tuple[Details, ...])
 
 
 class ModelIdentity(BaseModel):
@@ -76,6 +79,9 @@ class Shard:
         stamp = {"model": self.identity.model_dump_json() if self.identity else "", "precision": precision}
         schema = pa.schema([(column, pa.string()) for column in _COLUMNS.values()], stamp)
         rows = [{column: getattr(listing, name) for name, column in _COLUMNS.items()} for listing in listings]
+        if any(listing.details for listing in listings):
+            schema = schema.append(pa.field("details", pa.string()))
+            rows = [row | {"details": json.dumps(each.details)} for row, each in zip(rows, listings, strict=True)]
         array, table = io.BytesIO(), io.BytesIO()
         np.save(array, vectors.astype(np.float16))
         pq.write_table(
@@ -91,7 +97,8 @@ class Shard:
 
 def own_listing(record: dict[str, str | None]) -> Listing:
     """From a row of metadata that we wrote."""
-    return Listing(**{name: record.get(column) for name, column in _COLUMNS.items()})  # type: ignore[arg-type]
+    cells: dict[str, Any] = {name: record.get(column) for name, column in _COLUMNS.items()}
+    return Listing(**cells, details=_DETAILS.validate_json(record.get("details") or "[]"))
 
 
 class ShardFolder:

@@ -45,7 +45,7 @@ def rows():
     ],
 )  # fmt: skip
 def test_scoring_is_exact_but_for_case_and_punctuation(task, text, answer):
-    assert ALL_TASKS[task].read(text) == answer
+    assert ALL_TASKS[task].read(text, ()) == answer
 
 
 def test_options_come_in_an_order_seeded_by_the_item(rows):

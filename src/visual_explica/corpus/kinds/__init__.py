@@ -7,11 +7,12 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.kinds.clip_retrieval import ClipRetrievalOutput
+from visual_explica.corpus.kinds.commons import Commons
 from visual_explica.corpus.kinds.folder import Folder
 from visual_explica.corpus.kinds.img2dataset import Img2DatasetOutput
 from visual_explica.corpus.kinds.url_table import UrlTable
 
-_KINDS: tuple[type[Corpus], ...] = (Folder, ClipRetrievalOutput, Img2DatasetOutput, UrlTable)
+_KINDS: tuple[type[Corpus], ...] = (Commons, Folder, ClipRetrievalOutput, Img2DatasetOutput, UrlTable)
 
 
 def open_corpora(config: CorpusConfig, cache: Cache) -> list[Corpus]:

@@ -7,7 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
@@ -15,7 +15,7 @@ from visual_explica.core.files import visible_files
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
 from visual_explica.core.tables import Line, MissingColumnError, read_table
-from visual_explica.corpus.columns import read_listing
+from visual_explica.corpus.columns import first_filled, read_listing
 from visual_explica.corpus.corpus import ListedCorpus, NumberedRows, every_row
 from visual_explica.corpus.licenses import UNKNOWN
 from visual_explica.pictures.decoder import MAX_BYTES
@@ -49,8 +49,11 @@ class Folder(ListedCorpus):
         return Path(address).is_dir() and any(map(_is_metadata, Path(address).iterdir()))
 
     def check(self) -> None:
-        if not self._list():
+        if not (listings := self._list()):
             raise InputError(f"The corpus {self.address} holds no pictures.")
+        given = {role for each in listings for row in each.details for role, _ in row}
+        if (needed := self._config.NEEDED) and given.isdisjoint(needed):
+            raise InputError(f"The metadata of {self.address} has none of the columns {', '.join(needed)}.")
 
     def rows(self, wanted: Callable[[int], bool] = every_row) -> NumberedRows:
         listed = enumerate(track(self._list(), "Listing pictures"))
@@ -71,7 +74,10 @@ class Folder(ListedCorpus):
             unlisted.pop(path, None)
             cells = {column: " ".join(line[column].split()) for column in line.cells}
             cells["webpage_url"] = line["webpage_url"] or line["foreign_landing_url"]
-            listings.append(replace(read_listing(cells, str(path)), place=line.place))
+            other = first_filled(self._config.OTHER_NAMES, line.__getitem__)
+            cells |= {role: text for role, text in other.items() if not cells.get(role)}
+            listing = read_listing(cells, str(path), first_filled(self._config.DETAILS, line.__getitem__))
+            listings.append(replace(listing, place=line.place))
         return [*listings, *(Listing(UNKNOWN, path=str(path)) for path in unlisted)]
 
     def _tables(self, files: Sequence[Path]) -> list[Path]:
@@ -90,10 +96,13 @@ class Folder(ListedCorpus):
 
     def _read(self, table: Path, tables: Sequence[Path]) -> list[Line]:
         """A table below another may be about something else, such as a camera's settings."""
+        config = self._config
+        more = dict.fromkeys(chain(*config.OTHER_NAMES.values(), *config.DETAILS.values()), ())
+        licenses = {"license", "license_url", *config.OTHER_NAMES.get("rights", ())}
         try:
-            lines = read_table(table, _COLUMNS, ["file_name"], _FILE_NAME)
-            has_licenses = not lines or {"license", "license_url"} & lines[0].cells.keys()
-            if not has_licenses and not self._config.allow_unknown_licenses:
+            lines = read_table(table, _COLUMNS | more, ["file_name"], _FILE_NAME)
+            has_licenses = not lines or licenses & lines[0].cells.keys()
+            if not has_licenses and not config.allow_unknown_licenses:
                 raise MissingColumnError(f"{table}: found no column named license or license_url.")
         except MissingColumnError as error:
             if not any(other.parent in table.parent.parents for other in tables):

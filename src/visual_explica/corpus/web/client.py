@@ -6,7 +6,6 @@ from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from importlib.metadata import version
 
 import aiohttp
 from protego import Protego
@@ -15,7 +14,7 @@ from yarl import URL
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.web.addresses import proxy_for, public_socket, require_public_name, web_url
-from visual_explica.corpus.web.etiquette import AGENT, Host, opts_out, retry_after
+from visual_explica.corpus.web.etiquette import AGENT, Host, connections_for, opts_out, retry_after, user_agent
 from visual_explica.pictures.decoder import UnusableImageError, is_too_large, peek_size
 
 _MAX_REDIRECTS = 5
@@ -50,12 +49,9 @@ class Client:
     def __init__(self, config: DownloadConfig) -> None:
         self._config = config
         self._connections = asyncio.Semaphore(config.connections)
-        self._host = lru_cache(_HOSTS_REMEMBERED)(lambda _origin: Host(config.per_host))
+        self._host = lru_cache(_HOSTS_REMEMBERED)(lambda origin: Host(connections_for(origin.host, config.per_host)))
         self._answered: deque[URL] = deque(maxlen=50)
-        contact = f"; {config.contact}" if config.contact else ""
-        agent = (
-            f"{AGENT}/{version('visual-explica')} (builds a research benchmark from openly licensed pictures{contact})"
-        )
+        agent = user_agent(config.contact)
         # The proxy itself is most likely at a private address.
         self._direct, self._proxied = (
             aiohttp.ClientSession(

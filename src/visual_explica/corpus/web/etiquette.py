@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from importlib.metadata import version
 
 from protego import Protego
 
@@ -21,6 +22,8 @@ _MAX_WAIT_SECONDS = 30
 # After this many failures in a row, the host is left alone for a while.
 _MAX_FAILURES = 8
 _REST_SECONDS = 120
+# What its robot policy allows for media files.
+_WIKIMEDIA_CONNECTIONS = 2
 
 
 class Host:
@@ -54,6 +57,15 @@ class Host:
         self._failures = self._failures + 1 if failed else 0
         if self._failures >= _MAX_FAILURES:
             self.hold_off(_REST_SECONDS)
+
+
+def user_agent(contact: str | None) -> str:
+    purpose = "builds a research benchmark from openly licensed pictures"
+    return f"{AGENT}/{version('visual-explica')} ({purpose}{f'; {contact}' if contact else ''})"
+
+
+def connections_for(host: str, setting: int) -> int:
+    return min(setting, _WIKIMEDIA_CONNECTIONS) if f".{host}".endswith(".wikimedia.org") else setting
 
 
 def opts_out(headers: Iterable[str]) -> bool:

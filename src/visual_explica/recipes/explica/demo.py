@@ -1,10 +1,8 @@
 """A small sample: a few pairs, and the openly licensed photos that scikit-image and scikit-learn ship."""
 
-import csv
-import io
-from collections.abc import Sequence
 from pathlib import Path
 
+from visual_explica.core.delimited import write_csv
 from visual_explica.core.files import write_atomically
 from visual_explica.pictures.sample_photos import SAMPLE_PHOTOS
 
@@ -20,11 +18,11 @@ _PAIRS = [
 def write_sample(folder: Path) -> dict[str, object]:
     """Returns the settings that build it."""
     pairs = [row for a, b, forward, backward in _PAIRS for row in ((a, b, forward), (b, a, backward))]
-    _write_csv(folder / "pairs.csv", [("sentence_a", "sentence_b", "connective"), *pairs])
+    write_csv(folder / "pairs.csv", [("sentence_a", "sentence_b", "connective"), *pairs])
     for photo in SAMPLE_PHOTOS:
         write_atomically(folder / "photos" / photo.path.name, photo.path.read_bytes())
     credits = [(photo.path.name, photo.license, photo.author, photo.webpage_url) for photo in SAMPLE_PHOTOS]
-    _write_csv(folder / "photos" / "metadata.csv", [("file_name", "license", "author", "webpage_url"), *credits])
+    write_csv(folder / "photos" / "metadata.csv", [("file_name", "license", "author", "webpage_url"), *credits])
     return {
         "pairs.file": str(folder / "pairs.csv"),
         "corpus.paths": [str(folder / "photos")],
@@ -33,9 +31,3 @@ def write_sample(folder: Path) -> dict[str, object]:
         "release.name": "Visual-ExpliCa demo",
         "release.license": "cc0-1.0",
     }
-
-
-def _write_csv(path: Path, rows: Sequence[Sequence[str]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    write_atomically(path, text.getvalue())

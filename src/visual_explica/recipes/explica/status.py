@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import Stage, Status, list_stages, typed
+from visual_explica.core.status import ReviewCounts, Stage, Status, counted, list_stages, typed
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
 
@@ -16,7 +16,8 @@ _WHY_THE_LEAD = {
     Referral.ROUND_LIMIT: "it has had all its rounds",
     Referral.GENERATED_ALL_REJECTED: "every generated picture was screened out",
     Referral.NEEDS_APPROVAL: "it is sensitive, and no photo fit",
-    Referral.REWORDED: "it seems to be a new wording of one that has decisions. Carry those over, or start afresh",
+    Referral.REWORDED: "it seems to be a new wording of one that has decisions: "
+    "reword carries those over, reopen starts it afresh, and --exclude drops its pairs",
     Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed or taken",
 }
 
@@ -51,21 +52,6 @@ class ScreeningCounts(BaseModel):
     short_lists: int = 0
 
 
-class RoundCounts(BaseModel):
-    round: int
-    sentences: int
-    answered: int
-
-
-class ReviewCounts(BaseModel):
-    mode: str = ""
-    answers: dict[str, int] = {}
-    rounds: list[RoundCounts] = []
-    annotators: int = 0
-    agreement: float | None = None
-    median_seconds: float | None = None
-
-
 class LeadCase(BaseModel):
     sentence: str
     reason: Referral
@@ -92,15 +78,13 @@ class ExplicaStatus(Status):
                 "Pictures": self.corpus.parts,
                 "Screened out": self.screening.rejected,
                 "Flagged": self.screening.flagged,
-                "Answers": self.review.answers,
             }
         )
-        if (review := self.review).annotators:
-            alpha = "" if review.agreement is None else f", Krippendorff's alpha {review.agreement}"
-            stages.append(
-                ("Annotators", review.annotators, f"median {review.median_seconds or '?'} s per answer{alpha}")
-            )
-        return stages
+        return stages + self.review.stages()
+
+    @property
+    def waiting(self) -> int:
+        return self.sentences.waiting
 
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
         yield from (*self._waiting(workspace), *self._needs_gpu(workspace), *self._needs_lead(workspace, max_cases))
@@ -113,33 +97,26 @@ class ExplicaStatus(Status):
             yield f"{typed('build', workspace)} --partial"
 
     def _waiting(self, workspace: Workspace) -> Iterator[str]:
-        if self.label_studio_problem:
-            yield self.label_studio_problem
-        if not (count := self.sentences.waiting):
-            return
-        wait = _sentences(count, "waits", "wait")
-        if self.label_studio_problem:
-            yield f"{wait} for annotators."
-        elif self.label_studio_url:
-            yield f"{wait} for annotators at {self.label_studio_url}"
-            yield "Build again to pull their answers."
-        else:
-            yield f"{wait} to be sent to annotators. Start Label Studio, leave it running, and build again:"
-            yield typed("label-studio", workspace)
-        if self.screening.short_lists:
-            yield f"{_sentences(self.screening.short_lists, 'has', 'have')} a short list: too few passed screening."
+        yield from self._for_annotators(workspace, self.waiting, "sentence")
+        if self.waiting and (count := self.screening.short_lists):
+            yield f"{counted(count, 'sentence', 'has', 'have')} a short list: too few passed screening."
 
     def _needs_gpu(self, workspace: Workspace) -> Iterator[str]:
         if count := self.sentences.needs_gpu:
-            yield f"{_sentences(count, 'needs', 'need')} generated pictures, and this machine has no GPU for them."
+            need = counted(count, "sentence", "needs", "need")
+            yield f"{need} generated pictures, and this machine has no GPU for them."
             yield "Run the build on a machine with one, or allow the CPU, which is very slow, or exclude those pairs:"
             yield f"{typed('build', workspace)} --set generation.allow_cpu=true"
             yield f"{typed('build', workspace)} --set generation.enabled=false"
+            if self.review.mode == "auto":
+                yield "People may find a photo where the best score was too low:"
+                yield f"{typed('build', workspace)} --review label-studio"
 
     def _needs_lead(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
         if not (cases := self.needs_lead):
             return
-        yield f"{_sentences(len(cases), 'needs', 'need')} the lead. Run one command for each, then build again."
+        need = counted(len(cases), "sentence", "needs", "need")
+        yield f"{need} the lead. Run one command for each, then build again."
         for case in cases[:max_cases]:
             yield f"{case.sentence} ({case.reason}: {_WHY_THE_LEAD[case.reason]})"
             if case.was:
@@ -161,7 +138,3 @@ def _commands(case: LeadCase) -> Iterator[str]:
 
 def _quoted(*sentences: str) -> str:
     return "-- " * any(each.startswith("-") for each in sentences) + shlex.join(sentences)
-
-
-def _sentences(count: int, singular: str, plural: str) -> str:
-    return f"1 sentence {singular}" if count == 1 else f"{count:,} sentences {plural}"

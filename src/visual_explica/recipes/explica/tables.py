@@ -73,7 +73,9 @@ def _short_id(*parts: str) -> str:
     return digest(*parts)[:16]
 
 
-def _check_labels(rows: Mapping[str, list[Row]], exclusions: list[Row]) -> Iterator[Problem]:
+def _check_labels(
+    rows: Mapping[str, list[Row]], exclusions: list[Row], _images: Mapping[str, Row]
+) -> Iterator[Problem]:
     by_pair = defaultdict(list)
     for row in rows[ITEMS.name]:
         by_pair[row["pair_id"]].append(row)

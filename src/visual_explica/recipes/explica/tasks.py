@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -66,7 +65,7 @@ def _choice_task(
         return Question("\n".join(lines), order)
 
     def measure(answers: Sequence[Answered]) -> Measures:
-        choices = Choices(answers, target, table.group)
+        choices = Choices(answers, target, Resampler([row[table.group] for row, _ in answers]))
         # Where the two orders disagree on the earlier event, no consistent model can get both right.
         headline = choices.where("earlier_agrees", True) if by_position else choices.all
         more = [*_accuracies(choices, column, headline), *(_grayscale(choices) if table is SHORTCUT else ())]
@@ -74,7 +73,11 @@ def _choice_task(
 
     names: Mapping[str, Collection[str]]
     names = dict(zip(options, _POSITION_NAMES, strict=True)) if by_position else dict.fromkeys(options, ())
-    read, split = partial(read_option, names), ("connective", _CONNECTIVES)
+    split = ("connective", _CONNECTIVES)
+
+    def read(text: str, _options: Sequence[str]) -> str | None:
+        return read_option(names, text)
+
     return Task(name, table, view, ask, read, target, measure, split, _NOTE, is_control=view is View.HIDDEN)
 
 
@@ -161,7 +164,7 @@ TASKS = (
         ITEMS,
         View.SIDE_BY_SIDE,
         _ask_rating,
-        partial(read_number, 1, 10),
+        lambda text, _options: read_number(1, 10, text),
         target=None,
         measure=_measure_ratings,
         split=("connective", _CONNECTIVES),

@@ -9,7 +9,7 @@ from functools import reduce
 from itertools import pairwise
 
 from visual_explica.recipes.chronology.dates.periods import DYNASTIES, REIGNS
-from visual_explica.recipes.chronology.dates.spans import DateError, Span, between, hull, roughly
+from visual_explica.recipes.chronology.dates.spans import DateError, FileDateError, Span, between, hull, roughly
 
 _NEVER = 10**6
 _ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth
@@ -76,11 +76,11 @@ def read_english(text: str) -> Span:
         text = re.sub(pattern, replacement, text).strip()
     clauses = [each.strip() for each in re.split(r"[,;](?![^()]*\))", text) if each.strip()]
     if not (clauses := [each for each in clauses if not _OF_THE_FILE.search(each)] if len(clauses) > 1 else clauses):
-        raise DateError("it is the date of an upload or a scan")
+        raise FileDateError
     if _OF_THE_FILE.search(clauses[0]) or (
         _OF_THE_FILE.search(text) and not re.search(rf"\b{_OF_THE_FILE.pattern}.*\d", text)
     ):
-        raise DateError("it is the date of an upload or a scan")
+        raise FileDateError
     periods = [span for clause in clauses if (span := _period(clause))]
     dates = [_clause(clause, is_first=not number) for number, clause in enumerate(c for c in clauses if not _period(c))]
     spans = sorted([*periods, *([hull(dates)] if dates else [])], key=lambda span: span.last - span.first)

@@ -12,7 +12,8 @@ from visual_explica.recipes.chronology.dates.notations import read_notation, rea
 from visual_explica.recipes.chronology.dates.spans import DateError, Span
 
 _MAX_LENGTH = 400
-_HIDDEN = re.compile(r"<(div|span)[^<>]*display: ?none[^<>]*>.*?</\1>", re.DOTALL)
+_HIDDEN = re.compile(r"<(div|span)[^<>]*display: ?none[^<>]*>.*?</\1>", re.DOTALL | re.IGNORECASE)
+_TAG = re.compile("<[^<>]*>")
 _NO_DATE = re.compile(
     r"\W*(n\.? ?d|s\.? ?d|undated|no date|not dated|(date )?(unknown|not known)( date)?|不詳|不详)?\W*"
 )
@@ -22,15 +23,19 @@ _CHINESE = re.compile("[\u3400-\u9fff]")
 @lru_cache(maxsize=100_000)
 def read_date(text: str) -> Span:
     """Raises a `DateError` that gives the cause."""
-    marked_up = unicodedata.normalize("NFKC", html.unescape(text)).casefold()
-    shown = _plain(_HIDDEN.sub(" ", marked_up)).partition("date qs:")[0].strip()
+    shown = _folded(as_shown(text))
     if len(shown) > _MAX_LENGTH:
         raise DateError("it is too long for a date")
     # A statement says more exactly what the words say, unless they are about the file.
-    stated = None if re.search("upload|scan", shown) else read_statement(_plain(marked_up))
-    if not stated and is_no_date(shown):
-        raise DateError("it gives no date")
-    span = stated or (read_chinese(shown) if _CHINESE.search(shown) else read_notation(shown) or read_english(shown))
+    stated = None if re.search("upload|scan", shown) else read_statement(_folded(_TAG.sub(" ", html.unescape(text))))
+    try:
+        worded = _read_words(shown)
+    except DateError:
+        if not stated:
+            raise
+        worded = stated
+    if (span := stated or worded).gap(worded) > 0:
+        raise DateError(f"its words say {worded}, and its hidden statement {span}")
     if span.first > datetime.now(UTC).year:
         raise DateError("it lies in the future")
     if span.last > datetime.now(UTC).year + 100:
@@ -38,10 +43,39 @@ def read_date(text: str) -> Span:
     return span
 
 
+def as_shown(text: str) -> str:
+    """Without markup, and without what that hides."""
+    visible = _TAG.sub(" ", _HIDDEN.sub(" ", html.unescape(text)))
+    return " ".join(re.split("(?i)date qs:", visible)[0].split())
+
+
+def _read_words(text: str) -> Span:
+    if is_no_date(text):
+        raise DateError("it gives no date")
+    return read_chinese(text) if _CHINESE.search(text) else read_notation(text) or read_english(text)
+
+
 def is_no_date(text: str) -> bool:
     return bool(_NO_DATE.fullmatch(text.casefold()))
 
 
-def _plain(text: str) -> str:
-    without_accents = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", re.sub(r"<[^<>]*>", " ", text)))
+def _folded(text: str) -> str:
+    plain = unicodedata.normalize("NFD", unicodedata.normalize("NFKC", text).casefold())
+    without_accents = re.sub("[\u0300-\u036f]", "", plain)
     return " ".join(re.sub("[\u2010-\u2015\u2212]", "-", without_accents).replace("\u2019", "'").split())
+
+
+def read_years(first: str, last: str) -> Span:
+    """A range that a table gives in two cells. Museums count with a year 0, which is taken to be on either side."""
+
+    def year(cell: str, zero: int) -> Span:
+        if not cell:
+            raise DateError("it is open at one end")
+        if found := re.fullmatch(r"(-?[0-9]{1,7})(?:[.,]0+)?", _folded(cell)):
+            return Span(int(found[1]) or zero, int(found[1]) or zero)
+        return read_date(cell)
+
+    start, end = year(first, -1), year(last, 1)
+    if start.first > end.last:
+        raise DateError("it runs backwards")
+    return Span(start.first, end.last)

@@ -20,6 +20,12 @@ class Span:
         first, last = (f"{-year} BCE" if year < 0 else str(year) for year in (self.first, self.last))
         return first if first == last else f"{first} to {last}"
 
+    @property
+    def as_date(self) -> str:
+        """Text that is read as this span again."""
+        ends = (f"{abs(year)}{' BCE' if year < 0 else ' CE' * (self.first < 1000)}" for year in (self.first, self.last))
+        return " to ".join(dict.fromkeys(ends))
+
     def holds(self, other: "Span") -> bool:
         return self.first <= other.first and other.last <= self.last
 
@@ -56,3 +62,8 @@ def roughly(span: Span) -> Span:
         return 10 if year >= 1000 else 25 if year > -1000 else 100
 
     return Span(span.first - margin(span.first) or -1, span.last + margin(span.last) or 1, span.realm)
+
+
+class FileDateError(DateError):
+    def __init__(self) -> None:
+        super().__init__("it is the date of an upload or a scan")

@@ -12,6 +12,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
 from visual_explica.corpus.licenses import license_objection, parse_license
+from visual_explica.index.picture_ids import ReleasedPictures, find_image
 from visual_explica.pictures.decoder import UnusableImageError, decode, read_image_file
 from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
@@ -24,11 +25,7 @@ from visual_explica.recipes.explica.screening import screen_files
 from visual_explica.recipes.explica.selection import Selection, read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.text.queries import is_sexual
-from visual_explica.release.files import read_images
-from visual_explica.release.versions import list_releases
 from visual_explica.screening.inspector import Inspector
-
-_MIN_ID_LENGTH = 8
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class Lead:
         self.log.append([Ruling(kind="reword", sentence=new, was=old, round=histories[old].last_round, at=at)])
 
     def settle(self, text: str, image: str) -> None:
-        self._settle(self._find_sentence(text), self._find_image(image))
+        self._settle(self._find_sentence(text), find_image(image, self.store.ids()))
 
     def supply(self, text: str, file: Path, license_text: str, credits: dict[str, str | None]) -> str:
         """Settles a sentence with the lead's own picture, which is screened like any other. Returns its image id."""
@@ -97,13 +94,11 @@ class Lead:
 
     def ban(self, image: str, releases: Path) -> list[Path]:
         """Returns the releases that hold the picture or a near duplicate of it. They are left as they are."""
-        released = {release: set(read_images(release)) for release in list_releases(releases)}
-        everything = {image_id for image_ids in released.values() for image_id in image_ids}
-        image_id = self._find_image(image, also=everything | self._picked())
+        released = ReleasedPictures(releases)
+        image_id = find_image(image, {*self.store.ids(), *released.ids, *self._picked()})
         self._append("ban", image_id=image_id)
         self.store.hide(image_id)
-        copies = self.inspector.copies({image_id, *everything})
-        return [release for release, held in released.items() if any(copies[each] == copies[image_id] for each in held)]
+        return released.releases_holding(image_id, self.inspector)
 
     def _settle(self, sentence: str, image_id: str) -> None:
         """The lead outranks annotators, whose sentence returns to them, but not an earlier ruling."""
@@ -137,15 +132,6 @@ class Lead:
         if sentence not in sentences:
             raise InputError(f"No selected pair has the sentence {text!r}.{_suggestion(sentence, sentences)}")
         return sentence
-
-    def _find_image(self, prefix: str, also: set[str] | None = None) -> str:
-        prefix = prefix.strip().lower()
-        if len(prefix) < _MIN_ID_LENGTH:
-            raise InputError(f"Give at least {_MIN_ID_LENGTH} characters of the image id, which the report shows.")
-        found = {image_id for image_id in (*self.store.ids(), *(also or ())) if image_id.startswith(prefix)}
-        if len(found) != 1:
-            raise InputError(f"{len(found) or 'No'} pictures in this workspace have an id that starts with {prefix}.")
-        return found.pop()
 
 
 def _suggestion(sentence: str, known: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from visual_explica.core.progress import track
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.generation.generator import Generator
 from visual_explica.index.gone import Gone
-from visual_explica.index.picture_access import PictureAccess
+from visual_explica.index.picture_access import Awaited, PictureAccess
 from visual_explica.index.picture_search import Hit, PictureSearch
 from visual_explica.pictures.records import Candidate, Vectors
 from visual_explica.recipes.explica.pairs import Query
@@ -151,12 +151,6 @@ def generate_pictures(
     return plan.updated(steps)
 
 
-def await_pictures(plan: Plan, pictures: PictureAccess, gone: Gone) -> dict[str, Reason]:
-    """The pictures that hold up a release: a folder's that are missing, and any that block a sentence.
-
-    A run that gives up on them records that instead.
-    """
-    gone.record(pictures.all_out_of_reach())
+def await_pictures(plan: Plan, pictures: PictureAccess, gone: Gone) -> Awaited:
     blocking = {image_id for step in plan.steps.values() if isinstance(step, Blocked) for image_id in step.image_ids}
-    reasons = {image_id: pictures.out_of_reach(image_id) for image_id in blocking | pictures.away()}
-    return {image_id: reason for image_id, reason in reasons.items() if reason and image_id not in gone}
+    return pictures.wait_for(blocking, gone)

@@ -1,11 +1,13 @@
 """Counts where every pair, sentence and candidate stands."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from visual_explica.annotation.label_studio.exchange import StudioState
 from visual_explica.annotation.votes import krippendorff_alpha, median_seconds
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import CorpusCounts
+from visual_explica.core.status import CorpusCounts, ReviewCounts, RoundCounts
+from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -13,17 +15,8 @@ from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig, ReviewConfig
-from visual_explica.recipes.explica.status import (
-    ExplicaStatus,
-    LeadCase,
-    PairCounts,
-    ReviewCounts,
-    RoundCounts,
-    ScreeningCounts,
-    SentenceCounts,
-)
+from visual_explica.recipes.explica.status import ExplicaStatus, LeadCase, PairCounts, ScreeningCounts, SentenceCounts
 from visual_explica.recipes.explica.steps.planning import Edits
-from visual_explica.recipes.explica.steps.reviewing import StudioState
 
 _STATES = {
     Settled: "settled",
@@ -50,7 +43,7 @@ def count_progress(
     selection: Selection,
     edits: Edits,
     corpus: CorpusCounts,
-    awaited: Mapping[str, Reason],
+    awaited: Awaited,
     studio: StudioState,
     log: PickLog,
     rejects: Rejects,
@@ -82,7 +75,8 @@ def count_progress(
         label_studio_url=studio.url,
         label_studio_problem=studio.problem,
         notices=[*studio.notices, *_dropped_notice(edits.dropped)],
-        out_of_reach=Counter(sorted(awaited.values())),
+        out_of_reach=awaited.counts,
+        missing_from=awaited.folders,
         decisions=log.size,
     )
 

@@ -1,6 +1,5 @@
 """Makes a release's content of the ready pairs, and writes it if it is new."""
 
-import base64
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +27,7 @@ from visual_explica.release.content import Content, Description, ModelCredit, fr
 from visual_explica.release.credits import Choice, image_rows
 from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
-from visual_explica.release.writer import write_release
+from visual_explica.release.writer import release_for
 from visual_explica.screening.inspector import Inspector
 from visual_explica.search.shards import ModelIdentity
 
@@ -127,7 +126,7 @@ class ReadyPairs:
 
         def view(sentence: str) -> SentenceView:
             choice = self.choices[sentence]
-            src = "data:image/jpeg;base64," + base64.b64encode(renderings[choice.picture.image_id].thumbnail).decode()
+            src = renderings[choice.picture.image_id].thumbnail_url
             return SentenceView(sentence, picked_caption(choice.pickers), pictures[choice.picture.image_id], src)
 
         pairs = [PairView(pair, None, [view(sentence) for sentence in pair.sentences]) for pair in self.pairs]
@@ -159,8 +158,7 @@ def gather_pairs(
 def release_pairs(ready: ReadyPairs, folder: Path, store: ImageStore, *, partial: bool) -> ExplicaStatus:
     if not (status := ready.status).pairs.ready or ((status.pairs.pending or status.out_of_reach) and not partial):
         return status
-    written = write_release(folder, ready.content(), store.read)
-    return status.model_copy(update={"release": written.version, "release_is_new": written.is_new})
+    return release_for(status, folder, ready.content(), store.read)
 
 
 def _models(text: TextConfig, encoder: ModelIdentity, ocr: str, pictures: Sequence[Picture]) -> list[ModelCredit]:

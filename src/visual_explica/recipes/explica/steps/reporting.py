@@ -1,7 +1,6 @@
 """The workspace's report and a release's gallery."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from visual_explica.annotation.votes import pseudonyms
@@ -9,9 +8,7 @@ from visual_explica.core.files import write_atomically
 from visual_explica.core.reasons import Reason
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
-from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Picture
-from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.pairs import Connective, Pair
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.plan import Ask, Excluded, NeedsLead, Plan, Settled, Step
@@ -19,7 +16,7 @@ from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.counting import sentence_states
-from visual_explica.report.pages import render_page
+from visual_explica.report.pages import make_preview, render_page
 
 _MAX_LEAD_CASES = 5
 
@@ -65,7 +62,7 @@ def write_report(
         step = plan.steps[sentence]
         rejected = [
             Rejection(
-                None if Reason.UNSAFE in each.reasons else _make_preview(workspace, each.image_id, banned), each.reasons
+                None if Reason.UNSAFE in each.reasons else make_preview(workspace, each.image_id, banned), each.reasons
             )
             for each in rejects.of(sentence)
             if each.reasons
@@ -73,7 +70,7 @@ def write_report(
         if not isinstance(step, Settled):
             return SentenceView(sentence, _open_caption(step, states[sentence]), rejected=rejected)
         caption, picture = picked_caption([names[each] for each in step.pickers]), pictures.provenance(step.image_id)
-        return SentenceView(sentence, caption, picture, _make_preview(workspace, step.image_id, banned), rejected)
+        return SentenceView(sentence, caption, picture, make_preview(workspace, step.image_id, banned), rejected)
 
     pairs = [PairView(pair, plan.outcome(pair), [view(each) for each in pair.sentences]) for pair in plan.pairs]
     advice = status.next_steps(workspace, _MAX_LEAD_CASES)
@@ -86,14 +83,6 @@ def _open_caption(step: Step, state: str) -> str:
     if isinstance(step, Ask) and state == "waiting":
         return f"waiting in round {step.offer.round}, with {len(step.offer.offered)} pictures"
     return state.replace("_", " ")
-
-
-def _make_preview(workspace: Workspace, image_id: str, banned: Collection[str]) -> str | None:
-    """Returns its address in the report."""
-    if image_id in (store := ImageStore(workspace.images)) and image_id not in banned:
-        with suppress(UnusableImageError):
-            return store.make_preview(image_id).relative_to(workspace.root).as_posix()
-    return None
 
 
 def report_page(title: str, status: ExplicaStatus, next_steps: Sequence[str], pairs: Sequence[PairView]) -> str:

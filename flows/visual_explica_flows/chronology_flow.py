@@ -1,0 +1,45 @@
+"""The chronology recipe, as a page of calls."""
+
+from visual_explica.annotation.label_studio.exchange import pull_answers
+from visual_explica.core.status import Status
+from visual_explica.index.picture_access import Awaited
+from visual_explica.recipes.chronology.checking.decisions import CheckLog
+from visual_explica.recipes.chronology.checking.form import CHECK_FORM
+from visual_explica.recipes.chronology.checking.standings import find_standings
+from visual_explica.recipes.chronology.entries import drop_copies, list_entries, screen_entries
+from visual_explica.recipes.chronology.settings import ChronologyConfig
+from visual_explica.recipes.chronology.steps.counting import count_standings
+from visual_explica.recipes.chronology.steps.planning import draw_sample, read_inputs, read_released
+from visual_explica.recipes.chronology.steps.releasing import gather_items, release_items
+from visual_explica.recipes.chronology.steps.reporting import report_pictures
+from visual_explica.recipes.chronology.steps.reviewing import await_entries, send_checks
+from visual_explica_flows.build import Build
+from visual_explica_flows.index_flow import index_corpora
+from visual_explica_flows.stages import despite_outage, stage
+
+
+def build_chronology(build: Build, *, partial: bool) -> tuple[Status, Awaited]:
+    """Returns the status, and the pictures that it waits for."""
+    home, pictures, inspector = build.workspace, build.pictures, build.inspector
+    config, log = home.config(ChronologyConfig), CheckLog(home.decisions)
+
+    inputs = stage("read-inputs", read_inputs)(config)
+    released = stage("read-released", read_released)(home.releases, config)
+    pull = stage("pull-answers", pull_answers, network=True)
+    studio = despite_outage(lambda: pull(home, CHECK_FORM, log, is_automatic=config.review.is_automatic))
+    rows = index_corpora(build)
+    entries = stage("read-dates", list_entries, network=True)(rows, pictures, inputs.eras, log.settled())
+    entries = stage("screen", screen_entries)(entries, inspector, config.screening)
+    entries = stage("drop-copies", drop_copies)(entries, inspector, log.decided(), released.splits, log.banned())
+    awaited = stage("await-pictures", await_entries)(entries, pictures, build.gone)
+    standings = stage("check", find_standings)(entries, log, awaited.reasons, config.review)
+    send = stage("send-tasks", send_checks, network=True)
+    studio = despite_outage(lambda: send(standings, studio, home, log, pictures, config.review))
+
+    sample = stage("sample-items", draw_sample)(standings, inputs, released, inspector, config.items)
+    count = stage("count-funnel", count_standings)
+    status = count(standings, sample, inputs.events, rows.counts, awaited, studio, log, config)
+    ready = stage("gather-items", gather_items)(standings, sample, status, log, pictures, inspector, config)
+    status = stage("release", release_items)(ready, home.releases, build.store, partial=partial)
+    stage("report", report_pictures)(standings, sample, status, home, log, pictures)
+    return status, awaited

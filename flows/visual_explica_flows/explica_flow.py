@@ -1,0 +1,60 @@
+"""The explica recipe, as a page of calls."""
+
+from visual_explica.annotation.label_studio.exchange import pull_answers
+from visual_explica.core.status import Status
+from visual_explica.generation.generator import Generator
+from visual_explica.index.picture_access import Awaited
+from visual_explica.index.picture_search import PictureSearch
+from visual_explica.recipes.explica.picking.decisions import PickLog
+from visual_explica.recipes.explica.picking.form import PICK_FORM
+from visual_explica.recipes.explica.rejects import Rejects
+from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.steps.candidates import (
+    Shortlister,
+    await_pictures,
+    generate_pictures,
+    screen_photos,
+    search_photos,
+)
+from visual_explica.recipes.explica.steps.counting import count_progress
+from visual_explica.recipes.explica.steps.planning import check_inputs, make_plan, notice_edits
+from visual_explica.recipes.explica.steps.releasing import gather_pairs, release_pairs
+from visual_explica.recipes.explica.steps.reporting import write_report
+from visual_explica.recipes.explica.steps.reviewing import pick_automatically, send_tasks
+from visual_explica.recipes.explica.text.queries import write_queries
+from visual_explica_flows.build import Build
+from visual_explica_flows.index_flow import index_corpora
+from visual_explica_flows.stages import despite_outage, stage
+
+
+def build_explica(build: Build, *, partial: bool) -> tuple[Status, Awaited]:
+    """Returns the status, and the pictures that it waits for."""
+    home, pictures, inspector, embedder = build.workspace, build.pictures, build.inspector, build.embedder
+    config, log, rejects = home.config(ExplicaConfig), PickLog(home.decisions), Rejects(home.rejects, build.cache)
+    shortlister = Shortlister(pictures, build.gone, inspector, embedder, rejects, config)
+    generator = Generator(config.generation, build.store, build.notes, build.cache)
+
+    selection = stage("read-pairs", check_inputs)(config)
+    pull = stage("pull-answers", pull_answers, network=True)
+    studio = despite_outage(lambda: pull(home, PICK_FORM, log, is_automatic=config.review.is_automatic))
+    queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
+    rows = index_corpora(build)
+    edits = stage("notice-edits", notice_edits)(selection, log, home)
+    plan = stage("plan-rounds", make_plan)(selection, edits, log, pictures, inspector, config)
+    search = PictureSearch(rows, embedder, config.index)
+    rankings = stage("search", search_photos, network=True)(plan, queries, search, pictures, config)
+    plan = stage("screen", screen_photos, network=True)(plan, rankings, shortlister, config.search.candidates)
+    plan = stage("pick-automatically", pick_automatically)(plan, inspector, config.review)
+    plan = stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
+    plan = stage("pick-automatically", pick_automatically)(plan, inspector, config.review)
+    send = stage("send-tasks", send_tasks, network=True)
+    studio = despite_outage(lambda: send(plan, studio, home, log, pictures, config.review))
+
+    awaited = stage("await-pictures", await_pictures)(plan, pictures, build.gone)
+    count = stage("count-funnel", count_progress)
+    status = count(plan, selection, edits, rows.counts, awaited, studio, log, rejects, config)
+    gather = stage("gather-pairs", gather_pairs)
+    ready = gather(plan, selection, status, log, pictures, inspector, embedder.identity, config)
+    status = stage("release", release_pairs)(ready, home.releases, build.store, partial=partial)
+    stage("report", write_report)(plan, status, home, log, pictures, rejects)
+    return status, awaited

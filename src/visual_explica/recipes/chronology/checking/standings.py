@@ -1,0 +1,133 @@
+"""Where each picture stands: a pure function of the screened entries, the settings and the decision log."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+
+from visual_explica.annotation.votes import LEAD, Round
+from visual_explica.core.reasons import OUT_OF_REACH, Reason
+from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer
+from visual_explica.recipes.chronology.dates.reading import read_date
+from visual_explica.recipes.chronology.dates.spans import DateError, Span
+from visual_explica.recipes.chronology.dating import Dating
+from visual_explica.recipes.chronology.entries import Entry
+from visual_explica.recipes.chronology.reasons import Omission
+from visual_explica.recipes.chronology.settings import CheckingConfig
+
+
+class State(StrEnum):
+    KEPT = auto()
+    WAITING = auto()
+    NEEDS_LEAD = auto()
+    BLOCKED = auto()
+    EXCLUDED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """`entry` has the date as people have corrected it. `note` says why it is back, or why it needs the lead."""
+
+    entry: Entry
+    state: State
+    reason: Reason | Omission | None = None
+    checkers: tuple[str, ...] = ()
+    offer: CheckOffer | None = None
+    votes: Sequence[CheckAnswer] = ()
+    note: str = ""
+
+    @property
+    def is_pending(self) -> bool:
+        return self.state not in (State.KEPT, State.EXCLUDED)
+
+
+def find_standings(
+    entries: Sequence[Entry], log: CheckLog, awaited: Container[str], config: CheckingConfig
+) -> list[Standing]:
+    """`awaited` pictures are out of reach for now."""
+    answers, rulings = defaultdict(list), {each.image_id: each for each in log.rulings()}
+    for answer in log.answers().values():
+        answers[answer.image_id].append(answer)
+
+    def standing(entry: Entry) -> Standing:
+        ruling = rulings.get(entry.image_id)
+        if ruling and ruling.kind in ("ban", "exclude"):
+            return Standing(
+                entry, State.EXCLUDED, Omission.BANNED if ruling.kind == "ban" else Omission.EXCLUDED_BY_LEAD
+            )
+        if entry.fault:
+            is_awaited = entry.fault in OUT_OF_REACH and entry.image_id in awaited
+            return Standing(entry, State.BLOCKED if is_awaited else State.EXCLUDED, entry.fault)
+        if ruling and ruling.years:
+            return Standing(_redated(entry, ruling.date or "", ruling.years), State.KEPT, checkers=(LEAD,))
+        number = (ruling.round if ruling else 0) + 1
+        return _by_votes(entry, number, [each for each in answers[entry.image_id] if each.round == number], config)
+
+    return list(map(standing, entries))
+
+
+def _by_votes(entry: Entry, number: int, answers: Sequence[CheckAnswer], config: CheckingConfig) -> Standing:
+    offer, by_subject = _offer(entry, number, config.annotators), defaultdict(list)
+    for answer in answers:
+        by_subject[answer.subject].append(answer)
+    # A round that has begun needs no more votes than it asked for.
+    rounds = {
+        subject: Round(given, min(config.annotators, *(each.annotators for each in given)))
+        for subject, given in by_subject.items()
+    }
+    this = rounds.get(offer.subject) or Round([], config.annotators)
+    for each in (each for each in rounds.values() if each.verdict == "reject"):
+        [(reason, _)] = Counter(vote.reason for vote in each.majority).most_common(1)
+        if each is this or reason is not Omission.WRONG_DATE:  # What is wrong with a picture outlasts its date.
+            return Standing(entry, State.EXCLUDED, reason, _names(each.majority), votes=each.votes)
+    if this.majority:
+        first = this.majority[0]
+        kept = _redated(entry, first.typed or "", first.corrected) if first.corrected else entry
+        return Standing(kept, State.KEPT, checkers=_names(this.majority), votes=this.votes)
+    if this.is_tied:
+        return Standing(entry, State.NEEDS_LEAD, votes=this.votes, note="the annotators disagree")
+    if config.is_automatic:
+        return (
+            Standing(entry, State.EXCLUDED, Omission.DOUBTFUL_DATE)
+            if entry.dating.doubt
+            else Standing(entry, State.KEPT)
+        )
+    if this.skips >= config.max_skips:
+        return Standing(entry, State.NEEDS_LEAD, offer=offer, votes=this.votes, note="it was skipped again and again")
+    return Standing(entry, State.WAITING, offer=offer, votes=this.votes, note=_why_back(this.answers, number))
+
+
+def _offer(entry: Entry, number: int, annotators: int) -> CheckOffer:
+    dating = entry.dating
+    return CheckOffer(
+        round=number,
+        offered=(entry.image_id,),
+        annotators=annotators,
+        date=dating.text,
+        years=(dating.span.first, dating.span.last) if dating.span else None,
+        doubt=dating.doubt,
+        title=entry.title,
+        source=entry.source,
+    )
+
+
+def _redated(entry: Entry, text: str, years: tuple[int, int]) -> Entry:
+    """The years are as they were logged. The text, or else the collection's, tells whether they are a dynasty's."""
+    realm = entry.dating.span.realm if entry.dating.span else None
+    with suppress(DateError):
+        realm = read_date(text).realm or realm
+    return replace(entry, dating=Dating.given(text, Span(*years, realm)))
+
+
+def _names(votes: Sequence[CheckAnswer]) -> tuple[str, ...]:
+    return tuple(vote.annotator for vote in votes)
+
+
+def _why_back(answers: Sequence[CheckAnswer], number: int) -> str:
+    for last in sorted((each for each in answers if each.is_unusable), key=lambda each: each.at)[-1:]:
+        if last.kind == "undated":
+            unread = f"{last.typed!r} was not understood" if last.typed else "no date was typed"
+            return f"Back because {unread}. Type one such as 1938, 1930s, 1850-1875 or Qing dynasty."
+        return "Back because it was skipped, or had no answer."
+    return "The lead has reopened this picture." if number > 1 else ""

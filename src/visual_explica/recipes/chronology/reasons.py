@@ -1,0 +1,44 @@
+"""Why a picture or an event is left out. The values are stored: add to them, never rename them."""
+
+from enum import StrEnum
+
+from visual_explica.core.reasons import Reason
+
+
+class Omission(StrEnum):
+    NO_DATE = "no_date"
+    DOUBTFUL_DATE = "doubtful_date"
+    EXCLUDED_BY_LEAD = "excluded_by_lead"
+    BANNED = "banned"
+    PENDING = "pending"
+
+    # What annotators can say.
+    SHOWS_ITS_DATE = "shows_its_date"
+    WRONG_DATE = "wrong_date"
+    UNCLEAR_PICTURE = "unclear_picture"
+    UNFIT = "unfit"
+
+    # Of an event.
+    YEAR_IN_TEXT = "year_in_text"
+    NOT_ONE_YEAR = "not_one_year"
+    REPEATED = "repeated"
+
+
+MEANINGS = {
+    Omission.NO_DATE: "its row has no date, or only that of an upload or a scan",
+    Omission.DOUBTFUL_DATE: "its date needs a person",
+    Omission.EXCLUDED_BY_LEAD: "the lead excluded it",
+    Omission.BANNED: "the lead banned it, or a copy of it",
+    Omission.PENDING: "it had yet to be checked or fetched",
+    Omission.SHOWS_ITS_DATE: "people saw its date in it",
+    Omission.WRONG_DATE: "people found its date wrong",
+    Omission.UNCLEAR_PICTURE: "people could not tell what it shows",
+    Omission.UNFIT: "people found it unsafe, private or otherwise unfit",
+    Omission.YEAR_IN_TEXT: "its text gives its year away",
+    Omission.NOT_ONE_YEAR: "its date is not one sure year",
+    Omission.REPEATED: "another row has the same text",
+    Reason.VISIBLE_DATE: "OCR read a date in it",
+    Reason.NEAR_DUPLICATE: "a copy of it stands in its place",
+    Reason.TOO_SMALL: "it is under screening.min_side",
+    Reason.TOO_LONG: "it is beyond screening.max_aspect_ratio",
+}

@@ -1,0 +1,48 @@
+<!-- The checking screen. Its CSS targets class names of the Label Studio release that `label-studio` installs. -->
+<View className="check">
+  <Style>
+    .lsf-sidepanels__wrapper { display: none !important; }
+    .lsf-sidepanels { padding: 0 !important; }
+    .check { display: grid; grid-template-columns: minmax(0, 1fr) 380px; gap: 20px; }
+    .check .picture img { display: block; width: 100%; height: calc(100vh - 200px); object-fit: contain; background: #8882; }
+    .check .date .lsf-htx-richtext { font-size: 26px; font-weight: 600; line-height: 1.25; }
+    .check .years .lsf-htx-richtext { font-size: 17px; font-weight: 600; line-height: 1.35; }
+    .check .about .lsf-htx-richtext { font-size: 14px; line-height: 1.4; overflow-wrap: anywhere; }
+    .check .note .lsf-htx-richtext { font-size: 15px; font-weight: 600; line-height: 1.4; color: #c25e00; }
+    .check .verdict { margin: 10px 0; }
+    .check .verdict label { font-size: 16px; }
+    .check .verdict .lsf-hint { font-size: 15px; font-weight: 700; top: 0; }
+    .check .typing .prompt { display: none; }
+    /* No key can focus a box. So after D, everything else is hidden until the box has the focus, and Tab finds only it. */
+    body:has(.check input[name="correct"]:checked):has(.check textarea:placeholder-shown:not(:focus)) :not(.check, .check *) { visibility: hidden; }
+    .check:has(input[name="correct"]:checked):has(textarea:placeholder-shown:not(:focus)) { visibility: visible !important; }
+    .check:has(input[name="correct"]:checked):has(textarea:placeholder-shown:not(:focus)) :is(a, input) { visibility: hidden; }
+    .check:has(input[name="correct"]:checked):has(textarea:placeholder-shown:not(:focus)) .prompt { display: block; }
+  </Style>
+  <View className="picture"><HyperText name="picture" value="$picture" inline="true" selectionEnabled="false"/></View>
+  <View>
+    <View className="date"><Text name="date" value="$date"/></View>
+    <View className="years"><Text name="years" value="$years"/></View>
+    <View className="about">
+      <Text name="title" value="$title"/>
+      <HyperText name="source" value="$source" inline="true" clickableLinks="true"/>
+    </View>
+    <View className="note"><Text name="note" value="$note"/></View>
+    <View className="verdict">
+      <Choices name="verdict" toName="date" choice="single-radio" required="true"
+               requiredMessage="Press K to keep it, D to correct its date, or 1 to 4 to reject it.">
+        <Choice value="keep" html="Keep it" hotkey="k"/>
+        <Choice value="correct" html="Correct its date" hotkey="d"/>
+        <Choice value="shows_its_date" html="Reject: it shows its date" hotkey="1"/>
+        <Choice value="wrong_date" html="Reject: the date is wrong or unsure" hotkey="2"/>
+        <Choice value="unclear_picture" html="Reject: unclear, or not the thing dated" hotkey="3"/>
+        <Choice value="unfit" html="Reject: unsafe, private or unfit" hotkey="4"/>
+      </Choices>
+    </View>
+    <View className="typing">
+      <View className="prompt"><Header value="Press Tab, and type the date" size="4"/></View>
+      <TextArea name="corrected" toName="date" rows="2" maxSubmissions="1" editable="true"
+                placeholder="D, Tab, a date such as 1930s, Shift+Enter, then Ctrl+Enter"/>
+    </View>
+  </View>
+</View>

@@ -16,7 +16,12 @@ os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="prefect-home-")
 os.environ["PREFECT_LOGGING_LEVEL"] = "CRITICAL"
 prepare_environment()
 
-pytest_plugins = ["tests.support.workspaces", "tests.support.label_studio", "tests.support.models"]
+pytest_plugins = [
+    "tests.support.workspaces",
+    "tests.support.label_studio",
+    "tests.support.models",
+    "tests.support.chronology",
+]
 
 
 def pytest_unconfigure():

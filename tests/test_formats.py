@@ -37,3 +37,14 @@ def test_an_old_workspace_keeps_every_decision_and_gives_the_same_items(fixture,
     assert (found.added, found.removed, found.credits) == ([], [], {})
     # Another JPEG library may encode the same pictures differently.
     assert {column for _, columns in found.changed for column in columns} <= {"image_a", "image_b"}
+
+
+def test_an_old_chronology_workspace_keeps_its_decisions_and_its_items(tmp_path, prefect_api, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path)
+    workspace = shutil.copytree(Path(__file__).with_name("fixtures") / "chronology-format-1", tmp_path / "ws")
+    cli("verify", release := workspace / "releases/1.0.0")
+    assert len(visual_explica.load(release, "earlier")) == 16
+    before = status(workspace)
+    assert "Nothing has changed" in cli("build", workspace).out
+    assert status(workspace).items() >= {name: before[name] for name in ("pictures", "items", "review")}.items()
+    assert before["exclusions"] == {"excluded_by_lead": 1, "unfit": 1}

@@ -9,8 +9,8 @@ import pytest
 import visual_explica
 from tests.support.commands import cli
 from tests.support.pictures import write_csv
+from tests.support.workspaces import rehash
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import file_sha256
 from visual_explica.release import variants
 
 ITEMS = "data/default/test-00000-of-00001.parquet"
@@ -19,13 +19,6 @@ ITEMS = "data/default/test-00000-of-00001.parquet"
 @pytest.fixture
 def copy(release, tmp_path):
     return shutil.copytree(release, tmp_path / "copy")
-
-
-def rehash(release):
-    """So that the checks beyond the hashes have to find the fault."""
-    manifest = json.loads((release / "manifest.json").read_text())
-    manifest["files"] = {name: file_sha256(release / name) for name in manifest["files"]}
-    (release / "manifest.json").write_text(json.dumps(manifest))
 
 
 def set_column(path, column, value):

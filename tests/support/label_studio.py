@@ -7,6 +7,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.commands import free_port, serving, status
 
@@ -112,3 +113,21 @@ def team(studio):
         assert response.status_code == 302, response.text
         sessions.append(Annotator(session))
     return sessions
+
+
+def open_queue(browser, studio, workspace):
+    """The lead's first task in a browser, past the guidelines."""
+    page = browser.new_context(viewport={"width": 1366, "height": 768}).new_page()
+    page.set_default_timeout(90_000)
+    expect.set_options(timeout=90_000)
+    page.route("**/heidi-tips**", lambda route: route.abort())  # The server would fetch these from the web.
+    page.goto(f"{studio.url}/user/login/")
+    page.fill("#email", studio.login["username"])
+    page.fill("#password", studio.login["password"])
+    page.click("button[type=submit]")
+    page.goto(status(workspace)["label_studio_url"])
+    page.get_by_text("Label All Tasks").click()
+    expect(page.get_by_text("Content warning.")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("Content warning.")).to_be_hidden()
+    return page

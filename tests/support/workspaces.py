@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.commands import cli
 from tests.support.pictures import NAMES, views, write_corpus, write_csv
+from visual_explica.core.files import file_sha256
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_search import PictureSearch
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
@@ -145,3 +146,10 @@ def logged(workspace):
 
 def versions(workspace):
     return sorted(path.name for path in workspace.glob("releases/*"))
+
+
+def rehash(release):
+    """So that the checks beyond the hashes have to find the fault."""
+    manifest = json.loads((release / "manifest.json").read_text())
+    manifest["files"] = {name: file_sha256(release / name) for name in manifest["files"]}
+    (release / "manifest.json").write_text(json.dumps(manifest))

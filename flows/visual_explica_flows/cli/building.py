@@ -128,7 +128,7 @@ def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Ass
 def _settings_kind(workspace: Workspace, recipe: RecipeName | None) -> type[RecipeConfig]:
     """`label-studio` may have made the workspace before anyone chose its recipe."""
     own, wanted = recipe_named(workspace.recipe).config, recipe_named(recipe or workspace.recipe).config
-    if wanted is not own and not workspace.is_unused(own):
+    if wanted is not own and workspace.config_file.exists() and not workspace.is_unused(own):
         name = workspace.recipe or DEFAULT_RECIPE
         raise InputError(f"{shown(workspace.root)} is a workspace of the {name} recipe. Give {recipe} a new folder.")
     return wanted

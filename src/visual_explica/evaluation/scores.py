@@ -95,7 +95,10 @@ class SharedPictures(Resampler):
         errors = np.bincount(self._groups, np.where(among, values - means[0], 0), self._count)
         if not (alone := errors @ errors) > 0:
             return means
-        widening = np.sqrt(max(1, errors @ (self._overlaps @ errors) / alone))
+        # Measuring errors from their own mean hides the share of the variance that overlaps have of all pairs.
+        counted = np.bincount(self._groups, among, self._count) > 0
+        seen = max(1 - counted @ (self._overlaps @ counted.astype(float)) / counted.sum() ** 2, 1 / counted.sum())
+        widening = np.sqrt(max(1, errors @ (self._overlaps @ errors) / alone / seen))
         return np.asarray(np.clip(means[0] + widening * (means - means[0]), values[among].min(), values[among].max()))
 
 

@@ -88,9 +88,9 @@ def _record_set(table: str, schema: pa.Schema) -> dict[str, Any]:
                 "@id": f"{table}/{column.name}",
                 "name": column.name,
                 "dataType": "sc:ImageObject" if is_image else _DATA_TYPES[kind],
-                **({"isArray": True, "arrayShape": "-1"} if is_list else {}),
-                "source": source
-                | ({"transform": {"jsonPath": "[*].bytes" if is_list else "bytes"}} if is_image else {}),
+                # mlcroissant reads a list of pictures only by the older word.
+                **({"isArray": True, "arrayShape": "-1", "repeated": True} if is_list else {}),
+                "source": source | ({"transform": {"jsonPath": "bytes"}} if is_image else {}),
             }
         )
     return {"@type": "cr:RecordSet", "@id": table, "name": table, "key": {"@id": f"{table}/key"}, "field": fields}

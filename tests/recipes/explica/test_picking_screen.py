@@ -6,27 +6,14 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.commands import cli, status
-from tests.support.label_studio import Annotator, values
+from tests.support.label_studio import Annotator, open_queue, values
 from tests.support.workspaces import FLOWER, SENTENCES, copy_workspace
 
 
 def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, seed_workspace, browser, tmp_path):
     workspace = copy_workspace(seed_workspace, studio.workspace)
     cli("build", workspace)
-    page = browser.new_context(viewport={"width": 1366, "height": 768}).new_page()
-    page.set_default_timeout(90_000)
-    expect.set_options(timeout=90_000)
-    page.route("**/heidi-tips**", lambda route: route.abort())  # The server would fetch these from the web.
-    page.goto(f"{studio.url}/user/login/")
-    page.fill("#email", studio.login["username"])
-    page.fill("#password", studio.login["password"])
-    page.click("button[type=submit]")
-    page.goto(status(workspace)["label_studio_url"])
-    page.get_by_text("Label All Tasks").click()
-    expect(page.get_by_text("Content warning.")).to_be_visible()
-    page.screenshot(path=tmp_path / "guidelines.png")
-    page.keyboard.press("Escape")
-    expect(page.get_by_text("Content warning.")).to_be_hidden()
+    page = open_queue(browser, studio, workspace)
 
     heading, seen = page.locator(".pick .sentence .lsf-htx-richtext"), []
     for number in range(len(SENTENCES)):

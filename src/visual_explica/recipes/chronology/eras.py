@@ -93,6 +93,5 @@ def choose_eras(spans: Sequence[Span], released: Collection[str]) -> Eras:
             return eras
     if 2 * sum(span.realm == "china" for span in spans) > len(spans):
         return dynasties
-    return _SHIPPED[
-        "decades" if spans and (whole := hull(spans)).last - whole.first <= _MAX_YEARS_FOR_DECADES else "centuries"
-    ]
+    is_short = spans and (whole := hull(spans)).last - whole.first <= _MAX_YEARS_FOR_DECADES
+    return _SHIPPED["decades" if is_short else "centuries"]

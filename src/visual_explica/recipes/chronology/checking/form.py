@@ -25,7 +25,8 @@ def _show(offer: CheckOffer, urls: Mapping[str, str]) -> dict[str, Any]:
         if offer.years
         else f"In doubt: {offer.doubt}. Give a date, or reject.",
         "picture": f'<img src="{html.escape(urls[offer.image_id])}" alt="The picture">',
-        "source": f'<a href="{link}" target="_blank" rel="noreferrer">{link}</a>' if link else "No source is given.",
+        # Label Studio has a "source" of its own.
+        "link": f'<a href="{link}" target="_blank" rel="noreferrer">{link}</a>' if link else "No source is given.",
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from random import Random
 
@@ -48,17 +49,23 @@ class Drawing:
 
     def for_events(self, events: Sequence[Event]) -> Iterator[Item]:
         """Lest the right picture stand out, the others are of its category, or else from some other event's year."""
-        years = np.sort([each.year for each in events])
+        years, is_exact = np.sort([e.year for e in events]), np.array([each.is_exact for each in self._pictures], bool)
         is_plausible = np.searchsorted(years, self._first) < np.searchsorted(years, self._last, "right")
+        fresh = [each for each in events if Item(Kind.EVENT, (), "", event=each).item_id not in self._taken]
+        last_turns = {event.year: turn for turn, event in enumerate(fresh)}
+        wanted_until = np.array([last_turns.get(p.span.first, -1) if p.is_exact else -1 for p in self._pictures], int)
 
-        def preferences(chosen: Sequence[int]) -> Iterator[_Mask]:
-            is_alike = self._category == self._category[chosen[0]]
-            yield from (is_alike & is_plausible, is_alike, is_plausible, np.ones(len(self._pictures), bool))
+        def preferences(turn: int, chosen: Sequence[int]) -> Iterator[_Mask]:
+            # A picture keeps its last use for an event of its own year that is still to come.
+            is_spare = (wanted_until < turn) | (self._uses < self._config.max_uses - 1)
+            is_alike = is_spare & (self._category == self._category[chosen[0]])
+            yield from (is_alike & is_plausible, is_alike, is_spare & is_plausible, is_spare, np.ones_like(is_spare))
 
-        is_exact = np.array([each.is_exact for each in self._pictures], bool)
-        for event in (each for each in events if Item(Kind.EVENT, (), "", event=each).item_id not in self._taken):
+        for turn, event in enumerate(fresh):
             target = self._least_used(is_exact & (self._first == event.year))
-            if target is not None and (chosen := self._accompany(target, SIZES[Kind.EVENT], preferences)):
+            if target is not None and (
+                chosen := self._accompany(target, SIZES[Kind.EVENT], partial(preferences, turn))
+            ):
                 yield self._take(Item(Kind.EVENT, self._ids(chosen), "", event=event), chosen)
 
     def _sets(self, kind: Kind, size: int, preferences: _Preferences) -> Iterator[Item]:

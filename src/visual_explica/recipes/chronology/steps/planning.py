@@ -1,6 +1,6 @@
 """Reads a build's inputs and its latest release, and chooses the items."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -74,19 +74,24 @@ def draw_sample(
     standings: Sequence[Standing], inputs: Inputs, released: Released, inspector: Inspector, config: ItemsConfig
 ) -> Sample:
     kept = [(each.entry, span) for each in standings if each.state is State.KEPT and (span := each.entry.dating.span)]
+    splits = split_pictures((each.entry for each in standings), released.splits, config)
+    gray = {entry.image_id for entry, _ in kept if inspector.appearance(entry.image_id).color.is_monochrome}
+
+    def draw(asked: Collection[str]) -> Sample:
+        eras, items = inputs.eras or choose_eras([span for _, span in kept], asked), {}
+        pictures = [
+            Dated(e.image_id, span, e.category, eras.of(span), e.dating.is_exact, e.image_id not in gray)
+            for e, span in kept
+        ]
+        for split in (TEST, TRAIN):
+            own = (each for each in pictures if splits[each.image_id] == split)
+            events = (each for each in inputs.events.usable if split_of(each.text.casefold(), config) == split)
+            # An era that has left the user's table cannot stay an option.
+            previous = (item for item in released.items.get(split, ()) if set(item.options) <= eras.spans.keys())
+            items[split] = sample_items(own, events, previous, config)
+        return Sample({each.image_id: each for each in pictures}, splits, eras, items)
+
     asked = {item.answer for items in released.items.values() for item in items if item.options}
-    eras = inputs.eras or choose_eras([span for _, span in kept], asked)
-    pictures = {}
-    for entry, span in kept:
-        is_color = not inspector.appearance(entry.image_id).color.is_monochrome
-        pictures[entry.image_id] = Dated(
-            entry.image_id, span, entry.category, eras.of(span), entry.dating.is_exact, is_color
-        )
-    splits, items = split_pictures((each.entry for each in standings), released.splits, config), {}
-    for split in (TEST, TRAIN):
-        own = (each for each in pictures.values() if splits[each.image_id] == split)
-        events = (each for each in inputs.events.usable if split_of(each.text.casefold(), config) == split)
-        # An era that has left the user's table cannot stay an option.
-        previous = (item for item in released.items.get(split, ()) if set(item.options) <= eras.spans.keys())
-        items[split] = sample_items(own, events, previous, config)
-    return Sample(pictures, splits, eras, items)
+    sample = draw(asked)
+    # Eras that no longer give any item bind nothing.
+    return draw(()) if asked and not any(tasks[Kind.ERA] for tasks in sample.items.values()) else sample

@@ -11,13 +11,14 @@
     .check .note .lsf-htx-richtext { font-size: 15px; font-weight: 600; line-height: 1.4; color: #c25e00; }
     .check .verdict { margin: 10px 0; }
     .check .verdict label { font-size: 16px; }
-    .check .verdict .lsf-hint { font-size: 15px; font-weight: 700; top: 0; }
+    .check .verdict .lsf-hint { margin-left: 8px; font-size: 15px; font-weight: 700; top: 0; text-transform: uppercase; }
+    .check :is(.lsf-htx-richtext, .lsf-richtext__container) { padding-left: 0 !important; }
     .check .typing .prompt { display: none; }
     /* No key can focus a box. So after D, everything else is hidden until the box has the focus, and Tab finds only it. */
-    body:has(.check input[name="correct"]:checked):has(.check textarea:placeholder-shown:not(:focus)) :not(.check, .check *) { visibility: hidden; }
-    .check:has(input[name="correct"]:checked):has(textarea:placeholder-shown:not(:focus)) { visibility: visible !important; }
-    .check:has(input[name="correct"]:checked):has(textarea:placeholder-shown:not(:focus)) :is(a, input) { visibility: hidden; }
-    .check:has(input[name="correct"]:checked):has(textarea:placeholder-shown:not(:focus)) .prompt { display: block; }
+    body:has(.check input[name=correct]:checked):has(.typing input:placeholder-shown:not(:focus)) :not(.check, .check *) { visibility: hidden !important; transition: none !important; }
+    .check:has(input[name=correct]:checked):has(.typing input:placeholder-shown:not(:focus)) { visibility: visible !important; }
+    .check:has(input[name=correct]:checked):has(.typing input:placeholder-shown:not(:focus)) :is(a, .verdict input) { visibility: hidden; }
+    .check:has(input[name=correct]:checked):has(.typing input:placeholder-shown:not(:focus)) .prompt { display: block; }
   </Style>
   <View className="picture"><HyperText name="picture" value="$picture" inline="true" selectionEnabled="false"/></View>
   <View>
@@ -25,7 +26,7 @@
     <View className="years"><Text name="years" value="$years"/></View>
     <View className="about">
       <Text name="title" value="$title"/>
-      <HyperText name="source" value="$source" inline="true" clickableLinks="true"/>
+      <HyperText name="link" value="$link" inline="true" clickableLinks="true"/>
     </View>
     <View className="note"><Text name="note" value="$note"/></View>
     <View className="verdict">
@@ -41,8 +42,8 @@
     </View>
     <View className="typing">
       <View className="prompt"><Header value="Press Tab, and type the date" size="4"/></View>
-      <TextArea name="corrected" toName="date" rows="2" maxSubmissions="1" editable="true"
-                placeholder="D, Tab, a date such as 1930s, Shift+Enter, then Ctrl+Enter"/>
+      <TextArea name="corrected" toName="date" rows="1" maxSubmissions="1" editable="true"
+                placeholder="D, Tab, a date such as 1930s, Enter"/>
     </View>
   </View>
 </View>

@@ -1,0 +1,131 @@
+"""Wikimedia Commons, replayed on loopback. It has not been run against the real site."""
+
+import json
+import time
+
+import pytest
+from aiohttp import web
+
+from benchmarks.mock_web import mock_web
+from tests.support.chronology import images_of
+from tests.support.commands import cli, settings, status
+from visual_explica.core.cache import Cache
+from visual_explica.core.errors import ExplainedError, InputError
+from visual_explica.core.settings import DownloadConfig
+from visual_explica.corpus.kinds import open_corpora
+from visual_explica.corpus.web.etiquette import connections_for
+from visual_explica.recipes.chronology.dating import date_picture
+from visual_explica.recipes.chronology.settings import DatedCorpusConfig
+
+POLITE = DownloadConfig(contact="https://lab.example")
+
+
+class Wiki:
+    """Gives `replies` in turn, and whatever is in `files`."""
+
+    def __init__(self):
+        self.replies, self.asked, self.files = [], [], {}
+
+    async def serve(self, request):
+        if request.path != "/w/api.php":
+            return (
+                web.Response(body=self.files[request.path]) if request.path in self.files else web.Response(status=404)
+            )
+        self.asked.append(dict(request.query) | {"agent": request.headers["User-Agent"], "at": time.monotonic()})
+        return web.json_response(reply) if isinstance(reply := self.replies.pop(0), dict) else reply
+
+
+@pytest.fixture
+def wiki():
+    with mock_web((wiki := Wiki()).serve) as sites:
+        wiki.origin = sites.origins[0]
+        yield wiki
+
+
+def listed(wiki, folder, path="/wiki/Category:Old_caf%C3%A9s", download=POLITE):
+    [corpus] = open_corpora(DatedCorpusConfig(paths=[wiki.origin + path]), Cache(None))
+    corpus.prepare(folder, download)
+    return [row for _, row in corpus.rows()]
+
+
+def page(number, url="", date="1900", source="commons-desc-page", license="CC BY-SA 4.0"):
+    fields = {"LicenseShortName": license, "DateTime": "2015-01-01", "Artist": '<a href="//x">A maker</a>'}
+    metadata = {name: {"value": value} for name, value in fields.items()} | {
+        "DateTimeOriginal": {"value": date, "source": source}
+    }
+    info = {"thumburl": url, "url": "https://original.example", "mime": "image/jpeg", "extmetadata": metadata}
+    return {"pageid": number, "title": f"File:{number}.jpg", "index": number, "imageinfo": [info]}
+
+
+def batch(*pages, following=None):
+    return {"batchcomplete": True, "query": {"pages": list(pages)}} | ({"continue": following} if following else {})
+
+
+def test_recorded_replies_give_each_file_once_with_its_license_credit_and_date(wiki, data, tmp_path):
+    recorded = [
+        json.loads((data / f"dated/commons/allimages-{name}.json").read_text()) for name in (1, 2, 3, "complete")
+    ]
+    wiki.replies = list(recorded)
+    rows = {row.title: row for row in listed(wiki, tmp_path)}
+    assert len(rows) == len({each["title"] for reply in recorded for each in reply["query"]["pages"].values()})
+    for reply, request in zip(recorded, wiki.asked[1:], strict=False):
+        assert {key: request[key] for key in request if key.endswith("continue")} == reply["continue"]
+    assert {(each["gcmtitle"], each["maxlag"], "lab.example" in each["agent"]) for each in wiki.asked} == {
+        ("Category:Old cafés", "5", True)
+    }
+    volcano = rows["Minchinmavida Volcano"]
+    assert (volcano.license, volcano.author) == (
+        "public-domain",
+        "The original uploader was Elvezio at Italian Wikipedia.",
+    )
+    assert dict(volcano.details[0]) == {"date": "2009-03-17", "category": "Old cafés"}
+    assert {row.license for row in rows.values()} == {"public-domain", "by-sa", "unknown"}
+    datings = [date_picture([dict(row.details[0])], None) for row in rows.values()]
+    assert [each.doubt for each in datings if each.doubt] == []
+    assert {str(each.span) for each in datings} >= {"None", "1550", "1891", "1607 to 1627"}
+
+
+def test_it_waits_when_asked_and_goes_on_where_it_stopped(wiki, tmp_path):
+    lagging = web.json_response({"error": {"code": "maxlag"}}, headers={"Retry-After": "1"})
+    later = web.Response(status=429, headers={"Retry-After": "600"})
+    wiki.replies = [lagging, batch(page(2), page(1), following={"gsroffset": 2}), later, batch(page(2), page(3))]
+    search = "/w/index.php?search=old+trams&title=Special:MediaSearch"
+    with pytest.raises(ExplainedError, match="wait of 600 s"):
+        listed(wiki, tmp_path, search)
+    assert wiki.asked[1]["at"] - wiki.asked[0]["at"] >= 1
+    for _ in range(2):
+        assert [row.title for row in listed(wiki, tmp_path, search)] == ["File:1.jpg", "File:2.jpg", "File:3.jpg"]
+    assert [(each["gsrsearch"], each.get("gsroffset")) for each in wiki.asked[2:]] == [("old trams", "2")] * 2
+
+
+def test_a_missing_contact_a_refusal_and_an_empty_category_are_explained(wiki, tmp_path):
+    wiki.replies = [{"error": {"code": "invalidcategory", "info": "No such name."}}, {"batchcomplete": True}]
+    for download, message in (
+        (DownloadConfig(), "download.contact"),
+        (POLITE, "No such name"),
+        (POLITE, "has no files"),
+    ):
+        with pytest.raises(InputError, match=message):
+            listed(wiki, tmp_path, download=download)
+
+
+def test_wikimedia_gets_two_connections_at_most():
+    assert [connections_for(host, 4) for host in ("upload.wikimedia.org", "notwikimedia.org")] == [2, 4]
+
+
+def test_a_category_is_built_from_and_an_uploads_or_a_scanners_date_is_no_date(wiki, dated):
+    wiki.files = {f"/{n}.jpg": (dated / f"sample/pictures/town-{n}.jpg").read_bytes() for n in range(5)}
+    said = [
+        {},
+        {"date": "1950"},
+        {"source": "file-metadata"},
+        {"date": "2009 (upload date)"},
+        {"license": "CC BY-ND 2.0"},
+    ]
+    wiki.replies = [batch(*(page(n, f"{wiki.origin}/{n}.jpg", **each) for n, each in enumerate(said)))]
+    options = settings(download__contact="https://lab.example", download__allow_private=True)
+    cli("build", dated, "--corpus", f"{wiki.origin}/wiki/Category:Towns", *options)
+    assert (status(dated)["corpus"]["dropped"], status(dated)["exclusions"]) == ({"no_derivatives": 1}, {"no_date": 2})
+    images = images_of(dated / "releases/2.0.0")
+    assert (sorted(images.year_from), set(images.author), set(images.license)) == ([1900, 1950], {"A maker"}, {"by-sa"})
+    assert "Nothing has changed" in cli("build", dated).out

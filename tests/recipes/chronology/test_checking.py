@@ -1,0 +1,130 @@
+"""The answers here are scripted."""
+
+import re
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.chronology import edit_metadata, images_of
+from tests.support.commands import cli, status
+from tests.support.label_studio import open_queue
+from tests.support.workspaces import logged, readable_text, versions
+from visual_explica.annotation.label_studio.forms import Annotation
+from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog
+from visual_explica.recipes.chronology.checking.form import CHECK_FORM
+from visual_explica.recipes.chronology.checking.standings import find_standings
+from visual_explica.recipes.chronology.dating import date_picture
+from visual_explica.recipes.chronology.entries import Entry
+from visual_explica.recipes.chronology.settings import CheckingConfig
+
+ID = "a" * 64
+
+
+class Checks:
+    def __init__(self, path):
+        self.log, self.date, self.config = CheckLog(path / "log.jsonl"), "1930s", CheckingConfig()
+
+    @property
+    def standing(self):
+        return find_standings([Entry(ID, date_picture([{"date": self.date}], None))], self.log, (), self.config)[0]
+
+    def answer(self, *said):
+        """Each is a choice and what is typed, by another annotator."""
+        offer = self.standing.offer
+        for number, (choice, _, typed) in enumerate(each.partition(" ") for each in said):
+            result = [
+                {"from_name": "verdict", "value": {"choices": [choice]}},
+                {"from_name": "corrected", "value": {"text": [typed]}},
+            ]
+            now = datetime.now(UTC)
+            annotation = Annotation(id=1, result=result, was_cancelled=choice == "skip", created_at=now, updated_at=now)
+            origin = {"annotator": f"{number}@example.org", "at": now, "answer_id": uuid4().hex, "task_id": "1"}
+            self.log.append([CheckAnswer(**offer.model_dump() | CHECK_FORM.read(offer, annotation) | origin)])
+        self.log = CheckLog(self.log._path)
+        return self.standing
+
+
+@pytest.fixture
+def checks(tmp_path):
+    return Checks(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("annotators", "said", "state", "outcome"),
+    [
+        (1, ["keep"], "kept", "1930 to 1939"),
+        (1, ["keep 1936"], "kept", "1936"),
+        (1, ["wrong_date 1952"], "kept", "1952"),
+        (1, ["unfit 1952"], "excluded", "unfit"),
+        (1, ["correct whenever"], "waiting", "1930 to 1939"),
+        (1, ["correct"], "waiting", "1930 to 1939"),
+        (1, ["skip"] * 3, "needs_lead", "1930 to 1939"),
+        (2, ["keep"], "waiting", "1930 to 1939"),
+        (2, ["keep", "correct 1930-39"], "kept", "1930 to 1939"),
+        (2, ["correct 1936", "correct 1937"], "needs_lead", "1930 to 1939"),
+        (3, ["correct May 1936", "keep", "correct 1936"], "kept", "1936"),
+        (3, ["unfit", "shows_its_date"], "excluded", "unfit"),
+    ],
+)
+def test_a_majority_decides(checks, annotators, said, state, outcome):
+    checks.config = CheckingConfig(annotators=annotators)
+    standing = checks.answer(*said)
+    assert (standing.state, str(standing.reason or standing.entry.dating.span)) == (state, outcome)
+
+
+@pytest.mark.parametrize(("said", "state"), [("keep", "waiting"), ("wrong_date", "waiting"), ("unfit", "excluded")])
+def test_an_answer_counts_for_the_date_that_was_shown(checks, said, state):
+    before = checks.answer(said)
+    checks.date = "1950s"
+    assert checks.standing.state == state
+    checks.date = "1930s"
+    assert checks.standing == before
+
+
+def test_a_doubtful_picture_cannot_be_kept_without_a_date_nor_enter_a_draft(checks):
+    checks.date = "after 1900"
+    assert "no date was typed" in checks.answer("keep").note
+    checks.config = CheckingConfig(mode="auto")
+    assert checks.standing.reason == "doubtful_date"
+
+
+def test_an_annotator_keeps_rejects_and_corrects_by_keyboard(studio, lead, dated, browser, tmp_path):
+    markup = 'A <b>town</b> for $note & "more"'
+    edit_metadata(dated, lambda rows: rows.iloc[[0, 1, 4]].assign(title=markup, source_url="https://x.example/?a=<b>"))
+    assert "3 pictures wait for annotators" in cli("build", dated, "--review", "label-studio").out
+    page, seen = open_queue(browser, studio, dated), []
+    for number, key in enumerate("kd1"):
+        heading = page.locator(".check .date .lsf-htx-richtext")
+        expect(heading).to_have_text(
+            re.compile("|".join(each for each in ("1710", "1725", "1770") if each not in seen))
+        )
+        page.wait_for_function("document.querySelector('.check .picture img')?.naturalWidth")
+        seen.append(heading.inner_text())
+        expect(page.locator(".check .about")).to_have_text(f"{markup}https://x.example/?a=%3Cb%3E")
+        page.keyboard.press(key)
+        expect(page.locator(".verdict .ant-radio-wrapper-checked")).to_have_count(1)
+        page.screenshot(path=tmp_path / f"task-{number}.png")
+        if key == "d":
+            page.keyboard.press("Tab")
+            expect(page.locator(".typing input")).to_be_focused()
+            page.keyboard.type("1840s")
+            page.keyboard.press("Enter")
+            page.screenshot(path=tmp_path / "typed.png")
+        with page.expect_response(lambda reply: "/annotations" in reply.url and reply.request.method == "POST"):
+            page.keyboard.press("Control+Enter")
+
+    cli("build", dated)
+    assert [(each["date"], each["kind"], each["corrected"], each["reason"]) for each in logged(dated)] == [
+        (seen[0], "keep", None, None), (seen[1], "correct", [1840, 1849], None),
+        (seen[2], "reject", None, "shows_its_date"),
+    ]  # fmt: skip
+    assert (status(dated)["pictures"]["kept"], status(dated)["exclusions"]) == (2, {"shows_its_date": 1})
+    release = dated / "releases" / versions(dated)[-1]
+    assert set(zip(*(images_of(release)[name] for name in ("date", "checked_by")), strict=True)) == {
+        (seen[0], "human"),
+        ("1840s", "human"),
+    }
+    assert "Draft" not in (release / "README.md").read_text()
+    assert studio.login["username"] not in readable_text(release)

@@ -25,6 +25,7 @@ def years(**cells):
         ({"date": "begun 1795", "year_from": "1795", "year_to": "1795"}, (1795, 1795, False)),
         ({"date": "reign of Djoser", "year_from": "-2670", "year_to": "−2640"}, (-2670, -2640, False)),
         ({"year_from": "1938", "year_to": "1938"}, (1938, 1938, True)),
+        ({"year_from": "-2.000", "year_to": "1,938"}, (-2000, 1938, False)),
         ({"year_from": "0", "year_to": "99"}, (-1, 99, False)),
         ({"date": "1930s", "year_from": "1930"}, (1930, 1939, False)),
         ({"era": "Qing dynasty"}, (1644, 1912, False)),

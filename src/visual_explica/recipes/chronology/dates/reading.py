@@ -13,6 +13,8 @@ from visual_explica.recipes.chronology.dates.spans import DateError, Span
 
 _MAX_LENGTH = 400
 _HIDDEN = re.compile(r"<(div|span)[^<>]*display: ?none[^<>]*>.*?</\1>", re.DOTALL | re.IGNORECASE)
+# A spreadsheet may write 1,938 or 1938.0.
+_YEAR_CELL = re.compile("(-?[0-9]{1,2}[., ][0-9]{3}|-?[0-9]{1,7})(?:[.,]00?)?")
 _TAG = re.compile("<[^<>]*>")
 _NO_DATE = re.compile(
     r"\W*(n\.? ?d|s\.? ?d|undated|no date|not dated|(date )?(unknown|not known)( date)?|不詳|不详)?\W*"
@@ -71,8 +73,9 @@ def read_years(first: str, last: str) -> Span:
     def year(cell: str, zero: int) -> Span:
         if not cell:
             raise DateError("it is open at one end")
-        if found := re.fullmatch(r"(-?[0-9]{1,7})(?:[.,]0+)?", _folded(cell)):
-            return Span(int(found[1]) or zero, int(found[1]) or zero)
+        if found := _YEAR_CELL.fullmatch(_folded(cell)):
+            number = int(re.sub("[., ]", "", found[1])) or zero
+            return Span(number, number)
         return read_date(cell)
 
     start, end = year(first, -1), year(last, 1)

@@ -65,7 +65,7 @@ def checks(tmp_path):
         (2, ["keep", "correct 1930-39"], "kept", "1930 to 1939"),
         (2, ["correct 1936", "correct 1937"], "needs_lead", "1930 to 1939"),
         (3, ["correct May 1936", "keep", "correct 1936"], "kept", "1936"),
-        (3, ["unfit", "shows_its_date"], "excluded", "unfit"),
+        (3, ["wrong_date", "shows_its_date"], "excluded", "shows_its_date"),
     ],
 )
 def test_a_majority_decides(checks, annotators, said, state, outcome):

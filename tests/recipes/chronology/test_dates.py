@@ -12,6 +12,11 @@ from tests.support.commands import cli
 from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dates.spans import DateError, Span
 
+
+def stated(year):
+    return f'<div style="display: none;">date QS:P571,+{year}-00-00T00:00:00Z/9</div>'
+
+
 READ = {
     "1645": (1645, 1645), "1938.0": (1938, 1938), "ca. 1810": (1800, 1820), "c.1823–4": (1813, 1834),
     "?1791": (1781, 1801), "1847–56": (1847, 1856), "1899-01": (1899, 1901), "1404-10": (1404, 1410),
@@ -46,25 +51,42 @@ READ = {
     "宋至元": (960, 1368), "宋至和": (1054, 1056), "宋金至元": (960, 1368), "明末清初": (1368, 1912),
     "遼或北宋": (907, 1127), "日本 明治時代": (1868, 1912), "明治三年": (1870, 1870), "民國38年": (1949, 1949),
     "戰國中晚期": (-475, -221), "1925年1月": (1925, 1925), "西元前206年": (-206, -206), "18-19世紀": (1700, 1900),
+    "清 18世紀": (1700, 1800), "20世紀30年代": (1930, 1939), "宋徽宗": (960, 1279),
+    "1887/88–89": (1887, 1889), "1850/55/60": (1850, 1860), "c. 1510/15–40": (1500, 1550), "1938/5/12": (1938, 1938),
+    "189?": (1890, 1899), "[196?]": (1960, 1969), "18??": (1800, 1899), "1850--1860": (1850, 1860),
+    "1850 ca.": (1840, 1860), "n.d. [ca. 1900]": (1890, 1910), "BC 500": (-500, -500), "Nov–Feb 1943": (1942, 1944),
+    "1938 Sept.-Oct.": (1938, 1938), "10:11, 12 June 2005 (UTC)": (2005, 2005), "1938 (scanned 2011)": (1938, 1938),
+    "1936, printed later": (1936, 1936), "1936 (printed 1970)": (1936, 1970), "begun 1850, finished 1860": (1850, 1860),
+    "1480, transferred to canvas": (1480, 1480), "second–third quarter 16th century": (1525, 1575),
+    "19<sup>th</sup> century": (1800, 1900), "{{circa|1900}}": (1890, 1910), "{{Taken on|2011-05-03}}": (2011, 2011),
+    "{{other date|between|1900|1910}}": (1900, 1910), f"circa 1880{stated(1880)}": (1870, 1890),
+    f"1880{stated(1880)} - 1895{stated(1895)}": (1880, 1895), "Eastern Han dynasty (25–220)": (25, 220),
+    "Qing dynasty (1644–1911), Qianlong mark and period (1736–95)": (1736, 1795), "Xin dynasty (9–23)": (9, 23),
+    "Ming (1368–1644) or Qing (1644–1911) dynasty": (1368, 1911), "Six Dynasties": (220, 589),
 }  # fmt: skip
 REFUSED = {
     "no date": ["", "n.d.", "Unknown date", "?"],
     "open at one end": [
         "after 1754", "before 1402", "by 1894", "1635 or earlier", "begun 1795", "1985/..", "1950-",
+        "{{other date|before|1900}}", f"after 1880{stated(1880)}",
         "before 1900 date QS:P,+1900-00-00T00:00:00Z/7,P1326,+1900-00-00T00:00:00Z/9",
     ],
-    "upload or a scan": ["2009-03-17 (original upload date)", "Scanned 2011", "2011, scan", "digitized 2004"],
+    "upload or a scan": [
+        "2009-03-17 (original upload date)", "Scanned 2011", "2011, scan", "digitized 2004",
+        "Scanned by me, 12 May 2008", "Uploaded: 10:11, 3 May 2011",
+    ],
     "only when it was": ["published 1834", "printed 1988"],
     "backwards": ["1750–1600", "1880-1790", "450–500 BCE", "1880–40", "清至明"],
     "future": ["2950", "9999"],
-    "clock": ["0000-00-00", "1970-01-01 00:00:00"],
+    "clock": ["0000-00-00", "1970-01-01 00:00:00", "0001-01-01"],
     "not a date": [
         "98", "12/03/74", "43831", "AH 1020", "3000 BP", "turn of the 20th century", "Jin dynasty", "No. 1850",
         "in the style of the Ming dynasty (1368–1644)", "Qianlong mark", "60s", "19th", "1850 x 1200",
+        "Copy of Song dynasty (960–1279)",
     ],
-    "known here": ["仿明嘉靖", "明乾隆", "元年", "日本 戰國時代", "清明"],
+    "known here": ["仿明嘉靖", "明乾隆", "元年", "日本 戰國時代", "清明", "宋武帝", "周世宗", "清太宗", "元太祖"],
     "no such year": ["清雍正二十年"],
-    "is not in": ["清乾隆三年（1838）"],
+    "is not in": ["清乾隆三年（1838）", "明 19世紀"],
     "counted": ["105年", "38年"],
     "before the common era": ["500 BC–200"],
 }  # fmt: skip

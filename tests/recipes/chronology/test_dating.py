@@ -47,6 +47,8 @@ def test_supplied_years_win_over_the_text_and_the_text_over_the_era(cells, expec
         ({"date": "after 1754", "year_from": "1700", "year_to": "1720"}, "contradict"),
         ({"date": "scanned 2011", "year_from": "2011", "year_to": "2011"}, "upload or a scan"),
         ({"date": "1750", "era": "Ming"}, "not in its era"),
+        ({"date": "1500", "era": "Qing dynasty (1644–1911), imperial workshop"}, "not in its era"),
+        ({"date": "19th century", "year_from": "1900", "year_to": "1999"}, "contradict"),
         ({"year_from": "1850"}, "open at one end"),
         ({"year_from": "1850", "year_to": "9999"}, "future"),
         ({"date": "when pigs flew"}, "not a date"),
@@ -70,7 +72,9 @@ def test_rows_that_list_one_picture_must_agree():
         ("dynasties", "宋至元", None), ("dynasties", "1644", None), ("dynasties", "明治三年", None),
         ("dynasties", "遼", None), ("centuries", "19th century", "19th century"), ("centuries", "1899-1901", None),
         ("centuries", "1900", None), ("centuries", "450 BC", "5th century BCE"), ("decades", "1939", "1930s"),
-        ("decades", "ca. 1935", None),
+        ("decades", "ca. 1935", None), ("dynasties", "元 中統", None),
+        ("dynasties", "Five Dynasties (907–60)", "Five Dynasties"),
+        ("dynasties", "Six Dynasties (220–589)", "Six Dynasties"), ("dynasties", "late Ming (1368–1644)", "Ming"),
     ],
 )  # fmt: skip
 def test_a_picture_has_an_era_only_if_one_holds_its_whole_range(table, date, era):
@@ -117,10 +121,10 @@ def test_an_event_may_not_give_its_year_away(text, is_told):
 def test_events_need_one_sure_year_and_one_wording(tmp_path):
     rows = [
         ("A", "May 4, 1952", ""), ("B", "", 1953), ("B", "1953-02-01", 1953), ("C", "1950s", ""), ("D", "1954", 1960),
-        ("E", "", 1955), ("e", "", 1956), ("F of 1957", "", 1957),
+        ("E", "", 1955), ("e", "", 1956), ("F of 1957", "", 1957), ("G", "May 4", 1958),
     ]  # fmt: skip
     events = read_events(write_csv(tmp_path / "events.csv", [("text", "date", "year"), *rows]))
-    assert [(each.text, each.year) for each in events.usable] == [("A", 1952), ("B", 1953)]
+    assert [(each.text, each.year) for each in events.usable] == [("A", 1952), ("B", 1953), ("G", 1958)]
     assert events.dropped == {"not_one_year": 2, "repeated": 3, "year_in_text": 1}
     with pytest.raises(InputError, match="date or year"):
         read_events(write_csv(tmp_path / "events.csv", [("text", "when"), ("A", 1952)]))

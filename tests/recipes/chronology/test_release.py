@@ -71,6 +71,8 @@ def test_no_file_name_or_local_path_is_released_and_the_pages_show_their_picture
         ("data/sort", "images", lambda images: images * 2, "more images than ids"),
         ("images", "year_to", lambda year: year + 200, "within its era"),
         ("images", "date", lambda _: "1066", "contradict its date"),
+        ("images", "era", lambda _: "12th century", "name contradicts"),
+        ("images", "date", lambda date: f"ca. {date}", "no certain one"),
         ("images", "split", lambda _: "train", "in the test split"),
         ("images", "monochrome", lambda _: True, "no certain one"),
     ],

@@ -1,10 +1,11 @@
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import combinations
 from random import Random
 
 import pytest
 
+from visual_explica.recipes.chronology.audit import audit_options
 from visual_explica.recipes.chronology.dates.spans import Span
 from visual_explica.recipes.chronology.dating import Dating
 from visual_explica.recipes.chronology.entries import Entry
@@ -124,6 +125,27 @@ def test_eras_are_balanced_within_a_category_and_one_that_gives_its_era_away_is_
         cell: min(count, 8 + (cell[0] == "fan")) for cell, count in counts.items() if cell[0] != "coin"
     }
     assert asked(ItemsConfig(balance_eras=False))["coin", 1650] >= 38
+
+
+def test_an_era_item_offers_its_own_categorys_eras_first_and_goes_when_that_has_one_left():
+    firsts = {"bowl": (1250, 1350, 1450), "fan": (1650, 1750, 1850)}
+    pictures = [picture((year, n), year, category=name) for name in firsts for year in firsts[name] for n in range(6)]
+    config = ItemsConfig(era_options=3)
+    items = sample_items(pictures, (), (), config)["era"]
+    assert Counter(frozenset(era[:2] for era in item.options) for item in items) == {
+        frozenset(("13", "14", "15")): 18,
+        frozenset(("17", "18", "19")): 18,
+    }
+    fewer = sample_items([each for each in pictures if each.span.first < 1700], (), items, config)["era"]
+    assert {item.answer[:2] for item in fewer} == {"13", "14", "15"}
+
+
+def test_the_audit_notices_eras_that_came_too_late_to_be_offered_in_the_older_items():
+    pictures = [picture((year, n), year) for year in range(1250, 1950, 100) for n in range(20)]
+    older = sample_items(pictures[:100], (), (), ItemsConfig())["era"]
+    for previous, is_told in (((), False), (older, True)):
+        items = sample_items(pictures, (), previous, ItemsConfig())["era"]
+        assert audit_options([asdict(each) | {"item_id": each.item_id} for each in items]).beats_chance is is_told
 
 
 def test_an_events_other_pictures_could_be_answers_too():

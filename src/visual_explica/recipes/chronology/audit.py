@@ -44,6 +44,15 @@ def audit_tasks(
     return findings
 
 
+def audit_options(rows: Sequence[Row]) -> Finding | None:
+    """Whether an era's name tells that it is right, as when it came too late to be offered in the older items."""
+    eras = sorted({era for row in rows for era in row["options"]})
+    offered = [(era, row) for row in rows for era in row["options"]]
+    inputs = [[float(era == each) for each in eras] for era, _ in offered]
+    labels, groups = [era == row["answer"] for era, row in offered], [row["item_id"] for _, row in offered]
+    return audit(Kind.ERA, inputs, labels, groups) if rows else None
+
+
 def _examples(kind: Kind, rows: Sequence[Row], features: _Features) -> Iterator[_Example]:
     middle = median(int(row["answer"]) for row in rows) if kind is Kind.YEAR else 0
     for row in (row for row in rows if row.get("condition", "color") == "color"):

@@ -96,7 +96,7 @@ def _with_years(shown: str, text: str, first: str, last: str) -> Dating:
         raise DateError(f"its years, {first or '?'} to {last or '?'}, are no range: {error}") from None
     if span.last > datetime.now(UTC).year:
         raise DateError(f"its years, {span}, end in the future")
-    if bounds and bounds.gap(span) > 0:
+    if bounds and bounds.contradicts(span):
         raise DateError(f"its years, {span}, contradict its date")
     if written and not (first and last):
         return Dating.given(shown, written)
@@ -107,6 +107,7 @@ def _with_years(shown: str, text: str, first: str, last: str) -> Dating:
 def _era_span(name: str, eras: Eras | None) -> Span | None:
     if span := eras.named(name) if eras else None:
         return span
-    with suppress(DateError):
-        return read_date(name)
+    for text in (name, name.partition(",")[0]):  # A museum names the period first, and then adds to it.
+        with suppress(DateError):
+            return read_date(text)
     return None

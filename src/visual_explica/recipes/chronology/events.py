@@ -41,7 +41,9 @@ def read_events(path: Path) -> Events:
     for line in lines:
         if not (text := " ".join(unicodedata.normalize("NFC", line["text"]).split())):
             raise line.error("text is empty.")
-        dating = date_picture([{"date": line["date"], "year_from": line["year"], "year_to": line["year"]}], None)
+        # "May 4" beside a year says nothing against it.
+        date = "" if line["year"] and re.fullmatch(r"[^\W\d]+\.? \d\d?|\d\d? [^\W\d]+", line["date"]) else line["date"]
+        dating = date_picture([{"date": date, "year_from": line["year"], "year_to": line["year"]}], None)
         if not dating.span or not dating.is_exact:
             dropped[Omission.NOT_ONE_YEAR] += 1
         elif gives_year_away(f"{text} {line['category']}", dating.span.first):

@@ -24,6 +24,9 @@ class Omission(StrEnum):
     REPEATED = "repeated"
 
 
+# Where annotators give several equally often, the first counts.
+REJECTIONS = (Omission.UNFIT, Omission.SHOWS_ITS_DATE, Omission.UNCLEAR_PICTURE, Omission.WRONG_DATE)
+
 MEANINGS = {
     Omission.NO_DATE: "its row has no date, or only that of an upload or a scan",
     Omission.DOUBTFUL_DATE: "its date needs a person",

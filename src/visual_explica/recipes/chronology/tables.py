@@ -118,6 +118,9 @@ def _date_fault(image: Row) -> str | None:
     if image["era"] and (era_from is None or era_to is None or not Span(era_from, era_to).holds(Span(first, last))):
         return "does not lie within its era"
     with suppress(DateError):
+        if image["era"] and read_date(image["era"]).contradicts(Span(era_from, era_to)):
+            return "has an era whose name contradicts its years"
+    with suppress(DateError):
         # An era that stands for the date has the years of the publisher's own table.
         if (first, last) != (era_from, era_to) and read_date(image["date"] or "").gap(Span(first, last)) > 0:
             return "has years that contradict its date"
@@ -141,10 +144,11 @@ def _item_faults(table: Table, rows: Sequence[Row], images: Mapping[str, Row]) -
 
 
 def _dated(image: Row) -> Dated:
-    span = Span(image["year_from"], image["year_to"])
-    return Dated(
-        image["image_id"], span, image["category"], image["era"], span.first == span.last, not image["monochrome"]
-    )
+    span = written = Span(image["year_from"], image["year_to"])
+    with suppress(DateError):
+        written = read_date(image["date"] or "")
+    is_exact = span.first == span.last and written.first == written.last
+    return Dated(image["image_id"], span, image["category"], image["era"], is_exact, not image["monochrome"])
 
 
 def _describe(row: Row) -> str:

@@ -90,7 +90,8 @@ def _read_order(text: str, options: Sequence[str]) -> str | None:
 
 
 def _read_year(text: str, _options: Sequence[str]) -> str | None:
-    found = re.fullmatch(r"[^\w-]*(?:ad )?(-?[0-9]{1,5})(?:\.0)? ?(bce?|ce|ad)?\W*", final_line(text).casefold())
+    line = re.sub(r"(?<=[a-z])\.", "", final_line(text).casefold().replace("\u2212", "-"))
+    found = re.fullmatch(r"[^\w-]*(?:ad )?(-?[0-9]{1,5})(?:\.0)? ?(bce?|ce|ad)?\W*", line)
     return str(-abs(int(found[1])) if found[2] in ("bc", "bce") else int(found[1])) if found else None
 
 

@@ -10,10 +10,9 @@ from visual_explica.core.templates import web_link
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckOffer
 from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dates.spans import DateError, Span
-from visual_explica.recipes.chronology.reasons import Omission
+from visual_explica.recipes.chronology.reasons import REJECTIONS, Omission
 
 _TEMPLATES = files("visual_explica.recipes.chronology") / "templates"
-_REJECTIONS = (Omission.SHOWS_ITS_DATE, Omission.WRONG_DATE, Omission.UNCLEAR_PICTURE, Omission.UNFIT)
 
 
 def _show(offer: CheckOffer, urls: Mapping[str, str]) -> dict[str, Any]:
@@ -36,9 +35,9 @@ def _read(offer: CheckOffer, annotation: Annotation) -> dict[str, Any]:
     typed = " ".join(" ".join(annotation.values("corrected", "text")).split()) or None
     if annotation.was_cancelled:
         return {"kind": "skip", "typed": typed}
-    if len(choices) > 1 or not set(choices) <= {"keep", "correct", *_REJECTIONS}:
+    if len(choices) > 1 or not set(choices) <= {"keep", "correct", *REJECTIONS}:
         return {"kind": "not_offered", "typed": typed}
-    if choices and choices[0] in _REJECTIONS and not (typed and choices[0] == Omission.WRONG_DATE):
+    if choices and choices[0] in REJECTIONS and not (typed and choices[0] == Omission.WRONG_DATE):
         return {"kind": "reject", "reason": choices[0], "typed": typed}
     if not typed:
         return {"kind": "empty" if not choices else "keep" if choices == ["keep"] and offer.years else "undated"}

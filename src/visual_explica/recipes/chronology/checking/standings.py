@@ -13,7 +13,7 @@ from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dates.spans import DateError, Span
 from visual_explica.recipes.chronology.dating import Dating
 from visual_explica.recipes.chronology.entries import Entry
-from visual_explica.recipes.chronology.reasons import Omission
+from visual_explica.recipes.chronology.reasons import REJECTIONS, Omission
 from visual_explica.recipes.chronology.settings import CheckingConfig
 
 
@@ -78,11 +78,11 @@ def _by_votes(entry: Entry, number: int, answers: Sequence[CheckAnswer], config:
     }
     this = rounds.get(offer.subject) or Round([], config.annotators)
     for each in (each for each in rounds.values() if each.verdict == "reject"):
-        [(reason, _)] = Counter(vote.reason for vote in each.majority).most_common(1)
+        reason = max(REJECTIONS, key=Counter(vote.reason for vote in each.majority).__getitem__)
         if each is this or reason is not Omission.WRONG_DATE:  # What is wrong with a picture outlasts its date.
             return Standing(entry, State.EXCLUDED, reason, _names(each.majority), votes=each.votes)
     if this.majority:
-        first = this.majority[0]
+        first = min(this.majority, key=lambda vote: vote.typed or "")  # One who keeps it has typed nothing.
         kept = _redated(entry, first.typed or "", first.corrected) if first.corrected else entry
         return Standing(kept, State.KEPT, checkers=_names(this.majority), votes=this.votes)
     if this.is_tied:
@@ -115,8 +115,9 @@ def _offer(entry: Entry, number: int, annotators: int) -> CheckOffer:
 def _redated(entry: Entry, text: str, years: tuple[int, int]) -> Entry:
     """The years are as they were logged. The text, or else the collection's, tells whether they are a dynasty's."""
     realm = entry.dating.span.realm if entry.dating.span else None
-    with suppress(DateError):
-        realm = read_date(text).realm or realm
+    for each in (entry.dating.text, text):
+        with suppress(DateError):
+            realm = read_date(each).realm or realm
     return replace(entry, dating=Dating.given(text, Span(*years, realm)))
 
 

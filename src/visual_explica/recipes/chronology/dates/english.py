@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import reduce
@@ -14,6 +14,7 @@ from visual_explica.recipes.chronology.dates.spans import DateError, FileDateErr
 _NEVER = 10**6
 _ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth
     fifteenth sixteenth seventeenth eighteenth nineteenth twentieth twenty-first""".split()  # noqa: SIM905
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH = "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"  # noqa: E501
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:th)?"
 _DAYS = f"{_DAY}(?: ?- ?{_DAY})?"
@@ -25,7 +26,10 @@ _LATER = (
     r"published|exhibited|printed|reprinted|issued|cast|reworked|revised|retouched|altered|completed|finished|replica"
     r"|enlarged|carved|executed|manufactured"
 )
-_OF_THE_FILE = re.compile(r"\b(upload|scan|digiti[sz]|modified|accession|acquired|retrieved|transferred|file date)")
+_OF_THE_FILE = re.compile(r"\b(upload|scan|digiti[sz]|modified|accession|acquired|retrieved|file date)")
+_NOT_OF_ITS_PERIOD = re.compile(
+    r"\b(style|manner|mark|after|before|or|to|not|pre|post|later|copy|imitat\w+|revival|reproduction|replica|forgery)\b"
+)
 # Where in a century, as shares of it. The loose words get more room than anyone gives them.
 _PARTS = {
     "early": (0, 0.4), "beginning": (0, 0.3), "start": (0, 0.3), "mid": (0.25, 0.75), "middle": (0.25, 0.75),
@@ -41,16 +45,26 @@ _TERM = re.compile(
 )
 _JOINT = re.compile(r" ?(?:- ?to|-|/|\bto\b|\bor\b|\band\b|\buntil\b) ?")
 _PERIOD = r"(?:dynasty|dynasties|period|era|reign)"
-_REWRITES = [
-    (r"\(according to exif data\)|,? (?:at )?\d\d?:\d\d(?::\d\d)?(?: ?[ap]m| ?\(?utc\)?)?", ""),
+_SEASON = f"{_WITHIN_A_YEAR}(?: ?(?:-|/|to|or|and) ?{_WITHIN_A_YEAR})?"
+_REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"\(according to exif data\)|\(utc\)|(?:^|,? )(?:at )?\d\d?:\d\d(?::\d\d)?(?: ?[ap]m| ?utc)?", ""),
+    (r"^n\.? ?d\.? ?(?=[\[(]\D*\d)|[,;] (?:printed later|transferred to (?:canvas|panel))$", ""),
+    (r"^\(([^()]+)\)$", r"\1"),
+    (rf" \(((?:{_LATER}|scanned|uploaded|digiti[sz]ed|modified) [^()]*\d{{4}})\)", r", \1"),
+    (r"^(?:begun|started) (.+?)[,;] (?:finished|completed) ", r"\1 to "),
+    (r"^(.+\d) (?:ca?\.?|circa)$", r"ca \1"),
+    (r"(?<=\d{4})--(?=\d)", "-"),
+    (r"^(?:b\.?c\.?(?:e\.?)? ?|-)(\d{3,4})$", r"\1 bce"),
     (r"\bb\.? ?c\b\.?(?: ?e\b\.?)?|(?<=\d)bce?\b", " bce"),
     (r"\b(?:a\.? ?d|c\.? ?e)(?![a-z])\.?|(?<=\d)(?:ad|ce)\b", " ce "),
     # The same year in the Islamic calendar.
     (r"(?:a\.? ?h\.? ?[\d-]+|[\d-]+ ?a\.?h\.?) ?/(?=.* ce)", ""),
     (r"(?<=\d),(?=\d{3}\b.* bce)", ""),
-    (r"\b(1\d\d|20\d)-(?=[?\]]|$)", r"\g<1>0s"),
-    (r"\b(1\d|20)--(?=[?\]]|$)", r"\g<1>00-\g<1>99"),
-    (r"\b(?:\d\d?[./-]){1,2}(\d{4})\b(?![./-])|\b(\d{4})[./-]\d\d?[./-]\d\d?\b", r"\1\2"),
+    # Libraries put a dash or a question mark for a digit that they do not know.
+    (r"\b(1[4-9]\d|20[0-2])(?:-(?=[?\]]|$)|\?(?! ?b?ce))", r"\g<1>0s"),
+    (r"\b(1\d|20)(?:--(?=[?\]]|$)|\?\?)", r"\g<1>00-\g<1>99"),
+    (r"\b(?:\d\d?[./-]){1,2}(\d{4})\b(?![./-])", r"\1"),
+    (rf"\b(\d{{4}})([./-])(?:0?[1-9]|1[0-2])\2{_DAY}\b", r"\1"),
     (r"\(\?\)", "?"),
     (r"^(\d{4})\.0$", r"\1"),
     (r"\.(?!\d)|(?<=[a-z])\.|[\[\]]|\b(?:of|the)\b|(?<=\d)'(?=s)|(?<=[ -])'(?=\d)", " "),
@@ -60,13 +74,14 @@ _REWRITES = [
     (r"(\b(?:\d+th|last|final)) +3th\b", r"\1 third"),
     (r"(?<=\dth)[ -]*(?:centuries|century|cent|c)\b", " century"),
     (r"\bmillennia\b", "millennium"),
+    (rf"\b(\d+th) ?(-|/|to|or) ?(?=(?:\d+th|last|final) +({'|'.join(_FRACTIONS)}))", r"\1 \3 \2 "),
     (r"\b(ca?)(?=\d{3})", r"\1 "),
     (r"^ *\? *", "ca "),
     (r"\b(early|mid|late)-(?=\d)", r"\1 "),
     (r" +", " "),
     (r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)day,? ", ""),
-    (rf"\b{_WITHIN_A_YEAR}(?: ?(?:-|/|to|or|and) ?{_WITHIN_A_YEAR})?,? (?=\d{{4}}\b)", ""),
-    (rf"(?<=\d{{4}}),? {_WITHIN_A_YEAR}\b(?! ?\d)", ""),
+    (rf"\b{_SEASON},? (\d{{4}})\b", lambda found: _year_of(found[0], found[1])),
+    (rf"(\d{{4}}),? {_SEASON}\b(?! ?\d)", lambda found: _year_of(found[0], found[1])),
 ]
 
 
@@ -75,12 +90,12 @@ def read_english(text: str) -> Span:
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text).strip()
     clauses = [each.strip() for each in re.split(r"[,;](?![^()]*\))", text) if each.strip()]
-    if not (clauses := [each for each in clauses if not _OF_THE_FILE.search(each)] if len(clauses) > 1 else clauses):
+    # Unless a clause about the file has a year of its own, the other clauses may be its date.
+    of_the_file = [each for each in clauses if _OF_THE_FILE.search(each)]
+    if of_the_file and (of_the_file == clauses or not all(re.search(r"[a-z].*\d{4}", each) for each in of_the_file)):
         raise FileDateError
-    if _OF_THE_FILE.search(clauses[0]) or (
-        _OF_THE_FILE.search(text) and not re.search(rf"\b{_OF_THE_FILE.pattern}.*\d", text)
-    ):
-        raise FileDateError
+    if not (clauses := [each for each in clauses if each not in of_the_file]):
+        raise DateError("it is not a date that is understood")
     periods = [span for clause in clauses if (span := _period(clause))]
     dates = [_clause(clause, is_first=not number) for number, clause in enumerate(c for c in clauses if not _period(c))]
     spans = sorted([*periods, *([hull(dates)] if dates else [])], key=lambda span: span.last - span.first)
@@ -88,21 +103,35 @@ def read_english(text: str) -> Span:
     return replace(spans[0], realm=hull(spans).realm) if all(each.holds(spans[0]) for each in spans) else hull(spans)
 
 
+def _year_of(season: str, year: str) -> str:
+    """November to February spills into another year, as a winter does."""
+    months = [_MONTHS.index(month[:3]) for month in re.findall(_MONTH, season)]
+    return year if months == sorted(months) else f"winter {year}"
+
+
 def _period(clause: str) -> Span | None:
-    if found := re.fullmatch(rf"([a-z' ]+?)(?: {_PERIOD})? ?\(([^()]+)\)", clause):
-        known = _named(found[1])
-        if known or (
-            re.search(rf"{_PERIOD} ?\(", clause) and not re.search(r"style|manner|mark|after|before|or\b", found[1])
-        ):
-            return replace(_range(found[2].strip()), realm=known.realm if known else "other")
-    names = [re.sub(rf"^(?:early|mid|late) | {_PERIOD}$", "", name) for name in _JOINT.split(clause)]
-    spans = list(map(_named, names))
-    return hull(filter(None, spans)) if all(spans) else None
+    """One or more names of periods, each perhaps with its years."""
+    is_called_period = bool(re.search(rf"\b{_PERIOD}\b", clause))
+    parts = re.split(rf"(?:{_JOINT.pattern})(?![^()]*\))", clause.replace("mark and period", "period"))
+    spans = []
+    for part in parts:
+        if not (found := re.fullmatch(rf"([a-z' ]+?) ?(?:\(([^()]+)\))?(?: {_PERIOD})?", part)):
+            return None
+        known, years = _named(found[1], part), (found[2] or "").strip()
+        if not known and not (years and is_called_period and not _NOT_OF_ITS_PERIOD.search(found[1])):
+            return None
+        own = _range(years if "ce" in years or re.match(r"\D|\d{3}", years) else f"ce {years}") if years else known
+        spans += [replace(own, realm=known.realm if known else "other")] if own else []
+    return hull(spans)
 
 
-def _named(name: str) -> Span | None:
-    span = DYNASTIES.get(name) or (REIGNS[name][0].span if name in REIGNS else None)
-    return span if span and span.last < 2099 else None
+def _named(name: str, whole: str) -> Span | None:
+    """The word "dynasties" is part of some names."""
+    name = re.sub(r"^(?:early|mid|late) ", "", name)
+    for each in (name, re.sub(rf" {_PERIOD}$", "", name), whole):
+        if span := DYNASTIES.get(each) or (REIGNS[each][0].span if each in REIGNS else None):
+            return span if span.last < 2099 else None
+    return None
 
 
 def _clause(clause: str, *, is_first: bool) -> Span:

@@ -15,8 +15,18 @@ _STATEMENT = re.compile(r"date qs:p\d*,(\S+)")
 _STATED_TIME = r"([+-]\d+)-\d\d-\d\dt[\d:]+z/(\d+)"
 # Wikidata's properties for the earliest date or start, and for the latest date or end; and its item for "circa".
 _FROM, _TO, _CIRCA = "p(?:1319|580)", "p(?:1326|582)", "q5727902"
+_CELL, _OTHER = r"\|([\d-]+)", "other[ _]date\\|"
+_TEMPLATES = (
+    (rf"(?:taken (?:on|in)|according to exif data|isodate){_CELL}(?: [\d:]+)?(?:\|\w+=[^|{{}}]*)*", r"\1"),
+    (rf"(?:{_OTHER})?(?:circa|ca|c|~){_CELL}", r"ca \1"),
+    (rf"(?:{_OTHER})?(?:circa|ca|c|~){_CELL}{_CELL}", r"ca \1 to \2"),
+    (rf"(?:{_OTHER})?(?:between|-|or|from-until){_CELL}{_CELL}", r"\1 to \2"),
+    (rf"(?:{_OTHER})?(before|after){_CELL}", r"\1 \2"),
+    (rf"{_OTHER}(?:decade|s){_CELL}", r"\1s"),
+    (rf"{_OTHER}century{_CELL}", r"\1th century"),
+)
 # What a clock says that was never set.
-_UNSET = re.compile(r"(0000\b.*|(1970|1904|1980|2000)[-:]01[-:]01[t ]00:00(:00)?z?)")
+_UNSET = re.compile(r"(0000\b.*|0001-01-01.*|(1970|1904|1980|2000)[-:]01[-:]01[t ]00:00(:00)?z?)")
 
 
 def read_notation(text: str) -> Span | None:
@@ -32,10 +42,19 @@ def read_notation(text: str) -> Span | None:
     return None if re.fullmatch(r"\d{4}-\d\d", text) else _interval(text.split("/"))
 
 
-def read_statement(text: str) -> Span | None:
-    if not (found := _STATEMENT.search(text)):
-        return None
-    statement = found[1]
+def as_words(text: str) -> str:
+    """Rewrites the commonest of Commons' date templates. `text` is in lower case."""
+    for pattern, words in _TEMPLATES:
+        text = re.sub(rf"{{{{ ?{pattern} ?}}}}", words, re.sub(r" ?\| ?", "|", text))
+    return text
+
+
+def read_statements(text: str) -> Span | None:
+    spans = list(map(_statement, _STATEMENT.findall(text)))
+    return hull(filter(None, spans)) if spans and all(spans) else None
+
+
+def _statement(statement: str) -> Span | None:
     start, end = (re.search(f"{name},{_STATED_TIME}", statement) for name in (_FROM, _TO))
     if bool(start) != bool(end):
         raise DateError("it is open at one end")

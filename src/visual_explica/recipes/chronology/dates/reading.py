@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from visual_explica.recipes.chronology.dates.chinese import read_chinese
 from visual_explica.recipes.chronology.dates.english import read_english
-from visual_explica.recipes.chronology.dates.notations import read_notation, read_statement
-from visual_explica.recipes.chronology.dates.spans import DateError, Span
+from visual_explica.recipes.chronology.dates.notations import as_words, read_notation, read_statements
+from visual_explica.recipes.chronology.dates.spans import DateError, Span, hull
 
 _MAX_LENGTH = 400
 _HIDDEN = re.compile(r"<(div|span)[^<>]*display: ?none[^<>]*>.*?</\1>", re.DOTALL | re.IGNORECASE)
@@ -29,15 +29,16 @@ def read_date(text: str) -> Span:
     if len(shown) > _MAX_LENGTH:
         raise DateError("it is too long for a date")
     # A statement says more exactly what the words say, unless they are about the file.
-    stated = None if re.search("upload|scan", shown) else read_statement(_folded(_TAG.sub(" ", html.unescape(text))))
+    stated = None if re.search("upload|scan", shown) else read_statements(_folded(_TAG.sub(" ", html.unescape(text))))
     try:
-        worded = _read_words(shown)
-    except DateError:
-        if not stated:
+        worded = _read_words(as_words(shown))
+    except DateError as error:
+        if not stated or (error.bounds and stated.first == stated.last):
             raise
         worded = stated
     if (span := stated or worded).gap(worded) > 0:
         raise DateError(f"its words say {worded}, and its hidden statement {span}")
+    span = hull([span, worded]) if span.first == span.last else span  # It may be of just one part of the words.
     if span.first > datetime.now(UTC).year:
         raise DateError("it lies in the future")
     if span.last > datetime.now(UTC).year + 100:
@@ -47,7 +48,7 @@ def read_date(text: str) -> Span:
 
 def as_shown(text: str) -> str:
     """Without markup, and without what that hides."""
-    visible = _TAG.sub(" ", _HIDDEN.sub(" ", html.unescape(text)))
+    visible = _TAG.sub(" ", _HIDDEN.sub(" ", re.sub("(?i)</?sup>", "", html.unescape(text))))
     return " ".join(re.split("(?i)date qs:", visible)[0].split())
 
 

@@ -33,6 +33,10 @@ class Span:
         """The fewest years that can lie between them. Not positive if they overlap."""
         return max(other.first - self.last, self.first - other.last)
 
+    def contradicts(self, other: "Span") -> bool:
+        """Two ranges that share only a boundary, as neighbouring centuries do, are not one date."""
+        return self.gap(other) > 0 or (self.gap(other) == 0 and self.first < self.last and other.first < other.last)
+
 
 class DateError(ValueError):
     """`bounds` is what the text does say, if it is open at one end."""

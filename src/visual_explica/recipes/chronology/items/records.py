@@ -73,7 +73,7 @@ def work_out(item: Item, pictures: Sequence[Dated], min_gap: int = 1) -> str | N
     order = [str(place) for place, _ in sorted(enumerate(pictures, 1), key=lambda each: each[1].span.first)]
     match item.kind:
         case Kind.ERA:
-            return pictures[0].era if item.options.count(pictures[0].era or "") == 1 else None
+            return pictures[0].era if item.options.count(pictures[0].era or "") == 1 < len(item.options) else None
         case Kind.SORT:
             return ",".join(order)
         case Kind.EARLIER:

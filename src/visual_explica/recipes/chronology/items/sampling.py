@@ -27,6 +27,10 @@ def sample_items(
     ordered = sorted(pictures, key=lambda each: digest(config.seed, each.image_id))
     happenings = sorted(events, key=lambda each: digest(config.seed, each.text, each.category))
     valid, sampled = _still_valid(previous, ordered, happenings, config.min_gap), {}
+    if config.balance_eras:  # A category that is left with one era gives it away.
+        groups = _grouped((each for each in ordered if each.era), lambda each: each.category).values()
+        lone = {each.image_id for group in groups if len({each.era for each in group}) == 1 for each in group}
+        valid = [item for item in valid if item.kind is not Kind.ERA or item.image_ids[0] not in lone]
     for kind in Kind:
         items, before = _by_id(each for each in valid if each.kind is kind)[: config.max_items], None
         while items != before:  # After the first pass, each only adds whole blocks.
@@ -92,8 +96,11 @@ def _era_drafts(pictures: Sequence[Dated], kept: Sequence[Item], config: ItemsCo
     # An era that is never right would be an option to rule out unseen.
     eras = sorted({cell[1] for cell in cells if caps.get(cell) != 0})
     for picture in _evenly(cells, kept, caps) if len(eras) > 1 else ():
-        others = random.sample([era for era in eras if era != picture.era], min(config.era_options, len(eras)) - 1)
-        yield Item(Kind.ERA, (picture.image_id,), picture.era or "", (picture.era or "", *others))
+        # So is one that its category never has, which therefore only fills up the list.
+        others = random.sample([era for era in eras if era != picture.era], len(eras) - 1)
+        others.sort(key=lambda era: (picture.category, era) not in cells)
+        options = (picture.era or "", *others[: config.era_options - 1])
+        yield Item(Kind.ERA, (picture.image_id,), picture.era or "", options)
 
 
 def _fair_count(counts: Sequence[int]) -> int:

@@ -12,7 +12,7 @@ from visual_explica.core.settings_file import public_config
 from visual_explica.core.templates import templates
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.store import ImageStore
-from visual_explica.recipes.chronology.audit import QUESTIONS, audit_tasks
+from visual_explica.recipes.chronology.audit import QUESTIONS, audit_options, audit_tasks
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.checking.standings import Standing, State
 from visual_explica.recipes.chronology.entries import Entry
@@ -114,6 +114,7 @@ class ReadyItems:
             licenses=sorted(Counter(image["license"] for image in images).items()),
             event_licenses=sorted(Counter(row["event_license"] or "not stated" for row in events).items()),
             findings=audit_tasks(self._rows, images, renderings) if renderings else {},
+            options_finding=audit_options(self._rows[Kind.ERA]) if renderings else None,
             questions=QUESTIONS,
             audit_min_items=MIN_GROUPS,
         )

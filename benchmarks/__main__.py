@@ -8,7 +8,7 @@ from visual_explica.core.environment import prepare_environment
 
 GROUPS = {
     "quality": ("names", "queries", "screening", "visible_dates", "fine_tuning"),
-    "speed": ("embedding", "search", "download", "end_to_end", "ocr", "commands"),
+    "speed": ("embedding", "search", "download", "end_to_end", "ocr", "commands", "serving"),
     "scale": ("indexing", "annotation", "pairs", "copies", "sampling"),
 }
 

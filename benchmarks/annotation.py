@@ -6,8 +6,9 @@ from contextlib import closing
 
 from benchmarks.shared import DATA, figure, scratch, seconds
 from visual_explica.annotation.label_studio.connection import connect, find_server
+from visual_explica.annotation.label_studio.forms import Assignment, Extras
 from visual_explica.annotation.label_studio.local_server import run_server
-from visual_explica.annotation.label_studio.project import Assignment, Project
+from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.files import sha256
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.records import Picture
@@ -31,7 +32,9 @@ def main() -> None:
 
         def send() -> None:
             with connect(find_server(workspace)) as connection:
-                Project(connection, workspace, PICK_FORM).send(list(map(Assignment, offers)), log.answers(), 1)
+                Project(connection, workspace, PICK_FORM).send(
+                    [Assignment(each, Extras()) for each in offers], log.answers(), 1
+                )
 
         def pull() -> None:
             with connect(find_server(workspace)) as connection:

@@ -70,7 +70,7 @@ def open_build(root: Path, *, give_up: bool = False) -> Iterator[Build]:
 
 @contextmanager
 def read_build(workspace: Workspace, *, give_up: bool = False) -> Iterator[Build]:
-    """For commands that write nothing but the cache, and so may run beside a build."""
+    """For commands that only look, or only add to the log and the store, and so may run beside a build."""
     config = workspace.config(recipe_named(workspace.recipe).config).index
     with closing(Cache(workspace.cache)) as cache, closing(Fetcher(config.download)) as fetcher:
         yield Build(workspace, config, cache, fetcher, Gone(workspace.gone, giving_up=give_up))

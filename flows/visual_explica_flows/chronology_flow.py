@@ -14,11 +14,11 @@ from visual_explica.recipes.chronology.steps.releasing import gather_items, rele
 from visual_explica.recipes.chronology.steps.reporting import report_pictures
 from visual_explica.recipes.chronology.steps.reviewing import await_entries, send_checks
 from visual_explica_flows.build import Build
-from visual_explica_flows.index_flow import index_corpora
-from visual_explica_flows.stages import despite_outage, stage
+from visual_explica_flows.indexing import index_corpora
+from visual_explica_flows.stages import Stage, despite_outage
 
 
-def build_chronology(build: Build, *, partial: bool) -> tuple[Status, Awaited]:
+def build_chronology(build: Build, stage: Stage, *, partial: bool) -> tuple[Status, Awaited]:
     """Returns the status, and the pictures that it waits for."""
     home, pictures, inspector = build.workspace, build.pictures, build.inspector
     config, log = home.config(ChronologyConfig), CheckLog(home.decisions)
@@ -27,7 +27,7 @@ def build_chronology(build: Build, *, partial: bool) -> tuple[Status, Awaited]:
     released = stage("read-released", read_released)(home.releases, config)
     pull = stage("pull-answers", pull_answers, network=True)
     studio = despite_outage(lambda: pull(home, CHECK_FORM, log, is_automatic=config.review.is_automatic))
-    rows = index_corpora(build)
+    rows = index_corpora(build, stage)
     entries = stage("read-dates", list_entries, network=True)(rows, pictures, inputs.eras, log.settled())
     entries = stage("screen", screen_entries)(entries, inspector, config.screening)
     entries = stage("drop-copies", drop_copies)(entries, inspector, log.decided(), released.splits, log.banned())

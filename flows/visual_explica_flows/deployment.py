@@ -2,13 +2,22 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import TYPE_CHECKING
+from uuid import UUID
 
 from visual_explica.core.errors import ServiceError
+from visual_explica.core.progress import NO_BARS
 from visual_explica.core.servers import LOOPBACK, answers, require_free_port, running
 from visual_explica.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from prefect.client.orchestration import SyncPrefectClient
+
+_POLL_SECONDS = 0.5
 
 
 @contextmanager
@@ -17,6 +26,7 @@ def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
 
     Enter this before importing Prefect, which reads its settings once.
     """
+    os.environ.setdefault("PREFECT_RUNNER_POLL_FREQUENCY", "1")  # A run would otherwise wait up to ten seconds.
     if url := os.environ.get("PREFECT_API_URL"):
         if not os.environ.get("PREFECT_API_KEY") and not answers(f"{url.rstrip('/')}/health"):
             raise ServiceError(f"No Prefect server answers at {url}. Start it, or unset PREFECT_API_URL to get one.")
@@ -30,6 +40,46 @@ def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
     log = workspace.cache.with_name("prefect-server.log")
     with running("The Prefect server", command, leases, f"{url}/health", log):
         yield url
+
+
+def quieten_runs() -> None:
+    """So that the links stay in view. Prefect's own pages still get every line. Call it before importing Prefect."""
+    os.environ[NO_BARS] = "1"
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+
+def run_deployment_once(workspace: Workspace) -> str | None:
+    """Waits for the run, and returns why it failed, if it did."""
+    import httpx
+    from prefect.client.orchestration import get_client
+    from prefect.exceptions import ObjectNotFound
+
+    from visual_explica_flows.flow import FLOW_NAME
+
+    try:
+        with get_client(sync_client=True) as client:
+            # Until it is served again, the deployment may still name another workspace.
+            deployment, parameters = (
+                _await_deployment(client, f"{FLOW_NAME}/{FLOW_NAME}"),
+                {"workspace": str(workspace.root)},
+            )
+            run = client.create_flow_run_from_deployment(deployment, parameters=parameters)
+            while not (run.state and run.state.is_final()):
+                time.sleep(_POLL_SECONDS)
+                run = client.read_flow_run(run.id)
+    except (httpx.HTTPError, ObjectNotFound) as error:
+        return f"Prefect does not answer as it should ({type(error).__name__})."
+    return None if run.state.is_completed() else (run.state.message or run.state.name or "").rpartition("Error: ")[2]
+
+
+def _await_deployment(client: "SyncPrefectClient", name: str) -> UUID:
+    """It is made by another thread, at about the same time."""
+    from prefect.exceptions import ObjectNotFound
+
+    while True:
+        with suppress(ObjectNotFound):
+            return client.read_deployment_by_name(name).id
+        time.sleep(_POLL_SECONDS)
 
 
 def serve_deployment(workspace: Workspace, every: timedelta | None) -> None:

@@ -23,11 +23,11 @@ from visual_explica.recipes.explica.steps.reporting import write_report
 from visual_explica.recipes.explica.steps.reviewing import pick_automatically, send_tasks
 from visual_explica.recipes.explica.text.queries import write_queries
 from visual_explica_flows.build import Build
-from visual_explica_flows.index_flow import index_corpora
-from visual_explica_flows.stages import despite_outage, stage
+from visual_explica_flows.indexing import index_corpora
+from visual_explica_flows.stages import Stage, despite_outage
 
 
-def build_explica(build: Build, *, partial: bool) -> tuple[Status, Awaited]:
+def build_explica(build: Build, stage: Stage, *, partial: bool) -> tuple[Status, Awaited]:
     """Returns the status, and the pictures that it waits for."""
     home, pictures, inspector, embedder = build.workspace, build.pictures, build.inspector, build.embedder
     config, log, rejects = home.config(ExplicaConfig), PickLog(home.decisions), Rejects(home.rejects, build.cache)
@@ -38,15 +38,15 @@ def build_explica(build: Build, *, partial: bool) -> tuple[Status, Awaited]:
     pull = stage("pull-answers", pull_answers, network=True)
     studio = despite_outage(lambda: pull(home, PICK_FORM, log, is_automatic=config.review.is_automatic))
     queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
-    rows = index_corpora(build)
+    rows = index_corpora(build, stage)
     edits = stage("notice-edits", notice_edits)(selection, log, home)
     plan = stage("plan-rounds", make_plan)(selection, edits, log, pictures, inspector, config)
     search = PictureSearch(rows, embedder, config.index)
     rankings = stage("search", search_photos, network=True)(plan, queries, search, pictures, config)
     plan = stage("screen", screen_photos, network=True)(plan, rankings, shortlister, config.search.candidates)
-    plan = stage("pick-automatically", pick_automatically)(plan, inspector, config.review)
+    plan = stage("pick-automatically", pick_automatically)(plan, home, log, inspector, config.review)
     plan = stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
-    plan = stage("pick-automatically", pick_automatically)(plan, inspector, config.review)
+    plan = stage("pick-automatically", pick_automatically)(plan, home, log, inspector, config.review)
     send = stage("send-tasks", send_tasks, network=True)
     studio = despite_outage(lambda: send(plan, studio, home, log, pictures, config.review))
 
@@ -56,5 +56,5 @@ def build_explica(build: Build, *, partial: bool) -> tuple[Status, Awaited]:
     gather = stage("gather-pairs", gather_pairs)
     ready = gather(plan, selection, status, log, pictures, inspector, embedder.identity, config)
     status = stage("release", release_pairs)(ready, home.releases, build.store, partial=partial)
-    stage("report", write_report)(plan, status, home, log, pictures, rejects)
+    stage("report", write_report)(plan, status, queries, home, log, pictures, inspector, rejects, config)
     return status, awaited

@@ -14,34 +14,13 @@ from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.progress import bar
 from visual_explica.core.settings import ComputeConfig
 from visual_explica.index.backlog import Backlog
-from visual_explica.index.checks import report_left_out
 from visual_explica.index.corpus_shards import record_unusable
-from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.index.shard_jobs import ShardResult, release_tools
-from visual_explica.recipes.registry import recipe_named
-from visual_explica_flows import stages
-from visual_explica_flows.build import Build
+from visual_explica_flows.tasks import make_shard
 
 # While one shard waits for its slowest hosts, the other keeps the encoder busy.
 _SHARDS_PER_PROCESS = 2
 _WATCH_SECONDS = 5
-
-
-def index_corpora(build: Build, *, retry: bool = False) -> SearchableRows:
-    """Saves the counts for `status`, also when a shard fails."""
-    workspace, compute = build.workspace, build.config.compute
-    build.catalog.save_as_seen(workspace.seen)
-    backlog = stages.list_missing_shards(build.shards, build.embedder, build.config, workspace.scratch, retry=retry)
-    try:
-        if backlog.rows:
-            make_shards(backlog, compute, workspace.cache)
-    finally:
-        backlog.discard()
-        report_left_out(rows := build.rows, workspace.left_out)
-        status = recipe_named(workspace.recipe).status.read_or_blank(workspace.status)
-        status.model_copy(update={"corpus": rows.counts}).write(workspace.status)
-    stages.check_shards(rows, build.pictures, build.embedder)
-    return rows
 
 
 @flow(name="index-corpus", persist_result=False)
@@ -97,7 +76,7 @@ def _submit(runner: TaskRunner[Any], name: str, job: Path, compute: ComputeConfi
     with routing:
         return cast(
             "PrefectFuture[ShardResult]",
-            runner.submit(stages.make_shard.with_options(task_run_name=f"shard-{name}"), {"saved": job}),
+            runner.submit(make_shard.with_options(task_run_name=f"shard-{name}"), {"saved": job}),
         )
 
 

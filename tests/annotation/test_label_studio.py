@@ -12,8 +12,21 @@ import pytest
 
 from tests.support.commands import cli, free_port, settings, status
 from tests.support.label_studio import values
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, SENTENCES, logged, readable_text
+from tests.support.workspaces import (
+    ASTRONAUT,
+    CAT,
+    COFFEE,
+    FIXTURES,
+    FLOWER,
+    PAGODA,
+    ROCKET,
+    SENTENCES,
+    logged,
+    readable_text,
+)
 from visual_explica.annotation.label_studio import connection
+
+FORMAT_1_SCREEN = (FIXTURES / "screen-of-format-1.xml").read_text()
 
 
 def pick_best(annotator, workspace, sentences=SENTENCES):
@@ -65,7 +78,7 @@ def test_a_second_server_and_a_busy_port_are_refused(studio, tmp_path):
     assert "is in use" in cli("label-studio", tmp_path, "--port", httpx.URL(studio.url).port, expect=2).err
 
 
-def test_each_sentence_gets_one_task_that_hides_its_pair_and_whose_pictures_load(workspace, lead, studio):
+def test_each_sentence_gets_one_task_that_hides_its_label_and_whose_pictures_load(workspace, lead, studio):
     assert f"6 sentences wait for annotators at {studio.url}/projects/" in cli("build", workspace).out
     tasks = lead.tasks(workspace)
     cli("build", workspace)
@@ -75,7 +88,8 @@ def test_each_sentence_gets_one_task_that_hides_its_pair_and_whose_pictures_load
     data = lead.task(workspace, CAT)["data"]
     assert [option["hotkey"] for option in data["options"]] == list("1234567890x")
     assert data["options"][-1]["value"] == "none"
-    assert not any(word in json.dumps(data) for word in ("espresso", "because", "pair"))
+    assert COFFEE in data["partner"]
+    assert not any(word in json.dumps(data) for word in ("because", '"so"', "pair"))
     assert lead.http.get(data["options"][0]["html"].split('"')[1]).content.startswith(b"\xff\xd8")
 
 
@@ -120,19 +134,20 @@ def test_only_real_picks_count_and_the_other_sentences_are_offered_again(workspa
     counts = {"pick": 1, "none": 0, "skip": 1, "empty": 1, "not_offered": 1, "withdrawn": 0, "draft": 1}
     assert now["review"]["answers"] == counts
     assert (now["sentences"]["settled"], now["sentences"]["waiting"]) == (1, 5)
-    for sentence in (CAT, COFFEE, ROCKET):
+    for sentence in (COFFEE, ROCKET):
         again = lead.task(workspace, sentence)
         assert (again["annotations"], again["is_labeled"]) == ([], False)
-        assert "skipped" in again["data"]["note"]
+        assert "was empty" in again["data"]["note"]
 
 
-def test_repeated_skips_go_to_the_lead_but_can_still_be_answered(workspace, lead):
+def test_a_skipped_task_goes_to_others_and_then_to_the_lead_but_can_still_be_answered(workspace, lead, team):
     cli("build", workspace, *settings(review__max_skips=2))
-    for _ in range(2):
-        lead.answer(lead.task(workspace, CAT), None, was_cancelled=True)
-        printed = cli("build", workspace).out
+    for skipper, advice in zip(team, ("in nobody's queue", "needs the lead"), strict=True):
+        skipper.answer(lead.task(workspace, CAT), None, was_cancelled=True)
+        assert advice in cli("build", workspace).out
+        assert skipper.left(workspace) == set(SENTENCES) - {CAT}
     assert [(case["sentence"], case["reason"]) for case in status(workspace)["needs_lead"]] == [(CAT, "skipped")]
-    assert "visual-explica reopen" in printed
+    assert CAT in lead.left(workspace)
     lead.answer(lead.task(workspace, CAT), 0)
     cli("build", workspace)
     assert status(workspace)["sentences"]["settled"] == 1
@@ -200,7 +215,7 @@ def test_a_task_answered_while_it_is_being_replaced_is_not_deleted(workspace, le
     task, listings = lead.task(workspace, CAT), []
 
     def answer_after_the_last_listing(request):
-        if request.path.startswith("/api/tasks") and "page=2" in request.path:
+        if request.path.startswith("/api/tasks/?"):
             listings.append(request.path)
             if len(listings) == 2:
                 lead.answer(task, 0)
@@ -238,6 +253,7 @@ def test_a_team_decides_by_majority_or_tie_break_and_the_release_hides_its_addre
     images = pd.read_parquet(release / "images.parquet").set_index("image_id")
     assert list(images.picked_by[values(first)[1]]) == ["annotator-2", "annotator-3"]
     assert "annotator-2" in readable_text(release)
+    assert "For 6 of the 6 pictures that annotators picked, they saw" in (release / "README.md").read_text()
     assert "example.org" not in readable_text(release)
 
 
@@ -285,10 +301,59 @@ def test_a_wrong_token_or_a_stopped_server_gets_one_message(workspace, lead, mon
     assert "Traceback" not in message
 
 
-def test_a_banned_picture_leaves_the_open_tasks_and_the_server(workspace, lead):
+def test_a_banned_picture_leaves_every_task_and_the_server_and_the_others_keep_their_keys(workspace, lead, team):
     cli("build", workspace)
-    option = lead.task(workspace, CAT)["data"]["options"][0]
+    started = lead.task(workspace, CAT)
+    team[0].draft(started, 1)
+    option, *others = started["data"]["options"]
     cli("ban", workspace, option["value"][:10])
     cli("build", workspace)
     assert not any(option["value"] in values(task) for task in lead.tasks(workspace))
+    assert (lead.task(workspace, CAT)["id"], lead.task(workspace, CAT)["data"]["options"]) == (started["id"], others)
     assert not lead.http.get(option["html"].split('"')[1]).is_success
+
+
+def test_a_decided_or_excluded_task_leaves_the_queue_and_returns_when_a_vote_is_deleted(workspace, lead, team):
+    cli("build", workspace, *settings(review__annotators=3))
+    votes = [annotator.answer(lead.task(workspace, CAT), 0) for annotator in team]
+    lead.draft(lead.task(workspace, ROCKET), 0)
+    cli("settle", workspace, ROCKET, "--exclude")
+    cli("build", workspace)
+    assert lead.left(workspace) == {COFFEE, PAGODA, FLOWER}
+    assert "<img" in lead.task(workspace, COFFEE)["data"]["partner"]
+    team[0].http.delete(f"/api/annotations/{votes[0]['id']}/").raise_for_status()
+    cli("build", workspace)
+    assert (CAT in lead.left(workspace), lead.task(workspace, CAT)["overlap"]) == (True, 3)
+    assert "<img" not in lead.task(workspace, COFFEE)["data"]["partner"]
+
+
+def test_the_partner_can_be_hidden_and_the_card_says_so(workspace, lead):
+    cli("build", workspace, *settings(review__show_partner=False))
+    assert "espresso" not in json.dumps(lead.task(workspace, CAT)["data"])
+    pick_best(lead, workspace)
+    cli("build", workspace)
+    assert "saw each sentence alone" in (workspace / "releases/1.0.0/README.md").read_text()
+
+
+def test_a_project_with_format_1s_screen_gets_the_new_one_and_keeps_its_work(workspace, lead, team):
+    cli("build", workspace, *settings(review__annotators=2))
+    old, mark = lead.tasks(workspace), json.loads((workspace / "workspace.json").read_text())["workspace_id"]
+    lead.http.delete(f"/api/projects/{lead.project(workspace)}/").raise_for_status()
+    project = {
+        "title": "Old",
+        "description": f"picks-{mark}",
+        "label_config": FORMAT_1_SCREEN,
+        "maximum_annotations": 2,
+    }
+    number = lead.http.post("/api/projects/", json=project).raise_for_status().json()["id"]
+    data = [{name: task["data"][name] for name in ("sentence", "note", "options", "offer")} for task in old]
+    for each in data:
+        del each["offer"]["with_partner"]
+    lead.http.post(f"/api/projects/{number}/import", json=data).raise_for_status()
+    started = lead.http.get("/api/tasks", params={"project": number}).json()["tasks"][0]
+    team[0].answer(started, 0)
+    cli("build", workspace)
+    assert "$partner" in lead.http.get(f"/api/projects/{number}/").json()["label_config"]
+    now = lead.task(workspace, started["data"]["sentence"])
+    assert (now["id"], now["data"]["partner"], len(lead.tasks(workspace))) == (started["id"], "<p></p>", 6)
+    assert [(each["pick"], each["with_partner"]) for each in logged(workspace)] == [(values(started)[0], None)]

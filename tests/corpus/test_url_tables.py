@@ -79,7 +79,7 @@ def test_every_row_is_indexed_or_has_a_reason_and_only_passing_failures_are_retr
     assert (counts["rows"], counts["indexed"], counts["dropped"]["duplicate"], counts["retryable"]) == (9, 2, 2, 0)
     assert len(embedded) == 2
     assert index(corpus__allow_no_derivatives=False)["indexed"] == 1
-    assert not (tmp_path / "ws/images").exists()
+    assert not (tmp_path / "ws/images/sources").exists()
 
 
 def test_raising_the_limit_fetches_only_the_new_rows_and_a_partial_index_is_searchable(index, tmp_path):

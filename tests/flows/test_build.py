@@ -2,9 +2,12 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import datasets
+import httpx
 import pandas as pd
+from prefect.settings import PREFECT_API_URL
 
 from tests.support.commands import cli, settings, status
 from tests.support.models import tiny_generation
@@ -16,7 +19,7 @@ HEAVY = {"torch", "spacy", "onnxruntime", "transformers", "diffusers"}
 
 
 def imported_by(*arguments):
-    """Runs the real command, with Prefect's own temporary server. Returns its output and the packages it loaded."""
+    """Runs the real command. Returns its output and the packages it loaded."""
     command = [sys.executable, "-X", "importtime", "-m", "visual_explica_flows.cli", *map(str, arguments)]
     environment = {name: value for name, value in os.environ.items() if name != "PREFECT_LOGGING_LEVEL"}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
@@ -36,8 +39,8 @@ def test_the_demo_gives_a_marked_draft_and_a_second_run_loads_no_model(tmp_path,
 
     printed, packages = imported_by("demo", workspace)
     assert "Nothing has changed" in printed
-    assert "prefect" in packages
-    assert not packages & HEAVY
+    assert "pyarrow" in packages
+    assert not packages & {*HEAVY, "prefect", "label_studio_sdk"}
     assert [path.name for path in (workspace / "releases").iterdir()] == ["1.0.0"]
     assert not imported_by("status", workspace)[1] & {*HEAVY, "prefect", "pyarrow"}
 
@@ -71,6 +74,21 @@ def test_a_second_writer_is_turned_away(workspace):
     with Workspace.open(workspace).lock():
         assert "Another command is writing" in cli("build", workspace, expect=2).err
         assert status(workspace)["pairs"]["total"] == 3
+
+
+def test_a_build_is_recorded_where_there_is_a_prefect_server(released, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", api := PREFECT_API_URL.value())
+    cli("build", released)
+    runs = httpx.post(f"{api}/flow_runs/filter", json={"sort": "START_TIME_DESC", "limit": 1}).json()
+    assert [(run["parameters"]["workspace"], run["state_type"]) for run in runs] == [(str(released), "COMPLETED")]
+
+
+def test_under_serve_a_second_writer_waits_for_its_turn(released, monkeypatch):
+    home = Workspace.open(released)
+    with home.served(), ExitStack() as building:
+        building.enter_context(home.lock())
+        monkeypatch.setattr("visual_explica.core.workspace.log.info", lambda _: building.close())
+        assert "Nothing has changed" in cli("build", released).out
 
 
 def test_missing_inputs_are_named(tmp_path):

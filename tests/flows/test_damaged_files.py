@@ -18,7 +18,7 @@ DAMAGE = {"cut": lambda data: data[: len(data) // 2], "garbled": lambda data: b"
         ("cache/results.sqlite", "build"), ("index/*/model.json", "index"), ("index/*/metadata/*", "index"),
         ("index/*/img_emb/*", "index"), ("images/records/*", "build"), ("releases/*/manifest.json", "build"),
         ("corpus/metadata.csv", "index"), ("pairs.csv", "build"), ("label-studio/login.json", "build"),
-        ("annotations/gone.json", "build"),
+        ("annotations/gone.json", "build"), ("changes.json", "build"),
     ],
 )  # fmt: skip
 def test_a_workspaces_damaged_file_is_named(released, pattern, command):

@@ -1,12 +1,14 @@
 """The whole job from nothing, through the Prefect deployment, with every real model and a real Label Studio."""
 
 import os
+import re
 import subprocess
 
 import datasets
 import httpx
 import pandas as pd
 import webdataset
+from playwright.sync_api import expect
 
 from benchmarks.drawings import write_on
 from tests.support.commands import PROGRAMS, cli, free_port, serving, settings, status, wait_for
@@ -22,7 +24,7 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 DEPLOYMENT = "build-visual-explica/build-visual-explica"
 
 
-def test_the_deployment_carries_picks_generation_and_an_exclusion_to_a_release(lead, tiny_sdxl, tmp_path):
+def test_the_deployment_carries_picks_generation_and_an_exclusion_to_a_release(lead, tiny_sdxl, browser, tmp_path):
     dated = write_on(photo("rocket").rotate(180), "12/03/2019")
     pictures = {f"{name}.jpg": photo(name) for name in NAMES} | {
         "dated.jpg": dated,
@@ -40,33 +42,44 @@ def test_the_deployment_carries_picks_generation_and_an_exclusion_to_a_release(l
     api = f"http://127.0.0.1:{port}/api"
     environment = {"PREFECT_HOME": str(tmp_path / "prefect"), "PREFECT_LOGGING_LEVEL": "INFO"}
 
-    def run():
+    def offered(sentence, number):
+        """Waits for a build that nobody has asked for."""
+        wait_for(lambda: lead.task(workspace, sentence)["data"]["offer"]["round"] == number, f"round {number}")
+        return lead.task(workspace, sentence)
+
+    log = tmp_path / "serve.log"
+    with serving("serve", workspace, "--port", port, ready="Leave this", log=log, environment=environment) as printed:
+        wait_for(lambda: httpx.get(f"{api}/deployments/name/{DEPLOYMENT}").is_success, "the deployment")
         command = [PROGRAMS / "prefect", "deployment", "run", DEPLOYMENT, "--watch"]
         done = subprocess.run(command, env=os.environ | environment | {"PREFECT_API_URL": api}, capture_output=True)
-        assert done.returncode == 0, (tmp_path / "serve.log").read_text()
-
-    with serving(
-        "serve", workspace, "--port", port, ready=DEPLOYMENT, log=tmp_path / "serve.log", environment=environment
-    ):
-        wait_for(lambda: httpx.get(f"{api}/deployments/name/{DEPLOYMENT}").is_success, "the deployment")
-        run()
+        assert done.returncode == 0, log.read_text()
         best = {ASTRONAUT: "astronaut", ROCKET: "rocket", CAT: "chelsea", PAGODA: "china"}
         for sentence, name in best.items():
             task = lead.task(workspace, sentence)
             assert values(task)[0] == file_sha256(corpus / f"{name}.jpg")
             assert len(values(task)) == len(NAMES) + 1
-            lead.answer(task, 0)
+            if sentence != CAT:
+                lead.answer(task, 0)
         for sentence in (COFFEE, FLOWER):
             lead.answer(lead.task(workspace, sentence), "none")
-        run()
-        generated = lead.task(workspace, COFFEE)
+        generated = offered(COFFEE, 2)
         assert len(values(generated)) == 4 + 1
         assert "generated" in generated["data"]["note"]
         lead.answer(generated, 2)
-        lead.answer(lead.task(workspace, FLOWER), "none")
-        run()
+        lead.answer(offered(FLOWER, 2), "none")
+
+        page = browser.new_page()
+        page.goto(re.search(r"report is at (\S+)", printed)[1])
+        side = page.locator(".side", has_text=CAT)
+        side.locator("summary").click()
+        side.locator(f"[data-id='{file_sha256(corpus / 'chelsea.jpg')[:12]}']").get_by_text("Use").click()
+        expect(page.locator(".toast")).to_contain_text("Logged", timeout=120_000)
+        wait_for(lambda: "Release 1.0.0" in log.read_text(), "the release")
+        page.get_by_text("Show the new build").click()
+        expect(page.locator(".headline")).to_have_text("2 of 3 pairs are ready.")
         funnel = httpx.get(f"{api}/artifacts/funnel/latest").json()["data"]
 
+    assert "Traceback" not in log.read_text()
     assert "2 ready, 1 excluded" in funnel
     assert status(workspace)["screening"]["rejected"] == {"monochrome": 1, "time_cue": 1}
     release = workspace / "releases/1.0.0"

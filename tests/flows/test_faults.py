@@ -18,7 +18,8 @@ from tests.support.workspaces import FLOWER, copy_workspace, data_hashes
 
 def kill_in(stage, workspace, *options):
     command = [sys.executable, "-m", "tests.support.killed_build", stage, "build", workspace, *options]
-    done = subprocess.run(command, env=os.environ | {"PREFECT_API_URL": PREFECT_API_URL.value()}, capture_output=True)
+    server = {"PREFECT_API_URL": PREFECT_API_URL.value()} if stage == "make-shard" else {}
+    done = subprocess.run(command, env=os.environ | server, capture_output=True)
     assert done.returncode == -signal.SIGKILL, done.stderr.decode()
 
 
@@ -26,15 +27,18 @@ def test_a_kill_in_any_stage_loses_no_decision_and_changes_no_byte(workspace, le
     shutil.rmtree(workspace / "index")
     shutil.rmtree(workspace / "images")
     options = settings(text__name_model="", encoder__device="cpu", **tiny_generation(tiny_sdxl))
-    for stage in ("write_queries", "make_shard", "check_shards", "search", "screen", "send_tasks"):
+    for stage in ("write-queries", "make-shard"):
         kill_in(stage, workspace, *options)
+    cli("index", workspace)
+    for stage in ("check-shards", "search", "screen", "send-tasks"):
+        kill_in(stage, workspace)
     cli("build", workspace)
     tasks = lead.tasks(workspace)
     assert len(tasks) == 6
     for task in tasks:
         lead.answer(task, "none" if task["data"]["sentence"] == FLOWER else 0)
 
-    for stage in ("pull_answers", "plan_rounds", "generate"):
+    for stage in ("pull-answers", "plan-rounds", "generate"):
         kill_in(stage, workspace)
     cli("build", workspace)
     generated = lead.task(workspace, FLOWER)

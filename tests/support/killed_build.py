@@ -14,15 +14,23 @@ def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-if __name__ == "__main__":
-    stage = getattr(stages, sys.argv.pop(1))
-    step = stage.fn
-
+def doomed(step):
     @wraps(step)
-    def doomed(*arguments, **options):
+    def run(*arguments, **options):
         os.fsync = Cache.put = die
         step(*arguments, **options)
         die()
 
-    stage.fn = doomed
+    return run
+
+
+if __name__ == "__main__":
+    target, unrecorded = sys.argv.pop(1), stages.unrecorded
+    stages.unrecorded = lambda name, step, **options: unrecorded(
+        name, doomed(step) if name == target else step, **options
+    )
+    if target == "make-shard":
+        from visual_explica_flows.tasks import make_shard
+
+        make_shard.fn = doomed(make_shard.fn)
     main()

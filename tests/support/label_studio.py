@@ -57,9 +57,18 @@ class Annotator:
         """The sentence's latest."""
         return max((t for t in self.tasks(workspace) if t["data"]["sentence"] == sentence), key=lambda t: t["id"])
 
-    def answer(self, task, choice, query=None, **fields):
-        """`choice` is a position, a value, or None for an empty answer."""
-        body = {"result": result(task, choice, query), "lead_time": 4.0} | fields
+    def left(self, workspace):
+        """The sentences that Label Studio's own queue would give this annotator."""
+        found, project = set(), self.project(workspace)
+        for task in self.tasks(workspace):
+            only = {"selectedItems": {"all": False, "included": [task["id"]]}}
+            if self.http.post("/api/dm/actions", params={"id": "next_task", "project": project}, json=only).is_success:
+                found.add(task["data"]["sentence"])
+        return found
+
+    def answer(self, task, choice, query=None, report=None, **fields):
+        """`choice` is a position, a value, or None for an empty answer. `report` is a position."""
+        body = {"result": result(task, choice, query, report), "lead_time": 4.0} | fields
         return self.http.post(f"/api/tasks/{task['id']}/annotations/", json=body).raise_for_status().json()
 
     def draft(self, task, choice):
@@ -74,7 +83,7 @@ def values(task):
     return [option["value"] for option in task["data"]["options"]]
 
 
-def result(task, choice, query=None):
+def result(task, choice, query=None, report=None):
     def control(name, kind, value):
         return {"from_name": name, "to_name": "sentence", "type": kind, "value": value}
 
@@ -83,6 +92,7 @@ def result(task, choice, query=None):
         control("zoom", "choices", {"choices": ["Enlarge my pick"]}),
         *([control("pick", "choices", {"choices": [value]})] if value else []),
         *([control("query", "textarea", {"text": [query]})] if query else []),
+        *([control("report", "choices", {"choices": [f"report-{report + 1}"]})] if report is not None else []),
     ]
 
 

@@ -34,6 +34,7 @@ _COMMANDS = {
         leading.reopen,
         leading.reword,
         leading.approve,
+        leading.allow,
         leading.ban,
         leading.import_answers,
     ),
@@ -65,6 +66,7 @@ def main() -> None:
     log = logging.getLogger("visual_explica")
     log.handlers, log.propagate = [_AboveProgressBars()], False
     log.setLevel(logging.INFO)
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It would remark on every camera's odd EXIF text.
     try:
         app(prog_name="visual-explica")
     except ExplainedError as error:

@@ -3,7 +3,6 @@
 import os
 from enum import StrEnum
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated
 
 import typer
@@ -119,7 +118,10 @@ def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Ass
     changes = changed_settings(kind, assignments, {"corpus.paths": corpus})
     check_corpora(Workspace(workspace).config(kind, changes).index)
     opened = Workspace.create(workspace, kind, changes)
-    counts = _flows().index_visual_explica(str(opened.root))
+    _prepare_for_prefect()
+    from visual_explica_flows.flow import index_visual_explica
+
+    counts = index_visual_explica(str(opened.root))
     print_stages(list_stages({"Pictures": counts.parts}))
     for line in counts.next_steps(opened):
         print(line)
@@ -154,25 +156,45 @@ def _build_settings(
 def _build(
     root: Path, kind: type[RecipeConfig], changes: dict[str, object], partial: bool, give_up: bool = False
 ) -> None:
+    if (config := Workspace(root).config(kind, changes)) != Workspace(root).config(
+        kind
+    ) or not config.index.corpus.paths:
+        _check_before_saving(config)
+    workspace = Workspace.create(root, kind, changes)
+    _prepare_for_prefect()
+    if _has_prefect_server():
+        from visual_explica_flows.flow import build_visual_explica
+
+        outcome = build_visual_explica(str(workspace.root), partial, give_up)
+    else:
+        from visual_explica_flows.runs import run_build
+        from visual_explica_flows.stages import unrecorded
+
+        outcome = run_build(workspace.root, unrecorded, partial=partial, give_up=give_up)
+    print_status(workspace, outcome, max_cases=5)
+
+
+def _check_before_saving(config: RecipeConfig) -> None:
     from visual_explica.recipes.chronology.steps.planning import read_inputs
     from visual_explica.recipes.explica.steps.planning import check_inputs
 
-    match Workspace(root).config(kind, changes):
-        case ExplicaConfig() as config:
+    match config:
+        case ExplicaConfig():
             check_inputs(config)
-        case ChronologyConfig() as dated:
-            read_inputs(dated)
-    workspace = Workspace.create(root, kind, changes)
-    print_status(workspace, _flows().build_visual_explica(str(workspace.root), partial, give_up), max_cases=5)
+        case ChronologyConfig():
+            read_inputs(config)
 
 
-def _flows() -> ModuleType:
+def _has_prefect_server() -> bool:
+    """Asking Prefect's own settings would take a second."""
+    profiles = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser() / "profiles.toml"
+    return bool(os.environ.get("PREFECT_API_URL")) or (profiles.exists() and b"API_URL" in profiles.read_bytes())
+
+
+def _prepare_for_prefect() -> None:
     """Progress bars and one error message stand in for Prefect's lines about each task."""
     if os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL") == "CRITICAL":
         # The temporary server shares this terminal, and logs a harmless traceback if it is stopped in mid-write.
         os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
         os.environ.setdefault("PREFECT_LOGGING_ROOT_LEVEL", "CRITICAL")
     end_children_with_this_process()
-    from visual_explica_flows import flow
-
-    return flow

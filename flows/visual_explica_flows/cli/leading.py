@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _LOGGED = "Logged. The next build applies it."
 
 Sentence = Annotated[str, typer.Argument(metavar="SENTENCE", help="The sentence, as in the table.", show_default=False)]
+ImageId = Annotated[str, typer.Argument(metavar="ID", help="The picture's id, or the start of it.", show_default=False)]
 Subject = Annotated[
     str,
     typer.Argument(
@@ -86,12 +87,13 @@ def approve(workspace: WorkspaceArgument, sentence: Sentence) -> None:
         lead.rule("approve", sentence)
 
 
-def ban(
-    workspace: WorkspaceArgument,
-    image: Annotated[
-        str, typer.Argument(metavar="ID", help="The picture's id, or the start of it.", show_default=False)
-    ],
-) -> None:
+def allow(workspace: WorkspaceArgument, image: ImageId) -> None:
+    """Dismiss the reports of a picture, so that it is offered again."""
+    with _picking(workspace) as lead:
+        lead.allow(image)
+
+
+def ban(workspace: WorkspaceArgument, image: ImageId) -> None:
     """Keep a picture out of every later offer and release, for good, and list the releases that hold it."""
     from visual_explica.core.files import shown
 
@@ -128,14 +130,15 @@ def _deciding(workspace: Path) -> AbstractContextManager["Lead | CheckLead"]:
 @contextmanager
 def _picking(workspace: Path) -> Iterator["Lead"]:
     from visual_explica.recipes.explica.picking.decisions import PickLog
+    from visual_explica.recipes.explica.picking.draft import read_draft
     from visual_explica.recipes.explica.picking.lead import Lead
-    from visual_explica_flows.build import open_build
+    from visual_explica_flows.build import read_build
 
     if _is_chronology(workspace):
         raise InputError("This command is for sentences. A chronology workspace has `settle`, `reopen` and `ban`.")
-    with open_build(workspace) as build:
+    with read_build(Workspace.open(workspace)) as build:
         log, config = PickLog(build.workspace.decisions), build.workspace.config(ExplicaConfig)
-        yield Lead(log, build.store, build.inspector, config, build.cache)
+        yield Lead(log, build.store, build.pictures, read_draft(build.workspace), build.inspector, config, build.cache)
     print(_LOGGED)
 
 
@@ -143,9 +146,9 @@ def _picking(workspace: Path) -> Iterator["Lead"]:
 def _checking(workspace: Path) -> Iterator["CheckLead"]:
     from visual_explica.recipes.chronology.checking.decisions import CheckLog
     from visual_explica.recipes.chronology.checking.lead import CheckLead
-    from visual_explica_flows.build import open_build
+    from visual_explica_flows.build import read_build
 
-    with open_build(workspace) as build:
+    with read_build(Workspace.open(workspace)) as build:
         known = [each.image_id for each in build.rows.every_listing() if each.image_id]
         yield CheckLead(CheckLog(build.workspace.decisions), build.store, build.inspector, known)
     print(_LOGGED)

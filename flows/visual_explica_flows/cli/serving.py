@@ -1,17 +1,23 @@
 """Commands that keep a server running until they are interrupted."""
 
+import os
 import shlex
 import signal
-from contextlib import suppress
+import threading
+from contextlib import ExitStack, suppress
 from datetime import timedelta
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from visual_explica.core.errors import ServiceError
+from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.recipes.registry import recipe_named
 from visual_explica_flows.cli.options import WorkspaceArgument
+
+if TYPE_CHECKING:
+    from visual_explica.annotation.label_studio.local_server import LocalServer
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on, on loopback.")]
 
@@ -20,27 +26,54 @@ def serve(
     workspace: WorkspaceArgument,
     port: Port = 4200,
     every: Annotated[
-        float | None,
-        typer.Option(metavar="MINUTES", min=0.1, help="Also build at this interval, so that later rounds appear."),
+        float | None, typer.Option(metavar="MINUTES", min=0.1, help="Also build at this interval.")
     ] = None,
+    label_studio: Annotated[bool, typer.Option("--label-studio", help="Start Label Studio too, and build.")] = False,
+    label_studio_port: Port = 8080,
+    report_port: Annotated[int, typer.Option(min=0, max=65535, help="The report's port. 0 is any that is free.")] = 0,
+    watch: Annotated[bool, typer.Option(help="Build whenever there are new answers or rulings.")] = True,
 ) -> None:
-    """Serve the Prefect deployment, starting a Prefect server unless PREFECT_API_URL names one."""
+    """Serve the Prefect deployment and the report, and build as answers arrive.
+
+    It starts a Prefect server on --port, unless PREFECT_API_URL names one. Ctrl-C stops all that it has started.
+    """
+    from visual_explica.annotation.label_studio.local_server import run_server
     from visual_explica.core.workspace import Workspace
-    from visual_explica_flows.deployment import prefect_server, serve_deployment
+    from visual_explica_flows import deployment, watcher
+    from visual_explica_flows.report_server import report_server
 
     opened = Workspace.open(workspace)
     opened.config(recipe_named(opened.recipe).config)
+    if label_studio and os.environ.get("LABEL_STUDIO_URL"):
+        raise InputError("LABEL_STUDIO_URL names a server. Unset it, or leave --label-studio out to use that one.")
     end_children_with_this_process()
     _treat_termination_as_interrupt()
-    with suppress(KeyboardInterrupt), prefect_server(opened, port) as url:
+    deployment.quieten_runs()
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        report = running.enter_context(report_server(opened, report_port))
+        starting = run_server(opened, label_studio_port, option="--label-studio-port")
+        studio = running.enter_context(starting) if label_studio else None
+        url = running.enter_context(deployment.prefect_server(opened, port))
+        import visual_explica_flows.flow  # noqa: F401 - before two threads both try to
+
         print(
-            f"Prefect is at {url.removesuffix('/api')}. Leave this running, and start a build from another terminal:",
+            *(_studio_links(studio) if studio else ()),
+            f"Your report is at {report}",
+            "    Its buttons work for anyone who has this link, so keep it to yourself.",
+            f"Prefect is at {url.removesuffix('/api')}. To start a build by hand:",
             f"    export PREFECT_API_URL={shlex.quote(url)}",
             "    prefect deployment run build-visual-explica/build-visual-explica --watch",
+            f"Leave this running.{' It builds as answers arrive.' * watch} Ctrl-C stops it, and loses nothing.",
             sep="\n",
             flush=True,
         )
-        serve_deployment(opened, timedelta(minutes=every) if every else None)
+        if watch:
+            running.enter_context(opened.served())
+            running.callback((stop := threading.Event()).set)
+            run = partial(deployment.run_deployment_once, opened)
+            work = partial(watcher.watch, opened, run, stop, at_once=label_studio)
+            threading.Thread(target=work, daemon=True).start()
+        deployment.serve_deployment(opened, timedelta(minutes=every) if every else None)
 
 
 def label_studio(
@@ -58,10 +91,7 @@ def label_studio(
     _treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), run_server(opened, port, all_addresses=all_addresses) as server:
         print(
-            f"Label Studio is ready at {server.login.url}",
-            f"    Login:     {server.login.username}",
-            f"    Password:  {server.login.password}",
-            f"    Invite annotators with {server.invite_url}",
+            *_studio_links(server),
             "Leave this running, and run `build` to send the tasks. Ctrl-C stops it, and loses nothing.",
             sep="\n",
             flush=True,
@@ -70,6 +100,16 @@ def label_studio(
         raise ServiceError(f"Label Studio has stopped. Its log is in {opened.label_studio}.")
 
 
+def _studio_links(server: "LocalServer") -> list[str]:
+    return [
+        f"Label Studio is ready at {server.login.url}",
+        f"    Login:     {server.login.username}",
+        f"    Password:  {server.login.password}",
+        f"    Invite annotators with {server.invite_url}",
+    ]
+
+
 def _treat_termination_as_interrupt() -> None:
     """So that the server is stopped on the way out."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for each in (signal.SIGTERM, signal.SIGINT):  # A shell has its background commands ignore the second.
+        signal.signal(each, signal.default_int_handler)

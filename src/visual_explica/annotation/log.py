@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Generic, TypeVar, cast
 
+from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from visual_explica.core.errors import InputError
@@ -59,12 +60,18 @@ RulingT = TypeVar("RulingT", bound=BaseModel)
 
 
 class DecisionLog(Generic[AnswerT, RulingT]):
-    """Holds a recipe's answers and its lead's rulings, which `record` reads. Hold the workspace's lock to append."""
+    """Holds a recipe's answers and its lead's rulings, which `record` reads. It has a lock of its own, so the lead
+    can rule while a build runs. `size` is in bytes, as last read. It only grows, so it tells whether anything is new.
+    """
 
     def __init__(self, path: Path, record: TypeAdapter[AnswerT | RulingT]) -> None:
         self._record = record
         self._path = path
-        self._lines = path.read_bytes().splitlines() if path.exists() else []
+        self._read()
+
+    def _read(self) -> None:
+        data = self._path.read_bytes() if self._path.exists() else b""
+        self.size, self._lines = len(data), data.splitlines()
         self._fragment: bytes | None = None
         self.decisions: list[AnswerT | RulingT] = []
         for number, line in enumerate(self._lines, 1):
@@ -75,17 +82,15 @@ class DecisionLog(Generic[AnswerT, RulingT]):
         """The file is replaced by a longer one, so that a crash or a full disk cannot leave half a record."""
         if not (new := list(decisions)):
             return
-        if self._fragment:
-            write_atomically(self._path.with_name(f"cut-off-{sha256(self._fragment)[:8]}.txt"), self._fragment)
-        lines = self._lines + [decision.model_dump_json().encode() for decision in new]
-        write_atomically(self._path, b"\n".join(lines) + b"\n")
-        self._lines = lines
+        with FileLock(self._path.with_name(".lock")):
+            if self._path.exists() and self._path.stat().st_size != self.size:
+                self._read()
+            if self._fragment:
+                write_atomically(self._path.with_name(f"cut-off-{sha256(self._fragment)[:8]}.txt"), self._fragment)
+            lines = self._lines + [decision.model_dump_json().encode() for decision in new]
+            write_atomically(self._path, data := b"\n".join(lines) + b"\n")
+        self.size, self._lines = len(data), lines
         self.decisions += new
-
-    @property
-    def size(self) -> int:
-        """In bytes. It only grows, so this tells whether anything is new."""
-        return self._path.stat().st_size if self._path.exists() else 0
 
     def answers(self) -> dict[str, AnswerT]:
         """The current form of each answer, by its id."""

@@ -1,14 +1,17 @@
 """Progress bars, on standard error so that standard output holds results only."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 T = TypeVar("T")
+
+NO_BARS = "VISUAL_EXPLICA_NO_PROGRESS"
 
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -28,5 +31,6 @@ def bar(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields the function that moves it on."""
     columns = TextColumn(f"{description:<24}"), BarColumn(), MofNCompleteColumn()
     remaining = TimeRemainingColumn(elapsed_when_finished=True)
-    with Progress(*columns, remaining, console=stderr, redirect_stdout=False, redirect_stderr=False) as progress:
+    plain: dict[str, Any] = {"redirect_stdout": False, "redirect_stderr": False, "disable": NO_BARS in os.environ}
+    with Progress(*columns, remaining, console=stderr, **plain) as progress:
         yield partial(progress.advance, progress.add_task(description, total=total))

@@ -1,5 +1,6 @@
 """Every reason for which a picture is dropped. A recipe has its own for its items."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 
@@ -56,3 +57,43 @@ PASSING_FAILURES = frozenset(
 )
 # Why a picture that was indexed may be out of reach only for now. A drive can be mounted again.
 OUT_OF_REACH = PASSING_FAILURES | {Reason.MISSING_FILE}
+
+MEANINGS: dict[str, str] = {
+    Reason.NO_DERIVATIVES: "its license forbids changes",
+    Reason.UNKNOWN_LICENSE: "its license is not known",
+    Reason.LICENSE_CONFLICT: "its rows disagree on its license",
+    Reason.MALFORMED_ROW: "its row cannot be read",
+    Reason.MISSING_FILE: "its file is missing",
+    Reason.DUPLICATE: "the same file is listed again",
+    Reason.UNSUPPORTED_FORMAT: "its format cannot be read",
+    Reason.DAMAGED: "its file is damaged",
+    Reason.TOO_LARGE: "its file is too large",
+    Reason.MALFORMED_URL: "its address is not one",
+    Reason.PRIVATE_ADDRESS: "its address is on a private network",
+    Reason.ROBOTS_TXT: "its site forbids robots",
+    Reason.OPTED_OUT: "its owner has opted out",
+    Reason.NOT_FOUND: "it is no longer online",
+    Reason.REFUSED: "its host refuses it",
+    Reason.TOO_MANY_REDIRECTS: "its address redirects without end",
+    Reason.NOT_AN_IMAGE: "it is not a picture",
+    Reason.PLACEHOLDER: "its host sends a placeholder",
+    Reason.NOT_DOWNLOADED: "it was never downloaded",
+    Reason.CHANGED: "it has changed since it was indexed",
+    **dict.fromkeys(PASSING_FAILURES, "its host fails for now"),
+    Reason.TIME_CUE: "it shows a date, a time or a step",
+    Reason.VISIBLE_DATE: "OCR read a date in it",
+    Reason.HAS_TEXT: "it shows text",
+    Reason.SENTENCE_LEAK: "it spells out the sentence",
+    Reason.MOSTLY_TEXT: "it is mostly text",
+    Reason.MONOCHROME: "it has next to no color",
+    Reason.NOT_A_PHOTO: "it looks like a logo, a chart or a screenshot",
+    Reason.UNSAFE: "it looks sexual or gory",
+    Reason.TOO_SMALL: "it is under screening.min_side",
+    Reason.TOO_LONG: "it is beyond screening.max_aspect_ratio",
+    Reason.NEAR_DUPLICATE: "a copy of it stands in its place",
+}
+
+
+def explain(code: str, meanings: Mapping[str, str] = MEANINGS) -> str:
+    """Plain words, with the code that files and commands use."""
+    return f"{meanings[code]} ({code})" if code in meanings else code

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -20,7 +21,7 @@ _START_SECONDS = 600
 _STOP_SECONDS = 20
 
 
-def require_free_port(port: int) -> None:
+def require_free_port(port: int, option: str = "--port") -> None:
     """Label Studio would silently take the next port, and a health check would reach the wrong server."""
     deadline = time.monotonic() + 2 * GRACE_SECONDS  # A killed command's server may be on its way out.
     while True:
@@ -28,7 +29,7 @@ def require_free_port(port: int) -> None:
             return socket.create_server((LOOPBACK, port)).close()
         except OSError:
             if time.monotonic() > deadline:
-                raise InputError(f"Port {port} is in use. Choose another with --port.") from None
+                raise InputError(f"Port {port} is in use. Choose another with {option}.") from None
             time.sleep(0.2)
 
 
@@ -39,10 +40,10 @@ def running(
     """Yields once the server answers, and stops it on leaving. `variables` are added to the environment."""
     end_children_with_this_process()
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as output:
-        process = subprocess.Popen(
-            command, env=os.environ | variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-        )
+    with log.open("wb") as output:
+        # In a session of its own, Ctrl-C does not reach it before those who still need it have stopped.
+        quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        process = subprocess.Popen(command, env=os.environ | variables, start_new_session=True, **quiet)
     try:
         deadline = time.monotonic() + _START_SECONDS
         while not answers(health_url):

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,12 +22,13 @@ Changes = Mapping[str, object]
 
 
 C = TypeVar("C", bound=RecipeConfig)
+T = TypeVar("T")
 
 _RECIPE = "recipe"
 
 
 def read_recipe(path: Path) -> str | None:
-    name = _parse(path).unwrap().get(_RECIPE) if path.is_file() else None
+    name = _parse(path, tomllib.loads).get(_RECIPE) if path.is_file() else None
     return None if name is None else str(name)
 
 
@@ -52,7 +54,7 @@ def parse_assignments(kind: type[RecipeConfig], assignments: Iterable[str]) -> d
 
 def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
     """The file's settings, or the defaults, under `changes`, with every path made absolute."""
-    settings = _parse(path).unwrap() if path else {}
+    settings = _parse(path, tomllib.loads) if path else {}
     settings.pop(_RECIPE, None)
     if path:
         _validate(kind, settings, str(path))
@@ -65,7 +67,7 @@ def write_config(kind: type[RecipeConfig], path: Path, changes: Changes) -> None
     """Saves `changes`, whose paths are relative to the current folder. A new file lists every setting."""
     read_config(kind, path if path.exists() else None, changes)
     nested = _nested(kind, changes, lambda key, value: _portable(_absolute(kind, key, value, Path.cwd()), path.parent))
-    document = _parse(path) if path.exists() else _commented_defaults(kind, nested)
+    document = _parse(path, tomlkit.parse) if path.exists() else _commented_defaults(kind, nested)
     _apply(document, nested)
     write_atomically(path, tomlkit.dumps(document))
 
@@ -83,10 +85,11 @@ def _public_location(value: str) -> str:
     return Path(urlsplit(value).path).name if is_private_url else public_name(value)
 
 
-def _parse(path: Path) -> tomlkit.TOMLDocument:
+def _parse(path: Path, parser: Callable[[str], T]) -> T:
+    """tomlkit keeps comments for writing, and tomllib is far faster."""
     try:
-        return tomlkit.parse(path.read_text(encoding="utf-8-sig"))
-    except (TOMLKitError, UnicodeDecodeError) as error:
+        return parser(path.read_text(encoding="utf-8-sig"))
+    except (TOMLKitError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid UTF-8 TOML: {error}") from error
 
 

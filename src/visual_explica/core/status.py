@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -66,6 +66,8 @@ class Status(BaseModel):
     `out_of_reach` counts the pictures that hold up a release, and `missing_from` has their folders.
     """
 
+    HEADLINE: ClassVar[tuple[str, ...]]
+
     built: bool = False
     corpus: CorpusCounts = CorpusCounts()
     label_studio_url: str | None = None
@@ -101,6 +103,11 @@ class Status(BaseModel):
     def waiting(self) -> int:
         """The number of tasks that annotators have to answer."""
 
+    def headline(self) -> str:
+        """In one line."""
+        counts = "; ".join(f"{stage}: {parts}" for stage, _, parts in self.stages() if stage in self.HEADLINE)
+        return f"{counts}." + (f" Release {self.release}." if self.release else "")
+
     def next_steps(self, workspace: Workspace, max_cases: int | None = None) -> list[str]:
         """Lines of text. Those that are indented are to be typed."""
         if not self.built:
@@ -129,10 +136,10 @@ class Status(BaseModel):
             yield f"{wait} for annotators."
         elif self.label_studio_url:
             yield f"{wait} for annotators at {self.label_studio_url}"
-            yield "Build again to pull their answers."
+            yield "Their answers are pulled by `serve` as they come, or by the next build."
         else:
-            yield f"{wait} to be sent to annotators. Start Label Studio, leave it running, and build again:"
-            yield typed("label-studio", workspace)
+            yield f"{wait} to be sent to annotators. This starts Label Studio, and builds as they answer:"
+            yield f"{typed('serve', workspace)} --label-studio"
 
     def _awaited(self, workspace: Workspace) -> Iterator[str]:
         for reason, count in self.out_of_reach.items():

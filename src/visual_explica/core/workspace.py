@@ -1,8 +1,9 @@
 """The folder that holds all of a build's state."""
 
+import logging
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -13,6 +14,8 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.settings import RecipeConfig
 from visual_explica.core.settings_file import Changes, read_config, read_recipe, write_config
+
+log = logging.getLogger(__name__)
 
 WORKSPACE_FORMAT = 1
 DEFAULT_RECIPE = "explica"
@@ -32,6 +35,7 @@ class Workspace:
         self.decisions = self.root / "annotations" / "decisions.jsonl"
         self.annotations = self.decisions.parent
         self.gone = self.annotations / "gone.json"
+        self.draft = self.annotations / "draft.json"
         self.left_out = self.root / "left-out.txt"
         self.images = self.root / "images"
         self.notes = self.images / "notes"
@@ -44,6 +48,8 @@ class Workspace:
         self.releases = self.root / "releases"
         self.status = self.root / "status.json"
         self.report = self.root / "report.html"
+        self.changes = self.root / "changes.json"
+        self._serving = FileLock(self.root / ".serving", blocking=False)
         self._stamp_file = self.root / "workspace.json"
 
     @classmethod
@@ -98,11 +104,16 @@ class Workspace:
     def lock(self) -> Iterator[None]:
         """Admits one writer, and gives a new workspace its id. The system releases the lock when its holder dies."""
         self.root.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.root / ".lock", blocking=False, thread_local=False)
+        lock = FileLock(self.root / ".lock", thread_local=False)
         try:
-            lock.acquire()
+            lock.acquire(blocking=False)
         except Timeout:
-            raise InputError(f"Another command is writing to {self.root}. Run this again when it has ended.") from None
+            if not self._is_served():
+                raise InputError(
+                    f"Another command is writing to {self.root}. Run this again when it has ended."
+                ) from None
+            log.info("Waiting for the build that is running.")
+            lock.acquire()
         try:
             self._read_stamp()
             if not self._stamp_file.exists():
@@ -111,6 +122,19 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def served(self) -> Iterator[None]:
+        """Builds then start by themselves, so a second writer waits for its turn, and is not turned away."""
+        with ExitStack() as held:
+            with suppress(Timeout):
+                held.enter_context(self._serving)
+            yield
+
+    def _is_served(self) -> bool:
+        with suppress(Timeout), self._serving:
+            return False
+        return True
 
     def _read_stamp(self) -> _Stamp:
         if not self._stamp_file.exists():

@@ -1,5 +1,6 @@
 """The one way to a picture's bytes and provenance, whether it is in the store or still in a corpus."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, sha256, shown
 from visual_explica.core.progress import bar
 from visual_explica.core.reasons import OUT_OF_REACH, PASSING_FAILURES, Reason
@@ -95,6 +97,14 @@ class PictureAccess:
             if not listing.image_id and image_id in self._store:
                 self._notes.put(("id", listing.location), image_id)
         return image_ids
+
+    def take_from_index(self, prefix: str) -> None:
+        """Stores the pictures whose ids start so, unless the store has one."""
+        if re.fullmatch("[0-9a-f]{8,64}", prefix) and not any(each.startswith(prefix) for each in self._store.ids()):
+            for image_id in self.fetch(self._rows().starting_with(prefix)):
+                if reason := self.lack(image_id):
+                    raise InputError(f"The picture {prefix} is in the index, but cannot be had now ({reason}).")
+                self.keep([image_id])
 
     def _recall(self, listing: Listing) -> str | None:
         """Its image id, unless it has yet to be fetched."""

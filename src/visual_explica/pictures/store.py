@@ -52,8 +52,12 @@ class ImageStore:
         """Unless it is there. Returns its path."""
         path = self._preview(image_id)
         if not path.exists():
-            write_atomically(path, encode_jpeg(shrink(decode(self.read(image_id)), _PREVIEW_SIDE), _PREVIEW_QUALITY))
+            write_atomically(path, self.shrunk(image_id))
         return path
+
+    def shrunk(self, image_id: str) -> bytes:
+        """What its preview holds."""
+        return encode_jpeg(shrink(decode(self.read(image_id)), _PREVIEW_SIDE), _PREVIEW_QUALITY)
 
     def hide(self, image_id: str) -> None:
         """Stops a picture from showing in the report and in a local Label Studio."""

@@ -1,22 +1,75 @@
 """Pages that are one file each, and need no server and no network."""
 
+import base64
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 
+from visual_explica.core.files import write_if_changed
+from visual_explica.core.reasons import explain
+from visual_explica.core.settings import CorpusConfig
+from visual_explica.core.status import Status
 from visual_explica.core.templates import templates
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.store import ImageStore
 
+_MAX_CASES = 5
+
 
 def render_page(package: str, template: str, **context: object) -> str:
-    """`template` is among the package's own, and may extend `page.html` and use `bars.html` from here."""
-    return templates(package, "visual_explica.report").get_template(template).render(context)
+    """`template` is among the package's own, and may extend and import those that are here."""
+    environment = templates(package, "visual_explica.report")
+    environment.filters["explain"] = explain
+    return environment.get_template(template).render(context)
 
 
-def make_preview(workspace: Workspace, image_id: str, banned: Collection[str]) -> str | None:
-    """Returns its address in the report."""
-    if image_id in (store := ImageStore(workspace.images)) and image_id not in banned:
-        with suppress(UnusableImageError):
-            return store.make_preview(image_id).relative_to(workspace.root).as_posix()
-    return None
+@dataclass(frozen=True)
+class Remedy:
+    """What could win `count` of the things that are not ready. `arguments` follow `command` and the workspace."""
+
+    count: int
+    text: str
+    command: str | None = None
+    arguments: tuple[str, ...] = ()
+
+
+def more_corpora(count: int, text: str, config: CorpusConfig) -> Remedy:
+    """`--corpus` replaces the list, so the command repeats it."""
+    arguments = (word for path in (*config.paths, "MORE") for word in ("--corpus", path))
+    return Remedy(count, text, "build", tuple(arguments))
+
+
+def save_report(package: str, workspace: Workspace, status: Status, **context: object) -> None:
+    """Saves the status too."""
+    status.write(workspace.status)
+    context |= {"title": f"Build of {workspace.root.name}", "next_steps": status.next_steps(workspace, _MAX_CASES)}
+    page = render_page(package, "report.html", workspace=workspace.root, status=status, **context)
+    write_if_changed(workspace.report, page.encode())
+
+
+class Previews:
+    """`make` gives a picture's address in the report, or None if it is not to be shown.
+
+    Label Studio serves the folder of previews to everyone, so a `withheld` picture goes into the page itself.
+    """
+
+    def __init__(self, workspace: Workspace, banned: Collection[str], withheld: Collection[str]) -> None:
+        self._store = ImageStore(workspace.images)
+        self._folder = self._store.previews.relative_to(workspace.root).as_posix()
+        self._banned = banned
+        self._withheld = withheld
+        self.make = cache(self._make)
+
+    def _make(self, image_id: str) -> str | None:
+        if image_id in self._store and image_id not in {*self._banned, *self._withheld}:
+            with suppress(UnusableImageError):
+                return f"{self._folder}/{self._store.make_preview(image_id).name}"
+        return None
+
+    def embedded(self, image_id: str) -> str | None:
+        if image_id in self._store and image_id not in self._banned:
+            with suppress(UnusableImageError):
+                return "data:image/jpeg;base64," + base64.b64encode(self._store.shrunk(image_id)).decode()
+        return None

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.support.chronology import edit_metadata, images_of
 from tests.support.commands import cli, status
 from tests.support.label_studio import open_queue
+from tests.support.pages import assert_readable
 from tests.support.workspaces import logged, readable_text, versions
 from visual_explica.annotation.label_studio.forms import Annotation
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog
@@ -65,6 +66,7 @@ def checks(tmp_path):
         (2, ["keep", "correct 1930-39"], "kept", "1930 to 1939"),
         (2, ["correct 1936", "correct 1937"], "needs_lead", "1930 to 1939"),
         (3, ["correct May 1936", "keep", "correct 1936"], "kept", "1936"),
+        (3, ["keep", "unfit", "keep"], "needs_lead", "1930 to 1939"),
         (3, ["wrong_date", "shows_its_date"], "excluded", "shows_its_date"),
     ],
 )
@@ -103,6 +105,11 @@ def test_an_annotator_keeps_rejects_and_corrects_by_keyboard(studio, lead, dated
         page.wait_for_function("document.querySelector('.check .picture img')?.naturalWidth")
         seen.append(heading.inner_text())
         expect(page.locator(".check .about")).to_have_text(f"{markup}https://x.example/?a=%3Cb%3E")
+        if number == 0:
+            for pressed, widths in (("z", "> 1300"), ("Escape", "< 1000")):
+                page.keyboard.press(pressed)
+                page.wait_for_function(f"document.querySelector('.check .picture img').width {widths}")
+            assert_readable(page, tmp_path / "check", ".screen")
         page.keyboard.press(key)
         expect(page.locator(".verdict .ant-radio-wrapper-checked")).to_have_count(1)
         page.screenshot(path=tmp_path / f"task-{number}.png")

@@ -14,6 +14,7 @@ import visual_explica
 from benchmarks.fine_tuning import MODEL, fine_tune
 from tests.support.chronology import images_of, rows_of
 from tests.support.commands import cli, settings, status
+from tests.support.pages import assert_readable
 from tests.support.workspaces import FIXTURES, readable_text, rehash
 from visual_explica.core.errors import InputError
 from visual_explica.recipes.chronology.audit import audit_tasks
@@ -48,7 +49,7 @@ def test_every_reader_gets_the_pictures_in_the_order_shown(dated_release, tmp_pa
     cli("verify", tmp_path / "store/1.0.0")
 
 
-def test_no_file_name_or_local_path_is_released_and_the_pages_show_their_pictures(dated_release, browser):
+def test_no_file_name_or_local_path_is_released_and_the_pages_show_their_pictures(dated_release, browser, tmp_path):
     text, page = readable_text(dated_release), browser.new_page()
     assert "town-1" not in text
     assert str(dated_release.parents[2]) not in text
@@ -56,6 +57,7 @@ def test_no_file_name_or_local_path_is_released_and_the_pages_show_their_picture
         page.goto(path.as_uri())
         page.wait_for_function("document.querySelector('figure img').naturalWidth")
         assert page.locator("figure img").count() >= 34
+        assert_readable(page, tmp_path / path.stem)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from tests.support.commands import cli, status
 from tests.support.pictures import photo, write_csv
 from tests.support.workspaces import CAT, COFFEE, FLOWER, SENTENCES, log_answers, open_offers, pair_rows
 from visual_explica.core.files import file_sha256
+from visual_explica.core.workspace import Workspace
 
 
 def test_status_gives_the_command_that_settles_a_case(workspace):
@@ -72,3 +73,25 @@ def test_mistyped_commands_log_nothing(workspace):
     picture = open_offers(workspace)[CAT].offered[0]
     cli("settle", workspace, CAT, "--image", picture)
     assert "Reopen that one" in cli("settle", workspace, SENTENCES[0], "--image", picture, expect=2).err
+
+
+def test_in_a_draft_reopening_brings_another_picture_and_any_id_from_a_search_settles(workspace):
+    def pictures():
+        cli("build", workspace, "--review", "auto")
+        rows = pd.read_parquet(workspace / "releases" / status(workspace)["release"] / "data/default")
+        return dict(zip(rows.sentence_a, rows.image_a_id, strict=True))
+
+    first = pictures()
+    (workspace / "annotations/draft.json").unlink()  # As in a workspace of format 1.
+    cli("reopen", workspace, CAT)
+    second = pictures()
+    assert second[CAT] not in first.values()
+    assert second == first | {CAT: second[CAT]} == pictures()
+
+    photo("flower").rotate(90, expand=True).convert("L").save(workspace / "corpus/flower-3.jpg")
+    cli("index", workspace)
+    hits = cli("search", workspace, "a gray flower", "-k", 30).lines
+    [found] = [hit["image_id"] for hit in hits if hit["source"].endswith("flower-3.jpg")]
+    with Workspace.open(workspace).lock():
+        assert "next to no color" in cli("settle", workspace, CAT, "--image", found[:9]).err
+    assert pictures() == first | {CAT: found}

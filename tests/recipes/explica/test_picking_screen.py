@@ -1,13 +1,26 @@
 """The annotator's screen in Chromium, on the workspace's own server."""
 
-import json
 import re
 
 from playwright.sync_api import expect
 
 from tests.support.commands import cli, status
 from tests.support.label_studio import Annotator, open_queue, values
-from tests.support.workspaces import FLOWER, SENTENCES, copy_workspace
+from tests.support.pages import assert_readable
+from tests.support.workspaces import FLOWER, PAGODA, SENTENCES, copy_workspace, logged
+
+WIDEST = "Math.max(...[...document.querySelectorAll('.tiles img')].map(each => each.width))"
+
+
+def look_without_choosing(page):
+    closings = (lambda: page.keyboard.press("Escape"), lambda: page.mouse.click(680, 400))
+    openings = (lambda: page.keyboard.press("Shift+3"), page.locator(".zoom label").nth(6).click)
+    for enlarge, close in zip(openings, closings, strict=True):
+        enlarge()
+        page.wait_for_function(f"{WIDEST} > 900")
+        close()
+        page.wait_for_function(f"{WIDEST} < 400")
+    expect(page.locator(".tiles .ant-radio-wrapper-checked")).to_have_count(0)
 
 
 def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, seed_workspace, browser, tmp_path):
@@ -20,25 +33,38 @@ def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, se
         expect(heading).to_have_text(re.compile("|".join(re.escape(each) for each in SENTENCES if each not in seen)))
         page.wait_for_function("[...document.querySelectorAll('.tiles img')].filter(i => i.naturalWidth).length == 10")
         seen.append(heading.inner_text())
+        expect(page.locator(".lsf-current-task__task-count")).to_have_text(f"{number + 1} of 6")
+        expect(page.locator(".partner")).to_contain_text(SENTENCES[SENTENCES.index(seen[-1]) ^ 1])
+        if number == 0:
+            look_without_choosing(page)
+            assert_readable(page, tmp_path / "task", ".screen")
+            page.keyboard.press("Alt+0")
+            page.keyboard.press("p")
         expect(elements := page.locator(".pick .tiles label, .pick .footer")).to_have_count(10 + 2)
         for element in elements.all():
             expect(element).to_be_in_viewport(ratio=0.99)
-        page.keyboard.press("x" if number == 1 else "1")
+        page.keyboard.press("x" if number in (1, 2) else "1")
         expect(page.locator(".tiles .ant-radio-wrapper-checked")).to_have_count(1)
-        page.screenshot(path=tmp_path / f"task-{number}.png")
-        if number == 0:
-            page.keyboard.press("z")
-            page.wait_for_function("document.querySelector('.ant-radio-wrapper-checked img').width > 900")
-            page.screenshot(path=tmp_path / "enlarged.png")
+        if number == 2:
+            page.keyboard.press("Tab")
+            page.keyboard.type("a pagoda, 1 of 2")
+            page.keyboard.press("Enter")
+            expect(page.locator(".typing input")).to_have_count(0)
         with page.expect_response(lambda reply: "/annotations" in reply.url and reply.request.method == "POST"):
             page.keyboard.press("Control+Enter")
-    assert FLOWER in seen  # Its markup stayed text.
+    assert {FLOWER, PAGODA} <= set(seen)  # The markup stayed text, as a sentence and as a partner.
 
-    printed = cli("build", workspace).out
-    records = [json.loads(line) for line in (workspace / "annotations/decisions.jsonl").read_text().splitlines()]
     first = Annotator(studio.client()).task(workspace, seen[0])
+    printed = cli("build", workspace).out
     assert "/data/local-files/" in first["data"]["options"][0]["html"]
-    assert (records[0]["sentence"], records[0]["pick"]) == (seen[0], values(first)[0])
-    assert (records[1]["sentence"], records[1]["kind"]) == (seen[1], "none")
-    assert status(workspace)["sentences"]["settled"] == 5
+    assert [(each["sentence"], each["kind"], each["better_query"]) for each in logged(workspace)[:3]] == [
+        (seen[0], "pick", None), (seen[1], "none", None), (seen[2], "none", "a pagoda, 1 of 2"),
+    ]  # fmt: skip
+    assert logged(workspace)[0]["pick"] == values(first)[0]
+    assert status(workspace)["reported"] == [{"image_id": values(first)[9], "reasons": ["private"]}]
+    assert not (workspace / f"images/previews/{values(first)[9]}.jpg").exists()
     assert "1 sentence needs generated pictures" in printed
+
+    page.goto(status(workspace)["label_studio_url"])
+    expect(page.locator(".lsf-table")).to_contain_text("Back with a new search")
+    expect(page.locator(".lsf-table")).not_to_contain_text("offer")

@@ -12,6 +12,7 @@ from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair
 from visual_explica.recipes.explica.picking.automatic import pick_by_score, threshold_for
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
+from visual_explica.recipes.explica.picking.draft import Draft
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Settled
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
@@ -39,7 +40,14 @@ class Review:
         histories = read_histories(self.log, self.config.review.annotators)
         banned = frozenset(self.log.banned())
         return plan_rounds(
-            self.pairs, histories, self.config, sexual=self.sexual, unusable=banned, copies=Copies(), reworded={}
+            self.pairs,
+            histories,
+            self.config,
+            sexual=self.sexual,
+            unusable=banned,
+            copies=Copies(),
+            reworded={},
+            reported=frozenset(self.log.reports()),
         )
 
     def plan(self):
@@ -237,12 +245,13 @@ def test_any_answers_come_to_an_end_and_the_counts_add_up(tmp_path_factory, anno
     assert reuse or len(set(pictures)) == len(pictures)
 
 
-def picked_automatically(review, scores, reuse=False):
+def picked_automatically(review, scores, reuse=False, kept=None):
     plan = review.bare_plan()
     for sentence, step in plan.open_steps().items():
         assert isinstance(step, Find)
-        plan = plan.updated({sentence: step.found(tuple(Candidate(*each) for each in scores[sentence].items()))})
-    plan = pick_by_score(plan, Copies(), reuse=reuse)
+        found = (Candidate(*each) for each in scores[sentence].items() if each[0] not in step.avoid)
+        plan = plan.updated({sentence: step.found(tuple(found))})
+    plan = pick_by_score(plan, Copies(), reuse=reuse, kept=kept)
     ready = {sentence for pair in plan.pairs if plan.outcome(pair) is None for sentence in pair.sentences}
     return {sentence: plan.steps[sentence].image_id for sentence in ready}
 
@@ -297,3 +306,41 @@ def test_a_search_that_found_nothing_does_not_stand_in_for_a_tie_break(log):
     review.photos = list("pqr")
     assert review.vote("none", "none", better_query="ducks").offer.source is Supply.GENERATED
     assert review.vote(0, 1).offer.tie_break
+
+
+def test_a_sentence_that_is_back_keeps_its_reason_while_it_waits(log):
+    review = Review(log, annotators=2)
+    note = review.vote("none", "none", better_query="ducks").note
+    assert review.vote("skip").note == review.vote(0).note == note != ""
+
+
+def test_a_reported_picture_is_withheld_until_the_lead_rules_and_an_edit_changes_nothing(log):
+    review = Review(log)
+    review.vote(2)
+    log.append([report := answer(review.step("B").offer, 0, reported=("q", "r"))])
+    log.append([report.model_copy(update={"reported": ()})])
+    assert review.step() == NeedsLead(Referral.REPORTED)
+    assert review.rule("allow", None, "q").image_id == "q"
+    log.append([report.model_copy(update={"at": datetime.now(UTC)})])
+    assert list(log.reports()) == ["r"]
+    review.photos = list("rs")
+    assert review.rule("reopen").offer.offered == ("s",)
+
+
+def test_a_record_that_another_process_has_added_is_kept(log, tmp_path):
+    Review(PickLog(tmp_path / "decisions.jsonl")).rule("approve")
+    assert log.size == 0
+    Review(log).vote(0)
+    assert [each.kind for each in PickLog(tmp_path / "decisions.jsonl").decisions] == ["approve", "pick"]
+
+
+def test_the_leads_changes_to_a_draft_leave_its_other_pairs_alone(log):
+    review = Review(log, ["AB", "CD"], mode="auto", generation=False)
+    scores = {"A": {"p": 0.9, "q": 0.2, "r": 0.1}, "C": {"p": 0.8, "q": 0.7, "s": 0.1}}
+    scores |= {"B": {"t": 0.1}, "D": {"u": 0.1}}
+    before = picked_automatically(review, scores)
+    assert before == {"A": "p", "B": "t", "C": "q", "D": "u"}
+    log.append([Ruling(kind="reopen", sentence="A", replaced="p", at=datetime.now(UTC))])
+    scores["A"]["q"] = 0.9
+    assert picked_automatically(review, scores, kept=Draft(before, before)) == before | {"A": "r"}
+    assert picked_automatically(review, scores) == before | {"A": "q", "C": "s"}

@@ -1,10 +1,13 @@
 """Finds the Label Studio server to use, and explains its failures."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import cached_property
+from itertools import count
+from typing import TYPE_CHECKING, Any
 
 import httpx
 
@@ -30,13 +33,35 @@ class Server:
 
 @dataclass(frozen=True)
 class Connection:
+    """Reading goes around the SDK, which takes seconds to load. So a build that changes nothing never loads it."""
+
     server: Server
-    api: "LabelStudio"
     http: httpx.Client
 
-    def request(self, method: str, path: str, files: dict[str, tuple[str, bytes]] | None = None) -> httpx.Response:
-        """For the routes that the SDK lacks."""
-        return self.http.request(method, self.server.url + path, headers=self.api.get_auth_headers(), files=files)
+    @cached_property
+    def api(self) -> "LabelStudio":
+        from label_studio_sdk import LabelStudio
+
+        # The SDK would repeat an import whose reply was lost, and so duplicate its tasks.
+        options = {"base_url": self.server.url, "api_key": self.server.token, "httpx_client": self.http}
+        return LabelStudio(**options, max_retries=0)  # type: ignore[no-untyped-call]
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        # A personal token has dots in it, and the SDK exchanges it for one that lasts five minutes.
+        token = self.server.token
+        headers = self.api.get_auth_headers() if "." in token else {"Authorization": f"Token {token}"}
+        return self.http.request(method, self.server.url + path, headers=headers, **options)
+
+    def get(self, path: str, **query: str | int) -> Any:
+        return self.request("GET", path, params=query).raise_for_status().json()
+
+    def pages(self, path: str, rows: str, total: str, **query: str | int) -> Iterator[Any]:
+        """`rows` and `total` are the keys of the reply that hold them."""
+        for page in count(1):
+            reply = self.get(path, page=page, **query)
+            yield from reply[rows]
+            if page * int(query["page_size"]) >= reply[total]:
+                return
 
 
 def find_server(workspace: Workspace) -> Server | None:
@@ -52,22 +77,22 @@ def find_server(workspace: Workspace) -> Server | None:
 
 @contextmanager
 def connect(server: Server) -> Iterator[Connection]:
-    from label_studio_sdk import LabelStudio
-    from label_studio_sdk.core.api_error import ApiError
-
     try:
         with httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=not server.is_local) as http:
-            # The SDK would repeat an import whose reply was lost, and so duplicate its tasks.
-            options = {"base_url": server.url, "api_key": server.token, "httpx_client": http, "max_retries": 0}
-            api = LabelStudio(**options)  # type: ignore[no-untyped-call]
-            yield Connection(server, api, http)
-    except ApiError as error:
-        raise _explain(server, error.status_code, str(error.body)) from error
+            yield Connection(server, http)
     except httpx.HTTPStatusError as error:
         raise _explain(server, error.response.status_code, error.response.text) from error
     except httpx.TransportError as error:
-        fix = "Start it with `visual-explica label-studio`" if server.is_local else "Check that it is running"
+        fix = "Start it with `visual-explica serve --label-studio`" if server.is_local else "Check that it is running"
         raise ServiceError(f"Label Studio at {server.url} does not answer. {fix}, and build again.") from error
+    except json.JSONDecodeError as error:
+        raise ServiceError(f"What answers at {server.url} is not Label Studio's API.") from error
+    except Exception as error:
+        from label_studio_sdk.core.api_error import ApiError
+
+        if isinstance(error, ApiError):
+            raise _explain(server, error.status_code, str(error.body)) from error
+        raise
 
 
 def _explain(server: Server, status: int | None, body: str) -> InputError | ServiceError:

@@ -44,3 +44,11 @@ def send_offers(
     with connect(server) as connection:
         send(project := Project(connection, workspace, form))
         return replace(studio, url=project.url)
+
+
+def answer_activity(workspace: Workspace, form: Form[Any, Any]) -> object:
+    """A value that changes when answers do."""
+    if (server := find_server(workspace)) is None:
+        return None
+    with connect(server) as connection:
+        return Project(connection, workspace, form).activity()

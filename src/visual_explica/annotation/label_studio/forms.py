@@ -1,13 +1,14 @@
 """Label Studio's tasks and annotations, and the form by which a recipe fills and reads them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Generic
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from visual_explica.annotation.log import AnswerT, OfferT
+from visual_explica.annotation.log import AnswerT, Offer, OfferT
+from visual_explica.core.templates import templates
 
 # A new annotation's two times lie some 50 microseconds apart.
 _SAME_MOMENT = timedelta(milliseconds=25)
@@ -57,6 +58,7 @@ class StudioTask(BaseModel):
     annotations: list[Annotation] = []
     draft_exists: bool | None = None
     overlap: int = 1
+    is_labeled: bool = False
 
     @property
     def task_id(self) -> str:
@@ -67,22 +69,56 @@ class StudioTask(BaseModel):
         return bool(self.annotations or self.draft_exists)
 
 
+class Beside(BaseModel):
+    """Something shown for context, which is not to be chosen."""
+
+    text: str
+    image_id: str | None = None
+
+
+class Extras(BaseModel):
+    """What a task shows besides its offer, and which may change while it is open.
+
+    `note` tells the annotator why its subject is back. `hidden` are the pictures that are left out.
+    """
+
+    note: str = ""
+    beside: tuple[Beside, ...] = ()
+    hidden: tuple[str, ...] = ()
+
+    def pictures(self, offer: Offer) -> list[str]:
+        return [*offer.offered, *filter(None, (each.image_id for each in self.beside))]
+
+
+@dataclass(frozen=True)
+class Assignment(Generic[OfferT]):
+    """An offer to be answered."""
+
+    offer: OfferT
+    extras: Extras
+
+
 @dataclass(frozen=True)
 class Form(Generic[OfferT, AnswerT]):
     """A screen, and what its answers mean.
 
-    `role` titles the project, and is part of the mark by which it is found again. `show` gives the data that `config`
-    displays, from an offer and its pictures' addresses. `read` gives the fields of an answer that the annotator fills:
-    `kind`, and those that the recipe adds.
+    `role` titles the project, and is part of the mark by which it is found again. `package` has the templates `screen`
+    and `guidelines.html`. `show` gives the data that the screen displays, from the addresses of the pictures that may
+    be shown, and `columns` are those of its keys that the project's list has. `read` gives the fields of an answer that
+    the annotator fills: `kind`, and those that the recipe adds.
     """
 
     role: str
-    config: str
-    guidelines: str
+    package: str
+    screen: str
+    columns: Sequence[str]
     offer: type[OfferT]
     answer: type[AnswerT]
-    show: Callable[[OfferT, Mapping[str, str]], dict[str, Any]]
+    show: Callable[[Assignment[OfferT], Mapping[str, str]], dict[str, Any]]
     read: Callable[[OfferT, Annotation], dict[str, Any]]
+
+    def render(self, template: str) -> str:
+        return templates(self.package, "visual_explica.annotation").get_template(template).render().strip()
 
     def offer_in(self, task: StudioTask) -> OfferT | None:
         """None for a task that someone else put in the project."""

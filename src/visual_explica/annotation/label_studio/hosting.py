@@ -33,10 +33,14 @@ class LocalFiles:
 
     def cover_previews(self) -> None:
         """Files are served only under a storage's absolute path, which changes when the workspace moves."""
-        storages, folder = self._connection.api.import_storage.local, self._store.previews
+        storages, folder = (
+            self._connection.get("/api/storages/localfiles/", project=self._project_id),
+            self._store.previews,
+        )
         folder.mkdir(parents=True, exist_ok=True)
-        if str(folder) not in (storage.path for storage in storages.list(project=self._project_id)):
-            storages.create(project=self._project_id, path=str(folder), title="Previews (do not sync)")
+        if str(folder) not in (storage["path"] for storage in storages):
+            local = self._connection.api.import_storage.local
+            local.create(project=self._project_id, path=str(folder), title="Previews (do not sync)")
 
     def urls(self, image_ids: Collection[str]) -> dict[str, str]:
         paths = {image_id: self._store.make_preview(image_id) for image_id in track(image_ids, "Preparing pictures")}
@@ -70,7 +74,7 @@ class Uploads:
         for image_id in track([each for each in image_ids if each not in present], "Uploading pictures"):
             files = {"file": (f"{image_id}.jpg", self._store.make_preview(image_id).read_bytes())}
             path = f"/api/projects/{self._project_id}/import?commit_to_project=false"
-            self._connection.request("POST", path, files).raise_for_status()
+            self._connection.request("POST", path, files=files).raise_for_status()
         uploaded = self._uploaded()
         for image_id in track(image_ids, "Checking pictures"):
             _require_loads(self._connection, uploaded[image_id][1])

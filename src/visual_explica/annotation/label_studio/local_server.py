@@ -54,13 +54,15 @@ def read_login(workspace: Workspace) -> Login | None:
 
 
 @contextmanager
-def run_server(workspace: Workspace, port: int, *, all_addresses: bool = False) -> Iterator[LocalServer]:
+def run_server(
+    workspace: Workspace, port: int, *, all_addresses: bool = False, option: str = "--port"
+) -> Iterator[LocalServer]:
     folder = workspace.label_studio
     folder.mkdir(exist_ok=True)
     folder.chmod(0o700)  # Its database holds tokens too.
     workspace.images.mkdir(exist_ok=True)
     with _only_server(workspace):
-        require_free_port(port)
+        require_free_port(port, option)
         host = "0.0.0.0" if all_addresses else LOOPBACK
         command = [str(_install()), "start", "--no-browser", "--internal-host", host, "--port", str(port)]
         login = _save_login(workspace, f"http://{LOOPBACK}:{port}")
@@ -125,7 +127,9 @@ def _environment(workspace: Workspace, login: Login) -> dict[str, str]:
         "FRONTEND_SENTRY_DSN": "",
         "FEATURE_FLAGS_OFFLINE": "true",
     }
-    return {f"LABEL_STUDIO_{name}": value for name, value in settings.items()}
+    # Without this flag, the screen counts the tasks that one has seen, and so says "1 of 1" on the first.
+    counter = {"fflag_fix_all_optic_79_task_count_is_wrong_short": "true"}
+    return {f"LABEL_STUDIO_{name}": value for name, value in settings.items()} | counter
 
 
 def _invite_url(login: Login) -> str:

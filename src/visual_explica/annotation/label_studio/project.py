@@ -1,29 +1,32 @@
 """A workspace's project in Label Studio: pulls its answers, and brings its tasks in line with the open offers."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, cast
+from typing import TYPE_CHECKING, Any, Generic, cast
 
 from visual_explica.annotation.label_studio.answers import AnswerReader, withdrawn_answers
 from visual_explica.annotation.label_studio.connection import Connection
-from visual_explica.annotation.label_studio.forms import Form, StudioTask
+from visual_explica.annotation.label_studio.forms import Annotation, Assignment, Extras, Form, StudioTask
 from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, Hosting, LocalFiles, Uploads
+from visual_explica.annotation.label_studio.project_settings import (
+    create_project,
+    find_project,
+    form_settings,
+    list_readably,
+    update_project,
+)
 from visual_explica.annotation.log import Answer, AnswerT, DecisionLog, OfferT
 from visual_explica.core.files import digest
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.store import ImageStore
 
+if TYPE_CHECKING:
+    from label_studio_sdk import LabelStudio
+
 _PAGE_SIZE = 1000
-
-
-@dataclass(frozen=True)
-class Assignment(Generic[OfferT]):
-    """An offer to be answered. `note` tells the annotator why its subject is back."""
-
-    offer: OfferT
-    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,9 @@ class Project(Generic[OfferT, AnswerT]):
     def __init__(self, connection: Connection, workspace: Workspace, form: Form[OfferT, AnswerT]) -> None:
         self._form = form
         self._connection = connection
-        self._api = connection.api
         self._workspace = workspace
         self._store = ImageStore(workspace.images)
-        self._id = self._find(form.role)
+        self._id = find_project(connection, workspace, form.role)
 
     @property
     def url(self) -> str | None:
@@ -52,13 +54,22 @@ class Project(Generic[OfferT, AnswerT]):
     def pull(self, log: DecisionLog[AnswerT, Any]) -> Pulled:
         """Logs new, edited and deleted answers."""
         tasks, logged = self._tasks(), log.answers()
-        emails = {user.id: user.email for user in self._api.users.list() if user.email}
+        emails = {user["id"]: user["email"] for user in self._connection.get("/api/users/") if user["email"]}
         reader = AnswerReader(self._form, tasks, logged, emails)
         log.append([*reader.new, *withdrawn_answers(self._form, tasks, logged)])
         return Pulled(sum(self._count_drafts(task) for task in tasks if task.draft_exists), reader.notices)
 
     def _count_drafts(self, task: StudioTask) -> int:
-        return len(self._connection.request("GET", f"/api/tasks/{task.id}/drafts").raise_for_status().json())
+        return len(self._connection.get(f"/api/tasks/{task.id}/drafts"))
+
+    def activity(self) -> object:
+        """Changes when an answer is given, edited or deleted, and is cheap to ask for. None if there is no answer."""
+        if self._id is None:
+            return None
+        answered = [_filter(name, "greater", 0) for name in ("total_annotations", "cancelled_annotations")]
+        query = json.dumps({"filters": {"conjunction": "or", "items": answered}, "ordering": ["-tasks:updated_at"]})
+        reply = self._connection.get("/api/tasks/", project=self._id, query=query, include="updated_at", page_size=1)
+        return reply if reply["total"] else None
 
     def send(
         self,
@@ -67,26 +78,41 @@ class Project(Generic[OfferT, AnswerT]):
         annotators: int,
         *,
         spare: Collection[str] = (),
-        banned: Collection[str] = (),
+        withheld: Collection[str] = (),
     ) -> None:
-        """Leaves one task for each assignment. Tasks that people have touched stay, as do those of `spare` subjects."""
+        """Leaves one open task for each assignment, and those of `spare` subjects. None shows a `withheld` picture.
+
+        Tasks that people have touched stay, but leave the queue.
+        """
         if self._id is None and not assignments:
             return
-        project_id = self._prepare(annotators)
-        if banned:
-            self._host.remove(banned)
-        tasks, wanted = self._tasks(), {each.offer.subject: each for each in assignments}
-        self._restore_overlaps(tasks, annotators)
-        kept = self._choose_kept(tasks, wanted)
-        keep, offers = {task.id for task in kept.values()}, ((task, self._form.offer_in(task)) for task in tasks)
-        others = (task for task, offer in offers if offer and task.id not in keep and offer.subject not in spare)
-        self._delete_unanswered(project_id, [task.id for task in others if not _holds_work(task, logged)])
-        for subject, task in kept.items():
-            self._requeue(task, wanted[subject].note, logged)
+        settings = form_settings(self._workspace, self._form, annotators)
+        project_id = self._id = self._id or create_project(
+            self._connection, self._workspace, self._form.role, **settings
+        )
+        if self._connection.server.is_local:
+            LocalFiles(self._connection, self._store, project_id).cover_previews()
+        wanted, ours = {each.offer.subject: each for each in assignments}, self._offers()
+        kept = _choose_kept(ours, wanted)
+        others = (task for task, offer in ours if task.id not in kept and offer.subject not in spare)
+        obsolete = {task.id for task in others if not _holds_work(task, logged)}
+        self._delete_unanswered(project_id, sorted(obsolete))
+        ours = [(task, offer) for task, offer in ours if task.id not in obsolete]
+        self._refresh(ours, kept, withheld)
+        if withheld:
+            self._host.remove(withheld)
+        # The tasks must have a new screen's data before it is set, and more annotators reopen every answered task.
+        is_changed = update_project(self._connection, project_id, settings)
+        if self._clear_unusable([task for task, _ in ours if task.id in kept], logged) or is_changed:
+            ours = self._offers()
+        for task, offer in ours:
+            is_open = task.id in kept or (offer.subject in spare and not task.is_labeled)
+            self._set_votes_needed(task, min(offer.annotators, annotators) if is_open else 0)
         # In their own order, subjects that belong together would follow one another.
-        if missing := [wanted[subject] for subject in sorted(wanted.keys() - kept.keys(), key=digest)]:
-            urls = self._host.urls({image_id for each in missing for image_id in each.offer.offered})
-            self._import(project_id, [self._data(each, urls) for each in missing], annotators)
+        present = {each.offer.subject for each in kept.values()}
+        if missing := [wanted[subject] for subject in sorted(wanted.keys() - present, key=digest)]:
+            self._import(project_id, self._data([self._without(withheld, each) for each in missing]), annotators)
+        list_readably(self._connection, project_id, self._form)
 
     def _import(self, project_id: int, data: Sequence[dict[str, Any]], annotators: int) -> None:
         """On SQLite an import counts on from the highest id present, so it would reuse those of deleted tasks, and
@@ -96,34 +122,63 @@ class Project(Generic[OfferT, AnswerT]):
         if rest := [{"data": each} for each in data[1:]]:
             self._api.projects.import_tasks(project_id, request=cast("Any", rest))
 
-    def _data(self, assignment: Assignment[OfferT], urls: Mapping[str, str]) -> dict[str, Any]:
-        offer = assignment.offer
-        return self._form.show(offer, urls) | {"note": assignment.note, "offer": offer.model_dump(mode="json")}
+    def _without(self, withheld: Collection[str], assignment: Assignment[OfferT]) -> Assignment[OfferT]:
+        offer, extras = assignment.offer, assignment.extras
+        hidden = tuple(each for each in extras.pictures(offer) if each in withheld or each not in self._store)
+        return Assignment(offer, extras.model_copy(update={"hidden": hidden}))
+
+    def _data(self, assignments: Sequence[Assignment[OfferT]]) -> list[dict[str, Any]]:
+        shown = {
+            image_id
+            for each in assignments
+            for image_id in each.extras.pictures(each.offer)
+            if image_id not in each.extras.hidden
+        }
+        urls = self._host.urls(shown) if shown else {}
+        return [
+            self._form.show(each, urls)
+            | {"note": each.extras.note}
+            | {"offer": each.offer.model_dump(mode="json"), "extras": each.extras.model_dump(mode="json")}
+            for each in assignments
+        ]
+
+    def _refresh(
+        self,
+        ours: Sequence[tuple[StudioTask, OfferT]],
+        kept: Mapping[int, Assignment[OfferT]],
+        withheld: Collection[str],
+    ) -> None:
+        """A task's offer never changes, so each key keeps its picture, and an open screen its meaning."""
+        stale = {}
+        for task, offer in ours:
+            had = Extras.model_validate(task.data.get("extras") or {"note": task.data.get("note", "")})
+            due = self._without(withheld, Assignment(offer, kept[task.id].extras if task.id in kept else had))
+            if due.extras != had or "extras" not in task.data:
+                stale[task.id] = due
+        for task_id, data in zip(stale, self._data(list(stale.values())), strict=True):
+            self._api.tasks.update(str(task_id), data=data)
 
     def _tasks(self) -> list[StudioTask]:
         if self._id is None:
             return []
-        listed: Any = self._api.tasks.list(project=self._id, fields="all", page_size=_PAGE_SIZE, resolve_uri=False)
-        return [StudioTask.model_validate(task.model_dump(warnings=False)) for task in listed]
+        fields = {
+            "fields": "all",
+            "include": ",".join(StudioTask.model_fields | Annotation.model_fields),
+            "resolve_uri": "0",
+        }
+        listed = self._connection.pages(
+            "/api/tasks/", "tasks", "total", project=self._id, page_size=_PAGE_SIZE, **fields
+        )
+        return list(map(StudioTask.model_validate, listed))
 
-    def _choose_kept(
-        self, tasks: Sequence[StudioTask], wanted: Mapping[str, Assignment[OfferT]]
-    ) -> dict[str, StudioTask]:
-        """For each subject, the task of its round that someone has started on or, failing that, its exact match."""
-        fitting = defaultdict(list)
-        for task in tasks:
-            offer = self._form.offer_in(task)
-            due = wanted.get(offer.subject) if offer else None
-            if offer and due and offer.round == due.offer.round and (task.is_touched or offer == due.offer):
-                fitting[offer.subject].append(task)
-        return {subject: min(found, key=lambda t: (not t.is_touched, t.id)) for subject, found in fitting.items()}
+    def _offers(self) -> list[tuple[StudioTask, OfferT]]:
+        return [(task, offer) for task in self._tasks() if (offer := self._form.offer_in(task))]
 
     def _delete_unanswered(self, project_id: int, task_ids: list[int]) -> None:
         """The server applies the filter itself, which spares a task started or answered since it was listed."""
         if task_ids:
             self._host.reserve_task_ids()
-            unanswered = {"filter": "filter:tasks:total_annotations", "operator": "equal", "type": "Number", "value": 0}
-            unstarted = {"filter": "filter:tasks:draft_exists", "operator": "equal", "type": "Boolean", "value": False}
+            unanswered, unstarted = _filter("total_annotations", "equal", 0), _filter("draft_exists", "equal", False)
             body = {
                 "selectedItems": {"all": False, "included": task_ids},
                 "filters": {"conjunction": "and", "items": [unanswered, unstarted]},
@@ -132,59 +187,55 @@ class Project(Generic[OfferT, AnswerT]):
                 id="delete_tasks", project=project_id, request_options={"additional_body_parameters": body}
             )
 
-    def _requeue(self, task: StudioTask, note: str, logged: Mapping[str, Answer]) -> None:
-        """A skip or an unusable answer keeps a task out of someone's queue. Once it is logged, it can go."""
-        answers = ((each, logged.get(each.latest_id)) for each in task.annotations)
-        blocking = [each for each, answer in answers if answer and answer.is_unusable and answer.at == each.updated_at]
-        if blocking:
-            self._api.tasks.update(str(task.id), data=task.data | {"note": note})
-        for annotation in blocking:
+    def _clear_unusable(self, tasks: Sequence[StudioTask], logged: Mapping[str, Answer]) -> bool:
+        """Once it is logged, an unusable answer can go, so that it is asked again. A skip keeps its task away."""
+        answers = ((each, logged.get(each.latest_id)) for task in tasks for each in task.annotations)
+        unusable = [
+            each
+            for each, answer in answers
+            if answer and answer.is_unusable and not each.was_cancelled and answer.at == each.updated_at
+        ]
+        for annotation in unusable:
             self._api.annotations.delete(annotation.id)
+        return bool(unusable)
 
-    def _restore_overlaps(self, tasks: Sequence[StudioTask], annotators: int) -> None:
-        """Asking the project for more annotators reopens every answered task."""
-        for task in tasks:
-            offer = self._form.offer_in(task)
-            if offer and task.annotations and task.overlap > (needed := min(offer.annotators, annotators)):
-                answers = sum(not annotation.was_cancelled for annotation in task.annotations)
-                self._api.tasks.update(str(task.id), overlap=needed, is_labeled=answers >= needed)
+    def _set_votes_needed(self, task: StudioTask, votes: int) -> None:
+        """Label Studio counts answers, of which one person may have given two."""
+        authors = [str(each.completed_by) for each in task.annotations if not each.was_cancelled]
+        overlap = len(authors) + max(0, votes - len(set(authors)))
+        is_done = len(authors) >= overlap
+        if task.is_labeled != is_done or (task.overlap != overlap and not is_done):
+            self._api.tasks.update(str(task.id), overlap=overlap, is_labeled=is_done)
 
-    def _prepare(self, annotators: int) -> int:
-        settings: dict[str, Any] = {
-            "label_config": self._form.config,
-            "expert_instruction": self._form.guidelines,
-            "show_instruction": True,
-            "enable_empty_annotation": False,
-            "maximum_annotations": annotators,
-        }
-        if self._id is None:
-            self._id = self._create(self._form.role, **settings)
-        else:
-            self._api.projects.update(self._id, **settings)
-        if self._connection.server.is_local:
-            LocalFiles(self._connection, self._store, self._id).cover_previews()
-        return self._id
+    @property
+    def _api(self) -> "LabelStudio":
+        return self._connection.api
 
     @cached_property
     def _host(self) -> Hosting:
-        if self._connection.server.is_local and self._id is not None:
-            return LocalFiles(self._connection, self._store, self._id)
-        uploads = self._find("Pictures") or self._create("Pictures", label_config=UPLOADS_CONFIG)
-        return Uploads(self._connection, self._store, uploads)
+        connection, workspace = self._connection, self._workspace
+        if connection.server.is_local and self._id is not None:
+            return LocalFiles(connection, self._store, self._id)
+        uploads = find_project(connection, workspace, "Pictures")
+        uploads = uploads or create_project(connection, workspace, "Pictures", label_config=UPLOADS_CONFIG)
+        return Uploads(connection, self._store, uploads)
 
-    def _find(self, role: str) -> int | None:
-        """Titles are not unique and ids do not outlast a server, so a project is known by its description."""
-        projects: Any = self._api.projects.list(include="id,description", page_size=100)
-        return min((each.id for each in projects if self._mark(role) in (each.description or "")), default=None)
 
-    def _create(self, role: str, **settings: Any) -> int:
-        title = f"{role}: {self._workspace.root.name}"[:50]
-        description = f"Managed by visual-explica. Keep this mark: {self._mark(role)}"
-        project: Any = self._api.projects.create(title=title, description=description, **settings)
-        return int(project.id)
+def _choose_kept(
+    ours: Sequence[tuple[StudioTask, OfferT]], wanted: Mapping[str, Assignment[OfferT]]
+) -> dict[int, Assignment[OfferT]]:
+    """By task id. For each subject, the task of its round that someone has started on, or else its exact match."""
+    fitting = defaultdict(list)
+    for task, offer in ours:
+        due = wanted.get(offer.subject)
+        if due and offer.round == due.offer.round and (task.is_touched or offer == due.offer):
+            fitting[offer.subject].append(task)
+    return {min(found, key=lambda t: (not t.is_touched, t.id)).id: wanted[name] for name, found in fitting.items()}
 
-    def _mark(self, role: str) -> str:
-        return f"{role.lower()}-{self._workspace.workspace_id}"
+
+def _filter(column: str, operator: str, value: int) -> dict[str, object]:
+    kind = "Boolean" if isinstance(value, bool) else "Number"
+    return {"filter": f"filter:tasks:{column}", "operator": operator, "type": kind, "value": value}
 
 
 def _holds_work(task: StudioTask, logged: Mapping[str, Answer]) -> bool:

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from visual_explica.core import reasons
 from visual_explica.core.reasons import Reason
 
 
@@ -27,7 +28,8 @@ class Omission(StrEnum):
 # Where annotators give several equally often, the first counts.
 REJECTIONS = (Omission.UNFIT, Omission.SHOWS_ITS_DATE, Omission.UNCLEAR_PICTURE, Omission.WRONG_DATE)
 
-MEANINGS = {
+_SCREENED = (Reason.VISIBLE_DATE, Reason.NEAR_DUPLICATE, Reason.TOO_SMALL, Reason.TOO_LONG)
+MEANINGS: dict[str, str] = {
     Omission.NO_DATE: "its row has no date, or only that of an upload or a scan",
     Omission.DOUBTFUL_DATE: "its date needs a person",
     Omission.EXCLUDED_BY_LEAD: "the lead excluded it",
@@ -40,8 +42,5 @@ MEANINGS = {
     Omission.YEAR_IN_TEXT: "its text gives its year away",
     Omission.NOT_ONE_YEAR: "its date is not one sure year",
     Omission.REPEATED: "another row has the same text",
-    Reason.VISIBLE_DATE: "OCR read a date in it",
-    Reason.NEAR_DUPLICATE: "a copy of it stands in its place",
-    Reason.TOO_SMALL: "it is under screening.min_side",
-    Reason.TOO_LONG: "it is beyond screening.max_aspect_ratio",
+    **{each: reasons.MEANINGS[each] for each in _SCREENED},
 }

@@ -36,6 +36,8 @@ class PictureCase(BaseModel):
 class ChronologyStatus(Status):
     """`items` are counted by task. `left_out` says, for each task that has none, what would help."""
 
+    HEADLINE = ("Pictures", "Items")
+
     pictures: PictureCounts = PictureCounts()
     exclusions: dict[str, int] = {}
     events: dict[str, int] = {}

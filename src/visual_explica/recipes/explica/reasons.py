@@ -26,3 +26,28 @@ class Referral(StrEnum):
     NEEDS_APPROVAL = "needs_approval"
     REWORDED = "reworded"
     PICTURE_UNUSABLE = "picture_unusable"
+    REPORTED = "reported"
+
+
+MEANINGS: dict[str, str] = {
+    Exclusion.NONE_FITS: "people found that no photo and no generated picture fits a sentence",
+    Exclusion.NO_MATCH: "no photo and no generated picture scored high enough for a sentence",
+    Exclusion.GENERATION_DISABLED: "a sentence got no photo of its own, and generating pictures is turned off",
+    Exclusion.SENSITIVE: "it is on a sensitive subject, for which only people may pick",
+    Exclusion.SEXUAL_CONTENT: "no photo fits a sentence with a sexual word, and none is ever generated for one",
+    Exclusion.EXCLUDED_BY_LEAD: "the lead excluded a sentence",
+    Referral.TIE: "the tie-break was tied",
+    Referral.SKIPPED: "annotators skipped it",
+    Referral.ROUND_LIMIT: "it has had all its rounds",
+    Referral.GENERATED_ALL_REJECTED: "every generated picture was screened out",
+    Referral.NEEDS_APPROVAL: "it is sensitive, and no photo fit",
+    Referral.REWORDED: "it seems to be a new wording of one that has decisions: "
+    "reword carries those over, reopen starts it afresh, and --exclude drops its pairs",
+    Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed or taken",
+    Referral.REPORTED: "its picture was reported",
+    # The states of a sentence that a pair can wait for.
+    "needs_lead": "a sentence needs a decision of yours",
+    "blocked": "pictures that could decide a sentence cannot be had for now",
+    "needs_gpu": "a sentence needs generated pictures, and this machine has no GPU",
+    "waiting": "a sentence waits for annotators",
+}

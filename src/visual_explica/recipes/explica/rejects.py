@@ -1,17 +1,29 @@
 """Each sentence's candidates, from any round, that screening rejected or flagged."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.files import read_record, write_if_changed
+from visual_explica.core.reasons import Reason
 from visual_explica.pictures.records import Candidate
 
-_SAVED = TypeAdapter(dict[str, list[Candidate]])
-_CACHED = TypeAdapter(list[Candidate])
+
+@dataclass(frozen=True)
+class Reject:
+    """`round` is the first in which it was dropped. Format 1 did not record that."""
+
+    image_id: str
+    reasons: tuple[Reason, ...] = ()
+    flags: tuple[Reason, ...] = ()
+    round: int = 1
+
+
+_SAVED = TypeAdapter(dict[str, list[Reject]])
+_CACHED = TypeAdapter(list[Reject])
 
 
 class Rejects:
@@ -22,14 +34,17 @@ class Rejects:
         self._cache = cache
         self._by_sentence = read_record(path, _SAVED, "Restore it, or delete it.") if path.exists() else {}
 
-    def of(self, sentence: str) -> list[Candidate]:
+    def of(self, sentence: str) -> list[Reject]:
         if sentence in self._by_sentence:
             return self._by_sentence[sentence]
         return _CACHED.validate_json(self._cache.get(("objections", sentence)) or b"[]")
 
-    def add(self, sentence: str, judged: Iterable[Candidate]) -> None:
+    def add(self, sentence: str, number: int, judged: Iterable[Candidate]) -> None:
         """A picture's latest verdict counts."""
-        verdicts = {each.image_id: replace(each, score=None) for each in (*self.of(sentence), *judged)}
+        verdicts = {each.image_id: each for each in self.of(sentence)}
+        for each in judged:
+            first = verdicts[each.image_id].round if each.image_id in verdicts else number
+            verdicts[each.image_id] = Reject(each.image_id, each.reasons, each.flags, first)
         self._by_sentence[sentence] = [each for each in verdicts.values() if each.reasons or each.flags]
 
     def save(self, sentences: Iterable[str]) -> None:

@@ -67,6 +67,7 @@ class ReviewConfig(Section):
     annotators: int = Field(1, ge=1, le=3, description="People who answer each sentence.")
     max_rounds: int = Field(5, ge=1, description="Rounds for a sentence before it goes to the lead.")
     max_skips: int = Field(3, ge=1, description="Skips and unusable answers in a round before it goes to the lead.")
+    show_partner: bool = Field(True, description="Show annotators the pair's other sentence, and its picture.")
     reuse_pictures: bool = Field(False, description="Let one picture serve several sentences, though never one pair.")
 
     @property

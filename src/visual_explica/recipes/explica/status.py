@@ -8,18 +8,7 @@ from pydantic import BaseModel
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import ReviewCounts, Stage, Status, counted, list_stages, typed
 from visual_explica.core.workspace import Workspace
-from visual_explica.recipes.explica.reasons import Exclusion, Referral
-
-_WHY_THE_LEAD = {
-    Referral.TIE: "the tie-break was tied",
-    Referral.SKIPPED: "it was skipped again and again",
-    Referral.ROUND_LIMIT: "it has had all its rounds",
-    Referral.GENERATED_ALL_REJECTED: "every generated picture was screened out",
-    Referral.NEEDS_APPROVAL: "it is sensitive, and no photo fit",
-    Referral.REWORDED: "it seems to be a new wording of one that has decisions: "
-    "reword carries those over, reopen starts it afresh, and --exclude drops its pairs",
-    Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed or taken",
-}
+from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 
 
 class PairCounts(BaseModel):
@@ -59,7 +48,16 @@ class LeadCase(BaseModel):
     image_ids: list[str] = []
 
 
+class ReportedPicture(BaseModel):
+    image_id: str
+    reasons: list[str]
+
+
 class ExplicaStatus(Status):
+    """`skipped_by_all` still wait, but everyone who has answered anything has skipped or answered them."""
+
+    HEADLINE = ("Pairs", "Sentences")
+
     pairs: PairCounts = PairCounts()
     not_selected: dict[Exclusion, int] = {}
     exclusions: dict[Exclusion, int] = {}
@@ -67,6 +65,8 @@ class ExplicaStatus(Status):
     screening: ScreeningCounts = ScreeningCounts()
     review: ReviewCounts = ReviewCounts()
     needs_lead: list[LeadCase] = []
+    skipped_by_all: list[LeadCase] = []
+    reported: list[ReportedPicture] = []
 
     def stages(self) -> list[Stage]:
         stages = list_stages(
@@ -87,7 +87,15 @@ class ExplicaStatus(Status):
         return self.sentences.waiting
 
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
-        yield from (*self._waiting(workspace), *self._needs_gpu(workspace), *self._needs_lead(workspace, max_cases))
+        yield from (*self._waiting(workspace), *self._needs_gpu(workspace), *self._reported(workspace))
+        if cases := self.needs_lead:
+            need = counted(len(cases), "sentence", "needs", "need")
+            yield f"{need} the lead. Run one command for each, then build again."
+            yield from _case_lines(cases, workspace, max_cases)
+        if cases := self.skipped_by_all:
+            are = counted(len(cases), "sentence", "is", "are")
+            yield f"{are} in nobody's queue after skips. Invite another annotator, or run one command for each."
+            yield from _case_lines(cases, workspace, max_cases)
         if self.release:
             return
         if not self.pairs.pending and not self.out_of_reach:
@@ -112,18 +120,20 @@ class ExplicaStatus(Status):
                 yield "People may find a photo where the best score was too low:"
                 yield f"{typed('build', workspace)} --review label-studio"
 
-    def _needs_lead(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
-        if not (cases := self.needs_lead):
-            return
-        need = counted(len(cases), "sentence", "needs", "need")
-        yield f"{need} the lead. Run one command for each, then build again."
-        for case in cases[:max_cases]:
-            yield f"{case.sentence} ({case.reason}: {_WHY_THE_LEAD[case.reason]})"
-            if case.was:
-                yield f"{typed('reword', workspace)} {_quoted(case.was, case.sentence)}"
-            yield from (f"{typed(command, workspace)} {_quoted(case.sentence)}" for command in _commands(case))
-        if len(cases[:max_cases]) < len(cases):
-            yield from ("For the rest:", typed("status", workspace))
+    def _reported(self, workspace: Workspace) -> Iterator[str]:
+        for each in self.reported:
+            yield f"A picture was reported as {' and '.join(each.reasons)}, and is withheld. The report shows it."
+            yield from (f"{typed(command, workspace)} {each.image_id[:12]}" for command in ("ban", "allow"))
+
+
+def _case_lines(cases: list[LeadCase], workspace: Workspace, max_cases: int | None) -> Iterator[str]:
+    for case in cases[:max_cases]:
+        yield f"{case.sentence} ({case.reason}: {MEANINGS[case.reason]})"
+        if case.was:
+            yield f"{typed('reword', workspace)} {_quoted(case.was, case.sentence)}"
+        yield from (f"{typed(command, workspace)} {_quoted(case.sentence)}" for command in _commands(case))
+    if len(cases[:max_cases]) < len(cases):
+        yield from ("For the rest:", typed("status", workspace))
 
 
 def _commands(case: LeadCase) -> Iterator[str]:

@@ -2,28 +2,26 @@
 
 import html
 from collections.abc import Mapping
-from importlib.resources import files
 from typing import Any
 
-from visual_explica.annotation.label_studio.forms import Annotation, Form
+from visual_explica.annotation.label_studio.forms import Annotation, Assignment, Form
 from visual_explica.core.templates import web_link
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckOffer
 from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dates.spans import DateError, Span
 from visual_explica.recipes.chronology.reasons import REJECTIONS, Omission
 
-_TEMPLATES = files("visual_explica.recipes.chronology") / "templates"
 
-
-def _show(offer: CheckOffer, urls: Mapping[str, str]) -> dict[str, Any]:
-    link = html.escape(web_link(offer.source) or "")
+def _show(assignment: Assignment[CheckOffer], urls: Mapping[str, str]) -> dict[str, Any]:
+    offer = assignment.offer
+    url, link = urls.get(offer.image_id), html.escape(web_link(offer.source) or "")
     return {
         "title": offer.title,
         "date": offer.date,
         "years": f"Read as {Span(*offer.years)}"
         if offer.years
         else f"In doubt: {offer.doubt}. Give a date, or reject.",
-        "picture": f'<img src="{html.escape(urls[offer.image_id])}" alt="The picture">',
+        "picture": f'<img src="{html.escape(url)}" alt="The picture">' if url else "This picture is withheld.",
         # Label Studio has a "source" of its own.
         "link": f'<a href="{link}" target="_blank" rel="noreferrer">{link}</a>' if link else "No source is given.",
     }
@@ -50,8 +48,9 @@ def _read(offer: CheckOffer, annotation: Annotation) -> dict[str, Any]:
 
 CHECK_FORM = Form(
     role="Checks",
-    config=(_TEMPLATES / "check.xml").read_text(encoding="utf-8"),
-    guidelines=(_TEMPLATES / "guidelines.html").read_text(encoding="utf-8"),
+    package="visual_explica.recipes.chronology",
+    screen="check.xml",
+    columns=("title", "date", "note"),
     offer=CheckOffer,
     answer=CheckAnswer,
     show=_show,

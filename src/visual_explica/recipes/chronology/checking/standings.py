@@ -41,6 +41,10 @@ class Standing:
     def is_pending(self) -> bool:
         return self.state not in (State.KEPT, State.EXCLUDED)
 
+    @property
+    def is_reported(self) -> bool:
+        return any(vote.reason is Omission.UNFIT for vote in self.votes)
+
 
 def find_standings(
     entries: Sequence[Entry], log: CheckLog, awaited: Container[str], config: CheckingConfig
@@ -81,6 +85,9 @@ def _by_votes(entry: Entry, number: int, answers: Sequence[CheckAnswer], config:
         reason = max(REJECTIONS, key=Counter(vote.reason for vote in each.majority).__getitem__)
         if each is this or reason is not Omission.WRONG_DATE:  # What is wrong with a picture outlasts its date.
             return Standing(entry, State.EXCLUDED, reason, _names(each.majority), votes=each.votes)
+    if any(vote.reason is Omission.UNFIT for each in rounds.values() for vote in each.votes):
+        votes = [vote for each in rounds.values() for vote in each.votes]
+        return Standing(entry, State.NEEDS_LEAD, votes=votes, note="it was reported as unsafe, private or unfit")
     if this.majority:
         first = min(this.majority, key=lambda vote: vote.typed or "")  # One who keeps it has typed nothing.
         kept = _redated(entry, first.typed or "", first.corrected) if first.corrected else entry
@@ -126,9 +133,10 @@ def _names(votes: Sequence[CheckAnswer]) -> tuple[str, ...]:
 
 
 def _why_back(answers: Sequence[CheckAnswer], number: int) -> str:
-    for last in sorted((each for each in answers if each.is_unusable), key=lambda each: each.at)[-1:]:
+    unusable = (each for each in answers if each.is_unusable and each.kind != "skip")
+    for last in sorted(unusable, key=lambda each: each.at)[-1:]:
         if last.kind == "undated":
             unread = f"{last.typed!r} was not understood" if last.typed else "no date was typed"
             return f"Back because {unread}. Type one such as 1938, 1930s, 1850-1875 or Qing dynasty."
-        return "Back because it was skipped, or had no answer."
+        return "Back because its answer was empty."
     return "The lead has reopened this picture." if number > 1 else ""

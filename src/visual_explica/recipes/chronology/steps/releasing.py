@@ -120,12 +120,14 @@ class ReadyItems:
         )
 
     def _gallery(self, version: str, images: Sequence[Row], renderings: Mapping[str, Rendering]) -> str:
+        tasks = {kind: items for kind, items in self.sample.items[TEST].items() if items}
         return render_page(
             _PACKAGE,
             "gallery.html",
             title=f"{self.config.release.name} {version}",
             is_draft=bool(self._unchecked),
-            tasks={kind: items for kind, items in self.sample.items[TEST].items() if items},
+            tasks=tasks,
+            shown=[each for items in tasks.values() for item in items[:_GALLERY_ITEMS] for each in item.image_ids],
             limit=_GALLERY_ITEMS,
             images={image["image_id"]: image for image in images},
             renderings=renderings,

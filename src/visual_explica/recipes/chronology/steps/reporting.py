@@ -1,10 +1,11 @@
 """The workspace's report."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from visual_explica.annotation.votes import pseudonyms
-from visual_explica.core.files import write_atomically
+from visual_explica.core import reasons
+from visual_explica.core.reasons import Reason
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
@@ -12,13 +13,17 @@ from visual_explica.recipes.chronology.checking.standings import Standing, State
 from visual_explica.recipes.chronology.reasons import MEANINGS, Omission
 from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.planning import Sample
-from visual_explica.report.pages import make_preview, render_page
+from visual_explica.report.changes import record_changes
+from visual_explica.report.pages import Previews, Remedy, save_report
 
-_MAX_CASES = 5
-# Each picture that is shown is copied into the workspace, with a preview.
-_MAX_SHOWN = 300
+# Of each state or reason. Each picture that is shown is copied into the workspace, with a preview.
+_MAX_SHOWN = 1000
 _ORDER = (State.NEEDS_LEAD, Omission.DOUBTFUL_DATE, State.BLOCKED, State.WAITING)
-_HIDDEN = (Omission.BANNED, Omission.UNFIT)
+_WAITS = {
+    State.NEEDS_LEAD: "it needs a decision of yours",
+    State.BLOCKED: "it cannot be had for now",
+    State.WAITING: "it waits for annotators",
+}
 
 
 def report_pictures(
@@ -30,26 +35,60 @@ def report_pictures(
     pictures: PictureAccess,
 ) -> None:
     """Saves the status too. What needs a person comes first, and the kept pictures last."""
-    status.write(workspace.status)
     groups: dict[str, list[Standing]] = defaultdict(list, {name: [] for name in _ORDER})
     for each in sorted(standings, key=lambda each: (each.state is State.KEPT, each.entry.category, each.entry.title)):
-        groups[each.reason if each.reason and each.state is State.EXCLUDED else each.state].append(each)
-    shown = [
-        each.entry.image_id for name, group in groups.items() if name not in _HIDDEN for each in group[:_MAX_SHOWN]
-    ]
-    pictures.keep(shown)
-    banned = log.banned()
-    page = render_page(
+        groups[_group(each)].append(each)
+    groups = {name: group for name, group in groups.items() if group}
+    banned = {each.entry.image_id for each in groups.get(Omission.BANNED, ())}
+    shown = (each.entry.image_id for group in groups.values() for each in group[:_MAX_SHOWN])
+    pictures.keep(image_id for image_id in shown if image_id not in banned)
+    causes = Counter({name: len(group) for name, group in groups.items() if name != State.KEPT})
+    states = {each.entry.image_id[:12]: f"{_group(each)}, dated {each.entry.dating.text}" for each in standings}
+    save_report(
         "visual_explica.recipes.chronology",
-        "report.html",
-        title=f"Build of {workspace.root.name}",
-        status=status,
-        next_steps=status.next_steps(workspace, _MAX_CASES),
-        groups={name: group for name, group in groups.items() if group},
+        workspace,
+        status,
+        groups=groups,
+        cases=groups.get(State.NEEDS_LEAD, []),
+        offered_dates={case.image_id: case.dates for case in status.needs_lead},
+        causes=causes.most_common(),
+        remedies=_remedies(causes, status),
+        changes=record_changes(workspace.changes, states),
         limit=_MAX_SHOWN,
-        previews={image_id: make_preview(workspace, image_id, banned) for image_id in shown},
+        previews=Previews(workspace, banned, {each.entry.image_id for each in standings if each.is_reported}),
         dated=sample.pictures,
-        meanings=MEANINGS,
+        meanings=reasons.MEANINGS | MEANINGS | _WAITS,
         names=pseudonyms(log.decisions),
+        states=list(State),
     )
-    write_atomically(workspace.report, page)
+
+
+def _group(standing: Standing) -> str:
+    return standing.reason if standing.reason and standing.state is State.EXCLUDED else standing.state
+
+
+def _remedies(causes: Counter[str], status: ChronologyStatus) -> list[Remedy]:
+    remedies = [
+        Remedy(causes[State.WAITING], "Wait for the annotators, or invite more.")
+        if status.label_studio_url
+        else Remedy(causes[State.WAITING], "Send the tasks to annotators.", "serve", ("--label-studio",)),
+        Remedy(causes[State.NEEDS_LEAD], "Decide the cases below."),
+        Remedy(causes[State.BLOCKED], "Build again once the drive or the hosts are back.", "build"),
+        Remedy(
+            causes[Omission.DOUBTFUL_DATE],
+            "Date the doubtful pictures below, or have people check.",
+            "build",
+            ("--review", "label-studio"),
+        ),
+        Remedy(causes[Omission.NO_DATE], "Give the undated pictures dates in their table.", "build"),
+        Remedy(
+            causes[Reason.VISIBLE_DATE],
+            "If OCR is wrong about a category's dates, spare it.",
+            "build",
+            ("--set", 'screening.allow_dates_in=["CATEGORY"]'),
+        ),
+        Remedy(causes[Reason.TOO_SMALL], "Admit smaller pictures.", "build", ("--set", "screening.min_side=PIXELS")),
+    ]
+    tasks = [Remedy(0, f"There is no {task} task: {advice}") for task, advice in status.left_out.items()]
+    ranked = sorted((each for each in remedies if each.count), key=lambda each: -each.count)
+    return ranked + tasks * (not status.pictures.pending)

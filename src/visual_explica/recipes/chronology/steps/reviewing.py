@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from visual_explica.annotation.label_studio.exchange import StudioState, send_offers
-from visual_explica.annotation.label_studio.project import Assignment, Project
+from visual_explica.annotation.label_studio.forms import Assignment, Extras
+from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.reasons import OUT_OF_REACH
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.gone import Gone
@@ -24,13 +25,15 @@ def send_checks(
     config: CheckingConfig,
 ) -> StudioState:
     offers = [(each, each.offer) for each in standings if each.offer]
-    assignments = [Assignment(offer, each.note) for each, offer in offers if each.state is State.WAITING]
+    assignments = [Assignment(offer, Extras(note=each.note)) for each, offer in offers if each.state is State.WAITING]
     # Someone else may yet answer a much-skipped task.
     spare = {offer.subject for each, offer in offers if each.state is State.NEEDS_LEAD}
 
+    withheld = log.banned() | {each.entry.image_id for each in standings if each.is_reported}
+
     def send(project: Project[CheckOffer, CheckAnswer]) -> None:
         pictures.keep(each.offer.image_id for each in assignments)
-        project.send(assignments, log.answers(), config.annotators, spare=spare, banned=log.banned())
+        project.send(assignments, log.answers(), config.annotators, spare=spare, withheld=withheld)
 
     return studio if config.is_automatic else send_offers(workspace, CHECK_FORM, studio, send)
 

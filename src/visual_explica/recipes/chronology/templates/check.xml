@@ -1,24 +1,28 @@
-<!-- The checking screen. Its CSS targets class names of the Label Studio release that `label-studio` installs. -->
-<View className="check">
+{% import "screen.css" as css %}
+<View className="screen check">
   <Style>
-    .lsf-sidepanels__wrapper { display: none !important; }
-    .lsf-sidepanels { padding: 0 !important; }
+    {{ css.shared() }}
     .check { display: grid; grid-template-columns: minmax(0, 1fr) 380px; gap: 20px; }
     .check .picture img { display: block; width: 100%; height: calc(100vh - 200px); object-fit: contain; background: #8882; }
     .check .date .lsf-htx-richtext { font-size: 26px; font-weight: 600; line-height: 1.25; }
     .check .years .lsf-htx-richtext { font-size: 17px; font-weight: 600; line-height: 1.35; }
     .check .about .lsf-htx-richtext { font-size: 14px; line-height: 1.4; overflow-wrap: anywhere; }
-    .check .note .lsf-htx-richtext { font-size: 15px; font-weight: 600; line-height: 1.4; color: #c25e00; }
     .check .verdict { margin: 10px 0; }
     .check .verdict label { font-size: 16px; }
     .check .verdict .lsf-hint { margin-left: 8px; font-size: 15px; font-weight: 700; top: 0; text-transform: uppercase; }
-    .check :is(.lsf-htx-richtext, .lsf-richtext__container) { padding-left: 0 !important; }
+    .check .verdict .lsf-hint, .check .zoom .lsf-hint { color: inherit; }
+    .check .zoom .ant-checkbox { display: none; }
+    .check .zoom label { padding: 3px 0; border-radius: 4px; color: #fff; background: #222; }
+    {% set looking = ".check:has(.zoom input[name=enlarge]:checked)" %}
+    {{ looking }} .picture img { {{ css.enlarged() }} }
+    {{ css.closing(looking) }}
     .check .typing .prompt { display: none; }
-    /* No key can focus a box. So after D, everything else is hidden until the box has the focus, and Tab finds only it. */
-    body:has(.check input[name=correct]:checked):has(.typing input:placeholder-shown:not(:focus)) :not(.check, .check *) { visibility: hidden !important; transition: none !important; }
-    .check:has(input[name=correct]:checked):has(.typing input:placeholder-shown:not(:focus)) { visibility: visible !important; }
-    .check:has(input[name=correct]:checked):has(.typing input:placeholder-shown:not(:focus)) :is(a, .verdict input) { visibility: hidden; }
     .check:has(input[name=correct]:checked):has(.typing input:placeholder-shown:not(:focus)) .prompt { display: block; }
+    {{ css.tab_to_box("correct") }}
+    @media (max-width: 700px) {
+      .check { grid-template-columns: minmax(0, 1fr); }
+      .check .picture img { height: 40vh; }
+    }
   </Style>
   <View className="picture"><HyperText name="picture" value="$picture" inline="true" selectionEnabled="false"/></View>
   <View>
@@ -37,13 +41,19 @@
         <Choice value="shows_its_date" html="Reject: it shows its date" hotkey="1"/>
         <Choice value="wrong_date" html="Reject: the date is wrong or unsure" hotkey="2"/>
         <Choice value="unclear_picture" html="Reject: unclear, or not the thing dated" hotkey="3"/>
-        <Choice value="unfit" html="Reject: unsafe, private or unfit" hotkey="4"/>
+        <Choice value="unfit" html="Report: unsafe, private or unfit" hotkey="4"/>
       </Choices>
     </View>
     <View className="typing">
       <View className="prompt"><Header value="Press Tab, and type the date" size="4"/></View>
       <TextArea name="corrected" toName="date" rows="1" maxSubmissions="1" editable="true"
                 placeholder="D, Tab, a date such as 1930s, Enter"/>
+    </View>
+    <View className="zoom">
+      <Choices name="zoom" toName="date" choice="single">
+        <Choice value="enlarge" html="Enlarge the picture" hotkey="z"/>
+        <Choice value="close" html="Esc or a click closes this" hotkey="escape"/>
+      </Choices>
     </View>
   </View>
 </View>

@@ -3,9 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import SIGLIP
+from visual_explica.recipes.explica.picking.draft import Draft
 from visual_explica.recipes.explica.picking.plan import Plan, Settled, Step
 from visual_explica.recipes.explica.settings import ReviewConfig
 
@@ -14,6 +16,8 @@ CALIBRATED_THRESHOLDS = {SIGLIP: 0.09}
 
 # A completed pair outweighs any gain in scores that the same pictures could bring elsewhere.
 _PAIR_WEIGHT = 10.0
+# Keeping a ready pair's picture outweighs any pairs that it could complete. Keeping another only outweighs scores.
+_READY_WEIGHT, _KEPT_WEIGHT = 1000.0, 0.5
 # Bounds the search by work rather than by time, so that the result is the same on every machine.
 _MAX_NODES = 200
 
@@ -34,18 +38,22 @@ def threshold_for(model: str, config: ReviewConfig) -> float:
     return CALIBRATED_THRESHOLDS[model]
 
 
-def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool) -> Plan:
+def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool, kept: Draft | None = None) -> Plan:
     """Answers every open offer at once: most pairs completed first, then most sentences, then the best scores.
 
-    `copies` maps each candidate and each picture already settled to one id for all its copies.
+    `copies` maps each candidate and each picture already settled to one id for all its copies. The picks of `kept`
+    stay where they can.
     """
     asks = plan.to_ask()
     if not asks:
         return plan
     scores = {(sentence, each.image_id): each.score or 0.0 for sentence, ask in asks.items() for each in ask.candidates}
+    for picked, weight in ((kept.picks, _KEPT_WEIGHT), (kept.ready, _READY_WEIGHT)) if kept else ():
+        scores |= {choice: scores[choice] + weight for choice in picked.items() if choice in scores}
     picks = dict(_assign(plan, scores, copies, reuse))
     steps: dict[str, Step] = {sentence: ask.otherwise for sentence, ask in asks.items() if ask.otherwise}
-    return plan.updated(steps | {sentence: Settled(image_id, "model") for sentence, image_id in picks.items()})
+    steps |= {sentence: Settled(image_id, "model") for sentence, image_id in picks.items()}
+    return replace(plan.updated(steps), drafted=[*plan.drafted, *asks.values()])
 
 
 def _assign(plan: Plan, scores: Mapping[_Choice, float], copies: Mapping[str, str], reuse: bool) -> list[_Choice]:
@@ -84,6 +92,6 @@ def _assign(plan: Plan, scores: Mapping[_Choice, float], copies: Mapping[str, st
         constraints=LinearConstraint(matrix, ub=[bound for _, bound in constraints]),
         integrality=np.ones(len(gains)),
         bounds=(0, 1),
-        options={"mip_rel_gap": 1e-6, "node_limit": _MAX_NODES},
+        options={"mip_rel_gap": 1e-6 if max(gains) < _READY_WEIGHT else 1e-9, "node_limit": _MAX_NODES},
     )
     return [choice for choice, value in zip(choices, result.x, strict=False) if value > 0.5]

@@ -1,5 +1,7 @@
 """The records of an explica decision log. They are a stored format: add fields, never change them."""
 
+from collections import defaultdict
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,6 +11,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 from visual_explica.annotation.log import Answer, DecisionLog, Offer
 
 NONE_FITS = "none"
+REPORT_REASONS = ("unsafe", "private", "unfit")
 
 
 class Supply(StrEnum):
@@ -19,7 +22,10 @@ class Supply(StrEnum):
 
 
 class PickOffer(Offer):
-    """`searched` and `also_searched` are the queries that annotators typed. `carried` are picks of earlier rounds."""
+    """`searched` and `also_searched` are the queries that annotators typed. `carried` are picks of earlier rounds.
+
+    `with_partner` says whether the pair's other sentence is shown. Format 1 did not say, and did not show it.
+    """
 
     sentence: str
     source: Supply = Supply.SEARCH
@@ -27,6 +33,7 @@ class PickOffer(Offer):
     also_searched: tuple[str, ...] = ()
     carried: tuple[str, ...] = ()
     tie_break: bool = False
+    with_partner: bool | None = None
 
     @property
     def subject(self) -> str:
@@ -41,6 +48,8 @@ class PickAnswer(Answer, PickOffer):
     kind: Literal["pick", "none", "skip", "empty", "not_offered", "withdrawn"]
     pick: str | None = None
     better_query: str | None = None
+    reported: tuple[str, ...] = ()
+    reported_as: str | None = None
 
     @property
     def choice(self) -> str:
@@ -49,19 +58,21 @@ class PickAnswer(Answer, PickOffer):
 
 
 class Ruling(BaseModel):
-    """A command of the lead's. A ban names no sentence. `round` is the sentence's last round so far.
+    """A command of the lead's. `ban` and `allow` name no sentence. `round` is the sentence's last round so far.
 
-    A `reword` gives `sentence` the decisions of the wording that it `was`.
+    A `reword` gives `sentence` the decisions of the wording that it `was`. `replaced` is the picture that a model had
+    picked for the sentence.
     """
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["settle", "exclude", "reopen", "approve", "ban", "reword"]
+    kind: Literal["settle", "exclude", "reopen", "approve", "ban", "allow", "reword"]
     sentence: str | None = None
     round: int = 0
     annotator: Literal["lead"] = "lead"
     image_id: str | None = None
     was: str | None = Field(None, exclude_if=lambda was: was is None)
+    replaced: str | None = Field(None, exclude_if=lambda replaced: replaced is None)
     at: AwareDatetime
 
 
@@ -75,6 +86,24 @@ class PickLog(DecisionLog[PickAnswer, Ruling]):
     def banned(self) -> set[str]:
         rulings = (each for each in self.decisions if isinstance(each, Ruling))
         return {ruling.image_id for ruling in rulings if ruling.kind == "ban" and ruling.image_id}
+
+    def reports(self) -> dict[str, list[PickAnswer]]:
+        """The pictures that are reported and that the lead has not ruled on, each with the answers that report it.
+
+        Editing an answer neither takes its report back nor makes it again.
+        """
+        first: dict[tuple[str, str], PickAnswer] = {}
+        ruled: dict[str | None, datetime] = {}
+        for each in self.decisions:
+            if isinstance(each, Ruling):
+                ruled[each.image_id] = each.at
+            else:
+                first |= {key: each for image_id in each.reported if (key := (image_id, each.answer_id)) not in first}
+        reports, banned = defaultdict(list), self.banned()
+        for (image_id, _), answer in first.items():
+            if image_id not in banned and (image_id not in ruled or answer.at > ruled[image_id]):
+                reports[image_id].append(answer)
+        return dict(reports)
 
     def as_now_worded(self) -> tuple[list[PickAnswer], list[Ruling]]:
         """The current answers and the rulings, each under the wording that its sentence has since been given."""

@@ -27,12 +27,17 @@ class PickRound(Round[PickAnswer]):
 
 @dataclass
 class History:
-    """`rounds` and `ruling` go back to the last time the lead reopened the sentence, after round `reopened_after`."""
+    """`rounds` and `ruling` go back to the last time the lead reopened the sentence, after round `reopened_after`.
+
+    The rounds before that are `set_aside`. `replaced` are the model's picks that the lead has not wanted.
+    """
 
     rounds: list[PickRound] = field(default_factory=list)
     ruling: Ruling | None = None
     reopened_after: int | None = None
     approved: bool = False
+    set_aside: list[PickRound] = field(default_factory=list)
+    replaced: set[str] = field(default_factory=set)
 
     @property
     def has_decisions(self) -> bool:
@@ -69,6 +74,7 @@ def read_histories(log: PickLog, annotators: int) -> defaultdict[str, History]:
     for ruling in rulings:
         if ruling.sentence is not None:
             history = histories[ruling.sentence]
+            history.replaced.update(filter(None, [ruling.replaced]))
             if ruling.kind == "approve":
                 history.approved = True
             elif ruling.kind == "reword":  # Should the old wording come back, it starts afresh.
@@ -80,6 +86,7 @@ def read_histories(log: PickLog, annotators: int) -> defaultdict[str, History]:
             else:
                 history.ruling = ruling
     for (sentence, number), answers in sorted(by_round.items()):
-        if number > (histories[sentence].reopened_after or 0):
-            histories[sentence].rounds.append(PickRound(answers, min(answers[0].annotators, annotators)))
+        history = histories[sentence]
+        rounds = history.rounds if number > (history.reopened_after or 0) else history.set_aside
+        rounds.append(PickRound(answers, min(answers[0].annotators, annotators)))
     return histories

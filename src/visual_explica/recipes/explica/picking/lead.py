@@ -1,6 +1,7 @@
 """The lead's commands. Each adds to the decision log, and the next build acts on it."""
 
 import difflib
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,27 +12,35 @@ from typing import Literal
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
+from visual_explica.core.reasons import explain
 from visual_explica.corpus.licenses import license_objection, parse_license
+from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.picture_ids import ReleasedPictures, find_image
 from visual_explica.pictures.decoder import UnusableImageError, decode, read_image_file
-from visual_explica.pictures.records import Picture
+from visual_explica.pictures.records import Candidate, Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.pairs import normalize_sentence
 from visual_explica.recipes.explica.picking.claims import list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
+from visual_explica.recipes.explica.picking.draft import Draft
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import partners
-from visual_explica.recipes.explica.screening import screen_files
+from visual_explica.recipes.explica.screening import screen_files, screening_rules
 from visual_explica.recipes.explica.selection import Selection, read_selection
-from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig, ScreeningConfig
 from visual_explica.recipes.explica.text.queries import is_sexual
 from visual_explica.screening.inspector import Inspector
+from visual_explica.screening.screener import Screener
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Lead:
     log: PickLog
     store: ImageStore
+    pictures: PictureAccess
+    draft: Draft
     inspector: Inspector
     config: ExplicaConfig
     cache: Cache
@@ -61,7 +70,28 @@ class Lead:
         self.log.append([Ruling(kind="reword", sentence=new, was=old, round=histories[old].last_round, at=at)])
 
     def settle(self, text: str, image: str) -> None:
-        self._settle(self._find_sentence(text), find_image(image, self.store.ids()))
+        """With any picture of the store or the index. The lead outranks screening, but is told what it found."""
+        sentence = self._find_sentence(text)
+        self.pictures.take_from_index(image.strip().lower())
+        self._settle(sentence, image_id := find_image(image, self.store.ids()))
+        rules = screening_rules(self._without_encoder, sentence)
+        [judged] = Screener(self.inspector, lambda _: {}).judge([Candidate(image_id)], rules)
+        if judged.reasons:
+            log.warning("Screening would drop this picture: %s.", "; ".join(map(explain, judged.reasons)))
+
+    def allow(self, image: str) -> None:
+        """Dismisses the reports of a picture."""
+        image_id = find_image(image, {*self.store.ids(), *self.log.reports()})
+        if image_id in self.log.banned():
+            raise InputError(f"The picture {image_id[:12]} is banned, which is for good.")
+        if image_id not in self.log.reports():
+            raise InputError(f"The picture {image_id[:12]} has no report to rule on.")
+        self._append("allow", image_id=image_id)
+
+    @property
+    def _without_encoder(self) -> ScreeningConfig:
+        """Only the lead can say what is a photo, and judging it would load the encoder."""
+        return self.config.screening.model_copy(update={"not_a_photo": False, "unsafe": False})
 
     def supply(self, text: str, file: Path, license_text: str, credits: dict[str, str | None]) -> str:
         """Settles a sentence with the lead's own picture, which is screened like any other. Returns its image id."""
@@ -75,9 +105,7 @@ class Lead:
             decode(data)
         except UnusableImageError as error:
             raise InputError(f"{file} cannot be used: {error.reason}.") from None
-        # Only the lead can say what is a photo, and judging it would load the encoder.
-        screening = self.config.screening.model_copy(update={"not_a_photo": False, "unsafe": False})
-        [verdict] = screen_files([file], sentence, screening, self.config.encoder, self.cache)
+        [verdict] = screen_files([file], sentence, self._without_encoder, self.config.encoder, self.cache)
         if verdict.reasons:
             raise InputError(
                 f"{file} fails screening: {', '.join(verdict.reasons)}. Choose another, or relax that rule."
@@ -95,7 +123,10 @@ class Lead:
     def ban(self, image: str, releases: Path) -> list[Path]:
         """Returns the releases that hold the picture or a near duplicate of it. They are left as they are."""
         released = ReleasedPictures(releases)
-        image_id = find_image(image, {*self.store.ids(), *released.ids, *self._picked()})
+        known = {*released.ids, *self._picked(), *self.log.reports()}
+        if not any(each.startswith(image.strip().lower()) for each in known):
+            self.pictures.take_from_index(image.strip().lower())
+        image_id = find_image(image, {*self.store.ids(), *known})
         self._append("ban", image_id=image_id)
         self.store.hide(image_id)
         return released.releases_holding(image_id, self.inspector)
@@ -115,11 +146,15 @@ class Lead:
 
     def _append(self, kind: str, sentence: str | None = None, image_id: str | None = None) -> None:
         last_round = read_histories(self.log, 1)[sentence].last_round if sentence else 0
+        drafted = (
+            self.draft.picks.get(sentence or "") if self.config.review.is_automatic and kind != "approve" else None
+        )
         fields = {
             "kind": kind,
             "sentence": sentence,
             "round": last_round,
             "image_id": image_id,
+            "replaced": drafted if drafted != image_id else None,
             "at": datetime.now(UTC),
         }
         self.log.append([Ruling.model_validate(fields)])

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from visual_explica.pictures.records import Candidate
@@ -71,16 +71,20 @@ class Find:
 Step = Settled | Excluded | NeedsLead | Blocked | Ask | Find
 
 
+@dataclass(frozen=True)
 class Plan:
-    """`needs_people` names the pairs that automatic picks may not complete."""
+    """`needs_people` names the pairs that automatic picks may not complete.
 
-    def __init__(self, pairs: Sequence[Pair], steps: Mapping[str, Step], needs_people: Collection[PairId] = ()) -> None:
-        self.pairs = pairs
-        self.steps = steps
-        self._needs_people = needs_people
+    `drafted` has the offers that a model answered.
+    """
+
+    pairs: Sequence[Pair]
+    steps: Mapping[str, Step]
+    needs_people: Collection[PairId] = ()
+    drafted: Sequence[Ask] = ()
 
     def updated(self, steps: Mapping[str, Step]) -> "Plan":
-        return Plan(self.pairs, {**self.steps, **steps}, self._needs_people)
+        return replace(self, steps={**self.steps, **steps})
 
     def outcome(self, pair: Pair) -> Exclusion | None:
         """None if the pair is ready, `Exclusion.PENDING` if it may yet be, and otherwise why it is excluded."""
@@ -89,7 +93,7 @@ class Plan:
         if any(isinstance(step, Blocked) or (isinstance(step, NeedsLead) and step.was) for step in steps):
             return Exclusion.PENDING
         by_people = all(isinstance(step, Settled) and step.selected_by == "human" for step in steps)
-        if pair.pair_id in self._needs_people and not by_people:
+        if pair.pair_id in self.needs_people and not by_people:
             return Exclusion.SENSITIVE
         if excluded := [step.reason for step in steps if isinstance(step, Excluded)]:
             return excluded[0]

@@ -13,7 +13,7 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 
 TAKEN = "Back because the picture picked for it already illustrates another sentence."
 WITHDRAWN = "Back because the picture picked for it can no longer be used."
-SKIPPED = "Back because it was skipped, or got no usable answer."
+UNUSABLE = "Back because an answer to it was empty."
 TIED = "Back because annotators disagreed. Choose among their picks."
 REOPENED = "Back because the lead asked for another look."
 SAME_SEARCH = "Back with more from the same search. Pick without typing one to settle it."
@@ -29,10 +29,12 @@ def plan_rounds(
     unusable: frozenset[str],
     copies: Mapping[str, str],
     reworded: Mapping[str, str],
+    reported: frozenset[str] = frozenset(),
 ) -> Plan:
     """`unusable` holds banned and unlicensed pictures. `copies` maps each picked id to one id for all its copies.
 
-    `reworded` has the old wording of each sentence that seems to be one with decisions, edited.
+    `reworded` has the old wording of each sentence that seems to be one with decisions, edited. `reported` pictures
+    are offered to nobody, and a sentence that has one waits for the lead.
     """
     paired = partners(pairs)
     own = {sentence: histories.get(sentence) or History() for sentence in paired}
@@ -43,13 +45,19 @@ def plan_rounds(
     sensitive_pairs = [p for p in pairs if p.socially_challenging or any(each in sexual for each in p.sentences)]
     sensitive = {sentence for pair in sensitive_pairs for sentence in pair.sentences}
 
+    replaced = frozenset(image_id for history in own.values() for image_id in history.replaced)
+
     steps: dict[str, Step] = {}
     for sentence, history in own.items():
         taken = (
             frozenset(settled[each].image_id for each in paired[sentence] if each in settled) if reuse else all_taken
         )
-        case = _Case(sentence, history, config, sentence in sensitive, sentence in sexual, unusable, taken)
+        # What the lead has taken from the model must not turn up in another of its pairs.
+        barred = unusable | reported | ((history.replaced if reuse else replaced) if automatic else set())
+        case = _Case(sentence, history, config, sentence in sensitive, sentence in sexual, barred, taken)
         held = NeedsLead(Referral.REWORDED, reworded[sentence]) if sentence in reworded else None
+        if not held and sentence in settled and settled[sentence].image_id in reported:
+            held = NeedsLead(Referral.REPORTED)
         steps[sentence] = held or settled.get(sentence) or case.next_step()
     return Plan(pairs, steps, {pair.pair_id for pair in sensitive_pairs} if automatic else ())
 
@@ -106,8 +114,16 @@ class _Case:
         offered = tuple(image_id for image_id in last.offer.offered if image_id not in self.unusable)
         if not offered:
             return self._repeat(last.offer, WITHDRAWN)
-        note = SKIPPED if last.skips else TIED if last.offer.tie_break else ""
+        was_empty = any(each.is_unusable and each.kind != "skip" for each in last.answers)
+        note = f"{self._first_note(last)} {UNUSABLE * was_empty}".strip()
         return Ask(last.offer.model_copy(update={"offered": offered}), note)
+
+    def _first_note(self, last: PickRound) -> str:
+        """Why the round was opened."""
+        step = replace(self, history=replace(self.history, rounds=self.history.rounds[:-1])).next_step()
+        if isinstance(step, Find) and step.offer.source is not last.offer.source:
+            step = step.otherwise
+        return step.note if isinstance(step, Ask | Find) else ""
 
     def _break_tie(self, last: PickRound) -> Step:
         if last.offer.tie_break:
@@ -153,6 +169,7 @@ class _Case:
             searched=queries[0] if queries else None,
             also_searched=tuple(queries[1:]),
             annotators=self.config.review.annotators,
+            with_partner=self.config.review.show_partner,
         )
 
     def _within_limit(self, step: Step) -> Step:

@@ -97,7 +97,7 @@ class Shortlister:
             raise ServiceError(f"{error} It screens the candidates: --set screening.model=FOLDER.") from error
         judged = (*shortlist.rejected, *shortlist.kept)
         self._pictures.keep(each.image_id for each in judged)
-        self.rejects.add(sentence, (each for each in judged if OUT_OF_REACH.isdisjoint(each.reasons)))
+        self.rejects.add(sentence, find.offer.round, (each for each in judged if OUT_OF_REACH.isdisjoint(each.reasons)))
         # People choose among the pictures that there are. A model's pick, or an exclusion, must not hang on an outage.
         if self._config.review.is_automatic or not shortlist.kept:
             met = (each.image_id for each in judged if self._pictures.out_of_reach(each.image_id))

@@ -11,11 +11,18 @@ from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
-from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig, ReviewConfig
-from visual_explica.recipes.explica.status import ExplicaStatus, LeadCase, PairCounts, ScreeningCounts, SentenceCounts
+from visual_explica.recipes.explica.status import (
+    ExplicaStatus,
+    LeadCase,
+    PairCounts,
+    ReportedPicture,
+    ScreeningCounts,
+    SentenceCounts,
+)
 from visual_explica.recipes.explica.steps.planning import Edits
 
 _STATES = {
@@ -53,6 +60,7 @@ def count_progress(
     exclusions = {reason: count for reason, count in outcomes.items() if reason and reason is not Exclusion.PENDING}
     everything = read_histories(log, config.review.annotators)
     histories = {sentence: everything[sentence] for sentence in plan.steps}
+    team = {answer.annotator for answer in log.answers().values()}
     return ExplicaStatus(
         built=True,
         pairs=PairCounts(
@@ -71,6 +79,15 @@ def count_progress(
             LeadCase(sentence=sentence, reason=step.reason, was=step.was, image_ids=_last_choices(histories[sentence]))
             for sentence, step in plan.open_steps().items()
             if isinstance(step, NeedsLead)
+        ],
+        skipped_by_all=[
+            LeadCase(sentence=sentence, reason=Referral.SKIPPED)
+            for sentence, ask in plan.to_ask().items()
+            if _has_nobody_left(histories[sentence], ask, team)
+        ],
+        reported=[
+            ReportedPicture(image_id=image_id, reasons=sorted({each.reported_as or "unfit" for each in answers}))
+            for image_id, answers in log.reports().items()
         ],
         label_studio_url=studio.url,
         label_studio_problem=studio.problem,
@@ -115,6 +132,12 @@ def _count_review(
         agreement=krippendorff_alpha(_positions(each) for each in rounds if not each.offer.tie_break),
         median_seconds=median_seconds(answers),
     )
+
+
+def _has_nobody_left(history: History, ask: Ask, team: set[str]) -> bool:
+    answers = [answer for each in history.rounds if each.offer.round == ask.offer.round for answer in each.answers]
+    skippers = {answer.annotator for answer in answers if answer.kind == "skip"}
+    return bool(skippers) and team <= skippers | {answer.annotator for answer in answers if answer.is_vote}
 
 
 def _last_choices(history: History) -> list[str]:

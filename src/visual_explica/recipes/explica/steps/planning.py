@@ -83,8 +83,9 @@ def make_plan(
     picked = {claim.image_id for claim in list_claims(histories) if claim.sentence in sentences} - banned
     pictures.keep(picked)
     pictures.require(picked)
-    copies = inspector.copies(picked | banned)
-    banned_copies = {copies[image_id] for image_id in banned}
+    reported = set(log.reports())
+    copies = inspector.copies(picked | banned | reported)
+    banned_copies, reported_copies = ({copies[image_id] for image_id in each} for each in (banned, reported))
     lost = {
         image_id
         for image_id in picked
@@ -99,4 +100,5 @@ def make_plan(
         unusable=frozenset(banned | lost),
         copies=copies,
         reworded=edits.reworded,
+        reported=frozenset(image_id for image_id in picked | reported if copies[image_id] in reported_copies),
     )

@@ -1,6 +1,6 @@
 """Makes a release's content of the ready pairs, and writes it if it is new."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,6 @@ from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig, TextConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
-from visual_explica.recipes.explica.steps.reporting import PairView, SentenceView, gallery_page, picked_caption
 from visual_explica.recipes.explica.tables import ITEMS, LAYOUT, SHORTCUT, exclusion_rows, item_rows, shortcut_rows
 from visual_explica.release.audit import MIN_GROUPS, audit_shortcuts, surface_features
 from visual_explica.release.content import Content, Description, ModelCredit, front_matter
@@ -28,6 +27,7 @@ from visual_explica.release.credits import Choice, image_rows
 from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
 from visual_explica.release.writer import release_for
+from visual_explica.report.pages import render_page
 from visual_explica.screening.inspector import Inspector
 from visual_explica.search.shards import ModelIdentity
 
@@ -38,7 +38,10 @@ _TAGS = ("causal-reasoning", "temporal-reasoning", "benchmark")
 
 @dataclass(frozen=True)
 class ReadyPairs:
-    """`choices` has each of their sentences. `is_explica` says whose sentences they are."""
+    """`choices` has each of their sentences. `is_explica` says whose sentences they are.
+
+    `with_partner` counts the pictures by whether those who picked them saw the pair's other sentence.
+    """
 
     pairs: Sequence[Pair]
     choices: Mapping[str, Choice]
@@ -47,6 +50,7 @@ class ReadyPairs:
     status: ExplicaStatus
     config: ExplicaConfig
     is_explica: bool
+    with_partner: Counter[bool | None]
 
     def content(self) -> Content:
         images = image_rows(self.choices.values())
@@ -116,22 +120,27 @@ class ReadyPairs:
             origins=Counter(image["origin"] for image in images),
             selected_by=Counter(image["selected_by"] for image in images),
             licenses=sorted(Counter(image["license"] for image in images).items()),
+            with_partner=self.with_partner,
             findings=findings,
             audit_min_pairs=MIN_GROUPS,
         )
 
     def _gallery(self, version: str, images: Sequence[Row], renderings: Mapping[str, Rendering]) -> str:
         """Credits come from the released rows, which have had addresses removed."""
-        pictures = {row["image_id"]: Picture.model_validate(row) for row in images}
-
-        def view(sentence: str) -> SentenceView:
-            choice = self.choices[sentence]
-            src = renderings[choice.picture.image_id].thumbnail_url
-            return SentenceView(sentence, picked_caption(choice.pickers), pictures[choice.picture.image_id], src)
-
-        pairs = [PairView(pair, None, [view(sentence) for sentence in pair.sentences]) for pair in self.pairs]
-        is_draft = any(row["selected_by"] == "model" for row in images)
-        return gallery_page(f"{self.config.release.name} {version}", pairs, is_draft=is_draft)
+        by_pair = defaultdict(list)
+        for item in self._items:
+            by_pair[item["pair_id"]].append(item)
+        return render_page(
+            "visual_explica.recipes.explica",
+            "gallery.html",
+            title=f"{self.config.release.name} {version}",
+            pairs=[(pair, by_pair[pair.pair_id]) for pair in self.pairs],
+            choices=self.choices,
+            images={row["image_id"]: row for row in images},
+            renderings=renderings,
+            is_draft=any(row["selected_by"] == "model" for row in images),
+            connectives=list(Connective),
+        )
 
 
 def gather_pairs(
@@ -152,7 +161,10 @@ def gather_pairs(
         choices[sentence] = Choice(picture, step.selected_by, pickers, inspector.reading(step.image_id).text)
     exclusions = {pair.pair_id: reason for pair in plan.pairs if (reason := plan.outcome(pair))}
     models = _models(config.text, encoder, inspector.ocr_version, [choice.picture for choice in choices.values()])
-    return ReadyPairs(ready, choices, exclusions, models, status, config, selection.table.is_explica)
+    votes = {(each.sentence, each.pick): each.with_partner for each in log.as_now_worded()[0]}
+    picks = ((sentence, choice.picture.image_id) for sentence, choice in choices.items() if choice.pickers)
+    with_partner = Counter(votes[pick] for pick in picks if pick in votes)
+    return ReadyPairs(ready, choices, exclusions, models, status, config, selection.table.is_explica, with_partner)
 
 
 def release_pairs(ready: ReadyPairs, folder: Path, store: ImageStore, *, partial: bool) -> ExplicaStatus:

@@ -1,115 +1,91 @@
-"""The workspace's report and a release's gallery."""
+"""Writes the workspace's report."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import cache
 
 from visual_explica.annotation.votes import pseudonyms
-from visual_explica.core.files import write_atomically
-from visual_explica.core.reasons import Reason
+from visual_explica.core.reasons import explain
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
-from visual_explica.pictures.records import Picture
-from visual_explica.recipes.explica.pairs import Connective, Pair
+from visual_explica.recipes.explica.pairs import Connective, Pair, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
+from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Excluded, NeedsLead, Plan, Settled, Step
-from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion
 from visual_explica.recipes.explica.rejects import Rejects
+from visual_explica.recipes.explica.report.remedies import list_remedies
+from visual_explica.recipes.explica.report.views import PairView, SentenceView, list_rounds
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.counting import sentence_states
-from visual_explica.report.pages import make_preview, render_page
+from visual_explica.recipes.explica.text.queries import search_text
+from visual_explica.report.changes import record_changes
+from visual_explica.report.pages import Previews, save_report
+from visual_explica.screening.inspector import Inspector
 
-_MAX_LEAD_CASES = 5
-
-
-@dataclass(frozen=True)
-class Rejection:
-    """`src` is None for a picture that should not be shown."""
-
-    src: str | None
-    reasons: Sequence[Reason]
-
-
-@dataclass(frozen=True)
-class SentenceView:
-    """`caption` says who picked the picture, or what the sentence waits for."""
-
-    sentence: str
-    caption: str
-    picture: Picture | None = None
-    src: str | None = None
-    rejected: Sequence[Rejection] = ()
-
-
-@dataclass(frozen=True)
-class PairView:
-    pair: Pair
-    outcome: Exclusion | None
-    sentences: Sequence[SentenceView]
-
-    @property
-    def state(self) -> str:
-        return {None: "ready", Exclusion.PENDING: "pending"}.get(self.outcome, "excluded")
+_STATES = ("ready", "pending", "excluded")
+# A pending pair is put down to the first of these that a sentence of it is in.
+_WAITS = ("needs_lead", "blocked", "needs_gpu", "waiting")
 
 
 def write_report(
-    plan: Plan, status: ExplicaStatus, workspace: Workspace, log: PickLog, pictures: PictureAccess, rejects: Rejects
+    plan: Plan,
+    status: ExplicaStatus,
+    queries: Mapping[str, Query],
+    workspace: Workspace,
+    log: PickLog,
+    pictures: PictureAccess,
+    inspector: Inspector,
+    rejects: Rejects,
+    config: ExplicaConfig,
 ) -> None:
     """Saves the status too."""
-    status.write(workspace.status)
-    states, names, banned = sentence_states(plan), pseudonyms(log.decisions), log.banned()
+    states, names, waiting = sentence_states(plan), pseudonyms(log.decisions), plan.to_ask()
+    histories, drafted = read_histories(log, config.review.annotators), defaultdict(list)
+    for ask in plan.drafted:
+        drafted[ask.offer.sentence].append(ask)
 
-    def view(sentence: str) -> SentenceView:
-        step = plan.steps[sentence]
-        rejected = [
-            Rejection(
-                None if Reason.UNSAFE in each.reasons else make_preview(workspace, each.image_id, banned), each.reasons
-            )
-            for each in rejects.of(sentence)
-            if each.reasons
-        ]
-        if not isinstance(step, Settled):
-            return SentenceView(sentence, _open_caption(step, states[sentence]), rejected=rejected)
-        caption, picture = picked_caption([names[each] for each in step.pickers]), pictures.provenance(step.image_id)
-        return SentenceView(sentence, caption, picture, make_preview(workspace, step.image_id, banned), rejected)
+    @cache
+    def sentence_view(each: str) -> SentenceView:
+        step, query = plan.steps[each], search_text(queries[each], config.text)
+        rounds = list_rounds(histories[each], drafted[each], waiting.get(each), rejects.of(each), names, inspector)
+        picture = pictures.provenance(step.image_id) if isinstance(step, Settled) else None
+        return SentenceView(each, _caption(step, states[each], names), query, picture, rounds)
 
-    pairs = [PairView(pair, plan.outcome(pair), [view(each) for each in pair.sentences]) for pair in plan.pairs]
-    advice = status.next_steps(workspace, _MAX_LEAD_CASES)
-    write_atomically(workspace.report, report_page(f"Build of {workspace.root.name}", status, advice, pairs))
+    def pair_view(pair: Pair) -> PairView:
+        outcome, sides = plan.outcome(pair), list(map(sentence_view, pair.sentences))
+        if outcome is not Exclusion.PENDING:
+            return PairView(pair, "excluded" if outcome else "ready", outcome, sides)
+        return PairView(pair, "pending", next(w for w in _WAITS if w in map(states.get, pair.sentences)), sides)
 
-
-def _open_caption(step: Step, state: str) -> str:
-    if isinstance(step, Excluded | NeedsLead) and state != "not_needed":
-        return f"{state.replace('_', ' ')}: {step.reason}"
-    if isinstance(step, Ask) and state == "waiting":
-        return f"waiting in round {step.offer.round}, with {len(step.offer.offered)} pictures"
-    return state.replace("_", " ")
-
-
-def report_page(title: str, status: ExplicaStatus, next_steps: Sequence[str], pairs: Sequence[PairView]) -> str:
-    order = ("ready", "pending", "excluded")
-    return render_page(
+    pairs = sorted(map(pair_view, plan.pairs), key=lambda view: _STATES.index(view.state))
+    causes = Counter(view.cause for view in pairs if view.cause)
+    save_report(
         "visual_explica.recipes.explica",
-        "report.html",
-        title=title,
-        status=status,
-        next_steps=next_steps,
-        pairs=sorted(pairs, key=lambda view: order.index(view.state)),
-        connectives=list(Connective),
-        states=order,
-    )
-
-
-def gallery_page(title: str, pairs: Sequence[PairView], *, is_draft: bool) -> str:
-    return render_page(
-        "visual_explica.recipes.explica",
-        "gallery.html",
-        title=title,
+        workspace,
+        status,
         pairs=pairs,
-        is_draft=is_draft,
+        causes=causes.most_common(),
+        remedies=list_remedies(causes, config, has_project=bool(status.label_studio_url)),
+        changes=record_changes(workspace.changes, {f"Pair {view.pair.pair_id}": view.standing for view in pairs}),
+        previews=Previews(workspace, log.banned(), reports := log.reports()),
+        reports=reports,
+        names=names,
+        meanings=MEANINGS,
         connectives=list(Connective),
-        states=(),
+        states=_STATES,
     )
 
 
-def picked_caption(pickers: Sequence[str]) -> str:
-    return f"picked by {', '.join(pickers) or 'a model'}"
+def _caption(step: Step, state: str, names: Mapping[str, str]) -> str:
+    match step:
+        case Settled():
+            return f"picked by {', '.join(names[each] for each in step.pickers) or 'a model'}"
+        case _ if state == "not_needed":
+            return "not needed, since its pairs are excluded"
+        case Excluded() | NeedsLead():
+            return explain(step.reason, MEANINGS)
+        case Ask():
+            return f"waiting in round {step.offer.round}"
+    return explain(state, MEANINGS)

@@ -1,48 +1,113 @@
-<!-- The picking screen. Its CSS targets class names of the Label Studio release that `label-studio` installs. -->
-<View className="pick">
+{% import "screen.css" as css %}
+{% set keys = "1234567890" %}
+<View className="screen pick">
   <Style>
-    .lsf-sidepanels__wrapper { display: none !important; }
-    .lsf-sidepanels { padding: 0 !important; }
+    {{ css.shared() }}
+    .pick { --columns: 5; --tile: max(150px, (100vh - 330px) / 2); }
+    .pick:not(:has(.tiles .lsf-choice:nth-child(6))) { --columns: 4; --tile: max(150px, (100vh - 330px) * 0.85); }
+    .pick .heading { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 4px 16px; min-height: 76px; }
+    .pick .sentence .lsf-htx-richtext { font-size: 24px; font-weight: 600; line-height: 1.25; }
+    .pick .partner p { display: flex; gap: 10px; align-items: center; max-width: 460px; margin: 0 0 2px; font-size: 14px; line-height: 1.3; }
+    .pick .partner p:has(span) { padding: 4px 8px; border-radius: 6px; background: #8882; }
+    .pick .partner small { display: block; font-size: 12px; }
+    .pick .partner img { height: 66px; max-width: 110px; object-fit: contain; }
 
-    .pick { --tile: calc((100vh - 365px) / 2); }
-    .pick .sentence .lsf-htx-richtext { font-size: 26px; font-weight: 600; line-height: 1.25; }
-    .pick .note .lsf-htx-richtext { min-height: 22px; font-size: 15px; font-weight: 600; line-height: 22px; color: #c25e00; }
+    /* Three grids lie on one another: the pictures, and their two buttons. */
+    .pick .board { display: grid; margin: 4px 0 6px; }
+    .pick .board .layer { grid-area: 1 / 1; min-width: 0; }
+    .pick .board .lsf-choices { display: grid !important; grid-template-columns: repeat(var(--columns), minmax(0, 1fr)); gap: 6px; margin: 0; }
+    .pick .board .lsf-choice { position: relative; display: block; height: var(--tile); margin: 0; padding: 0; }
+    .pick .board .lsf-choice__item { display: block; width: 100%; height: 100%; margin: 0; padding: 0; }
+    .pick .board label::after, .pick .board :is(.ant-radio, .ant-checkbox) { display: none; }
+    .pick .board label span { padding: 0; }
 
-    .pick .tiles .lsf-choices { display: grid !important; grid-template-columns: repeat(5, minmax(0, 1fr)); gap: 6px; margin: 4px 0 8px; }
-    .pick .tiles .lsf-choices:not(:has(.lsf-choice:nth-child(6))) { grid-template-columns: repeat(4, minmax(0, 1fr)); --tile: calc((100vh - 365px) * 0.85); }
-    .pick .tiles .lsf-choice, .pick .tiles .lsf-choice__item { display: block; width: 100%; margin: 0; padding: 0; }
-    .pick .tiles label { display: block; position: relative; width: 100%; min-height: 36px; margin: 0; border: 4px solid transparent; border-radius: 6px; background: #8882; }
-    .pick .tiles label:has(img) { height: calc(var(--tile) + 8px); }
-    .pick .tiles label::after { display: none; }
-    .pick .tiles label span { padding: 0; }
-    .pick .tiles img { display: block; width: 100%; height: var(--tile); object-fit: contain; }
-    .pick .tiles .ant-radio { position: absolute; opacity: 0; }
-    .pick .tiles .lsf-hint { position: absolute; top: 0; left: 0; padding: 5px 7px; font-size: 18px; line-height: 1; color: #fff; background: #000c; }
+    .pick .tiles label { position: relative; display: block; width: 100%; height: 100%; margin: 0; border: 4px solid transparent; border-radius: 6px; background: #8882; }
+    .pick .tiles img { position: absolute; inset: 0; width: 100%; height: 100%; padding: inherit; object-fit: contain; }
+    .pick .tiles .lsf-hint { position: absolute; top: 0; left: 0; margin: 0; padding: 5px 7px; font-size: 18px; line-height: 1; color: #fff; background: #222; }
     .pick .tiles .ant-radio-wrapper-checked { border-color: #0a7d35; background: #0a7d3544; }
     .pick .tiles .ant-radio-wrapper-checked .lsf-hint { background: #0a7d35; }
-    .pick .tiles .lsf-choice:last-child { grid-column: 1 / -1; }
+    .pick .tiles .lsf-choice:last-child { grid-column: 1 / -1; height: 36px; }
     .pick .tiles .lsf-choice:last-child label { padding-left: 48px; font-size: 18px; line-height: 28px; }
 
-    .pick .footer { display: grid; grid-template-columns: 1fr auto; gap: 16px; align-items: start; }
-    .pick:has(.zoom input:checked) .tiles .ant-radio-wrapper-checked img {
-      position: fixed; z-index: 50; top: 100px; left: 10vw; width: 80vw; height: calc(100vh - 175px);
-      background: #111; outline: 4px solid #0a7d35;
+    .pick :is(.zoom, .report) { pointer-events: none; }
+    .pick .board :is(.zoom, .report) .lsf-choice, .pick :is(.zoom, .report) .lsf-hint { display: none; }
+    .pick :is(.zoom, .report) label { position: absolute; bottom: 4px; margin: 0; padding: 3px 8px; font-size: 13px; line-height: 18px; color: #fff; background: #222; pointer-events: auto; }
+    .pick .zoom label { left: 4px; }
+    .pick .report label { right: 4px; }
+    .pick .report .lsf-choice:has(input:checked) { border: 4px solid #b3261e; border-radius: 6px; background: #b3261e88; }
+    .pick .report label:has(input:checked) { background: #b3261e; }
+    {% for key in keys %}
+    {% set picture = "img[alt$='" ~ key ~ "']" %}
+    .pick:has(.tiles {{ picture|safe }}) .board :is(.zoom, .report) .lsf-choice:nth-child({{ loop.index }}) { display: block; }
+    {% set looking = ".pick:has(.tiles " ~ picture ~ "):has(.zoom .lsf-choice:nth-child(" ~ loop.index ~ ") input:checked)" %}
+    {{ looking|safe }} .tiles label:has({{ picture|safe }}) { {{ css.enlarged() }} }
+    {{ css.closing(looking|safe ~ " .board") }}
+    {% endfor %}
+    {% set looking = ".pick:has(.tiles .ant-radio-wrapper-checked img):has(.zoom .lsf-choice:nth-child(11) input:checked)" %}
+    {{ looking }} .tiles .ant-radio-wrapper-checked { {{ css.enlarged() }} }
+    {{ css.closing(looking ~ " .board") }}
+
+    .pick .why, .pick .next { display: none; }
+    .pick :is(.keys, .next) .lsf-htx-richtext { font-size: 14px; line-height: 20px; }
+    .pick:has(.typing input:focus) .next { display: block; }
+    .pick:has(.typing input:focus) .keys { display: none; }
+    .pick .why .lsf-hint { top: 0; margin: 0 10px 0 4px; font-size: 14px; text-transform: uppercase; color: inherit; }
+    .pick:has(.report input:checked) .why { display: block; }
+    .pick:has(.report input:checked) :is(.keys, .next) { display: none !important; }
+    .pick .footer { display: grid; grid-template-columns: minmax(0, 1fr) minmax(0, 1fr); gap: 0 16px; align-items: center; }
+    .pick .footer :is(.ant-form-item, .lsf-choices, .lsf-choice) { margin-top: 0; margin-bottom: 0; }
+    {{ css.tab_to_box("none") }}
+
+    @media (max-width: 700px) {
+      .pick, .pick:not(:has(.tiles .lsf-choice:nth-child(6))) { --columns: 2; --tile: 150px; }
+      .pick .heading, .pick .footer { grid-template-columns: minmax(0, 1fr); }
+      .pick .sentence .lsf-htx-richtext { font-size: 19px; }
+      .pick .keys { display: none; }
     }
   </Style>
-  <View className="sentence"><Text name="sentence" value="$sentence"/></View>
-  <View className="note"><Text name="note" value="$note"/></View>
-  <View className="tiles">
-    <Choices name="pick" toName="sentence" value="$options" choice="single-radio" layout="inline" required="true"
-             requiredMessage="Press a picture's key, or X if none fits."/>
+  <View className="heading">
+    <View>
+      <View className="sentence"><Text name="sentence" value="$sentence"/></View>
+      <View className="note"><Text name="note" value="$note"/></View>
+    </View>
+    <View className="partner"><HyperText name="partner" value="$partner" inline="true" selectionEnabled="false"/></View>
+  </View>
+  <View className="board">
+    <View className="layer tiles">
+      <Choices name="pick" toName="sentence" value="$options" choice="single-radio" layout="inline" required="true"
+               requiredMessage="Press a picture's key, or X if none fits."/>
+    </View>
+    <View className="layer report">
+      <Choices name="report" toName="sentence" choice="multiple" layout="inline">
+        {% for key in keys %}
+        <Choice value="report-{{ loop.index }}" html="Report" hotkey="alt+{{ key }}"/>
+        {% endfor %}
+      </Choices>
+    </View>
+    <View className="layer zoom">
+      <Choices name="zoom" toName="sentence" choice="single" layout="inline">
+        {% for key in keys %}
+        <Choice value="enlarge-{{ loop.index }}" html="Enlarge" hotkey="shift+{{ key }}"/>
+        {% endfor %}
+        <Choice value="Enlarge my pick" hotkey="z"/>
+        <Choice value="close" html="Esc or a click closes this" hotkey="escape"/>
+      </Choices>
+    </View>
   </View>
   <View className="footer">
-    <View>
+    <View className="typing">
       <TextArea name="query" toName="sentence" rows="1" maxSubmissions="1" editable="true"
-                placeholder="None fits? Click here, type a better search, press Enter, then Ctrl+Enter"/>
+                placeholder="To search again: X, Tab, your words, Enter, then Ctrl+Enter"/>
     </View>
-    <View className="zoom">
-      <Choices name="zoom" toName="sentence" choice="multiple" layout="inline">
-        <Choice value="Enlarge my pick" hotkey="z"/>
+    <View className="keys">
+      <Text name="keys" value="A number picks · Shift+number enlarges · Alt+number reports · Ctrl+Enter submits"/>
+    </View>
+    <View className="next"><Text name="next" value="Press Enter when you have typed it. Then Ctrl+Enter submits."/></View>
+    <View className="why">
+      <Choices name="why" toName="sentence" choice="single" layout="inline">
+        <Choice value="unsafe" html="It is unsafe" hotkey="u"/>
+        <Choice value="private" html="It is private" hotkey="p"/>
+        <Choice value="unfit" html="It is otherwise unfit" hotkey="o"/>
       </Choices>
     </View>
   </View>

@@ -1,0 +1,1 @@
+"""What the lead's report shows of each pair and sentence, and what it advises."""

@@ -1,0 +1,48 @@
+"""What would win back the pairs that are not ready."""
+
+from collections import Counter
+
+from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.report.pages import Remedy, more_corpora
+
+_NO_PHOTO = (Exclusion.GENERATION_DISABLED, Exclusion.NO_MATCH, Exclusion.SEXUAL_CONTENT, "needs_gpu")
+
+
+def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: bool) -> list[Remedy]:
+    """The most promising first. `causes` counts the pairs by why they are not ready."""
+    no_photo, is_draft = sum(causes[each] for each in _NO_PHOTO), config.review.is_automatic
+    remedies = [
+        Remedy(
+            (no_photo + causes[Exclusion.SENSITIVE]) * is_draft,
+            "Have people pick. They see the best photos whatever their scores, and can type other searches.",
+            "build",
+            ("--review", "label-studio"),
+        ),
+        Remedy(
+            causes[Exclusion.GENERATION_DISABLED],
+            "Generate pictures for the sentences without a photo, on a machine with a GPU.",
+            "build",
+            ("--set", "generation.enabled=true"),
+        ),
+        Remedy(
+            causes["needs_gpu"],
+            "Build on a machine with a GPU, or generate on the CPU, which is very slow.",
+            "build",
+            ("--set", "generation.allow_cpu=true"),
+        ),
+        more_corpora(no_photo * is_draft, "Add more photos.", config.corpus),
+        Remedy(
+            (no_photo * (not is_draft)) + causes[Exclusion.NONE_FITS],
+            "Give a sentence a picture of your own. Its card below also takes any id that `search` prints.",
+            "supply",
+            ("SENTENCE", "FILE", "--license", "LICENSE"),
+        ),
+        Remedy(causes["waiting"], "Wait for the annotators, or invite more.")
+        if has_project
+        else Remedy(causes["waiting"], "Send the tasks to annotators.", "serve", ("--label-studio",)),
+        Remedy(causes["needs_lead"], "Decide the cases below."),
+        Remedy(causes["blocked"], "Build again once the drive or the hosts are back.", "build"),
+        Remedy(causes[Exclusion.EXCLUDED_BY_LEAD], "Reopen what you have excluded.", "reopen", ("SENTENCE",)),
+    ]
+    return sorted((each for each in remedies if each.count), key=lambda each: -each.count)

@@ -1,0 +1,57 @@
+// Filters live in the address, so that they survive Back and a reload, and a link can set them.
+const form = document.querySelector(".filters");
+const fields = [...form.querySelectorAll("input, select")];
+const fold = text => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+const cards = [...document.querySelectorAll("article")].map(card => ({ card, text: ` ${fold(card.dataset.words)} ` }));
+
+function matcher(word) {
+  if (/^[0-9a-f]{13,}$/.test(word)) return text => text.includes(word.slice(0, 12));
+  if (/^[0-9]{1,5}$/.test(word)) return text => new RegExp(`[^\\w]${word}[^\\w]`).test(text);
+  return text => text.includes(word);
+}
+
+function filter() {
+  const words = fold(form.elements.words.value).split(/\s+/).filter(Boolean).map(matcher);
+  const chosen = fields.filter(field => field.matches("select") && field.value);
+  for (const { card, text } of cards) {
+    const fits = chosen.every(({ name, value }) => card.dataset[name].split("|").includes(value));
+    card.hidden = !fits || !words.every(matches => matches(text));
+  }
+  for (const group of document.querySelectorAll("main > section")) {
+    group.hidden = !group.querySelector("article:not([hidden])");
+  }
+  const { shown } = form.elements;
+  shown.value = `${cards.filter(({ card }) => !card.hidden).length} of ${cards.length} ${shown.dataset.noun}`;
+}
+
+function restore() {
+  const saved = new URLSearchParams(location.hash.slice(1));
+  for (const field of fields) field.value = saved.get(field.name) ?? "";
+  filter();
+}
+
+form.addEventListener("submit", event => event.preventDefault());
+form.addEventListener("input", () => {
+  const set = fields.filter(field => field.value).map(field => [field.name, field.value]);
+  history.replaceState(null, "", `#${new URLSearchParams(set)}`);
+  filter();
+});
+addEventListener("hashchange", restore);
+addEventListener("pageshow", restore);
+restore();
+
+// A picture that is shown several times is in the file once.
+for (const image of document.querySelectorAll("img[data-like]")) {
+  image.src = document.getElementById(image.dataset.like).src;
+}
+
+const dialog = document.querySelector("dialog");
+dialog.addEventListener("click", () => dialog.close());
+addEventListener("click", ({ target }) => {
+  const image = target.closest(".look")?.querySelector("img");
+  if (image) {
+    Object.assign(dialog.querySelector("img"), { src: image.src, alt: image.alt, className: image.className });
+    dialog.showModal();
+  }
+  if (target.closest("a[href^='#']")) setTimeout(() => document.querySelector("main").scrollIntoView());
+});

@@ -19,6 +19,8 @@ from benchmarks.shared import ROUNDS, SCRATCH, command, figure, in_turn, seconds
 
 WORKSPACE = SCRATCH / "serving"
 _LEFT_OPEN = 80
+# Until the last build has ended, and any that it set off.
+_SETTLE_SECONDS = 15
 
 
 def main() -> None:
@@ -29,21 +31,24 @@ def main() -> None:
         _wait(lambda: _status()["label_studio_url"])
         tasks = http.get("/api/tasks/", params={"project": 1, "page_size": 1000}).json()["tasks"]
         _measure(f"{len(tasks)} open tasks", http, tasks[:ROUNDS])
+        picked = []
         for task in tasks[ROUNDS:-_LEFT_OPEN]:
-            _answer(http, task, task["data"]["offer"]["offered"][task["id"] % 5])
-        _wait(lambda: _status()["review"]["answers"]["pick"] == len(tasks) - ROUNDS - _LEFT_OPEN)
+            offered = task["data"]["offer"]["offered"]
+            picked.append(next((each for each in offered if each not in picked), offered[0]))
+            _answer(http, task, picked[-1])
+        _wait(lambda: _status()["review"]["answers"]["pick"] == len(picked))
         _measure(f"{len(tasks) - _LEFT_OPEN} answers", http, tasks[-ROUNDS:])
 
 
 def _measure(case: str, http: httpx.Client, tasks: list[dict]) -> None:
     def search_again(task: dict) -> float:
-        time.sleep(20)  # Until the last build has ended, and any that it set off.
+        time.sleep(_SETTLE_SECONDS)
         _answer(http, task, "none", words := f"a photo of number {time.time_ns()}")
         newest = {"project": 1, "page_size": 5, "include": "data", "query": json.dumps({"ordering": ["-tasks:id"]})}
         return seconds(partial(_wait, lambda: words in http.get("/api/tasks/", params=newest).text))
 
     report_times(f"With {case}, a typed search is back after", list(map(search_again, tasks)))
-    time.sleep(20)
+    time.sleep(_SETTLE_SECONDS)
     report_times("    an unchanged build", *in_turn(partial(command, "build", WORKSPACE)))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_context(offline=True).new_page()

@@ -9,6 +9,7 @@ from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.form import PICK_FORM
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.shortlists import Shortlists
 from visual_explica.recipes.explica.steps.candidates import (
     Shortlister,
     await_pictures,
@@ -42,8 +43,11 @@ def build_explica(build: Build, stage: Stage, *, partial: bool) -> tuple[Status,
     edits = stage("notice-edits", notice_edits)(selection, log, home)
     plan = stage("plan-rounds", make_plan)(selection, edits, log, pictures, inspector, config)
     search = PictureSearch(rows, embedder, config.index)
-    rankings = stage("search", search_photos, network=True)(plan, queries, search, pictures, config)
-    plan = stage("screen", screen_photos, network=True)(plan, rankings, shortlister, config.search.candidates)
+    shortlists = Shortlists(build.cache, build.store, queries, None if pictures.away() else search.signature, config)
+    rankings = stage("search", search_photos, network=True)(plan, shortlists, search, pictures, config)
+    plan = stage("screen", screen_photos, network=True)(
+        plan, rankings, shortlists, shortlister, config.search.candidates
+    )
     plan = stage("pick-automatically", pick_automatically)(plan, home, log, inspector, config.review)
     plan = stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
     plan = stage("pick-automatically", pick_automatically)(plan, home, log, inspector, config.review)

@@ -12,7 +12,7 @@ from prefect.settings import PREFECT_API_URL
 from tests.support.commands import cli, settings, status
 from tests.support.models import tiny_generation
 from tests.support.pictures import photo, write_csv
-from tests.support.workspaces import FLOWER, SENTENCES, contents, log_answers, pair_rows
+from tests.support.workspaces import FLOWER, SENTENCES, contents, log_answers, open_offers, pair_rows
 from visual_explica.core.workspace import Workspace
 
 HEAVY = {"torch", "spacy", "onnxruntime", "transformers", "diffusers"}
@@ -121,3 +121,13 @@ def test_commands_that_only_look_write_nothing(workspace):
     cli("status", workspace)
     cli("search", workspace, FLOWER)
     assert contents(workspace, but=["cache"]) == before
+
+
+def test_a_remembered_offer_follows_the_corpus_and_the_settings(workspace):
+    first = open_offers(workspace)[FLOWER].offered
+    table = workspace / "corpus/metadata.csv"
+    table.write_text("".join(line for line in table.read_text().splitlines(True) if "flower" not in line))
+    cli("build", workspace)
+    assert first[0] not in open_offers(workspace)[FLOWER].offered
+    cli("build", workspace, *settings(search__candidates=2))
+    assert len(open_offers(workspace)[FLOWER].offered) == 2

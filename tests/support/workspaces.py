@@ -18,6 +18,7 @@ from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.selection import read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.shortlists import Shortlists
 from visual_explica.recipes.explica.steps.candidates import Shortlister, screen_photos, search_photos
 from visual_explica.recipes.explica.steps.planning import Edits, make_plan
 from visual_explica.recipes.explica.text.queries import write_queries
@@ -82,8 +83,9 @@ def open_offers(workspace):
         search = PictureSearch(build.rows, build.embedder, config.index)
         plan = make_plan(selection, Edits({}, []), PickLog(home.decisions), pictures, build.inspector, config)
         shortlister = Shortlister(pictures, build.gone, build.inspector, build.embedder, rejects, config)
-        rankings = search_photos(plan, queries, search, pictures, config)
-        plan = screen_photos(plan, rankings, shortlister, config.search.candidates)
+        shortlists = Shortlists(build.cache, build.store, queries, search.signature, config)
+        rankings = search_photos(plan, shortlists, search, pictures, config)
+        plan = screen_photos(plan, rankings, shortlists, shortlister, config.search.candidates)
         return {sentence: ask.offer for sentence, ask in plan.to_ask().items()}
 
 

@@ -71,6 +71,7 @@ class PictureAccess:
         self._cache = cache
         self._failures: dict[Listing, _Failure] = {}
         self._lost: dict[str, tuple[Listing, Reason]] = {}
+        self._kept: set[str] = set()
         self.newly_unreachable: set[str] = set()
 
     def fetch(self, listings: Sequence[Listing]) -> list[str]:
@@ -79,6 +80,15 @@ class PictureAccess:
         Reading one that could not be had raises the reason.
         """
         missing = [listing for listing in dict.fromkeys(listings) if self._recall(listing) is None]
+        if missing:
+            self._download(missing)
+        image_ids = [self._recall(listing) or "" for listing in listings]
+        for listing, image_id in zip(listings, image_ids, strict=True):
+            if not listing.image_id and image_id in self._store:
+                self._notes.put(("id", listing.location), image_id)
+        return image_ids
+
+    def _download(self, missing: Sequence[Listing]) -> None:
         failed_before = all(self._stored_failure(listing) for listing in missing)
         failures = {}
         progress = bar("Fetching candidates", len(missing)) if len(missing) > _FEW else nullcontext(lambda _: None)
@@ -92,11 +102,6 @@ class PictureAccess:
                 advance(1)
         for listing, reason in failures.items():
             self._note_failure(listing, reason)
-        image_ids = [self._recall(listing) or "" for listing in listings]
-        for listing, image_id in zip(listings, image_ids, strict=True):
-            if not listing.image_id and image_id in self._store:
-                self._notes.put(("id", listing.location), image_id)
-        return image_ids
 
     def take_from_index(self, prefix: str) -> None:
         """Stores the pictures whose ids start so, unless the store has one."""
@@ -158,6 +163,9 @@ class PictureAccess:
             return None
         return self._lost[image_id][1] if image_id in self._lost else Reason.MISSING_FILE
 
+    def is_unstored(self, image_id: str) -> bool:
+        return image_id not in self._store
+
     def away(self) -> set[str]:
         return self._catalog().away
 
@@ -205,9 +213,10 @@ class PictureAccess:
 
     def keep(self, image_ids: Iterable[str]) -> None:
         """Copies those that can be had into the store, and brings their records up to date."""
-        for image_id in image_ids:
+        for image_id in (each for each in image_ids if each not in self._kept):
             if image_id in self._store:
                 self._store.describe(self.provenance(image_id))
+                self._kept.add(image_id)
             else:
                 with suppress(UnusableImageError):
                     data = self.read(image_id)

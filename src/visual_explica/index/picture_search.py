@@ -60,6 +60,13 @@ class PictureSearch:
     def is_empty(self) -> bool:
         return not self._rows.counts.indexed and not self._config.service
 
+    @property
+    def signature(self) -> object:
+        """Changes when the results could. None with a service, whose index cannot be seen."""
+        if self._config.service or self.is_empty:
+            return None
+        return self._rows.signature, self._embedder.identity.model_dump()
+
     def search(self, texts: Sequence[str], k: int) -> list[list[Hit]]:
         """Each text's k best hits, best first."""
         if not texts:

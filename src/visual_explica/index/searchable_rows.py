@@ -8,11 +8,12 @@ from operator import attrgetter
 
 import numpy as np
 
+from visual_explica.core.files import sha256
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.status import CorpusCounts
 from visual_explica.corpus.claims import Claims, url_key
 from visual_explica.corpus.licenses import CONFLICT, UNKNOWN, merge_listings
-from visual_explica.index.corpus_shards import CorpusShards, ShardRows
+from visual_explica.index.corpus_shards import CorpusShards
 from visual_explica.pictures.records import Listing, Picture
 from visual_explica.search.known_vectors import id_prefixes
 from visual_explica.search.nearest import Part
@@ -20,13 +21,17 @@ from visual_explica.search.shards import Shard
 
 
 class SearchableRows:
-    """The index as it is, finished or not. `left_out` has a line for each row that the user may not expect to lose."""
+    """The index as it is, finished or not. `left_out` has a line for each row that the user may not expect to lose.
+
+    `signature` changes when the pictures that can be found do.
+    """
 
     def __init__(self, corpora: Sequence[CorpusShards]) -> None:
         stocks = [corpus.stock() for corpus in corpora]
         self._shards = [each for stock in stocks for each in stock.shards]
         self._by_shard = {each.shard: each for each in self._shards}
         self._metadata = lru_cache(maxsize=512)(Shard.metadata)
+        self._row = lru_cache(maxsize=50_000)(self._read_row)
         self._claims = Claims.joined(claims for stock in stocks for claims in stock.claims)
         self._starts = np.cumsum([0, *(len(each.ids) for each in self._shards)])
         ids, urls = (
@@ -44,6 +49,8 @@ class SearchableRows:
         masks = np.split(admitted, self._starts[1:])
         self.parts = [Part(each.shard, mask) for each, mask in zip(self._shards, masks, strict=False)]
 
+        self.signature = sha256(ids[admitted].tobytes() + urls[admitted].tobytes())
+
         self.left_out = [line for stock in stocks for line in stock.left_out]
         self.left_out += dict.fromkeys(map(self._name_dispute, np.flatnonzero(disputed).tolist()))
         masked = Counter({Reason.DUPLICATE: int(copies.sum()), Reason.LICENSE_CONFLICT: int(disputed.sum())})
@@ -58,7 +65,7 @@ class SearchableRows:
 
     def listing(self, shard: Shard, row: int) -> Listing:
         """Of a row that is not masked."""
-        return self._read(self._by_shard[shard], row)[0]
+        return self._row(shard, row)[0]
 
     def every_listing(self) -> list[Listing]:
         """One for each picture that is not masked, with what all its rows say."""
@@ -93,8 +100,8 @@ class SearchableRows:
 
     def _at(self, position: int) -> list[Listing]:
         number = int(np.searchsorted(self._starts, position, "right")) - 1
-        return self._read(self._shards[number], int(position - self._starts[number]))
+        return self._row(self._shards[number].shard, int(position - self._starts[number]))
 
-    def _read(self, rows: ShardRows, row: int) -> list[Listing]:
+    def _read_row(self, shard: Shard, row: int) -> list[Listing]:
         """Empty if its corpus no longer lists it."""
-        return list(filter(None, map(rows.listing, self._metadata(rows.shard).slice(row, 1).to_pylist())))
+        return list(filter(None, map(self._by_shard[shard].listing, self._metadata(shard).slice(row, 1).to_pylist())))

@@ -21,9 +21,12 @@ class ImageStore:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.previews = root / "previews"
+        self._present: set[str] = set()  # Nothing is ever taken out, and a build asks about each picture many times.
 
     def __contains__(self, image_id: str) -> bool:
-        return self._source(image_id).exists() and self._record(image_id).exists()
+        if image_id not in self._present and self._source(image_id).exists() and self._record(image_id).exists():
+            self._present.add(image_id)
+        return image_id in self._present
 
     def add(self, picture: Picture, data: bytes) -> None:
         write_atomically(self._source(picture.image_id), data)

@@ -10,6 +10,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.screening.color import Color, measure_color
 from visual_explica.screening.duplicates import Fingerprint, group_copies, take_fingerprint
@@ -43,8 +44,20 @@ class Inspector:
         self._results = results
         self._reader = TextReader()
         self.ocr_version = version("rapidocr")
+        self._met: set[str] = set()
         self.appearance = cache(self._appearance)
         self.reading = cache(self._reading)
+
+    def read_ahead(self, image_ids: Iterable[str]) -> None:
+        """Runs OCR on several cores, for the pictures that need it."""
+
+        def read(image_id: str) -> None:
+            with suppress(UnusableImageError):
+                self.reading(image_id)
+
+        new = [each for each in dict.fromkeys(image_ids) if each not in self._met]
+        self._met.update(new)
+        in_parallel(read, [each for each in new if self._results.get(self._reading_key(each)) is None])
 
     def fingerprints(self, image_ids: Iterable[str]) -> dict[str, Fingerprint]:
         """Leaves out pictures that are gone, which can still be recognised by their ids."""
@@ -78,5 +91,8 @@ class Inspector:
         return self._results.remember(("appearance", _APPEARANCE_VERSION, image_id), _APPEARANCE, measure)
 
     def _reading(self, image_id: str) -> Reading:
-        key = ("text", _READING_VERSION, self.ocr_version, image_id)
+        key = self._reading_key(image_id)
         return self._results.remember(key, _READING, lambda: self._reader.read(self._decode(image_id)))
+
+    def _reading_key(self, image_id: str) -> object:
+        return "text", _READING_VERSION, self.ocr_version, image_id

@@ -6,7 +6,6 @@ from functools import cache, partial
 from itertools import islice
 
 from visual_explica.core.reasons import Reason
-from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Candidate
 from visual_explica.screening.duplicates import Fingerprints
@@ -38,10 +37,9 @@ class Screener:
         cheap, costly = ([rule for rule in rules if rule.reads_text is reads] for reads in (False, True))
         batch = list(candidates)
         suspicions = cache(lambda: self._suspicions([each.image_id for each in batch if not each.reasons]))
-        return in_parallel(
-            lambda each: self._apply(costly, each, suspicions) if thorough or not each.reasons else each,
-            [each if each.reasons else self._apply(cheap, each, suspicions) for each in batch],
-        )
+        judged = [each if each.reasons else self._apply(cheap, each, suspicions) for each in batch]
+        self._inspector.read_ahead(each.image_id for each in judged if costly and (thorough or not each.reasons))
+        return [self._apply(costly, each, suspicions) if thorough or not each.reasons else each for each in judged]
 
     def shortlist(
         self, ranking: Iterable[Candidate], rules: Sequence[Rule], size: int, avoid: Collection[str], *, distinct: bool

@@ -344,3 +344,12 @@ def test_the_leads_changes_to_a_draft_leave_its_other_pairs_alone(log):
     scores["A"]["q"] = 0.9
     assert picked_automatically(review, scores, kept=Draft(before, before)) == before | {"A": "r"}
     assert picked_automatically(review, scores) == before | {"A": "q", "C": "s"}
+
+
+def test_a_later_pick_does_not_change_an_offer_that_may_be_on_a_screen(log):
+    review = Review(log, ["AB", "CD"])
+    review.vote(0, sentence="B")
+    back = review.vote(0).offer
+    review.vote(2, sentence="C")
+    assert (back.offered, review.step().offer) == (("p'", "q", "r"), back)
+    assert "q" not in review.vote(1).offer.offered

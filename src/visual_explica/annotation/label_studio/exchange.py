@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from visual_explica.annotation.label_studio.connection import connect, find_server
-from visual_explica.annotation.label_studio.forms import Form
+from visual_explica.annotation.label_studio.forms import Form, StudioTask
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.workspace import Workspace
@@ -19,6 +19,7 @@ class StudioState:
     drafts: int = 0
     notices: Sequence[str] = ()
     problem: str | None = None
+    pulled: Callable[[], Sequence[StudioTask]] = tuple  # Behind a call, or Prefect would look through every task.
 
 
 def pull_answers(
@@ -29,7 +30,7 @@ def pull_answers(
     with connect(server) as connection:
         project = Project(connection, workspace, form)
         pulled = project.pull(log)
-        return StudioState(project.url, pulled.drafts, pulled.notices)
+        return StudioState(project.url, pulled.drafts, pulled.notices, pulled=lambda: pulled.tasks)
 
 
 def send_offers(
@@ -42,7 +43,7 @@ def send_offers(
     if studio.problem or (server := find_server(workspace)) is None:
         return studio
     with connect(server) as connection:
-        send(project := Project(connection, workspace, form))
+        send(project := Project(connection, workspace, form, studio.pulled()))
         return replace(studio, url=project.url)
 
 

@@ -1,13 +1,13 @@
 """A workspace's project in Label Studio: pulls its answers, and brings its tasks in line with the open offers."""
 
 import json
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, cast
 
 from visual_explica.annotation.label_studio.answers import AnswerReader, withdrawn_answers
+from visual_explica.annotation.label_studio.comparison import compare
 from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.annotation.label_studio.forms import Annotation, Assignment, Extras, Form, StudioTask
 from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, Hosting, LocalFiles, Uploads
@@ -18,8 +18,7 @@ from visual_explica.annotation.label_studio.project_settings import (
     list_readably,
     update_project,
 )
-from visual_explica.annotation.log import Answer, AnswerT, DecisionLog, OfferT
-from visual_explica.core.files import digest
+from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.store import ImageStore
 
@@ -35,12 +34,21 @@ class Pulled:
 
     drafts: int
     notices: Sequence[str]
+    tasks: Sequence[StudioTask]
 
 
 class Project(Generic[OfferT, AnswerT]):
     """Nothing about the server is remembered. Each call looks at what is there, so any call can safely be repeated."""
 
-    def __init__(self, connection: Connection, workspace: Workspace, form: Form[OfferT, AnswerT]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        workspace: Workspace,
+        form: Form[OfferT, AnswerT],
+        listed: Sequence[StudioTask] = (),
+    ) -> None:
+        """`listed` are the tasks as this run has pulled them."""
+        self._listed = listed
         self._form = form
         self._connection = connection
         self._workspace = workspace
@@ -57,7 +65,7 @@ class Project(Generic[OfferT, AnswerT]):
         emails = {user["id"]: user["email"] for user in self._connection.get("/api/users/") if user["email"]}
         reader = AnswerReader(self._form, tasks, logged, emails)
         log.append([*reader.new, *withdrawn_answers(self._form, tasks, logged)])
-        return Pulled(sum(self._count_drafts(task) for task in tasks if task.draft_exists), reader.notices)
+        return Pulled(sum(self._count_drafts(task) for task in tasks if task.draft_exists), reader.notices, tasks)
 
     def _count_drafts(self, task: StudioTask) -> int:
         return len(self._connection.get(f"/api/tasks/{task.id}/drafts"))
@@ -92,26 +100,26 @@ class Project(Generic[OfferT, AnswerT]):
         )
         if self._connection.server.is_local:
             LocalFiles(self._connection, self._store, project_id).cover_previews()
-        wanted, ours = {each.offer.subject: each for each in assignments}, self._offers()
-        kept = _choose_kept(ours, wanted)
-        others = (task for task, offer in ours if task.id not in kept and offer.subject not in spare)
-        obsolete = {task.id for task in others if not _holds_work(task, logged)}
-        self._delete_unanswered(project_id, sorted(obsolete))
-        ours = [(task, offer) for task, offer in ours if task.id not in obsolete]
+        wanted = {each.offer.subject: each for each in assignments}
+        ours = self._offers(self._listed)
+        # Listing takes seconds, so it is repeated only if something is to be deleted or made.
+        if (found := compare(ours, wanted, spare, logged)).obsolete or found.missing or found.unusable:
+            found = compare(ours := self._offers(self._tasks()), wanted, spare, logged)
+        self._delete_unanswered(project_id, sorted(found.obsolete))
+        for annotation_id in found.unusable:
+            self._api.annotations.delete(annotation_id)
+        kept, ours = found.kept, [(task, offer) for task, offer in ours if task.id not in found.obsolete]
         self._refresh(ours, kept, withheld)
         if withheld:
             self._host.remove(withheld)
         # The tasks must have a new screen's data before it is set, and more annotators reopen every answered task.
-        is_changed = update_project(self._connection, project_id, settings)
-        if self._clear_unusable([task for task, _ in ours if task.id in kept], logged) or is_changed:
-            ours = self._offers()
+        if update_project(self._connection, project_id, settings) or found.unusable:
+            ours = self._offers(self._tasks())
         for task, offer in ours:
             is_open = task.id in kept or (offer.subject in spare and not task.is_labeled)
             self._set_votes_needed(task, min(offer.annotators, annotators) if is_open else 0)
-        # In their own order, subjects that belong together would follow one another.
-        present = {each.offer.subject for each in kept.values()}
-        if missing := [wanted[subject] for subject in sorted(wanted.keys() - present, key=digest)]:
-            self._import(project_id, self._data([self._without(withheld, each) for each in missing]), annotators)
+        if found.missing:
+            self._import(project_id, self._data([self._without(withheld, each) for each in found.missing]), annotators)
         list_readably(self._connection, project_id, self._form)
 
     def _import(self, project_id: int, data: Sequence[dict[str, Any]], annotators: int) -> None:
@@ -171,8 +179,8 @@ class Project(Generic[OfferT, AnswerT]):
         )
         return list(map(StudioTask.model_validate, listed))
 
-    def _offers(self) -> list[tuple[StudioTask, OfferT]]:
-        return [(task, offer) for task in self._tasks() if (offer := self._form.offer_in(task))]
+    def _offers(self, tasks: Sequence[StudioTask]) -> list[tuple[StudioTask, OfferT]]:
+        return [(task, offer) for task in tasks if (offer := self._form.offer_in(task))]
 
     def _delete_unanswered(self, project_id: int, task_ids: list[int]) -> None:
         """The server applies the filter itself, which spares a task started or answered since it was listed."""
@@ -186,18 +194,6 @@ class Project(Generic[OfferT, AnswerT]):
             self._api.actions.create(
                 id="delete_tasks", project=project_id, request_options={"additional_body_parameters": body}
             )
-
-    def _clear_unusable(self, tasks: Sequence[StudioTask], logged: Mapping[str, Answer]) -> bool:
-        """Once it is logged, an unusable answer can go, so that it is asked again. A skip keeps its task away."""
-        answers = ((each, logged.get(each.latest_id)) for task in tasks for each in task.annotations)
-        unusable = [
-            each
-            for each, answer in answers
-            if answer and answer.is_unusable and not each.was_cancelled and answer.at == each.updated_at
-        ]
-        for annotation in unusable:
-            self._api.annotations.delete(annotation.id)
-        return bool(unusable)
 
     def _set_votes_needed(self, task: StudioTask, votes: int) -> None:
         """Label Studio counts answers, of which one person may have given two."""
@@ -221,25 +217,6 @@ class Project(Generic[OfferT, AnswerT]):
         return Uploads(connection, self._store, uploads)
 
 
-def _choose_kept(
-    ours: Sequence[tuple[StudioTask, OfferT]], wanted: Mapping[str, Assignment[OfferT]]
-) -> dict[int, Assignment[OfferT]]:
-    """By task id. For each subject, the task of its round that someone has started on, or else its exact match."""
-    fitting = defaultdict(list)
-    for task, offer in ours:
-        due = wanted.get(offer.subject)
-        if due and offer.round == due.offer.round and (task.is_touched or offer == due.offer):
-            fitting[offer.subject].append(task)
-    return {min(found, key=lambda t: (not t.is_touched, t.id)).id: wanted[name] for name, found in fitting.items()}
-
-
 def _filter(column: str, operator: str, value: int) -> dict[str, object]:
     kind = "Boolean" if isinstance(value, bool) else "Number"
     return {"filter": f"filter:tasks:{column}", "operator": operator, "type": kind, "value": value}
-
-
-def _holds_work(task: StudioTask, logged: Mapping[str, Answer]) -> bool:
-    """A skip that is logged is none, and would leave the task in other people's queues."""
-    return bool(task.draft_exists) or not all(
-        each.was_cancelled and each.latest_id in logged for each in task.annotations
-    )

@@ -9,10 +9,7 @@
     .check .about .lsf-htx-richtext { font-size: 14px; line-height: 1.4; overflow-wrap: anywhere; }
     .check .verdict { margin: 10px 0; }
     .check .verdict label { font-size: 16px; }
-    .check .verdict .lsf-hint { margin-left: 8px; font-size: 15px; font-weight: 700; top: 0; text-transform: uppercase; }
-    .check .verdict .lsf-hint, .check .zoom .lsf-hint { color: inherit; }
-    .check .zoom .ant-checkbox { display: none; }
-    .check .zoom label { padding: 3px 0; border-radius: 4px; color: #fff; background: #222; }
+    .check .lsf-hint { margin-left: 8px; font-size: 15px; font-weight: 700; top: 0; text-transform: uppercase; color: inherit; }
     {% set looking = ".check:has(.zoom input[name=enlarge]:checked)" %}
     {{ looking }} .picture img { {{ css.enlarged() }} }
     {{ css.closing(looking) }}

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from visual_explica.recipes.explica.pairs import Pair
 from visual_explica.recipes.explica.picking.claims import grant, list_claims
@@ -41,7 +42,8 @@ def plan_rounds(
     reuse, automatic = config.review.reuse_pictures, config.review.is_automatic
     claims = [claim for claim in list_claims(own) if claim.image_id not in unusable]
     settled = grant(claims, copies, paired if reuse else None)
-    all_taken = frozenset(step.image_id for step in settled.values())
+    granted = {(sentence, step.image_id) for sentence, step in settled.items()}
+    taken_at = {each.image_id: each.at for each in claims if (each.sentence, each.image_id) in granted}
     sensitive_pairs = [p for p in pairs if p.socially_challenging or any(each in sexual for each in p.sentences)]
     sensitive = {sentence for pair in sensitive_pairs for sentence in pair.sentences}
 
@@ -49,9 +51,8 @@ def plan_rounds(
 
     steps: dict[str, Step] = {}
     for sentence, history in own.items():
-        taken = (
-            frozenset(settled[each].image_id for each in paired[sentence] if each in settled) if reuse else all_taken
-        )
+        rivals = (settled[each].image_id for each in paired[sentence] if each in settled)
+        taken = {image_id: taken_at[image_id] for image_id in rivals} if reuse else taken_at
         # What the lead has taken from the model must not turn up in another of its pairs.
         barred = unusable | reported | ((history.replaced if reuse else replaced) if automatic else set())
         case = _Case(sentence, history, config, sentence in sensitive, sentence in sexual, barred, taken)
@@ -64,7 +65,7 @@ def plan_rounds(
 
 @dataclass(frozen=True)
 class _Case:
-    """A sentence that has no picture yet."""
+    """A sentence that has no picture yet. `taken` says when each picture that it may not have went to another."""
 
     sentence: str
     history: History
@@ -72,7 +73,7 @@ class _Case:
     is_sensitive: bool
     is_sexual: bool
     unusable: frozenset[str]
-    taken: frozenset[str]
+    taken: Mapping[str, datetime]
 
     def next_step(self) -> Step:
         if ruling := self.history.ruling:
@@ -139,7 +140,7 @@ class _Case:
         return self._generate(note) if is_generated else self._search(offer.searches, note, carried)
 
     def _search(self, queries: Sequence[str], note: str, carried: Sequence[str] = ()) -> Step:
-        free = tuple(image_id for image_id in carried if image_id not in self.unusable | self.taken)
+        free = tuple(image_id for image_id in carried if image_id not in self.unusable and image_id not in self.taken)
         offer = self._offer(Supply.SEARCH, queries).model_copy(update={"carried": free})
         return self._find(offer, note, otherwise=self._generate(NO_PHOTO))
 
@@ -156,9 +157,15 @@ class _Case:
         return self._find(self._offer(Supply.GENERATED, ()), note, otherwise=nothing)
 
     def _find(self, offer: PickOffer, note: str, otherwise: Step) -> Step:
-        # A first offer ignores what others have picked, or each pull would replace tasks that people have open.
-        avoid = self.unusable | self.history.refused() | self.taken if self.history.rounds else self.unusable
+        avoid = self.unusable | self.history.refused() | self._lost() if self.history.rounds else self.unusable
         return self._within_limit(Find(offer, note, avoid | set(offer.carried), otherwise))
+
+    def _lost(self) -> set[str]:
+        """Leaves out what others have picked since the last round, or each pull would replace tasks that are open."""
+        rounds = self.history.rounds
+        ended = max(answer.at for answer in rounds[-1].majority or rounds[-1].answers)
+        earlier = {image_id for image_id, at in self.taken.items() if at <= ended or self._is_automatic}
+        return earlier | {each.verdict for each in rounds if each.verdict and each.verdict != NONE_FITS}
 
     def _offer(self, source: Supply, queries: Sequence[str]) -> PickOffer:
         return PickOffer(

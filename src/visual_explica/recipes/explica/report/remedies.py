@@ -34,7 +34,7 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
         more_corpora(no_photo * is_draft, "Add more photos.", config.corpus),
         Remedy(
             (no_photo * (not is_draft)) + causes[Exclusion.NONE_FITS],
-            "Give a sentence a picture of your own. Its card below also takes any id that `search` prints.",
+            "Give a sentence a picture of your own. Its card below also takes any id that the search command prints.",
             "supply",
             ("SENTENCE", "FILE", "--license", "LICENSE"),
         ),

@@ -19,9 +19,10 @@ from visual_explica.recipes.explica.picking.plan import Blocked, Find, Plan, Ste
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.screening import screening_rules
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.shortlists import Shortlists
 from visual_explica.recipes.explica.text.queries import generation_prompt, search_text
 from visual_explica.screening.inspector import Inspector
-from visual_explica.screening.screener import Screener
+from visual_explica.screening.screener import Screener, Shortlist
 from visual_explica.screening.zero_shot import ZeroShot
 from visual_explica.search.embedder import Embedder
 
@@ -75,16 +76,19 @@ class Shortlister:
         self._config = config
         self._judge = embedder.for_model(config.screening.model)
         self._zero_shot = ZeroShot(self._judge.embed_texts)
+        self._suspected: dict[str, list[Reason]] = {}
 
-    def fill(
+    def screen(
         self, find: Find, ranking: Iterable[Candidate], size: int, indexed: Callable[[str], Vectors | None]
-    ) -> Step:
+    ) -> Shortlist:
         """`indexed` gives a candidate's vector, if a shard holds it."""
 
         def suspicions(image_ids: Sequence[str]) -> dict[str, list[Reason]]:
-            known = {each: indexed(each) if self._judge is self.embedder else None for each in image_ids}
+            new = (each for each in image_ids if each not in self._suspected)
+            known = {each: indexed(each) if self._judge is self.embedder else None for each in new}
             made = self._judge.embed_pictures([each for each in known if known[each] is None], self._pictures.read)
-            return self._zero_shot.suspect_all({each: v for each, v in (known | made).items() if v is not None})
+            self._suspected |= self._zero_shot.suspect_all({k: v for k, v in (known | made).items() if v is not None})
+            return self._suspected
 
         sentence, config = find.offer.sentence, self._config.screening
         room, screener = max(1, size - len(find.offer.carried)), Screener(self._inspector, suspicions)
@@ -95,9 +99,14 @@ class Shortlister:
             if self._judge is self.embedder or config.model not in str(error):
                 raise
             raise ServiceError(f"{error} It screens the candidates: --set screening.model=FOLDER.") from error
+        self._pictures.keep(each.image_id for each in (*shortlist.rejected, *shortlist.kept))
+        return shortlist
+
+    def offer(self, find: Find, shortlist: Shortlist) -> Step:
         judged = (*shortlist.rejected, *shortlist.kept)
-        self._pictures.keep(each.image_id for each in judged)
-        self.rejects.add(sentence, find.offer.round, (each for each in judged if OUT_OF_REACH.isdisjoint(each.reasons)))
+        self.rejects.add(
+            find.offer.sentence, find.offer.round, (each for each in judged if OUT_OF_REACH.isdisjoint(each.reasons))
+        )
         # People choose among the pictures that there are. A model's pick, or an exclusion, must not hang on an outage.
         if self._config.review.is_automatic or not shortlist.kept:
             met = (each.image_id for each in judged if self._pictures.out_of_reach(each.image_id))
@@ -115,24 +124,31 @@ class Shortlister:
 
 
 def search_photos(
-    plan: Plan, queries: Mapping[str, Query], search: PictureSearch, pictures: PictureAccess, config: ExplicaConfig
+    plan: Plan, shortlists: Shortlists, search: PictureSearch, pictures: PictureAccess, config: ExplicaConfig
 ) -> Rankings:
     """Ranks more than will be offered, so that screening can refill the list."""
-    finds, min_score = plan.to_find(Supply.SEARCH), threshold_for(public_name(config.encoder.model), config.review)
+    finds = {sentence: find for sentence, find in plan.to_find(Supply.SEARCH).items() if not shortlists.recall(find)}
+    min_score = threshold_for(public_name(config.encoder.model), config.review)
     if finds and search.is_empty:
         raise InputError("No picture in the corpus is usable. `status` counts the reasons.")
-    texts = {each: find.offer.searches or (search_text(queries[each], config.text),) for each, find in finds.items()}
-    depth = config.search.depth + max((len(find.avoid) for find in finds.values()), default=0)
-    found = iter(search.search([text for each in texts.values() for text in each], depth))
+    texts = {sentence: shortlists.searches(find) for sentence, find in finds.items()}
+    depths = {sentence: config.search.depth + len(find.avoid) for sentence, find in finds.items()}
+    found = iter(search.search([text for each in texts.values() for text in each], max(depths.values(), default=0)))
     # Several annotators' searches take turns.
-    hits = {sentence: chain(*zip_longest(*islice(found, len(each)))) for sentence, each in texts.items()}
+    hits = {
+        s: chain(*zip_longest(*(one[: depths[s]] for one in islice(found, len(each))))) for s, each in texts.items()
+    }
     return Rankings({each: [hit for hit in hits[each] if hit and hit.score >= min_score] for each in hits}, pictures)
 
 
-def screen_photos(plan: Plan, rankings: Rankings, shortlister: Shortlister, size: int) -> Plan:
+def screen_photos(plan: Plan, rankings: Rankings, shortlists: Shortlists, shortlister: Shortlister, size: int) -> Plan:
     rankings.fetch_the_best(size)
-    finds = track(plan.to_find(Supply.SEARCH).items(), "Screening for sentences")
-    steps = {each: shortlister.fill(find, rankings.fetch_in_turn(each), size, rankings.vector) for each, find in finds}
+    finds = plan.to_find(Supply.SEARCH)
+    found = {sentence: shortlist for sentence, find in finds.items() if (shortlist := shortlists.recall(find))}
+    for sentence in track([each for each in finds if each not in found], "Screening for sentences"):
+        found[sentence] = shortlister.screen(finds[sentence], rankings.fetch_in_turn(sentence), size, rankings.vector)
+        shortlists.remember(finds[sentence], found[sentence])
+    steps = {sentence: shortlister.offer(find, found[sentence]) for sentence, find in finds.items()}
     shortlister.rejects.save(plan.steps)
     return plan.updated(steps)
 
@@ -146,7 +162,9 @@ def generate_pictures(
         if (image_ids := generator.generate(sentence, generation_prompt(queries[sentence]))) is not None:
             scored = shortlister.score(image_ids, search_text(queries[sentence], config.text))
             candidates = [each for each in scored if (each.score or 0) >= min_score]
-            steps[sentence] = shortlister.fill(find, candidates, len(candidates), lambda _: None)
+            steps[sentence] = shortlister.offer(
+                find, shortlister.screen(find, candidates, len(candidates), lambda _: None)
+            )
     shortlister.rejects.save(plan.steps)
     return plan.updated(steps)
 

@@ -39,7 +39,9 @@ def send_tasks(
     spare = {*skipped, *plan.to_find(Supply.GENERATED), *(each for each, step in steps if isinstance(step, Blocked))}
 
     def send(project: Project[PickOffer, PickAnswer]) -> None:
-        pictures.keep({image_id for each in assignments for image_id in each.offer.offered})
+        pictures.keep(
+            filter(pictures.is_unstored, {image_id for each in assignments for image_id in each.offer.offered})
+        )
         withheld = log.banned() | log.reports().keys()
         project.send(assignments, log.answers(), config.annotators, spare=spare, withheld=withheld)
 

@@ -1,0 +1,54 @@
+"""Compares the tasks that a project has with those that it should have."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+from visual_explica.annotation.label_studio.forms import Assignment, StudioTask
+from visual_explica.annotation.log import Answer, OfferT
+from visual_explica.core.files import digest
+
+
+@dataclass(frozen=True)
+class Comparison(Generic[OfferT]):
+    """`kept` and `obsolete` are by task id. `unusable` are annotations that are logged, and block a kept task."""
+
+    kept: Mapping[int, Assignment[OfferT]]
+    missing: Sequence[Assignment[OfferT]]
+    obsolete: Collection[int]
+    unusable: Sequence[int]
+
+
+def compare(
+    ours: Sequence[tuple[StudioTask, OfferT]],
+    wanted: Mapping[str, Assignment[OfferT]],
+    spare: Collection[str],
+    logged: Mapping[str, Answer],
+) -> Comparison[OfferT]:
+    """Each subject keeps the task of its round that someone has started on, or else its exact match."""
+    fitting = defaultdict(list)
+    for task, offer in ours:
+        due = wanted.get(offer.subject)
+        if due and offer.round == due.offer.round and (task.is_touched or offer == due.offer):
+            fitting[offer.subject].append(task)
+    chosen = {subject: min(found, key=lambda t: (not t.is_touched, t.id)) for subject, found in fitting.items()}
+    kept = {task.id: wanted[subject] for subject, task in chosen.items()}
+    others = (task for task, offer in ours if task.id not in kept and offer.subject not in spare)
+    # A skip stays, since it is what keeps the task out of that person's queue.
+    given = (each for task in chosen.values() for each in task.annotations if not each.was_cancelled)
+    answers = ((each, logged.get(each.latest_id)) for each in given)
+    return Comparison(
+        kept,
+        # In their own order, subjects that belong together would follow one another.
+        [wanted[subject] for subject in sorted(wanted.keys() - chosen.keys(), key=digest)],
+        {task.id for task in others if not _holds_work(task, logged)},
+        [each.id for each, answer in answers if answer and answer.is_unusable and answer.at == each.updated_at],
+    )
+
+
+def _holds_work(task: StudioTask, logged: Mapping[str, Answer]) -> bool:
+    """A skip that is logged is none."""
+    return bool(task.draft_exists) or not all(
+        each.was_cancelled and each.latest_id in logged for each in task.annotations
+    )

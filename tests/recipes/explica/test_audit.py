@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -28,7 +30,9 @@ def test_the_card_warns_when_earlier_pictures_are_darker_and_only_then(tmp_path,
             data = encoded(Image.new("RGB", tuple(rng.integers(40, 90, 2).tolist()), tuple(color.tolist())), "PNG")
             store.add(picture := Picture(image_id=sha256(data), license="cc0"), data)
             choices[sentence] = Choice(picture, "human", (), "")
-    ready = ReadyPairs(pairs, choices, {}, [], ExplicaStatus(), ExplicaConfig(), is_explica=False)
+    ready = ReadyPairs(
+        pairs, choices, {}, [], ExplicaStatus(), ExplicaConfig(), is_explica=False, with_partner=Counter()
+    )
     write_release(tmp_path, ready.content(), store.read)
     card = (tmp_path / "1.0.0/README.md").read_text()
     assert ("Warning: `earlier` can be predicted" in card, "It did not beat chance" in card) == (planted, not planted)

@@ -40,6 +40,6 @@ def build_chronology(build: Build, stage: Stage, *, partial: bool) -> tuple[Stat
     count = stage("count-funnel", count_standings)
     status = count(standings, sample, inputs.events, rows.counts, awaited, studio, log, config)
     ready = stage("gather-items", gather_items)(standings, sample, status, log, pictures, inspector, config)
-    status = stage("release", release_items)(ready, home.releases, build.store, partial=partial)
+    status = stage("release", release_items)(ready, home.releases, build.store, log, partial=partial)
     stage("report", report_pictures)(standings, sample, status, home, log, pictures)
     return status, awaited

@@ -43,7 +43,8 @@ def build_explica(build: Build, stage: Stage, *, partial: bool) -> tuple[Status,
     edits = stage("notice-edits", notice_edits)(selection, log, home)
     plan = stage("plan-rounds", make_plan)(selection, edits, log, pictures, inspector, config)
     search = PictureSearch(rows, embedder, config.index)
-    shortlists = Shortlists(build.cache, build.store, queries, None if pictures.away() else search.signature, config)
+    searched = None if pictures.away() else (search.signature, inspector.ocr_version)
+    shortlists = Shortlists(build.cache, build.store, queries, searched, config)
     rankings = stage("search", search_photos, network=True)(plan, shortlists, search, pictures, config)
     plan = stage("screen", screen_photos, network=True)(
         plan, rankings, shortlists, shortlister, config.search.candidates
@@ -52,13 +53,13 @@ def build_explica(build: Build, stage: Stage, *, partial: bool) -> tuple[Status,
     plan = stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
     plan = stage("pick-automatically", pick_automatically)(plan, home, log, inspector, config.review)
     send = stage("send-tasks", send_tasks, network=True)
-    studio = despite_outage(lambda: send(plan, studio, home, log, pictures, config.review))
+    studio = despite_outage(lambda: send(plan, studio, home, log, pictures, inspector, config.review))
 
     awaited = stage("await-pictures", await_pictures)(plan, pictures, build.gone)
     count = stage("count-funnel", count_progress)
     status = count(plan, selection, edits, rows.counts, awaited, studio, log, rejects, config)
     gather = stage("gather-pairs", gather_pairs)
     ready = gather(plan, selection, status, log, pictures, inspector, embedder.identity, config)
-    status = stage("release", release_pairs)(ready, home.releases, build.store, partial=partial)
+    status = stage("release", release_pairs)(ready, home.releases, build.store, log, partial=partial)
     stage("report", write_report)(plan, status, queries, home, log, pictures, inspector, rejects, config)
     return status, awaited

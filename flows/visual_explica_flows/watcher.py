@@ -31,7 +31,8 @@ def watch(workspace: Workspace, run: Callable[[], str | None], stop: threading.E
         if activity == seen and not has_rulings and (due is None or time.monotonic() < due):
             continue
         seen, rulings_tried, failure = activity, size, run()
-        due = time.monotonic() + _RETRY_SECONDS if failure else None
-        line = f"The build failed: {failure}" if failure else status_kind.read_or_blank(workspace.status).headline()
+        status = status_kind.read_or_blank(workspace.status)
+        due = time.monotonic() + _RETRY_SECONDS if failure or status.label_studio_problem else None
+        line = f"The build failed: {failure}" if failure else status.headline()
         if line != said and not stop.is_set():
             print(time.strftime("%H:%M"), said := line, flush=True)

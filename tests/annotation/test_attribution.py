@@ -92,3 +92,15 @@ def test_both_annotators_searches_bring_pictures_beside_the_pick(workspace, lead
     shown = {file_sha256(path): path.stem.partition("-")[0] for path in (workspace / "corpus").iterdir()}
     carried, *found, _ = values(lead.task(workspace, CAT))
     assert (carried, [shown[each] for each in found]) == (values(task)[1], ["rocket", "coffee"])
+
+
+def test_a_report_made_with_a_skip_of_an_answered_task_is_logged_once(workspace, lead, team):
+    cli("build", workspace)
+    annotation = team[0].answer(task := lead.task(workspace, CAT), 1)
+    cli("build", workspace)
+    team[0].edit(annotation, task, 1, result=result(task, 1, report=2), was_cancelled=True)
+    for _ in range(2):
+        cli("build", workspace)
+        assert [each["kind"] for each in logged(workspace)] == ["pick", "skip"]
+        assert [each["image_id"] for each in status(workspace)["reported"]] == [values(task)[2]]
+        assert status(workspace)["sentences"]["settled"] == 1

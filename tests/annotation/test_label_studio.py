@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pandas as pd
 import pytest
+from PIL import Image
 
 from tests.support.commands import cli, free_port, settings, status
 from tests.support.label_studio import values
@@ -25,6 +26,8 @@ from tests.support.workspaces import (
     readable_text,
 )
 from visual_explica.annotation.label_studio import connection
+from visual_explica.annotation.label_studio.connection import Connection
+from visual_explica.core.files import file_sha256
 
 FORMAT_1_SCREEN = (FIXTURES / "screen-of-format-1.xml").read_text()
 
@@ -357,3 +360,25 @@ def test_a_project_with_format_1s_screen_gets_the_new_one_and_keeps_its_work(wor
     now = lead.task(workspace, started["data"]["sentence"])
     assert (now["id"], now["data"]["partner"], len(lead.tasks(workspace))) == (started["id"], "<p></p>", 6)
     assert [(each["pick"], each["with_partner"]) for each in logged(workspace)] == [(values(started)[0], None)]
+
+
+def test_every_answer_is_pulled_from_a_server_that_caps_its_pages(workspace, lead, monkeypatch):
+    cli("build", workspace)
+    for task in lead.tasks(workspace):
+        lead.answer(task, "none")
+    get = Connection.get
+    monkeypatch.setattr(Connection, "get", lambda self, path, **query: get(self, path, **query | {"page_size": 4}))
+    cli("build", workspace, "--set", "generation.enabled=false")
+    assert len(logged(workspace)) == 6
+
+
+def test_copies_of_a_banned_picture_leave_a_started_task_too(workspace, lead, team):
+    cli("build", workspace)
+    team[0].draft(started := lead.task(workspace, CAT), 1)
+    shown = values(started)[0]
+    [file] = (each for each in workspace.glob("corpus/*.jpg") if file_sha256(each) == shown)
+    Image.open(file).save(copy := workspace / "copy.jpg", quality=60)
+    cli("supply", workspace, COFFEE, copy, "--license", "CC0")
+    cli("ban", workspace, file_sha256(copy))
+    cli("build", workspace)
+    assert values(lead.task(workspace, CAT)) == values(started)[1:]

@@ -53,6 +53,11 @@ class Answer(Offer):
     def is_unusable(self) -> bool:
         return self.kind in ("skip", "empty", "not_offered")
 
+    @property
+    def has_report(self) -> bool:
+        """It tells the lead of a picture, whether or not it is a vote."""
+        return False
+
 
 OfferT = TypeVar("OfferT", bound=Offer)
 AnswerT = TypeVar("AnswerT", bound=Answer)
@@ -78,12 +83,16 @@ class DecisionLog(Generic[AnswerT, RulingT]):
             if line.strip():
                 self._parse(line, number)
 
+    def is_behind(self) -> bool:
+        """Someone else has added to it since it was read."""
+        return self._path.exists() and self._path.stat().st_size != self.size
+
     def append(self, decisions: Iterable[AnswerT | RulingT]) -> None:
         """The file is replaced by a longer one, so that a crash or a full disk cannot leave half a record."""
         if not (new := list(decisions)):
             return
         with FileLock(self._path.with_name(".lock")):
-            if self._path.exists() and self._path.stat().st_size != self.size:
+            if self.is_behind():
                 self._read()
             if self._fragment:
                 write_atomically(self._path.with_name(f"cut-off-{sha256(self._fragment)[:8]}.txt"), self._fragment)

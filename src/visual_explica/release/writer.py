@@ -25,17 +25,24 @@ from visual_explica.release.versions import FIRST_VERSION, compare, list_release
 StatusT = TypeVar("StatusT", bound=Status)
 
 
-def release_for(status: StatusT, folder: Path, content: Content, read: Callable[[str], bytes]) -> StatusT:
+def release_for(
+    status: StatusT, folder: Path, content: Content, read: Callable[[str], bytes], is_outdated: Callable[[], bool]
+) -> StatusT:
     """Writes the release, if it is new, and returns the status that says so."""
-    version, is_new = write_release(folder, content, read)
+    version, is_new = write_release(folder, content, read, is_outdated)
+    if not version:
+        return status
     about = {"release_is_new": is_new, "release_is_draft": content.is_draft, "release_is_partial": content.is_partial}
     return status.model_copy(update={"release": version} | about)
 
 
-def write_release(folder: Path, content: Content, read: Callable[[str], bytes]) -> tuple[str, bool]:
+def write_release(
+    folder: Path, content: Content, read: Callable[[str], bytes], is_outdated: Callable[[], bool] = lambda: False
+) -> tuple[str | None, bool]:
     """Returns the version, and whether it is new. `read` gives a picture's source.
 
-    Writes nothing if the latest release in `folder` already has this content.
+    Writes nothing if the latest release in `folder` already has this content. There is no version if the content
+    `is_outdated` once it is written, as when the lead has banned a picture meanwhile.
     """
     card = content.card("", content.images, {})
     inputs = digest(content.items, content.images, content.exclusions, card, content.config.model_dump())
@@ -54,6 +61,8 @@ def write_release(folder: Path, content: Content, read: Callable[[str], bytes]) 
             version = compare(content.layout, latest, unfinished.root).next_version(latest.name)
         unfinished.write_documents(version)
         unfinished.write_manifest(version, inputs)
+        if is_outdated():
+            return None, False
         unfinished.root.rename(folder / version)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

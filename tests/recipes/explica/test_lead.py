@@ -1,12 +1,25 @@
 import shlex
+from datetime import UTC, datetime
 
 import pandas as pd
 
 from tests.support.commands import cli, status
 from tests.support.pictures import photo, write_csv
-from tests.support.workspaces import CAT, COFFEE, FLOWER, SENTENCES, log_answers, open_offers, pair_rows
+from tests.support.workspaces import (
+    CAT,
+    COFFEE,
+    FLOWER,
+    SENTENCES,
+    answer,
+    log_answers,
+    open_offers,
+    pair_rows,
+    versions,
+)
 from visual_explica.core.files import file_sha256
 from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
+from visual_explica.release import writer
 
 
 def test_status_gives_the_command_that_settles_a_case(workspace):
@@ -95,3 +108,26 @@ def test_in_a_draft_reopening_brings_another_picture_and_any_id_from_a_search_se
     with Workspace.open(workspace).lock():
         assert "next to no color" in cli("settle", workspace, CAT, "--image", found[:9]).err
     assert pictures() == first | {CAT: found}
+
+
+def test_giving_a_sentence_a_reported_picture_does_not_dismiss_the_report(workspace):
+    offer = open_offers(workspace)[CAT]
+    report = answer(offer, "skip", reported=offer.offered[:1], reported_as="private")
+    cli("settle", workspace, CAT, "--image", offer.offered[0])
+    PickLog(Workspace(workspace).decisions).append([report])  # It was made before, and is pulled after.
+    cli("build", workspace)
+    assert [(case["sentence"], case["reason"]) for case in status(workspace)["needs_lead"]] == [(CAT, "reported")]
+    assert "has been reported" in cli("settle", workspace, COFFEE, "--image", offer.offered[0], expect=2).err
+
+
+def test_a_picture_banned_while_its_release_is_written_is_not_released(workspace, monkeypatch):
+    picks, write_attribution = log_answers(workspace, dict.fromkeys(SENTENCES, 0)), writer.write_attribution
+
+    def ban_meanwhile(images):
+        ban = Ruling(kind="ban", image_id=picks[CAT], at=datetime.now(UTC))
+        PickLog(Workspace(workspace).decisions).append([ban])
+        return write_attribution(images)
+
+    monkeypatch.setattr(writer, "write_attribution", ban_meanwhile)
+    assert "decisions that these counts lack" in cli("build", workspace).out
+    assert versions(workspace) == []

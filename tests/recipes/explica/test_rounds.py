@@ -346,6 +346,26 @@ def test_the_leads_changes_to_a_draft_leave_its_other_pairs_alone(log):
     assert picked_automatically(review, scores) == before | {"A": "q", "C": "s"}
 
 
+def test_a_freed_photo_does_not_oust_a_generated_picture_and_is_not_held_for_its_last_sentence(log):
+    def drafted(kept):
+        plan = Review(log, ["AB", "CD"], mode="auto").bare_plan()
+        photos = {"A": {"a": 0.1}, "B": {"z": 0.9}, "C": {"z": 0.1}, "D": {"d": 0.1}}
+        for source in Supply:
+            for sentence, find in plan.to_find(source).items():
+                scores = photos[sentence] if source is Supply.SEARCH else {f"generated for {sentence}": 0.1}
+                found = (Candidate(*each) for each in scores.items() if each[0] not in find.avoid)
+                plan = plan.updated({sentence: find.found(tuple(found))})
+            plan = pick_by_score(plan, Copies(), reuse=False, kept=kept)
+        return (kept or Draft()).after(plan)
+
+    first = drafted(None)
+    assert first.ready == {"A": "a", "B": "z", "C": "generated for C", "D": "d"}
+    log.append([Ruling(kind="exclude", sentence="A", at=datetime.now(UTC))])
+    assert drafted(first).ready["C"] == "generated for C"
+    log.append([Ruling(kind="reopen", sentence="C", replaced="generated for C", at=datetime.now(UTC))])
+    assert drafted(first).ready == {"A": "a", "C": "z", "D": "d"}
+
+
 def test_a_later_pick_does_not_change_an_offer_that_may_be_on_a_screen(log):
     review = Review(log, ["AB", "CD"])
     review.vote(0, sentence="B")

@@ -64,10 +64,14 @@ class AnswerReader(Generic[OfferT, AnswerT]):
         whose = f"{owner}'s answer for {offer.subject!r}"
 
         if any(each and each.is_vote for each in (first, old)) and answer.is_unusable:
-            return  # Skip on an answered task takes nothing back.
+            # Skip on an answered task takes nothing back, so a report that comes with it is a record of its own.
+            report = answer.model_copy(update={"answer_id": f"{annotation.latest_id}/report"})
+            if report.has_report and not self._agree(report, self._logged.get(report.answer_id)):
+                self.new.append(report)
+            return
         if first and first.is_vote and not is_own and not old and self._agree(answer, first):
             return
-        if annotation.is_edited and annotation.updated_by is None and not (old and self._agree(answer, old)):
+        if annotation.is_edited and annotation.updated_by is None and not self._agree(answer, old):
             kept = "The first answer stands." if first else "It does not count, so have it asked again with `reopen`."
             self.notices.append(f"{whose} was edited, and Label Studio does not say by whom. {kept}")
             return
@@ -91,9 +95,9 @@ class AnswerReader(Generic[OfferT, AnswerT]):
         }
         return self._form.answer.model_validate(offer.model_dump() | self._form.read(offer, annotation) | origin)
 
-    def _agree(self, one: AnswerT, other: AnswerT) -> bool:
+    def _agree(self, one: AnswerT, other: AnswerT | None) -> bool:
         unsaid = {*self._form.offer.model_fields, *Answer.model_fields} - {"kind"}
-        return one.model_dump(exclude=unsaid) == other.model_dump(exclude=unsaid)
+        return other is not None and one.model_dump(exclude=unsaid) == other.model_dump(exclude=unsaid)
 
 
 def withdrawn_answers(

@@ -56,11 +56,13 @@ class Connection:
         return self.request("GET", path, params=query).raise_for_status().json()
 
     def pages(self, path: str, rows: str, total: str, **query: str | int) -> Iterator[Any]:
-        """`rows` and `total` are the keys of the reply that hold them."""
+        """`rows` and `total` are the keys of the reply that hold them. A server may give smaller pages than asked."""
+        received = 0
         for page in count(1):
             reply = self.get(path, page=page, **query)
             yield from reply[rows]
-            if page * int(query["page_size"]) >= reply[total]:
+            received += len(reply[rows])
+            if received >= reply[total] or not reply[rows]:
                 return
 
 

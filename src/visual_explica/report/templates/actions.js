@@ -39,6 +39,7 @@ addEventListener("click", event => {
   if (!button || (button.form && !button.form.checkValidity())) return;
   event.preventDefault();
   if (button.dataset.copy) return copy(JSON.parse(button.dataset.copy));
+  if (event.detail > 1) return; // A double click would confirm a ban unread.
   if (isServed && button.name === "ban" && button.classList.toggle("armed")) {
     button.textContent = "Ban for good?";
     return;

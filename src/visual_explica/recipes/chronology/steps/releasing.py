@@ -166,10 +166,12 @@ def gather_items(
     )
 
 
-def release_items(ready: ReadyItems, folder: Path, store: ImageStore, *, partial: bool) -> ChronologyStatus:
+def release_items(
+    ready: ReadyItems, folder: Path, store: ImageStore, log: CheckLog, *, partial: bool
+) -> ChronologyStatus:
     if not (status := ready.status).items or ((status.pictures.pending or status.out_of_reach) and not partial):
         return status
-    return release_for(status, folder, ready.content(), store.read)
+    return release_for(status, folder, ready.content(), store.read, log.is_behind)
 
 
 def _dated_columns(entry: Entry, sample: Sample) -> Row:

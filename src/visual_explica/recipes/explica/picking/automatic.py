@@ -8,7 +8,7 @@ from dataclasses import replace
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import SIGLIP
 from visual_explica.recipes.explica.picking.draft import Draft
-from visual_explica.recipes.explica.picking.plan import Plan, Settled, Step
+from visual_explica.recipes.explica.picking.plan import Ask, Find, Plan, Settled, Step
 from visual_explica.recipes.explica.settings import ReviewConfig
 
 # Cosines under which a model's best hit is mostly a poor match. They do not transfer between models.
@@ -47,13 +47,21 @@ def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool, kept: D
     asks = plan.to_ask()
     if not asks:
         return plan
-    scores = {(sentence, each.image_id): each.score or 0.0 for sentence, ask in asks.items() for each in ask.candidates}
+    open_asks = ((sentence, ask) for sentence, ask in asks.items() if not (kept and _keeps_generated(ask, kept)))
+    scores = {(sentence, each.image_id): each.score or 0.0 for sentence, ask in open_asks for each in ask.candidates}
     for picked, weight in ((kept.picks, _KEPT_WEIGHT), (kept.ready, _READY_WEIGHT)) if kept else ():
         scores |= {choice: scores[choice] + weight for choice in picked.items() if choice in scores}
-    picks = dict(_assign(plan, scores, copies, reuse))
+    picks = dict(_assign(plan, scores, copies, reuse)) if scores else {}
     steps: dict[str, Step] = {sentence: ask.otherwise for sentence, ask in asks.items() if ask.otherwise}
     steps |= {sentence: Settled(image_id, "model") for sentence, image_id in picks.items()}
     return replace(plan.updated(steps), drafted=[*plan.drafted, *asks.values()])
+
+
+def _keeps_generated(ask: Ask, kept: Draft) -> bool:
+    """Photos are given out first, and one that has come free must not oust a ready pair's generated picture."""
+    sentence, later = ask.offer.sentence, ask.otherwise
+    is_ready = sentence in kept.generated and sentence in kept.ready
+    return is_ready and isinstance(later, Find) and kept.ready[sentence] not in later.avoid
 
 
 def _assign(plan: Plan, scores: Mapping[_Choice, float], copies: Mapping[str, str], reuse: bool) -> list[_Choice]:

@@ -56,6 +56,10 @@ class PickAnswer(Answer, PickOffer):
         """Whoever types a search wants to see more, whatever they had selected."""
         return self.pick if self.pick and not self.better_query else NONE_FITS
 
+    @property
+    def has_report(self) -> bool:
+        return bool(self.reported)
+
 
 class Ruling(BaseModel):
     """A command of the lead's. `ban` and `allow` name no sentence. `round` is the sentence's last round so far.
@@ -88,20 +92,20 @@ class PickLog(DecisionLog[PickAnswer, Ruling]):
         return {ruling.image_id for ruling in rulings if ruling.kind == "ban" and ruling.image_id}
 
     def reports(self) -> dict[str, list[PickAnswer]]:
-        """The pictures that are reported and that the lead has not ruled on, each with the answers that report it.
+        """The pictures that are reported and neither allowed nor banned since, each with the answers that report it.
 
         Editing an answer neither takes its report back nor makes it again.
         """
         first: dict[tuple[str, str], PickAnswer] = {}
-        ruled: dict[str | None, datetime] = {}
+        allowed: dict[str | None, datetime] = {}
         for each in self.decisions:
-            if isinstance(each, Ruling):
-                ruled[each.image_id] = each.at
-            else:
+            if isinstance(each, PickAnswer):
                 first |= {key: each for image_id in each.reported if (key := (image_id, each.answer_id)) not in first}
+            elif each.kind == "allow":
+                allowed[each.image_id] = each.at
         reports, banned = defaultdict(list), self.banned()
         for (image_id, _), answer in first.items():
-            if image_id not in banned and (image_id not in ruled or answer.at > ruled[image_id]):
+            if image_id not in banned and (image_id not in allowed or answer.at > allowed[image_id]):
                 reports[image_id].append(answer)
         return dict(reports)
 

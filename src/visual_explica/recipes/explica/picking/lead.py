@@ -135,6 +135,8 @@ class Lead:
         """The lead outranks annotators, whose sentence returns to them, but not an earlier ruling."""
         if image_id in self.log.banned():
             raise InputError(f"The picture {image_id[:12]} is banned.")
+        if image_id in self.log.reports():
+            raise InputError(f"The picture {image_id[:12]} has been reported. Look at it, and `allow` it first.")
         histories, paired = read_histories(self.log, 1), partners(self._selection.pairs)
         rivals = paired[sentence] if self.config.review.reuse_pictures else paired.keys() - {sentence}
         given = {each: ruling.image_id for each in rivals if (ruling := histories[each].ruling) and ruling.image_id}

@@ -167,10 +167,10 @@ def gather_pairs(
     return ReadyPairs(ready, choices, exclusions, models, status, config, selection.table.is_explica, with_partner)
 
 
-def release_pairs(ready: ReadyPairs, folder: Path, store: ImageStore, *, partial: bool) -> ExplicaStatus:
+def release_pairs(ready: ReadyPairs, folder: Path, store: ImageStore, log: PickLog, *, partial: bool) -> ExplicaStatus:
     if not (status := ready.status).pairs.ready or ((status.pairs.pending or status.out_of_reach) and not partial):
         return status
-    return release_for(status, folder, ready.content(), store.read)
+    return release_for(status, folder, ready.content(), store.read, log.is_behind)
 
 
 def _models(text: TextConfig, encoder: ModelIdentity, ocr: str, pictures: Sequence[Picture]) -> list[ModelCredit]:

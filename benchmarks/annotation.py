@@ -9,6 +9,7 @@ from visual_explica.annotation.label_studio.connection import connect, find_serv
 from visual_explica.annotation.label_studio.forms import Assignment, Extras
 from visual_explica.annotation.label_studio.local_server import run_server
 from visual_explica.annotation.label_studio.project import Project
+from visual_explica.core.cache import Cache
 from visual_explica.core.files import sha256
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.records import Picture
@@ -32,13 +33,13 @@ def main() -> None:
 
         def send() -> None:
             with connect(find_server(workspace)) as connection:
-                Project(connection, workspace, PICK_FORM).send(
+                Project(connection, workspace, PICK_FORM, Cache(None)).send(
                     [Assignment(each, Extras()) for each in offers], log.answers(), 1
                 )
 
         def pull() -> None:
             with connect(find_server(workspace)) as connection:
-                Project(connection, workspace, PICK_FORM).pull(log)
+                Project(connection, workspace, PICK_FORM, Cache(None)).pull(log)
 
         figure(f"Sending {TASKS} tasks, making previews of {len(pictures)} pictures", f"{seconds(send):.1f} s")
         with connect(find_server(workspace)) as connection:

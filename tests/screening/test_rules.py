@@ -81,7 +81,9 @@ def test_an_object_on_a_white_page_is_in_color():
     assert not measure_color(decode(encoded(page))).is_monochrome
 
 
-def test_grouping_finds_exactly_what_comparing_each_with_all_finds():
+@pytest.mark.parametrize("few", [0, 10**9], ids=["looked up", "compared"])
+def test_grouping_finds_exactly_what_comparing_each_with_all_finds(few, monkeypatch):
+    monkeypatch.setattr("visual_explica.screening.duplicates._FEW_COMPARISONS", few)
     rng = np.random.default_rng(0)
     hashes = rng.integers(0, 2**64, (400, 81), np.uint64)
     for number in range(0, 400, 2):

@@ -1,5 +1,6 @@
 """The `visual-explica` command. Each command imports what it needs when it runs, so that the light ones start fast."""
 
+import atexit
 import errno
 import gc
 import io
@@ -63,6 +64,7 @@ class _AboveProgressBars(logging.Handler):
 def main() -> None:
     _use_utf8()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Or Python spends half a second collecting what the system is about to free.
     log = logging.getLogger("visual_explica")
     log.handlers, log.propagate = [_AboveProgressBars()], False
     log.setLevel(logging.INFO)

@@ -71,7 +71,7 @@ class PictureAccess:
         self._cache = cache
         self._failures: dict[Listing, _Failure] = {}
         self._lost: dict[str, tuple[Listing, Reason]] = {}
-        self._kept: set[str] = set()
+        self._kept: dict[str, Picture] = {}
         self.newly_unreachable: set[str] = set()
 
     def fetch(self, listings: Sequence[Listing]) -> list[str]:
@@ -196,6 +196,8 @@ class PictureAccess:
 
     def provenance(self, image_id: str) -> Picture:
         """With any corrections that the corpora have had since it was stored, and the credits in its own file."""
+        if image_id in self._kept:
+            return self._kept[image_id]
         stored = self._store.picture(image_id) if image_id in self._store else None
         if stored and stored.origin == "generated":
             return stored
@@ -215,8 +217,8 @@ class PictureAccess:
         """Copies those that can be had into the store, and brings their records up to date."""
         for image_id in (each for each in image_ids if each not in self._kept):
             if image_id in self._store:
-                self._store.describe(self.provenance(image_id))
-                self._kept.add(image_id)
+                self._store.describe(picture := self.provenance(image_id))
+                self._kept[image_id] = picture
             else:
                 with suppress(UnusableImageError):
                     data = self.read(image_id)

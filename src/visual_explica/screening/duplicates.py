@@ -19,6 +19,8 @@ _MAX_DIFFERING_BITS = 8
 _MAX_COLOR_DIFFERENCE = 24
 # Among thousands of coins, a closer look at every two with like hashes would take days.
 _MAX_SUSPECTS = 8
+# Up to here, comparing every hash with every other is quicker than building the tables to look them up in.
+_FEW_COMPARISONS = 100_000_000
 
 _Hashes = npt.NDArray[np.uint64]
 _Positions = npt.NDArray[np.intp]
@@ -108,6 +110,11 @@ def _near_hashes(wanted: _Hashes, stored: _Hashes) -> Iterator[tuple[_Positions,
 
     Two such hashes differ by at most two bits in one of their thirds, so each third is looked up so changed.
     """
+    if len(wanted) * len(stored) <= _FEW_COMPARISONS:
+        for place, each in enumerate(wanted):
+            others = np.flatnonzero(np.bitwise_count(each ^ stored) <= _MAX_DIFFERING_BITS)
+            yield np.full(len(others), place), others
+        return
     for first in range(3):
         # Neighbouring bits go together in photos, so a third takes every third bit.
         bits = range(first, 64, 3)

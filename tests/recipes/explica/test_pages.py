@@ -34,7 +34,8 @@ def test_the_report_says_what_would_help_and_its_filters_survive_back(workspace,
     expect(page.locator(".causes").first).to_contain_text("generating pictures is turned off (generation_disabled)")
     expect(page.locator("#changes")).to_contain_text(f"Pair 1: ready. A: {picks[CAT][:12]}")
     expect(page.locator("article.ready")).to_contain_text(re.compile("picked by annotator-1.*Maker of coffee", re.S))
-    page.locator("article.pending summary").first.click()
+    for summary in page.locator("article.pending summary").all():
+        summary.click()
     expect(page.locator("article.pending .rejected").first).to_contain_text(re.compile(r"too_small\); \d+ by \d+ px"))
     assert_readable(page, tmp_path / "report")
 

@@ -79,8 +79,12 @@ def find_server(workspace: Workspace) -> Server | None:
 
 @contextmanager
 def connect(server: Server) -> Iterator[Connection]:
+    # The workspace's own server is plain HTTP on loopback. It needs no proxy, and no certificates, which load slowly.
+    is_remote = not server.is_local
     try:
-        with httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=not server.is_local) as http:
+        with httpx.Client(
+            timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=is_remote, verify=is_remote
+        ) as http:
             yield Connection(server, http)
     except httpx.HTTPStatusError as error:
         raise _explain(server, error.response.status_code, error.response.text) from error

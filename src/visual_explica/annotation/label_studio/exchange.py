@@ -1,13 +1,17 @@
 """What a build does with Label Studio: it pulls the answers at its start, and sends the open offers at its end."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
 from visual_explica.annotation.label_studio.connection import connect, find_server
 from visual_explica.annotation.label_studio.forms import Form, StudioTask
 from visual_explica.annotation.label_studio.project import Project
+from visual_explica.annotation.label_studio.project_settings import find_project
+from visual_explica.annotation.label_studio.task_list import latest_activity
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
+from visual_explica.core.cache import Cache
 from visual_explica.core.workspace import Workspace
 
 
@@ -27,8 +31,8 @@ def pull_answers(
 ) -> StudioState:
     if is_automatic or (server := find_server(workspace)) is None:
         return StudioState()
-    with connect(server) as connection:
-        project = Project(connection, workspace, form)
+    with connect(server) as connection, closing(Cache(workspace.cache)) as cache:
+        project = Project(connection, workspace, form, cache)
         pulled = project.pull(log)
         return StudioState(project.url, pulled.drafts, pulled.notices, pulled=lambda: pulled.tasks)
 
@@ -42,8 +46,8 @@ def send_offers(
     """Sends nothing after a failed pull, since the offers may then be behind the server."""
     if studio.problem or (server := find_server(workspace)) is None:
         return studio
-    with connect(server) as connection:
-        send(project := Project(connection, workspace, form, studio.pulled()))
+    with connect(server) as connection, closing(Cache(workspace.cache)) as cache:
+        send(project := Project(connection, workspace, form, cache, studio.pulled()))
         return replace(studio, url=project.url)
 
 
@@ -52,4 +56,5 @@ def answer_activity(workspace: Workspace, form: Form[Any, Any]) -> object:
     if (server := find_server(workspace)) is None:
         return None
     with connect(server) as connection:
-        return Project(connection, workspace, form).activity()
+        project_id = find_project(connection, workspace, form.role)
+        return project_id and latest_activity(connection, project_id)

@@ -1,6 +1,5 @@
 """A workspace's project in Label Studio: pulls its answers, and brings its tasks in line with the open offers."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, cast
 from visual_explica.annotation.label_studio.answers import AnswerReader, withdrawn_answers
 from visual_explica.annotation.label_studio.comparison import compare
 from visual_explica.annotation.label_studio.connection import Connection
-from visual_explica.annotation.label_studio.forms import Annotation, Assignment, Extras, Form, StudioTask
+from visual_explica.annotation.label_studio.forms import Assignment, Extras, Form, StudioTask
 from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, Hosting, LocalFiles, Uploads
 from visual_explica.annotation.label_studio.project_settings import (
     create_project,
@@ -18,14 +17,14 @@ from visual_explica.annotation.label_studio.project_settings import (
     list_readably,
     update_project,
 )
+from visual_explica.annotation.label_studio.task_list import list_tasks, task_filter
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
+from visual_explica.core.cache import Cache
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.store import ImageStore
 
 if TYPE_CHECKING:
     from label_studio_sdk import LabelStudio
-
-_PAGE_SIZE = 1000
 
 
 @dataclass(frozen=True)
@@ -38,18 +37,20 @@ class Pulled:
 
 
 class Project(Generic[OfferT, AnswerT]):
-    """Nothing about the server is remembered. Each call looks at what is there, so any call can safely be repeated."""
+    """Each call looks at what the server has, so any call can safely be repeated."""
 
     def __init__(
         self,
         connection: Connection,
         workspace: Workspace,
         form: Form[OfferT, AnswerT],
+        cache: Cache,
         listed: Sequence[StudioTask] = (),
     ) -> None:
         """`listed` are the tasks as this run has pulled them."""
         self._listed = listed
         self._form = form
+        self._cache = cache
         self._connection = connection
         self._workspace = workspace
         self._store = ImageStore(workspace.images)
@@ -69,15 +70,6 @@ class Project(Generic[OfferT, AnswerT]):
 
     def _count_drafts(self, task: StudioTask) -> int:
         return len(self._connection.get(f"/api/tasks/{task.id}/drafts"))
-
-    def activity(self) -> object:
-        """Changes when an answer is given, edited or deleted, and is cheap to ask for. None if there is no answer."""
-        if self._id is None:
-            return None
-        answered = [_filter(name, "greater", 0) for name in ("total_annotations", "cancelled_annotations")]
-        query = json.dumps({"filters": {"conjunction": "or", "items": answered}, "ordering": ["-tasks:updated_at"]})
-        reply = self._connection.get("/api/tasks/", project=self._id, query=query, include="updated_at", page_size=1)
-        return reply if reply["total"] else None
 
     def send(
         self,
@@ -102,7 +94,7 @@ class Project(Generic[OfferT, AnswerT]):
             LocalFiles(self._connection, self._store, project_id).cover_previews()
         wanted = {each.offer.subject: each for each in assignments}
         ours = self._offers(self._listed)
-        # Listing takes seconds, so it is repeated only if something is to be deleted or made.
+        # The listing is repeated only if something is to be deleted or made.
         if (found := compare(ours, wanted, spare, logged)).obsolete or found.missing or found.unusable:
             found = compare(ours := self._offers(self._tasks()), wanted, spare, logged)
         self._delete_unanswered(project_id, sorted(found.obsolete))
@@ -167,17 +159,7 @@ class Project(Generic[OfferT, AnswerT]):
             self._api.tasks.update(str(task_id), data=data)
 
     def _tasks(self) -> list[StudioTask]:
-        if self._id is None:
-            return []
-        fields = {
-            "fields": "all",
-            "include": ",".join(StudioTask.model_fields | Annotation.model_fields),
-            "resolve_uri": "0",
-        }
-        listed = self._connection.pages(
-            "/api/tasks/", "tasks", "total", project=self._id, page_size=_PAGE_SIZE, **fields
-        )
-        return list(map(StudioTask.model_validate, listed))
+        return [] if self._id is None else list_tasks(self._connection, self._id, self._cache)
 
     def _offers(self, tasks: Sequence[StudioTask]) -> list[tuple[StudioTask, OfferT]]:
         return [(task, offer) for task in tasks if (offer := self._form.offer_in(task))]
@@ -186,7 +168,10 @@ class Project(Generic[OfferT, AnswerT]):
         """The server applies the filter itself, which spares a task started or answered since it was listed."""
         if task_ids:
             self._host.reserve_task_ids()
-            unanswered, unstarted = _filter("total_annotations", "equal", 0), _filter("draft_exists", "equal", False)
+            unanswered, unstarted = (
+                task_filter("total_annotations", "equal", 0),
+                task_filter("draft_exists", "equal", False),
+            )
             body = {
                 "selectedItems": {"all": False, "included": task_ids},
                 "filters": {"conjunction": "and", "items": [unanswered, unstarted]},
@@ -215,8 +200,3 @@ class Project(Generic[OfferT, AnswerT]):
         uploads = find_project(connection, workspace, "Pictures")
         uploads = uploads or create_project(connection, workspace, "Pictures", label_config=UPLOADS_CONFIG)
         return Uploads(connection, self._store, uploads)
-
-
-def _filter(column: str, operator: str, value: int) -> dict[str, object]:
-    kind = "Boolean" if isinstance(value, bool) else "Number"
-    return {"filter": f"filter:tasks:{column}", "operator": operator, "type": kind, "value": value}

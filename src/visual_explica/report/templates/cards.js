@@ -45,6 +45,12 @@ for (const image of document.querySelectorAll("img[data-like]")) {
   image.src = document.getElementById(image.dataset.like).src;
 }
 
+// What is folded away becomes part of the page only when it is opened.
+addEventListener("toggle", ({ target }) => {
+  const folded = target.querySelector(":scope > template");
+  folded?.replaceWith(folded.content);
+}, true);
+
 const dialog = document.querySelector("dialog");
 dialog.addEventListener("click", () => dialog.close());
 addEventListener("click", ({ target }) => {

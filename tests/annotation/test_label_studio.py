@@ -310,7 +310,9 @@ def test_a_banned_picture_leaves_every_task_and_the_server_and_the_others_keep_t
     team[0].draft(started, 1)
     option, *others = started["data"]["options"]
     cli("ban", workspace, option["value"][:10])
+    on_screens = [task["id"] for task in lead.tasks(workspace)]
     cli("build", workspace)
+    assert [task["id"] for task in lead.tasks(workspace)] == on_screens
     assert not any(option["value"] in values(task) for task in lead.tasks(workspace))
     assert (lead.task(workspace, CAT)["id"], lead.task(workspace, CAT)["data"]["options"]) == (started["id"], others)
     assert not lead.http.get(option["html"].split('"')[1]).is_success

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from visual_explica.core.status import counted
 from visual_explica.core.templates import templates, web_link
 from visual_explica.pictures.records import Picture
 from visual_explica.release.tables import Row
@@ -35,6 +36,12 @@ def image_rows(choices: Iterable[Choice]) -> list[Row]:
 
 def write_attribution(images: Sequence[Row]) -> str:
     return templates("visual_explica.release").get_template("ATTRIBUTION.md").render(images=images)
+
+
+def uncredited_notice(images: Sequence[Row]) -> Iterator[str]:
+    if count := sum(str(row["license"]).startswith("by") and not row["author"] for row in images):
+        lack = counted(count, "released picture", "has", "have")
+        yield f"{lack} a license that asks for credit, and no author. Fill in the corpus's author column."
 
 
 def _image_row(choices: Sequence[Choice]) -> Row:

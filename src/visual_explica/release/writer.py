@@ -14,7 +14,7 @@ from visual_explica.core.files import digest, file_sha256, write_atomically
 from visual_explica.core.progress import track
 from visual_explica.core.status import Status
 from visual_explica.release.content import Content
-from visual_explica.release.credits import write_attribution
+from visual_explica.release.credits import uncredited_notice, write_attribution
 from visual_explica.release.croissant import write_croissant
 from visual_explica.release.data_files import write_data_files
 from visual_explica.release.files import MANIFEST, Manifest, arrow_schema, images_schema, read_manifest
@@ -33,7 +33,8 @@ def release_for(
     if not version:
         return status
     about = {"release_is_new": is_new, "release_is_draft": content.is_draft, "release_is_partial": content.is_partial}
-    return status.model_copy(update={"release": version} | about)
+    notices = [*status.notices, *uncredited_notice(content.images)]
+    return status.model_copy(update={"release": version, "notices": notices} | about)
 
 
 def write_release(

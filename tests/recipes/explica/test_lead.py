@@ -131,3 +131,16 @@ def test_a_picture_banned_while_its_release_is_written_is_not_released(workspace
     monkeypatch.setattr(writer, "write_attribution", ban_meanwhile)
     assert "decisions that these counts lack" in cli("build", workspace).out
     assert versions(workspace) == []
+
+
+def test_settling_with_another_sentences_pick_says_who_loses_it(workspace):
+    picks = log_answers(workspace, {CAT: 0, COFFEE: 0})
+    assert cli("settle", workspace, CAT, "--image", picks[CAT]).err.count("had this picture") == 0
+    assert f"{COFFEE!r} had this picture" in cli("settle", workspace, FLOWER, "--image", picks[COFFEE]).err
+
+
+def test_a_release_whose_credits_lack_authors_says_so(released):
+    table = pd.read_csv(released / "corpus/metadata.csv")
+    assert "no author" not in cli("build", released).out
+    table.assign(license="CC BY 4.0", author="").to_csv(released / "corpus/metadata.csv", index=False)
+    assert "6 released pictures have a license that asks for credit, and no author" in cli("build", released).out

@@ -11,7 +11,7 @@ from tests.support.label_studio import values
 from tests.support.models import tiny_generation
 from tests.support.pages import assert_readable, opened
 from tests.support.pictures import photo
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, ROCKET, log_answers
+from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, ROCKET, SENTENCES, log_answers
 
 
 def run_copied(page, button):
@@ -119,3 +119,13 @@ def test_a_copied_gallery_shows_each_items_id_and_grays_the_right_picture(releas
     assert_readable(page, tmp_path / "gallery")
     page.fill("[name=words]", "DAHLIA")
     expect(page.locator("article:visible")).to_contain_text([FLOWER])
+
+
+def test_a_sentence_that_everyone_skipped_is_the_leads_and_shows_its_pictures(workspace, browser):
+    log_answers(workspace, dict.fromkeys(SENTENCES, 0) | {CAT: "skip"})
+    assert "for annotators" not in cli("build", workspace).out
+    page = opened(browser, workspace / "report.html")
+    expect(page.locator(".causes")).to_contain_text(["1 pair:annotators skipped it (skipped)", "Decide the cases"])
+    run_copied(page, page.locator("#cases").get_by_text("Use", exact=True).first)
+    cli("build", workspace)
+    assert status(workspace)["release"] == "1.0.0"

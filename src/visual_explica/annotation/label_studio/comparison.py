@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from visual_explica.annotation.label_studio.forms import Assignment, StudioTask
-from visual_explica.annotation.log import Answer, OfferT
+from visual_explica.annotation.log import Answer, Offer, OfferT
 from visual_explica.core.files import digest
 
 
@@ -25,12 +25,13 @@ def compare(
     wanted: Mapping[str, Assignment[OfferT]],
     spare: Collection[str],
     logged: Mapping[str, Answer],
+    withheld: Collection[str],
 ) -> Comparison[OfferT]:
-    """Each subject keeps the task of its round that someone has started on, or else its exact match."""
+    """Each subject keeps the task of its round that someone has started on, or else one that matches."""
     fitting = defaultdict(list)
     for task, offer in ours:
         due = wanted.get(offer.subject)
-        if due and offer.round == due.offer.round and (task.is_touched or offer == due.offer):
+        if due and offer.round == due.offer.round and (task.is_touched or _matches(offer, due.offer, withheld)):
             fitting[offer.subject].append(task)
     chosen = {subject: min(found, key=lambda t: (not t.is_touched, t.id)) for subject, found in fitting.items()}
     kept = {task.id: wanted[subject] for subject, task in chosen.items()}
@@ -45,6 +46,13 @@ def compare(
         {task.id for task in others if not _holds_work(task, logged)},
         [each.id for each, answer in answers if answer and answer.is_unusable and answer.at == each.updated_at],
     )
+
+
+def _matches(offer: Offer, due: Offer, withheld: Collection[str]) -> bool:
+    """A task may be on someone's screen, so it is not replaced just to fill the place of a withheld picture."""
+    shown = {each for each in offer.offered if each not in withheld}
+    is_thinned = 0 < len(shown) < len(offer.offered) and shown <= set(due.offered)
+    return (offer.model_copy(update={"offered": due.offered}) if is_thinned else offer) == due
 
 
 def _holds_work(task: StudioTask, logged: Mapping[str, Answer]) -> bool:

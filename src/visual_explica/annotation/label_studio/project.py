@@ -95,8 +95,8 @@ class Project(Generic[OfferT, AnswerT]):
         wanted = {each.offer.subject: each for each in assignments}
         ours = self._offers(self._listed)
         # The listing is repeated only if something is to be deleted or made.
-        if (found := compare(ours, wanted, spare, logged)).obsolete or found.missing or found.unusable:
-            found = compare(ours := self._offers(self._tasks()), wanted, spare, logged)
+        if (found := compare(ours, wanted, spare, logged, withheld)).obsolete or found.missing or found.unusable:
+            found = compare(ours := self._offers(self._tasks()), wanted, spare, logged, withheld)
         self._delete_unanswered(project_id, sorted(found.obsolete))
         for annotation_id in found.unusable:
             self._api.annotations.delete(annotation_id)

@@ -86,6 +86,12 @@ class ExplicaStatus(Status):
     def waiting(self) -> int:
         return self.sentences.waiting
 
+    def headline(self) -> str:
+        cases = len(self.needs_lead) + len(self.skipped_by_all) + len(self.reported)
+        return super().headline() + (
+            f" In the report, {counted(cases, 'case', 'is', 'are')} yours to decide." if cases else ""
+        )
+
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
         yield from (*self._waiting(workspace), *self._needs_gpu(workspace), *self._reported(workspace))
         if cases := self.needs_lead:
@@ -105,7 +111,7 @@ class ExplicaStatus(Status):
             yield f"{typed('build', workspace)} --partial"
 
     def _waiting(self, workspace: Workspace) -> Iterator[str]:
-        yield from self._for_annotators(workspace, self.waiting, "sentence")
+        yield from self._for_annotators(workspace, self.waiting - len(self.skipped_by_all), "sentence")
         if self.waiting and (count := self.screening.short_lists):
             yield f"{counted(count, 'sentence', 'has', 'have')} a short list: too few passed screening."
 

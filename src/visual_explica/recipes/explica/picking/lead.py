@@ -2,7 +2,7 @@
 
 import difflib
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -145,6 +145,15 @@ class Lead:
             if copies[held] == copies[image_id]:
                 raise InputError(f"You gave that picture, or a copy of it, to {other!r}. Reopen that one first.")
         self._append("settle", sentence, image_id)
+        self._warn_of_takings(image_id, rivals)
+
+    def _warn_of_takings(self, image_id: str, rivals: Collection[str]) -> None:
+        claims = list_claims(read_histories(self.log, self.config.review.annotators))
+        drafted = self.draft.picks.items() if self.config.review.is_automatic else ()
+        picks = dict(drafted) | {claim.sentence: claim.image_id for claim in claims}
+        copies = self.inspector.copies([image_id, *picks.values()])
+        for other in (each for each in picks if each in rivals and copies[picks[each]] == copies[image_id]):
+            log.warning("%r had this picture, and needs another now. Giving this sentence another undoes that.", other)
 
     def _append(self, kind: str, sentence: str | None = None, image_id: str | None = None) -> None:
         last_round = read_histories(self.log, 1)[sentence].last_round if sentence else 0

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.report.pages import Remedy, more_corpora
 
@@ -41,7 +41,7 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
         Remedy(causes["waiting"], "Wait for the annotators, or invite more.")
         if has_project
         else Remedy(causes["waiting"], "Send the tasks to annotators.", "serve", ("--label-studio",)),
-        Remedy(causes["needs_lead"], "Decide the cases below."),
+        Remedy(causes["needs_lead"] + causes[Referral.SKIPPED], "Decide the cases below."),
         Remedy(causes["blocked"], "Build again once the drive or the hosts are back.", "build"),
         Remedy(causes[Exclusion.EXCLUDED_BY_LEAD], "Reopen what you have excluded.", "reopen", ("SENTENCE",)),
     ]

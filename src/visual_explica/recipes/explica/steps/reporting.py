@@ -12,7 +12,7 @@ from visual_explica.recipes.explica.pairs import Connective, Pair, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Excluded, NeedsLead, Plan, Settled, Step
-from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion
+from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.report.remedies import list_remedies
 from visual_explica.recipes.explica.report.views import PairView, SentenceView, list_rounds
@@ -26,7 +26,7 @@ from visual_explica.screening.inspector import Inspector
 
 _STATES = ("ready", "pending", "excluded")
 # A pending pair is put down to the first of these that a sentence of it is in.
-_WAITS = ("needs_lead", "blocked", "needs_gpu", "waiting")
+_WAITS = ("needs_lead", Referral.SKIPPED, "blocked", "needs_gpu", "waiting")
 
 
 def write_report(
@@ -42,6 +42,7 @@ def write_report(
 ) -> None:
     """Saves the status too."""
     states, names, waiting = sentence_states(plan), pseudonyms(log.decisions), plan.to_ask()
+    states |= {case.sentence: case.reason for case in status.skipped_by_all}
     histories, drafted = read_histories(log, config.review.annotators), defaultdict(list)
     for ask in plan.drafted:
         drafted[ask.offer.sentence].append(ask)
@@ -71,6 +72,7 @@ def write_report(
         changes=record_changes(workspace.changes, {f"Pair {view.pair.pair_id}": view.standing for view in pairs}),
         previews=Previews(workspace, log.banned(), reports := log.reports()),
         reports=reports,
+        waiting=waiting,
         names=names,
         meanings=MEANINGS,
         connectives=list(Connective),
@@ -86,6 +88,6 @@ def _caption(step: Step, state: str, names: Mapping[str, str]) -> str:
             return "not needed, since its pairs are excluded"
         case Excluded() | NeedsLead():
             return explain(step.reason, MEANINGS)
-        case Ask():
+        case Ask() if state == "waiting":
             return f"waiting in round {step.offer.round}"
     return explain(state, MEANINGS)

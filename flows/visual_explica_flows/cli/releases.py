@@ -41,12 +41,15 @@ def diff(
     layout = recipe_of(new).layout
     found, describe = compare(layout, old, new), layout.describe
     files = sorted({name for name, _ in before.files.items() ^ after.files.items()})
+    # An item may have a row for each condition, and is named once.
+    added, removed = ({row["item_id"]: describe(row) for row in rows} for rows in (found.added, found.removed))
+    changed = {row["item_id"]: f"{describe(row)} ({', '.join(columns)})" for row, columns in found.changed}
     print_lines(
-        f"{before.version} to {after.version}. Items: {len(found.added)} added, {len(found.removed)} removed, "
-        f"{len(found.changed)} changed. Credits: {len(found.credits)} changed. Files: {len(files)} differ.",
-        *(f"added    {describe(row)}" for row in found.added),
-        *(f"removed  {describe(row)}" for row in found.removed),
-        *(f"changed  {describe(row)} ({', '.join(columns)})" for row, columns in found.changed),
+        f"{before.version} to {after.version}. Items: {len(added)} added, {len(removed)} removed, "
+        f"{len(changed)} changed. Credits: {len(found.credits)} changed. Files: {len(files)} differ.",
+        *(f"added    {line}" for line in added.values()),
+        *(f"removed  {line}" for line in removed.values()),
+        *(f"changed  {line}" for line in changed.values()),
         *(f"credit   {image_id} ({', '.join(columns)})" for image_id, columns in found.credits.items()),
         *(f"file     {name}" for name in files),
     )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from visual_explica.core.errors import InputError, ServiceError
+from visual_explica.core.status import typed
 from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.recipes.registry import recipe_named
 from visual_explica_flows.cli.options import WorkspaceArgument
@@ -43,7 +44,12 @@ def serve(
     from visual_explica_flows.report_server import report_server
 
     opened = Workspace.open(workspace)
-    opened.config(recipe_named(opened.recipe).config)
+    settings = opened.config(recipe_named(opened.recipe).config).model_dump(mode="json")
+    is_draft = label_studio and settings["review"]["mode"] == "auto"
+    to_people = (
+        "This is a draft, so annotators get no tasks. To send them:",
+        f"{typed('build', opened)} --review label-studio",
+    )
     if label_studio and os.environ.get("LABEL_STUDIO_URL"):
         raise InputError("LABEL_STUDIO_URL names a server. Unset it, or leave --label-studio out to use that one.")
     end_children_with_this_process()
@@ -58,6 +64,7 @@ def serve(
 
         print(
             *(_studio_links(studio) if studio else ()),
+            *(to_people if is_draft else ()),
             f"Your report is at {report}",
             "    Its buttons work for anyone who has this link, so keep it to yourself.",
             f"Prefect is at {url.removesuffix('/api')}. To start a build by hand:",

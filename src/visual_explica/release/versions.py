@@ -62,7 +62,7 @@ def _items(layout: Layout, release: Path, images: Mapping[str, Row]) -> dict[str
         return found
 
     return {
-        row["key"]: row | hashes(table, row) | {"split": table.split}
+        row["key"]: row | hashes(table, row) | {"config": table.name, "split": table.split}
         for table in layout.item_tables
         for row in read_labels(release, table)
     }

@@ -37,7 +37,10 @@ def test_added_pictures_only_add_items_and_a_missing_drive_removes_none(dated, t
     cli("build", dated)
     shutil.copy(tmp_path / "all.csv", metadata)
     cli("build", dated)
-    assert "0 removed, 0 changed" in cli("diff", dated / "releases/1.0.0", dated / "releases/1.1.0").out
+    headline, *lines = cli("diff", dated / "releases/1.0.0", dated / "releases/1.1.0").out.splitlines()
+    added = [line for line in lines if line.startswith("added")]
+    assert f"Items: {len({line.split()[1] for line in added})} added, 0 removed, 0 changed" in headline
+    assert any("(earlier, " in line for line in added)
     (dated / "sample/pictures/town-0.jpg").unlink()
     assert "Some were in" in cli("build", dated).out
     assert versions(dated) == ["1.0.0", "1.1.0"]
@@ -47,7 +50,7 @@ def test_the_lead_dates_excludes_bans_and_reopens_pictures(dated):
     ids = [file_sha256(dated / f"sample/pictures/town-{number}.jpg") for number in range(3)]
     edit_metadata(dated, lambda rows: rows.assign(year_from={"town-0.jpg": "1990"}, year_to={"town-0.jpg": "1995"}))
     assert f"{ids[0][:12]} --date=DATE" in cli("build", dated).out
-    assert "not understood" in cli("settle", dated, ids[0][:12], "--date", "soon", expect=2).err
+    assert "'soon' is refused" in cli("settle", dated, ids[0][:12], "--date", "soon", expect=2).err
     cli("settle", dated, ids[0][:12], "--date", "1711")
     cli("settle", dated, ids[1][:12], "--exclude")
     assert "releases/1.0.0" in cli("ban", dated, ids[2][:12]).out

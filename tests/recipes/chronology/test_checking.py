@@ -56,7 +56,8 @@ def checks(tmp_path):
     ("annotators", "said", "state", "outcome"),
     [
         (1, ["keep"], "kept", "1930 to 1939"),
-        (1, ["keep 1936"], "kept", "1936"),
+        (1, ["keep 1936"], "waiting", "1930 to 1939"),
+        (1, ["keep 1930-39"], "kept", "1930 to 1939"),
         (1, ["wrong_date 1952"], "kept", "1952"),
         (1, ["unfit 1952"], "excluded", "unfit"),
         (1, ["correct whenever"], "waiting", "1930 to 1939"),
@@ -97,7 +98,7 @@ def test_an_annotator_keeps_rejects_and_corrects_by_keyboard(studio, lead, dated
     edit_metadata(dated, lambda rows: rows.iloc[[0, 1, 4]].assign(title=markup, source_url="https://x.example/?a=<b>"))
     assert "3 pictures wait for annotators" in cli("build", dated, "--review", "label-studio").out
     page, seen = open_queue(browser, studio, dated), []
-    for number, key in enumerate("kd1"):
+    for number, key in enumerate("kdv"):
         heading = page.locator(".check .date .lsf-htx-richtext")
         expect(heading).to_have_text(
             re.compile("|".join(each for each in ("1710", "1725", "1770") if each not in seen))
@@ -114,6 +115,8 @@ def test_an_annotator_keeps_rejects_and_corrects_by_keyboard(studio, lead, dated
         expect(page.locator(".verdict .ant-radio-wrapper-checked")).to_have_count(1)
         page.screenshot(path=tmp_path / f"task-{number}.png")
         if key == "d":
+            page.keyboard.type("1234")  # Before Tab, as people do.
+            expect(page.locator("input[name=correct]")).to_be_checked()
             page.keyboard.press("Tab")
             expect(page.locator(".typing input")).to_be_focused()
             page.keyboard.type("1840s")

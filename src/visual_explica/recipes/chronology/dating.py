@@ -93,7 +93,7 @@ def _with_years(shown: str, text: str, first: str, last: str) -> Dating:
         # One end alone adds nothing to a text that is understood, but must still agree with it.
         span = read_years(first or last, last or first) if written else read_years(first, last)
     except DateError as error:
-        raise DateError(f"its years, {first or '?'} to {last or '?'}, are no range: {error}") from None
+        raise DateError(f"its years, {first or '?'} to {last or '?'}, are refused as a range: {error}") from None
     if span.last > datetime.now(UTC).year:
         raise DateError(f"its years, {span}, end in the future")
     if bounds and bounds.contradicts(span):

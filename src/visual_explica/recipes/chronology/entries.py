@@ -42,6 +42,7 @@ class Entry:
     objects: tuple[str, ...] = ()
     fault: Reason | Omission | None = None
     evidence: str = ""
+    file_name: str = ""
 
 
 def list_entries(
@@ -68,6 +69,7 @@ def list_entries(
             page or listing.source_url or "",
             tuple(objects),
             pictures.lack(image_id) if listing in fetched else Omission.NO_DATE,
+            file_name=PurePath(listing.location).name,
         )
     return [entries[image_id] for image_id in sorted(entries)]
 

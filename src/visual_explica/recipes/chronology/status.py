@@ -63,6 +63,10 @@ class ChronologyStatus(Status):
     def waiting(self) -> int:
         return self.pictures.waiting
 
+    def missing_tasks(self) -> list[str]:
+        split = " in the test split" if self.train_items else ""
+        return [f"There is no {task} task{split}: {advice}" for task, advice in self.left_out.items()]
+
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
         yield from self._for_annotators(workspace, self.waiting, "picture")
         if cases := self.needs_lead:
@@ -73,7 +77,7 @@ class ChronologyStatus(Status):
             yield f"{counted(len(cases), 'picture', 'is', 'are')} left out until a person gives a date:"
             yield from _commands(cases, workspace, max_cases)
         if self.release or not self.pictures.pending:
-            yield from (f"There is no {task} task: {advice}" for task, advice in self.left_out.items())
+            yield from self.missing_tasks()
         if self.release:
             return
         if self.pictures.pending and self.items:

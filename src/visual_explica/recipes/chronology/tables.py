@@ -152,7 +152,7 @@ def _dated(image: Row) -> Dated:
 
 
 def _describe(row: Row) -> str:
-    about = ", ".join(str(row[name]) for name in ("category", "condition", "event") if row.get(name))
+    about = ", ".join(str(row[name]) for name in ("config", "category", "event") if row.get(name))
     return f"{row['item_id']} ({about}): {row['answer']}"
 
 

@@ -30,7 +30,7 @@ class CheckOffer(Offer):
 
 
 class CheckAnswer(Answer, CheckOffer):
-    """`typed` is a date as the annotator wrote it, and `corrected` its years. `undated` means that it needs one."""
+    """`typed` is a date as the annotator wrote it, and `corrected` its years. `undated` gives no clear date."""
 
     kind: Literal["keep", "reject", "correct", "undated", "skip", "empty", "not_offered", "withdrawn"]
     reason: Omission | None = None

@@ -28,7 +28,7 @@ def _show(assignment: Assignment[CheckOffer], urls: Mapping[str, str]) -> dict[s
 
 
 def _read(offer: CheckOffer, annotation: Annotation) -> dict[str, Any]:
-    """A typed date counts even if Keep is selected."""
+    """Keep beside another typed date could mean either, so it is no vote."""
     choices = annotation.values("verdict", "choices")
     typed = " ".join(" ".join(annotation.values("corrected", "text")).split()) or None
     if annotation.was_cancelled:
@@ -43,6 +43,8 @@ def _read(offer: CheckOffer, annotation: Annotation) -> dict[str, Any]:
         span = read_date(typed)
     except DateError:
         return {"kind": "undated", "typed": typed}
+    if choices == ["keep"] and offer.years not in (None, (span.first, span.last)):
+        return {"kind": "undated", "typed": typed, "corrected": (span.first, span.last)}
     return {"kind": "correct", "typed": typed, "corrected": (span.first, span.last)}
 
 

@@ -28,7 +28,7 @@ class CheckLead:
         try:
             span = read_date(date)
         except DateError as error:
-            raise InputError(f"The date {date!r} is not understood: {error}. Give one such as 1850-1875.") from None
+            raise InputError(f"The date {date!r} is refused: {error}. Give one such as 1850-1875.") from None
         self._append("settle", self._find(image), date=as_shown(date), years=(span.first, span.last))
 
     def rule(self, kind: Literal["exclude", "reopen"], image: str) -> None:

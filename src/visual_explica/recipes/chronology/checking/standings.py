@@ -101,7 +101,13 @@ def _by_votes(entry: Entry, number: int, answers: Sequence[CheckAnswer], config:
             else Standing(entry, State.KEPT)
         )
     if this.skips >= config.max_skips:
-        return Standing(entry, State.NEEDS_LEAD, offer=offer, votes=this.votes, note="it was skipped again and again")
+        return Standing(
+            entry,
+            State.NEEDS_LEAD,
+            offer=offer,
+            votes=this.votes,
+            note="it got only skips, or answers without a clear date",
+        )
     return Standing(entry, State.WAITING, offer=offer, votes=this.votes, note=_why_back(this.answers, number))
 
 
@@ -135,6 +141,8 @@ def _names(votes: Sequence[CheckAnswer]) -> tuple[str, ...]:
 def _why_back(answers: Sequence[CheckAnswer], number: int) -> str:
     unusable = (each for each in answers if each.is_unusable and each.kind != "skip")
     for last in sorted(unusable, key=lambda each: each.at)[-1:]:
+        if last.corrected:
+            return f"Back because Keep was chosen, and {last.typed!r} typed. Choose Correct, or type nothing."
         if last.kind == "undated":
             unread = f"{last.typed!r} was not understood" if last.typed else "no date was typed"
             return f"Back because {unread}. Type one such as 1938, 1930s, 1850-1875 or Qing dynasty."

@@ -105,7 +105,8 @@ def _case(standing: Standing, cause: str) -> PictureCase:
     """The collection's own date is given as its years, which may be narrower than its text."""
     entry, typed_dates = standing.entry, [vote.typed for vote in standing.votes if vote.corrected and vote.typed]
     dates = [*([entry.dating.span.as_date] if entry.dating.span else []), *typed_dates]
-    return PictureCase(image_id=entry.image_id, title=entry.title, cause=cause, dates=list(dict.fromkeys(dates)))
+    title = entry.title if entry.file_name in ("", entry.title) else f"{entry.title} ({entry.file_name})"
+    return PictureCase(image_id=entry.image_id, title=title, cause=cause, dates=list(dict.fromkeys(dates)))
 
 
 def _doubt(dating: Dating) -> str:

@@ -89,6 +89,6 @@ def _remedies(causes: Counter[str], status: ChronologyStatus) -> list[Remedy]:
         ),
         Remedy(causes[Reason.TOO_SMALL], "Admit smaller pictures.", "build", ("--set", "screening.min_side=PIXELS")),
     ]
-    tasks = [Remedy(0, f"There is no {task} task: {advice}") for task, advice in status.left_out.items()]
+    tasks = [Remedy(0, line) for line in status.missing_tasks()]
     ranked = sorted((each for each in remedies if each.count), key=lambda each: -each.count)
     return ranked + tasks * (not status.pictures.pending)

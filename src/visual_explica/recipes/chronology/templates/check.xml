@@ -31,14 +31,15 @@
     </View>
     <View className="note"><Text name="note" value="$note"/></View>
     <View className="verdict">
+      {# Dates have none of the keys that reject, so one that is typed before Tab rejects nothing. #}
       <Choices name="verdict" toName="date" choice="single-radio" required="true"
-               requiredMessage="Press K to keep it, D to correct its date, or 1 to 4 to reject it.">
+               requiredMessage="Press K to keep it, D to correct its date, V, W or X to reject it, or F to report it.">
         <Choice value="keep" html="Keep it" hotkey="k"/>
         <Choice value="correct" html="Correct its date" hotkey="d"/>
-        <Choice value="shows_its_date" html="Reject: it shows its date" hotkey="1"/>
-        <Choice value="wrong_date" html="Reject: the date is wrong or unsure" hotkey="2"/>
-        <Choice value="unclear_picture" html="Reject: unclear, or not the thing dated" hotkey="3"/>
-        <Choice value="unfit" html="Report: unsafe, private or unfit" hotkey="4"/>
+        <Choice value="shows_its_date" html="Reject: its date is visible" hotkey="v"/>
+        <Choice value="wrong_date" html="Reject: the date is wrong or unsure" hotkey="w"/>
+        <Choice value="unclear_picture" html="Reject: unclear, or not the thing dated" hotkey="x"/>
+        <Choice value="unfit" html="Report: unsafe, private or unfit" hotkey="f"/>
       </Choices>
     </View>
     <View className="typing">

@@ -58,12 +58,9 @@ def run_deployment_once(workspace: Workspace) -> str | None:
 
     try:
         with get_client(sync_client=True) as client:
+            deployment = _await_deployment(client, f"{FLOW_NAME}/{FLOW_NAME}")
             # Until it is served again, the deployment may still name another workspace.
-            deployment, parameters = (
-                _await_deployment(client, f"{FLOW_NAME}/{FLOW_NAME}"),
-                {"workspace": str(workspace.root)},
-            )
-            run = client.create_flow_run_from_deployment(deployment, parameters=parameters)
+            run = client.create_flow_run_from_deployment(deployment, parameters={"workspace": str(workspace.root)})
             while not (run.state and run.state.is_final()):
                 time.sleep(_POLL_SECONDS)
                 run = client.read_flow_run(run.id)

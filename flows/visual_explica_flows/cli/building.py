@@ -156,9 +156,8 @@ def _build_settings(
 def _build(
     root: Path, kind: type[RecipeConfig], changes: dict[str, object], partial: bool, give_up: bool = False
 ) -> None:
-    if (config := Workspace(root).config(kind, changes)) != Workspace(root).config(
-        kind
-    ) or not config.index.corpus.paths:
+    config = Workspace(root).config(kind, changes)
+    if config != Workspace(root).config(kind) or not config.index.corpus.paths:
         _check_before_saving(config)
     workspace = Workspace.create(root, kind, changes)
     _prepare_for_prefect()

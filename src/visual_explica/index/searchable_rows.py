@@ -83,13 +83,12 @@ class SearchableRows:
 
     def starting_with(self, prefix: str) -> list[Listing]:
         """The rows whose image ids start with these hexadecimal digits."""
-        low, high = (id_prefixes([prefix.ljust(16, filler)])[0] for filler in "0f")
-        start, end = np.searchsorted(self._sorted_ids, low, "left"), np.searchsorted(self._sorted_ids, high, "right")
-        found = (listing for position in self._by_id[start:end] for listing in self._at(position))
-        return [listing for listing in found if (listing.image_id or "").startswith(prefix)]
+        return [listing for listing in self._listings_of(prefix) if (listing.image_id or "").startswith(prefix)]
 
     def _listings_of(self, image_id: str) -> list[Listing]:
-        start, end = (np.searchsorted(self._sorted_ids, id_prefixes([image_id])[0], side) for side in ("left", "right"))
+        """By its first 16 digits, or as many as are given."""
+        low, high = id_prefixes([image_id.ljust(16, filler) for filler in "0f"])
+        start, end = np.searchsorted(self._sorted_ids, low, "left"), np.searchsorted(self._sorted_ids, high, "right")
         return [listing for position in self._by_id[start:end] for listing in self._at(position)]
 
     def _name_dispute(self, position: int) -> str:

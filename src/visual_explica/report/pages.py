@@ -1,14 +1,13 @@
 """Pages that are one file each, and need no server and no network."""
 
 import base64
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 from visual_explica.core.files import write_if_changed
 from visual_explica.core.reasons import explain
-from visual_explica.core.settings import CorpusConfig
 from visual_explica.core.status import Status
 from visual_explica.core.templates import templates
 from visual_explica.core.workspace import Workspace
@@ -35,10 +34,20 @@ class Remedy:
     arguments: tuple[str, ...] = ()
 
 
-def more_corpora(count: int, text: str, config: CorpusConfig) -> Remedy:
-    """`--corpus` replaces the list, so the command repeats it."""
-    arguments = (word for path in (*config.paths, "MORE") for word in ("--corpus", path))
-    return Remedy(count, text, "build", tuple(arguments))
+def pending_remedies(*, waiting: int, needs_lead: int, blocked: int, has_project: bool) -> list[Remedy]:
+    """For the waits that every recipe has."""
+    return [
+        Remedy(waiting, "Wait for the annotators, or invite more.")
+        if has_project
+        else Remedy(waiting, "Send the tasks to annotators.", "serve", ("--label-studio",)),
+        Remedy(needs_lead, "Decide the cases below."),
+        Remedy(blocked, "Build again once the drive or the hosts are back.", "build"),
+    ]
+
+
+def most_promising(remedies: Iterable[Remedy]) -> list[Remedy]:
+    """Those that could win anything, the best first."""
+    return sorted((each for each in remedies if each.count), key=lambda each: -each.count)
 
 
 def save_report(package: str, workspace: Workspace, status: Status, **context: object) -> None:

@@ -1,7 +1,7 @@
 """Recognises resized, recompressed and slightly cropped copies of a picture."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -103,6 +103,12 @@ def group_copies(
     groups = connected_components(coo_array((np.ones(len(edges[0])), edges), (len(numbers),) * 2), directed=False)[1]
     lowest: dict[int, str] = {}
     return {each: lowest.setdefault(groups[numbers[fingerprints[each]]], each) for each in sorted(fingerprints)}
+
+
+def with_copies(image_ids: Iterable[str], groups: Mapping[str, str]) -> set[str]:
+    """Those pictures, and the others of their groups. `groups` is as `group_copies` gives it."""
+    wanted = {groups[each] for each in image_ids}
+    return {each for each, group in groups.items() if group in wanted}
 
 
 def _near_hashes(wanted: _Hashes, stored: _Hashes) -> Iterator[tuple[_Positions, _Positions]]:

@@ -33,10 +33,8 @@ class LocalFiles:
 
     def cover_previews(self) -> None:
         """Files are served only under a storage's absolute path, which changes when the workspace moves."""
-        storages, folder = (
-            self._connection.get("/api/storages/localfiles/", project=self._project_id),
-            self._store.previews,
-        )
+        storages = self._connection.get("/api/storages/localfiles/", project=self._project_id)
+        folder = self._store.previews
         folder.mkdir(parents=True, exist_ok=True)
         if str(folder) not in (storage["path"] for storage in storages):
             local = self._connection.api.import_storage.local

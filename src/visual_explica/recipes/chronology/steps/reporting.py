@@ -14,7 +14,7 @@ from visual_explica.recipes.chronology.reasons import MEANINGS, Omission
 from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.planning import Sample
 from visual_explica.report.changes import record_changes
-from visual_explica.report.pages import Previews, Remedy, save_report
+from visual_explica.report.pages import Previews, Remedy, most_promising, pending_remedies, save_report
 
 # Of each state or reason. Each picture that is shown is copied into the workspace, with a preview.
 _MAX_SHOWN = 1000
@@ -69,11 +69,12 @@ def _group(standing: Standing) -> str:
 
 def _remedies(causes: Counter[str], status: ChronologyStatus) -> list[Remedy]:
     remedies = [
-        Remedy(causes[State.WAITING], "Wait for the annotators, or invite more.")
-        if status.label_studio_url
-        else Remedy(causes[State.WAITING], "Send the tasks to annotators.", "serve", ("--label-studio",)),
-        Remedy(causes[State.NEEDS_LEAD], "Decide the cases below."),
-        Remedy(causes[State.BLOCKED], "Build again once the drive or the hosts are back.", "build"),
+        *pending_remedies(
+            waiting=causes[State.WAITING],
+            needs_lead=causes[State.NEEDS_LEAD],
+            blocked=causes[State.BLOCKED],
+            has_project=bool(status.label_studio_url),
+        ),
         Remedy(
             causes[Omission.DOUBTFUL_DATE],
             "Date the doubtful pictures below, or have people check.",
@@ -90,5 +91,4 @@ def _remedies(causes: Counter[str], status: ChronologyStatus) -> list[Remedy]:
         Remedy(causes[Reason.TOO_SMALL], "Admit smaller pictures.", "build", ("--set", "screening.min_side=PIXELS")),
     ]
     tasks = [Remedy(0, line) for line in status.missing_tasks()]
-    ranked = sorted((each for each in remedies if each.count), key=lambda each: -each.count)
-    return ranked + tasks * (not status.pictures.pending)
+    return most_promising(remedies) + tasks * (not status.pictures.pending)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.report.pages import Remedy, more_corpora
+from visual_explica.report.pages import Remedy, most_promising, pending_remedies
 
 _NO_PHOTO = (Exclusion.GENERATION_DISABLED, Exclusion.NO_MATCH, Exclusion.SEXUAL_CONTENT, "needs_gpu")
 
@@ -12,6 +12,8 @@ _NO_PHOTO = (Exclusion.GENERATION_DISABLED, Exclusion.NO_MATCH, Exclusion.SEXUAL
 def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: bool) -> list[Remedy]:
     """The most promising first. `causes` counts the pairs by why they are not ready."""
     no_photo, is_draft = sum(causes[each] for each in _NO_PHOTO), config.review.is_automatic
+    # `--corpus` replaces the list, so the command repeats it.
+    corpora = tuple(word for path in (*config.corpus.paths, "MORE") for word in ("--corpus", path))
     remedies = [
         Remedy(
             (no_photo + causes[Exclusion.SENSITIVE]) * is_draft,
@@ -31,18 +33,19 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
             "build",
             ("--set", "generation.allow_cpu=true"),
         ),
-        more_corpora(no_photo * is_draft, "Add more photos.", config.corpus),
+        Remedy(no_photo * is_draft, "Add more photos.", "build", corpora),
         Remedy(
             (no_photo * (not is_draft)) + causes[Exclusion.NONE_FITS],
             "Give a sentence a picture of your own. Its card below also takes any id that the search command prints.",
             "supply",
             ("SENTENCE", "FILE", "--license", "LICENSE"),
         ),
-        Remedy(causes["waiting"], "Wait for the annotators, or invite more.")
-        if has_project
-        else Remedy(causes["waiting"], "Send the tasks to annotators.", "serve", ("--label-studio",)),
-        Remedy(causes["needs_lead"] + causes[Referral.SKIPPED], "Decide the cases below."),
-        Remedy(causes["blocked"], "Build again once the drive or the hosts are back.", "build"),
+        *pending_remedies(
+            waiting=causes["waiting"],
+            needs_lead=causes["needs_lead"] + causes[Referral.SKIPPED],
+            blocked=causes["blocked"],
+            has_project=has_project,
+        ),
         Remedy(causes[Exclusion.EXCLUDED_BY_LEAD], "Reopen what you have excluded.", "reopen", ("SENTENCE",)),
     ]
-    return sorted((each for each in remedies if each.count), key=lambda each: -each.count)
+    return most_promising(remedies)

@@ -24,6 +24,7 @@ from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.recipes.explica.text.queries import is_sexual
 from visual_explica.release.files import read_labels
 from visual_explica.release.versions import list_releases
+from visual_explica.screening.duplicates import with_copies
 from visual_explica.screening.inspector import Inspector
 
 
@@ -85,11 +86,9 @@ def make_plan(
     pictures.require(picked)
     reported = set(log.reports())
     copies = inspector.copies(picked | banned | reported)
-    banned_copies, reported_copies = ({copies[image_id] for image_id in each} for each in (banned, reported))
+    barred = with_copies(banned, copies)
     lost = {
-        image_id
-        for image_id in picked
-        if copies[image_id] in banned_copies or license_objection(pictures.provenance(image_id).license, config.corpus)
+        each for each in picked if each in barred or license_objection(pictures.provenance(each).license, config.corpus)
     }
     sexual = set(filter(is_sexual, sentences))
     return plan_rounds(
@@ -100,5 +99,5 @@ def make_plan(
         unusable=frozenset(banned | lost),
         copies=copies,
         reworded=edits.reworded,
-        reported=frozenset(image_id for image_id in picked | reported if copies[image_id] in reported_copies),
+        reported=frozenset(with_copies(reported, copies) - banned),
     )

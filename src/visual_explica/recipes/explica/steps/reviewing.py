@@ -1,7 +1,5 @@
 """Gets open offers answered: by score at once, or by people between runs."""
 
-from collections.abc import Iterable
-
 from visual_explica.annotation.label_studio.exchange import StudioState, send_offers
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.workspace import Workspace
@@ -13,6 +11,7 @@ from visual_explica.recipes.explica.picking.form import PICK_FORM, assignment
 from visual_explica.recipes.explica.picking.plan import Blocked, NeedsLead, Plan, partners
 from visual_explica.recipes.explica.reasons import Referral
 from visual_explica.recipes.explica.settings import ReviewConfig
+from visual_explica.screening.duplicates import with_copies
 from visual_explica.screening.inspector import Inspector
 
 
@@ -50,17 +49,9 @@ def send_tasks(
         pictures.keep(
             filter(pictures.is_unstored, {image_id for each in assignments for image_id in each.offer.offered})
         )
-        offers = [*filter(None, map(PICK_FORM.offer_in, studio.pulled())), *(each.offer for each in assignments)]
-        withheld = _with_copies(log.banned() | log.reports().keys(), offers, inspector)
+        if withheld := log.banned() | log.reports().keys():
+            offers = [*filter(None, map(PICK_FORM.offer_in, studio.pulled())), *(each.offer for each in assignments)]
+            withheld = with_copies(withheld, inspector.copies(withheld.union(*(each.offered for each in offers))))
         project.send(assignments, log.answers(), config.annotators, spare=spare, withheld=withheld)
 
     return studio if config.is_automatic else send_offers(workspace, PICK_FORM, studio, send)
-
-
-def _with_copies(image_ids: set[str], offers: Iterable[PickOffer], inspector: Inspector) -> set[str]:
-    """Adds those of the offers' pictures that are copies of them."""
-    if not image_ids:
-        return image_ids
-    copies = inspector.copies(image_ids.union(*(offer.offered for offer in offers)))
-    barred = {copies[each] for each in image_ids}
-    return {each for each, copy in copies.items() if copy in barred}

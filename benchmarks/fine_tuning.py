@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.shared import DATA, command, figure, scratch
-from visual_explica.evaluation import scores
+from visual_explica.evaluation.resampling import Resampler
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.recipes.chronology.tables import LAYOUT
 from visual_explica.recipes.chronology.tasks import category_guesses
@@ -49,7 +49,8 @@ def main() -> None:
         command("export", release, folder / "chats", "--format", "chat", "--task", "era")
         test, train = (read_labels(release, table) for table in LAYOUT.tables if table.name == Kind.ERA)
         right = np.array(category_guesses(train, test))
-        guessed = scores.figure(scores.Resampler(range(len(test))).mean(right, np.ones(len(test), bool)))
+        keys = [row["key"] for row in test]
+        guessed = Resampler(keys, keys).mean(right, np.ones(len(test), bool)).figure()
         figure("Items", f"{len(train)} to train on, {len(test)} to test")
         figure(
             "The category's commonest era in training", f"{guessed.value:.2f} ({guessed.low:.2f} to {guessed.high:.2f})"

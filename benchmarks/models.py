@@ -1,4 +1,4 @@
-"""Encoders that tests and benchmarks build for themselves."""
+"""Models that tests and benchmarks build for themselves."""
 
 import json
 import re
@@ -23,6 +23,44 @@ def write_cheap_encoder(folder: Path, width: int = 768) -> Path:
     images = CLIPImageProcessor(size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32})
     CLIPProcessor(images, tokenizer).save_pretrained(folder)
     return folder
+
+
+def write_siglip_sized_encoder(folder: Path) -> Path:
+    """SigLIP B/16 with random weights."""
+    from transformers import SiglipConfig, SiglipImageProcessor, SiglipModel, SiglipProcessor
+
+    SiglipModel(SiglipConfig()).save_pretrained(folder)
+    SiglipProcessor(SiglipImageProcessor(), letter_tokenizer()).save_pretrained(folder)
+    return folder
+
+
+def ssd_sized_pipeline():
+    """SDXL's text encoders and VAE, and a UNet with SSD-1B's 1.3 billion weights, all random."""
+    from diffusers import AutoencoderKL, EulerDiscreteScheduler, StableDiffusionXLPipeline, UNet2DConditionModel
+    from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection
+
+    def text(width: int, layers: int) -> CLIPTextConfig:
+        return CLIPTextConfig(
+            hidden_size=width, intermediate_size=4 * width, num_hidden_layers=layers, num_attention_heads=width // 64,
+            projection_dim=width, bos_token_id=0, pad_token_id=1, eos_token_id=2,
+        )  # fmt: skip
+
+    unet = UNet2DConditionModel(
+        block_out_channels=(320, 640, 1280), sample_size=128, cross_attention_dim=2048, attention_head_dim=(5, 10, 20),
+        down_block_types=("DownBlock2D", *["CrossAttnDownBlock2D"] * 2), mid_block_type="UNetMidBlock2D",
+        up_block_types=(*["CrossAttnUpBlock2D"] * 2, "UpBlock2D"), transformer_layers_per_block=[1, [2, 2], [4, 4]],
+        reverse_transformer_layers_per_block=[[4, 4, 10], [2, 1, 1], 1], use_linear_projection=True,
+        addition_embed_type="text_time", addition_time_embed_dim=256, projection_class_embeddings_input_dim=2816,
+    )  # fmt: skip
+    vae = AutoencoderKL(
+        block_out_channels=(128, 256, 512, 512), layers_per_block=2, sample_size=1024, scaling_factor=0.13025,
+        down_block_types=("DownEncoderBlock2D",) * 4, up_block_types=("UpDecoderBlock2D",) * 4,
+    )  # fmt: skip
+    encoders, tokenizer = (
+        (CLIPTextModel(text(768, 12)), CLIPTextModelWithProjection(text(1280, 32))),
+        letter_tokenizer(),
+    )
+    return StableDiffusionXLPipeline(vae, *encoders, tokenizer, tokenizer, unet, EulerDiscreteScheduler())
 
 
 def letter_tokenizer():

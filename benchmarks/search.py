@@ -37,7 +37,7 @@ print(took)
 """
 
 
-def _unit_vectors(count: int) -> torch.Tensor:
+def unit_vectors(count: int) -> torch.Tensor:
     return torch.nn.functional.normalize(torch.randn(count, WIDTH), dim=1)
 
 
@@ -69,11 +69,11 @@ def _share(rows: int, took: float, rate: float) -> str:
     return f"{took:.1f} s, {2 * QUERIES * WIDTH * rows / took / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
 
 
-def _write_shards(folder: Path) -> list[Part]:
+def write_shards(folder: Path) -> list[Part]:
     (folder / "img_emb").mkdir()
     shards = [Shard(folder, f"{number:04}", None) for number in range(ROWS // SHARD_ROWS)]
     for shard in shards:
-        np.save(shard.vectors_file, _unit_vectors(SHARD_ROWS).half().numpy())
+        np.save(shard.vectors_file, unit_vectors(SHARD_ROWS).half().numpy())
     os.sync()
     return [Part(shard, np.ones(SHARD_ROWS, bool)) for shard in shards]
 
@@ -81,7 +81,7 @@ def _write_shards(folder: Path) -> list[Part]:
 def main() -> None:
     torch.manual_seed(0)
     with scratch() as folder:
-        parts, queries = _write_shards(folder), _unit_vectors(QUERIES).numpy()
+        parts, queries = write_shards(folder), unit_vectors(QUERIES).numpy()
         np.save(folder / "queries.npy", queries)
         figure("Memory at 500,000 vectors", f"{_search(parts[:5], queries)[2]:.0f} MB")
         with mock.patch("torch.cpu.get_capabilities", dict):

@@ -57,9 +57,9 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def in_turn(*works: Callable[[], object]) -> np.ndarray:
-    """Each one's seconds in BENCH_ROUNDS rounds. Taking turns spreads the machine's slow spells over them all."""
-    return np.array([[seconds(work) for work in works] for _ in range(ROUNDS)]).T
+def in_turn(*works: Callable[[], object], rounds: int = ROUNDS) -> np.ndarray:
+    """Each one's seconds in each round. Taking turns spreads the machine's slow spells over them all."""
+    return np.array([[seconds(work) for work in works] for _ in range(rounds)]).T
 
 
 def side_by_side(name: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:

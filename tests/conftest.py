@@ -21,6 +21,8 @@ pytest_plugins = [
     "tests.support.label_studio",
     "tests.support.models",
     "tests.support.chronology",
+    "tests.support.made_up",
+    "tests.support.latex",
 ]
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import visual_explica
 from tests.support.commands import cli, status
+from tests.support.workspaces import data_hashes
 from visual_explica.recipes.registry import recipe_of
 from visual_explica.release.versions import compare, list_releases
 
@@ -45,6 +46,10 @@ def test_an_old_chronology_workspace_keeps_its_decisions_and_its_items(tmp_path,
     cli("verify", release := workspace / "releases/1.0.0")
     assert len(visual_explica.load(release, "earlier")) == 16
     before = status(workspace)
+    cli("build", workspace)
+    assert data_hashes(workspace / "releases/1.0.1") == data_hashes(release)  # Its card has more to say.
     assert "Nothing has changed" in cli("build", workspace).out
-    assert status(workspace).items() >= {name: before[name] for name in ("pictures", "items", "review")}.items()
+    after = status(workspace)
+    assert (after["pictures"], after["items"]) == (before["pictures"], before["items"])
+    assert after["review"] | {"hours": None} == before["review"]
     assert before["exclusions"] == {"excluded_by_lead": 1, "unfit": 1}

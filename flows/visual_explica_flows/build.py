@@ -13,6 +13,7 @@ from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.corpus.kinds import open_corpora
 from visual_explica.index.corpus_shards import CorpusShards, corpus_shards, listed_rows
+from visual_explica.index.evidence import Evidence
 from visual_explica.index.gone import Gone
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.searchable_rows import SearchableRows
@@ -47,6 +48,10 @@ class Build:
     def rows(self) -> SearchableRows:
         """As they are when first asked for, so index before that."""
         return SearchableRows(self.shards)
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.rows, self.embedder, self.store.read, self.config.corpus.paths)
 
     @cached_property
     def _corpora(self) -> list[Corpus]:

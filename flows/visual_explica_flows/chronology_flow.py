@@ -13,12 +13,13 @@ from visual_explica.recipes.chronology.steps.planning import draw_sample, read_i
 from visual_explica.recipes.chronology.steps.releasing import gather_items, release_items
 from visual_explica.recipes.chronology.steps.reporting import report_pictures
 from visual_explica.recipes.chronology.steps.reviewing import await_entries, send_checks
+from visual_explica.recipes.chronology.study import open_study
 from visual_explica_flows.build import Build
 from visual_explica_flows.indexing import index_corpora
 from visual_explica_flows.stages import Stage, despite_outage
 
 
-def build_chronology(build: Build, stage: Stage, *, partial: bool) -> tuple[Status, Awaited]:
+def build_chronology(build: Build, stage: Stage, *, partial: bool, hold_votes: bool) -> tuple[Status, Awaited]:
     """Returns the status, and the pictures that it waits for."""
     home, pictures, inspector = build.workspace, build.pictures, build.inspector
     config, log = home.config(ChronologyConfig), CheckLog(home.decisions)
@@ -39,7 +40,14 @@ def build_chronology(build: Build, stage: Stage, *, partial: bool) -> tuple[Stat
     sample = stage("sample-items", draw_sample)(standings, inputs, released, inspector, config.items)
     count = stage("count-funnel", count_standings)
     status = count(standings, sample, inputs.events, rows.counts, awaited, studio, log, config)
-    ready = stage("gather-items", gather_items)(standings, sample, status, log, pictures, inspector, config)
-    status = stage("release", release_items)(ready, home.releases, build.store, log, partial=partial)
+    study = open_study(home, log, config, build.cache)
+    stage("pull-study", study.pull)()
+    hold_votes = hold_votes and not study.is_complete()
+    gather = stage("gather-items", gather_items)
+    ready = gather(standings, sample, status, log, pictures, inspector, build.evidence, study, config)
+    status = stage("release", release_items)(
+        ready, home.releases, build.store, log, partial=partial, hold_votes=hold_votes
+    )
+    status = stage("send-study", study.advance)(status)
     stage("report", report_pictures)(standings, sample, status, home, log, pictures)
     return status, awaited

@@ -60,13 +60,18 @@ def run_deployment_once(workspace: Workspace) -> str | None:
         with get_client(sync_client=True) as client:
             deployment = _await_deployment(client, f"{FLOW_NAME}/{FLOW_NAME}")
             # Until it is served again, the deployment may still name another workspace.
-            run = client.create_flow_run_from_deployment(deployment, parameters={"workspace": str(workspace.root)})
+            run = client.create_flow_run_from_deployment(deployment, parameters=_parameters(workspace))
             while not (run.state and run.state.is_final()):
                 time.sleep(_POLL_SECONDS)
                 run = client.read_flow_run(run.id)
     except (httpx.HTTPError, ObjectNotFound) as error:
         return f"Prefect does not answer as it should ({type(error).__name__})."
     return None if run.state.is_completed() else (run.state.message or run.state.name or "").rpartition("Error: ")[2]
+
+
+def _parameters(workspace: Workspace) -> dict[str, object]:
+    """Otherwise each answer of a study would get a release of its own."""
+    return {"workspace": str(workspace.root), "hold_votes": True}
 
 
 def _await_deployment(client: "SyncPrefectClient", name: str) -> UUID:
@@ -87,7 +92,7 @@ def serve_deployment(workspace: Workspace, every: timedelta | None) -> None:
 
     build_visual_explica.serve(
         name=FLOW_NAME,
-        parameters={"workspace": str(workspace.root)},
+        parameters=_parameters(workspace),
         interval=every,
         # A second run queues instead of failing on the workspace's lock.
         limit=1,

@@ -22,13 +22,14 @@ from visual_explica.recipes.explica.steps.planning import check_inputs, make_pla
 from visual_explica.recipes.explica.steps.releasing import gather_pairs, release_pairs
 from visual_explica.recipes.explica.steps.reporting import write_report
 from visual_explica.recipes.explica.steps.reviewing import pick_automatically, send_tasks
+from visual_explica.recipes.explica.study import note_failures, open_study
 from visual_explica.recipes.explica.text.queries import write_queries
 from visual_explica_flows.build import Build
 from visual_explica_flows.indexing import index_corpora
 from visual_explica_flows.stages import Stage, despite_outage
 
 
-def build_explica(build: Build, stage: Stage, *, partial: bool) -> tuple[Status, Awaited]:
+def build_explica(build: Build, stage: Stage, *, partial: bool, hold_votes: bool) -> tuple[Status, Awaited]:
     """Returns the status, and the pictures that it waits for."""
     home, pictures, inspector, embedder = build.workspace, build.pictures, build.inspector, build.embedder
     config, log, rejects = home.config(ExplicaConfig), PickLog(home.decisions), Rejects(home.rejects, build.cache)
@@ -58,8 +59,15 @@ def build_explica(build: Build, stage: Stage, *, partial: bool) -> tuple[Status,
     awaited = stage("await-pictures", await_pictures)(plan, pictures, build.gone)
     count = stage("count-funnel", count_progress)
     status = count(plan, selection, edits, rows.counts, awaited, studio, log, rejects, config)
+    study = open_study(home, log, selection.table.pairs, config, build.cache)
+    stage("pull-study", study.pull)()
+    hold_votes = hold_votes and not study.is_complete()
     gather = stage("gather-pairs", gather_pairs)
-    ready = gather(plan, selection, status, log, pictures, inspector, embedder.identity, config)
-    status = stage("release", release_pairs)(ready, home.releases, build.store, log, partial=partial)
+    ready = gather(plan, selection, status, log, pictures, inspector, queries, build.evidence, study, config)
+    status = stage("release", release_pairs)(
+        ready, home.releases, build.store, log, partial=partial, hold_votes=hold_votes
+    )
+    status = stage("send-study", study.advance)(status)
+    status = stage("list-failures", note_failures)(status, study, plan)
     stage("report", write_report)(plan, status, queries, home, log, pictures, inspector, rejects, config)
     return status, awaited

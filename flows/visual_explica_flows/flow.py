@@ -16,15 +16,18 @@ FLOW_NAME = "build-visual-explica"
 
 
 @flow(name=FLOW_NAME, persist_result=False)
-def build_visual_explica(workspace: str, partial: bool = False, give_up: bool = False) -> Status:
+def build_visual_explica(
+    workspace: str, partial: bool = False, give_up: bool = False, hold_votes: bool = False
+) -> Status:
     """Does all that can be done now, and ends with a release or with what it is waiting for.
 
     Args:
         workspace: The workspace's folder.
         partial: Release what is ready even though the rest is pending.
         give_up: Take the pictures that cannot be had in this run as gone for good.
+        hold_votes: Write no release for a study's new answers alone, until it is complete.
     """
-    return run_build(Path(workspace), as_task, partial=partial, give_up=give_up, record=_record)
+    return run_build(Path(workspace), as_task, partial=partial, give_up=give_up, hold_votes=hold_votes, record=_record)
 
 
 @flow(name="index-visual-explica", persist_result=False)

@@ -23,7 +23,7 @@ from visual_explica.core.workspace import Workspace
 _SERVED = re.compile(
     r"report\.html|images/previews/[0-9a-f]{64}\.jpg|releases/[0-9]+(\.[0-9]+){2}/(index\.html|[A-Z]+\.md)"
 )
-_COMMANDS = ("settle", "reopen", "reword", "approve", "allow", "ban")
+_COMMANDS = ("settle", "reopen", "reword", "approve", "allow", "ban", "rater", "repick")
 _WORDS = TypeAdapter(list[str])
 _MAX_BYTES = 100_000
 # Another name in Host would be another site's, made to resolve to this machine. A tunnel may change the port.

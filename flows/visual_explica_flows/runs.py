@@ -20,11 +20,13 @@ def run_build(
     *,
     partial: bool,
     give_up: bool,
+    hold_votes: bool = False,
     record: Callable[[Workspace, Status], None] = lambda *_: None,
 ) -> Status:
     """`record` gets the status also when an outage then fails the run."""
     with open_build(root, give_up=give_up) as build:
-        status, awaited = _PAGES[build.workspace.recipe or DEFAULT_RECIPE](build, stage, partial=partial)
+        page = _PAGES[build.workspace.recipe or DEFAULT_RECIPE]
+        status, awaited = page(build, stage, partial=partial, hold_votes=hold_votes and not partial)
     record(build.workspace, status)
     if status.label_studio_problem and status.waiting and not status.release:
         raise ServiceError(f"{status.label_studio_problem} Nothing is lost.")

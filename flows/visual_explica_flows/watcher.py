@@ -8,9 +8,6 @@ from contextlib import suppress
 from visual_explica.annotation.label_studio.exchange import answer_activity
 from visual_explica.core.errors import ExplainedError
 from visual_explica.core.workspace import Workspace
-from visual_explica.recipes.chronology.checking.form import CHECK_FORM
-from visual_explica.recipes.chronology.settings import ChronologyConfig
-from visual_explica.recipes.explica.picking.form import PICK_FORM
 from visual_explica.recipes.registry import recipe_named
 
 _POLL_SECONDS = 2
@@ -19,13 +16,12 @@ _RETRY_SECONDS = 60
 
 def watch(workspace: Workspace, run: Callable[[], str | None], stop: threading.Event, *, at_once: bool) -> None:
     """`run` builds, and returns why that failed, if it did. A failed build is repeated on news, or after a while."""
-    form = CHECK_FORM if workspace.recipe == ChronologyConfig.NAME else PICK_FORM
     status_kind, seen, due = recipe_named(workspace.recipe).status, None, 0.0 if at_once else None
     rulings_tried, said = 0, None
     while not stop.wait(_POLL_SECONDS):
         activity = seen
         with suppress(ExplainedError):  # The next build says what is wrong with Label Studio.
-            activity = answer_activity(workspace, form)
+            activity = answer_activity(workspace)
         size = workspace.decisions_size()
         has_rulings = size not in (status_kind.read_or_blank(workspace.status).decisions, rulings_tried)
         if activity == seen and not has_rulings and (due is None or time.monotonic() < due):

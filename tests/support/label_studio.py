@@ -125,7 +125,7 @@ def team(studio):
     return sessions
 
 
-def open_queue(browser, studio, workspace):
+def open_queue(browser, studio, workspace, url=None):
     """The lead's first task in a browser, past the guidelines."""
     page = browser.new_context(viewport={"width": 1366, "height": 768}).new_page()
     page.set_default_timeout(90_000)
@@ -135,7 +135,7 @@ def open_queue(browser, studio, workspace):
     page.fill("#email", studio.login["username"])
     page.fill("#password", studio.login["password"])
     page.click("button[type=submit]")
-    page.goto(status(workspace)["label_studio_url"])
+    page.goto(url or status(workspace)["label_studio_url"])
     page.get_by_text("Label All Tasks").click()
     expect(page.get_by_text("Content warning.")).to_be_visible()
     page.keyboard.press("Escape")

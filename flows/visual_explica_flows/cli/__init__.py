@@ -13,7 +13,7 @@ import typer
 
 from visual_explica.core.errors import ExplainedError, InputError
 from visual_explica.core.progress import stderr
-from visual_explica_flows.cli import building, evaluating, inspecting, leading, releases, serving
+from visual_explica_flows.cli import building, evaluating, inspecting, leading, releases, serving, studying
 
 # At Python's own 700, importing Prefect or a model library spends a tenth of its time collecting nothing.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -39,6 +39,7 @@ _COMMANDS = {
         leading.ban,
         leading.import_answers,
     ),
+    "Study a release with people": (studying.study, studying.rater, studying.repick),
     "Try one stage": (inspecting.pairs, inspecting.queries, inspecting.dates, inspecting.search, inspecting.screen),
     "Use a release": (
         releases.verify,
@@ -46,6 +47,7 @@ _COMMANDS = {
         releases.publish,
         evaluating.evaluate,
         evaluating.score,
+        evaluating.results,
         evaluating.export,
     ),
 }

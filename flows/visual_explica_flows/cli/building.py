@@ -10,7 +10,7 @@ import typer
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
 from visual_explica.core.settings import RecipeConfig
-from visual_explica.core.status import list_stages
+from visual_explica.core.status import Status, list_stages
 from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.core.workspace import DEFAULT_RECIPE, Workspace
 from visual_explica.recipes.chronology.settings import ChronologyConfig
@@ -160,17 +160,19 @@ def _build(
     if config != Workspace(root).config(kind) or not config.index.corpus.paths:
         _check_before_saving(config)
     workspace = Workspace.create(root, kind, changes)
+    print_status(workspace, run_once(workspace, partial=partial, give_up=give_up), max_cases=5)
+
+
+def run_once(workspace: Workspace, *, partial: bool = False, give_up: bool = False, hold_votes: bool = False) -> Status:
     _prepare_for_prefect()
     if _has_prefect_server():
         from visual_explica_flows.flow import build_visual_explica
 
-        outcome = build_visual_explica(str(workspace.root), partial, give_up)
-    else:
-        from visual_explica_flows.runs import run_build
-        from visual_explica_flows.stages import unrecorded
+        return build_visual_explica(str(workspace.root), partial, give_up, hold_votes)
+    from visual_explica_flows.runs import run_build
+    from visual_explica_flows.stages import unrecorded
 
-        outcome = run_build(workspace.root, unrecorded, partial=partial, give_up=give_up)
-    print_status(workspace, outcome, max_cases=5)
+    return run_build(workspace.root, unrecorded, partial=partial, give_up=give_up, hold_votes=hold_votes)
 
 
 def _check_before_saving(config: RecipeConfig) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from visual_explica.recipes.chronology.checking.lead import CheckLead
     from visual_explica.recipes.explica.picking.lead import Lead
 
-_LOGGED = "Logged. The next build applies it."
+LOGGED = "Logged. The next build applies it."
 
 Sentence = Annotated[str, typer.Argument(metavar="SENTENCE", help="The sentence, as in the table.", show_default=False)]
 ImageId = Annotated[str, typer.Argument(metavar="ID", help="The picture's id, or the start of it.", show_default=False)]
@@ -58,7 +58,7 @@ def supply(
     source_url: Annotated[str | None, typer.Option(help="Where it is published.")] = None,
 ) -> None:
     """Settle a sentence with a picture of your own."""
-    with _picking(workspace) as lead:
+    with picking(workspace) as lead:
         image_id = lead.supply(sentence, file, license, {"author": author, "title": title, "source_url": source_url})
         print(f"Its image id is {image_id}")
 
@@ -77,19 +77,19 @@ def reword(
     ],
 ) -> None:
     """Carry a sentence's picks and rulings over to its new wording."""
-    with _picking(workspace) as lead:
+    with picking(workspace) as lead:
         lead.reword(old, new)
 
 
 def approve(workspace: WorkspaceArgument, sentence: Sentence) -> None:
     """Allow pictures to be generated for a sensitive sentence."""
-    with _picking(workspace) as lead:
+    with picking(workspace) as lead:
         lead.rule("approve", sentence)
 
 
 def allow(workspace: WorkspaceArgument, image: ImageId) -> None:
     """Dismiss the reports of a picture, so that it is offered again."""
-    with _picking(workspace) as lead:
+    with picking(workspace) as lead:
         lead.allow(image)
 
 
@@ -124,11 +124,11 @@ def _is_chronology(workspace: Path) -> bool:
 
 
 def _deciding(workspace: Path) -> AbstractContextManager["Lead | CheckLead"]:
-    return _checking(workspace) if _is_chronology(workspace) else _picking(workspace)
+    return _checking(workspace) if _is_chronology(workspace) else picking(workspace)
 
 
 @contextmanager
-def _picking(workspace: Path) -> Iterator["Lead"]:
+def picking(workspace: Path) -> Iterator["Lead"]:
     from visual_explica.recipes.explica.picking.decisions import PickLog
     from visual_explica.recipes.explica.picking.draft import read_draft
     from visual_explica.recipes.explica.picking.lead import Lead
@@ -139,7 +139,7 @@ def _picking(workspace: Path) -> Iterator["Lead"]:
     with read_build(Workspace.open(workspace)) as build:
         log, config = PickLog(build.workspace.decisions), build.workspace.config(ExplicaConfig)
         yield Lead(log, build.store, build.pictures, read_draft(build.workspace), build.inspector, config, build.cache)
-    print(_LOGGED)
+    print(LOGGED)
 
 
 @contextmanager
@@ -151,4 +151,4 @@ def _checking(workspace: Path) -> Iterator["CheckLead"]:
     with read_build(Workspace.open(workspace)) as build:
         known = [each.image_id for each in build.rows.every_listing() if each.image_id]
         yield CheckLead(CheckLog(build.workspace.decisions), build.store, build.inspector, known)
-    print(_LOGGED)
+    print(LOGGED)

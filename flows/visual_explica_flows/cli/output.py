@@ -15,8 +15,13 @@ def print_json_line(**fields: object) -> None:
 
 
 def print_lines(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def printable(text: str) -> str:
     """For text that others wrote, whose control characters must not reach the terminal."""
-    print(*(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], line) for line in lines), sep="\n")
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
 def print_status(workspace: Workspace, status: Status, max_cases: int | None = None) -> None:

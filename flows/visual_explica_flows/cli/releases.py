@@ -12,10 +12,12 @@ from visual_explica_flows.cli.output import print_lines
 
 
 def verify(release: ReleaseArgument) -> None:
-    """Check a release's hashes, schemas, labels, gray pictures and licenses."""
+    """Check a release's hashes, schemas, labels, gray pictures, licenses and counts of votes."""
+    from visual_explica.evaluation.people import check_votes
     from visual_explica.release.verify import verify_release
 
-    problems = verify_release(recipe_of(release).layout, release)
+    recipe = recipe_of(release)
+    problems = verify_release(recipe.layout, release) or list(check_votes(release, recipe.tasks))
     for problem in problems:
         print_lines(f"{problem.file}: {problem.cause}")
     if problems:
@@ -50,6 +52,7 @@ def diff(
         *(f"added    {line}" for line in added.values()),
         *(f"removed  {line}" for line in removed.values()),
         *(f"changed  {line}" for line in changed.values()),
+        *(f"notes    {describe(row)} ({', '.join(columns)})" for row, columns in found.annotated),
         *(f"credit   {image_id} ({', '.join(columns)})" for image_id, columns in found.credits.items()),
         *(f"file     {name}" for name in files),
     )

@@ -45,7 +45,7 @@ def serve(
 
     opened = Workspace.open(workspace)
     settings = opened.config(recipe_named(opened.recipe).config).model_dump(mode="json")
-    is_draft = label_studio and settings["review"]["mode"] == "auto"
+    is_draft = label_studio and settings["review"]["mode"] == "auto" and not opened.study.exists()
     to_people = (
         "This is a draft, so annotators get no tasks. To send them:",
         f"{typed('build', opened)} --review label-studio",

@@ -57,14 +57,19 @@ def pseudonyms(decisions: Iterable[object]) -> dict[str, str]:
     return {LEAD: LEAD} | {annotator: f"annotator-{number}" for number, annotator in enumerate(annotators, 1)}
 
 
-def krippendorff_alpha(units: Iterable[Mapping[str, Hashable]]) -> float | None:
-    """Nominal alpha over the units with two votes or more, each by annotator. None where it is undefined."""
+def krippendorff_alpha(units: Iterable[Mapping[str, Hashable]], *, is_numeric: bool = False) -> float | None:
+    """Over the units with two votes or more, each by annotator: nominal, or else interval. None if it is undefined."""
     data = [(who, unit, what) for unit, votes in enumerate(units) if len(votes) > 1 for who, what in votes.items()]
     if len({category for _, _, category in data}) < 2:
         return None
-    from nltk.metrics.agreement import AnnotationTask
+    from nltk.metrics import AnnotationTask, binary_distance, interval_distance
 
-    return round(float(AnnotationTask(data).alpha()), 3)
+    return round(float(AnnotationTask(data, interval_distance if is_numeric else binary_distance).alpha()), 3)
+
+
+def total_hours(answers: Iterable[Answer]) -> float | None:
+    """A task that was left open over a break counts as ten minutes."""
+    return round(sum(min(answer.seconds or 0, 600) for answer in answers) / 3600, 2) or None
 
 
 def median_seconds(answers: Iterable[Answer]) -> float | None:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -113,6 +113,18 @@ class GenerationConfig(Section):
     batch_size: int = Field(4, ge=1, description="Pictures generated at once. Halved when GPU memory runs out.")
 
 
+class StudyConfig(Section):
+    tasks: tuple[str, ...] = Field(
+        (), description="The tasks that people answer. Empty: those that show pictures alone."
+    )
+    raters: int = Field(3, ge=1, le=50, description="People who answer each question.")
+    limit: int | None = Field(
+        None, ge=1, description="Only this many items of each task, as for `evaluate`. Unset: all."
+    )
+    min_seconds: float = Field(1.0, ge=0, description="Flag a rater whose median time for an answer is shorter.")
+    max_failed_checks: float = Field(0.25, ge=0, le=1, description="Flag one who fails a larger share of the checks.")
+
+
 class IndexConfig(Section):
     """What indexing and searching take from any recipe's settings. `service` is a `clip-retrieval back`."""
 
@@ -134,6 +146,9 @@ class RecipeConfig(Section):
     NAME: ClassVar[str | None] = None
     PATHS: ClassVar[tuple[str, ...]] = ("corpus.paths",)
     NAMES_OR_PATHS: ClassVar[tuple[str, ...]] = ("corpus.embeddings_model", "encoder.model", "encoder.pretrained")
+
+    if TYPE_CHECKING:  # Each recipe lists it among its own sections, so that the file has it last.
+        study: StudyConfig = StudyConfig()
 
     @property
     @abstractmethod

@@ -11,7 +11,9 @@ from pydantic import BaseModel, TypeAdapter
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import read_record, shown, write_atomically
+from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.core.reasons import Reason
+from visual_explica.core.study_status import StudyStatus
 from visual_explica.core.workspace import Workspace
 
 Stage = tuple[str, int, str]
@@ -53,6 +55,17 @@ class ReviewCounts(BaseModel):
     annotators: int = 0
     agreement: float | None = None
     median_seconds: float | None = None
+    hours: float | None = None
+
+    def table(self) -> PrintedTable:
+        rows: list[list[Cell]] = [
+            ["Annotators", self.annotators],
+            ["Answers", sum(count for kind, count in self.answers.items() if kind not in ("draft", "withdrawn"))],
+            ["Agreement (Krippendorff's alpha)", Figure(value=self.agreement)],
+            ["Median seconds for an answer", self.median_seconds],
+            ["Hours in all", self.hours],
+        ]
+        return PrintedTable("annotators", "The annotators' work.", ["Measure", "Value"], rows)
 
     def stages(self) -> list[Stage]:
         alpha = "" if self.agreement is None else f", Krippendorff's alpha {self.agreement}"
@@ -61,7 +74,7 @@ class ReviewCounts(BaseModel):
 
 
 class Status(BaseModel):
-    """What every recipe's status has. `decisions` is the size of the log that it reflects, in bytes.
+    """What every recipe's status has. `decisions` is the size of the logs that it reflects, in bytes.
 
     `out_of_reach` counts the pictures that hold up a release, and `missing_from` has their folders.
     """
@@ -80,6 +93,7 @@ class Status(BaseModel):
     release_is_draft: bool = False
     release_is_partial: bool = False
     decisions: int = 0
+    study: StudyStatus | None = None
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -95,8 +109,11 @@ class Status(BaseModel):
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=2) + "\n")
 
+    def stages(self) -> list[Stage]:
+        return [*self._own_stages(), *(self.study.stages() if self.study else ())]
+
     @abstractmethod
-    def stages(self) -> list[Stage]: ...
+    def _own_stages(self) -> list[Stage]: ...
 
     @property
     @abstractmethod
@@ -106,7 +123,13 @@ class Status(BaseModel):
     def headline(self) -> str:
         """In one line."""
         counts = "; ".join(f"{stage}: {parts}" for stage, _, parts in self.stages() if stage in self.HEADLINE)
-        return f"{counts}." + (f" Release {self.release}." if self.release else "")
+        votes = (
+            [sum(getattr(each, part) for each in self.study.tasks) for part in ("votes", "needed")]
+            if self.study
+            else []
+        )
+        study = " Study: {:,} of {:,} answers.".format(*votes) if votes else ""
+        return f"{counts}." + (f" Release {self.release}." if self.release else "") + study
 
     def next_steps(self, workspace: Workspace, max_cases: int | None = None) -> list[str]:
         """Lines of text. Those that are indented are to be typed."""
@@ -120,6 +143,7 @@ class Status(BaseModel):
             *self._awaited(workspace),
             *self._open_work(workspace, max_cases),
             *self._released(workspace),
+            *self._studied(workspace),
         ]
 
     @abstractmethod
@@ -162,6 +186,19 @@ class Status(BaseModel):
                 yield "It is a draft: no person has chosen or checked some or all of its pictures. To have them do so:"
                 yield f"{typed('build', workspace)} --review label-studio"
             yield from ("Load it in Python:", f'    datasets.load_dataset({self._loaded(path)}, split="test")')
+
+    def _studied(self, workspace: Workspace) -> Iterator[str]:
+        if not (study := self.study):
+            return
+        yield from (*study.plan(), *filter(None, [study.problem]))
+        if not study.problem and any(each.open and not each.url for each in study.lists):
+            yield "Nothing has been sent. This starts Label Studio, and keeps the study going:"
+            yield f"{typed('serve', workspace)} --label-studio"
+        for rater in (each for each in study.raters if each.flag and not each.ruling):
+            yield f"{rater.name} ({rater.address}) is flagged: {rater.flag}. Others are asked. To overrule that:"
+            yield f"{typed('rater', workspace)} {rater.name} --keep"
+        if not study.is_released:
+            yield from ("No release has all the answers so far. To write one:", typed("build", workspace))
 
     def _loaded(self, path: str) -> str:
         """The arguments that name a config of the release."""

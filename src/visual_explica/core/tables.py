@@ -29,12 +29,16 @@ class MissingColumnError(InputError):
 
 @dataclass(frozen=True)
 class Line:
-    """A row as its file has it, in trimmed text. A column that the table lacks reads as empty, as does R's `NA`."""
+    """A row as its file has it, in trimmed text. A column that the table lacks reads as empty, as does R's `NA`.
+
+    `others` are the cells of the columns that were not asked for, each after its heading.
+    """
 
     path: Path
     number: int
     cells: Mapping[str, str]
     header: Sequence[str] = ()
+    others: Sequence[tuple[str, str]] = ()
 
     def has_heading(self, name: str) -> bool:
         """Whether the file itself calls some column `name`."""
@@ -60,12 +64,18 @@ def unless_missing(cell: str) -> str:
 
 
 def read_table(
-    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str], sign: re.Pattern[str]
+    path: Path,
+    columns: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    sign: re.Pattern[str],
+    *,
+    others: bool = False,
 ) -> list[Line]:
     """Reads CSV, TSV, xlsx, Parquet or JSON Lines.
 
     `columns` maps each wanted column to the other names that it may go by. Case, spaces and punctuation in names are
-    ignored, and so are other columns, empty rows and anything above the header. `sign` is what the first required
+    ignored, and so are empty rows and anything above the header. Parquet's `others` are read only on request.
+    `sign` is what the first required
     column's cells look like, by which a row that a stray quote has swallowed is told from a line of text.
     """
     if not path.is_file():
@@ -73,7 +83,7 @@ def read_table(
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise over_limits(path)
     closest: set[str] = set()
-    with closing(_readings(path, lambda name: bool(match_header([name], columns)))) as readings:
+    with closing(_readings(path, lambda name: others or bool(match_header([name], columns)))) as readings:
         try:
             for grid in readings:
                 for record in islice(grid, _HEADER_SEARCH_ROWS):
@@ -115,7 +125,12 @@ def _rows(
         if not any(texts) or texts == names:  # Joined files repeat the header.
             continue
         cells = {name: texts[at] if at < len(texts) else "" for at, name in header.items()}
-        row, size = Line(path, record.number, cells, names), size + sum(map(len, texts))
+        rest = [
+            (name, unless_missing(text))
+            for at, (name, text) in enumerate(zip(names, texts, strict=False))
+            if at not in header
+        ]
+        row, size = Line(path, record.number, cells, names, rest), size + sum(map(len, texts))
         if record.number > MAX_ROWS + 1 or size > MAX_TABLE_BYTES:
             raise over_limits(path)
         if cause := record.stray_quote(len(names), position, sign):

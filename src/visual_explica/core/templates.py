@@ -1,6 +1,7 @@
 """Jinja environments in which users' text stays text."""
 
 import re
+from collections.abc import Iterable
 from urllib.parse import quote, unquote, urlsplit
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
@@ -19,7 +20,17 @@ def templates(*packages: str) -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"md": escape_markdown, "link": web_link, "license": license_name, "number": "{:,}".format}
+    environment.filters |= {"counted": _counted, "listed": _listed}
     return environment
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def escape_markdown(text: object) -> str:

@@ -44,6 +44,8 @@ class Workspace:
         self.index = self.root / "index"
         self.cache = self.root / "cache" / "results.sqlite"
         self.scratch = self.root / "cache" / "scratch"
+        self.study = self.root / "study" / "answers.jsonl"
+        self.consent = self.root / "study" / "consent.txt"
         self.label_studio = self.root / "label-studio"
         self.releases = self.root / "releases"
         self.status = self.root / "status.json"
@@ -98,7 +100,8 @@ class Workspace:
         return self.config_file.exists() and (self.recipe or DEFAULT_RECIPE) == (kind.NAME or DEFAULT_RECIPE)
 
     def decisions_size(self) -> int:
-        return self.decisions.stat().st_size if self.decisions.exists() else 0
+        """Of the logs, which only grow."""
+        return sum(path.stat().st_size for path in (self.decisions, self.study) if path.exists())
 
     @contextmanager
     def lock(self) -> Iterator[None]:

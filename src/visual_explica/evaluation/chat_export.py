@@ -1,6 +1,5 @@
 """Writes a release's train split as conversations, in the form that TRL's trainers read."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visual_explica.core.errors import InputError
+from visual_explica.evaluation.items import exporting
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import arrow_schema, data_files, read_labels, read_rows, with_features
 from visual_explica.release.tables import IMAGE_LIST, TRAIN, Row
@@ -27,23 +27,16 @@ def export_chats(release: Path, folder: Path, tasks: Sequence[Task]) -> dict[str
             f"{release} has no train split for that, and training on the test split would void its scores. "
             "Build one with --set items.train_share=0.5."
         )
-    if folder.resolve().is_relative_to(release.resolve()) or (folder.exists() and any(folder.iterdir())):
-        raise InputError(f"{folder} must be a new or empty folder outside the release.")
     columns = arrow_schema({"item_id": "string", "task": "string", "images": IMAGE_LIST}, pa.string())
     schema, counts = with_features(columns.append(pa.field("messages", _MESSAGES))), {}
-    unfinished = folder.with_name(f".{folder.name}.unfinished")
-    try:
-        (unfinished / "data").mkdir(parents=True, exist_ok=True)
+    with exporting(release, folder) as unfinished:
+        (unfinished / "data").mkdir()
         for task, table in tables.items():
             counts[task.name] = len(read_labels(release, table))  # This checks the files' hashes too.
             chats = (_chat(task, row) for path in data_files(release, table) for row in read_rows(path))
             with pq.ParquetWriter(unfinished / "data" / f"train-{task.name}.parquet", schema) as writer:
                 while group := list(islice(chats, _ROWS_PER_GROUP)):
                     writer.write_table(pa.Table.from_pylist(group, schema))
-        shutil.copyfile(release / "ATTRIBUTION.md", unfinished / "ATTRIBUTION.md")
-        unfinished.replace(folder)
-    finally:
-        shutil.rmtree(unfinished, ignore_errors=True)
     return counts
 
 

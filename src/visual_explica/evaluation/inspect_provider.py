@@ -54,10 +54,10 @@ class TransformersProvider(ModelAPI):
         with self._lock:
             if not self._likelihood or not options:
                 seed = int(digest(config.seed, message.text, config.temperature)[:8], 16)
-                text = self._model.reply(
+                text, is_cut_off = self._model.reply(
                     images, message.text, config.temperature or 0, config.max_tokens or _MAX_TOKENS, seed
                 )
-                return ModelOutput.from_content(self.model_name, text)
+                return ModelOutput.from_content(self.model_name, text, "max_tokens" if is_cut_off else "stop")
             scores = self._model.log_likelihoods(images, message.text, options)
         output = ModelOutput.from_content(self.model_name, f"Answer: {max(scores, key=scores.__getitem__)}")
         return output.model_copy(update={"metadata": {"log_likelihoods": scores}})

@@ -1,6 +1,6 @@
 """A recipe's tasks as Inspect AI tasks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,39 +10,35 @@ from inspect_ai.model import ChatMessageUser, Content, ContentImage, ContentText
 from inspect_ai.scorer import CORRECT, INCORRECT, Score, Scorer, Target, accuracy, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from visual_explica.evaluation.items import task_rows, write_picture_files
+from visual_explica.evaluation.items import task_rows
+from visual_explica.evaluation.requests import Request, Wording, list_requests
 from visual_explica.evaluation.tasks import PROMPTS_VERSION, Task
 
 # Inspect stores a scorer's arguments in its logs, so they name their task.
 _REGISTERED: dict[str, Task] = {}
 
 
-def _make_task(task: Task, release: Path, limit: int | None, direct: bool) -> inspect_ai.Task:
-    rows = task_rows(release, task, limit)
-    files = write_picture_files(release, task, rows)
-    temperatures = (0.0,) if direct else task.temperatures
-    samples, group = [], task.table.group
-    for row in rows:
-        question = task.ask(row, direct)
-        content: list[Content] = [
-            *(ContentImage(image=str(path)) for path in files[row["key"]]),
-            ContentText(text=question.prompt),
-        ]
-        samples += [
-            Sample(
-                input=[ChatMessageUser(content=content, metadata={"options": list(question.options)})],
-                target=task.target(row) if task.target else "",
-                id=row["key"] if len(temperatures) == 1 else f"{row['key']}-{temperature}",
-                metadata={"key": row["key"], group: row[group], "temperature": temperature},
-            )
-            for temperature in temperatures
-        ]
+def inspect_task(task: Task, requests: Sequence[Request], ask: Solver, name: str | None = None) -> inspect_ai.Task:
+    """The task must have been registered."""
+    group = task.table.group
+
+    def sample(request: Request) -> Sample:
+        row, pictures = request.row, (ContentImage(image=str(path)) for path in request.pictures)
+        content: list[Content] = [*pictures, ContentText(text=request.prompt)]
+        return Sample(
+            input=[ChatMessageUser(content=content, metadata={"options": list(request.options)})],
+            target=task.target(row) if task.target else "",
+            id=request.name,
+            metadata={"key": row["key"], group: row[group], "temperature": request.temperature},
+        )
+
     return inspect_ai.Task(
-        dataset=samples,
-        solver=at_sample_temperature(),
+        dataset=list(map(sample, requests)),
+        solver=ask,
         scorer=exact_option(task.name) if task.target else rating(task.name),
         metrics=[accuracy(), stderr(cluster=group)] if task.target else None,
         version=PROMPTS_VERSION,
+        name=name,
     )
 
 
@@ -86,6 +82,8 @@ def register(task: Task) -> Callable[..., inspect_ai.Task]:
 
     @inspect_ai.task(name=task.name)
     def registered(release: str, items: int | None = None, direct: bool = False) -> inspect_ai.Task:
-        return _make_task(task, Path(release).resolve(), items, direct)
+        folder = Path(release).resolve()
+        requests = list_requests(folder, task, task_rows(folder, task, items), Wording(), direct=direct)
+        return inspect_task(task, requests, at_sample_temperature())
 
     return registered

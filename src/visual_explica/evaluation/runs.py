@@ -1,96 +1,153 @@
-"""Runs tasks through Inspect, and keeps every model's scores for one release in one folder."""
+"""Runs a model on tasks, and never pays twice for a reply."""
 
 import re
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import closing, redirect_stdout
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+from inspect_ai.log import read_eval_log
+from inspect_ai.model import Model
+from PIL import Image
+from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.environment import user_cache
-from visual_explica.core.errors import InputError, ServiceError
+from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.files import digest
 from visual_explica.core.models import content_revision, public_name
+from visual_explica.evaluation.asking import Limits, ask_model, open_model, reply_of
 from visual_explica.evaluation.items import task_rows
-from visual_explica.evaluation.results import Results
-from visual_explica.evaluation.scores import Scores
-from visual_explica.evaluation.tasks import Reply, Task, score_replies
+from visual_explica.evaluation.requests import DEFAULT_WORDING, Request, Wording, list_requests
+from visual_explica.evaluation.results.folder import Entry, Results, Run
+from visual_explica.evaluation.scoring import Reply
+from visual_explica.evaluation.tasks import Task
 
 _LOCAL = re.compile("^(hf|transformers)/")
-# Inspect's own default is to retry for ever.
-_REQUEST_RETRIES = 3
+_REPLY = TypeAdapter(Reply)
+# What the large providers charge, roughly.
+_CHARACTERS_PER_TOKEN, _PIXELS_PER_TOKEN = 4, 750
 
 
 @dataclass(frozen=True)
-class Run:
-    model: str
-    limit: int | None = None
-    likelihood: bool = False
-    max_tokens: int | None = None
+class Estimate:
+    """The tokens are those of the `new` requests."""
 
-    @property
-    def name(self) -> str:
-        """Without a local provider's prefix, and absolute if it is a folder."""
-        name = _LOCAL.sub("", self.model)
-        return str(Path(name).resolve()) if name != self.model and Path(name).is_dir() else name
-
-    @property
-    def label(self) -> str:
-        notes = ["likelihood"] * self.likelihood + [f"{self.limit} items"] * bool(self.limit)
-        return public_name(self.name) + (f" ({', '.join(notes)})" if notes else "")
+    requests: int
+    new: int
+    tokens: int
+    example: Request
 
 
-def evaluate_tasks(results: Results, run: Run, tasks: Sequence[Task]) -> Iterator[Scores]:
-    """Repeating a run asks only for the replies that it still lacks."""
-    try:
-        from inspect_ai import eval_set
-        from inspect_ai._util.error import PrerequisiteError
-        from inspect_ai.log import read_eval_log
-        from inspect_ai.model import get_model
+class Evaluation:
+    """`store` holds the replies for every release that has results in one place."""
 
-        from visual_explica.evaluation.inspect_provider import PROVIDER
-        from visual_explica.evaluation.inspect_tasks import register
-    except ImportError as error:
-        raise InputError("`evaluate` needs Inspect AI. Install visual-explica with its `eval` extra.") from error
-
-    is_local = bool(_LOCAL.match(run.model))
-    if run.likelihood and not is_local:
-        raise InputError(
-            "--likelihood needs a local model, named as in transformers/HuggingFaceTB/SmolVLM-256M-Instruct."
-        )
-    arguments: dict[str, Any] = {"likelihood": run.likelihood} if is_local else {}
-    try:
-        model = get_model(_LOCAL.sub(f"{PROVIDER}/", run.model), memoize=False, **arguments)
-    except (PrerequisiteError, ValueError) as error:
-        cause = re.sub(r"\[/?(bold|blue|red)\]", "", str(error))
-        raise InputError(f"Cannot use the model {run.model}: {cause}") from error
-
-    # A checkpoint may be trained again in its folder, and a served name may move to another server.
-    with closing(Cache(user_cache() / "checkpoints.sqlite")) as cache:
-        identity = digest(*vars(run).values(), content_revision(run.name, cache), model.api.base_url)[:12]
-    label = run.label + (f" [{identity[:6]}]" if Path(run.name).is_absolute() else "")
-    for task in tasks:
-        with redirect_stdout(sys.stderr):
-            _, [header] = eval_set(
-                register(task)(str(results.release), run.limit, run.likelihood),
-                log_dir=str(results.folder / "logs" / f"{task.name}-{identity}"),
-                model=model,
-                max_tokens=run.max_tokens,
-                max_retries=_REQUEST_RETRIES,
-                # A failed request leaves the log unfinished, and so resumable, but does not stop the others.
-                continue_on_fail=True,
-                retry_attempts=0,
-                retry_immediate=False,
-                log_images=False,
-                log_dir_allow_dirty=True,
-                ctl_server=False,
-                display="rich" if sys.stderr.isatty() else "none",
+    def __init__(
+        self, results: Results, store: Cache, model: str, limit: int | None, likelihood: bool, limits: Limits
+    ) -> None:
+        self._results = results
+        self._store = store
+        self._given_name = model
+        self._limit = limit
+        self._likelihood = likelihood
+        self._is_local = bool(_LOCAL.match(model))
+        # A model in this process cannot be interrupted, and answers one question at a time.
+        self._limits = replace(limits, seconds=None, at_once=1) if self._is_local else limits
+        name = _LOCAL.sub("", model)
+        self._name = str(Path(name).resolve()) if self._is_local and Path(name).is_dir() else name
+        if likelihood and not self._is_local:
+            raise InputError(
+                "--likelihood needs a local model, named as in transformers/HuggingFaceTB/SmolVLM-256M-Instruct."
             )
-        samples = read_eval_log(header.location).samples or []
-        replies = [Reply(each.metadata["key"], None if each.error else each.output.completion) for each in samples]
-        if not any(reply.text is not None for reply in replies):
-            errors = [error.message for error in (*(each.error for each in samples), header.error) if error]
-            raise ServiceError(f"Every request to {run.model} failed. The first error: {''.join(errors[:1])[-500:]}")
-        yield results.add(score_replies(task, label, task_rows(results.release, task, run.limit), replies))
+
+    def estimate(self, task: Task, wording: Wording) -> Estimate:
+        """It needs no key. Without one, a provider's stored replies cannot be told from another's."""
+        new = requests = self._requests(task, wording)
+        with suppress(InputError):
+            new = [each for each in requests if not self._stored(each)]
+        tokens = sum(len(each.prompt) for each in new) / _CHARACTERS_PER_TOKEN
+        for path in (path for each in new for path in each.pictures):
+            with Image.open(path) as picture:
+                tokens += picture.width * picture.height / _PIXELS_PER_TOKEN
+        return Estimate(len(requests), len(new), round(tokens), requests[0])
+
+    def run(self, task: Task, wording: Wording) -> Entry:
+        """What has been answered is kept also if the run has to stop."""
+        requests, problem = self._requests(task, wording), None
+        replies = {each.name: reply for each in requests if (reply := self._stored(each))}
+
+        def keep(request: Request, reply: Reply) -> None:
+            replies[request.name] = reply
+            self._keep(request, reply)
+
+        if new := [each for each in requests if each.name not in replies]:
+            problem = ask_model(self._model, task, new, self._limits, self._results.folder / "logs" / task.name, keep)
+        given = [replies[each.name] for each in requests if each.name in replies]
+        if all(reply.text is None and not reply.stop for reply in given):
+            first = "".join(reply.error or "" for reply in given[:1])
+            raise problem or ServiceError(f"Every request to {self._given_name} failed. The first error: {first}")
+        entry = self._results.add(task, self._record(task, wording, given))
+        if problem:
+            raise problem
+        return entry
+
+    def _record(self, task: Task, wording: Wording, replies: list[Reply]) -> Run:
+        notes = ["likelihood"] * self._likelihood + [f"{self._limit} items"] * bool(self._limit)
+        notes += [f"prompt {wording.name}"] * (wording.name != DEFAULT_WORDING)
+        label = public_name(self._name) + (f" ({', '.join(notes)})" if notes else "")
+        source = digest(self._identity)[:6]
+        return Run(
+            task=task.name,
+            model=f"{label} [{source}]" if Path(self._name).is_absolute() else label,
+            source=source,
+            base_model=public_name(self._name),
+            prompt=wording.name,
+            template=wording.template,
+            max_tokens=self._limits.max_tokens,
+            replies=replies,
+        )
+
+    def _requests(self, task: Task, wording: Wording) -> list[Request]:
+        release = self._results.release
+        return list_requests(release, task, task_rows(release, task, self._limit), wording, direct=self._likelihood)
+
+    @cached_property
+    def _model(self) -> Model:
+        return open_model(self._name, is_local=self._is_local, likelihood=self._likelihood)
+
+    @cached_property
+    def _identity(self) -> tuple[str, bool, str | None, str | None]:
+        """A checkpoint may be trained again in its folder, and a served name may move to another server."""
+        address = None if self._is_local else self._model.api.base_url
+        return public_name(self._name), self._likelihood, content_revision(self._name, self._store), address
+
+    def _key(self, request: Request) -> object:
+        shown = [path.name for path in request.pictures]
+        return "reply", self._identity, self._limits.max_tokens, request.prompt, shown, request.temperature
+
+    def _keep(self, request: Request, reply: Reply) -> None:
+        if reply.text is not None or reply.stop:
+            self._store.put(self._key(request), _REPLY.dump_json(reply))
+
+    def _stored(self, request: Request) -> Reply | None:
+        stored = self._store.get(self._key(request))
+        return replace(_REPLY.validate_json(stored), key=request.row["key"]) if stored else None
+
+    def adopt_logs(self, task: Task) -> None:
+        """Results without a store have their replies in Inspect's logs, in a folder named for the run's settings."""
+        for path in sorted(self._results.folder.parent.glob(f"*/logs/{task.name}-*/*.eval")):
+            with suppress(ExplainedError, OSError, ValueError, KeyError):
+                if not self._store.get(seen := ("log", path.name, self._identity, self._limits.max_tokens)):
+                    self._adopt(task, path)
+                    self._store.put(seen, b"read")
+
+    def _adopt(self, task: Task, path: Path) -> None:
+        """A log lacks its pictures, so they come from the release that it was made on, if that is still there."""
+        arguments = read_eval_log(path, header_only=True).eval.task_args
+        limit, is_ours = arguments.get("items"), path.is_relative_to(self._results.folder)
+        settings = digest(self._given_name, limit, self._likelihood, self._limits.max_tokens, *self._identity[2:])
+        release = self._results.release if is_ours else Path(arguments["release"])
+        if path.parent.name.endswith(settings[:12]) and Results(release, path.parents[3]).folder == path.parents[2]:
+            requests = list_requests(release, task, task_rows(release, task), Wording(), direct=self._likelihood)
+            by_name = {request.name: request for request in requests}
+            for sample in (each for each in read_eval_log(path).samples or () if not each.error):
+                self._keep(by_name[str(sample.id)], reply_of("", sample.output))

@@ -1,20 +1,22 @@
-"""What a recipe says of each of its tasks, and the plain ways to read a reply."""
+"""What a recipe says of each of its tasks."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
+from visual_explica.evaluation.reading import Vocabulary, read_carefully
 from visual_explica.evaluation.scores import Measures, Scores
+from visual_explica.pictures.records import Vectors
 from visual_explica.release.tables import Row, Table
 
-# Raise this with any change to a prompt, so that old logs are not resumed.
+# Raise this with any change to how pictures are put together, so that stored replies are not reused.
 PROMPTS_VERSION = 1
-
-_MARKER = re.compile(r"\banswer\W{0,3}:", re.IGNORECASE)
 
 Answered = tuple[Row, str | None]
 """A row, and what its reply was read as. None is out of format."""
+
+EmbedTexts = Callable[[Sequence[str]], Vectors]
 
 
 class View(StrEnum):
@@ -27,78 +29,70 @@ class View(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
-    """It has no `options` if they are too many to list."""
+    """People get the `text`, and a model also the `instruction` on how to reply. `options` may be too many to list."""
 
-    prompt: str
+    text: str
+    instruction: str
     options: tuple[str, ...]
+
+    @property
+    def prompt(self) -> str:
+        return f"{self.text}\n{self.instruction}"
+
+
+class Scale(StrEnum):
+    """The values say which way is good."""
+
+    SHARE = "From 0 to 1. Higher is better."
+    CORRELATION = "From -1 to 1. Higher is better."
+    GAP = "From -1 to 1. Nearer to 0 is better."
+    YEARS = "In years. Lower is better."
+
+
+@dataclass(frozen=True)
+class Section:
+    """Figures that share a table and a plot. `meanings` defines them, by a pattern for their names."""
+
+    name: str
+    title: str
+    scale: Scale
+    meanings: Mapping[str, str]
+
+    def pattern_for(self, figure: str) -> str | None:
+        return next((pattern for pattern in self.meanings if re.fullmatch(pattern, figure)), None)
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`ask` takes a row, and whether the answer is wanted at once. `read` takes a reply and the options.
+    """`ask` takes a row, and whether the answer is wanted at once. `vocabulary` takes a question's options.
 
-    Without a `target`, no answer is right or wrong, and a row may have several. `split` names a column and its values,
-    for each of which `measure` gives an `accuracy_VALUE`. `note` explains the figures. A control runs only on request.
+    Without a `target`, no answer is right or wrong, and a row may have several. `sections` hold the figures that
+    `measure` gives beyond accuracy, and `note` explains their intervals. `texts` are the columns that the question
+    quotes. `zero_shot` answers from the vectors of a row's pictures. A control runs only on request. Accuracy is over
+    the rows `in_headline`.
     """
 
     name: str
     table: Table
     view: View
     ask: Callable[[Row, bool], Question]
-    read: Callable[[str, Sequence[str]], str | None]
+    vocabulary: Callable[[Sequence[str]], Vocabulary]
     target: Callable[[Row], str] | None
     measure: Callable[[Sequence[Answered]], Measures]
-    split: tuple[str, Sequence[str]]
-    note: str
+    sections: Sequence[Section] = ()
+    note: str = ""
+    texts: tuple[str, ...] = ()
+    zero_shot: Callable[[Row, Vectors, EmbedTexts], str] | None = None
     temperatures: tuple[float, ...] = (0.0,)
     is_control: bool = False
+    in_headline: Callable[[Row], bool] = lambda _: True
+
+    def read(self, text: str, options: Sequence[str]) -> str | None:
+        return read_carefully(self.vocabulary(options), text)
+
+    def is_right(self, row: Row, answer: str | None) -> bool:
+        return self.target is not None and answer == self.target(row)
 
 
 Overall = Callable[[Mapping[str, Scores]], str | None]
 """Sums up one model's scores, by their tasks' names, in a sentence."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    """`key` is the row's key in the release. `text` is None if the request failed."""
-
-    key: str
-    text: str | None
-
-
-def score_replies(task: Task, model: str, rows: Sequence[Row], replies: Sequence[Reply]) -> Scores:
-    by_key, replied = {row["key"]: row for row in rows}, {reply.key for reply in replies}
-    texts = [(by_key[each.key], each.text) for each in replies if each.key in by_key and each.text is not None]
-    answers = [(row, task.read(text, task.ask(row, False).options)) for row, text in texts]
-    return Scores(
-        task=task.name,
-        model=model,
-        answered=len(answers),
-        out_of_format=sum(answer is None for _, answer in answers),
-        failed=sum(reply.text is None for reply in replies if reply.key in by_key),
-        missing_ids=sorted(by_key.keys() - replied),
-        unknown_ids=sorted(replied - by_key.keys()),
-        **dict(task.measure(answers) if answers else Measures()),
-    )
-
-
-def read_option(options: Mapping[str, Collection[str]], text: str) -> str | None:
-    """`options` has the other names of each. Case and punctuation aside, "so, I think" is out of format."""
-    word = words_of(final_line(text))
-    return next((option for option, names in options.items() if word == option or word in names), None)
-
-
-def words_of(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
-
-
-def read_number(low: float, high: float, text: str) -> str | None:
-    found = re.fullmatch(r"[^\w-]*([0-9]+(?:[.,][0-9]+)?)\W*", final_line(text))
-    return f"{number:g}" if found and low <= (number := float(found[1].replace(",", "."))) <= high else None
-
-
-def final_line(text: str) -> str:
-    """The line after the last "Answer:", or else the last line."""
-    *before, tail = _MARKER.split(text)
-    lines = [line for line in tail.splitlines() if re.search(r"[^\W_]", line)] or [""]
-    return lines[0] if before else lines[-1]

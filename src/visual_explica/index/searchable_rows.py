@@ -14,7 +14,7 @@ from visual_explica.core.status import CorpusCounts
 from visual_explica.corpus.claims import Claims, url_key
 from visual_explica.corpus.licenses import CONFLICT, UNKNOWN, merge_listings
 from visual_explica.index.corpus_shards import CorpusShards
-from visual_explica.pictures.records import Listing, Picture
+from visual_explica.pictures.records import Listing, Picture, Vectors
 from visual_explica.search.known_vectors import id_prefixes
 from visual_explica.search.nearest import Part
 from visual_explica.search.shards import Shard
@@ -85,6 +85,15 @@ class SearchableRows:
         """The rows whose image ids start with these hexadecimal digits."""
         return [listing for listing in self._listings_of(prefix) if (listing.image_id or "").startswith(prefix)]
 
+    def vector(self, image_id: str) -> Vectors | None:
+        [prefix] = id_prefixes([image_id])
+        if (at := int(np.searchsorted(self._sorted_ids, prefix))) == len(self._sorted_ids) or self._sorted_ids[
+            at
+        ] != prefix:
+            return None
+        shard, row = self._locate(self._by_id[at])
+        return np.array(shard.vectors()[row], np.float32)
+
     def _listings_of(self, image_id: str) -> list[Listing]:
         """By its first 16 digits, or as many as are given."""
         low, high = id_prefixes([image_id.ljust(16, filler) for filler in "0f"])
@@ -98,8 +107,11 @@ class SearchableRows:
         return replace(listing, license_note=note).left_out(Reason.LICENSE_CONFLICT)
 
     def _at(self, position: int) -> list[Listing]:
+        return self._row(*self._locate(position))
+
+    def _locate(self, position: int) -> tuple[Shard, int]:
         number = int(np.searchsorted(self._starts, position, "right")) - 1
-        return self._row(self._shards[number].shard, int(position - self._starts[number]))
+        return self._shards[number].shard, int(position - self._starts[number])
 
     def _read_row(self, shard: Shard, row: int) -> list[Listing]:
         """Empty if its corpus no longer lists it."""

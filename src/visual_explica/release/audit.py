@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.release.tables import Row, Table
 from visual_explica.release.variants import Rendering
 
@@ -43,6 +44,14 @@ def audit_shortcuts(
     return list(filter(None, (audit(target, inputs, [row[target] for row in rows], groups) for target in targets)))
 
 
+def audit_table(findings: Sequence[tuple[str, Finding]]) -> PrintedTable:
+    rows: list[list[Cell]] = [
+        [name, Figure(value=each.accuracy, low=each.low, high=each.high), each.chance] for name, each in findings
+    ]
+    caption = "The shortcut audit: balanced accuracy, with 95% intervals."
+    return PrintedTable("audit", caption, ["Predicted", "Balanced accuracy", "Chance"], rows)
+
+
 def audit(
     target: str, inputs: Sequence[Sequence[float]], labels: Sequence[object], groups: Sequence[object]
 ) -> Finding | None:
@@ -50,7 +59,7 @@ def audit(
     numbers, values = np.unique([str(group) for group in groups], return_inverse=True)[1], np.array(labels)
     if len(set(numbers)) < MIN_GROUPS or len(set(labels)) < 2:
         return None
-    return _assess(target, values, _predict(np.array(inputs, float), values, numbers), numbers)
+    return assess(target, values, _predict(np.array(inputs, float), values, numbers), numbers)
 
 
 def _predict(inputs: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -69,7 +78,7 @@ def _predict(inputs: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.n
     return predicted
 
 
-def _assess(target: str, labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Finding:
+def assess(target: str, labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Finding:
     classes, count = np.unique(labels), groups.max() + 1
     totals = np.stack([np.bincount(groups, labels == each, count) for each in classes], axis=1)
     right = np.stack([np.bincount(groups, (labels == each) & (predicted == each), count) for each in classes], axis=1)

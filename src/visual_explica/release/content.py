@@ -1,17 +1,40 @@
 """Everything that goes into a release, as a recipe hands it over."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
 
+from visual_explica.core.files import digest
+from visual_explica.core.printed_tables import PrintedTable
 from visual_explica.core.settings import ReleaseConfig
 from visual_explica.release.tables import Layout, Row, Table
 from visual_explica.release.variants import Rendering
 
 Document = Callable[[str, Sequence[Row], Mapping[str, Rendering]], str]
 """Writes a file from the version, the rows of images.parquet, and each picture's rendering by its id."""
+
+
+@dataclass(frozen=True)
+class Card:
+    """`tables` are in the text, and get files too."""
+
+    text: str
+    tables: Sequence[PrintedTable]
+
+
+@dataclass(frozen=True)
+class Votes:
+    """A study's `rows` of votes.parquet, the columns that it adds by table, and their `cells` by each row's key."""
+
+    rows: Sequence[Row] = ()
+    columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    cells: Mapping[str, Row] = field(default_factory=dict)
+
+    @property
+    def sha256(self) -> str | None:
+        return digest(self.rows, self.cells) if self.rows else None
 
 
 @dataclass(frozen=True)
@@ -39,7 +62,8 @@ class Description:
 class Content:
     """`rows` are by their table's label, without their pictures. `settings` are the build's, fit to be published.
 
-    `card` is also called with no version and no renderings, and that text is part of the release's identity.
+    `card` is also called with no version and no renderings, and that text is part of the release's identity. It then
+    leaves out the study, and whatever is slow to work out.
     """
 
     layout: Layout
@@ -51,8 +75,9 @@ class Content:
     settings: dict[str, Any]
     models: Sequence[ModelCredit]
     description: Description
-    card: Document
+    card: Callable[[str, Sequence[Row], Mapping[str, Rendering]], Card]
     gallery: Document
+    votes: Votes = field(default_factory=Votes)
 
     @property
     def is_draft(self) -> bool:
@@ -60,8 +85,13 @@ class Content:
 
     @property
     def tables(self) -> list[Table]:
-        """Those that get files."""
-        return [table for table in self.layout.tables if self.rows[table.label]]
+        """Those that get files, with the study's columns."""
+        tables = (table for table in self.layout.tables if self.rows[table.label])
+        return [replace(each, columns={**each.columns, **self.votes.columns.get(each.label, {})}) for each in tables]
+
+    def rows_with_votes(self, table: Table) -> list[Row]:
+        blank = dict.fromkeys(self.votes.columns.get(table.label, ()))
+        return [row | blank | self.votes.cells.get(row["key"], {}) if blank else row for row in self.rows[table.label]]
 
     @property
     def items(self) -> list[Row]:

@@ -44,6 +44,10 @@ def uncredited_notice(images: Sequence[Row]) -> Iterator[str]:
         yield f"{lack} a license that asks for credit, and no author. Fill in the corpus's author column."
 
 
+def without_addresses(text: str) -> str:
+    return _EMAIL.sub("[address removed]", text)
+
+
 def _image_row(choices: Sequence[Choice]) -> Row:
     """A picture that is used several times counts as a person's pick only if it was so each time."""
     row: Row = choices[0].picture.model_dump() | {
@@ -52,5 +56,5 @@ def _image_row(choices: Sequence[Choice]) -> Row:
         "ocr_text": choices[0].ocr_text,
     }
     links = {name: web_link(row[name]) for name in LINKS}
-    texts = {name: _EMAIL.sub("[address removed]", row[name]) for name in _FREE_TEXT if row[name]}
+    texts = {name: without_addresses(row[name]) for name in _FREE_TEXT if row[name]}
     return row | links | texts

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import file_sha256
 from visual_explica.core.packed_tables import read_parquet
-from visual_explica.release.tables import ID, IMAGE, IMAGE_LIST, IMAGES, TEXT_LIST, Layout, Row, Table
+from visual_explica.release.tables import ID, IMAGE, IMAGE_LIST, IMAGES, TEXT_LIST, VOTES, Layout, Row, Table
 
 RELEASE_FORMAT = 1
 
@@ -41,10 +41,15 @@ IMAGES_SCHEMA = pa.schema(
         ("seed", pa.int64()),
     ]
 )
+VOTES_SCHEMA = pa.schema(
+    [*((name, pa.string()) for name in ("task", "key", "rater", "answer")), ("seconds", pa.float64())]
+)
 
 
 class Manifest(BaseModel):
     """`inputs_sha256` covers all that the files were made from, so that an unchanged build can skip making them.
+
+    A study's votes are apart, in `study_sha256`.
 
     A release may come from anyone, and its version and file names become paths, so they must be plain.
     """
@@ -55,9 +60,16 @@ class Manifest(BaseModel):
     draft: bool
     partial: bool
     inputs_sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    study_sha256: str | None = Field(None, exclude_if=lambda votes: votes is None)
     config: dict[str, Any]
     models: list[dict[str, str | None]]
     files: dict[_FileName, str]
+
+    @property
+    def raters(self) -> int:
+        """How many people its study asks each question of."""
+        settings = self.config.get("study")
+        return settings["raters"] if isinstance(settings, dict) and isinstance(settings.get("raters"), int) else 0
 
     @property
     def name(self) -> str:
@@ -168,6 +180,15 @@ def read_images(release: Path) -> dict[str, Row]:
     [path] = whole_files(release, IMAGES, lambda _: IMAGES_SCHEMA)[:1]
     with _reading(path):
         return {row["image_id"]: row for row in read_parquet(path)}
+
+
+def read_votes(release: Path) -> list[Row]:
+    """People's answers, if it has been studied."""
+    if VOTES not in read_manifest(release).files:
+        return []
+    [path] = whole_files(release, VOTES, lambda _: VOTES_SCHEMA)[:1]
+    with _reading(path):
+        return read_parquet(path)
 
 
 def whole_files(release: Path, prefix: str, schema_for: Callable[[pa.DataType], pa.Schema]) -> list[Path]:

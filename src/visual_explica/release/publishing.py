@@ -10,7 +10,7 @@ import fsspec
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.progress import track
 from visual_explica.release.files import MANIFEST, Manifest, read_manifest
-from visual_explica.release.tables import Layout
+from visual_explica.release.tables import VOTES, Layout
 from visual_explica.release.verify import verify_release
 
 _HUB = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)/?")
@@ -80,7 +80,9 @@ def _to_hub(release: Path, manifest: Manifest, repository: str, public: bool, dr
     if not dry_run:
         api.create_repo(repository, repo_type="dataset", private=not public, exist_ok=True)
         present = [each.rfilename for each in (existing and existing.siblings) or ()]
-        stale = [name for name in present if name.startswith(("data/", "shards/")) and name not in files]
+        stale = [
+            name for name in present if name.startswith(("data/", "shards/", "tables/", VOTES)) and name not in files
+        ]
         changes: list[Any] = [
             *map(CommitOperationDelete, stale),
             *(CommitOperationAdd(name, release / name) for name in files),

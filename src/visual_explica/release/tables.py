@@ -8,6 +8,7 @@ Row = dict[str, Any]
 
 IMAGES = "images.parquet"
 EXCLUSIONS = "exclusions.parquet"
+VOTES = "votes.parquet"
 
 # A column's type is Arrow's name for it, or one of these. An id is int64 if all are whole numbers, and else a string.
 IMAGE, IMAGE_LIST, TEXT_LIST, ID = "image", "image list", "text list", "id"
@@ -38,7 +39,8 @@ class Table:
     """One split of what Hugging Face calls a config. Every row has an `item_id`, and a `key` of its own.
 
     Rows with the same value in the column `group` are not independent. A table that `repeats_items` of another has
-    each in several conditions, and adds none. One that `is_optional` has no files when it has no rows.
+    each in several conditions, and adds none. One that `is_optional` has no files when it has no rows. `notes` are
+    those of its columns that a user has added.
     """
 
     name: str
@@ -48,6 +50,7 @@ class Table:
     repeats_items: bool = False
     is_optional: bool = False
     split: str = TEST
+    notes: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:

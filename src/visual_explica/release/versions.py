@@ -15,12 +15,16 @@ _PIXEL_COLUMNS = ("sha256", "gray_sha256")
 
 @dataclass(frozen=True)
 class Difference:
-    """`changed` has each item as it is now, with the columns that differ. `credits` has those by image id."""
+    """`changed` has each item as it is now, with the columns that differ. `credits` has those by image id.
+
+    `annotated` items differ only in a study's columns or the user's own, which leaves their questions as they were.
+    """
 
     added: list[Row]
     removed: list[Row]
     changed: list[tuple[Row, list[str]]]
     credits: dict[str, list[str]]
+    annotated: list[tuple[Row, list[str]]]
 
     def next_version(self, version: str) -> str:
         major, minor, patch = _numbers(version)
@@ -38,7 +42,8 @@ def list_releases(folder: Path) -> list[Path]:
 def compare(layout: Layout, old: Path, new: Path) -> Difference:
     old_images, new_images = read_images(old), read_images(new)
     before, after = _items(layout, old, old_images), _items(layout, new, new_images)
-    changed = ((row, _differing(before[key], row)) for key, row in after.items() if key in before)
+    differing = [(row, _differing(before[key], row)) for key, row in after.items() if key in before]
+    own = {"config", "split", *(name for table in layout.tables for name in table.columns if name not in table.notes)}
     credits = {
         image_id: [column for column in _differing(old_images[image_id], row) if column not in _PIXEL_COLUMNS]
         for image_id, row in new_images.items()
@@ -47,7 +52,8 @@ def compare(layout: Layout, old: Path, new: Path) -> Difference:
     return Difference(
         added=[row for key, row in after.items() if key not in before],
         removed=[row for key, row in before.items() if key not in after],
-        changed=[(row, columns) for row, columns in changed if columns],
+        changed=[(row, columns) for row, columns in differing if own.intersection(columns)],
+        annotated=[(row, columns) for row, columns in differing if columns and own.isdisjoint(columns)],
         credits={image_id: columns for image_id, columns in credits.items() if columns},
     )
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
@@ -12,43 +12,63 @@ import pyarrow.parquet as pq
 
 from visual_explica.core.files import digest, file_sha256, write_atomically
 from visual_explica.core.progress import track
-from visual_explica.core.status import Status
+from visual_explica.core.status import Status, counted
 from visual_explica.release.content import Content
 from visual_explica.release.credits import uncredited_notice, write_attribution
 from visual_explica.release.croissant import write_croissant
 from visual_explica.release.data_files import write_data_files
-from visual_explica.release.files import MANIFEST, Manifest, arrow_schema, images_schema, read_manifest
-from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, Row
+from visual_explica.release.files import MANIFEST, VOTES_SCHEMA, Manifest, arrow_schema, images_schema, read_manifest
+from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, VOTES, Row
 from visual_explica.release.variants import Rendering, render
 from visual_explica.release.versions import FIRST_VERSION, compare, list_releases
 
 StatusT = TypeVar("StatusT", bound=Status)
 
+_CARD = "README.md"
+
 
 def release_for(
-    status: StatusT, folder: Path, content: Content, read: Callable[[str], bytes], is_outdated: Callable[[], bool]
+    status: StatusT,
+    folder: Path,
+    content: Content,
+    read: Callable[[str], bytes],
+    is_outdated: Callable[[], bool],
+    *,
+    hold_votes: bool,
 ) -> StatusT:
     """Writes the release, if it is new, and returns the status that says so."""
-    version, is_new = write_release(folder, content, read, is_outdated)
+    version, is_new = write_release(folder, content, read, is_outdated, hold_votes=hold_votes)
     if not version:
         return status
     about = {"release_is_new": is_new, "release_is_draft": content.is_draft, "release_is_partial": content.is_partial}
-    notices = [*status.notices, *uncredited_notice(content.images)]
+    notices = [*status.notices, *uncredited_notice(content.images), *_warnings_notice(folder / version / _CARD)]
     return status.model_copy(update={"release": version, "notices": notices} | about)
 
 
+def _warnings_notice(card: Path) -> Iterator[str]:
+    if card.exists() and (count := card.read_bytes().count(b"> **Warning")):
+        yield f"In the release's {card.name}, {counted(count, 'warning', 'says', 'say')} how it could mislead."
+
+
 def write_release(
-    folder: Path, content: Content, read: Callable[[str], bytes], is_outdated: Callable[[], bool] = lambda: False
+    folder: Path,
+    content: Content,
+    read: Callable[[str], bytes],
+    is_outdated: Callable[[], bool] = lambda: False,
+    *,
+    hold_votes: bool = False,
 ) -> tuple[str | None, bool]:
     """Returns the version, and whether it is new. `read` gives a picture's source.
 
     Writes nothing if the latest release in `folder` already has this content. There is no version if the content
-    `is_outdated` once it is written, as when the lead has banned a picture meanwhile.
+    `is_outdated` once it is written, as when the lead has banned a picture meanwhile. With `hold_votes`, new votes
+    alone are no reason for a release.
     """
-    card = content.card("", content.images, {})
+    card = content.card("", content.images, {}).text
     inputs = digest(content.items, content.images, content.exclusions, card, content.config.model_dump())
     latest = next(reversed(list_releases(folder)), None)
-    if latest and read_manifest(latest).inputs_sha256 == inputs:
+    last = read_manifest(latest) if latest else None
+    if latest and last and last.inputs_sha256 == inputs and (hold_votes or last.study_sha256 == content.votes.sha256):
         return latest.name, False
 
     scratch = folder / ".unfinished"
@@ -87,21 +107,25 @@ class _Unfinished:
     def write_data(self) -> None:
         content = self._content
         for table in content.tables:
-            write_data_files(self.root, table, content.rows[table.label], self._renderings, self._id_type)
+            write_data_files(self.root, table, content.rows_with_votes(table), self._renderings, self._id_type)
         pq.write_table(pa.Table.from_pylist(self._images, images_schema(content.layout)), self.root / IMAGES)
         schema = arrow_schema(content.layout.exclusion_columns, self._id_type)
         pq.write_table(pa.Table.from_pylist(content.exclusions, schema), self.root / EXCLUSIONS)
+        if content.votes.rows:
+            pq.write_table(pa.Table.from_pylist(content.votes.rows, VOTES_SCHEMA), self.root / VOTES)
         self._seal_new_files()
 
     def write_documents(self, version: str) -> None:
+        card = self._content.card(version, self._images, self._renderings)
         documents = {
-            "README.md": self._content.card(version, self._images, self._renderings),
+            _CARD: card.text,
+            **{name: text for table in card.tables for name, text in table.files().items()},
             "ATTRIBUTION.md": write_attribution(self._images),
             "croissant.json": write_croissant(self._content, version, self._hashes, self._id_type),
             "index.html": self._content.gallery(version, self._images, self._renderings),
         }
         for name, text in documents.items():
-            (self.root / name).write_bytes(text.encode())
+            write_atomically(self.root / name, text)
 
     def write_manifest(self, version: str, inputs: str) -> None:
         self._seal_new_files()
@@ -111,6 +135,7 @@ class _Unfinished:
             draft=self._content.is_draft,
             partial=self._content.is_partial,
             inputs_sha256=inputs,
+            study_sha256=self._content.votes.sha256,
             config=self._content.settings,
             models=[asdict(model) for model in self._content.models],
             files=dict(sorted(self._hashes.items())),

@@ -12,7 +12,7 @@ from benchmarks.mock_web import mock_web
 from tests.support.chronology import images_of, rows_of
 from tests.support.commands import cli
 from visual_explica.core.files import sha256
-from visual_explica.evaluation.scores import Resampler, SharedPictures, figure
+from visual_explica.evaluation.resampling import Resampler, SharedPictures
 from visual_explica.recipes.registry import ALL_TASKS
 
 OPTIONS = {
@@ -85,8 +85,8 @@ def test_intervals_hold_the_truth_though_items_share_pictures():
     for _ in range(200):
         pictures = random.permutation(np.repeat(np.arange(60), 6)).reshape(-1, 2)
         scores, items = random.random(60)[pictures].mean(axis=1), list(range(len(pictures)))
-        resamplers = Resampler(items), SharedPictures(items, pictures.astype(str).tolist())
-        found = [figure(each.mean(scores, np.ones(len(items), bool))) for each in resamplers]
+        resamplers = Resampler(items, items), SharedPictures(items, items, pictures.astype(str).tolist())
+        found = [each.mean(scores, np.ones(len(items), bool)).figure() for each in resamplers]
         covered += [each.low <= 0.5 <= each.high for each in found]
     assert covered[0] < 150 < 175 < covered[1]
 

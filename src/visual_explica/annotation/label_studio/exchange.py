@@ -8,7 +8,7 @@ from typing import Any
 from visual_explica.annotation.label_studio.connection import connect, find_server
 from visual_explica.annotation.label_studio.forms import Form, StudioTask
 from visual_explica.annotation.label_studio.project import Project
-from visual_explica.annotation.label_studio.project_settings import find_project
+from visual_explica.annotation.label_studio.project_settings import own_projects
 from visual_explica.annotation.label_studio.task_list import latest_activity
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
@@ -51,10 +51,12 @@ def send_offers(
         return replace(studio, url=project.url)
 
 
-def answer_activity(workspace: Workspace, form: Form[Any, Any]) -> object:
-    """A value that changes when answers do."""
+def answer_activity(workspace: Workspace) -> object:
+    """A value that changes when answers in any of the workspace's projects do."""
     if (server := find_server(workspace)) is None:
         return None
     with connect(server) as connection:
-        project_id = find_project(connection, workspace, form.role)
-        return project_id and latest_activity(connection, project_id)
+        return (
+            list(filter(None, (latest_activity(connection, each) for each in own_projects(connection, workspace))))
+            or None
+        )

@@ -68,6 +68,15 @@ class StudioTask(BaseModel):
     def is_touched(self) -> bool:
         return bool(self.annotations or self.draft_exists)
 
+    @property
+    def answer_count(self) -> int:
+        return sum(not each.was_cancelled for each in self.annotations)
+
+    def has_overlap(self, overlap: int) -> bool:
+        """Whether it is set to stay in the queue until it has that many answers, and no longer."""
+        is_done = self.answer_count >= overlap
+        return self.is_labeled == is_done and (is_done or self.overlap == overlap)
+
 
 class Beside(BaseModel):
     """Something shown for context, which is not to be chosen."""
@@ -114,8 +123,8 @@ class Form(Generic[OfferT, AnswerT]):
     columns: Sequence[str]
     offer: type[OfferT]
     answer: type[AnswerT]
-    show: Callable[[Assignment[OfferT], Mapping[str, str]], dict[str, Any]]
     read: Callable[[OfferT, Annotation], dict[str, Any]]
+    show: Callable[[Assignment[OfferT], Mapping[str, str]], dict[str, Any]] = lambda *_: {}
 
     def render(self, template: str) -> str:
         return templates(self.package, "visual_explica.annotation").get_template(template).render().strip()

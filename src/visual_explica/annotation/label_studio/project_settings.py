@@ -15,9 +15,14 @@ _LISTED = ("id", "total_annotations", "cancelled_annotations", "annotators")
 
 def find_project(connection: Connection, workspace: Workspace, role: str) -> int | None:
     """Titles are not unique and ids do not outlast a server, so a project is known by its description."""
+    return min(own_projects(connection, workspace, role), default=None)
+
+
+def own_projects(connection: Connection, workspace: Workspace, role: str = "") -> list[int]:
+    """Of one role, or of any."""
     projects = connection.pages("/api/projects/", "results", "count", include="id,description", page_size=100)
     mark = _mark(workspace, role)
-    return min((each["id"] for each in projects if mark in (each["description"] or "")), default=None)
+    return sorted(each["id"] for each in projects if mark in (each["description"] or ""))
 
 
 def create_project(connection: Connection, workspace: Workspace, role: str, **settings: Any) -> int:
@@ -72,4 +77,4 @@ def _card(workspace: Workspace, role: str, text: str) -> str:
 
 
 def _mark(workspace: Workspace, role: str) -> str:
-    return f"{role.lower()}-{workspace.workspace_id}"
+    return f"{role.lower().replace(' ', '-')}-{workspace.workspace_id}"

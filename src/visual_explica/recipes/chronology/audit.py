@@ -1,4 +1,4 @@
-"""Asks what a picture's category, its lack of color, and its low-level features each give away."""
+"""Asks what a picture's category, its lack of color, its low-level features and its source each give away."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
@@ -6,8 +6,10 @@ from statistics import median
 
 import numpy as np
 
+from visual_explica.pictures.records import Vectors
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.release.audit import Finding, audit, surface_features
+from visual_explica.release.probes import Check, decide, probe, share
 from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
 
@@ -73,3 +75,32 @@ def _examples(kind: Kind, rows: Sequence[Row], features: _Features) -> Iterator[
                 yield from ((shown[a] - shown[b], rank(a) < rank(b), item) for a, b in combinations(shown, 2))
             case Kind.EVENT:
                 yield from ((each, str(place) == answer, item) for place, each in shown.items())
+
+
+def probe_embeddings(rows: Mapping[str, Sequence[Row]], pictures: Mapping[str, Vectors]) -> list[Check]:
+    """Pictures are meant to show their age, so these are baselines, and none warns."""
+    checks = []
+    for kind in (kind for kind in Kind if rows[kind]):
+        inputs, labels, groups = zip(*_examples(kind, rows[kind], pictures), strict=True)
+        checks.append(probe(f"{kind}: {QUESTIONS[kind]}", np.array(inputs), labels, groups))
+    if pairs := [row for row in rows[Kind.EARLIER] if row["condition"] == "color"]:
+        first, answers = np.array([pictures[row["image_ids"][0]] for row in pairs]), [row["answer"] for row in pairs]
+        checks.append(probe("earlier: from its first picture alone", first, answers, [row["item_id"] for row in pairs]))
+    return [each for each in checks if each]
+
+
+def check_sources(rows: Mapping[str, Sequence[Row]], sources: Mapping[str, Sequence[str]]) -> list[Check]:
+    """`sources` are by image id."""
+    checks, names = [], sorted({source for each in sources.values() for source in each})
+    pairs = [row for row in rows[Kind.EARLIER] if row["condition"] == "color"]
+    for source in names:
+        held = {row["item_id"]: [source in sources[each] for each in row["image_ids"]] for row in pairs}
+        single = (row for row in pairs if sum(held[row["item_id"]]) == 1)
+        is_earlier = {row["item_id"]: held[row["item_id"]][int(row["answer"]) - 1] for row in single}
+        checks.append(share(f"A picture of {source} is the earlier", is_earlier, 0.5))
+        having = {row["item_id"]: row["answer"] for row in rows[Kind.ERA] if source in sources[row["image_ids"][0]]}
+        others = [row["answer"] for row in rows[Kind.ERA] if row["item_id"] not in having]
+        for era in sorted(set(having.values())):
+            cases = {item: answer == era for item, answer in having.items()}
+            checks.append(share(f"A picture of {source} is from the {era}", cases, [each == era for each in others]))
+    return decide(checks)

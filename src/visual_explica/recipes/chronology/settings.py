@@ -13,6 +13,7 @@ from visual_explica.core.settings import (
     RecipeConfig,
     ReleaseConfig,
     Section,
+    StudyConfig,
 )
 
 
@@ -93,6 +94,7 @@ class ChronologyConfig(RecipeConfig):
     review: CheckingConfig = CheckingConfig()
     items: ItemsConfig = ItemsConfig()
     release: ChronologyReleaseConfig = ChronologyReleaseConfig()
+    study: StudyConfig = StudyConfig()
 
     @property
     def index(self) -> IndexConfig:

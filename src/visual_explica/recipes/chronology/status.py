@@ -48,7 +48,7 @@ class ChronologyStatus(Status):
     needs_lead: list[PictureCase] = []
     doubtful: list[PictureCase] = []
 
-    def stages(self) -> list[Stage]:
+    def _own_stages(self) -> list[Stage]:
         stages = {
             "Rows": self.corpus.parts,
             "Pictures": self.pictures.model_dump(exclude={"total"}),

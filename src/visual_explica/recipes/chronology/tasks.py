@@ -1,8 +1,8 @@
 """The tasks: what a model is asked about each item, how its reply is read, and how it is scored."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations, permutations, product
 from math import factorial
 from operator import itemgetter
@@ -10,13 +10,16 @@ from statistics import fmean
 
 import numpy as np
 
-from visual_explica.evaluation.scores import Choices, Mask, Measures, Scores, SharedPictures, Values, figure
-from visual_explica.evaluation.tasks import Answered, Question, Task, View, final_line, read_option, words_of
+from visual_explica.evaluation.reading import Vocabulary, words_of
+from visual_explica.evaluation.resampling import Mask, SharedPictures, Statistic
+from visual_explica.evaluation.scores import Choices, Measures, Scores
+from visual_explica.evaluation.tasks import Answered, Question, Scale, Section, Task, View
+from visual_explica.recipes.chronology import zero_shot
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.recipes.chronology.tables import CONDITIONS, TABLES
 from visual_explica.release.tables import Row
 
-_Statistics = Iterator[tuple[str, Values]]
+_Statistics = Iterator[tuple[str, Statistic]]
 
 _ANSWER = itemgetter("answer")
 _MEANING = (
@@ -34,33 +37,78 @@ _NOTE = (
     "Intervals are 95%, and allow for items that share pictures. A reply out of format is wrong, and its tau is -1. "
     "It has no error in years, so mae is over the others."
 )
+_DATED = r"\b(?:dates?|dated|taken|made|painted|created|belongs|is|comes)(?: back)? (?:from|to|in|around|during) (.*)"
+_PLACE_CLAIMS = (
+    r"\b((?:picture|image|photo) \d|first|second|third|fourth)(?: picture| image| photo| one)? "
+    r"(?:(?:is|was|seems|appears|looks)(?: to be)?(?: taken| made)?(?: the)? (?:earl|old)(?:ier|er)|"
+    r"(?:is|dates) from the same year)",
+    r"\b(?:(?:earlier|older)(?: one| picture| image| photo)?|same year(?: as the event)?) is (.*)",
+)
+_SECTIONS = (
+    Section(
+        "order",
+        "Kendall's tau",
+        Scale.CORRELATION,
+        {
+            "kendall_tau(_one_category|_mixed)?": "The share of an item's pairs of pictures that are in the right "
+            "order, minus the share that are not: in all items, and in those of one category or of several.",
+            "kendall_tau_readable": "The same over the replies that give an order.",
+        },
+    ),
+    Section("error", "Error in years", Scale.YEARS, {"mae": "The mean absolute error of the years that were given."}),
+    Section("eras", "Accuracy by era", Scale.SHARE, {"accuracy_era_.*": "Accuracy on the pictures of this era."}),
+    Section(
+        "categories",
+        "Accuracy by category",
+        Scale.SHARE,
+        {"accuracy_(category_.*|one_category|mixed)": "Accuracy on the items whose pictures are of this kind."},
+    ),
+    Section(
+        "conditions",
+        "Accuracy by gray condition",
+        Scale.SHARE,
+        {f"accuracy_({'|'.join(CONDITIONS)})": "Accuracy in color, or with the earlier, the later or both in gray."},
+    ),
+    Section(
+        "gaps",
+        "Accuracy by years apart",
+        Scale.SHARE,
+        {"accuracy_years_.*": "Accuracy where the two pictures are this many years apart."},
+    ),
+    Section(
+        "grayscale",
+        "The grayscale shortcut",
+        Scale.GAP,
+        {"grayscale_gap.*": "Accuracy with the earlier picture gray, minus that with the later one gray."},
+    ),
+)
 
 
 def _ask_era(row: Row, _direct: bool) -> Question:
     options = tuple(row["options"])
     lines = [_MEANING, "Which era does this picture date from?", *(f"- {each}" for each in options)]
-    return Question("\n".join([*lines, f"{_REPLY} the name of one of these eras."]), options)
+    return Question("\n".join(lines), f"{_REPLY} the name of one of these eras.", options)
 
 
 def _ask_sort(row: Row, _direct: bool) -> Question:
     """It has no example, which small models would copy."""
     ask = f"{_numbered(row)} Put them in order, from the oldest to the newest."
     reply = f"{_REPLY} all {len(row['image_ids'])} numbers, the oldest picture's first, with commas between them."
-    return Question(f"{_MEANING}\n{ask}\n{reply}", tuple(map(",".join, permutations(_places(row)))))
+    return Question(f"{_MEANING}\n{ask}", reply, tuple(map(",".join, permutations(_places(row)))))
 
 
 def _ask_earlier(row: Row, _direct: bool) -> Question:
-    return Question(f"{_MEANING}\n{_numbered(row)} Which is the earlier?\n{_REPLY} its number.", _places(row))
+    return Question(f"{_MEANING}\n{_numbered(row)} Which is the earlier?", f"{_REPLY} its number.", _places(row))
 
 
 def _ask_year(_row: Row, _direct: bool) -> Question:
-    return Question(f"{_MEANING}\nWhich year does this picture date from?\n{_REPLY} one year.", ())
+    return Question(f"{_MEANING}\nWhich year does this picture date from?", f"{_REPLY} one year.", ())
 
 
 def _ask_event(row: Row, _direct: bool) -> Question:
     event = f"Event: {row['event']}" + (f" ({row['event_category']})" if row["event_category"] else "")
     ask = f"{_numbered(row)} Which dates from the same year as the event? It need not show the event."
-    return Question(f"{_MEANING}\n{event}\n{ask}\n{_REPLY} its number.", _places(row))
+    return Question(f"{_MEANING}\n{event}\n{ask}", f"{_REPLY} its number.", _places(row))
 
 
 def _places(row: Row) -> tuple[str, ...]:
@@ -71,32 +119,26 @@ def _numbered(row: Row) -> str:
     return f"The pictures are numbered from 1 to {len(row['image_ids'])}, in the order shown."
 
 
-def _read_era(text: str, options: Sequence[str]) -> str | None:
+def _eras(options: Sequence[str]) -> Vocabulary:
     forms = list(product(("", "the "), ("", " dynasty", " period", " era")))
-    return read_option({era: [f"{start}{words_of(era)}{end}" for start, end in forms] for era in options}, text)
+    names = {era: [f"{start}{words_of(era)}{end}" for start, end in forms] for era in options}
+    return Vocabulary("option", names, (_DATED,))
 
 
-def _read_place(text: str, options: Sequence[str]) -> str | None:
+def _positions(options: Sequence[str]) -> Vocabulary:
     names = {
         place: [ordinal, *(f"{noun} {place}" for noun in ("picture", "image", "photo"))]
         for place, ordinal in zip(options, _ORDINALS, strict=False)
     }
-    return read_option(names, text)
+    return Vocabulary("option", names, _PLACE_CLAIMS)
 
 
-def _read_order(text: str, options: Sequence[str]) -> str | None:
-    order = ",".join(re.sub("picture|image|photo| ", "", words_of(final_line(text))))
-    return order if order in options else None
-
-
-def _read_year(text: str, _options: Sequence[str]) -> str | None:
-    line = re.sub(r"(?<=[a-z])\.", "", final_line(text).casefold().replace("\u2212", "-"))
-    found = re.fullmatch(r"[^\w-]*(?:ad )?(-?[0-9]{1,5})(?:\.0)? ?(bce?|ce|ad)?\W*", line)
-    return str(-abs(int(found[1])) if found[2] in ("bc", "bce") else int(found[1])) if found else None
+def _orders(options: Sequence[str]) -> Vocabulary:
+    return Vocabulary("order", dict.fromkeys(options, ()), (r"\boldest to (?:the )?newest\W*(?:is|are)?:? ?(.*)",))
 
 
 def _resampler(answers: Sequence[Answered]) -> SharedPictures:
-    return SharedPictures([row["item_id"] for row, _ in answers], [row["image_ids"] for row, _ in answers])
+    return SharedPictures(*([row[column] for row, _ in answers] for column in ("item_id", "key", "image_ids")))
 
 
 def _values(answers: Sequence[Answered], column: str) -> list[str]:
@@ -109,11 +151,13 @@ def _by_category(choices: Choices, answers: Sequence[Answered]) -> _Statistics:
 
 
 def _measure_era(answers: Sequence[Answered]) -> Measures:
-    choices, rows = Choices(answers, _ANSWER, _resampler(answers)), [row for row, _ in answers]
+    resampler, rows = _resampler(answers), [row for row, _ in answers]
+    choices = Choices(answers, _ANSWER, resampler)
     by_era = {
         f"accuracy_era_{era}": choices.accuracy(choices.where("answer", era)) for era in _values(answers, "answer")
     }
-    balanced = np.nanmean(list(by_era.values()), axis=0)  # A resample may lack a rare era.
+    # A resample may lack a rare era.
+    balanced = resampler.over(choices.all, np.nanmean([each.values for each in by_era.values()], axis=0))
     more = [("balanced_accuracy", balanced), *by_era.items(), *_by_category(choices, answers)]
     measures = choices.measures(sorted({era for row in rows for era in row["options"]}), choices.all, more)
     measures.baselines["chance"] = fmean(1 / len(row["options"]) for row in rows)
@@ -137,7 +181,7 @@ def _measure_sort(answers: Sequence[Answered]) -> Measures:
         for name, values in (("kendall_tau", tau), ("accuracy", exact))
     }
     statistics["kendall_tau_readable"] = resampler.mean(tau, np.array([bool(given) for _, given in answers]))
-    return _measures(statistics, chance=fmean(1 / factorial(len(row["image_ids"])) for row, _ in answers))
+    return Measures.of(statistics.items(), chance=fmean(1 / factorial(len(row["image_ids"])) for row, _ in answers))
 
 
 def _kendall_tau(truth: str, given: str) -> float:
@@ -150,7 +194,7 @@ def _measure_earlier(answers: Sequence[Answered]) -> Measures:
     choices, gaps = Choices(answers, _ANSWER, _resampler(answers)), np.array([row["gap_years"] for row, _ in answers])
     shown = {condition: choices.where("condition", condition) for condition in CONDITIONS}
 
-    def grayscale_gap(among: Mask) -> Values:
+    def grayscale_gap(among: Mask) -> Statistic:
         return choices.accuracy(among & shown["earlier_gray"]) - choices.accuracy(among & shown["later_gray"])
 
     more = [(f"accuracy_{condition}", choices.accuracy(rows)) for condition, rows in shown.items()]
@@ -172,7 +216,10 @@ def _measure_year(answers: Sequence[Answered]) -> Measures:
         "within_five_years": resampler.mean(errors <= 5, everything),
         "mae": resampler.mean(errors, np.isfinite(errors)),
     }
-    return _measures(statistics, majority=max(Counter(row["answer"] for row, _ in answers).values()) / len(answers))
+    commonest = max(Counter(row["answer"] for row, _ in answers).values())
+    measures = Measures.of(statistics.items(), majority=commonest / len(answers))
+    measures.errors = sorted(map(int, errors[np.isfinite(errors)]))
+    return measures
 
 
 def _years_between(one: int, other: int) -> int:
@@ -185,14 +232,12 @@ def _measure_event(answers: Sequence[Answered]) -> Measures:
     return choices.measures(_places(answers[0][0]), choices.all, ())
 
 
-def _measures(statistics: Mapping[str, Values], **baselines: float) -> Measures:
-    figures = {name: figure(statistic) for name, statistic in statistics.items()}
-    return Measures(accuracy=figures["accuracy"].value, figures=figures, baselines=baselines)
-
-
 def overall_score(scores: Mapping[str, Scores]) -> str | None:
     """Seeing Time publishes no formula. This one gives its seven ranked models' scores to about half a point."""
-    values = [scores[kind].figures[name].value if kind in scores else None for kind, name in _OVERALL_FIGURES]
+    values = [
+        scores[kind].figures[name].value if kind in scores and scores[kind].figures else None
+        for kind, name in _OVERALL_FIGURES
+    ]
     if len(known := [value for value in values if value is not None]) < len(values):
         return None
     era, tau, color, gap, year, event = known
@@ -206,17 +251,19 @@ def overall_score(scores: Mapping[str, Scores]) -> str | None:
 def _task(
     kind: Kind,
     ask: Callable[[Row, bool], Question],
-    read: Callable[[str, Sequence[str]], str | None],
+    vocabulary: Callable[[Sequence[str]], Vocabulary],
     measure: Callable[[Sequence[Answered]], Measures],
-    conditions: Sequence[str] = (),
 ) -> Task:
-    return Task(kind.value, TABLES[kind], View.SEPARATE, ask, read, _ANSWER, measure, ("condition", conditions), _NOTE)
+    texts, guess = ("event", "event_category") if kind is Kind.EVENT else (), partial(zero_shot.guess, kind)
+    return Task(
+        kind.value, TABLES[kind], View.SEPARATE, ask, vocabulary, _ANSWER, measure, _SECTIONS, _NOTE, texts, guess
+    )
 
 
 TASKS = (
-    _task(Kind.ERA, _ask_era, _read_era, _measure_era),
-    _task(Kind.SORT, _ask_sort, _read_order, _measure_sort),
-    _task(Kind.EARLIER, _ask_earlier, _read_place, _measure_earlier, CONDITIONS),
-    _task(Kind.YEAR, _ask_year, _read_year, _measure_year),
-    _task(Kind.EVENT, _ask_event, _read_place, _measure_event),
+    _task(Kind.ERA, _ask_era, _eras, _measure_era),
+    _task(Kind.SORT, _ask_sort, _orders, _measure_sort),
+    _task(Kind.EARLIER, _ask_earlier, _positions, _measure_earlier),
+    _task(Kind.YEAR, _ask_year, lambda _: Vocabulary("year", claims=(_DATED,)), _measure_year),
+    _task(Kind.EVENT, _ask_event, _positions, _measure_event),
 )

@@ -1,7 +1,7 @@
 """Reads ExpliCa, in its short or long form, or a user's own table of pairs."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,6 +12,8 @@ from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest, sha256, write_atomically
 from visual_explica.core.tables import Line, read_table
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, normalize_sentence
+from visual_explica.recipes.explica.tables import SHORTCUT, VOTE_COLUMN
+from visual_explica.release.credits import without_addresses
 
 MAX_SENTENCE_LENGTH = 1000
 
@@ -28,6 +30,14 @@ _COLUMNS = {
     "additional_dimension": (),
 }
 _CONNECTIVE = re.compile(f"({'|'.join(Connective)})[.,]?", re.IGNORECASE)
+# How pandas and R name a column that had no heading.
+_UNNAMED = re.compile(r"unnamed_[0-9]+|index_level_[0-9]+")
+# They repeat the labels, or belong to the connective that a row of its long form tests.
+_EXPLICAS_OWN = (
+    "human_preferred_connective_desc", "human_preferred_connective_unrel", "relation_human", "order_human",
+    "condition_human", "tested_relation", "tested_order", "tested_connective",
+)  # fmt: skip
+_RESERVED = ("config", "split", "question", "instruction", "options", "stands_for")
 _YES = {"socially_challenging", "socially challenging", "true", "yes", "y", "x", "1"}
 _NO = {"", "none", "false", "no", "n", "0"}
 
@@ -50,13 +60,15 @@ class _Draft:
 
 def read_pairs(path: Path) -> PairTable:
     """Rows with the same two sentences form a pair. Without a pair_id column, pairs are numbered from 0."""
-    rows = read_table(path, _COLUMNS, ["connective", "sentence_a", "sentence_b"], _CONNECTIVE)
+    rows = read_table(path, _COLUMNS, ["connective", "sentence_a", "sentence_b"], _CONNECTIVE, others=True)
     if not rows:
         raise InputError(f"{path} has a header but no pairs.")
     drafts: dict[frozenset[str], _Draft] = {}
     named: dict[str, _Draft] = {}
+    is_explica = rows[0].has_heading("human_preferred_connective")
     for row in rows:
         item = _item(row)
+        item = replace(item, extras=_extras(row, is_explica))
         key = frozenset((item.sentence_a, item.sentence_b))
         name = _name(row) or (drafts[key].name if key in drafts else str(len(drafts)))
         draft = drafts.setdefault(key, _Draft(name, row))
@@ -67,13 +79,34 @@ def read_pairs(path: Path) -> PairTable:
         earlier, earlier_row = draft.items.setdefault(item.sentence_a, (item, row))
         if earlier != item:
             raise row.error(f"row {earlier_row.number} has the same sentences with another connective or rating.")
+        # A long table has several rows for an item, and a column that differs among them has all its values.
+        joined = {
+            name: _joined(earlier.extras.get(name), item.extras.get(name)) for name in {**earlier.extras, **item.extras}
+        }
+        draft.items[item.sentence_a] = replace(earlier, extras=joined), earlier_row
         draft.socially_challenging |= _is_marked(row)
     numeric = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name) for name in named)
     pairs = [
         Pair(int(name) if numeric else name, tuple(item for item, _ in d.items.values()), d.socially_challenging)
         for name, d in named.items()
     ]
-    return PairTable(pairs, rows[0].has_heading("human_preferred_connective"))
+    return PairTable(pairs, is_explica)
+
+
+def _extras(row: Line, is_explica: bool) -> dict[str, str]:
+    """Under plain names that no column of a release has. Row numbers without a heading are left out."""
+    extras: dict[str, str] = {}
+    for heading, cell in row.others:
+        name = re.sub(r"\W+", "_", heading.casefold()).strip("_")
+        if name and not _UNNAMED.fullmatch(name) and not (is_explica and name in _EXPLICAS_OWN):
+            while name in extras or name in (*SHORTCUT.columns, *_RESERVED) or VOTE_COLUMN.fullmatch(name):
+                name = f"extra_{name}"
+            extras[name] = without_addresses(cell)
+    return {name: cell for name, cell in extras.items() if cell}
+
+
+def _joined(held: str | None, cell: str | None) -> str:
+    return held if held and (not cell or f"; {cell}; " in f"; {held}; ") else "; ".join(filter(None, (held, cell)))
 
 
 def _name(row: Line) -> str:

@@ -36,12 +36,13 @@ class Connective(StrEnum):
 
 @dataclass(frozen=True)
 class Item:
-    """A pair in one order."""
+    """A pair in one order. `extras` are the cells of the table's other columns."""
 
     sentence_a: str
     sentence_b: str
     connective: Connective
     ratings: Mapping[Connective, float] = field(default_factory=dict)
+    extras: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def earlier_sentence(self) -> str:

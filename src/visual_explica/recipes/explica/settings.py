@@ -15,6 +15,7 @@ from visual_explica.core.settings import (
     RecipeConfig,
     ReleaseConfig,
     Section,
+    StudyConfig,
 )
 
 
@@ -22,6 +23,7 @@ class PairsConfig(Section):
     file: str | None = Field(None, description="ExpliCa's CSV, or a table of sentence_a, sentence_b and connective.")
     sha256: str | None = Field(None, description="The table's SHA-256, if `file` is a URL.")
     ids: str | None = Field(None, description='Exactly these pairs, as in "0-399,450". Unset: all not rated unrelated.')
+    extra_columns: bool = Field(True, description="Put the table's other columns into the release, as text.")
 
 
 class TextConfig(Section):
@@ -103,6 +105,7 @@ class ExplicaConfig(RecipeConfig):
     review: ReviewConfig = ReviewConfig()
     generation: GenerationConfig = GenerationConfig()
     release: ExplicaReleaseConfig = ExplicaReleaseConfig()
+    study: StudyConfig = StudyConfig()
 
     @property
     def index(self) -> IndexConfig:

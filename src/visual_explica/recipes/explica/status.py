@@ -53,6 +53,16 @@ class ReportedPicture(BaseModel):
     reasons: list[str]
 
 
+class Failure(BaseModel):
+    """A pair that people cannot answer. `pictures` are by sentence, and those of `to_replace` are held at fault."""
+
+    pair_id: int | str
+    pictures: dict[str, str]
+    to_replace: list[str]
+    reasons: list[str]
+    share_right: float
+
+
 class ExplicaStatus(Status):
     """`skipped_by_all` still wait, but everyone who has answered anything has skipped or answered them."""
 
@@ -67,8 +77,9 @@ class ExplicaStatus(Status):
     needs_lead: list[LeadCase] = []
     skipped_by_all: list[LeadCase] = []
     reported: list[ReportedPicture] = []
+    unanswerable: list[Failure] = []
 
-    def stages(self) -> list[Stage]:
+    def _own_stages(self) -> list[Stage]:
         stages = list_stages(
             {
                 "Not selected": self.not_selected,
@@ -102,6 +113,9 @@ class ExplicaStatus(Status):
             are = counted(len(cases), "sentence", "is", "are")
             yield f"{are} in nobody's queue after skips. Invite another annotator, or run one command for each."
             yield from _case_lines(cases, workspace, max_cases)
+        if count := len(self.unanswerable):
+            yield f"People cannot answer {count:,} of the pairs, which the report lists. To have them picked again:"
+            yield f"{typed('repick', workspace)} --all"
         if self.release:
             return
         if not self.pairs.pending and not self.out_of_reach:

@@ -1,7 +1,9 @@
 """The tables of an explica release: their columns, rows and label checks. Add to them, never change them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from visual_explica.core.files import digest
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId
@@ -9,6 +11,9 @@ from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.release.tables import EXCLUSIONS, ID, IMAGE, Layout, Problem, Row, Shown, Table
 
 CONDITIONS = ("color", "earlier_gray", "later_gray")
+VOTE_COLUMN = re.compile(
+    "(votes|right_votes|verified|mean)_(relation|direction|connective|captioned.*|acceptability|shortcut|fit_[ab])"
+)
 _SIDES = ("a", "b")
 
 
@@ -34,9 +39,13 @@ def _pictures(row: Row) -> list[Shown]:
     ]
 
 
-def item_rows(pairs: Sequence[Pair], image_ids: Mapping[str, str]) -> list[Row]:
+def item_rows(pairs: Sequence[Pair], image_ids: Mapping[str, str], extra_columns: Sequence[str] = ()) -> list[Row]:
     """`image_ids` are by sentence. Sorted by a hash, since ExpliCa's own ids and order give the relation away."""
-    rows = [_item_row(pair, item, image_ids) for pair in pairs for item in pair.items]
+    rows = [
+        _item_row(pair, item, image_ids) | {name: item.extras.get(name) for name in extra_columns}
+        for pair in pairs
+        for item in pair.items
+    ]
     return sorted(rows, key=lambda row: row["item_id"])
 
 
@@ -82,11 +91,15 @@ def _check_labels(
     for pair_id, orders in by_pair.items():
         if cause := _pair_fault(orders):
             yield Problem("data/default", f"pair {pair_id} {cause}")
-    if rows[SHORTCUT.name] != shortcut_rows(rows[ITEMS.name]):
+    if _without_votes(rows[SHORTCUT.name]) != _without_votes(shortcut_rows(rows[ITEMS.name])):
         yield Problem("data/shortcut", "does not hold each item in the three conditions")
     for row in exclusions:
         if row["pair_id"] in by_pair:
             yield Problem(EXCLUSIONS, f"pair {row['pair_id']} is both excluded and released")
+
+
+def _without_votes(rows: Sequence[Row]) -> list[Row]:
+    return [{name: value for name, value in row.items() if not VOTE_COLUMN.fullmatch(name)} for row in rows]
 
 
 def _pair_fault(rows: list[Row]) -> str | None:
@@ -114,3 +127,9 @@ def _describe(row: Row) -> str:
 ITEMS = Table("default", _columns(), _pictures, group="pair_id")
 SHORTCUT = Table("shortcut", _columns("condition"), _pictures, group="pair_id", repeats_items=True)
 LAYOUT = Layout((ITEMS, SHORTCUT), {"pair_id": ID, "reason": "string"}, _check_labels, _describe)
+
+
+def layout_with(extra_columns: Sequence[str]) -> Layout:
+    extras = dict.fromkeys(extra_columns, "string")
+    tables = (replace(table, columns={**table.columns, **extras}, notes=tuple(extras)) for table in LAYOUT.tables)
+    return replace(LAYOUT, tables=tuple(tables))

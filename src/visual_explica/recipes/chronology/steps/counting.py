@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from visual_explica.annotation.label_studio.exchange import StudioState
-from visual_explica.annotation.votes import krippendorff_alpha, median_seconds
+from visual_explica.annotation.votes import krippendorff_alpha, median_seconds, total_hours
 from visual_explica.core.status import CorpusCounts, ReviewCounts
 from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
@@ -98,6 +98,7 @@ def _count_review(standings: Sequence[Standing], log: CheckLog, drafts: int, con
         annotators=len({answer.annotator for answer in answers if answer.is_vote}),
         agreement=krippendorff_alpha({vote.annotator: vote.kind for vote in each.votes} for each in standings),
         median_seconds=median_seconds(answers),
+        hours=total_hours(answers),
     )
 
 

@@ -1,6 +1,5 @@
 """Makes a release's content of the sampled items, and writes it if it is new."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,31 +8,31 @@ from pathlib import Path
 from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core.files import digest
 from visual_explica.core.settings_file import public_config
-from visual_explica.core.templates import templates
+from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.store import ImageStore
-from visual_explica.recipes.chronology.audit import QUESTIONS, audit_options, audit_tasks
+from visual_explica.recipes.chronology.card import write_card
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.checking.standings import Standing, State
 from visual_explica.recipes.chronology.entries import Entry
 from visual_explica.recipes.chronology.items.records import Kind
-from visual_explica.recipes.chronology.reasons import MEANINGS, Omission
+from visual_explica.recipes.chronology.reasons import Omission
 from visual_explica.recipes.chronology.screening import rules_for
 from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.planning import Sample
 from visual_explica.recipes.chronology.tables import LAYOUT, item_rows
-from visual_explica.release.audit import MIN_GROUPS
-from visual_explica.release.content import Content, Description, ModelCredit, front_matter
+from visual_explica.release.content import Content, Description, ModelCredit
 from visual_explica.release.credits import Choice, image_rows
 from visual_explica.release.tables import TEST, Row
 from visual_explica.release.variants import Rendering
 from visual_explica.release.writer import release_for
 from visual_explica.report.pages import render_page
 from visual_explica.screening.inspector import Inspector
+from visual_explica.study.findings import Findings
+from visual_explica.study.study import Study
 
 _PACKAGE = "visual_explica.recipes.chronology"
-_TAGS = ("temporal-reasoning", "benchmark")
 # The gallery holds its thumbnails, so it shows this many items of each task.
 _GALLERY_ITEMS = 60
 
@@ -48,11 +47,13 @@ class ReadyItems:
     models: Sequence[ModelCredit]
     status: ChronologyStatus
     config: ChronologyConfig
+    evidence: Evidence | None = None
+    study: Study | None = None
 
     def content(self) -> Content:
         return Content(
             layout=LAYOUT,
-            rows=self._rows,
+            rows=self.rows,
             images=self.images,
             exclusions=self.exclusions,
             is_partial=bool(self.status.pictures.pending),
@@ -60,12 +61,13 @@ class ReadyItems:
             settings=public_config(self.config),
             models=self.models,
             description=self._description(),
-            card=self._card,
+            card=lambda *arguments: write_card(self, *arguments),
             gallery=self._gallery,
+            votes=self.findings.for_release(),
         )
 
     @cached_property
-    def _rows(self) -> dict[str, list[Row]]:
+    def rows(self) -> dict[str, list[Row]]:
         return {
             table.label: [
                 row
@@ -76,7 +78,7 @@ class ReadyItems:
         }
 
     @property
-    def _unchecked(self) -> int:
+    def unchecked(self) -> int:
         return sum(image["checked_by"] != "human" for image in self.images)
 
     def _description(self) -> Description:
@@ -86,38 +88,16 @@ class ReadyItems:
             uses="Evaluating how well vision-language models date pictures. Train on the train split only.",
             limitations=(
                 "The dates are the collections' own. OCR misses some visible dates. "
-                f"No person checked {self._unchecked} of the {len(self.images)} pictures."
+                f"No person checked {self.unchecked} of the {len(self.images)} pictures."
             ),
             biases="The pictures reflect their collections. README.md says what category and color alone give away.",
             sensitive_information="Pictures may show real people, and works of art may show nudity or violence.",
             social_impact="It exposes models that date a picture by its color or its kind.",
         )
 
-    def _card(self, version: str, images: Sequence[Row], renderings: Mapping[str, Rendering]) -> str:
-        release, tables = self.config.release, [table for table in LAYOUT.tables if self._rows[table.label]]
-        events = [row for table in tables if table.name == Kind.EVENT for row in self._rows[table.label]]
-        per_era = Counter((row["category"], row["answer"]) for row in self._rows[Kind.ERA])
-        eras = {name: span for name, span in self.sample.eras.spans.items() if any(name == era for _, era in per_era)}
-        card = templates(_PACKAGE).get_template("README.md")
-        return card.render(
-            front_matter=front_matter(release.name, release.license, _TAGS, tables),
-            release=release,
-            version=version,
-            status=self.status,
-            config=self.config,
-            images=images,
-            unchecked=self._unchecked,
-            models=self.models,
-            eras=eras,
-            per_era=per_era,
-            meanings=MEANINGS,
-            licenses=sorted(Counter(image["license"] for image in images).items()),
-            event_licenses=sorted(Counter(row["event_license"] or "not stated" for row in events).items()),
-            findings=audit_tasks(self._rows, images, renderings) if renderings else {},
-            options_finding=audit_options(self._rows[Kind.ERA]) if renderings else None,
-            questions=QUESTIONS,
-            audit_min_items=MIN_GROUPS,
-        )
+    @cached_property
+    def findings(self) -> Findings:
+        return self.study.findings(self.rows, self.config.release) if self.study else Findings()
 
     def _gallery(self, version: str, images: Sequence[Row], renderings: Mapping[str, Rendering]) -> str:
         tasks = {kind: items for kind, items in self.sample.items[TEST].items() if items}
@@ -125,7 +105,7 @@ class ReadyItems:
             _PACKAGE,
             "gallery.html",
             title=f"{self.config.release.name} {version}",
-            is_draft=bool(self._unchecked),
+            is_draft=bool(self.unchecked),
             tasks=tasks,
             shown=[each for items in tasks.values() for item in items[:_GALLERY_ITEMS] for each in item.image_ids],
             limit=_GALLERY_ITEMS,
@@ -141,6 +121,8 @@ def gather_items(
     log: CheckLog,
     pictures: PictureAccess,
     inspector: Inspector,
+    evidence: Evidence,
+    study: Study,
     config: ChronologyConfig,
 ) -> ReadyItems:
     used = {
@@ -161,17 +143,16 @@ def gather_items(
         for each in standings
         if each.state is not State.KEPT
     ]
-    return ReadyItems(
-        sample, images, exclusions, [ModelCredit("OCR", "RapidOCR", inspector.ocr_version)], status, config
-    )
+    models = [ModelCredit("OCR", "RapidOCR", inspector.ocr_version)]
+    return ReadyItems(sample, images, exclusions, models, status, config, evidence, study)
 
 
 def release_items(
-    ready: ReadyItems, folder: Path, store: ImageStore, log: CheckLog, *, partial: bool
+    ready: ReadyItems, folder: Path, store: ImageStore, log: CheckLog, *, partial: bool, hold_votes: bool
 ) -> ChronologyStatus:
     if not (status := ready.status).items or ((status.pictures.pending or status.out_of_reach) and not partial):
         return status
-    return release_for(status, folder, ready.content(), store.read, log.is_behind)
+    return release_for(status, folder, ready.content(), store.read, log.is_behind, hold_votes=hold_votes)
 
 
 def _dated_columns(entry: Entry, sample: Sample) -> Row:

@@ -65,7 +65,7 @@ class Ruling(BaseModel):
     """A command of the lead's. `ban` and `allow` name no sentence. `round` is the sentence's last round so far.
 
     A `reword` gives `sentence` the decisions of the wording that it `was`. `replaced` is the picture that a model had
-    picked for the sentence.
+    picked for the sentence. A `reopen` after a study has its `reason`, and the picture that `failed`.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -77,6 +77,8 @@ class Ruling(BaseModel):
     image_id: str | None = None
     was: str | None = Field(None, exclude_if=lambda was: was is None)
     replaced: str | None = Field(None, exclude_if=lambda replaced: replaced is None)
+    reason: str | None = Field(None, exclude_if=lambda reason: reason is None)
+    failed: str | None = Field(None, exclude_if=lambda failed: failed is None)
     at: AwareDatetime
 
 

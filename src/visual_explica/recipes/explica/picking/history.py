@@ -30,6 +30,7 @@ class History:
     """`rounds` and `ruling` go back to the last time the lead reopened the sentence, after round `reopened_after`.
 
     The rounds before that are `set_aside`. `replaced` are the model's picks that the lead has not wanted.
+    `failed` are the pictures that people could not answer from, and `reason` is that of the last reopening.
     """
 
     rounds: list[PickRound] = field(default_factory=list)
@@ -38,6 +39,8 @@ class History:
     approved: bool = False
     set_aside: list[PickRound] = field(default_factory=list)
     replaced: set[str] = field(default_factory=set)
+    failed: set[str] = field(default_factory=set)
+    reason: str | None = None
 
     @property
     def has_decisions(self) -> bool:
@@ -83,6 +86,8 @@ def read_histories(log: PickLog, annotators: int) -> defaultdict[str, History]:
                 # Answers given before it count as before it, even if they were pulled after.
                 earlier = [each.round for each in given[ruling.sentence] if each.at < ruling.at]
                 history.ruling, history.reopened_after = None, max([ruling.round, *earlier])
+                history.reason = ruling.reason
+                history.failed.update(filter(None, [ruling.failed]))
             else:
                 history.ruling = ruling
     for (sentence, number), answers in sorted(by_round.items()):

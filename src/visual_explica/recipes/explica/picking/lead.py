@@ -28,6 +28,7 @@ from visual_explica.recipes.explica.picking.plan import partners
 from visual_explica.recipes.explica.screening import screen_files, screening_rules
 from visual_explica.recipes.explica.selection import Selection, read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig, ScreeningConfig
+from visual_explica.recipes.explica.status import Failure
 from visual_explica.recipes.explica.text.queries import is_sexual
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Screener
@@ -54,6 +55,22 @@ class Lead:
         if kind == "approve" and is_sexual(sentence):
             raise InputError("Sexual content is never generated. Use `supply` or `settle --exclude` for this sentence.")
         self._append(kind, sentence)
+
+    def repick(self, failures: Sequence[Failure]) -> None:
+        histories, at = read_histories(self.log, 1), datetime.now(UTC)
+        rulings = {
+            sentence: Ruling(
+                kind="reopen",
+                sentence=sentence,
+                round=histories[sentence].last_round,
+                reason="; ".join(failure.reasons),
+                failed=failure.pictures[sentence],
+                at=at,
+            )
+            for failure in failures
+            for sentence in failure.to_replace
+        }
+        self.log.append(rulings.values())
 
     def reword(self, old_text: str, new_text: str) -> None:
         old, new, histories = normalize_sentence(old_text), self._find_sentence(new_text), read_histories(self.log, 1)

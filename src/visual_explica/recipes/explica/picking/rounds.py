@@ -17,6 +17,7 @@ WITHDRAWN = "Back because the picture picked for it can no longer be used."
 UNUSABLE = "Back because an answer to it was empty."
 TIED = "Back because annotators disagreed. Choose among their picks."
 REOPENED = "Back because the lead asked for another look."
+UNANSWERABLE = "Back because people could not answer from its pair's pictures: {}. Pick one that shows the action."
 SAME_SEARCH = "Back with more from the same search. Pick without typing one to settle it."
 NO_PHOTO = "No photo fit."
 
@@ -54,7 +55,9 @@ def plan_rounds(
         rivals = (settled[each].image_id for each in paired[sentence] if each in settled)
         taken = {image_id: taken_at[image_id] for image_id in rivals} if reuse else taken_at
         # What the lead has taken from the model must not turn up in another of its pairs.
-        barred = unusable | reported | ((history.replaced if reuse else replaced) if automatic else set())
+        barred = (
+            unusable | reported | history.failed | ((history.replaced if reuse else replaced) if automatic else set())
+        )
         case = _Case(sentence, history, config, sentence in sensitive, sentence in sexual, barred, taken)
         held = NeedsLead(Referral.REWORDED, reworded[sentence]) if sentence in reworded else None
         if not held and sentence in settled and settled[sentence].image_id in reported:
@@ -81,7 +84,8 @@ class _Case:
                 return Excluded(Exclusion.EXCLUDED_BY_LEAD)
             return NeedsLead(Referral.PICTURE_UNUSABLE)
         if not self.history.rounds:
-            return self._search((), "" if self.history.reopened_after is None else REOPENED)
+            note = UNANSWERABLE.format(self.history.reason) if self.history.reason else REOPENED
+            return self._search((), "" if self.history.reopened_after is None else note)
         last = self.history.rounds[-1]
         if not (last.verdict or last.is_tied) or not (typed := self.history.untried_searches()):
             return self._follow(last)

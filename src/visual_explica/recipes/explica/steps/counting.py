@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from visual_explica.annotation.label_studio.exchange import StudioState
-from visual_explica.annotation.votes import krippendorff_alpha, median_seconds
+from visual_explica.annotation.votes import krippendorff_alpha, median_seconds, total_hours
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import CorpusCounts, ReviewCounts, RoundCounts
 from visual_explica.index.picture_access import Awaited
@@ -131,6 +131,7 @@ def _count_review(
         annotators=len({answer.annotator for answer in answers if answer.is_vote}),
         agreement=krippendorff_alpha(_positions(each) for each in rounds if not each.offer.tie_break),
         median_seconds=median_seconds(answers),
+        hours=total_hours(answers),
     )
 
 

@@ -1,0 +1,143 @@
+"""Tables for people to read and papers to quote, as Markdown, CSV and LaTeX."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from visual_explica.core.templates import escape_markdown
+
+_FORMULA = re.compile(r"\s*[=+@-]")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_PARTS = ("low", "high", "n")
+# Rows of two lines that fit on a page, with a caption.
+_ROWS_PER_PAGE = 18
+
+
+class Figure(BaseModel):
+    """A statistic of `n` things, with its interval if they can support one. None where it is not defined."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    n: int | None = None
+
+    @property
+    def point(self) -> str:
+        return "not defined" if self.value is None else _rounded(self.value)
+
+    @property
+    def interval(self) -> str:
+        return "" if self.low is None or self.high is None else f"{_rounded(self.low)} to {_rounded(self.high)}"
+
+    def __str__(self) -> str:
+        notes = ", ".join(filter(None, (self.interval, f"n={self.n:,}" if self.n else "")))
+        return f"{self.point} ({notes})" if notes else self.point
+
+
+Cell = str | int | float | Figure | None
+
+
+@dataclass(frozen=True)
+class PrintedTable:
+    """`name` is that of its files."""
+
+    name: str
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def files(self) -> dict[str, str]:
+        return {f"tables/{self.name}.csv": self.csv(), f"tables/{self.name}.tex": self.latex()}
+
+    def markdown(self) -> str:
+        rules = ["---:" if is_numeric else "---" for is_numeric in self._numeric()]
+        rows = ([escape_markdown(cell_text(cell)) for cell in row] for row in (self.header, *self.rows))
+        header, *lines = (f"| {' | '.join(row)} |" for row in rows)
+        return "\n".join([header, f"| {' | '.join(rules)} |", *lines]).replace(r"\_", "_")
+
+    def csv(self) -> str:
+        """A figure's interval and size get columns of their own."""
+        wide = [any(isinstance(row[at], Figure) for row in self.rows) for at in range(len(self.header))]
+
+        def spread(cell: Cell, is_wide: bool) -> list[object]:
+            if isinstance(cell, Figure):
+                return [getattr(cell, part) for part in ("value", *_PARTS)]
+            return [cell, *(None for _ in _PARTS if is_wide)]
+
+        header = [
+            each for name, is_wide in zip(self.header, wide, strict=True)
+            for each in (name, *(f"{name} {part}" for part in _PARTS if is_wide))
+        ]  # fmt: skip
+        rows = ([each for pair in zip(row, wide, strict=True) for each in spread(*pair)] for row in self.rows)
+        return spreadsheet_text([header, *rows])
+
+    def latex(self) -> str:
+        """It needs the packages booktabs and graphicx. It shrinks to the page's width, and goes on over pages."""
+        # The braces keep a row that starts with a bracket or a star from being read as part of the line break above.
+        header, *rows = (f"{{}}{' & '.join(map(_latex_cell, row))} \\\\" for row in (self.header, *self.rows))
+        columns = "".join("r" if is_numeric else "l" for is_numeric in self._numeric())
+        lines = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
+        for start in range(0, len(rows) or 1, _ROWS_PER_PAGE):
+            caption = rf"\caption{{{_latex(self.caption)}}}\label{{tab:{self.name}}}"
+            lines += [
+                r"\begin{table}[htbp]",
+                r"\centering",
+                r"\addtocounter{table}{-1}\caption[]{Continued.}" if start else caption,
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                rf"\begin{{tabular}}{{{columns}}}",
+                *(r"\toprule", header, r"\midrule", *rows[start : start + _ROWS_PER_PAGE], r"\bottomrule"),
+                r"\end{tabular}}",
+                r"\end{table}",
+            ]
+        return "\n".join(lines) + "\n"
+
+    def _numeric(self) -> list[bool]:
+        return [not any(row[at] and isinstance(row[at], str) for row in self.rows) for at in range(len(self.header))]
+
+
+def cell_text(cell: Cell) -> str:
+    if isinstance(cell, int | float):
+        return f"{cell:,}" if isinstance(cell, int) else _rounded(cell)
+    return "" if cell is None else str(cell)
+
+
+def spreadsheet_text(rows: Iterable[Sequence[object]]) -> str:
+    """CSV in which an apostrophe comes before any text that a spreadsheet would run as a formula."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+    csv.writer(text := io.StringIO()).writerows(map(inert, row) for row in rows)
+    return text.getvalue()
+
+
+def _rounded(value: float) -> str:
+    return f"{value:z.2f}" if abs(value) < 10 else f"{value:,.1f}"
+
+
+def _latex_cell(cell: Cell) -> str:
+    """A figure's interval and size go under it."""
+    if not isinstance(cell, Figure) or cell.value is None:
+        return _latex(cell_text(cell))
+    notes = ", ".join(filter(None, (_latex(cell.interval), f"$n$={cell.n}" if cell.n else "")))
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{_latex(cell.point)}\\[-3pt]{{\tiny {notes}}}\end{{tabular}}"
+
+
+def _latex(text: str) -> str:
+    """Letters that plain LaTeX has no font for are given by their code points."""
+    from pylatexenc.latexencode import unicode_to_latex
+
+    plain = re.sub(r"[^ -~]", _typesettable, " ".join(text.split()))
+    return re.sub(r"(?<![\w-])-(?=[0-9])", "$-$", unicode_to_latex(plain)).replace("|", r"\textbar{}")
+
+
+def _typesettable(found: re.Match[str]) -> str:
+    return found[0] if re.fullmatch(_LATIN, found[0]) else f"(U+{ord(found[0]):04X})"
+
+
+# The accented letters and punctuation that LaTeX sets with no package.
+_LATIN = r"(?![ÐðÞþ])[À-ÿĆćČčĎĚěŁłŃńŇňŐőŒœŘřŚśŞşŠšŮůŰűŹźŻżŽžĞğİ\u0131\u2013\u2014\u2018\u2019\u201c\u201d]"

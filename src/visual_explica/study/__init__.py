@@ -1,0 +1,1 @@
+"""Has people answer the tasks of a release."""

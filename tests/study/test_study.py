@@ -86,6 +86,7 @@ def test_a_study_verifies_items_and_sends_its_failures_back(studio, lead, releas
     def is_cats(row):
         return CAT in (row["sentence_a"], row["sentence_b"])
 
+    picker = Rater(studio, released, "one@example.org")
     assert "needs 18 more people" in cli("study", released, "--dry-run").out
     assert status(released)["study"] is None
     printed = cli("study", released, "--task", "direction", "--raters", 2).out
@@ -112,7 +113,7 @@ def test_a_study_verifies_items_and_sends_its_failures_back(studio, lead, releas
     assert f"({careless.address}) is flagged: failed 4 of 4 attention checks" in printed
     assert (study(released)["uncounted"], versions(released)) == ({"flagged": 3}, ["1.0.0"])
     # Neither a picker nor someone who has seen the other order is given a question.
-    assert not questions(Rater(studio, released, "one@example.org").work(2))
+    assert not questions(picker.work(2))
     assert not questions(first.work(2))
     assert len(questions(rater().work(1, wrong=is_cats))) == 3
     for each in (rater(), rater()):

@@ -185,6 +185,14 @@ def test_a_reply_is_paid_for_once_whatever_the_limit_and_the_release(released, a
     assert answerers.asked.total() == 8
 
 
+def test_a_name_at_another_server_is_asked_again(release, answerers, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    for path in ("/one", "/two", "/two"):
+        monkeypatch.setenv("OPENAI_BASE_URL", os.environ["LOCAL_BASE_URL"] + path)
+        cli("evaluate", release, "--model", "openai/left", "--task", "direction", "--limit", 2, "--out", tmp_path)
+    assert answerers.asked.total() == 4
+
+
 def test_wordings_are_sent_recorded_and_compared(release, answerers, tmp_path):
     (own := tmp_path / "terse.txt").write_text('Earlier? {"answer": ...} One of: {options}\r\n', encoding="utf-8-sig")
     cli("evaluate", release, *LEFT, "--prompt", own, "--prompt", "default", "--out", tmp_path)

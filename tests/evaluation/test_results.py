@@ -15,9 +15,11 @@ from tests.support.pages import assert_readable, opened
 from tests.support.pictures import write_csv
 from visual_explica.core.errors import InputError
 from visual_explica.evaluation.answer_table import read_answer_table
-from visual_explica.evaluation.results.folder import Results, Run
+from visual_explica.evaluation.items import task_rows
+from visual_explica.evaluation.results.comparisons import compare_models
+from visual_explica.evaluation.results.folder import Results, Run, score_run
 from visual_explica.evaluation.results.tables import ACCURACY, AGREEMENT
-from visual_explica.evaluation.scoring import Reply
+from visual_explica.evaluation.scoring import Reply, failed_reply
 from visual_explica.recipes.registry import ALL_TASKS
 
 OTHER = {"a": "b", "b": "a"}
@@ -198,3 +200,45 @@ def test_every_figure_of_every_task_is_defined_and_has_baselines(dated_release, 
     )
     assert re.search("years off.*share of the years", (folder / "figures/year-errors.svg").read_text(), re.DOTALL)
     compile_tables(folder)
+
+
+def entry(made_up, name, keys, given, raters=None):
+    replies = [Reply(*each, rater=who) for *each, who in zip(keys, given, raters or [None] * len(keys), strict=True)]
+    task = ALL_TASKS["direction"]
+    return score_run(task, task_rows(made_up, task), Run(task="direction", model=name, replies=replies))
+
+
+@pytest.mark.parametrize("differing", [4, 5, 7, 60])
+def test_a_difference_on_few_pairs_or_on_all_has_about_the_sign_tests_p(made_up, items, differing):
+    both = [entry(made_up, str(n), items.key, answers(items, items.pair_id >= n)) for n in (0, differing)]
+    [found], exact = compare_models(ALL_TASKS["direction"], both), stats.binomtest(0, differing).pvalue
+    assert exact / 1.2 <= found.p <= 1.5 * exact
+
+
+def test_people_who_answer_as_a_model_does_do_not_differ_from_it_however_many_they_are(made_up, items):
+    given = items.assign(answer=answers(items, items.pair_id < 30))
+    votes = pd.concat(given[given.pair_id >= 30 * (n > 2)].assign(rater=f"r{n}") for n in range(5))
+    both = entry(made_up, "m", given.key, given.answer), entry(made_up, "p", votes.key, votes.answer, list(votes.rater))
+    assert compare_models(ALL_TASKS["direction"], both)[0].difference.value == 0
+
+
+def test_two_batches_may_each_have_a_first_rater(made_up, items, tmp_path):
+    for name, right in (("one", 60), ("two", 59), ("again", 59)):
+        table = items[["item_id"]].assign(answer=answers(items, items.pair_id < right), rater="1")
+        score(made_up, tmp_path / f"{name}.csv", table, "--out", tmp_path)
+    assert {row["votes_direction"] for row in Results(made_up, tmp_path).rows(ALL_TASKS["direction"])} == {2}
+
+
+@pytest.mark.parametrize(
+    ("error", "is_blocked"),
+    [
+        ("BadRequestError: Error code: 400 - Your request was rejected as a result of our safety system", True),
+        ("Invalid prompt: your prompt was flagged", True),
+        ("block_reason: PROHIBITED_CONTENT", True),
+        ("Error code: 503 - the content filter is unavailable", False),
+        ("The model `llava-safety-ft` does not exist", False),
+        ("Error code: 403 - Your account has been flagged", False),
+    ],
+)
+def test_only_a_filters_error_counts_as_blocked(error, is_blocked):
+    assert bool(failed_reply("key", error).stop) is is_blocked

@@ -51,12 +51,12 @@ def test_a_releases_damaged_file_is_named(release, tmp_path, name, damage):
         assert name in cli(*command, expect=2).err
 
 
-def test_damaged_scores_and_unwritable_paths_are_named(release, tmp_path):
+def test_damaged_replies_and_unwritable_paths_are_named(release, tmp_path):
     answers, blocked = tmp_path / "answers.csv", tmp_path / "answers.csv/below"
     pd.read_parquet(release / "data/default")[["item_id"]].assign(answer="so").to_csv(answers)
     score = ["score", release, answers, "--task", "connective", "--out"]
     cli(*score, tmp_path)
-    [stored] = tmp_path.glob("*/scores/*")
+    [stored] = tmp_path.glob("*/replies/*")
     stored.write_text("{")
     assert str(stored) in cli(*score, tmp_path, "--model", "other", expect=2).err
     evaluate = ["evaluate", release, "--model", "mockllm/model", "--out"]

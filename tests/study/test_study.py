@@ -134,6 +134,9 @@ def test_a_study_verifies_items_and_sends_its_failures_back(studio, lead, releas
     cli("rater", released, careless.address, "--keep")
     cli("build", released)
     assert pd.read_parquet(released / "releases/1.0.2/data/default").votes_direction.sum() == 15
+    assert "The lead kept 1 rater whom" in (released / "releases/1.0.2/README.md").read_text()
+    assert "never change: 1.0.2." in cli("rater", released, careless.address, "--drop").out
+    cli("rater", released, careless.address, "--keep")
     votes = pd.read_parquet(released / "releases/1.0.2/votes.parquet")
     votes[1:].to_parquet(released / "releases/1.0.2/votes.parquet", schema=VOTES_SCHEMA, index=False)
     rehash(released / "releases/1.0.2")
@@ -155,6 +158,8 @@ def test_a_study_verifies_items_and_sends_its_failures_back(studio, lead, releas
         lead.answer(task, 0)
     cli("build", released)
     items = pd.read_parquet(released / "releases/2.0.0/data/default")
+    card = (released / "releases/2.0.0/README.md").read_text()
+    assert all(each in card for each in ("4 of the 6 questions have all", "| 1 | 1 of 5 answers to direction were"))
     assert items.groupby("pair_id").votes_direction.sum().tolist() == [5, 0, 5]
     assert [(each["number"], each["open"], each["people_needed"]) for each in study(released)["lists"]] == [
         (1, 0, 0),

@@ -78,6 +78,9 @@ def evaluate(
     for task, wording in runs:
         require_task(release, task)
         wording.check(task)
+    for task in (task for task in chosen if not task.target):
+        if not task.measure([(row, "1") for row in results.rows(task)]).figures["pearson"].n:
+            _warn(f"no item has people's ratings to compare {task.name} with. `study --task {task.name}` gathers some.")
     with closing(Cache(None if dry_run and not (out / _STORE).exists() else out / _STORE)) as store:
         evaluation = Evaluation(results, store, model, limit, likelihood, Limits(max_tokens, timeout, concurrency))
         for task in chosen:
@@ -262,7 +265,7 @@ def _warn_of_unread(scores: Scores, readings: Sequence["Reading"]) -> None:
         if unread and scores.unread > _MANY * len(readings):
             _warn(f"{len(unread):,} of the {len(readings):,} {scores.task} replies {text}. Some end like this:")
             for reply in list(dict.fromkeys(unread))[:_REPLIES_SHOWN]:
-                stderr.print(f"    {reply[-160:]!r}")
+                stderr.print(f"    {reply[-160:]!r}" if reply else "    (empty)")
 
 
 def _warn(text: str) -> None:

@@ -65,6 +65,8 @@ def rater(
     keep: Annotated[bool, typer.Option("--keep/--drop", help="Whether their answers count.", show_default=False)],
 ) -> None:
     """Count a flagged rater's answers after all, or leave out anyone's. None is deleted."""
+    from visual_explica.release.files import read_votes
+    from visual_explica.release.versions import list_releases
     from visual_explica.study.records import RaterRuling, StudyLog
 
     log = StudyLog(Workspace.open(workspace).study)
@@ -75,6 +77,9 @@ def rater(
         )
     log.append([RaterRuling(kind="keep" if keep else "drop", rater=address, at=datetime.now(UTC))])
     print(LOGGED)
+    alias, releases = log.pseudonyms()[address], [] if keep else list_releases(Workspace(workspace).releases)
+    if holding := [each.name for each in releases if any(vote["rater"] == alias for vote in read_votes(each))]:
+        print(f"These releases hold {alias}'s answers, and never change: {', '.join(holding)}. Publish a later one.")
 
 
 def repick(

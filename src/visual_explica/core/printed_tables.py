@@ -100,6 +100,8 @@ class PrintedTable:
 
 
 def cell_text(cell: Cell) -> str:
+    if isinstance(cell, float) and 0 < cell < 0.01:  # A p, most likely.
+        return "under 0.001" if cell < 0.001 else f"{cell:.3f}"
     if isinstance(cell, int | float):
         return f"{cell:,}" if isinstance(cell, int) else _rounded(cell)
     return "" if cell is None else str(cell)

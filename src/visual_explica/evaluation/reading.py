@@ -44,11 +44,24 @@ _IN_PASSING = re.compile(
 _CLAIMS = (
     rf"\b(?:{_ASKED})(?: [^.:]{{0,60}}?)?(?: ?:| is\b:?| would be\b) ?(.*)",
     r"\b(?:rate|give|score) (?:it|this|that|the)(?: [^.\d]{0,40}?)? (\d.*)",
+    r"^\W*(?:in )?(?:conclusion|overall)(?: \w+)?: (.*)",
+    r"\b((?:picture |image |photo )?\w+) (?:fits|works|matches) best\b",
 )
 _DOUBT = re.compile(
     r"\b(?:if|whether|unless|suppose|not|might|could|may|maybe|perhaps|possibly|either|initial\w*|tempt\w*)\b|n't\b"
+    r"|\b(?:i thought|at first)\b"
 )
 _REFUSAL = re.compile(r"\W*(?:not|either|neither|both|unclear|uncertain|unknown|ambiguous|impossible)\b")
+# Options that are everyday words, as they open a sentence about something else.
+_ASIDE = re.compile(
+    r"\W*(?:right now|(?:first|second|so|then|right), "
+    r"(?:(?:i|we) (?!think|believe)|let\b|note\b|look\b|it(?: i|')s unclear))"
+)
+_HEADING = re.compile(r"(?:^|[.,;] )\W*([\w ]{1,20}): ", re.MULTILINE)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY_AND_MONTH = re.compile(
+    rf"(?:\b\d\d?,? )?\b{_MONTH}(?: \d\d?\b)?,? |(?<=\d{{4}})-\d\d-\d\d\b|(?<=\b\d),(?=\d{{3}}\b)"
+)
 _CONCLUSION = re.compile(r"\b(?:so|thus|therefore|hence|overall|final\w*|conclu\w+)\b")
 _HEDGE = re.compile(
     r"\b(?:or|but|though|although|maybe|perhaps|possibly|alternatively|(?:could|might|may)(?: \w+)? be)\b"
@@ -116,6 +129,8 @@ def read_carefully(vocabulary: Vocabulary, reply: str, *, is_cut_off: bool = Fal
     A reply that `is_cut_off` has one only if it announced it and went on.
     """
     text = _plain(_without_thoughts(reply) + " unfinished" * is_cut_off)
+    if vocabulary.kind == "order":  # One picture to a line.
+        text = re.sub(r"\n\W*\d[.)] (?:picture|image|photo) (\d)\b(?: ?\([^()\n]*\))? *(?=\n|$)", r" \1", text)
     given = list(_given_answers(vocabulary, text))
     if given or is_cut_off:
         return max(given, key=lambda each: each[0], default=(0, _UNSURE))[1] or None
@@ -160,11 +175,25 @@ def _given_answers(vocabulary: Vocabulary, text: str) -> Iterator[tuple[int, str
         is_continued = re.match(r"\W*(?:or|alternatively)\b", following) or _whole(vocabulary, following)
         answer = _leading(vocabulary, f"{line}; {following}" if is_continued else line)
         is_refused = "answer" in marker[0] and _REFUSAL.match(line)
+        if _describes_each(vocabulary, after := text[marker.end() :][: 10 * _LONGEST]) or _ASIDE.match(line):
+            answer = None
         if marker.re is _ANNOUNCED:
-            claimed = _claimed(vocabulary, [line]) if answer is None or line.startswith(("so, ", "then, ")) else None
+            said = (
+                [line] if line.startswith(("so, ", "then, ")) else _lines(after) * (answer is None and not is_refused)
+            )
+            claimed = _claimed(vocabulary, said)
             yield marker.end(), claimed or answer or _UNSURE
         elif (answer is not None or is_refused) and not _is_in_doubt(text, marker.start()):
             yield marker.end(), answer or _UNSURE
+
+
+def _describes_each(vocabulary: Vocabulary, text: str) -> bool:
+    """Whether it opens a numbered list, or one with a heading for each option."""
+    if re.match(r"\W*1[.)] .*\n\W*2[.)] ", text):
+        return True
+    first = _HEADING.match(text.lstrip())
+    headings = {_whole(vocabulary, each) for each in _HEADING.findall(text)} - {None}
+    return bool(first and _whole(vocabulary, first[1]) and len(headings) > 1)
 
 
 def _implied_answer(vocabulary: Vocabulary, lines: Sequence[str]) -> str | None:
@@ -218,7 +247,7 @@ def _leading(vocabulary: Vocabulary, line: str) -> str | None:
         lettered = re.match(r"\W*[a-e][.)] (.*)", line)
         return _leading(vocabulary, lettered[1]) if lettered else None
     rest = line[end:]
-    if vocabulary.kind == "order" and re.match(r"[, ]*\d", rest):
+    if vocabulary.kind == "order" and re.match(r"[, ]*\d|\W*(?:from )?(?:the )?(?:newest|latest|youngest)", rest):
         return _UNSURE
     starts = [rest, re.sub(r"\([^()]*\)", "", rest), *(rest[hedge.end() :] for hedge in _HEDGE.finditer(rest))]
     rivals = {_head(vocabulary, re.sub(r"^\W*(?:and |then (?=\w))?", "", each))[0] for each in starts} - {None}
@@ -246,7 +275,8 @@ def _whole(vocabulary: Vocabulary, phrase: str) -> str | None:
         if vocabulary.kind == "number"
         else bare
     )
-    bare = re.sub(r"\b(?:then|and|finally)\b|\\\w+", "", bare) if vocabulary.kind == "order" else bare
+    bare = re.sub(r"\b(?:then|and|finally)\b|\\\w+|\(\D*\d{3,4}s?\)", "", bare) if vocabulary.kind == "order" else bare
+    bare = _DAY_AND_MONTH.sub("", bare) if vocabulary.kind == "year" else bare
     if (word := words_of(bare)) in _NUMBER_WORDS and vocabulary.kind != "year":
         bare = str(_NUMBER_WORDS.index(word) + 1)
     return vocabulary.match(phrase) or vocabulary.match(bare)

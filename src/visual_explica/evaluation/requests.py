@@ -31,6 +31,8 @@ class Wording:
             raise InputError(f"The prompt {self.name} has {{{name}}}, and the task {task.name} fills in only {usable}.")
 
     def fill(self, question: Question, row: Row) -> str:
+        if "{options}" in self.template and not question.options:
+            raise InputError(f"The prompt {self.name} has {{options}}, and this task has none. Use {{instruction}}.")
         own = {"question": question.text, "instruction": question.instruction, "options": ", ".join(question.options)}
         return _PLACEHOLDER.sub(lambda found: str((row | own)[found[1]] or ""), self.template)
 

@@ -117,8 +117,15 @@ class Evaluation:
     @cached_property
     def _identity(self) -> tuple[str, bool, str | None, str | None]:
         """A checkpoint may be trained again in its folder, and a served name may move to another server."""
-        address = None if self._is_local else self._model.api.base_url
-        return public_name(self._name), self._likelihood, content_revision(self._name, self._store), address
+        return public_name(self._name), self._likelihood, content_revision(self._name, self._store), self._server
+
+    @property
+    def _server(self) -> str | None:
+        """A provider's client may have taken its address from the environment."""
+        if self._is_local:
+            return None
+        api = self._model.api
+        return str(getattr(getattr(api, "client", None), "base_url", None) or api.base_url or "the provider's own")
 
     def _key(self, request: Request) -> object:
         shown = [path.name for path in request.pictures]
@@ -144,7 +151,10 @@ class Evaluation:
         """A log lacks its pictures, so they come from the release that it was made on, if that is still there."""
         arguments = read_eval_log(path, header_only=True).eval.task_args
         limit, is_ours = arguments.get("items"), path.is_relative_to(self._results.folder)
-        settings = digest(self._given_name, limit, self._likelihood, self._limits.max_tokens, *self._identity[2:])
+        address = None if self._is_local else self._model.api.base_url
+        settings = digest(
+            self._given_name, limit, self._likelihood, self._limits.max_tokens, self._identity[2], address
+        )
         release = self._results.release if is_ours else Path(arguments["release"])
         if path.parent.name.endswith(settings[:12]) and Results(release, path.parents[3]).folder == path.parents[2]:
             requests = list_requests(release, task, task_rows(release, task), Wording(), direct=self._likelihood)

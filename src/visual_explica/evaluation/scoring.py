@@ -14,8 +14,13 @@ from visual_explica.release.tables import Row
 
 _CANNOT_TELL = (CANNOT_TELL, "can t tell", "i cannot tell", "i can t tell")
 _FILTERED = re.compile(
-    r"content.?(filter|policy|management)|safety|moderation|prohibited.content|flagged", re.IGNORECASE
+    r"content.?(filter|policy|management)|prohibited.content|inappropriate content|usage polic"
+    r"|\b(blocked|rejected|flagged|filtered|refused|reason)\b.{0,60}\b(safety|moderation)\b"
+    r"|\b(safety|moderation)\b.{0,60}(block|reject|flagged|violat)|\b(prompt|input|content|image)\b.{0,20}flagged",
+    re.IGNORECASE,
 )
+# No filter answers with these, whatever words the error has.
+_OTHER_STATUS = re.compile(r"(?<![\w.-])(401|404|429|5\d\d)(?![\w.])")
 
 
 class Outcome(StrEnum):
@@ -42,7 +47,8 @@ class Reply:
 
 def failed_reply(key: str, error: str, rater: str | None = None) -> Reply:
     """Some providers block a request with an error."""
-    return Reply(key, None, Outcome.BLOCKED if _FILTERED.search(error) else None, rater, error)
+    is_blocked = _FILTERED.search(error) and not _OTHER_STATUS.search(error[:60])
+    return Reply(key, None, Outcome.BLOCKED if is_blocked else None, rater, error)
 
 
 @dataclass(frozen=True)

@@ -94,5 +94,13 @@ class Task:
         return self.target is not None and answer == self.target(row)
 
 
-Overall = Callable[[Mapping[str, Scores]], str | None]
-"""Sums up one model's scores, by their tasks' names, in a sentence."""
+@dataclass(frozen=True)
+class Summary:
+    """`figures` are the numbers in the sentence, by name."""
+
+    sentence: str
+    figures: Mapping[str, float]
+
+
+Overall = Callable[[Mapping[str, Scores]], Summary | None]
+"""Sums up one model's scores, which are by their tasks' names."""

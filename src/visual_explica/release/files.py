@@ -163,7 +163,9 @@ def read_labels(release: Path, table: Table) -> list[Row]:
     """Every column but the pictures."""
     if table.is_optional and not data_files(release, table):
         return []
-    paths, rows = whole_files(release, table.prefix, partial(table_schema, table)), []
+    # A user's own columns come and go between releases.
+    required = {name: kind for name, kind in table.columns.items() if name not in table.notes}
+    paths, rows = whole_files(release, table.prefix, partial(arrow_schema, required)), []
     for path in paths:
         with _reading(path):
             rows += read_parquet(path, lambda name: name not in table.picture_columns)

@@ -57,13 +57,14 @@ class TaskVotes:
 class Findings:
     """Of the tasks that have votes on some rows. `left_out` counts the raters whose answers were not trusted.
 
-    `rows` are the release's, by their table's label.
+    `kept` counts those who were flagged, and whom the lead kept. `rows` are the release's, by their table's label.
     """
 
     tasks: Sequence[TaskVotes] = ()
     left_out: int = 0
     config: StudyConfig = field(default_factory=StudyConfig)
     rows: Mapping[str, Sequence[Row]] = field(default_factory=dict)
+    kept: int = 0
 
     def for_release(self) -> Votes:
         rows: list[Row] = [
@@ -85,6 +86,12 @@ class Findings:
     @property
     def raters(self) -> int:
         return len({vote.rater for vote in self._votes})
+
+    @property
+    def questions(self) -> tuple[int, int]:
+        """How many have all their answers, and how many the tasks have."""
+        counts = [len(votes) for each in self.tasks for votes in each.votes.values()]
+        return sum(count >= self.config.raters for count in counts), len(counts)
 
     @property
     def median_seconds(self) -> float | None:
@@ -118,15 +125,16 @@ class Findings:
         tables = [
             PrintedTable(
                 "study",
-                "People's accuracy, with 95% intervals over n items.",
+                "People's accuracy on n items, with 95% intervals where ten or more independent ones vary.",
                 [*start, "Mean accuracy", "Majority accuracy", "Krippendorff's alpha", "Chance"],
                 accuracies,
             ),
             PrintedTable(
                 "verified",
-                "The items that most raters got right, and how many pure guessing would verify. People's accuracy on "
-                "them scores each answer only where most of the other raters were right.",
-                ["Task", "Items", "Decided", "Verified", "By guessing", "People's accuracy there"],
+                "The items that most raters got right, and how many pure guessing would verify. The last column takes "
+                "an answer only if most of the other raters got its item right, so that no vote chooses itself. Its n "
+                "items need not be the verified ones.",
+                ["Task", "Items", "Decided", "Verified", "By guessing", "People's accuracy, held out"],
                 subsets,
             ),
             PrintedTable(

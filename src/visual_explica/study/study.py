@@ -80,7 +80,8 @@ class Study:
         tasks = (task for task in self._design.tasks if task.name in asked)
         found = (self._votes(task, self._design.rows(task, rows.get(task.table.label, ())), release) for task in tasks)
         left_out = sum(not rater.is_trusted for rater in self._count.raters.values())
-        return Findings([each for each in found if any(each.votes.values())], left_out, self._config, rows)
+        kept = sum(rater.is_trusted and bool(rater.flag) for rater in self._count.raters.values())
+        return Findings([each for each in found if any(each.votes.values())], left_out, self._config, rows, kept)
 
     def is_complete(self) -> bool:
         """Whether the latest release has all the answers that it is to get."""

@@ -116,6 +116,7 @@ def test_a_model_that_knows_each_pictures_year_scores_100_from_the_pixels_alone(
         monkeypatch.setenv("LOCAL_API_KEY", "none")
         printed = cli("evaluate", dated_release, "--model", "openai-api/local/m", "--limit", 6, "--out", tmp_path).out
     assert "Overall 100.0, by our reading" in printed
+    assert "100.0,100.0,100.0,100.0" in next(tmp_path.glob("*/tables/overall.csv")).read_text()
     assert "Overall 100.0" in next(tmp_path.glob("*/report.html")).read_text()
     from inspect_ai.log import read_eval_log
 

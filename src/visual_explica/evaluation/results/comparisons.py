@@ -1,5 +1,6 @@
 """Paired differences between models, and how large one has to be for this release to show it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,13 +10,15 @@ import numpy as np
 from scipy import stats
 
 from visual_explica.core.printed_tables import Figure
-from visual_explica.evaluation.resampling import Statistic
+from visual_explica.evaluation.resampling import MIN_GROUPS, Statistic
 from visual_explica.evaluation.results.folder import Entry
 from visual_explica.evaluation.scores import Measures
+from visual_explica.evaluation.scoring import scored
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
 
 _LEVEL, _POWER = 0.05, 0.8
+_FEW_DIFFERING = 10
 # By whether a reply that is out of format has a value for it.
 _COMPARED = {"accuracy": True, "kendall_tau": True, "mae": False, "pearson": False}
 
@@ -37,11 +40,15 @@ def compare_models(task: Task, entries: Sequence[Entry]) -> list[Comparison]:
     rivals = [each for each in entries if each.readings and each.scores.kind != "baseline"]
 
     @cache
-    def measured(number: int, keys: frozenset[str]) -> Measures:
-        readings = rivals[number].readings
-        return task.measure(
-            [(each.row, each.answer) for each in readings if each.is_scored and each.row["key"] in keys]
-        )
+    def measured(number: int, repeats: frozenset[tuple[str, int]]) -> Measures:
+        times = dict(repeats)
+        answers = scored(rivals[number].readings)
+        return task.measure([each for each in answers for _ in range(times.get(each[0]["key"], 0))])
+
+    def against(one: int, other: int, keys: frozenset[str]) -> Measures:
+        """Each answer meets each of the other's, so that a row with more raters weighs the same on both sides."""
+        counts = Counter(row["key"] for row, _ in scored(rivals[other].readings))
+        return measured(one, frozenset((key, counts[key] if task.target else 1) for key in keys))
 
     def paired() -> Iterator[tuple[str, int, int, Statistic]]:
         for name, counts_unread in _COMPARED.items():
@@ -49,10 +56,10 @@ def compare_models(task: Task, entries: Sequence[Entry]) -> list[Comparison]:
                 frozenset(e.row["key"] for e in each.readings if e.answer or (counts_unread and e.is_scored))
                 for each in rivals
             ]
-            having = [number for number, each in enumerate(rivals) if name in each.scores.figures]
+            having = [number for number, each in enumerate(rivals) if _has_value(each, name)]
             for one, other in combinations(having, 2):
                 if both := keys[one] & keys[other]:
-                    first, second = (measured(number, both).statistic(name) for number in (one, other))
+                    first, second = (against(*two, both).statistic(name) for two in ((one, other), (other, one)))
                     yield name, one, other, Statistic(first.values - second.values, first.rows, first.groups)
 
     found = [each for each in paired() if np.isfinite(each[3].values[0])]
@@ -60,15 +67,27 @@ def compare_models(task: Task, entries: Sequence[Entry]) -> list[Comparison]:
     return [_assess(name, names[one], names[other], difference, len(found)) for name, one, other, difference in found]
 
 
+def _has_value(entry: Entry, figure: str) -> bool:
+    """People's ratings have none where they are themselves what models are compared with."""
+    return figure in entry.scores.figures and entry.scores.figures[figure].value is not None
+
+
 def _assess(figure: str, first: str, second: str, difference: Statistic, comparisons: int) -> Comparison:
     """The resamples give the standard error. They are too few for the far percentiles that a correction needs."""
     value, groups = float(difference.values[0]), difference.groups
     if not len(resampled := difference.resampled):
-        return Comparison(figure, first, second, Figure(value=value, n=difference.rows))
+        is_unanimous = figure == "accuracy" and groups >= MIN_GROUPS and abs(value) > 1e-9
+        by_signs = min(1.0, 2 * 0.5**groups * comparisons) if is_unanimous else None
+        return Comparison(figure, first, second, Figure(value=value, n=difference.rows), by_signs)
     error, student = float(resampled.std() * np.sqrt(groups / (groups - 1))), stats.t(groups - 1)
-    margin = float(student.isf(_LEVEL / 2 / comparisons) * error)
-    p = min(1.0, float(2 * student.sf(abs(value) / error) * comparisons))
-    interval = Figure(value=value, low=value - margin, high=value + margin, n=difference.rows)
+    # McNemar's correction for continuity. The square is about the number of groups on which the two differ.
+    step = 1 / groups if figure == "accuracy" and (error * groups) ** 2 < _FEW_DIFFERING else 0
+    margin = float(student.isf(_LEVEL / 2 / comparisons) * error) + step
+    p = min(1.0, float(2 * student.sf((abs(value) - step) / error) * comparisons))
+    widest = {"accuracy": 1, "mae": np.inf}.get(figure, 2)
+    interval = Figure(
+        value=value, low=max(-widest, value - margin), high=min(widest, value + margin), n=difference.rows
+    )
     return Comparison(figure, first, second, interval, p, margin + float(student.ppf(_POWER)) * error)
 
 

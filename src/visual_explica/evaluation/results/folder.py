@@ -99,6 +99,8 @@ class Results:
                 log.warning(
                     "These replace the %s replies of %s, which are now in %s.", task.name, old.model, shown(aside)
                 )
+            if not path.exists() and (alone := self._path("scores", run.task, run.model)).exists():
+                write_atomically(self.folder / "replaced" / f"scores-{alone.name}", alone.read_bytes())
             write_atomically(path, run.model_dump_json(exclude={"other_names"}))
             self.rows.cache_clear()
             return self._entry(task, run)
@@ -126,10 +128,13 @@ class Results:
         rows = task_rows(self.release, task)
         if not task.target or verified_column(task) in rows[0]:
             return rows
-        replies = [reply for run in self.runs(task) if run.kind == "people" for reply in run.replies]
+        # Two files may each have a "rater 1". Only one that another holds whole is the same people's.
+        batches: list[Run] = []
+        for run in sorted((each for each in self.runs(task) if each.kind == "people"), key=lambda r: -len(r.replies)):
+            batches += [run] * (not any(each.holds(run) for each in batches))
         votes = (
             {"task": task.name, "key": each.row["key"], "answer": each.answer or ""}
-            for each in read_replies(task, rows, list(dict.fromkeys(replies)))
+            for each in read_replies(task, rows, [reply for run in batches for reply in run.replies])
             if each.is_scored
         )
         given = answers_by_key(list(votes), task)
@@ -170,7 +175,12 @@ class Results:
 
 
 def _goes_on_from(short: Run | None, long: Run) -> bool:
-    if short is None or short.base_model is None or len(short.replies) >= len(long.replies):
+    """Of two with the same replies, the one whose name has no limit stays."""
+    if (
+        short is None
+        or short.base_model is None
+        or (len(short.replies), -len(short.model)) >= (len(long.replies), -len(long.model))
+    ):
         return False
     return (short.source, short.prompt) == (long.source, long.prompt) and long.holds(short)
 

@@ -16,7 +16,7 @@ from visual_explica.evaluation.results import baselines, plots, tables
 from visual_explica.evaluation.results.comparisons import compare_models, detectable_difference
 from visual_explica.evaluation.results.folder import Entry, Results, score_run
 from visual_explica.evaluation.scoring import Reading
-from visual_explica.evaluation.tasks import Overall, Section, Task
+from visual_explica.evaluation.tasks import Overall, Section, Summary, Task
 from visual_explica.release.tables import Row
 from visual_explica.report.pages import render_page
 
@@ -44,9 +44,11 @@ def write_results(
         columns, entries = _splitting(results, by), _entries(results, tasks)
         styles = plots.assign_styles([tables.Line(e.scores, e.scores) for each in entries.values() for e in each])
         parts = {task: list(_parts(task, results.rows(task), entries[task], columns, styles)) for task in entries}
-        overview, totals = tables.overview(entries), _totals(entries, overall)
+        overview, summaries = tables.overview(entries), _summaries(entries, overall)
+        totals = [f"{model}: {each.sentence}" for model, each in summaries.items()]
         exhibits = [Exhibit("", overview), *(e for each in parts.values() for _, listed in each for e in listed)]
         files: dict[str, str | bytes] = {"answers.csv": spreadsheet_text(tables.long_rows(entries))}
+        files |= tables.overall_table(summaries).files() if summaries else {}
         for exhibit in track(exhibits, "Writing tables and plots"):
             files |= {
                 **(exhibit.table.files() if exhibit.table else {}),
@@ -92,15 +94,15 @@ def _entries(results: Results, tasks: Sequence[Task]) -> dict[Task, list[Entry]]
     return {task: tables.in_order(listed) for task, listed in entries.items() if listed}
 
 
-def _totals(entries: Mapping[Task, Sequence[Entry]], overall: Overall) -> list[str]:
+def _summaries(entries: Mapping[Task, Sequence[Entry]], overall: Overall) -> dict[str, Summary]:
     by_model = defaultdict(list)
     for entry in (each for listed in entries.values() for each in listed if each.scores.kind != "baseline"):
         by_model[entry.scores.model].append(entry.scores)
-    return [
-        f"{model}{' [incomplete]' * any(not each.complete for each in scores)}: {sentence}"
+    return {
+        model + " [incomplete]" * any(not each.complete for each in scores): summary
         for model, scores in by_model.items()
-        if (sentence := overall({each.task: each for each in scores}))
-    ]
+        if (summary := overall({each.task: each for each in scores}))
+    }
 
 
 def _parts(
@@ -165,8 +167,8 @@ def _browser(results: Results, task: Task, entries: Sequence[Entry]) -> str:
         right = [task.is_right(e.row, e.answer) if task.target else bool(e.answer) for e in readings if e.is_scored]
         return bool(right) and 2 * sum(right) <= len(right)
 
-    columns = tables.splitting_columns(rows, _MAX_CHOICES) if rows else []
-    choices = {column: sorted({tables.value_of(row, column) for row in rows}) for column in columns}
+    columns = [each for each in tables.splitting_columns(rows, _MAX_CHOICES) if "image" not in each] if rows else []
+    choices = {name: sorted({tables.value_of(row, name) for row in rows}, key=tables.naturally) for name in columns}
     return render_page(
         _PACKAGE,
         "items.html",

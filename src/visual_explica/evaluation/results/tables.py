@@ -1,5 +1,6 @@
 """Sets the runs of a task side by side."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from visual_explica.evaluation.results.comparisons import Comparison
 from visual_explica.evaluation.results.folder import Entry
 from visual_explica.evaluation.scores import Measures, Scores
 from visual_explica.evaluation.scoring import Reading, score_readings
-from visual_explica.evaluation.tasks import Scale, Section, Task
+from visual_explica.evaluation.tasks import Scale, Section, Summary, Task
 from visual_explica.release.tables import Row
 
 ACCURACY = Section(
@@ -180,6 +181,11 @@ def value_of(row: Row, column: str) -> str:
     return "(empty)" if value in (None, "") else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def naturally(value: str) -> tuple[float, str]:
+    """A key that sorts numbers by size, and text after them."""
+    return float(value) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value) else math.inf, value
+
+
 def splitting_columns(rows: Sequence[Row], most: int = _MAX_VALUES) -> list[str]:
     """Those with few enough values."""
     plain = (name for name, value in rows[0].items() if not isinstance(value, list) and name not in ("item_id", "key"))
@@ -197,7 +203,7 @@ def _split(rows: Sequence[Row], column: str) -> dict[str, list[Row]]:
     parts = defaultdict(list)
     for row in rows:
         parts[value_of(row, column)].append(row)
-    return dict(sorted(parts.items())) if len(parts) <= _MAX_VALUES else {}
+    return {value: parts[value] for value in sorted(parts, key=naturally)} if len(parts) <= _MAX_VALUES else {}
 
 
 def headline(scores: Measures) -> tuple[str, Figure | None]:
@@ -220,6 +226,12 @@ def overview(entries: Mapping[Task, Sequence[Entry]]) -> PrintedTable:
     header = [f"{task.name}: {spaced(headline(listed[0].scores)[0])}" for task, listed in entries.items()]
     caption = "Each task's main figure. Higher is better. Intervals are 95%, and n counts items."
     return PrintedTable("overview", caption, ["model", *header], rows)
+
+
+def overall_table(summaries: Mapping[str, Summary]) -> PrintedTable:
+    rows: list[list[Cell]] = [[model, *each.figures.values()] for model, each in summaries.items()]
+    header = ["model", *next(iter(summaries.values())).figures]
+    return PrintedTable("overall", "The overall score and its parts, out of 100. Higher is better.", header, rows)
 
 
 def comparison_table(task: Task, comparisons: Sequence[Comparison]) -> PrintedTable:

@@ -13,7 +13,7 @@ import numpy as np
 from visual_explica.evaluation.reading import Vocabulary, words_of
 from visual_explica.evaluation.resampling import Mask, SharedPictures, Statistic
 from visual_explica.evaluation.scores import Choices, Measures, Scores
-from visual_explica.evaluation.tasks import Answered, Question, Scale, Section, Task, View
+from visual_explica.evaluation.tasks import Answered, Question, Scale, Section, Summary, Task, View
 from visual_explica.recipes.chronology import zero_shot
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.recipes.chronology.tables import CONDITIONS, TABLES
@@ -37,7 +37,10 @@ _NOTE = (
     "Intervals are 95%, and allow for items that share pictures. A reply out of format is wrong, and its tau is -1. "
     "It has no error in years, so mae is over the others."
 )
-_DATED = r"\b(?:dates?|dated|taken|made|painted|created|belongs|is|comes)(?: back)? (?:from|to|in|around|during) (.*)"
+_DATED = (
+    r"\b(?:dates?|dated|taken|made|built|painted|created|belongs|is|comes)(?: back)? "
+    r"(?:from|to|in|around|during) (.*)"
+)
 _PLACE_CLAIMS = (
     r"\b((?:picture|image|photo) \d|first|second|third|fourth)(?: picture| image| photo| one)? "
     r"(?:(?:is|was|seems|appears|looks)(?: to be)?(?: taken| made)?(?: the)? (?:earl|old)(?:ier|er)|"
@@ -232,7 +235,7 @@ def _measure_event(answers: Sequence[Answered]) -> Measures:
     return choices.measures(_places(answers[0][0]), choices.all, ())
 
 
-def overall_score(scores: Mapping[str, Scores]) -> str | None:
+def overall_score(scores: Mapping[str, Scores]) -> Summary | None:
     """Seeing Time publishes no formula. This one gives its seven ranked models' scores to about half a point."""
     values = [
         scores[kind].figures[name].value if kind in scores and scores[kind].figures else None
@@ -242,10 +245,12 @@ def overall_score(scores: Mapping[str, Scores]) -> str | None:
         return None
     era, tau, color, gap, year, event = known
     parts = [100 * each for each in ((era + (tau + 1) / 2) / 2, color * (1 - gap), (year + event) / 2)]
-    return (
+    sentence = (
         f"Overall {fmean(parts):.1f}, by our reading of Seeing Time's score: the mean of {parts[0]:.1f} for era and "
         f"sort, {parts[1]:.1f} for earlier, and {parts[2]:.1f} for year and event."
     )
+    names = ("overall", "era and sort", "earlier", "year and event")
+    return Summary(sentence, dict(zip(names, [fmean(parts), *parts], strict=True)))
 
 
 def _task(

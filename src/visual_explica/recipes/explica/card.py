@@ -34,7 +34,7 @@ def write_card(ready: "ReadyPairs", version: str, images: Sequence[Row], renderi
     if version:
         features = {row["image_id"]: surface_features(row, renderings[row["image_id"]]) for row in images}
         findings = audit_shortcuts(ITEMS, items, _AUDITED, features)
-        tables.append(audit_table([(each.target, each) for each in findings]))
+        tables += [audit_table([(each.target, each) for each in findings]), _sent_back(ready)]
     if version and (evidence := ready.evidence):
         pictures = evidence.pictures([image["image_id"] for image in images])
         sentences = dict(zip(ready.queries, evidence.texts(list(ready.queries.values())), strict=True))
@@ -116,6 +116,11 @@ def _labels(items: Sequence[Row], images: Sequence[Row]) -> PrintedTable:
     ]
     caption = "Items by label, and the origin of their two pictures."
     return PrintedTable("labels", caption, header, [*rows, ["all", "", "", "", *counts(items)]])
+
+
+def _sent_back(ready: "ReadyPairs") -> PrintedTable:
+    rows: list[list[Cell]] = [[str(pair_id), reason] for pair_id, reason in ready.sent_back.items()]
+    return PrintedTable("sent-back", "The pairs that went back, and why.", ["Pair", "With the old pictures"], rows)
 
 
 def _funnel(ready: "ReadyPairs", images: Sequence[Row]) -> PrintedTable:

@@ -29,13 +29,17 @@ _MEANINGS = {
     "then": "A comes first, and B only follows it",
     "after": "B comes first, and A only follows it",
 }
-_POSITION_NAMES = ({"a", "left", "first"}, {"b", "right", "second"})
+_POSITION_NAMES = tuple(
+    {*names, *(f"{noun} {number}" for noun in ("image", "photo", "picture"))}
+    for number, names in enumerate([("a", "left", "first", "1st"), ("b", "right", "second", "2nd")], 1)
+)
 _CONNECTIVE_CLAIMS = (r"\bconnective(?: [^.:]{0,60}?)?(?: ?:| is\b| would be\b) ?(.*)",)
 _RELATION_CLAIMS = (r"\b(?:events?|photos|they|this|it) (?:are|is) (.*)",)
 _POSITION_CLAIMS = (
-    r"\b((?:left|right|first|second|(?<=event )[ab]))\b(?:(?!\b(?:left|right|first|second|not)\b)[^.;]){0,60}? "
+    r"\b((?:left|right|first|second|(?<=event )[ab]|(?:image|photo|picture) [12]))\b"
+    r"(?:(?!\b(?:left|right|first|second|not|cannot|now|[12])\b)[^.;]){0,60}? "
     r"(?:is|happens?|happened|occurs?|occurred|comes?|came|shows) (?:the )?(?:earlier|first|before)\b",
-    r"\b(?:earlier (?:one|event|photo)|(?:happens|happened|occurs|comes) (?:earlier|first)) is (?:shown )?(.*)",
+    r"\b(?:earlier (?:one|event|photo)|(?:happens|happened|occurs|comes) (?:earlier|first))(?: is|:) (?:shown )?(.*)",
 )
 
 _SIDES = "The picture has two photos, left and right. Each stands for an event."

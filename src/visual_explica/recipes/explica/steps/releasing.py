@@ -49,7 +49,7 @@ class ReadyPairs:
     """`choices` has each of their sentences. `is_explica` says whose sentences they are.
 
     `with_partner` counts the pictures by whether those who picked them saw the pair's other sentence. `queries`
-    are the sentences as they were searched for.
+    are the sentences as they were searched for. `sent_back` has why, for each pair that a study sent back to picking.
     """
 
     pairs: Sequence[Pair]
@@ -63,6 +63,7 @@ class ReadyPairs:
     queries: Mapping[str, str] = field(default_factory=dict)
     evidence: Evidence | None = None
     study: Study | None = None
+    sent_back: Mapping[PairId, str] = field(default_factory=dict)
 
     def content(self) -> Content:
         images = image_rows(self.choices.values())
@@ -168,8 +169,10 @@ def gather_pairs(
     with_partner = Counter(votes[pick] for pick in picks if pick in votes)
     texts = {sentence: search_text(queries[sentence], config.text) for sentence in choices}
     is_explica = selection.table.is_explica
+    reasons = {each.sentence: each.reason for each in log.as_now_worded()[1] if each.failed and each.reason}
+    sent_back = {pair.pair_id: reasons[each] for pair in plan.pairs for each in pair.sentences if each in reasons}
     return ReadyPairs(
-        ready, choices, exclusions, models, status, config, is_explica, with_partner, texts, evidence, study
+        ready, choices, exclusions, models, status, config, is_explica, with_partner, texts, evidence, study, sent_back
     )
 
 

@@ -22,8 +22,25 @@ from benchmarks.shared import (
     side_by_side,
 )
 from visual_explica.core.cache import Cache
+from visual_explica.core.workspace import Workspace
+from visual_explica.search.embedder import Embedder
 
 BATCH_SIZES = (1, 4, 16, 64)
+# One for 698 photos is three times the queries that ExpliCa has for each picture of Fondant.
+QUERY = "a dog in the snow"
+
+
+def _index(workspace: Path, first_pass: str) -> Path:
+    everything = ["--set", "corpus.allow_no_derivatives=true", "--set", "corpus.allow_unknown_licenses=true"]
+    command("index", workspace, "--corpus", DATA / "photos", *everything, "--set", f"encoder.first_pass={first_pass}")
+    return workspace
+
+
+def _search(workspace: Path, embedder: Embedder, query: np.ndarray) -> None:
+    """The peer embeds no text, so the query's vector is given."""
+    with closing(Cache(Workspace(workspace).cache)) as cache:
+        cache.put(("text embedding", embedder.identity.model_dump(), QUERY), query.tobytes())
+    command("search", workspace, QUERY)
 
 
 def _best_batch_size(folder: Path, model: str) -> int:
@@ -48,13 +65,18 @@ def main() -> None:
             queries = embedder.embed_texts([row["caption_1"] for row in rows])
             figure(f"First captions, precision {precision}", recall(queries, photos, np.arange(len(rows))))
 
-    everything = ["--set", "corpus.allow_no_derivatives=true", "--set", "corpus.allow_unknown_licenses=true"]
+        [query] = embedder.embed_texts([QUERY])
+
     with scratch() as folder:
         model = offer_weights(write_open_clip_siglip(folder / "siglip"))
         size = _best_batch_size(folder, model)
         side_by_side(
-            f"Embedding {len(rows)} photos",
-            lambda: command("index", folder / uuid4().hex, "--corpus", DATA / "photos", *everything),
+            {
+                f"Embedding {len(rows)} photos exactly": lambda: _index(folder / uuid4().hex, "exact"),
+                "Merged, with one query's second pass": lambda: _search(
+                    _index(folder / uuid4().hex, "merged"), embedder, query
+                ),
+            },
             f"clip-retrieval at batch size {size}",
             lambda: inference(DATA / "photos/images", folder / uuid4().hex, model, batch_size=size),
         )

@@ -1,23 +1,25 @@
 """From a URL table to each query's top 10: `index` and `search`, against img2dataset and clip-retrieval."""
 
+import json
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.fondant_web import fondant_web, write_table
 from benchmarks.models import write_open_clip_siglip
 from benchmarks.peers import img2dataset, inference, offer_weights, run_peer
-from benchmarks.shared import command, scratch, side_by_side
+from benchmarks.shared import command, figure, scratch, side_by_side
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.licenses import license_objection, parse_license
 
-# With their defaults the peers embed every icon, so that table is smaller. It charges us the more for starting up.
-FILTERED_ROWS, DEFAULT_ROWS = 5000, 2000
+ROWS = 5000
 
 
-def _ours(table: Path, workspace: Path) -> None:
-    command("index", workspace, "--corpus", table, "--set", "download.allow_private=true")
+def _ours(table: Path, workspace: Path, first_pass: str) -> None:
+    settings = ["--set", "download.allow_private=true", "--set", f"encoder.first_pass={first_pass}"]
+    command("index", workspace, "--corpus", table, *settings)
     command("search", workspace, "a dog in the snow")
 
 
@@ -40,17 +42,15 @@ def _licensed(table: Path) -> Path:
 def main() -> None:
     with scratch() as folder, fondant_web() as origins:
         model = offer_weights(write_open_clip_siglip(folder / "siglip"))
-        licensed = _licensed(large := write_table(folder / "large.parquet", origins, FILTERED_ROWS))
+        licensed = _licensed(table := write_table(folder / "table.parquet", origins, ROWS))
         side_by_side(
-            f"{FILTERED_ROWS:,} rows to a top 10",
-            lambda: _ours(large, folder / uuid4().hex),
+            {
+                f"{ROWS:,} rows to a top 10, {kind}": lambda kind=kind: _ours(table, folder / uuid4().hex, kind)
+                for kind in ("exact", "merged")
+            },
             "their size and license filters",
             lambda: _peers(licensed, folder / uuid4().hex, model, min_image_size=256),
         )
-        small = write_table(folder / "small.parquet", origins, DEFAULT_ROWS)
-        side_by_side(
-            f"{DEFAULT_ROWS:,} rows to a top 10",
-            lambda: _ours(small, folder / uuid4().hex),
-            "their defaults",
-            lambda: _peers(small, folder / uuid4().hex, model),
-        )
+        ours = json.loads(next(folder.glob("*/status.json")).read_text())["corpus"]["indexed"]
+        theirs = sum(len(np.load(each)) for each in next(folder.glob("*/embedded")).glob("img_emb/*"))
+        figure("Pictures embedded", f"ours {ours}, theirs {theirs}")

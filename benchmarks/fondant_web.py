@@ -1,4 +1,4 @@
-"""A web on loopback with Fondant's own mix of licenses, dead links and picture sizes. No real URL is requested."""
+"""A web on loopback with Fondant's own paths, skew of hosts, licenses, dead links and sizes."""
 
 import asyncio
 import io
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from aiohttp import web
 from PIL import Image
@@ -15,7 +16,17 @@ from PIL import Image
 from benchmarks.mock_web import mock_web
 from benchmarks.shared import DATA
 
-HOSTS = 64
+
+def host_and_path(url: str) -> tuple[str, str]:
+    """Of malformed URLs too."""
+    host, _, path = url.partition("//")[2].partition("/")
+    return host, path
+
+
+def _hosts() -> np.ndarray:
+    """Each sample row's, as a number."""
+    urls = pd.read_parquet(DATA / "fondant/rows.parquet").image_url
+    return np.unique([host_and_path(url)[0] for url in urls], return_inverse=True)[1]
 
 
 def _bodies() -> list[bytes | None]:
@@ -34,13 +45,13 @@ def _serve(pipe) -> None:
 
     async def handle(request: web.BaseRequest) -> web.Response:
         # A median of 120 ms, with a tail past a second.
-        await asyncio.sleep(min(3, random.Random(request.path).lognormvariate(-2.1, 0.8)))
-        number = request.path.strip("/.jpg")
+        await asyncio.sleep(min(3, random.Random(request.host + request.path.split("/")[1]).lognormvariate(-2.1, 0.8)))
+        number = request.path.split("/")[1]
         if not number.isdigit() or (body := bodies[int(number) % len(bodies)]) is None:
             return web.Response(status=404)
         return web.Response(body=body + number.encode(), content_type="image/jpeg")  # No two are the same bytes.
 
-    with mock_web(handle, HOSTS) as sites:
+    with mock_web(handle, _hosts().max() + 1) as sites:
         pipe.send(sites.origins)
         pipe.recv()
 
@@ -60,8 +71,12 @@ def fondant_web() -> Iterator[list[str]]:
 
 
 def write_table(path: Path, origins: list[str], rows: int) -> Path:
-    sample, rng = pd.read_parquet(DATA / "fondant/rows.parquet"), random.Random(0)
+    """The sample again and again. Each row's number comes before its path."""
+    sample, hosts = pd.read_parquet(DATA / "fondant/rows.parquet"), _hosts()
     table = sample.iloc[[number % len(sample) for number in range(rows)]].reset_index(drop=True)
-    table["image_url"] = [f"{rng.choice(origins)}/{number}.jpg" for number in range(rows)]
+    table["image_url"] = [
+        f"{origins[hosts[number % len(hosts)]]}/{number}/{host_and_path(url)[1].replace('../', '')}"
+        for number, url in enumerate(table.image_url)
+    ]
     table.to_parquet(path)
     return path

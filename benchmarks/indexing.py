@@ -16,7 +16,7 @@ def main() -> None:
             "--set",
             "download.allow_private=true",
         ]
-        for rows in (20_000, 200_000):
+        for rows in (5000, 20_000):
             table, workspace = write_table(folder / f"{rows}.parquet", origins, rows), folder / f"ws-{rows}"
             start = time.perf_counter()
             _, memory = command("index", workspace, "--corpus", table, *options)

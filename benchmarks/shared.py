@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,12 +29,13 @@ def figure(name: str, value: str, *details: str) -> None:
 
 
 def photo_embeddings(files: Sequence[Path], cache: Cache, precision: str = "auto") -> tuple[Embedder, np.ndarray]:
-    """The default encoder, and its vector for each file."""
-    embedder = Embedder(EncoderConfig(precision=precision), SCRATCH / "index", cache)
+    """The default encoder, and its vector for each file. `precision` may also be "merged"."""
+    embedder = Embedder(EncoderConfig(precision=precision.replace("merged", "auto")), SCRATCH / "index", cache)
     keys = {file: ("photo", embedder.identity.model_dump(), precision, cache.file_sha256(file)) for file in files}
     missing = [file for file in files if cache.get(keys[file]) is None]
     for batch in track([missing[start : start + 16] for start in range(0, len(missing), 16)], "Embedding (batches)"):
-        vectors = embedder.embed_images([decode(file.read_bytes()) for file in batch])
+        tower = embedder.first_pass_tower() if precision == "merged" else embedder.tower
+        vectors = tower.embed([tower.prepare(decode(file.read_bytes())) for file in batch])
         for file, vector in zip(batch, vectors, strict=True):
             cache.put(keys[file], vector.tobytes())
     return embedder, np.stack([np.frombuffer(cache.get(keys[file]), np.float32) for file in files])
@@ -62,13 +63,14 @@ def in_turn(*works: Callable[[], object], rounds: int = ROUNDS) -> np.ndarray:
     return np.array([[seconds(work) for work in works] for _ in range(rounds)]).T
 
 
-def side_by_side(name: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:
-    """Runs us and the peer in turn, BENCH_ROUNDS times, and prints how many times as fast we were."""
-    our_times, their_times = in_turn(ours, theirs)
-    ratios = their_times / our_times
-    spread = f"{ratios.min():.2f} to {ratios.max():.2f} in {ROUNDS} rounds"
-    medians = f"{np.median(our_times):.1f} s against {np.median(their_times):.1f} s"
-    figure(f"{name}, against {peer}", f"{np.median(ratios):.2f}x ({spread}); {medians}")
+def side_by_side(ours: Mapping[str, Callable[[], object]], peer: str, theirs: Callable[[], object]) -> None:
+    """Runs each of our ways and the peer in turn, BENCH_ROUNDS times, and prints how many times as fast we were."""
+    *all_ours, their_times = in_turn(*ours.values(), theirs)
+    for name, our_times in zip(ours, all_ours, strict=True):
+        ratios = their_times / our_times
+        spread = f"{ratios.min():.2f} to {ratios.max():.2f} in {ROUNDS} rounds"
+        medians = f"{np.median(our_times):.1f} s against {np.median(their_times):.1f} s"
+        figure(f"{name}, against {peer}", f"{np.median(ratios):.2f}x ({spread}); {medians}")
 
 
 def command(*arguments: object) -> tuple[str, float]:

@@ -16,6 +16,7 @@ from visual_explica.index.corpus_shards import CorpusShards, corpus_shards, list
 from visual_explica.index.evidence import Evidence
 from visual_explica.index.gone import Gone
 from visual_explica.index.picture_access import PictureAccess
+from visual_explica.index.picture_search import PictureSearch
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.registry import recipe_named
@@ -47,7 +48,13 @@ class Build:
     @cached_property
     def rows(self) -> SearchableRows:
         """As they are when first asked for, so index before that."""
-        return SearchableRows(self.shards)
+        return self.read_rows()
+
+    def read_rows(self) -> SearchableRows:
+        return SearchableRows(self.shards, self.workspace.census, self.cache)
+
+    def search(self, rows: SearchableRows) -> PictureSearch:
+        return PictureSearch(rows, self.pictures, self.embedder, self.config, self.cache)
 
     @property
     def evidence(self) -> Evidence:
@@ -77,5 +84,5 @@ def open_build(root: Path, *, give_up: bool = False) -> Iterator[Build]:
 def read_build(workspace: Workspace, *, give_up: bool = False) -> Iterator[Build]:
     """For commands that only look, or only add to the log and the store, and so may run beside a build."""
     config = workspace.config(recipe_named(workspace.recipe).config).index
-    with closing(Cache(workspace.cache)) as cache, closing(Fetcher(config.download)) as fetcher:
+    with closing(Cache(workspace.cache)) as cache, closing(Fetcher(config.download, workspace.index)) as fetcher:
         yield Build(workspace, config, cache, fetcher, Gone(workspace.gone, giving_up=give_up))

@@ -4,7 +4,6 @@ from visual_explica.annotation.label_studio.exchange import pull_answers
 from visual_explica.core.status import Status
 from visual_explica.generation.generator import Generator
 from visual_explica.index.picture_access import Awaited
-from visual_explica.index.picture_search import PictureSearch
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.form import PICK_FORM
 from visual_explica.recipes.explica.rejects import Rejects
@@ -43,7 +42,7 @@ def build_explica(build: Build, stage: Stage, *, partial: bool, hold_votes: bool
     rows = index_corpora(build, stage)
     edits = stage("notice-edits", notice_edits)(selection, log, home)
     plan = stage("plan-rounds", make_plan)(selection, edits, log, pictures, inspector, config)
-    search = PictureSearch(rows, embedder, config.index)
+    search = build.search(rows)
     searched = None if pictures.away() else (search.signature, inspector.ocr_version)
     shortlists = Shortlists(build.cache, build.store, queries, searched, config)
     rankings = stage("search", search_photos, network=True)(plan, shortlists, search, pictures, config)

@@ -7,8 +7,7 @@ from prefect.artifacts import create_table_artifact
 
 from visual_explica.core.status import CorpusCounts, Status
 from visual_explica.core.workspace import Workspace
-from visual_explica_flows.build import open_build
-from visual_explica_flows.indexing import index_corpora
+from visual_explica_flows.indexing import run_index
 from visual_explica_flows.runs import run_build
 from visual_explica_flows.tasks import as_task
 
@@ -33,8 +32,7 @@ def build_visual_explica(
 @flow(name="index-visual-explica", persist_result=False)
 def index_visual_explica(workspace: str) -> CorpusCounts:
     """Only fetches and embeds, giving URLs that failed for a passing reason another try."""
-    with open_build(Path(workspace)) as build:
-        return index_corpora(build, as_task, retry=True).counts
+    return run_index(Path(workspace), as_task)
 
 
 def _record(workspace: Workspace, status: Status) -> None:

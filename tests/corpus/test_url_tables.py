@@ -1,6 +1,7 @@
 """From a table of URLs to an index, and on to a release."""
 
 import io
+import re
 import shutil
 from collections import Counter
 
@@ -17,23 +18,14 @@ from tests.support.web import photo_site, site_photos, url_table
 from tests.support.workspaces import COFFEE, SENTENCES, log_answers, open_offers, pair_rows
 from visual_explica.core.cache import Cache
 from visual_explica.core.files import file_sha256, sha256
-from visual_explica.core.settings import CorpusConfig
+from visual_explica.core.settings import CorpusConfig, DownloadConfig
+from visual_explica.corpus import table_copy
 from visual_explica.corpus.kinds.url_table import UrlTable
 from visual_explica.corpus.sampling import rank_stride
 from visual_explica.corpus.web.addresses import web_url
+from visual_explica.index import goal
 from visual_explica.pictures.decoder import embedded_credits
 from visual_explica.search.encoders import Encoder
-
-
-@pytest.fixture
-def index(tmp_path, cheap_encoder, prefect_api):
-    def run(*corpus, expect=0, **more):
-        options = {"encoder__model": cheap_encoder, "encoder__precision": "float32", "download__allow_private": True}
-        paths = [part for each in corpus for part in ("--corpus", each)]
-        result = cli("index", tmp_path / "ws", *paths, *settings(**options | more), expect=expect)
-        return result.err if expect else status(tmp_path / "ws")["corpus"]
-
-    return run
 
 
 def test_fondants_own_rows_are_read_without_any_request(data):
@@ -113,12 +105,55 @@ def test_other_columns_can_be_named_and_a_table_can_be_on_s3(index, tmp_path, s3
         assert index(corpus__license_column="rights")["indexed"] == 1
 
 
-def test_a_remote_table_that_has_changed_is_refused(index, tmp_path):
+def test_a_table_is_streamed_once_and_a_remote_one_that_has_changed_is_not_mixed_in(index, tmp_path):
     with photo_site(files := site_photos()) as sites:
         url_table(tmp_path / "t.parquet", sites.origins[0], list(files)[:3])
         index(f"file://{tmp_path}/t.parquet", corpus__limit=1)
+        (tmp_path / "t.parquet").unlink()
+        assert index(corpus__limit=2)["indexed"] == 2
         url_table(tmp_path / "t.parquet", sites.origins[0], list(files)[:5])
-        assert "had 3 rows" in index(corpus__limit=2, expect=2)
+        [copy] = tmp_path.glob("ws/index/*/outcomes/*/table")
+        next(copy.iterdir()).write_bytes(b"cut")
+        assert f"Delete {copy}" in index(corpus__limit=3, expect=2)
+        shutil.rmtree(copy)
+        assert "had 3 rows" in index(expect=2)
+
+
+def test_a_tables_copy_gives_any_ranks_across_files_with_other_columns(tmp_path, monkeypatch):
+    monkeypatch.setattr(table_copy, "_FILE_BYTES", 20_000)
+    monkeypatch.setattr(table_copy, "_GROUP_ROWS", 50)
+    url_table(tmp_path / "t/a.parquet", "http://a", [f"/{n}" for n in range(1500)])
+    pd.DataFrame({"URL": [f"http://b/{n}" for n in range(500)], "licence": "cc0"}).to_parquet(tmp_path / "t/b.parquet")
+    (table := UrlTable(str(tmp_path / "t"), CorpusConfig(), Cache(None))).prepare(tmp_path, DownloadConfig())
+    every = {number * rank_stride(2000) % 2000: row for number, row in table.rows()}
+    for ranks in (range(7), range(300, 2000), [5, 1999]):
+        assert dict(table.by_rank(np.isin(np.arange(2000), ranks))) == {rank: every[rank] for rank in ranks}
+
+
+def test_fetching_ends_at_a_number_of_pictures_or_of_hours_and_says_how_it_goes(index, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(goal, "_FIRST_SHARDS", 1)
+    monkeypatch.setattr(goal, "_GROWTH", 1)
+    caplog.set_level("INFO", "visual_explica.index.outlook")
+    with photo_site(files := site_photos()) as sites:
+        table = url_table(tmp_path / "t.csv", sites.origins[0], [*files, *(f"/gone-{n}.jpg" for n in range(24))])
+        counts = index(table, corpus__usable=5, compute__shard_rows=2)
+        assert 5 <= counts["indexed"] <= 8
+        assert (counts["goal"], counts["rows"] + counts["beyond_limit"]) == ("corpus.usable", 48)
+        assert re.search(r"\d usable pictures, [\d,]+ an hour, about \d+ min left", caplog.text)
+        assert "--set corpus.usable=" in cli("index", tmp_path / "ws").out
+        assert index(corpus__usable="", corpus__hours=1e-9) == counts | {"goal": "corpus.hours"}
+        counts = index(corpus__hours=1)
+    assert (counts["indexed"], counts["goal"], counts["beyond_limit"]) == (24, None, 0)
+    assert {sites.requests[path] for path in files} == {1}
+
+
+def test_a_run_says_how_many_sentences_have_a_good_hit(workspace, tmp_path, caplog):
+    caplog.set_level("INFO", "visual_explica.index.outlook")
+    files = {path: data for path, data in site_photos().items() if path in ("/rocket-0.jpg", "/coffee-0.jpg")}
+    with photo_site(files) as sites:
+        table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
+        cli("index", workspace, "--corpus", table, *settings(download__allow_private=True, review__threshold=0.05))
+    assert "2 of 6 sentences have a good hit" in caplog.text
 
 
 def test_an_encoder_that_fails_does_not_leave_other_shards_waiting_for_its_hosts(index, tmp_path, monkeypatch):

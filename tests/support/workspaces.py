@@ -9,11 +9,10 @@ from uuid import uuid4
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.commands import cli
+from tests.support.commands import cli, settings, status
 from tests.support.pictures import NAMES, views, write_corpus, write_csv
 from visual_explica.core.files import file_sha256
 from visual_explica.core.workspace import Workspace
-from visual_explica.index.picture_search import PictureSearch
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.selection import read_selection
@@ -80,7 +79,7 @@ def open_offers(workspace):
         home, pictures, config = build.workspace, build.pictures, build.workspace.config(ExplicaConfig)
         selection, rejects = read_selection(config.pairs), Rejects(home.rejects, build.cache)
         queries = write_queries(selection.sentences, config.text, build.cache)
-        search = PictureSearch(build.rows, build.embedder, config.index)
+        search = build.search(build.rows)
         plan = make_plan(selection, Edits({}, []), PickLog(home.decisions), pictures, build.inspector, config)
         shortlister = Shortlister(pictures, build.gone, build.inspector, build.embedder, rejects, config)
         shortlists = Shortlists(build.cache, build.store, queries, search.signature, config)
@@ -155,3 +154,14 @@ def rehash(release):
     manifest = json.loads((release / "manifest.json").read_text())
     manifest["files"] = {name: file_sha256(release / name) for name in manifest["files"]}
     (release / "manifest.json").write_text(json.dumps(manifest))
+
+
+@pytest.fixture
+def index(tmp_path, cheap_encoder):
+    def run(*corpus, expect=0, **more):
+        options = {"encoder__model": cheap_encoder, "encoder__precision": "float32", "download__allow_private": True}
+        paths = [part for each in corpus for part in ("--corpus", each)]
+        result = cli("index", tmp_path / "ws", *paths, *settings(**options | more), expect=expect)
+        return result.err if expect else status(tmp_path / "ws")["corpus"]
+
+    return run

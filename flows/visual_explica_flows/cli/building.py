@@ -119,9 +119,15 @@ def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Ass
     check_corpora(Workspace(workspace).config(kind, changes).index)
     opened = Workspace.create(workspace, kind, changes)
     _prepare_for_prefect()
-    from visual_explica_flows.flow import index_visual_explica
+    if _has_prefect_server():
+        from visual_explica_flows.flow import index_visual_explica
 
-    counts = index_visual_explica(str(opened.root))
+        counts = index_visual_explica(str(opened.root))
+    else:
+        from visual_explica_flows.indexing import run_index
+        from visual_explica_flows.stages import unrecorded
+
+        counts = run_index(opened.root, unrecorded)
     print_stages(list_stages({"Pictures": counts.parts}))
     for line in counts.next_steps(opened):
         print(line)

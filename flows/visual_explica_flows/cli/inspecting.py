@@ -63,13 +63,12 @@ def search(
 ) -> None:
     """Print the pictures nearest to each text, as typed and unscreened."""
     from visual_explica.core.workspace import Workspace
-    from visual_explica.index.picture_search import PictureSearch
     from visual_explica_flows.build import read_build
 
     if not all(text.strip() for text in texts):
         raise InputError("A query is empty.")
     with read_build(Workspace.open(workspace)) as build:
-        pictures = PictureSearch(build.rows, build.embedder, build.config)
+        pictures = build.search(build.rows)
         if pictures.is_empty:
             raise InputError(f"{workspace} has no pictures indexed with {build.embedder.name}. Run `index` first.")
         for text, hits in zip(texts, pictures.search(texts, k), strict=True):

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -51,8 +51,14 @@ class Cache:
         return None if row is None else bytes(row[0])
 
     def put(self, key: object, value: bytes) -> None:
-        with self._alone():
-            self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?)", (digest(key), value))
+        self.put_many([(key, value)])
+
+    def put_many(self, entries: Iterable[tuple[object, bytes]]) -> None:
+        """In one transaction, since each waits for the disk."""
+        rows = [(digest(key), value) for key, value in entries]
+        with self._alone(), self._database:
+            self._database.execute("BEGIN")
+            self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
 
     def remember(self, key: object, kind: TypeAdapter[T], compute: Callable[[], T]) -> T:
         if (stored := self.get(key)) is not None:

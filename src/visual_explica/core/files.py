@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import TypeVar
@@ -28,6 +28,15 @@ def file_sha256(path: Path) -> str:
 def digest(*parts: object) -> str:
     """A hash of JSON values that is the same on every machine."""
     return sha256(json.dumps(parts, sort_keys=True).encode())
+
+
+def stamp(paths: Iterable[Path]) -> str:
+    """Changes when one of the files is touched, comes or goes. None of them is read."""
+    marks = []
+    for path in paths:
+        with suppress(FileNotFoundError):
+            marks.append((str(path), (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return digest(marks)
 
 
 def write_atomically(path: Path, data: bytes | str, mode: int = 0o666) -> None:

@@ -1,6 +1,7 @@
 """What all pretrained models have in common: a device to run on, a name, and a download that can fail."""
 
 import logging
+import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -14,12 +15,16 @@ from visual_explica.core.files import digest, visible_files
 log = logging.getLogger(__name__)
 
 _HUB_SECONDS, _SILENT_SECONDS = 10, 300
+# NVIDIA's, its Jetsons', AMD's, and that of Windows's Linux.
+_GPU_DRIVERS = [Path("/dev", name) for name in ("nvidiactl", "nvmap", "kfd", "dxg")]
 _SILENT_UNTIL: dict[str, float] = {}
 
 
 def choose_device(setting: str) -> str:
-    if setting == "cpu":
-        return setting
+    # torch takes seconds to load, and indexing in int8 needs it for nothing else.
+    lacks_gpu = sys.platform == "linux" and "torch" not in sys.modules and not any(map(Path.exists, _GPU_DRIVERS))
+    if setting == "cpu" or (setting == "auto" and lacks_gpu):
+        return "cpu"
     import torch
 
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}

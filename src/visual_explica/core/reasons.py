@@ -31,7 +31,11 @@ class Reason(StrEnum):
     NOT_DOWNLOADED = "not_downloaded"
     CHANGED = "changed"
 
-    # The same, for now.
+    # A URL has not been asked for yet.
+    PUT_OFF = "put_off"
+    NEEDS_CONTACT = "needs_contact"
+
+    # A URL fails for now.
     UNREACHABLE = "unreachable"
     TIMEOUT = "timeout"
     SERVER_ERROR = "server_error"
@@ -79,6 +83,8 @@ MEANINGS: dict[str, str] = {
     Reason.PLACEHOLDER: "its host sends a placeholder",
     Reason.NOT_DOWNLOADED: "it was never downloaded",
     Reason.CHANGED: "it has changed since it was indexed",
+    Reason.PUT_OFF: "its address suggests an icon, so it is not fetched yet",
+    Reason.NEEDS_CONTACT: "its host wants download.contact",
     **dict.fromkeys(PASSING_FAILURES, "its host fails for now"),
     Reason.TIME_CUE: "it shows a date, a time or a step",
     Reason.VISIBLE_DATE: "OCR read a date in it",

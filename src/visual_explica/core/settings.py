@@ -32,6 +32,9 @@ class CorpusConfig(Section):
     limit: int | None = Field(
         None, ge=1, description="Rows to take from each URL table, evenly spread. Raise or remove it to add the rest."
     )
+    usable: int | None = Field(None, ge=1, description="Stop fetching rows once this many pictures are indexed.")
+    hours: float | None = Field(None, gt=0, description="Stop fetching rows after this many hours, over all runs.")
+    fetch_unlikely: bool = Field(False, description="Also fetch the URLs that look like icons', after the others.")
     url_column: str | None = Field(None, description="A URL table's column of picture URLs. Unset: image_url or url.")
     license_column: str | None = Field(None, description="Its column of licenses. Unset: license_type or license.")
     page_column: str | None = Field(None, description="Its column of web pages. Unset: webpage_url or page_url.")
@@ -82,6 +85,9 @@ class EncoderConfig(Section):
     device: Device = "auto"
     precision: Literal["auto", "float32"] = Field(
         "auto", description="auto embeds pictures in int8 on a CPU and float16 on a GPU, if that matches float32."
+    )
+    first_pass: Literal["auto", "merged", "exact"] = Field(
+        "auto", description="merged indexes faster on a CPU, and embeds only the best hits exactly. auto: if it pays."
     )
     batch_size: int = Field(128, ge=1, description="Pictures or queries embedded at once.")
 

@@ -21,13 +21,17 @@ Stage = tuple[str, int, str]
 
 
 class CorpusCounts(BaseModel):
-    """`rows` are those looked at so far: `indexed` plus `dropped`, of which `retryable` may yet work."""
+    """`rows` are those looked at so far: `indexed` plus `dropped`, of which `retryable` may yet work.
+
+    `beyond_limit` have not been looked at. `goal` is the setting that has ended the fetching, if it is not the limit.
+    """
 
     rows: int = 0
     indexed: int = 0
     dropped: dict[Reason, int] = {}
     retryable: int = 0
     beyond_limit: int = 0
+    goal: str | None = None
 
     @property
     def parts(self) -> dict[str, int]:
@@ -35,6 +39,16 @@ class CorpusCounts(BaseModel):
 
     def next_steps(self, workspace: Workspace) -> Iterator[str]:
         index = typed("index", workspace)
+        if waiting := self.dropped.get(Reason.NEEDS_CONTACT):
+            yield f"{counted(waiting, 'URL', 'is', 'are')} at Wikimedia, which asks who runs a program. Say so:"
+            yield f"{index} --set download.contact=URL_OR_ADDRESS"
+        if self.goal:
+            yield f"{self.goal} is reached, and {self.beyond_limit:,} rows are not fetched. Raise it, or lift it:"
+            yield f"{index} --set {self.goal}="
+            return
+        if put_off := self.dropped.get(Reason.PUT_OFF):
+            yield f"{counted(put_off, 'URL', 'looks', 'look')} too small or like icons. To fetch what was put off:"
+            yield f"{index} --set corpus.fetch_unlikely=true"
         if self.retryable:
             yield from (f"{self.retryable:,} URLs failed for reasons that may pass. To try them again:", index)
         if self.beyond_limit:

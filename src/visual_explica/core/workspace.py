@@ -43,6 +43,7 @@ class Workspace:
         self.rejects = self.root / "screening.json"
         self.index = self.root / "index"
         self.cache = self.root / "cache" / "results.sqlite"
+        self.census = self.root / "cache" / "census"
         self.scratch = self.root / "cache" / "scratch"
         self.study = self.root / "study" / "answers.jsonl"
         self.consent = self.root / "study" / "consent.txt"

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -18,6 +18,7 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.reasons import Reason
 from visual_explica.corpus.licenses import CONFLICT, UNKNOWN, family
+from visual_explica.corpus.web.wikimedia import WIDTHS, Thumbnail
 from visual_explica.pictures.records import Listing
 
 Keys = npt.NDArray[np.uint64]
@@ -44,58 +45,63 @@ class Claims:
         said = (keys != 0) & np.array([code != UNKNOWN for code in codes], bool)
         return cls(keys[said], np.array(list(map(license_key, codes)), np.uint16)[said])
 
-    @classmethod
-    def joined(cls, parts: Iterable[Self]) -> Self:
-        """Sorted by key."""
-        every = [cls.of(np.empty(0, np.uint64), []), *parts]
-        keys, licenses = (
-            np.concatenate([each.keys for each in every]),
-            np.concatenate([each.licenses for each in every]),
-        )
-        order = np.argsort(keys)
-        return cls(keys[order], licenses[order])
-
-    def disputed(self) -> Keys:
-        differs = (self.keys[1:] == self.keys[:-1]) & (self.licenses[1:] != self.licenses[:-1])
-        return np.extract(differs, self.keys[1:])
-
-    def dispute(self, key: int, code: str) -> bool:
-        start, end = (np.searchsorted(self.keys, np.uint64(key), side) for side in ("left", "right"))
-        return bool((self.licenses[start:end] != license_key(code)).any())
-
 
 class Refusals:
-    """What a streamed corpus's rows claim that are seldom fetched, and so have no place in a shard."""
+    """What a streamed corpus's rows claim that are seldom fetched, and so have no place in a shard.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    Each file covers the ranks from where the one before it ends.
+    """
 
-    def covers(self, limit: int) -> bool:
-        return self.read()[2] >= limit
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
 
-    def record(self, rows: Iterable[tuple[int, Listing]], limit: int) -> Iterator[tuple[int, Listing]]:
-        """Passes the rows on, and saves after the last."""
-        keys, licenses, named = array("Q"), array("H"), []
+    def covered(self) -> int:
+        """The number of rows that have been read."""
+        return max((int(end) for _, end in self._files()), default=0)
+
+    def record(self, rows: Iterable[tuple[int, Listing]], end: int) -> Iterator[tuple[int, Listing]]:
+        """Passes the rows on, and saves after the last. They include all that are not yet covered, up to `end`."""
+        start, keys, licenses, named = self.covered(), array("Q"), array("H"), []
         for rank, row in rows:
-            if row.fault is Reason.MALFORMED_ROW or row.license == CONFLICT:
+            if rank >= start and (row.fault is Reason.MALFORMED_ROW or row.license == CONFLICT):
                 named.append(row.left_out(row.fault or Reason.LICENSE_CONFLICT))
-            if row.source_url and (row.license.endswith("-nd") or row.license_note) and not row.place:
-                keys.append(url_key(row.source_url))
-                licenses.append(license_key(row.license))
+            if rank >= start and row.source_url and (row.license.endswith("-nd") or row.license_note) and not row.place:
+                keys.extend(map(url_key, urls := _spellings(row.source_url)))
+                licenses.extend([license_key(row.license)] * len(urls))
             yield rank, row
-        data = io.BytesIO()
-        np.savez(
-            data, keys=keys, licenses=licenses, named=np.frombuffer(json.dumps(named).encode(), np.uint8), limit=limit
-        )
-        write_atomically(self._path, data.getvalue())
+        if end > start:
+            data, lines = io.BytesIO(), np.frombuffer(json.dumps(named).encode(), np.uint8)
+            np.savez(data, keys=keys, licenses=licenses, named=lines, limit=end)
+            write_atomically(self._path(start), data.getvalue())
 
-    def read(self) -> tuple[Claims, list[str], int]:
-        """The claims, a line for each row that contradicts itself or is malformed, and how many rows were read."""
-        try:
-            with np.load(self._path) as saved:
-                claims = Claims(saved["keys"].astype(np.uint64), saved["licenses"].astype(np.uint16))
-                return claims, json.loads(saved["named"].tobytes()), int(saved["limit"])
-        except FileNotFoundError:
-            return Claims.joined([]), [], 0
-        except (ValueError, EOFError, KeyError, zipfile.BadZipFile) as error:
-            raise InputError(f"{self._path} is damaged. Delete it, and it is made again.") from error
+    def claims(self) -> Iterator[Claims]:
+        for path, _ in self._files():
+            yield Claims(_load(path, "keys").astype(np.uint64), _load(path, "licenses").astype(np.uint16))
+
+    def named(self) -> list[str]:
+        """A line for each row that contradicts itself or is malformed."""
+        return [line for path, _ in self._files() for line in json.loads(_load(path, "named").tobytes())]
+
+    def _files(self) -> Iterator[tuple[Path, int]]:
+        path = self._path(0)
+        while path.exists():
+            yield path, (end := int(_load(path, "limit")))
+            if not end:
+                return
+            path = self._path(end)
+
+    def _path(self, start: int) -> Path:
+        return self._folder / (f"refusals-{start}.npz" if start else "refusals.npz")
+
+
+def _spellings(url: str) -> list[str]:
+    """Another row's thumbnail of the same file is fetched at a width of our choosing."""
+    return [url, *map(thumbnail.at, WIDTHS)] if (thumbnail := Thumbnail.of(url)) else [url]
+
+
+def _load(path: Path, name: str) -> npt.NDArray[Any]:
+    try:
+        with np.load(path) as saved:
+            return np.asarray(saved[name])
+    except (ValueError, EOFError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged. Delete it, and it is made again.") from error

@@ -7,6 +7,7 @@ from pathlib import Path
 from visual_explica.core.cache import Cache
 from visual_explica.core.settings import CorpusConfig, DownloadConfig
 from visual_explica.corpus.columns import Columns
+from visual_explica.corpus.sampling import Wanted, rank_stride
 from visual_explica.pictures.records import Listing
 
 NumberedRows = Iterator[tuple[int, Listing]]
@@ -42,6 +43,9 @@ class ListedCorpus(Corpus):
 class StreamedCorpus(Corpus):
     """Too long for that. Each row is fetched once, and is known by its number."""
 
+    # Whether its URLs are as a crawler met them on web pages, icons and thumbnails included.
+    IS_CRAWLED = False
+
     @property
     @abstractmethod
     def key(self) -> str:
@@ -53,6 +57,16 @@ class StreamedCorpus(Corpus):
 
     @abstractmethod
     def count_rows(self) -> int: ...
+
+    def has_copy(self) -> bool:
+        """Whether `by_rank` needs only what `prepare`'s folder holds."""
+        return False
+
+    def by_rank(self, wanted: Wanted) -> NumberedRows:
+        """The wanted rows by their ranks, in any order."""
+        total, stride = len(wanted), rank_stride(len(wanted))
+        rows = self.rows(lambda number: number < total and bool(wanted[number * stride % total]))
+        return ((number * stride % total, row) for number, row in rows)
 
 
 class EmbeddedCorpus(Corpus):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from visual_explica.core.environment import user_cache
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.web.addresses import web_url
@@ -30,8 +31,11 @@ def with_credits(listing: Listing, data: bytes) -> Listing:
 
 
 class Fetcher:
-    def __init__(self, config: DownloadConfig) -> None:
+    """All that have the same `shared` folder count as one visitor to a host that limits connections in all."""
+
+    def __init__(self, config: DownloadConfig, shared: Path | None = None) -> None:
         self._config = config
+        self._shared = shared or user_cache()
         self._lock = threading.Lock()
         self._downloader: Downloader | None = None
 
@@ -63,7 +67,7 @@ class Fetcher:
         from visual_explica.corpus.web.downloader import Downloader
 
         with self._lock:
-            self._downloader = self._downloader or Downloader(self._config)
+            self._downloader = self._downloader or Downloader(self._config, self._shared)
             return self._downloader
 
 

@@ -2,8 +2,8 @@
 
 import io
 import json
-from collections import Counter
 from collections.abc import Container, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,18 +13,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
+from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import digest, read_record, write_atomically
+from visual_explica.core.files import digest, read_record, stamp, write_atomically
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.claims import Refusals
 from visual_explica.corpus.corpus import StreamedCorpus
+from visual_explica.corpus.sampling import Wanted
+from visual_explica.corpus.web.prospects import RULES_VERSION
 
 Outcomes = Mapping[int, Reason | None]
 """By rank. None means embedded."""
 
 # Raise this when more ways of writing a license are understood.
-_LICENSES_VERSION = 2
+LICENSES_VERSION = 2
 
 _REASONS = list(Reason)
 _UNTRIED, _EMBEDDED = -2, -1
@@ -34,11 +37,28 @@ def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
     """A row dropped for one of these reasons is tried again when its setting changes."""
     return {
         Reason.NO_DERIVATIVES: config.corpus.allow_no_derivatives,
-        Reason.UNKNOWN_LICENSE: [config.corpus.allow_unknown_licenses, _LICENSES_VERSION],
+        Reason.UNKNOWN_LICENSE: [config.corpus.allow_unknown_licenses, LICENSES_VERSION],
         Reason.PRIVATE_ADDRESS: config.download.allow_private,
         Reason.TOO_LARGE: config.download.max_bytes,
         Reason.TOO_SMALL: config.min_side,
+        Reason.PUT_OFF: [config.corpus.fetch_unlikely, config.min_side, RULES_VERSION],
+        Reason.NEEDS_CONTACT: bool(config.download.contact),
     }
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`untried` rows are within the limit."""
+
+    dropped: dict[Reason, int]
+    untried: int
+    beyond_limit: int
+
+    def to_fetch(self, *, retry: bool) -> int:
+        return self.untried + retry * sum(self.dropped.get(reason, 0) for reason in OUT_OF_REACH)
+
+
+_STANDING = TypeAdapter(Standing)
 
 
 class Ledger:
@@ -46,7 +66,7 @@ class Ledger:
 
     def __init__(self, index_folder: Path, corpus: StreamedCorpus, config: IndexConfig) -> None:
         self._folder = index_folder / "outcomes" / corpus.key
-        self.refusals = Refusals(self._folder / "refusals.npz")
+        self.refusals = Refusals(self._folder)
         self._total_file = self._folder / "rows.json"
         self._corpus = corpus
         self._config = config
@@ -68,7 +88,7 @@ class Ledger:
 
     def require_unchanged(self) -> None:
         """Outcomes go by position, and a remote table is known by its address alone."""
-        if self.shard_names() and (now := self._corpus.count_rows()) != self.total:
+        if self.shard_names() and not self._corpus.has_copy() and (now := self._corpus.count_rows()) != self.total:
             raise InputError(
                 f"{self._corpus.address} had {self.total:,} rows when it was first indexed, and has {now:,} now. "
                 f"Delete {self._folder} to index it afresh."
@@ -82,22 +102,32 @@ class Ledger:
         tries = int(self._states[1][ranks].max())
         return f"{self._corpus.key}-{tries:03}-{ranks[0]:010}-{digest(ranks)[:8]}"
 
-    def to_fetch(self, *, retry: bool) -> npt.NDArray[np.bool_]:
+    def to_fetch(self, *, retry: bool) -> Wanted:
         """By rank: the rows within the limit that have no final outcome."""
         states = self._states[0]
-        wanted = np.isin(states, [_UNTRIED, *(_REASONS.index(each) for each in OUT_OF_REACH if retry)])
+        wanted: Wanted = states == _UNTRIED
+        for reason in OUT_OF_REACH if retry else ():
+            wanted |= states == _REASONS.index(reason)
         wanted[self.limit :] = False
         return wanted
 
     def has_been_tried(self, ranks: list[int]) -> bool:
         return bool((self._states[0][ranks] != _UNTRIED).all())
 
-    def dropped(self) -> Counter[Reason]:
-        states = self._states[0]
-        return Counter({_REASONS[code]: int(n) for code, n in enumerate(np.bincount(states[states >= 0])) if n})
+    def standing(self, cache: Cache) -> Standing:
+        """Reads the outcomes only if they, or the settings that bear on them, have changed."""
+        key = "standing", self.stamp, self.limit, deciding_settings(self._config)
+        return cache.remember(key, _STANDING, self._count)
 
-    def beyond_limit(self) -> int:
-        return int((self._states[0][self.limit :] == _UNTRIED).sum())
+    @property
+    def stamp(self) -> str:
+        return stamp(sorted(self._folder.glob("[!.]*.*")))
+
+    def _count(self) -> Standing:
+        states = self._states[0]
+        counts = {reason: int(np.count_nonzero(states == code)) for code, reason in enumerate(_REASONS)}
+        untried = (int(np.count_nonzero(part == _UNTRIED)) for part in np.split(states, [self.limit]))
+        return Standing({reason: count for reason, count in counts.items() if count}, *untried)
 
     def forget_shards_missing_from(self, present: Container[str]) -> None:
         """So that the rows of a deleted shard are fetched again. A shard that embedded nothing has no vectors."""
@@ -107,7 +137,8 @@ class Ledger:
 
     def _read(self, name: str) -> pa.Table:
         try:
-            return pq.read_table(self.outcome_file(name))
+            with pq.ParquetFile(self.outcome_file(name), read_dictionary=["reason"]) as file:
+                return file.read(use_threads=False)
         except (OSError, ValueError) as error:
             raise InputError(f"{self.outcome_file(name)} is damaged. Delete it to fetch its rows again.") from error
 
@@ -126,8 +157,9 @@ class Ledger:
                 each.value: _UNTRIED if then.get(each) != current.get(each) else code
                 for code, each in enumerate(_REASONS)
             }
-            ranks = table["rank"].to_numpy()
-            states[ranks] = [codes[reason] for reason in table["reason"].to_pylist()]
+            ranks, reasons = table["rank"].to_numpy(), table["reason"].combine_chunks()
+            known = np.array([codes[each] for each in (*reasons.dictionary.to_pylist(), None)], np.int8)
+            states[ranks] = known[reasons.indices.fill_null(-1).to_numpy()]
             tries[ranks] = int(name.split("-")[1]) + 1
         return states, tries
 

@@ -8,12 +8,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from visual_explica.core.progress import track
-from visual_explica.corpus.corpus import StreamedCorpus
+import numpy as np
+import numpy.typing as npt
+
 from visual_explica.pictures.records import Listing
 
 Rows = dict[int, Listing]
 """By rank."""
+Wanted = npt.NDArray[np.bool_]
+"""For each rank of a table."""
 
 
 def rank_stride(total: int) -> int:
@@ -27,23 +30,17 @@ def rank_stride(total: int) -> int:
     return stride
 
 
-def ranked_rows(corpus: StreamedCorpus, total: int, limit: int) -> Iterator[tuple[int, Listing]]:
-    """The rows whose ranks are under `limit`, by rank, in the corpus's own order."""
-    stride = rank_stride(total)
-    rows = track(corpus.rows(lambda number: number * stride % total < limit), "Reading rows", limit)
-    return ((number * stride % total, row) for number, row in rows)
-
-
-def deal(rows: Iterable[tuple[int, Listing]], size: int, scratch: Path) -> Iterator[Rows]:
-    """In the order of their ranks, `size` at a time.
+def deal(rows: Iterable[tuple[bool, int, Listing]], size: int, scratch: Path) -> Iterator[Rows]:
+    """In the order of their ranks, `size` at a time. Each comes with whether it is to wait for all that do not.
 
     Tables come sorted by site, so this also gives each shard many hosts. The rows are sorted on disk, in `scratch`.
     """
-    ranked = ((rank, pickle.dumps(row)) for rank, row in rows)
+    ranked = ((waits, rank, pickle.dumps(row)) for waits, rank, row in rows)
     with tempfile.TemporaryDirectory(dir=scratch) as folder, closing(sqlite3.connect(f"{folder}/rows")) as spool:
-        spool.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE rows (rank, row)")
-        spool.executemany("INSERT INTO rows VALUES (?, ?)", ranked)
-        spool.execute("CREATE INDEX by_rank ON rows (rank)")
-        ordered = spool.execute("SELECT rank, row FROM rows ORDER BY rank")
+        spool.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        spool.execute("CREATE TABLE rows (waits, rank, row)")
+        spool.executemany("INSERT INTO rows VALUES (?, ?, ?)", ranked)
+        spool.execute("CREATE INDEX by_rank ON rows (waits, rank)")
+        ordered = spool.execute("SELECT rank, row FROM rows ORDER BY waits, rank")
         while batch := ordered.fetchmany(size):
             yield {rank: pickle.loads(row) for rank, row in batch}

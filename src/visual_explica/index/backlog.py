@@ -14,10 +14,11 @@ from visual_explica.search.embedder import Embedder
 
 @dataclass(frozen=True)
 class Backlog:
-    """`rows` is how many its jobs hold in all."""
+    """`rows` is how many its jobs hold in all. The first `listed` of them are listed corpora's pictures."""
 
     folder: Path
     rows: int
+    listed: int
 
     def jobs(self) -> dict[str, Path]:
         """By their shards' names, in the order in which to run them."""
@@ -28,14 +29,23 @@ class Backlog:
 
 
 def write_backlog(
-    corpora: Sequence[CorpusShards], embedder: Embedder, config: IndexConfig, scratch: Path, *, retry: bool
+    corpora: Sequence[CorpusShards],
+    embedder: Embedder,
+    config: IndexConfig,
+    scratch: Path,
+    *,
+    retry: bool,
+    most_rows: int | None,
 ) -> Backlog:
+    """`most_rows` is for each streamed corpus."""
     shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
     scratch.mkdir(parents=True)
     embedder.folder.write_identity(embedder.identity)  # Workers take the revision from there.
     clear_unfinished(embedder.folder)
-    blank, rows = ShardJob(uuid.uuid4().hex, embedder.folder.root.parent, config, "", {}), 0
-    for number, job in enumerate(job for corpus in corpora for job in corpus.jobs(blank, scratch, retry=retry)):
+    blank, rows, listed = ShardJob(uuid.uuid4().hex, embedder.folder.root.parent, config, "", {}), 0, 0
+    jobs = (job for corpus in corpora for job in corpus.jobs(blank, scratch, retry=retry, most_rows=most_rows))
+    for number, job in enumerate(jobs):
         job.save(scratch / f"{number:09}-{job.name}.job")
         rows += len(job.rows)
-    return Backlog(scratch, rows)
+        listed += 0 if job.outcome_file else len(job.rows)
+    return Backlog(scratch, rows, listed)

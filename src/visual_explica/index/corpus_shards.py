@@ -1,17 +1,17 @@
 """The three ways in which a corpus's rows become shards. Nothing else tells corpora apart."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-import numpy.typing as npt
+from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
+from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig, IndexConfig
 from visual_explica.corpus.catalog import Catalog
@@ -19,9 +19,12 @@ from visual_explica.corpus.claims import Claims, Keys, url_key
 from visual_explica.corpus.corpus import Corpus, EmbeddedCorpus, StreamedCorpus
 from visual_explica.corpus.ledger import Ledger
 from visual_explica.corpus.licenses import CONFLICT, license_objection
-from visual_explica.corpus.sampling import deal, ranked_rows
+from visual_explica.corpus.sampling import deal
+from visual_explica.corpus.web.prospects import is_unlikely, url_to_fetch
+from visual_explica.corpus.web.wikimedia import is_wikimedias
 from visual_explica.index.gone import Gone
 from visual_explica.index.shard_jobs import ShardJob, ShardResult
+from visual_explica.index.stock import Columns, ShardKeys, Stock, StoredRows
 from visual_explica.pictures.decoder import DECODER_VERSION
 from visual_explica.pictures.records import Listing
 from visual_explica.search.known_vectors import id_prefixes
@@ -31,45 +34,15 @@ _LISTED = "files-"
 # An interruption loses well under a minute's work on two cores.
 _LISTED_ROWS_PER_SHARD = 256
 
-_ReadRecord = Callable[[dict[str, Any]], Listing | None]
-
-
-@dataclass(frozen=True)
-class ShardRows:
-    """Shards only grow, so the rows that a search may not find are masked instead.
-
-    `ids` and `urls` are each row's keys, or 0. `listing` reads a record of the metadata, if its corpus still lists it.
-    """
-
-    shard: Shard
-    admitted: npt.NDArray[np.bool_]
-    ids: Keys
-    urls: Keys
-    listing: _ReadRecord
-
-
-@dataclass
-class Stock:
-    """What a corpus has in the index now, and why it lacks its other rows."""
-
-    shards: list[ShardRows] = field(default_factory=list)
-    dropped: Counter[Reason] = field(default_factory=Counter)
-    beyond_limit: int = 0
-    left_out: list[str] = field(default_factory=list)
-    claims: list[Claims] = field(default_factory=list)
-
-    def add(
-        self, shard: Shard, ids: Keys, urls: Keys, licenses: Sequence[str], listing: _ReadRecord, config: CorpusConfig
-    ) -> None:
-        objections = [license_objection(code, config) for code in licenses]
-        self.dropped.update(filter(None, objections))
-        self.claims += [Claims.of(ids, licenses), Claims.of(urls, licenses)]
-        self.shards.append(ShardRows(shard, np.array([not each for each in objections], bool), ids, urls, listing))
+_IMAGE_IDS = TypeAdapter(list[str])
 
 
 class CorpusShards(Protocol):
-    def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool) -> Iterator[ShardJob]:
-        """Prepares the shards that are missing. `retry` gives passing failures another try."""
+    def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool, most_rows: int | None) -> Iterator[ShardJob]:
+        """Prepares the shards that are missing. `retry` gives passing failures another try.
+
+        A streamed corpus gives no more than `most_rows`.
+        """
 
     def stock(self) -> Stock: ...
 
@@ -81,8 +54,8 @@ def corpus_shards(
     streamed = {each.key: each for each in corpora if isinstance(each, StreamedCorpus)}
     return [
         _Listed(catalog, gone, folder, cache),
-        *(_Streamed(each, folder, config) for each in streamed.values()),
-        *(_Embedded(each, config.corpus) for each in corpora if isinstance(each, EmbeddedCorpus)),
+        *(_Streamed(each, folder, config, cache) for each in streamed.values()),
+        *(_Embedded(each, config.corpus, cache) for each in corpora if isinstance(each, EmbeddedCorpus)),
     ]
 
 
@@ -114,8 +87,8 @@ class _Listed:
     folder: ShardFolder
     cache: Cache
 
-    def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool) -> Iterator[ShardJob]:
-        embedded = {image_id for _, image_ids in self._shards() for image_id in image_ids}
+    def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool, most_rows: int | None) -> Iterator[ShardJob]:
+        embedded = {image_id for image_ids in self._shards().values() for image_id in image_ids}
         hopeful = (None, Reason.MISSING_FILE, Reason.CHANGED)
         new = [each for each in self.catalog.usable if each not in embedded and self._failure(each) in hopeful]
         if awaited := sorted(each for each in self.catalog.away.intersection(new) if each not in self.gone):
@@ -132,30 +105,40 @@ class _Listed:
 
     def stock(self) -> Stock:
         """A folder's `source_url` may be a page with many pictures, so it is no key."""
-        catalog, unmet = self.catalog, dict(self.catalog.usable)
-        stock = Stock(dropped=catalog.dropped.copy(), left_out=list(catalog.left_out))
-        # Terms that are stated but not understood contradict any license.
-        said = [CONFLICT if each.license_note else each.license for each in catalog.listings.values()]
-        stock.claims.append(Claims.of(id_prefixes(catalog.listings), said))
+        catalog, unmet, shards = self.catalog, dict(self.catalog.usable), self._shards()
+        dropped, left_out, keys = catalog.dropped.copy(), list(catalog.left_out), {}
         for listing in [unmet.pop(image_id) for image_id in sorted(catalog.away) if image_id in self.gone]:
-            stock.dropped[Reason.MISSING_FILE] += 1
-            stock.left_out.append(listing.left_out(Reason.MISSING_FILE))
-        for shard, image_ids in self._shards():
+            dropped[Reason.MISSING_FILE] += 1
+            left_out.append(listing.left_out(Reason.MISSING_FILE))
+        for shard, image_ids in shards.items():
             admitted = np.array([unmet.pop(image_id, None) is not None for image_id in image_ids], bool)
-            ids = id_prefixes(image_ids)
-            stock.shards.append(ShardRows(shard, admitted, ids, np.zeros_like(ids), self._listing))
+            keys[shard] = ShardKeys(admitted, ids := id_prefixes(image_ids), np.zeros_like(ids))
         for image_id, listing in unmet.items():
             if reason := self._failure(image_id):
-                stock.dropped[reason] += 1
-                stock.left_out.append(listing.left_out(reason))
-        return stock
+                dropped[reason] += 1
+                left_out.append(listing.left_out(reason))
+        # Terms that are stated but not understood contradict any license.
+        said = [CONFLICT if each.license_note else each.license for each in catalog.listings.values()]
+        places = [
+            (image_id, each.location, each.place, each.license_note) for image_id, each in catalog.listings.items()
+        ]
+        return Stock(
+            list(shards),
+            digest([(shard.stamp, keys[shard].admitted.tobytes().hex()) for shard in shards], said, places),
+            keys.__getitem__,
+            listing=lambda shard, row: catalog.listings.get(shards[shard][row]),
+            listings=lambda shard: map(catalog.listings.get, shards[shard]),
+            claims=lambda: [Claims.of(id_prefixes(catalog.listings), said)],
+            dropped=dropped,
+            left_out=left_out,
+        )
 
-    def _shards(self) -> list[tuple[Shard, list[str]]]:
-        shards = (shard for shard in self.folder.shards() if shard.name.startswith(_LISTED))
-        return [(shard, shard.metadata(["image_id"])["image_id"].to_pylist()) for shard in shards]
+    def _shards(self) -> dict[Shard, list[str]]:
+        return {shard: self._image_ids(shard) for shard in self.folder.shards() if shard.name.startswith(_LISTED)}
 
-    def _listing(self, record: dict[str, Any]) -> Listing | None:
-        return self.catalog.listings.get(record["image_id"])
+    def _image_ids(self, shard: Shard) -> list[str]:
+        key = "image ids", shard.stamp, shard.identity and shard.identity.revision
+        return self.cache.remember(key, _IMAGE_IDS, lambda: shard.metadata(["image_id"])["image_id"].to_pylist())
 
     def _failure(self, image_id: str) -> Reason | None:
         stored = self.cache.get(("undecodable", DECODER_VERSION, image_id))
@@ -167,45 +150,74 @@ class _Streamed:
     corpus: StreamedCorpus
     folder: ShardFolder
     config: IndexConfig
+    cache: Cache
 
-    def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool) -> Iterator[ShardJob]:
+    def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool, most_rows: int | None) -> Iterator[ShardJob]:
         ledger = Ledger(self.folder.root, self.corpus, self.config)
         ledger.prepare()
         ledger.forget_shards_missing_from({shard.name for shard in self.folder.shards()})
-        if (wanted := ledger.to_fetch(retry=retry)).any() or not ledger.refusals.covers(ledger.limit):
-            ledger.require_unchanged()
-            limit = max(ledger.limit, ledger.refusals.read()[2])  # Lowering the limit removes nothing.
-            read = ledger.refusals.record(ranked_rows(self.corpus, ledger.total, limit), limit)
-            for rows in deal((each for each in read if wanted[each[0]]), self.config.compute.shard_rows, scratch):
-                name, is_retry = ledger.name_shard(list(rows)), ledger.has_been_tried(list(rows))
-                yield replace(blank, name=name, rows=rows, outcome_file=ledger.outcome_file(name), is_retry=is_retry)
+        standing, covered = ledger.standing(self.cache), ledger.refusals.covered()
+        tried = ledger.total - standing.untried - standing.beyond_limit
+        if covered >= tried and (most_rows == 0 or not standing.to_fetch(retry=retry)):
+            return
+        ledger.require_unchanged()
+        wanted, end = ledger.to_fetch(retry=retry), max(ledger.limit, tried)
+        if most_rows is not None and len(ranks := np.flatnonzero(wanted)) > most_rows:
+            wanted[ranks[most_rows] :], end = False, max(int(ranks[most_rows]), tried)
+        needed = wanted.copy()
+        needed[covered:end] = True
+        read = ledger.refusals.record(track(self.corpus.by_rank(needed), "Reading rows", int(needed.sum())), end)
+        sorted_out = (self._sorted_out(rank, row) for rank, row in read if wanted[rank])
+        for rows in deal(sorted_out, self.config.compute.shard_rows, scratch):
+            name, is_retry = ledger.name_shard(list(rows)), ledger.has_been_tried(list(rows))
+            yield replace(blank, name=name, rows=rows, outcome_file=ledger.outcome_file(name), is_retry=is_retry)
+
+    def _sorted_out(self, rank: int, row: Listing) -> tuple[bool, int, Listing]:
+        """Whether it waits for the promising rows, its rank, and the row as it is to be fetched or put off."""
+        config, url = self.config, row.source_url
+        if not (self.corpus.IS_CRAWLED and url) or row.fault or license_objection(row.license, config.corpus):
+            return False, rank, row
+        if (waits := is_unlikely(url, config.min_side)) and not config.corpus.fetch_unlikely:
+            return False, rank, replace(row, fault=Reason.PUT_OFF)
+        if is_wikimedias(url) and not config.download.contact:
+            return False, rank, replace(row, fault=Reason.NEEDS_CONTACT)
+        return waits, rank, replace(row, source_url=url_to_fetch(url, config.min_side))
 
     def stock(self) -> Stock:
         ledger = Ledger(self.folder.root, self.corpus, self.config)
-        (claims, named, _), names = ledger.refusals.read(), set(ledger.shard_names())
-        stock = Stock([], ledger.dropped(), ledger.beyond_limit(), named, [claims])
-        for shard in (shard for shard in self.folder.shards() if shard.name in names):
-            ids, urls, licenses = shard.metadata(["image_id", "url", "license"]).to_pydict().values()
-            stock.add(shard, id_prefixes(ids), _url_keys(urls), licenses, own_listing, self.config.corpus)
-        return stock
+        standing, names = ledger.standing(self.cache), set(ledger.shard_names())
+        return StoredRows(self._columns, own_listing, self.config.corpus, self.cache).stock(
+            [shard for shard in self.folder.shards() if shard.name in names],
+            ledger.stamp,
+            claims=ledger.refusals.claims,
+            left_out=ledger.refusals.named(),
+            **asdict(standing),
+        )
+
+    @staticmethod
+    def _columns(shard: Shard) -> Columns:
+        ids, urls, licenses = shard.metadata(["image_id", "url", "license"]).to_pydict().values()
+        return id_prefixes(ids), _url_keys(urls), licenses
 
 
 @dataclass(frozen=True)
 class _Embedded:
     corpus: EmbeddedCorpus
     config: CorpusConfig
+    cache: Cache
 
-    def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool) -> Iterator[ShardJob]:
+    def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool, most_rows: int | None) -> Iterator[ShardJob]:
         return iter(())
 
     def stock(self) -> Stock:
-        stock = Stock()
-        for shard in ShardFolder(Path(self.corpus.address)).shards(unfinished_too=True):
-            table = shard.metadata()
-            columns = self.corpus.columns(table.schema.names, shard.metadata_file)
-            urls = _url_keys(table[columns.url].to_pylist() if columns.url else [None] * len(table))
-            stock.add(shard, np.zeros_like(urls), urls, columns.licenses(table), self.corpus.listing, self.config)
-        return stock
+        shards = ShardFolder(Path(self.corpus.address)).shards(unfinished_too=True)
+        return StoredRows(self._columns, self.corpus.listing, self.config, self.cache).stock(shards)
+
+    def _columns(self, shard: Shard) -> Columns:
+        table = shard.metadata()
+        columns = self.corpus.columns(table.schema.names, shard.metadata_file)
+        urls = _url_keys(table[columns.url].to_pylist() if columns.url else [None] * len(table))
+        return np.zeros_like(urls), urls, columns.licenses(table)
 
 
 def _url_keys(urls: Iterable[str | None]) -> Keys:

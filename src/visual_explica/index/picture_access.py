@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,19 +89,38 @@ class PictureAccess:
         return image_ids
 
     def _download(self, missing: Sequence[Listing]) -> None:
+        progress = bar("Fetching candidates", len(missing)) if len(missing) > _FEW else nullcontext(lambda _: None)
+        with progress as advance, closing(self._fetched(missing)) as fetched:
+            for listing, data in fetched:
+                if isinstance(data, bytes):
+                    self._take(listing, data)
+                advance(1)
+
+    def _fetched(self, missing: Sequence[Listing]) -> Generator[tuple[Listing, bytes | Reason], None, None]:
+        """Failures are noted at the end, once they are known not to come from an outage."""
         failed_before = all(self._stored_failure(listing) for listing in missing)
         failures = {}
-        progress = bar("Fetching candidates", len(missing)) if len(missing) > _FEW else nullcontext(lambda _: None)
-        with (
-            progress as advance,
-            closing(self._fetcher.fetch(dict(enumerate(missing)), expect_dead=failed_before)) as fetched,
-        ):
+        with closing(self._fetcher.fetch(dict(enumerate(missing)), expect_dead=failed_before)) as fetched:
             for at, data in fetched:
-                if reason := data if isinstance(data, Reason) else self._take(missing[at], data):
-                    failures[missing[at]] = reason
-                advance(1)
+                is_changed = isinstance(data, bytes) and missing[at].image_id not in (None, sha256(data))
+                if isinstance(outcome := Reason.CHANGED if is_changed else data, Reason):
+                    failures[missing[at]] = outcome
+                yield missing[at], outcome
         for listing, reason in failures.items():
             self._note_failure(listing, reason)
+
+    def stream(self, listings: Sequence[Listing]) -> Generator[tuple[Listing, bytes | Reason], None, None]:
+        """Each one's bytes, in any order, without storing them. Failures are noted as `fetch` notes them."""
+        missing = []
+        for listing in listings:
+            try:
+                if image_id := self._recall(listing):
+                    yield listing, self.read(image_id)
+                else:
+                    missing.append(listing)
+            except UnusableImageError as error:
+                yield listing, error.reason
+        yield from self._fetched(missing)
 
     def take_from_index(self, prefix: str) -> None:
         """Stores the pictures whose ids start so, unless the store has one."""
@@ -136,15 +155,11 @@ class PictureAccess:
         if reason in PASSING_FAILURES and not is_repeat:
             self.newly_unreachable.add(self._recall(listing) or "")
 
-    def _take(self, listing: Listing, data: bytes) -> Reason | None:
-        image_id = sha256(data)
-        if listing.image_id not in (None, image_id):
-            return Reason.CHANGED
-        if image_id not in self._store:
+    def _take(self, listing: Listing, data: bytes) -> None:
+        if (image_id := sha256(data)) not in self._store:
             self._store.add(listing.picture(image_id), data)
         if not listing.image_id:
             self._notes.put(("id", listing.location), image_id)
-        return None
 
     def read(self, image_id: str) -> bytes:
         if image_id in self._store:

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from visual_explica.core.cache import Cache
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.columns import Columns
 from visual_explica.corpus.kinds.clip_retrieval import clip_retrieval_listing
 from visual_explica.corpus.licenses import license_objection
+from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.searchable_rows import SearchableRows
+from visual_explica.index.second_pass import SecondPass, second_pass_depth
 from visual_explica.pictures.records import Listing, Vectors
 from visual_explica.search.embedder import Embedder
-from visual_explica.search.nearest import Match, search_parts
+from visual_explica.search.nearest import Match
 from visual_explica.search.service import search_service
+from visual_explica.search.top_lists import TopLists
 
 # A service cannot filter by license, so it is asked for this many times more.
 _SERVICE_MARGIN = 3
@@ -27,11 +31,14 @@ class ShardHit:
     score: float
     rows: SearchableRows
     match: Match
+    second_pass: SecondPass
 
     def listing(self) -> Listing:
         return self.rows.listing(self.match.shard, self.match.row)
 
     def vector(self) -> Vectors | None:
+        if self.match.shard.is_merged:
+            return self.second_pass.kept(self.listing())
         return np.array(self.match.shard.vectors()[self.match.row], np.float32)
 
 
@@ -51,7 +58,11 @@ Hit = ShardHit | ServedHit
 
 
 class PictureSearch:
-    def __init__(self, rows: SearchableRows, embedder: Embedder, config: IndexConfig) -> None:
+    def __init__(
+        self, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder, config: IndexConfig, cache: Cache
+    ) -> None:
+        self._second_pass = SecondPass(rows, pictures, embedder, cache)
+        self._cache = cache
         self._rows = rows
         self._embedder = embedder
         self._config = config
@@ -72,11 +83,27 @@ class PictureSearch:
         if not texts:
             return []
         queries = self._embedder.embed_texts(texts)
-        matches = search_parts(self._rows.parts, queries, k, lambda: self._embedder.device)
-        return [
-            heapq.nlargest(k, [*(ShardHit(m.score, self._rows, m) for m in own), *served], key=lambda hit: hit.score)
-            for own, served in zip(matches, self._served(queries, k), strict=True)
-        ]
+        merged = sum(int(part.admitted.sum()) for part in self._rows.parts if part.shard.is_merged)
+        rescored = self._second_pass.rescore(
+            queries, self._top(queries, max(k, second_pass_depth(merged)), merged=True)
+        )
+        exact = self._top(queries, k, merged=False)
+        own = (
+            [ShardHit(m.score, self._rows, m, self._second_pass) for m in (*one, *other)]
+            for one, other in zip(exact, rescored, strict=True)
+        )
+        both = zip(own, self._served(queries, k), strict=True)
+        return [heapq.nlargest(k, [*hits, *served], key=lambda hit: hit.score) for hits, served in both]
+
+    def best_scores(self, queries: Vectors) -> Vectors:
+        """Each query's in the shards, with no second pass."""
+        found = zip(*(self._top(queries, 1, merged=each) for each in (False, True)), strict=True)
+        return np.array([max((m.score for m in (*one, *other)), default=-1) for one, other in found], np.float32)
+
+    def _top(self, queries: Vectors, k: int, *, merged: bool) -> list[list[Match]]:
+        """Merged scores cannot be compared with exact ones."""
+        parts = [part for part in self._rows.parts if part.shard.is_merged == merged]
+        return TopLists(parts, merged, self._cache, lambda: self._embedder.device).search(queries, k)
 
     def _served(self, queries: Vectors, k: int) -> list[list[Hit]]:
         config = self._config

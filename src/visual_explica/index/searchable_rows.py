@@ -1,60 +1,51 @@
 """Which rows of which shards a search may find, the counts of those that it may not, and what they say of a picture."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from operator import attrgetter
+from itertools import compress
+from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from visual_explica.core.files import sha256
+from visual_explica.core.cache import Cache
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.status import CorpusCounts
-from visual_explica.corpus.claims import Claims, url_key
+from visual_explica.corpus.claims import url_key
 from visual_explica.corpus.licenses import CONFLICT, UNKNOWN, merge_listings
+from visual_explica.index.census import take_census
 from visual_explica.index.corpus_shards import CorpusShards
 from visual_explica.pictures.records import Listing, Picture, Vectors
-from visual_explica.search.known_vectors import id_prefixes
 from visual_explica.search.nearest import Part
 from visual_explica.search.shards import Shard
+
+_LINES = TypeAdapter(list[str])
 
 
 class SearchableRows:
     """The index as it is, finished or not. `left_out` has a line for each row that the user may not expect to lose.
 
-    `signature` changes when the pictures that can be found do.
+    `signature` changes when the pictures that can be found do. `untried` rows are within corpus.limit.
     """
 
-    def __init__(self, corpora: Sequence[CorpusShards]) -> None:
+    def __init__(self, corpora: Sequence[CorpusShards], census_folder: Path, cache: Cache) -> None:
         stocks = [corpus.stock() for corpus in corpora]
-        self._shards = [each for stock in stocks for each in stock.shards]
-        self._by_shard = {each.shard: each for each in self._shards}
-        self._metadata = lru_cache(maxsize=512)(Shard.metadata)
+        self._census = census = take_census(stocks, census_folder)
+        self._shards = [(shard, stock) for stock in stocks for shard in stock.shards]
+        self._stocks = dict(self._shards)
         self._row = lru_cache(maxsize=50_000)(self._read_row)
-        self._claims = Claims.joined(claims for stock in stocks for claims in stock.claims)
-        self._starts = np.cumsum([0, *(len(each.ids) for each in self._shards)])
-        ids, urls = (
-            np.concatenate([np.empty(0, np.uint64), *map(attrgetter(name), self._shards)]) for name in ("ids", "urls")
-        )
-        self._by_id = np.argsort(ids, kind="stable")
-        self._sorted_ids = ids[self._by_id]
-
-        admitted = np.concatenate([np.empty(0, bool), *(each.admitted for each in self._shards)])
-        disputed = np.isin(ids, keys := self._claims.disputed()) | np.isin(urls, keys)
-        disputed = admitted & (disputed | np.isin(ids, ids[disputed & (ids != 0)]))
-        copies = admitted & ~disputed & (ids != 0)
-        copies[np.flatnonzero(copies)[np.unique(ids[copies], return_index=True)[1]]] = False  # The first stays.
-        admitted &= ~disputed & ~copies
-        masks = np.split(admitted, self._starts[1:])
-        self.parts = [Part(each.shard, mask) for each, mask in zip(self._shards, masks, strict=False)]
-
-        self.signature = sha256(ids[admitted].tobytes() + urls[admitted].tobytes())
+        masks = np.split(census.admitted, census.starts[1:])
+        self.parts = [Part(shard, mask) for (shard, _), mask in zip(self._shards, masks, strict=False)]
+        self.signature = census.signature, sorted(shard.name for shard in self._stocks if shard.is_merged)
 
         self.left_out = [line for stock in stocks for line in stock.left_out]
-        self.left_out += dict.fromkeys(map(self._name_dispute, np.flatnonzero(disputed).tolist()))
-        masked = Counter({Reason.DUPLICATE: int(copies.sum()), Reason.LICENSE_CONFLICT: int(disputed.sum())})
-        dropped, indexed = sum((stock.dropped for stock in stocks), +masked), int(admitted.sum())
+        self.left_out += cache.remember(
+            ("disputes", census.name), _LINES, lambda: list(dict.fromkeys(map(self._name_dispute, census.disputed)))
+        )
+        dropped, indexed = sum((Counter(stock.dropped) for stock in stocks), census.masked), int(census.admitted.sum())
+        self.untried = sum(stock.untried for stock in stocks)
         self.counts = CorpusCounts(
             rows=indexed + dropped.total(),
             indexed=indexed,
@@ -69,8 +60,11 @@ class SearchableRows:
 
     def every_listing(self) -> list[Listing]:
         """One for each picture that is not masked, with what all its rows say."""
-        found = (self.listing(part.shard, row) for part in self.parts for row in np.flatnonzero(part.admitted).tolist())
-        return [merge_listings([each, *self._listings_of(each.image_id)]) if each.image_id else each for each in found]
+        rows, by_id = [row for shard, stock in self._shards for row in stock.listings(shard)], defaultdict(list)
+        for listing in filter(None, rows):
+            by_id[listing.image_id].append(listing)
+        found = filter(None, compress(rows, self._census.admitted))
+        return [merge_listings([each, *by_id[each.image_id]]) if each.image_id else each for each in found]
 
     def corrected(self, picture: Picture, listed: Listing | None) -> Picture:
         """A retrieved picture's provenance, by all that the corpora say of it now. No shard need hold `listed`."""
@@ -78,7 +72,7 @@ class SearchableRows:
         current = merge_listings(listings).picture(picture.image_id) if listings else picture
         keys = [int(picture.image_id[:16], 16), *(url_key(each.source_url) for each in listings if not each.path)]
         keys += [] if listings else [url_key(picture.source_url)]
-        is_disputed = any(self._claims.dispute(key, current.license) for key in keys) and current.license != UNKNOWN
+        is_disputed = current.license != UNKNOWN and any(self._census.keys.disputes(k, current.license) for k in keys)
         return current.model_copy(update={"license": CONFLICT}) if is_disputed else current
 
     def starting_with(self, prefix: str) -> list[Listing]:
@@ -86,19 +80,16 @@ class SearchableRows:
         return [listing for listing in self._listings_of(prefix) if (listing.image_id or "").startswith(prefix)]
 
     def vector(self, image_id: str) -> Vectors | None:
-        [prefix] = id_prefixes([image_id])
-        if (at := int(np.searchsorted(self._sorted_ids, prefix))) == len(self._sorted_ids) or self._sorted_ids[
-            at
-        ] != prefix:
-            return None
-        shard, row = self._locate(self._by_id[at])
-        return np.array(shard.vectors()[row], np.float32)
+        """If a shard has its exact one."""
+        places = (place for place in map(self._locate, self._positions(image_id)) if not place[0].is_merged)
+        return next((np.array(shard.vectors()[row], np.float32) for shard, row in places), None)
+
+    def _positions(self, image_id: str) -> list[int]:
+        """By its first 16 digits, or as many as are given."""
+        return self._census.keys.positions(*(int(image_id.ljust(16, filler)[:16], 16) for filler in "0f"))
 
     def _listings_of(self, image_id: str) -> list[Listing]:
-        """By its first 16 digits, or as many as are given."""
-        low, high = id_prefixes([image_id.ljust(16, filler) for filler in "0f"])
-        start, end = np.searchsorted(self._sorted_ids, low, "left"), np.searchsorted(self._sorted_ids, high, "right")
-        return [listing for position in self._by_id[start:end] for listing in self._at(position)]
+        return [listing for position in self._positions(image_id) for listing in self._at(position)]
 
     def _name_dispute(self, position: int) -> str:
         [listing] = self._at(position)
@@ -110,9 +101,9 @@ class SearchableRows:
         return self._row(*self._locate(position))
 
     def _locate(self, position: int) -> tuple[Shard, int]:
-        number = int(np.searchsorted(self._starts, position, "right")) - 1
-        return self._shards[number].shard, int(position - self._starts[number])
+        number = int(np.searchsorted(self._census.starts, position, "right")) - 1
+        return self._shards[number][0], int(position - self._census.starts[number])
 
     def _read_row(self, shard: Shard, row: int) -> list[Listing]:
         """Empty if its corpus no longer lists it."""
-        return list(filter(None, map(self._by_shard[shard].listing, self._metadata(shard).slice(row, 1).to_pylist())))
+        return list(filter(None, [self._stocks[shard].listing(shard, row)]))

@@ -30,10 +30,7 @@ from visual_explica.search.embedder import Embedder
 from visual_explica.search.known_vectors import KnownVectors
 from visual_explica.search.preprocessing import Pixels
 from visual_explica.search.shards import Shard
-from visual_explica.search.towers import Tower
-
-# Twice the usual encoder's input, so that decoding a JPEG at a fraction of its size loses nothing.
-_DECODED_SIDE = 448
+from visual_explica.search.towers import DECODED_SIDE, Tower
 
 
 @dataclass(frozen=True)
@@ -58,6 +55,8 @@ class ShardResult:
 
     rows: int
     unusable: Mapping[str, Reason]
+    shard: Shard | None
+    is_streamed: bool
 
 
 class _Tools:
@@ -66,8 +65,8 @@ class _Tools:
     def __init__(self, job: ShardJob) -> None:
         self.run_id = job.run_id
         self.embedder = Embedder(job.config.encoder, job.index_root, Cache(None))
-        self.fetcher = Fetcher(job.config.download)
-        self.known = KnownVectors(self.embedder.folder)
+        self.fetcher = Fetcher(job.config.download, job.index_root)
+        self.known = {merged: KnownVectors(self.embedder.folder, merged=merged) for merged in (False, True)}
         self.reader = TextReader()
 
 
@@ -80,20 +79,23 @@ def release_tools() -> None:
         _current.pop().fetcher.close()
 
 
-def run_shard_job(saved: Path) -> ShardResult:
+def run_shard_job(saved: Path, merge: bool = False) -> ShardResult:
+    """`merge` asks for a first pass, which this process gives if its device and the model allow it."""
     job: ShardJob = pickle.loads(saved.read_bytes())
     with _lock:
         if not _current or _current[0].run_id != job.run_id:
             release_tools()
             _current.append(_Tools(job))
         tools = _current[0]
-    return _Run(job, tools).finish()
+    return _Run(job, tools, merge).finish()
 
 
 class _Run:
-    def __init__(self, job: ShardJob, tools: _Tools) -> None:
+    def __init__(self, job: ShardJob, tools: _Tools, merge: bool) -> None:
         self._job = job
         self._tools = tools
+        self._is_merged = merge and tools.embedder.first_pass_tower().is_merged
+        self._known = tools.known[self._is_merged]
         self._min_side = job.config.min_side if job.outcome_file else 1
         self._dropped: dict[int, Reason] = {}
         self._wanted: dict[int, Listing] = {}
@@ -109,7 +111,7 @@ class _Run:
     def finish(self) -> ShardResult:
         """Rows are written by rank, and copies are kept for the index to mask, so no race changes the result."""
         job, embedder = self._job, self._tools.embedder
-        self._tools.known.refresh()
+        self._known.refresh()
         with closing(self._tools.fetcher.fetch(self._wanted, self._min_side, expect_dead=job.is_retry)) as fetched:
             arrivals = self._new_pictures(fetched)
             # On a CPU a larger batch is no faster, and would only hold more files in memory.
@@ -123,14 +125,16 @@ class _Run:
             else:
                 listings.append(listing)
                 vectors.append(outcome)
-        if listings:
-            Shard(embedder.folder.root, job.name, embedder.identity).write(np.stack(vectors), listings, self._precision)
+        shard = embedder.folder.shard(job.name, embedder.identity, merged=self._is_merged) if listings else None
+        if shard:
+            shard.write(np.stack(vectors), listings, self._precision)
         if job.outcome_file:
             write_outcomes(job.outcome_file, {rank: self._dropped.get(rank) for rank in job.rows}, job.config)
         named = (
             (self._wanted[rank].image_id, reason) for rank, reason in self._dropped.items() if rank in self._wanted
         )
-        return ShardResult(len(job.rows), {image_id: reason for image_id, reason in named if image_id})
+        unusable = {image_id: reason for image_id, reason in named if image_id}
+        return ShardResult(len(job.rows), unusable, shard, bool(job.outcome_file))
 
     def _new_pictures(self, fetched: Iterator[tuple[int, bytes | Reason]]) -> Iterator[tuple[str, bytes]]:
         """Yields the bytes that nothing has embedded yet."""
@@ -146,14 +150,14 @@ class _Run:
                 self._dropped[rank] = Reason.TOO_SMALL
             else:
                 self._fetched[rank] = replace(with_credits(listing, data), image_id=image_id)
-                if (vector := self._tools.known.get(image_id)) is not None:
+                if (vector := self._known.get(image_id)) is not None:
                     self._embedded[image_id] = vector
                 elif image_id not in seen:
                     seen.add(image_id)
                     yield image_id, data
 
     def _embed(self, batch: Mapping[str, bytes]) -> None:
-        tower = self._tools.embedder.tower
+        tower = self._tools.embedder.first_pass_tower() if self._is_merged else self._tools.embedder.tower
         prepared = dict(zip(batch, in_parallel(partial(self._prepare, tower), batch.values()), strict=True))
         self._embedded |= {image_id: each for image_id, each in prepared.items() if isinstance(each, Reason)}
         if usable := {image_id: each for image_id, each in prepared.items() if not isinstance(each, Reason)}:
@@ -162,7 +166,7 @@ class _Run:
 
     def _prepare(self, tower: Tower, data: bytes) -> Pixels | Reason:
         try:
-            image = decode(data, _DECODED_SIDE)
+            image = decode(data, DECODED_SIDE)
         except UnusableImageError as error:
             return error.reason
         if self._job.outcome_file and is_placeholder(image, self._tools.reader):

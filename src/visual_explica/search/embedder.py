@@ -73,6 +73,11 @@ class Embedder:
         with self._lock:
             return self._tower
 
+    def first_pass_tower(self) -> Tower:
+        """With merged tokens, which are for a CPU, if this model passes the check. Otherwise the exact one."""
+        with self._lock:
+            return self._merged_tower or self._tower
+
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         keys = {text: ("text embedding", self.identity.model_dump(), text) for text in texts}
         found = {text: stored for text, key in keys.items() if (stored := self._cache.get(key)) is not None}
@@ -103,6 +108,10 @@ class Embedder:
             int8_tower(self.identity, lambda: self._encoder) if self.device == "cpu" else float16_tower(self._encoder)
         )
         return fast or float32_tower(self._encoder)
+
+    @cached_property
+    def _merged_tower(self) -> Tower | None:
+        return int8_tower(self.identity, lambda: self._encoder, merged=True) if self.device == "cpu" else None
 
     def _current_revision(self) -> str:
         if self._local_revision:

@@ -4,6 +4,7 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.preprocessing import Pixels, Preprocessing
 from visual_explica.search.shards import ModelIdentity
-from visual_explica.search.towers import MIN_AGREEMENT, Tower, float32_tower
+from visual_explica.search.towers import MIN_AGREEMENT, MIN_MERGED_AGREEMENT, Tower, float32_tower
 
 if TYPE_CHECKING:
     from visual_explica.search.encoders import Encoder
@@ -40,7 +41,7 @@ class _Reference:
 _REFERENCE = TypeAdapter(_Reference)
 
 
-def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"]) -> Tower | None:
+def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"], *, merged: bool = False) -> Tower | None:
     """Checks the export against float32 on every load, since the processor may differ. None if it fails."""
     folder = user_cache() / "encoders" / digest(_VERSION, identity.model_dump())[:16]
     folder.mkdir(parents=True, exist_ok=True)
@@ -50,13 +51,19 @@ def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"]) -> Tow
             write_atomically(described, _REFERENCE.dump_json(made))
         reference = read_record(described, _REFERENCE, "Delete it, and it is made again.")
         for bits in _WEIGHT_BITS:
-            if not (path := folder / f"{bits}-bit.onnx").exists() and not _export(encoder(), path, bits):
+            path = folder / f"{bits}-bit{'-merged' * merged}.onnx"
+            if not path.exists() and not _export(encoder(), path, bits, merged):
                 return None
-            tower = Tower("int8", reference.preprocessing, _runner(path))
-            if (agreement := tower.agreement(np.array(reference.vectors, np.float32))) >= MIN_AGREEMENT:
+            tower = Tower("int8", reference.preprocessing, _runner(path), merged)
+            agreement = tower.agreement(np.array(reference.vectors, np.float32))
+            if agreement >= (MIN_MERGED_AGREEMENT if merged else MIN_AGREEMENT):
                 return tower
-    log.warning("In int8 the encoder's cosine to itself is only %.3f. Using float32, which is slower.", agreement)
+    log.warning("The encoder's %s copy has a cosine of only %.3f to it. Doing without.", _kind(merged), agreement)
     return None
+
+
+def _kind(merged: bool) -> str:
+    return "merged" if merged else "int8"
 
 
 def _runner(path: Path) -> Callable[[Sequence[Pixels]], Vectors]:
@@ -78,11 +85,13 @@ def _runner(path: Path) -> Callable[[Sequence[Pixels]], Vectors]:
     return embed
 
 
-def _export(encoder: "Encoder", path: Path, bits: int) -> bool:
+def _export(encoder: "Encoder", path: Path, bits: int, merged: bool) -> bool:
     import torch
     from onnxruntime.quantization import quantize_dynamic
 
-    log.info("Making an int8 copy of the encoder. This happens once.")
+    from visual_explica.search.merging import merging_tokens
+
+    log.info("Making the encoder's %s copy. This happens once.", _kind(merged))
     example = torch.zeros(1, 3, encoder.preprocessing.height, encoder.preprocessing.width)
     root_level = logging.root.level
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch, warnings.catch_warnings(action="ignore"):
@@ -90,10 +99,13 @@ def _export(encoder: "Encoder", path: Path, bits: int) -> bool:
         try:
             logging.root.setLevel(logging.ERROR)  # The quantiser logs its advice there.
             # With gradients off, attention would take a fused path that has no ONNX form.
-            torch.onnx.export(encoder, (example,), full, input_names=["pixels"], opset_version=17, dynamo=False)
+            with merging_tokens(encoder.model) if merged else nullcontext():
+                opset = 20 if merged else 17  # GELU is one operator from 20 on. Exact vectors must stay as they are.
+                torch.onnx.export(encoder, (example,), full, input_names=["pixels"], opset_version=opset, dynamo=False)
             quantize_dynamic(full, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=bits == 7)
-        except (RuntimeError, ValueError) as error:
-            log.warning("The encoder has no int8 form (%s). Using float32.", str(error).partition("\n")[0])
+        except (RuntimeError, ValueError, AttributeError) as error:
+            cause = str(error).partition("\n")[0]
+            log.warning("The encoder has no %s form (%s). Doing without.", _kind(merged), cause)
             return False
         finally:
             logging.root.setLevel(root_level)

@@ -16,8 +16,11 @@ def id_prefixes(image_ids: Iterable[str]) -> npt.NDArray[np.uint64]:
 
 
 class KnownVectors:
-    def __init__(self, folder: ShardFolder) -> None:
+    """In the shards of one kind, so that none mixes merged vectors with exact ones."""
+
+    def __init__(self, folder: ShardFolder, *, merged: bool) -> None:
         self._folder = folder
+        self._is_merged = merged
         self._lock = threading.Lock()
         self._shards: list[Shard] = []
         # Sorted by their first column: id prefix, shard number, row.
@@ -27,7 +30,9 @@ class KnownVectors:
         """Takes in the shards that other workers have finished."""
         with self._lock:
             seen, columns = set(self._shards), [self._entries]
-            for shard in (shard for shard in self._folder.shards() if shard not in seen):
+            for shard in (
+                shard for shard in self._folder.shards() if shard not in seen and shard.is_merged == self._is_merged
+            ):
                 prefixes = id_prefixes(shard.metadata(["image_id"])["image_id"].to_pylist())
                 rows = np.arange(len(prefixes), dtype=np.uint64)
                 columns.append(np.stack([prefixes, np.full_like(rows, len(self._shards)), rows]))

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import read_record, write_atomically
+from visual_explica.core.files import read_record, stamp, write_atomically
 from visual_explica.pictures.records import Details, Listing, Vectors
 
 # The fields of a listing that are stored, and the names that clip-retrieval has for three of them.
@@ -36,11 +36,15 @@ class ModelIdentity(BaseModel):
 
 @dataclass(frozen=True)
 class Shard:
-    """Row n of the vectors belongs to row n of the metadata. `identity` is None for a shard that others wrote."""
+    """Row n of the vectors belongs to row n of the metadata. `identity` is None for a shard that others wrote.
+
+    One that `is_merged` has a first pass's vectors, which are only good for finding the pictures to embed exactly.
+    """
 
     root: Path
     name: str
     identity: ModelIdentity | None
+    is_merged: bool = False
 
     @property
     def vectors_file(self) -> Path:
@@ -49,6 +53,10 @@ class Shard:
     @property
     def metadata_file(self) -> Path:
         return self.root / "metadata" / f"metadata_{self.name}.parquet"
+
+    @property
+    def stamp(self) -> str:
+        return stamp([self.vectors_file, self.metadata_file])
 
     def vectors(self) -> npt.NDArray[np.float16]:
         """Mapped from disk, copy-on-write because torch wants no read-only array."""
@@ -61,12 +69,12 @@ class Shard:
     def metadata(self, columns: Sequence[str] | None = None) -> pa.Table:
         try:
             with pq.ParquetFile(self.metadata_file) as file:
-                table, stamp = file.read(columns, use_threads=False), file.schema_arrow.metadata or {}
+                table, made = file.read(columns, use_threads=False), file.schema_arrow.metadata or {}
         except (OSError, ValueError) as error:
             raise self.refusal("has missing or damaged metadata") from error
         if (count := len(self.vectors())) != len(table):
             raise self.refusal(f"has {count} vectors for {len(table)} rows of metadata")
-        if self.identity and stamp.get(b"model") != self.identity.model_dump_json().encode():
+        if self.identity and made.get(b"model") != self.identity.model_dump_json().encode():
             raise self.refusal(f"does not come from {self.identity.model} at revision {self.identity.revision}")
         return table
 
@@ -76,8 +84,9 @@ class Shard:
 
     def write(self, vectors: Vectors, listings: Sequence[Listing], precision: str) -> None:
         """The metadata comes last, because the shard exists once that does."""
-        stamp = {"model": self.identity.model_dump_json() if self.identity else "", "precision": precision}
-        schema = pa.schema([(column, pa.string()) for column in _COLUMNS.values()], stamp)
+        made = {"model": self.identity.model_dump_json() if self.identity else "", "precision": precision}
+        made["first_pass"] = "merged" if self.is_merged else "exact"
+        schema = pa.schema([(column, pa.string()) for column in _COLUMNS.values()], made)
         rows = [{column: getattr(listing, name) for name, column in _COLUMNS.items()} for listing in listings]
         if any(listing.details for listing in listings):
             schema = schema.append(pa.field("details", pa.string()))
@@ -102,7 +111,7 @@ def own_listing(record: dict[str, str | None]) -> Listing:
 
 
 class ShardFolder:
-    """One model's shards."""
+    """One model's shards. The merged ones are in a folder of their own, where clip-retrieval does not look."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -116,10 +125,14 @@ class ShardFolder:
     def write_identity(self, identity: ModelIdentity) -> None:
         write_atomically(self._identity_file, identity.model_dump_json(indent=2) + "\n")
 
+    def shard(self, name: str, identity: ModelIdentity | None, *, merged: bool) -> Shard:
+        return Shard(self.root / "merged" if merged else self.root, name, identity, merged)
+
     def shards(self, *, unfinished_too: bool = False) -> list[Shard]:
         """By name. An unfinished one has vectors or metadata alone."""
-        names = {path.stem.removeprefix("metadata_") for path in self.root.glob("metadata/metadata_*.parquet")}
-        if unfinished_too:
-            names |= {path.stem.removeprefix("img_emb_") for path in self.root.glob("img_emb/img_emb_*.npy")}
-        identity = self.read_identity()
-        return [Shard(self.root, name, identity) for name in sorted(names)]
+        identity, found = self.read_identity(), set()
+        for merged in (False, True):
+            root = self.shard("", identity, merged=merged).root
+            for part, suffix in [("metadata", ".parquet"), *[("img_emb", ".npy")] * unfinished_too]:
+                found |= {(path.stem[len(part) + 1 :], merged) for path in root.glob(f"{part}/{part}_*{suffix}")}
+        return [self.shard(name, identity, merged=merged) for name, merged in sorted(found)]

@@ -5,20 +5,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import Any
 
 import fsspec
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visual_explica.core.delimited import Record, read_records
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest, is_hidden
 from visual_explica.core.reasons import Reason
+from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.columns import Columns, column_settings
 from visual_explica.corpus.corpus import NumberedRows, StreamedCorpus, every_row
 from visual_explica.corpus.kinds.folder import holds_pictures
+from visual_explica.corpus.sampling import Wanted
+from visual_explica.corpus.table_copy import TableCopy
+from visual_explica.pictures.records import Listing
 
 _SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
@@ -27,13 +32,16 @@ _BATCH_ROWS = 256
 _READ_BUFFER = 8_000_000
 _URL = re.compile(r"https?://.+", re.IGNORECASE)
 # A key of our own, for a row whose cells cannot be matched to the columns.
-_MALFORMED = "\0malformed"
+_MALFORMED = "visual-explica malformed"
 
 _Cells = Mapping[str, Any]
 
 
 class UrlTable(StreamedCorpus):
     """A Parquet or CSV file, or a folder of them, on any fsspec file system."""
+
+    IS_CRAWLED = True
+    _copy: TableCopy
 
     @staticmethod
     def recognises(address: str) -> bool:
@@ -56,21 +64,41 @@ class UrlTable(StreamedCorpus):
             with self._opened(self._files[0]):
                 pass
 
+    def prepare(self, folder: Path, download: DownloadConfig) -> None:
+        self._copy = TableCopy(folder / "table")
+
+    def has_copy(self) -> bool:
+        return self._copy.exists()
+
     def count_rows(self) -> int:
         total = 0
         for file in self._files:
-            with self._opened(file) as (_, records, known_count):
-                total += sum(1 for _ in records) if known_count is None else known_count
+            with self._opened(file) as (batches, known_count):
+                total += sum(map(len, batches)) if known_count is None else known_count
         return total
 
     def rows(self, wanted: Callable[[int], bool] = every_row) -> NumberedRows:
-        numbers = count()
+        listings = (listing for batch in self._batches() for listing in self._listings(batch))
+        return ((number, listing) for number, listing in enumerate(listings) if wanted(number))
+
+    def by_rank(self, wanted: Wanted) -> NumberedRows:
+        """Low ranks lie all over the table, so it is streamed whole, but only once."""
+        if not self.has_copy():
+            self._copy.write(self._batches(), len(wanted))
+        return chain.from_iterable(
+            zip(ranks, self._listings(rows), strict=True) for ranks, rows in self._copy.read(wanted)
+        )
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
         for file in self._files:
-            with self._opened(file) as (columns, records, _):
-                for record, number in zip(records, numbers, strict=False):
-                    if wanted(number):
-                        listing, place = columns.listing(record), record.get(_MALFORMED)
-                        yield number, replace(listing, fault=Reason.MALFORMED_ROW, place=place) if place else listing
+            with self._opened(file) as (batches, _):
+                yield from batches
+
+    def _listings(self, rows: pa.Table | pa.RecordBatch) -> Iterator[Listing]:
+        columns = Columns(rows.schema.names, self._config)
+        for record in rows.to_pylist():
+            listing, place = columns.listing(record), record.get(_MALFORMED)
+            yield replace(listing, fault=Reason.MALFORMED_ROW, place=place) if place else listing
 
     @cached_property
     def _system(self) -> tuple[Any, str]:
@@ -91,8 +119,8 @@ class UrlTable(StreamedCorpus):
         return [file for file in found if file.lower().endswith(".parquet")] or found
 
     @contextmanager
-    def _opened(self, file: str) -> Iterator[tuple[Columns, Iterator[_Cells], int | None]]:
-        """The file's columns, its records, and their number if the format holds it."""
+    def _opened(self, file: str) -> Iterator[tuple[Iterator[pa.RecordBatch], int | None]]:
+        """The columns of the file that are used, and its number of rows if the format holds it."""
         system = self._system[0]
         with self._reading(file):
             if file.lower().endswith(".parquet"):
@@ -100,13 +128,16 @@ class UrlTable(StreamedCorpus):
                     table = pq.ParquetFile(stream, buffer_size=_READ_BUFFER, pre_buffer=False)
                     columns = self._columns(table.schema_arrow.names, file)
                     batches = table.iter_batches(_BATCH_ROWS, columns=columns.used, use_threads=False)
-                    yield columns, chain.from_iterable(each.to_pylist() for each in batches), table.metadata.num_rows
+                    yield batches, table.metadata.num_rows
             else:
                 with system.open(file, "rt", compression="infer", encoding="utf-8-sig", newline="") as stream:
                     header = stream.readline()
                     records = read_records(chain([header], stream), max(",\t;|", key=header.count), file)
                     columns = self._columns(names := list(next(records).cells), file)
-                    yield columns, _by_name(records, names, names.index(columns.url), file), None
+                    cells = _by_name(records, names, names.index(columns.url), file)
+                    schema = pa.schema([(name, pa.string()) for name in (*columns.used, _MALFORMED)])
+                    groups = iter(lambda: list(islice(cells, _BATCH_ROWS)), [])
+                    yield (pa.RecordBatch.from_pylist(group, schema) for group in groups), None
 
     def _columns(self, names: list[str], file: str) -> Columns:
         columns = Columns(names, self._config)

@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 
 import aiohttp
 from protego import Protego
@@ -13,8 +15,17 @@ from yarl import URL
 
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.settings import DownloadConfig
+from visual_explica.corpus.web import wikimedia
 from visual_explica.corpus.web.addresses import proxy_for, public_socket, require_public_name, web_url
-from visual_explica.corpus.web.etiquette import AGENT, Host, connections_for, opts_out, retry_after, user_agent
+from visual_explica.corpus.web.etiquette import (
+    AGENT,
+    Host,
+    SharedConnections,
+    connections_for,
+    opts_out,
+    retry_after,
+    user_agent,
+)
 from visual_explica.pictures.decoder import UnusableImageError, is_too_large, peek_size
 
 _MAX_REDIRECTS = 5
@@ -46,8 +57,9 @@ class Batch:
 class Client:
     """Every method raises `UnusableImageError` with the reason for a URL that gives no picture."""
 
-    def __init__(self, config: DownloadConfig) -> None:
+    def __init__(self, config: DownloadConfig, shared: Path) -> None:
         self._config = config
+        self._wikimedia = SharedConnections(shared, "wikimedia", wikimedia.CONNECTIONS)
         self._connections = asyncio.Semaphore(config.connections)
         self._host = lru_cache(_HOSTS_REMEMBERED)(lambda origin: Host(connections_for(origin.host, config.per_host)))
         self._answered: deque[URL] = deque(maxlen=50)
@@ -126,13 +138,14 @@ class Client:
     async def _ask_in_turn(self, url: URL, host: Host, batch: Batch, read: _Reader) -> bytes | URL:
         """The host's turn comes before a connection, so that its queue holds none."""
         is_picture = read is not _read_robots
+        shared = self._wikimedia.one() if wikimedia.is_wikimedias(str(url)) else nullcontext()
         async with host.turn() as waited:
             if batch.seconds_spent[url.authority] > _HOST_SECONDS * self._config.per_host:
                 raise UnusableImageError(Reason.HOST_DEFERRED)
             await batch.room.acquire()
             reply: bytes | URL | None = None
             try:
-                async with self._connections:
+                async with shared, self._connections:
                     started = time.monotonic()
                     try:
                         reply = await self._request(url, read)

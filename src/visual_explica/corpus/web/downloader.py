@@ -7,6 +7,7 @@ import threading
 from collections.abc import Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from yarl import URL
@@ -29,14 +30,14 @@ _SOCKETS_PER_CONNECTION = 32
 class Downloader:
     """Batches from several threads share one client, and so each host's limits."""
 
-    def __init__(self, config: DownloadConfig) -> None:
+    def __init__(self, config: DownloadConfig, shared: Path) -> None:
         self._config = config
         _allow_open_files(config.connections * _SOCKETS_PER_CONNECTION)
         self._loop = asyncio.new_event_loop()
         # Name lookups run in threads, and those of dead domains can take seconds each.
         self._loop.set_default_executor(ThreadPoolExecutor(config.connections))
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self._client = self._wait(self._make_client())
+        self._client = self._wait(self._make_client(shared))
 
     def close(self) -> None:
         """Batches still running end with an error, so that an interrupted run does not wait for them."""
@@ -74,8 +75,8 @@ class Downloader:
                 f"host answers. None has been marked dead. Run this again when it is back. {proxy}"
             )
 
-    async def _make_client(self) -> Client:
-        return Client(self._config)
+    async def _make_client(self, shared: Path) -> Client:
+        return Client(self._config, shared)
 
     async def _shut_down(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}

@@ -7,10 +7,13 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
+from pathlib import Path
 
+from filelock import FileLock, Timeout
 from protego import Protego
 
 from visual_explica.core.reasons import Reason
+from visual_explica.corpus.web import wikimedia
 from visual_explica.pictures.decoder import UnusableImageError
 
 AGENT = "visual-explica"
@@ -22,8 +25,7 @@ _MAX_WAIT_SECONDS = 30
 # After this many failures in a row, the host is left alone for a while.
 _MAX_FAILURES = 8
 _REST_SECONDS = 120
-# What its robot policy allows for media files.
-_WIKIMEDIA_CONNECTIONS = 2
+_POLL_SECONDS = 0.05
 
 
 class Host:
@@ -59,13 +61,36 @@ class Host:
             self.hold_off(_REST_SECONDS)
 
 
+class SharedConnections:
+    """A few for all the processes that share a folder. Each is a lock, so a killed process gives its own back."""
+
+    def __init__(self, folder: Path, name: str, count: int) -> None:
+        self._locks = [FileLock(folder / f".{name}-{number}.lock", blocking=False) for number in range(count)]
+
+    @asynccontextmanager
+    async def one(self) -> AsyncIterator[None]:
+        while not (lock := self._take()):
+            await asyncio.sleep(_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _take(self) -> FileLock | None:
+        for lock in (each for each in self._locks if not each.is_locked):
+            with suppress(Timeout):
+                lock.acquire()
+                return lock
+        return None
+
+
 def user_agent(contact: str | None) -> str:
     purpose = "builds a research benchmark from openly licensed pictures"
     return f"{AGENT}/{version('visual-explica')} ({purpose}{f'; {contact}' if contact else ''})"
 
 
 def connections_for(host: str, setting: int) -> int:
-    return min(setting, _WIKIMEDIA_CONNECTIONS) if f".{host}".endswith(".wikimedia.org") else setting
+    return min(setting, wikimedia.CONNECTIONS) if wikimedia.is_wikimedias(f"https://{host}") else setting
 
 
 def opts_out(headers: Iterable[str]) -> bool:

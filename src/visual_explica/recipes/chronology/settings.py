@@ -37,6 +37,8 @@ class DatedCorpusConfig(CorpusConfig):
     }
     NEEDED = ("date", "year_from", "year_to", "era")
 
+    fetch_unlikely: bool = Field(True, description="false puts off the URLs that look like icons'.")
+
 
 class EventsConfig(Section):
     file: str | None = Field(None, description="A table of text, and date or year. Unset: there is no event task.")

@@ -1,0 +1,42 @@
+"""Wikimedia's rules for programs that fetch its pictures."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+# What its robot policy allows for media files, on all its hosts together.
+CONNECTIONS = 2
+# It refuses thumbnails of any other width.
+WIDTHS = (20, 40, 60, 120, 250, 330, 500, 960, 1280, 1920, 3840)
+# A thumbnail is asked for by its width, and its height should reach the least side even at this shape.
+_WIDEST = 16 / 9
+
+_HOST = re.compile(r"https?://([\w-]+\.)*wikimedia\.org\.?(:\d+)?(/|$)", re.IGNORECASE)
+_THUMBNAIL = re.compile(r"([^?]+/wik[a-z]+/[\w-]+/thumb/\w/\w\w/([^/]+)/(?:[\w-]+-)?)([0-9]{1,5})(px-[^/]+)")
+
+
+def is_wikimedias(url: str) -> bool:
+    return bool(_HOST.match(url))
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    """Known by its path, which mirrors keep. `file` is the original's name."""
+
+    before: str
+    file: str
+    width: int
+    after: str
+
+    @classmethod
+    def of(cls, url: str) -> Self | None:
+        found = "px-" in url and _THUMBNAIL.fullmatch(url)
+        return cls(found[1], found[2], int(found[3]), found[4]) if found else None
+
+    def at(self, width: int) -> str:
+        return f"{self.before}{width}{self.after}"
+
+    def allowed(self, min_side: int) -> str:
+        """The original is at least as wide as this thumbnail, so it is enlarged no further than it must be."""
+        enough = next((each for each in WIDTHS if each >= min_side * _WIDEST), WIDTHS[-1])
+        return self.at(max([enough, *(each for each in WIDTHS if each <= self.width)]))

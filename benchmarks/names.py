@@ -1,6 +1,7 @@
 """How many names are masked, and how many other words."""
 
 import re
+from pathlib import Path
 
 from benchmarks.name_cases import NAMELESS, named_cases
 from benchmarks.shared import DATA, figure
@@ -28,7 +29,18 @@ def wrong_cases(cases: list[tuple[str, str]], config: TextConfig) -> list[str]:
     return [f"{q.sentence} -> {q.masked}" for q, (_, right) in zip(queries, cases, strict=True) if q.masked != right]
 
 
+def _held_out() -> None:
+    """Model-written once the rules were done, with the names in brackets. No rule may be changed to suit them."""
+    lines = Path(__file__).with_name("held_out_names.txt").read_text(encoding="utf-8").splitlines()
+    for label, is_named in (("with names, masked exactly", True), ("without, untouched", False)):
+        chosen = [line for line in lines if ("[" in line) == is_named]
+        cases = [(re.sub(r"[][]", "", line), re.sub(r"\[.+?]", PERSON, line)) for line in chosen]
+        wrong = wrong_cases(cases, TextConfig())
+        figure(f"Held-out sentences {label}", f"{len(cases) - len(wrong)}/{len(cases)}", *wrong)
+
+
 def main() -> None:
+    _held_out()
     for label, config in (("default", TextConfig()), ("spaCy alone", TextConfig(name_model=""))):
         found, total, others = score_explica(config)
         figure(f"ExpliCa names masked, {label}", f"{found}/{total} ({found / total:.1%})", f"other words: {others}")

@@ -15,5 +15,5 @@ _POOL = ThreadPoolExecutor(CORES)
 
 
 def in_parallel(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
-    """Results come in the order of the inputs. `work` must not itself call this."""
+    """Results come in the order of the inputs. `work` must not itself call this, as loading a tower does."""
     return list(_POOL.map(work, inputs))

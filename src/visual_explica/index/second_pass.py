@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -21,7 +22,7 @@ from visual_explica.search.embedder import Embedder
 from visual_explica.search.nearest import Match
 from visual_explica.search.preprocessing import Pixels
 from visual_explica.search.shards import Shard
-from visual_explica.search.towers import DECODED_SIDE
+from visual_explica.search.towers import DECODED_SIDE, Tower
 
 log = logging.getLogger(__name__)
 
@@ -85,18 +86,20 @@ class SecondPass:
 
     def _embed(self, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Vectors | Reason]]:
         """As a shard of exact vectors would have them."""
+        tower = self._embedder.tower
         for start in range(0, len(listings), _FETCHED_TOGETHER):
             with closing(self._pictures.stream(listings[start : start + _FETCHED_TOGETHER])) as fetched:
                 while batch := dict(islice(fetched, 16 * CORES)):
-                    prepared = dict(zip(batch, in_parallel(self._prepare, batch.values()), strict=True))
+                    prepared = dict(zip(batch, in_parallel(partial(_prepare, tower), batch.values()), strict=True))
                     yield from ((listing, each) for listing, each in prepared.items() if isinstance(each, Reason))
                     if usable := {listing: each for listing, each in prepared.items() if not isinstance(each, Reason)}:
-                        vectors = self._embedder.tower.embed(list(usable.values())).astype(np.float16)
+                        vectors = tower.embed(list(usable.values())).astype(np.float16)
                         self._cache.put_many(zip(map(self._key, usable), map(bytes, vectors), strict=True))
                         yield from zip(usable, vectors.astype(np.float32), strict=True)
 
-    def _prepare(self, data: bytes | Reason) -> Pixels | Reason:
-        try:
-            return data if isinstance(data, Reason) else self._embedder.tower.prepare(decode(data, DECODED_SIDE))
-        except UnusableImageError as error:
-            return error.reason
+
+def _prepare(tower: Tower, data: bytes | Reason) -> Pixels | Reason:
+    try:
+        return data if isinstance(data, Reason) else tower.prepare(decode(data, DECODED_SIDE))
+    except UnusableImageError as error:
+        return error.reason

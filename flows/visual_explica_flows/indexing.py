@@ -40,7 +40,7 @@ def index_corpora(build: Build, stage: Stage, *, retry: bool = False) -> Searcha
         backlog.discard()
         report_left_out(rows := build.rows, workspace.left_out)
         if (rows.untried or rows.counts.retryable) and (reached := goal.reached(rows.counts.indexed)):
-            rows.counts.goal = reached
+            rows.counts.goal, rows.counts.hours = reached, goal.hours
             rows.counts.beyond_limit += rows.untried
         status = recipe_named(workspace.recipe).status.read_or_blank(workspace.status)
         status.model_copy(update={"corpus": rows.counts}).write(workspace.status)

@@ -1,4 +1,4 @@
-"""Starts a run of the deployment whenever there is an answer, a ruling or a consent text that the last build has not seen."""
+"""Starts a run of the deployment for each answer, ruling or consent text that the last build has not seen."""
 
 import threading
 import time

@@ -130,30 +130,36 @@ def test_a_tables_copy_gives_any_ranks_across_files_with_other_columns(tmp_path,
         assert dict(table.by_rank(np.isin(np.arange(2000), ranks))) == {rank: every[rank] for rank in ranks}
 
 
-def test_fetching_ends_at_a_number_of_pictures_or_of_hours_and_says_how_it_goes(index, tmp_path, monkeypatch, caplog):
+def test_fetching_ends_at_a_number_of_pictures_or_of_hours_and_says_how_it_goes(index, tmp_path, monkeypatch):
     monkeypatch.setattr(goal, "_FIRST_SHARDS", 1)
     monkeypatch.setattr(goal, "_GROWTH", 1)
-    caplog.set_level("INFO", "visual_explica.index.outlook")
     with photo_site(files := site_photos()) as sites:
         table = url_table(tmp_path / "t.csv", sites.origins[0], [*files, *(f"/gone-{n}.jpg" for n in range(24))])
         counts = index(table, corpus__usable=5, compute__shard_rows=2)
         assert 5 <= counts["indexed"] <= 8
         assert (counts["goal"], counts["rows"] + counts["beyond_limit"]) == ("corpus.usable", 48)
-        assert re.search(r"\d usable pictures, [\d,]+ an hour, about \d+ min left", caplog.text)
-        assert "--set corpus.usable=" in cli("index", tmp_path / "ws").out
+        assert "--set corpus.usable=" in cli("status", tmp_path / "ws").out
         assert index(corpus__usable="", corpus__hours=1e-9) == counts | {"goal": "corpus.hours"}
-        counts = index(corpus__hours=1)
+        said = cli("index", tmp_path / "ws", *settings(corpus__hours=1)).err
+    assert re.search(r"\d usable pictures, [\d,]+ an hour, about \d+ min left", said)
+    counts = status(tmp_path / "ws")["corpus"]
     assert (counts["indexed"], counts["goal"], counts["beyond_limit"]) == (24, None, 0)
     assert {sites.requests[path] for path in files} == {1}
 
 
-def test_a_run_says_how_many_sentences_have_a_good_hit(workspace, tmp_path, caplog):
-    caplog.set_level("INFO", "visual_explica.index.outlook")
+def test_a_table_that_has_changed_is_said_to_be_fetched_afresh(index, tmp_path):
+    with photo_site(files := site_photos()) as sites:
+        index(table := url_table(tmp_path / "t.csv", sites.origins[0], list(files)[:2]))
+        url_table(table, sites.origins[0], list(files)[:3])
+        assert ["has changed" in cli("index", tmp_path / "ws").err for _ in range(2)] == [True, False]
+
+
+def test_a_run_says_how_many_sentences_have_a_good_hit(workspace, tmp_path):
     files = {path: data for path, data in site_photos().items() if path in ("/rocket-0.jpg", "/coffee-0.jpg")}
     with photo_site(files) as sites:
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
-        cli("index", workspace, "--corpus", table, *settings(download__allow_private=True, review__threshold=0.05))
-    assert "2 of 6 sentences have a good hit" in caplog.text
+        options = settings(download__allow_private=True, review__threshold=0.05)
+        assert "2 of 6 sentences have a good hit" in cli("index", workspace, "--corpus", table, *options).err
 
 
 def test_an_encoder_that_fails_does_not_leave_other_shards_waiting_for_its_hosts(index, tmp_path, monkeypatch):

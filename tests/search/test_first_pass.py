@@ -84,7 +84,7 @@ def test_a_merged_index_gives_the_exact_scores_and_fetches_each_contender_once(i
         exact, _ = hits(), workspace.rename(tmp_path / "exact")
 
         index(table, encoder__precision="auto", encoder__device="cpu", encoder__first_pass="exact", corpus__limit=4)
-        index(encoder__precision="auto", encoder__first_pass="auto", corpus__limit="")
+        assert index(encoder__precision="auto", encoder__first_pass="auto", corpus__limit="")["merged"] == 20
         shards = {path.parts[-3]: pq.read_table(path) for path in workspace.glob("index/*/**/metadata/*")}
         merged = shards.pop("merged")
         assert (len(merged), merged.schema.metadata[b"first_pass"]) == (20, b"merged")

@@ -63,7 +63,8 @@ def test_the_key_table_finds_every_row_that_was_written_in_pieces(tmp_path, monk
 
 
 def test_an_unchanged_build_reads_no_shard_and_no_outcomes(released, tmp_path, monkeypatch):
-    with photo_site(files := site_photos()) as sites:
+    files = {path: data + b"other bytes than the folder's" for path, data in site_photos().items()}
+    with photo_site(files) as sites:
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
         options = ["--corpus", table, "--corpus", released / "corpus", "--set", "download.allow_private=true"]
         cli("build", released, *options)

@@ -23,7 +23,8 @@ Stage = tuple[str, int, str]
 class CorpusCounts(BaseModel):
     """`rows` are those looked at so far: `indexed` plus `dropped`, of which `retryable` may yet work.
 
-    `beyond_limit` have not been looked at. `goal` is the setting that has ended the fetching, if it is not the limit.
+    `beyond_limit` have not been looked at. `goal` is the setting that has ended the fetching, if it is not the limit,
+    and `hours` what fetching has taken. Of the indexed, `merged` have had only a first pass.
     """
 
     rows: int = 0
@@ -32,6 +33,8 @@ class CorpusCounts(BaseModel):
     retryable: int = 0
     beyond_limit: int = 0
     goal: str | None = None
+    hours: float = 0
+    merged: int = 0
 
     @property
     def parts(self) -> dict[str, int]:
@@ -39,11 +42,14 @@ class CorpusCounts(BaseModel):
 
     def next_steps(self, workspace: Workspace) -> Iterator[str]:
         index = typed("index", workspace)
+        if self.merged:
+            yield f"{counted(self.merged, 'picture', 'is', 'are')} in merged shards, so a search fetches its best again."
         if waiting := self.dropped.get(Reason.NEEDS_CONTACT):
             yield f"{counted(waiting, 'URL', 'is', 'are')} at Wikimedia, which asks who runs a program. Say so:"
             yield f"{index} --set download.contact=URL_OR_ADDRESS"
         if self.goal:
-            yield f"{self.goal} is reached, and {self.beyond_limit:,} rows are not fetched. Raise it, or lift it:"
+            reached = f"{self.goal} is reached after {self.hours:.2f} hours of fetching"
+            yield f"{reached}, and {self.beyond_limit:,} rows are not fetched. Raise it, or lift it:"
             yield f"{index} --set {self.goal}="
             return
         if put_off := self.dropped.get(Reason.PUT_OFF):
@@ -148,7 +154,7 @@ class Status(BaseModel):
     def next_steps(self, workspace: Workspace, max_cases: int | None = None) -> list[str]:
         """Lines of text. Those that are indented are to be typed."""
         if not self.built:
-            return ["Nothing has been built yet:", typed("build", workspace)]
+            return [*self.corpus.next_steps(workspace), "Nothing has been built yet:", typed("build", workspace)]
         if self.decisions != workspace.decisions_size():
             return ["There are decisions that these counts lack. Apply them:", typed("build", workspace)]
         return [

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,8 @@ from visual_explica.corpus.claims import Refusals
 from visual_explica.corpus.corpus import StreamedCorpus
 from visual_explica.corpus.sampling import Wanted
 from visual_explica.corpus.web.prospects import RULES_VERSION
+
+log = logging.getLogger(__name__)
 
 Outcomes = Mapping[int, Reason | None]
 """By rank. None means embedded."""
@@ -85,6 +88,14 @@ class Ledger:
         self._corpus.prepare(self._folder, self._config.download)
         if not self._total_file.exists():
             write_atomically(self._total_file, json.dumps(self.total))
+        if not (marker := self._folder / f".from-{digest(self._corpus.address)[:12]}").exists():
+            if any(self._folder.parent.glob(f"*/{marker.name}")) and not self.shard_names():
+                log.warning(
+                    "%s, or the choice of its columns, has changed, so it is fetched afresh. The pictures from before "
+                    "are set aside, and come back if you restore it. To add rows, give them as another --corpus.",
+                    self._corpus.address,
+                )
+            marker.touch()
 
     def require_unchanged(self) -> None:
         """Outcomes go by position, and a remote table is known by its address alone."""

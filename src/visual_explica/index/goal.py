@@ -28,6 +28,10 @@ class Goal:
     def is_set(self) -> bool:
         return bool(self._config.corpus.usable or self._config.corpus.hours)
 
+    @property
+    def hours(self) -> float:
+        return self._spent / 3600
+
     def start_clock(self) -> None:
         self._since = time.monotonic()
 

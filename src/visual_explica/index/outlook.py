@@ -62,7 +62,7 @@ class Outlook:
         self._searches = searches
         self._encoder = config.encoder
         self._indexed = rows.counts.indexed
-        self._is_merging = any(part.shard.is_merged for part in rows.parts)
+        self._is_merging = bool(rows.counts.merged)
         self._listed_left = backlog.listed
         self._rows_left = max(rows.untried, backlog.rows - backlog.listed)
         self._rows_done = self._gained = 0
@@ -99,7 +99,7 @@ class Outlook:
         self._rows_left -= result.rows
         self._gained += len(vectors)
         self._goal.charge()
-        if time.monotonic() > self._reported + _REPORT_SECONDS or not self._pictures_to_fetch():
+        if time.monotonic() > self._reported + _REPORT_SECONDS or not self._rows_left:
             self._reported = time.monotonic()
             log.info("%s", self._describe())
 

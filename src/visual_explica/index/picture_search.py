@@ -83,10 +83,8 @@ class PictureSearch:
         if not texts:
             return []
         queries = self._embedder.embed_texts(texts)
-        merged = sum(int(part.admitted.sum()) for part in self._rows.parts if part.shard.is_merged)
-        rescored = self._second_pass.rescore(
-            queries, self._top(queries, max(k, second_pass_depth(merged)), merged=True)
-        )
+        depth = max(k, second_pass_depth(self._rows.counts.merged))
+        rescored = self._second_pass.rescore(queries, self._top(queries, depth, merged=True))
         exact = self._top(queries, k, merged=False)
         own = (
             [ShardHit(m.score, self._rows, m, self._second_pass) for m in (*one, *other)]

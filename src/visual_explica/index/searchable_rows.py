@@ -52,6 +52,7 @@ class SearchableRows:
             dropped=dict(sorted(dropped.items())),
             retryable=sum(dropped[reason] for reason in PASSING_FAILURES),
             beyond_limit=sum(stock.beyond_limit for stock in stocks),
+            merged=sum(int(part.admitted.sum()) for part in self.parts if part.shard.is_merged),
         )
 
     def listing(self, shard: Shard, row: int) -> Listing:

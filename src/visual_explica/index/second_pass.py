@@ -52,16 +52,17 @@ class SecondPass:
         askers = defaultdict[tuple[Shard, int], list[tuple[int, float]]](list)
         for at, match in ((at, match) for at, ranking in enumerate(rankings) for match in ranking):
             askers[match.shard, match.row].append((at, match.score))
-        found, rough = [list[Match]() for _ in queries], 0
+        found, rough = [list[Match]() for _ in queries], []
         for place, outcome in self._vectors(sorted(askers, key=lambda each: each[0].name)):
             for at, score in askers[place]:
                 if not isinstance(outcome, Reason):
                     found[at].append(Match(*place, float(outcome @ queries[at])))
                 elif outcome in OUT_OF_REACH:
                     found[at].append(Match(*place, score))
-            rough += isinstance(outcome, Reason) and outcome in OUT_OF_REACH
+            if isinstance(outcome, Reason) and outcome in OUT_OF_REACH:
+                rough.append(self._rows.listing(*place).location)
         if rough:
-            log.warning("%d pictures could not be had for the second pass, and keep their rough scores for now.", rough)
+            log.warning("Out of reach for now, and so with a rough score: %s (%d in all).", rough[0], len(rough))
         return found
 
     def kept(self, listing: Listing) -> Vectors | None:
@@ -79,7 +80,7 @@ class SecondPass:
             else:
                 yield place, vector
         if missing:
-            with bar("Embedding the best hits", len(missing)) as advance:
+            with bar("Fetching the best hits", len(missing)) as advance:
                 for listing, outcome in self._embed(list(missing)):
                     yield missing[listing], outcome
                     advance(1)

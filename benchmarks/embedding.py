@@ -26,7 +26,7 @@ from visual_explica.core.workspace import Workspace
 from visual_explica.search.embedder import Embedder
 
 BATCH_SIZES = (1, 4, 16, 64)
-# One for 698 photos is three times the queries that ExpliCa has for each picture of Fondant.
+# Its second pass embeds a tenth of the photos again.
 QUERY = "a dog in the snow"
 
 

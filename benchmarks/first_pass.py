@@ -37,10 +37,10 @@ def merged_ranks(queries: np.ndarray, exact: np.ndarray, merged: np.ndarray) -> 
 def _fit(queries: np.ndarray, exact: np.ndarray, merged: np.ndarray) -> None:
     rng, sizes = np.random.default_rng(0), [len(exact) // parts for parts in (16, 8, 4, 2, 1)]
     draws = [[rng.choice(len(exact), size, replace=False) for _ in range(8)] for size in sizes]
-    depths = [np.quantile([merged_ranks(queries, exact[at], merged[at]) for at in each], 0.99) for each in draws]
+    depths = [np.quantile([merged_ranks(queries, exact[at], merged[at]) for at in each], 0.985) for each in draws]
     exponent, intercept = np.polyfit(np.log(np.array(sizes) / 1000), np.log(depths), 1)
     found = ", ".join(f"{depth:.0f} of {size:,}" for size, depth in zip(sizes, depths, strict=True))
-    figure("Depth that keeps 99%, on the even sentences", found, f"{np.exp(intercept):.0f} * (n / 1000)^{exponent:.2f}")
+    figure("Depth for 98.5%, on the even sentences", found, f"{np.exp(intercept):.0f} * (n / 1000)^{exponent:.2f}")
 
 
 def _check_int8_search(queries: np.ndarray, vectors: np.ndarray) -> None:

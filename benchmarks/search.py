@@ -84,9 +84,11 @@ def main() -> None:
         parts, queries = write_shards(folder), unit_vectors(QUERIES).numpy()
         np.save(folder / "queries.npy", queries)
         figure("Memory at 500,000 vectors", f"{_search(parts[:5], queries)[2]:.0f} MB")
-        with mock.patch("torch.cpu.get_capabilities", dict):
-            rate, took = _matrix_rate(), _search(parts[:10], queries)[1]
-        figure("1,000,000 vectors, as on a processor without VNNI", _share(10 * SHARD_ROWS, took, rate))
+        without = {**torch.cpu.get_capabilities(), "avx512_vnni": False}
+        for _ in range(ROUNDS):
+            with mock.patch("torch.cpu.get_capabilities", lambda: without):
+                rate, took = _matrix_rate(), _search(parts[:10], queries)[1]
+            figure("1,000,000 vectors, with VNNI's path turned off", _share(10 * SHARD_ROWS, took, rate))
         for _ in range(ROUNDS):
             rate = _matrix_rate()
             found, took, memory = _search(parts, queries)

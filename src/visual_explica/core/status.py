@@ -43,7 +43,7 @@ class CorpusCounts(BaseModel):
     def next_steps(self, workspace: Workspace) -> Iterator[str]:
         index = typed("index", workspace)
         if self.merged:
-            yield f"{counted(self.merged, 'picture', 'is', 'are')} in merged shards, so a search fetches its best again."
+            yield f"{counted(self.merged, 'picture', 'is', 'are')} merged, so a search fetches its best hits again."
         if waiting := self.dropped.get(Reason.NEEDS_CONTACT):
             yield f"{counted(waiting, 'URL', 'is', 'are')} at Wikimedia, which asks who runs a program. Say so:"
             yield f"{index} --set download.contact=URL_OR_ADDRESS"

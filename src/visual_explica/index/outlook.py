@@ -39,9 +39,10 @@ class Searches:
 
 
 def merging_pays(pictures: float, searches: Searches) -> bool:
-    """Queries share many of their hits, so this errs toward exact."""
-    again = searches.count * max(searches.depth, second_pass_depth(pictures))
-    return _SAVED * pictures > _SECOND_PASS_COST * again
+    """It takes queries to share hits only by chance, and so errs toward exact."""
+    hits = searches.count * max(searches.depth, second_pass_depth(pictures))
+    share_embedded_again = 1 - math.exp(-hits / max(pictures, 1))
+    return _SECOND_PASS_COST * share_embedded_again < _SAVED
 
 
 class Outlook:

@@ -26,8 +26,8 @@ from visual_explica.search.towers import DECODED_SIDE, Tower
 
 log = logging.getLogger(__name__)
 
-# Fitted to keep 99% of the exact top 10. `make bench WHAT=first_pass` has the evidence.
-_DEPTH_AT_1000, _DEPTH_EXPONENT = 40, 0.25
+# Fitted to keep 98.5% of the exact top 10. `make bench WHAT=first_pass` has the evidence.
+_DEPTH_AT_1000, _DEPTH_EXPONENT = 66, 0.33
 # Enough rows to keep many hosts busy.
 _FETCHED_TOGETHER = 2000
 

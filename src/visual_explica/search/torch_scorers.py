@@ -16,11 +16,13 @@ _SLACK, _EPSILON = 1.01, 1e-6
 
 
 def fastest_scorer(queries: Vectors, device: str) -> Scorer:
-    """Without VNNI, torch multiplies int8 in a plain loop."""
+    """Without VNNI, torch multiplies int8 in a plain loop. Its float32 is faster than numpy's on Intel's alone."""
     if device != "cpu":
         return Float32Scorer(queries, device)
-    has_vnni = torch.cpu.get_capabilities().get("avx512_vnni")
-    return Int8Scorer(queries) if has_vnni and len(queries) >= _MIN_INT8_QUERIES else NumpyScorer(queries)
+    processor = torch.cpu.get_capabilities()
+    if processor.get("avx512_vnni") and len(queries) >= _MIN_INT8_QUERIES:
+        return Int8Scorer(queries)
+    return Float32Scorer(queries, device) if "Intel" in processor.get("cpu_name", "") else NumpyScorer(queries)
 
 
 class Float32Scorer:
@@ -31,8 +33,7 @@ class Float32Scorer:
         self._block, self._scores = self._queries.new_empty(0), self._queries.new_empty(0)
 
     def __call__(self, vectors: Stored, floors: Vectors) -> Contenders:
-        # clip-retrieval can write a row of not-a-numbers, which would hide every other row of its block.
-        block = _fill(self._block, torch.from_numpy(vectors)).nan_to_num_(0, 0, 0)
+        block = _fill(self._block, torch.from_numpy(vectors))
         scores = torch.mm(self._queries, block.T, out=self._scores.resize_(0))
         queries, rows = _above(scores, torch.from_numpy(floors).to(scores.device))
         return queries.cpu().numpy(), rows.cpu().numpy(), scores[queries, rows].cpu().numpy()
@@ -90,7 +91,7 @@ def _step(largest: Tensor) -> Tensor:
 
 
 def _above(scores: Tensor, floor: Tensor) -> tuple[Tensor, Tensor]:
-    """Late in a search, most queries gain nothing from a block."""
-    gaining = (scores.amax(dim=1) > floor).nonzero()[:, 0]
+    """Late in a search, most queries gain nothing from a block. clip-retrieval can write rows of not-a-numbers."""
+    gaining = (~(scores.amax(dim=1) <= floor)).nonzero()[:, 0]
     among, rows = (scores[gaining] > floor[gaining, None]).nonzero(as_tuple=True)
     return gaining[among], rows

@@ -86,7 +86,7 @@ def main() -> None:
         figure("Memory at 500,000 vectors", f"{_search(parts[:5], queries)[2]:.0f} MB")
         without = {**torch.cpu.get_capabilities(), "avx512_vnni": False}
         for _ in range(ROUNDS):
-            with mock.patch("torch.cpu.get_capabilities", lambda: without):
+            with mock.patch("torch.cpu.get_capabilities", return_value=without):
                 rate, took = _matrix_rate(), _search(parts[:10], queries)[1]
             figure("1,000,000 vectors, with VNNI's path turned off", _share(10 * SHARD_ROWS, took, rate))
         for _ in range(ROUNDS):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -19,15 +20,23 @@ from visual_explica_flows.shard_runs import SHARDS_PER_PROCESS, keep_in_flight
 from visual_explica_flows.tasks import make_shard
 
 _WATCH_SECONDS = 5
+# Prefect records a flow's parameters, and sends them to every worker. The outlook holds a model, and must stay here.
+_OUTLOOK: ContextVar[Outlook] = ContextVar("outlook")
 
 
-@flow(name="index-corpus", persist_result=False)
-def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path, get_outlook: Callable[[], Outlook]) -> None:
-    """Prefect would record an object's every attribute as the run's parameters, but nothing of a function."""
+def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path, outlook: Outlook) -> None:
+    token = _OUTLOOK.set(outlook)
+    try:
+        flow(_index_corpus, name="index-corpus", persist_result=False)(backlog, compute, cache_file)
+    finally:
+        _OUTLOOK.reset(token)
+
+
+def _index_corpus(backlog: Backlog, compute: ComputeConfig, cache_file: Path) -> None:
     window = SHARDS_PER_PROCESS * (compute.workers if compute.cluster else 1)
     with _task_runner(compute) as (runner, watch):
         submit, first_done = partial(_submit, runner, compute), partial(_first_done, watch=watch)
-        keep_in_flight(backlog, window, submit, first_done, cache_file, get_outlook())
+        keep_in_flight(backlog, window, submit, first_done, cache_file, _OUTLOOK.get())
 
 
 def _first_done(futures: list[PrefectFuture[ShardResult]], watch: Callable[[], None]) -> PrefectFuture[ShardResult]:

@@ -59,4 +59,4 @@ def _work_off(backlog: Backlog, build: Build, stage: Stage, goal: Goal) -> None:
     else:
         from visual_explica_flows.index_flow import make_shards  # Which loads Prefect.
 
-        make_shards(backlog, build.config.compute, build.workspace.cache, lambda: outlook)
+        make_shards(backlog, build.config.compute, build.workspace.cache, outlook)

@@ -187,9 +187,10 @@ def test_a_reply_is_paid_for_once_whatever_the_limit_and_the_release(released, a
 
 def test_a_name_at_another_server_is_asked_again(release, answerers, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
+    setattr(answerers, "gpt-4o", answerers.left)  # Inspect would ask an unknown name through another API.
     for path in ("/one", "/two", "/two"):
         monkeypatch.setenv("OPENAI_BASE_URL", os.environ["LOCAL_BASE_URL"] + path)
-        cli("evaluate", release, "--model", "openai/left", "--task", "direction", "--limit", 2, "--out", tmp_path)
+        cli("evaluate", release, "--model", "openai/gpt-4o", "--task", "direction", "--limit", 2, "--out", tmp_path)
     assert answerers.asked.total() == 4
 
 

@@ -145,13 +145,14 @@ def test_ten_models_get_comparisons_tables_figures_and_a_browser(made_up, items,
         compared.loc[names[1], names[9]],
         (right[names[1]] * 1 - right[names[9]]).groupby(items.pair_id).mean(),
     )
-    expected = stats.ttest_1samp(by_pair, 0).confidence_interval(1 - 0.05 / 45)
+    low, high = stats.ttest_1samp(by_pair, 0).confidence_interval(1 - 0.05 / 45)
+    expected = [low - 1 / len(by_pair), high + 1 / len(by_pair)]  # With the correction for continuity.
     assert (len(compared), row["first minus second"], row.verdict) == (
         45,
         pytest.approx(by_pair.mean()),
         "the second is better",
     )
-    assert [row[f"first minus second {end}"] for end in ("low", "high")] == pytest.approx(expected, abs=0.015)
+    assert [row[f"first minus second {end}"] for end in ("low", "high")] == pytest.approx(expected, abs=0.005)
     assert compared.loc[names[1], names[5]]["first minus second n"] == 4
 
     split = pd.read_csv(results.folder / "tables/direction-accuracy-by-topic.csv").set_index(["topic", "model"])

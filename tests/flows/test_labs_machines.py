@@ -45,11 +45,11 @@ def test_a_model_that_is_not_cached_says_that_the_hub_is_out_of_reach(monkeypatc
 
 @pytest.mark.parametrize("command", ["serve", "build", "label-studio"])
 def test_a_killed_command_leaves_no_process(workspace, tmp_path, command):
-    shutil.rmtree(workspace / "index")  # A build starts a server only to index.
-    port = [] if command == "build" else ["--port", str(free_port())]
+    shutil.rmtree(workspace / "index")  # A build starts a server only to index on a cluster.
+    options = ["--set", "compute.cluster=local"] if command == "build" else ["--port", str(free_port())]
     environment = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect")}
     run = psutil.Popen(
-        [PROGRAMS / "visual-explica", command, workspace, *port], env=environment, stderr=subprocess.DEVNULL
+        [PROGRAMS / "visual-explica", command, workspace, *options], env=environment, stderr=subprocess.DEVNULL
     )
 
     def server_has_started():

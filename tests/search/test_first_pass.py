@@ -59,7 +59,7 @@ def test_open_clips_merged_vectors_are_transformers(open_clip_siglip, tmp_path, 
     towers = tower(), tower(backend="open_clip", model=str(open_clip_siglip))
     one, other = (each.embed([each.prepare(photo(name)) for name in NAMES]) for each in towers)
     assert [each.is_merged for each in towers] == [True, True]
-    assert (one * other).sum(axis=1).min() > 0.95
+    assert (one * other).sum(axis=1).min() > int8.MIN_MERGED_AGREEMENT
     monkeypatch.setattr(int8, "MIN_MERGED_AGREEMENT", 0.99)
     assert (tower().is_merged, tower().precision) == (False, "int8")
 

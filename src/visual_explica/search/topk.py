@@ -20,7 +20,7 @@ class Scorer(Protocol):
 
 
 class NumpyScorer:
-    """Starts at once, and multiplies faster than torch does on AMD's processors."""
+    """Starts at once, where torch takes seconds to load."""
 
     def __init__(self, queries: Vectors) -> None:
         self._queries = queries

@@ -16,13 +16,15 @@ _SLACK, _EPSILON = 1.01, 1e-6
 
 
 def fastest_scorer(queries: Vectors, device: str) -> Scorer:
-    """Without VNNI, torch multiplies int8 in a plain loop. Its float32 is faster than numpy's on Intel's alone."""
+    """Without VNNI, torch multiplies int8 in a plain loop. Its float32 leaves AVX-512 unused on AMD's processors."""
     if device != "cpu":
         return Float32Scorer(queries, device)
     processor = torch.cpu.get_capabilities()
     if processor.get("avx512_vnni") and len(queries) >= _MIN_INT8_QUERIES:
         return Int8Scorer(queries)
-    return Float32Scorer(queries, device) if "Intel" in processor.get("cpu_name", "") else NumpyScorer(queries)
+    if processor.get("avx2") and not (processor.get("avx512_f") and "AMD" in processor.get("cpu_name", "")):
+        return Float32Scorer(queries, device)
+    return NumpyScorer(queries)
 
 
 class Float32Scorer:

@@ -11,7 +11,6 @@ from visual_explica.pictures.records import Vectors
 from visual_explica.search.shards import Shard
 from visual_explica.search.topk import NumpyScorer, Positions, Scorer, Stored, top_k
 
-_BLOCK_ROWS = 4096
 # Until each query has k scores to beat, every product is a contender, so the first blocks are small.
 _FIRST_BLOCK_ROWS = 128
 # With more rows than this, torch repays the seconds that it takes to load.
@@ -38,7 +37,8 @@ def search_parts(parts: Sequence[Part], queries: Vectors, k: int, device: Callab
     is_large = starts[-1] > _LARGE
     scorer = _large_scorer(queries, device()) if is_large else NumpyScorer(queries)
     walked = track(parts, "Searching shards") if is_large else iter(parts)
-    positions, scores = top_k(scorer, len(queries), _blocks(walked, queries.shape[1]), min(k, max(1, starts[-1])))
+    blocks = _blocks(walked, queries.shape[1], scorer.block_rows)
+    positions, scores = top_k(scorer, len(queries), blocks, min(k, max(1, starts[-1])))
     owners = np.searchsorted(starts, positions, side="right") - 1
     found = zip(owners.tolist(), (positions - starts[owners]).tolist(), scores.tolist(), strict=True)
     return [
@@ -52,7 +52,7 @@ def _large_scorer(queries: Vectors, device: str) -> Scorer:
     return fastest_scorer(queries, device)
 
 
-def _blocks(parts: Iterator[Part], width: int) -> Iterator[tuple[Positions, Stored]]:
+def _blocks(parts: Iterator[Part], width: int, most_rows: int) -> Iterator[tuple[Positions, Stored]]:
     start, size = 0, _FIRST_BLOCK_ROWS
     for part in parts:
         vectors, rows = part.shard.vectors(), np.flatnonzero(part.admitted)
@@ -62,5 +62,5 @@ def _blocks(parts: Iterator[Part], width: int) -> Iterator[tuple[Positions, Stor
             block, rows = rows[:size], rows[size:]
             is_gapless = block[-1] - block[0] == len(block) - 1  # A slice needs no copy.
             yield start + block, np.asarray(vectors[block[0] : block[-1] + 1] if is_gapless else vectors[block])
-            size = min(2 * size, _BLOCK_ROWS)
+            size = min(2 * size, most_rows)
         start += len(vectors)

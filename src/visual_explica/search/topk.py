@@ -15,12 +15,16 @@ Contenders = tuple[Positions, Positions, Vectors]
 
 
 class Scorer(Protocol):
+    block_rows: int  # How many it scores fastest at once.
+
     def __call__(self, vectors: Stored, floors: Vectors) -> Contenders:
         """The query, row and score of each product that is above its query's floor."""
 
 
 class NumpyScorer:
     """Starts at once, where torch takes seconds to load."""
+
+    block_rows = 4096
 
     def __init__(self, queries: Vectors) -> None:
         self._queries = queries

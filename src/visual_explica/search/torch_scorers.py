@@ -31,6 +31,7 @@ class Float32Scorer:
     """Both scorers write over the same buffers for each block, because fresh memory is slow."""
 
     def __init__(self, queries: Vectors, device: str) -> None:
+        self.block_rows = 1024 if device == "cpu" else 4096
         self._queries = torch.tensor(queries, device=device)
         self._block, self._scores = self._queries.new_empty(0), self._queries.new_empty(0)
 
@@ -46,6 +47,8 @@ class Int8Scorer:
 
     The bound on the rounding error holds for any finite input, so the result is exact.
     """
+
+    block_rows = 4096
 
     def __init__(self, queries: Vectors) -> None:
         self._queries = torch.tensor(queries)

@@ -71,11 +71,11 @@ def fondant_web() -> Iterator[list[str]]:
 
 
 def write_table(path: Path, origins: list[str], rows: int) -> Path:
-    """The sample again and again. Each row's number comes before its path."""
+    """The sample again and again. Each row's number comes before its path, which is cut to what a server takes."""
     sample, hosts = pd.read_parquet(DATA / "fondant/rows.parquet"), _hosts()
     table = sample.iloc[[number % len(sample) for number in range(rows)]].reset_index(drop=True)
     table["image_url"] = [
-        f"{origins[hosts[number % len(hosts)]]}/{number}/{host_and_path(url)[1].replace('../', '')}"
+        f"{origins[hosts[number % len(hosts)]]}/{number}/{host_and_path(url)[1].replace('../', '')[:2000]}"
         for number, url in enumerate(table.image_url)
     ]
     table.to_parquet(path)

@@ -27,7 +27,7 @@ _OUTLOOK: ContextVar[Outlook] = ContextVar("outlook")
 def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path, outlook: Outlook) -> None:
     token = _OUTLOOK.set(outlook)
     try:
-        flow(_index_corpus, name="index-corpus", persist_result=False)(backlog, compute, cache_file)
+        flow(name="index-corpus", persist_result=False)(_index_corpus)(backlog, compute, cache_file)
     finally:
         _OUTLOOK.reset(token)
 

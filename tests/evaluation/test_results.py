@@ -169,8 +169,14 @@ def test_ten_models_get_comparisons_tables_figures_and_a_browser(made_up, items,
     expect(page.locator("table").first.locator("td", has_text="[incomplete]")).to_have_count(1)
     expect(page.locator("#direction")).to_contain_text("detect a difference in accuracy of about 0.26")
     assert_readable(page, tmp_path / "report")
+    # The model is chosen while the page is still loading.
+    page.add_init_script(f"""new MutationObserver((_, observer) => {{
+        const options = [...document.querySelector("[name=wrong]")?.options ?? []];
+        const option = options.find(each => each.text === {json.dumps(names[0])});
+        if (option) option.selected = true, observer.disconnect();
+    }}).observe(document, {{ childList: true, subtree: true }})""")
     page.locator("#direction").get_by_text("Browse its items").click()
-    page.select_option("[name=wrong]", label=names[0])
+    page.wait_for_load_state()
     page.get_by_label("topic").select_option(label="home")
     expect(page.locator("output")).to_contain_text(f"{(~right[names[0]] & (items.topic == 'home')).sum()} of 120")
     page.locator("article:visible summary").first.click()

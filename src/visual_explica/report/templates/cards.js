@@ -30,15 +30,19 @@ function restore() {
   filter();
 }
 
-form.addEventListener("submit", event => event.preventDefault());
-form.addEventListener("input", () => {
+function remember() {
   const set = fields.filter(field => field.value).map(field => [field.name, field.value]);
   history.replaceState(null, "", `#${new URLSearchParams(set)}`);
   filter();
-});
+}
+
+form.addEventListener("submit", event => event.preventDefault());
+form.addEventListener("input", remember);
 addEventListener("hashchange", restore);
 addEventListener("pageshow", restore);
-restore();
+// On a long page, a filter may have been set before this script arrived.
+if (fields.some(field => field.value)) remember();
+else restore();
 
 // A picture that is shown several times is in the file once.
 for (const image of document.querySelectorAll("img[data-like]")) {

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.shared import DATA, command, figure, scratch
-from visual_explica.evaluation.resampling import Resampler
+from visual_explica.core.resampling import Resampler
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.recipes.chronology.tables import LAYOUT
 from visual_explica.recipes.chronology.tasks import category_guesses

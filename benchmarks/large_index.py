@@ -12,8 +12,8 @@ from benchmarks.commands import WORKSPACE
 from benchmarks.shared import DATA, ROUNDS, command, figure, scratch
 from visual_explica.core.reasons import Reason
 from visual_explica.corpus.claims import Refusals
+from visual_explica.corpus.fetch_outcomes import FetchOutcomes, write_outcomes
 from visual_explica.corpus.kinds import open_corpora
-from visual_explica.corpus.ledger import Ledger, write_outcomes
 from visual_explica.pictures.records import Listing
 from visual_explica_flows.build import open_build
 
@@ -26,7 +26,7 @@ def _write_shards(workspace: Path, address: str, numbers: range, pictures: int) 
     rng = np.random.default_rng(numbers.start)
     with open_build(workspace) as build:
         [corpus] = open_corpora(build.config.corpus.model_copy(update={"paths": (address,)}), build.cache)
-        ledger, embedder = Ledger(build.embedder.folder.root, corpus, build.config), build.embedder
+        fetch_outcomes, embedder = FetchOutcomes(build.embedder.folder.root, corpus, build.config), build.embedder
         for number in numbers:
             name, ranks = (
                 f"{corpus.key}-000-{number * SHARD_ROWS:010}",
@@ -39,8 +39,8 @@ def _write_shards(workspace: Path, address: str, numbers: range, pictures: int) 
             (shard := embedder.folder.shard(name, embedder.identity, merged=False)).write(np.empty(0), rows, "int8")
             np.lib.format.open_memmap(shard.vectors_file, "w+", np.float16, (pictures, 768))
             outcomes = dict.fromkeys(ranks, Reason.TOO_SMALL) | dict.fromkeys(ranks[:pictures])
-            write_outcomes(ledger.outcome_file(name), outcomes, build.config)
-        (folder := ledger.outcome_file("").parent).joinpath("rows.json").write_text(
+            write_outcomes(fetch_outcomes.outcome_file(name), outcomes, build.config)
+        (folder := fetch_outcomes.outcome_file("").parent).joinpath("rows.json").write_text(
             json.dumps((SHARDS + 1) * SHARD_ROWS)
         )
         refused = range(numbers.start * SHARD_ROWS, numbers.stop * SHARD_ROWS, 4)

@@ -50,13 +50,13 @@ def main() -> None:
         rules = screening_rules(ScreeningConfig(), None)
         dropped = [each for each in screener.judge(map(Candidate, ids), rules) if each.reasons]
         reasons = Counter(str(each.reasons[0]) for each in dropped)
-        cues = [repr(inspector.reading(each.image_id).text)[:100] for each in dropped if "time_cue" in each.reasons]
+        cues = [repr(inspector.ocr_text(each.image_id).text)[:100] for each in dropped if "time_cue" in each.reasons]
         figure("Photos dropped", f"{len(dropped)}/{len(ids)}, by first reason {dict(reasons)}", *cues)
         _contact_sheet(
             [(paths[each.image_id], each.reasons[0]) for each in sorted(dropped, key=lambda each: each.reasons)]
         )
 
-        clean = [paths[image_id] for image_id in ids if not has_time_cue(inspector.reading(image_id).lines)]
+        clean = [paths[image_id] for image_id in ids if not has_time_cue(inspector.ocr_text(image_id).lines)]
         signs = [
             drawings.stamp(decode(rng.choice(clean).read_bytes()), text, rng, 22) for text in drawings.HARMLESS * 4
         ]

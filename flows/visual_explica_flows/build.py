@@ -14,7 +14,7 @@ from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.corpus.kinds import open_corpora
 from visual_explica.index.corpus_shards import CorpusShards, corpus_shards, listed_rows
 from visual_explica.index.evidence import Evidence
-from visual_explica.index.gone import Gone
+from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.picture_search import PictureSearch
 from visual_explica.index.searchable_rows import SearchableRows
@@ -27,8 +27,10 @@ from visual_explica.search.embedder import Embedder
 class Build:
     """Each part is made when first needed, so that a command pays only for what it uses."""
 
-    def __init__(self, workspace: Workspace, config: IndexConfig, cache: Cache, fetcher: Fetcher, gone: Gone) -> None:
-        self.gone = gone
+    def __init__(
+        self, workspace: Workspace, config: IndexConfig, cache: Cache, fetcher: Fetcher, given_up: GivenUpPictures
+    ) -> None:
+        self.given_up = given_up
         self.workspace = workspace
         self.config = config
         self.cache = cache
@@ -43,7 +45,7 @@ class Build:
 
     @cached_property
     def shards(self) -> list[CorpusShards]:
-        return corpus_shards(self._corpora, self.catalog, self.gone, self.embedder.folder, self.config, self.cache)
+        return corpus_shards(self._corpora, self.catalog, self.given_up, self.embedder.folder, self.config, self.cache)
 
     @cached_property
     def rows(self) -> SearchableRows:
@@ -51,7 +53,7 @@ class Build:
         return self.read_rows()
 
     def read_rows(self) -> SearchableRows:
-        return SearchableRows(self.shards, self.workspace.census, self.cache)
+        return SearchableRows(self.shards, self.workspace.row_masks, self.cache)
 
     def search(self, rows: SearchableRows) -> PictureSearch:
         return PictureSearch(rows, self.pictures, self.embedder, self.config, self.cache)
@@ -85,4 +87,4 @@ def read_build(workspace: Workspace, *, give_up: bool = False) -> Iterator[Build
     """For commands that only look, or only add to the log and the store, and so may run beside a build."""
     config = workspace.config(recipe_named(workspace.recipe).config).index
     with closing(Cache(workspace.cache)) as cache, closing(Fetcher(config.download, workspace.index)) as fetcher:
-        yield Build(workspace, config, cache, fetcher, Gone(workspace.gone, giving_up=give_up))
+        yield Build(workspace, config, cache, fetcher, GivenUpPictures(workspace.given_up, giving_up=give_up))

@@ -3,10 +3,10 @@
 from visual_explica.annotation.label_studio.exchange import pull_answers
 from visual_explica.core.status import Status
 from visual_explica.index.picture_access import Awaited
+from visual_explica.recipes.chronology.checking.checks import check_pictures
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
-from visual_explica.recipes.chronology.checking.standings import find_standings
-from visual_explica.recipes.chronology.entries import drop_copies, list_entries, screen_entries
+from visual_explica.recipes.chronology.collection import drop_copies, list_pictures, screen_pictures
 from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.chronology.steps.counting import count_standings
 from visual_explica.recipes.chronology.steps.planning import draw_sample, read_inputs, read_released
@@ -29,11 +29,11 @@ def build_chronology(build: Build, stage: Stage, *, partial: bool, hold_votes: b
     pull = stage("pull-answers", pull_answers, network=True)
     studio = despite_outage(lambda: pull(home, CHECK_FORM, log, is_automatic=config.review.is_automatic))
     rows = index_corpora(build, stage)
-    entries = stage("read-dates", list_entries, network=True)(rows, pictures, inputs.eras, log.settled())
-    entries = stage("screen", screen_entries)(entries, inspector, config.screening)
+    entries = stage("read-dates", list_pictures, network=True)(rows, pictures, inputs.eras, log.settled())
+    entries = stage("screen", screen_pictures)(entries, inspector, config.screening)
     entries = stage("drop-copies", drop_copies)(entries, inspector, log.decided(), released.splits, log.banned())
-    awaited = stage("await-pictures", await_entries)(entries, pictures, build.gone)
-    standings = stage("check", find_standings)(entries, log, awaited.reasons, config.review)
+    awaited = stage("await-pictures", await_entries)(entries, pictures, build.given_up)
+    standings = stage("check", check_pictures)(entries, log, awaited.reasons, config.review)
     send = stage("send-tasks", send_checks, network=True)
     studio = despite_outage(lambda: send(standings, studio, home, log, pictures, config.review))
 

@@ -32,7 +32,7 @@ def build_explica(build: Build, stage: Stage, *, partial: bool, hold_votes: bool
     """Returns the status, and the pictures that it waits for."""
     home, pictures, inspector, embedder = build.workspace, build.pictures, build.inspector, build.embedder
     config, log, rejects = home.config(ExplicaConfig), PickLog(home.decisions), Rejects(home.rejects, build.cache)
-    shortlister = Shortlister(pictures, build.gone, inspector, embedder, rejects, config)
+    shortlister = Shortlister(pictures, build.given_up, inspector, embedder, rejects, config)
     generator = Generator(config.generation, build.store, build.notes, build.cache)
 
     selection = stage("read-pairs", check_inputs)(config)
@@ -55,7 +55,7 @@ def build_explica(build: Build, stage: Stage, *, partial: bool, hold_votes: bool
     send = stage("send-tasks", send_tasks, network=True)
     studio = despite_outage(lambda: send(plan, studio, home, log, pictures, inspector, config.review))
 
-    awaited = stage("await-pictures", await_pictures)(plan, pictures, build.gone)
+    awaited = stage("await-pictures", await_pictures)(plan, pictures, build.given_up)
     count = stage("count-funnel", count_progress)
     status = count(plan, selection, edits, rows.counts, awaited, studio, log, rejects, config)
     study = open_study(home, log, selection.table.pairs, config, build.cache)

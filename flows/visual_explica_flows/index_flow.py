@@ -14,17 +14,17 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import ComputeConfig
 from visual_explica.index.backlog import Backlog
-from visual_explica.index.outlook import Outlook
+from visual_explica.index.progress import IndexProgress
 from visual_explica.index.shard_jobs import ShardResult
 from visual_explica_flows.shard_runs import SHARDS_PER_PROCESS, keep_in_flight
 from visual_explica_flows.tasks import make_shard
 
 _WATCH_SECONDS = 5
 # Prefect records a flow's parameters, and sends them to every worker. The outlook holds a model, and must stay here.
-_OUTLOOK: ContextVar[Outlook] = ContextVar("outlook")
+_OUTLOOK: ContextVar[IndexProgress] = ContextVar("outlook")
 
 
-def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path, outlook: Outlook) -> None:
+def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path, outlook: IndexProgress) -> None:
     token = _OUTLOOK.set(outlook)
     try:
         flow(name="index-corpus", persist_result=False)(_index_corpus)(backlog, compute, cache_file)

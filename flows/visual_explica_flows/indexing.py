@@ -7,7 +7,7 @@ from visual_explica.core.status import CorpusCounts
 from visual_explica.index.backlog import Backlog, write_backlog
 from visual_explica.index.checks import check_others_shards, report_left_out
 from visual_explica.index.goal import Goal
-from visual_explica.index.outlook import Outlook
+from visual_explica.index.progress import IndexProgress
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.recipes.explica.searches import expected_searches
 from visual_explica.recipes.explica.settings import ExplicaConfig
@@ -53,7 +53,7 @@ def _work_off(backlog: Backlog, build: Build, stage: Stage, goal: Goal) -> None:
         return
     config, rows = build.workspace.config(recipe_named(build.workspace.recipe).config), build.read_rows()
     searches = expected_searches(config, build.cache) if isinstance(config, ExplicaConfig) else None
-    outlook = Outlook(backlog, rows, build.search(rows), build.embedder, goal, searches, build.config)
+    outlook = IndexProgress(backlog, rows, build.search(rows), build.embedder, goal, searches, build.config)
     if stage is unrecorded and not build.config.compute.cluster:
         make_shards_unrecorded(backlog, build.workspace.cache, outlook)
     else:

@@ -11,7 +11,7 @@ from visual_explica.core.errors import ExplainedError, ServiceError
 from visual_explica.core.progress import bar
 from visual_explica.index.backlog import Backlog
 from visual_explica.index.corpus_shards import record_unusable
-from visual_explica.index.outlook import Outlook
+from visual_explica.index.progress import IndexProgress
 from visual_explica.index.shard_jobs import ShardResult, release_tools, run_shard_job
 from visual_explica_flows.stages import unrecorded
 
@@ -26,7 +26,7 @@ class _Running(Protocol):
 RunningT = TypeVar("RunningT", bound=_Running)
 
 
-def make_shards_unrecorded(backlog: Backlog, cache_file: Path, outlook: Outlook) -> None:
+def make_shards_unrecorded(backlog: Backlog, cache_file: Path, outlook: IndexProgress) -> None:
     make = unrecorded("make-shard", run_shard_job, network=True)
     with ThreadPoolExecutor(SHARDS_PER_PROCESS) as threads:
         keep_in_flight(
@@ -45,7 +45,7 @@ def keep_in_flight(
     submit: Callable[[str, Path, bool], RunningT],
     first_done: Callable[[list[RunningT]], RunningT],
     cache_file: Path,
-    outlook: Outlook,
+    outlook: IndexProgress,
 ) -> None:
     """No more than `window` shards, so that the rows waiting for a worker stay on disk."""
     in_flight: dict[RunningT, str] = {}

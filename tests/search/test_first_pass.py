@@ -12,7 +12,7 @@ from tests.support.web import photo_site, site_photos, url_table
 from visual_explica.core.cache import Cache
 from visual_explica.core.settings import EncoderConfig
 from visual_explica.index import outlook, second_pass
-from visual_explica.index.outlook import Searches, merging_pays
+from visual_explica.index.progress import Searches, merging_pays
 from visual_explica.search import int8, merging
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.merging import merging_tokens

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.commands import cli
 from tests.support.web import photo_site, site_photos, url_table
 from visual_explica.core.cache import Cache
-from visual_explica.corpus.ledger import Ledger
+from visual_explica.corpus.fetch_outcomes import FetchOutcomes
 from visual_explica.index import key_table
 from visual_explica.index.key_table import KeyTable, entries, write_key_table
 from visual_explica.search import top_lists
@@ -68,6 +68,6 @@ def test_an_unchanged_build_reads_no_shard_and_no_outcomes(released, tmp_path, m
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
         options = ["--corpus", table, "--corpus", released / "corpus", "--set", "download.allow_private=true"]
         cli("build", released, *options)
-    for owner, name in ((Shard, "metadata"), (Shard, "vectors"), (Ledger, "_read")):
+    for owner, name in ((Shard, "metadata"), (Shard, "vectors"), (FetchOutcomes, "_read")):
         monkeypatch.delattr(owner, name)
     assert "Nothing has changed" in cli("build", released).out

@@ -21,7 +21,9 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 
 def question(task, row):
     name = question_id(TASKS[task], row, ReleaseConfig(name="x"))
-    return Asked(question_id=name, key=row["key"], sight=DESIGN.sight(TASKS[task], row), **screen_of(TASKS[task], row))
+    return Asked(
+        question_id=name, key=row["key"], disclosure=DESIGN.disclosure(TASKS[task], row), **screen_of(TASKS[task], row)
+    )
 
 
 @pytest.fixture(scope="module")

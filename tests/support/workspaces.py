@@ -81,7 +81,7 @@ def open_offers(workspace):
         queries = write_queries(selection.sentences, config.text, build.cache)
         search = build.search(build.rows)
         plan = make_plan(selection, Edits({}, []), PickLog(home.decisions), pictures, build.inspector, config)
-        shortlister = Shortlister(pictures, build.gone, build.inspector, build.embedder, rejects, config)
+        shortlister = Shortlister(pictures, build.given_up, build.inspector, build.embedder, rejects, config)
         shortlists = Shortlists(build.cache, build.store, queries, search.signature, config)
         rankings = search_photos(plan, shortlists, search, pictures, config)
         plan = screen_photos(plan, rankings, shortlists, shortlister, config.search.candidates)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from visual_explica.evaluation.requests import Wording
     from visual_explica.evaluation.results.folder import Results
     from visual_explica.evaluation.runs import Evaluation
-    from visual_explica.evaluation.scoring import Reading
+    from visual_explica.evaluation.scoring import ParsedReply
 
 _IDS_SHOWN = 10
 _REPLIES_SHOWN = 3
@@ -236,7 +236,7 @@ def _estimate(
     yield from estimates[0].example.prompt.splitlines()
 
 
-def _print_scores(scores: Scores, readings: Sequence["Reading"]) -> None:
+def _print_scores(scores: Scores, readings: Sequence["ParsedReply"]) -> None:
     counts = (f"{getattr(scores, name):,} {name}" for name in ("truncated", "blocked", "failed"))
     prompt = f", prompt {scores.prompt}" * (scores.prompt not in (None, "default"))
     scored = f"{scores.answered:,} answered, {scores.out_of_format:,} out of format"
@@ -252,7 +252,7 @@ def _print_scores(scores: Scores, readings: Sequence["Reading"]) -> None:
     _warn_of_unread(scores, readings)
 
 
-def _warn_of_unread(scores: Scores, readings: Sequence["Reading"]) -> None:
+def _warn_of_unread(scores: Scores, readings: Sequence["ParsedReply"]) -> None:
     advice = {
         "out_of_format": "give no answer that can be read, and count as wrong. Ask more plainly with --prompt, or use "
         "--likelihood for a local model",

@@ -88,7 +88,7 @@ def screen(
 
     with _without_workspace(assignments) as (config, cache):
         for each in list(screen_files(images, sentence, config.screening, config.encoder, cache)):
-            verdict = {"ok": not each.reasons, "reasons": each.reasons, "flags": each.flags}
+            verdict = {"ok": not each.reasons, "reasons": each.reasons, "flags": []}
             print_json_line(file=str(each.file), **verdict, text=each.text, width=each.width, height=each.height)
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 
 from visual_explica.core.files import shown
-from visual_explica.core.status import Stage, Status
+from visual_explica.core.status import FunnelStage, Status
 from visual_explica.core.workspace import Workspace
 
 
@@ -31,6 +31,6 @@ def print_status(workspace: Workspace, status: Status, max_cases: int | None = N
     print_lines(*status.next_steps(workspace, max_cases))
 
 
-def print_stages(stages: Iterable[Stage]) -> None:
+def print_stages(stages: Iterable[FunnelStage]) -> None:
     for stage, total, parts in stages:
         print(f"{stage:<14}{total:>10,}   {parts}")

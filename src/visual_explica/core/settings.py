@@ -12,11 +12,11 @@ SIGLIP = "google/siglip-base-patch16-224"
 Device = Annotated[Literal["auto", "cuda", "mps", "cpu"], Field(description="auto, cuda, mps or cpu.")]
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class CorpusConfig(Section):
+class CorpusConfig(SettingsSection):
     """A recipe may ask more of a corpus, by column names that are tried in order.
 
     `OTHER_NAMES` are for the roles that every listing has. `DETAILS` are its own, and one of `NEEDED` must be there.
@@ -48,7 +48,7 @@ class CorpusConfig(Section):
     allow_unknown_licenses: bool = Field(False, description="Use pictures whose license is missing or not recognised.")
 
 
-class DownloadConfig(Section):
+class DownloadConfig(SettingsSection):
     allow_private: bool = Field(False, description="Allow private, loopback and link-local addresses.")
     deadline_s: float = Field(20.0, gt=0, description="Seconds for one request, from connecting to its last byte.")
     max_bytes: int = Field(20_000_000, ge=1, description="The largest file to download.")
@@ -64,7 +64,7 @@ class DownloadConfig(Section):
     )
 
 
-class ComputeConfig(Section):
+class ComputeConfig(SettingsSection):
     cluster: str | None = Field(
         None,
         pattern=r"^(local|slurm|(tcp|tls)://.+)$",
@@ -75,7 +75,7 @@ class ComputeConfig(Section):
     shard_rows: int = Field(5000, ge=1, description="Rows of a URL table in each shard, the unit of work.")
 
 
-class EncoderConfig(Section):
+class EncoderConfig(SettingsSection):
     backend: Literal["transformers", "open_clip"] = Field("transformers", description="transformers or open_clip.")
     model: str = Field(
         SIGLIP,
@@ -92,7 +92,7 @@ class EncoderConfig(Section):
     batch_size: int = Field(128, ge=1, description="Pictures or queries embedded at once.")
 
 
-class ReleaseConfig(Section):
+class ReleaseConfig(SettingsSection):
     name: str = Field(min_length=1, description="The dataset's name, for its card.")
     creator: str | None = Field(None, pattern=r"^[^@]*$", description="Who publishes it. No e-mail address.")
     url: str | None = Field(None, description="Where it will be published.")
@@ -101,7 +101,7 @@ class ReleaseConfig(Section):
     jpeg_quality: int = Field(92, ge=50, le=100, description="The JPEG quality of released pictures.")
 
 
-class GenerationConfig(Section):
+class GenerationConfig(SettingsSection):
     enabled: bool = Field(True, description="Generate pictures when no photo fits. false does without.")
     allow_cpu: bool = Field(False, description="Generate on a machine without a GPU, which is very slow.")
     model: str = Field("segmind/SSD-1B", description="A diffusers text-to-image model's name or folder.")
@@ -119,7 +119,7 @@ class GenerationConfig(Section):
     batch_size: int = Field(4, ge=1, description="Pictures generated at once. Halved when GPU memory runs out.")
 
 
-class StudyConfig(Section):
+class StudyConfig(SettingsSection):
     tasks: tuple[str, ...] = Field(
         (), description="The tasks that people answer. Empty: those that show pictures alone."
     )
@@ -131,7 +131,7 @@ class StudyConfig(Section):
     max_failed_checks: float = Field(0.25, ge=0, le=1, description="Flag one who fails a larger share of the checks.")
 
 
-class IndexConfig(Section):
+class IndexConfig(SettingsSection):
     """What indexing and searching take from any recipe's settings. `service` is a `clip-retrieval back`."""
 
     corpus: CorpusConfig
@@ -143,7 +143,7 @@ class IndexConfig(Section):
     service_index: str | None = None
 
 
-class RecipeConfig(Section):
+class RecipeConfig(SettingsSection):
     """A recipe's settings: each field is a section of the file.
 
     `NAME` stands at the top of the file, unless it is the default recipe's. The other class variables hold dotted keys.

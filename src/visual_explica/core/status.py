@@ -16,7 +16,7 @@ from visual_explica.core.reasons import Reason
 from visual_explica.core.study_status import StudyStatus
 from visual_explica.core.workspace import Workspace
 
-Stage = tuple[str, int, str]
+FunnelStage = tuple[str, int, str]
 """A stage's name, its total, and the parts that add up to that."""
 
 
@@ -87,7 +87,7 @@ class ReviewCounts(BaseModel):
         ]
         return PrintedTable("annotators", "The annotators' work.", ["Measure", "Value"], rows)
 
-    def stages(self) -> list[Stage]:
+    def stages(self) -> list[FunnelStage]:
         alpha = "" if self.agreement is None else f", Krippendorff's alpha {self.agreement}"
         people = ("Annotators", self.annotators, f"median {self.median_seconds or '?'} s per answer{alpha}")
         return list_stages({"Answers": self.answers}) + [people] * bool(self.annotators)
@@ -129,11 +129,11 @@ class Status(BaseModel):
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=2) + "\n")
 
-    def stages(self) -> list[Stage]:
+    def stages(self) -> list[FunnelStage]:
         return [*self._own_stages(), *(self.study.stages() if self.study else ())]
 
     @abstractmethod
-    def _own_stages(self) -> list[Stage]: ...
+    def _own_stages(self) -> list[FunnelStage]: ...
 
     @property
     @abstractmethod
@@ -225,7 +225,7 @@ class Status(BaseModel):
         return repr(path)
 
 
-def list_stages(parts_by_stage: Mapping[str, Mapping[Any, int]]) -> list[Stage]:
+def list_stages(parts_by_stage: Mapping[str, Mapping[Any, int]]) -> list[FunnelStage]:
     """Those that have anything in them."""
     return [
         (stage, sum(parts.values()), ", ".join(f"{count:,} {name}" for name, count in parts.items() if count))

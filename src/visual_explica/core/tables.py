@@ -28,7 +28,7 @@ class MissingColumnError(InputError):
 
 
 @dataclass(frozen=True)
-class Line:
+class TableRow:
     """A row as its file has it, in trimmed text. A column that the table lacks reads as empty, as does R's `NA`.
 
     `others` are the cells of the columns that were not asked for, each after its heading.
@@ -70,7 +70,7 @@ def read_table(
     sign: re.Pattern[str],
     *,
     others: bool = False,
-) -> list[Line]:
+) -> list[TableRow]:
     """Reads CSV, TSV, xlsx, Parquet or JSON Lines.
 
     `columns` maps each wanted column to the other names that it may go by. Case, spaces and punctuation in names are
@@ -90,7 +90,7 @@ def read_table(
                     names = [_text(cell) for cell in record.cells]
                     header = match_header(names, columns)
                     if set(required) <= set(header.values()):
-                        _refuse_twice_named(Line(path, record.number, {}), header, names)
+                        _refuse_twice_named(TableRow(path, record.number, {}), header, names)
                         return list(_rows(path, grid, header, names, required[0], sign))
                     closest = max(closest, set(header.values()), key=len)
         except (InputError, MemoryError):
@@ -110,7 +110,7 @@ def match_header(names: Sequence[str], columns: Mapping[str, Sequence[str]]) -> 
     return {at: known[key] for at, name in enumerate(names) if (key := _simplify(name)) in known}
 
 
-def _refuse_twice_named(row: Line, header: Mapping[int, str], names: Sequence[str]) -> None:
+def _refuse_twice_named(row: TableRow, header: Mapping[int, str], names: Sequence[str]) -> None:
     for column in header.values():
         if len(same := [repr(names[at]) for at in header if header[at] == column]) > 1:
             raise row.error(f"the columns {' and '.join(same)} both mean {column}. Keep one.")
@@ -118,7 +118,7 @@ def _refuse_twice_named(row: Line, header: Mapping[int, str], names: Sequence[st
 
 def _rows(
     path: Path, grid: _Grid, header: Mapping[int, str], names: Sequence[str], key: str, sign: re.Pattern[str]
-) -> Iterator[Line]:
+) -> Iterator[TableRow]:
     position, size = next(at for at in header if header[at] == key), 0
     for record in grid:
         texts = [_text(cell) for cell in record.cells]
@@ -130,7 +130,7 @@ def _rows(
             for at, (name, text) in enumerate(zip(names, texts, strict=False))
             if at not in header
         ]
-        row, size = Line(path, record.number, cells, names, rest), size + sum(map(len, texts))
+        row, size = TableRow(path, record.number, cells, names, rest), size + sum(map(len, texts))
         if record.number > MAX_ROWS + 1 or size > MAX_TABLE_BYTES:
             raise over_limits(path)
         if cause := record.stray_quote(len(names), position, sign):
@@ -161,9 +161,9 @@ def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, objec
         try:
             record = json.loads(line) if line.strip() else {}
         except json.JSONDecodeError as error:
-            raise Line(path, number, {}).error(f"it is not JSON ({error.msg}).") from error
+            raise TableRow(path, number, {}).error(f"it is not JSON ({error.msg}).") from error
         if not isinstance(record, dict):
-            raise Line(path, number, {}).error("it is not a JSON object.")
+            raise TableRow(path, number, {}).error("it is not a JSON object.")
         yield number, record
 
 

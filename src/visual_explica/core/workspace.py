@@ -34,7 +34,7 @@ class Workspace:
         self.config_file = self.root / "visual-explica.toml"
         self.decisions = self.root / "annotations" / "decisions.jsonl"
         self.annotations = self.decisions.parent
-        self.gone = self.annotations / "gone.json"
+        self.given_up = self.annotations / "gone.json"
         self.draft = self.annotations / "draft.json"
         self.left_out = self.root / "left-out.txt"
         self.images = self.root / "images"
@@ -43,7 +43,7 @@ class Workspace:
         self.rejects = self.root / "screening.json"
         self.index = self.root / "index"
         self.cache = self.root / "cache" / "results.sqlite"
-        self.census = self.root / "cache" / "census"
+        self.row_masks = self.root / "cache" / "census"
         self.scratch = self.root / "cache" / "scratch"
         self.study = self.root / "study" / "answers.jsonl"
         self.consent = self.root / "study" / "consent.txt"

@@ -7,7 +7,7 @@ from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.tables import Line, read_table
+from visual_explica.core.tables import TableRow, read_table
 from visual_explica.evaluation.scoring import Outcome, Reply, failed_reply
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
@@ -67,7 +67,7 @@ def read_answer_table(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply
     return replies
 
 
-def _reply(line: Line, key: str, rater: str | None) -> Reply:
+def _reply(line: TableRow, key: str, rater: str | None) -> Reply:
     if line["error"]:
         return failed_reply(key, line["error"], rater)
     return Reply(key, line["answer"], _STOPS.get(line["finish_reason"].casefold()), rater)

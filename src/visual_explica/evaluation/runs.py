@@ -18,7 +18,7 @@ from visual_explica.core.models import content_revision, public_name
 from visual_explica.evaluation.asking import Limits, ask_model, open_model, reply_of
 from visual_explica.evaluation.items import task_rows
 from visual_explica.evaluation.requests import DEFAULT_WORDING, Request, Wording, list_requests
-from visual_explica.evaluation.results.folder import Entry, Results, Run
+from visual_explica.evaluation.results.folder import Results, Run, ScoredRun
 from visual_explica.evaluation.scoring import Reply
 from visual_explica.evaluation.tasks import Task
 
@@ -70,7 +70,7 @@ class Evaluation:
                 tokens += picture.width * picture.height / _PIXELS_PER_TOKEN
         return Estimate(len(requests), len(new), round(tokens), requests[0])
 
-    def run(self, task: Task, wording: Wording) -> Entry:
+    def run(self, task: Task, wording: Wording) -> ScoredRun:
         """What has been answered is kept also if the run has to stop."""
         requests, problem = self._requests(task, wording), None
         replies = {each.name: reply for each in requests if (reply := self._stored(each))}

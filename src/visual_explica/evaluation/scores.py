@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, PrivateAttr, computed_field
 
 from visual_explica.core.printed_tables import Figure
-from visual_explica.evaluation.resampling import Mask, Resampler, Statistic
+from visual_explica.core.resampling import Mask, Resampler, Statistic
 from visual_explica.release.tables import Row
 
 OUT_OF_FORMAT = "out_of_format"

@@ -52,7 +52,7 @@ def failed_reply(key: str, error: str, rater: str | None = None) -> Reply:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedReply:
     row: Row
     reply: Reply
     outcome: Outcome
@@ -64,29 +64,29 @@ class Reading:
         return self.outcome in (Outcome.READ, Outcome.OUT_OF_FORMAT, Outcome.CANNOT_TELL)
 
 
-def read_replies(task: Task, rows: Sequence[Row], replies: Sequence[Reply]) -> list[Reading]:
+def read_replies(task: Task, rows: Sequence[Row], replies: Sequence[Reply]) -> list[ParsedReply]:
     """Those that are to one of the rows."""
     by_key = {row["key"]: row for row in rows}
     return [_read(task, by_key[reply.key], reply) for reply in replies if reply.key in by_key]
 
 
-def _read(task: Task, row: Row, reply: Reply) -> Reading:
+def _read(task: Task, row: Row, reply: Reply) -> ParsedReply:
     if reply.text is None or reply.stop is Outcome.BLOCKED:
-        return Reading(row, reply, reply.stop or Outcome.FAILED)
+        return ParsedReply(row, reply, reply.stop or Outcome.FAILED)
     if reply.rater and words_of(reply.text) in _CANNOT_TELL:
-        return Reading(row, reply, Outcome.CANNOT_TELL)
+        return ParsedReply(row, reply, Outcome.CANNOT_TELL)
     vocabulary = task.vocabulary(task.ask(row, False).options)
     answer = read_carefully(vocabulary, reply.text, is_cut_off=reply.stop is Outcome.TRUNCATED)
     outcome = Outcome.READ if answer else reply.stop or Outcome.OUT_OF_FORMAT
-    return Reading(row, reply, outcome, answer, read_strictly(vocabulary, reply.text))
+    return ParsedReply(row, reply, outcome, answer, read_strictly(vocabulary, reply.text))
 
 
-def scored(readings: Sequence[Reading]) -> list[Answered]:
+def scored(readings: Sequence[ParsedReply]) -> list[Answered]:
     return [(each.row, each.answer) for each in readings if each.is_scored]
 
 
 def score_readings(
-    task: Task, model: str, rows: Sequence[Row], readings: Sequence[Reading], kind: Kind = "model"
+    task: Task, model: str, rows: Sequence[Row], readings: Sequence[ParsedReply], kind: Kind = "model"
 ) -> Scores:
     """`rows` are all that could have been answered. Replies that name their raters are people's."""
     outcomes, answers = [each.outcome for each in readings], scored(readings)
@@ -119,7 +119,7 @@ def score_readings(
     )
 
 
-def _measure_model(task: Task, readings: Sequence[Reading]) -> Measures:
+def _measure_model(task: Task, readings: Sequence[ParsedReply]) -> Measures:
     measures = task.measure(answers := scored(readings))
     if task.target:
         variants = {"accuracy_strict": [(each.row, each.strict) for each in readings if each.is_scored]}

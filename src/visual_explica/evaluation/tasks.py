@@ -50,7 +50,7 @@ class Scale(StrEnum):
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     """Figures that share a table and a plot. `meanings` defines them, by a pattern for their names."""
 
     name: str
@@ -79,7 +79,7 @@ class Task:
     vocabulary: Callable[[Sequence[str]], Vocabulary]
     target: Callable[[Row], str] | None
     measure: Callable[[Sequence[Answered]], Measures]
-    sections: Sequence[Section] = ()
+    sections: Sequence[ReportSection] = ()
     note: str = ""
     texts: tuple[str, ...] = ()
     zero_shot: Callable[[Row, Vectors, EmbedTexts], str] | None = None

@@ -17,14 +17,14 @@ from visual_explica.core.settings import CorpusConfig, IndexConfig
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.claims import Claims, Keys, url_key
 from visual_explica.corpus.corpus import Corpus, EmbeddedCorpus, StreamedCorpus
-from visual_explica.corpus.ledger import Ledger
+from visual_explica.corpus.fetch_outcomes import FetchOutcomes
 from visual_explica.corpus.licenses import CONFLICT, license_objection
 from visual_explica.corpus.sampling import deal
 from visual_explica.corpus.web.prospects import is_unlikely, url_to_fetch
 from visual_explica.corpus.web.wikimedia import is_wikimedias
-from visual_explica.index.gone import Gone
+from visual_explica.index.given_up import GivenUpPictures
+from visual_explica.index.indexed_corpus import Columns, IndexedCorpus, ShardKeys, StoredRows
 from visual_explica.index.shard_jobs import ShardJob, ShardResult
-from visual_explica.index.stock import Columns, ShardKeys, Stock, StoredRows
 from visual_explica.pictures.decoder import DECODER_VERSION
 from visual_explica.pictures.records import Listing
 from visual_explica.search.known_vectors import id_prefixes
@@ -44,16 +44,21 @@ class CorpusShards(Protocol):
         A streamed corpus gives no more than `most_rows`.
         """
 
-    def stock(self) -> Stock: ...
+    def stock(self) -> IndexedCorpus: ...
 
 
 def corpus_shards(
-    corpora: Sequence[Corpus], catalog: Catalog, gone: Gone, folder: ShardFolder, config: IndexConfig, cache: Cache
+    corpora: Sequence[Corpus],
+    catalog: Catalog,
+    given_up: GivenUpPictures,
+    folder: ShardFolder,
+    config: IndexConfig,
+    cache: Cache,
 ) -> list[CorpusShards]:
     """`catalog` has the listed ones. Of identical pictures, the first in this order is searched."""
     streamed = {each.key: each for each in corpora if isinstance(each, StreamedCorpus)}
     return [
-        _Listed(catalog, gone, folder, cache),
+        _Listed(catalog, given_up, folder, cache),
         *(_Streamed(each, folder, config, cache) for each in streamed.values()),
         *(_Embedded(each, config.corpus, cache) for each in corpora if isinstance(each, EmbeddedCorpus)),
     ]
@@ -83,7 +88,7 @@ def record_unusable(result: ShardResult, cache: Cache) -> None:
 @dataclass(frozen=True)
 class _Listed:
     catalog: Catalog
-    gone: Gone
+    given_up: GivenUpPictures
     folder: ShardFolder
     cache: Cache
 
@@ -91,7 +96,7 @@ class _Listed:
         embedded = {image_id for image_ids in self._shards().values() for image_id in image_ids}
         hopeful = (None, Reason.MISSING_FILE, Reason.CHANGED)
         new = [each for each in self.catalog.usable if each not in embedded and self._failure(each) in hopeful]
-        if awaited := sorted(each for each in self.catalog.away.intersection(new) if each not in self.gone):
+        if awaited := sorted(each for each in self.catalog.away.intersection(new) if each not in self.given_up):
             raise InputError(
                 f"{len(awaited)} pictures that were there at an earlier build are missing, such as "
                 f"{self.catalog.usable[awaited[0]].location}, and this index lacks them. Bring them back, or say that "
@@ -103,11 +108,11 @@ class _Listed:
             rows = {number: self.catalog.usable[image_id] for number, image_id in enumerate(image_ids)}
             yield replace(blank, name=f"{_LISTED}{digest(image_ids)[:12]}", rows=rows)
 
-    def stock(self) -> Stock:
+    def stock(self) -> IndexedCorpus:
         """A folder's `source_url` may be a page with many pictures, so it is no key."""
         catalog, unmet, shards = self.catalog, dict(self.catalog.usable), self._shards()
         dropped, left_out, keys = catalog.dropped.copy(), list(catalog.left_out), {}
-        for listing in [unmet.pop(image_id) for image_id in sorted(catalog.away) if image_id in self.gone]:
+        for listing in [unmet.pop(image_id) for image_id in sorted(catalog.away) if image_id in self.given_up]:
             dropped[Reason.MISSING_FILE] += 1
             left_out.append(listing.left_out(Reason.MISSING_FILE))
         for shard, image_ids in shards.items():
@@ -122,7 +127,7 @@ class _Listed:
         places = [
             (image_id, each.location, each.place, each.license_note) for image_id, each in catalog.listings.items()
         ]
-        return Stock(
+        return IndexedCorpus(
             list(shards),
             digest([(shard.stamp, keys[shard].admitted.tobytes().hex()) for shard in shards], said, places),
             keys.__getitem__,
@@ -153,12 +158,12 @@ class _Streamed:
     cache: Cache
 
     def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool, most_rows: int | None) -> Iterator[ShardJob]:
-        ledger = Ledger(self.folder.root, self.corpus, self.config)
+        ledger = FetchOutcomes(self.folder.root, self.corpus, self.config)
         ledger.prepare()
         ledger.forget_shards_missing_from({shard.name for shard in self.folder.shards()})
-        standing, covered = ledger.standing(self.cache), ledger.refusals.covered()
-        tried = ledger.total - standing.untried - standing.beyond_limit
-        if covered >= tried and (most_rows == 0 or not standing.to_fetch(retry=retry)):
+        counts, covered = ledger.counts(self.cache), ledger.refusals.covered()
+        tried = ledger.total - counts.untried - counts.beyond_limit
+        if covered >= tried and (most_rows == 0 or not counts.to_fetch(retry=retry)):
             return
         ledger.require_unchanged()
         wanted, end = ledger.to_fetch(retry=retry), max(ledger.limit, tried)
@@ -183,15 +188,15 @@ class _Streamed:
             return False, rank, replace(row, fault=Reason.NEEDS_CONTACT)
         return waits, rank, replace(row, source_url=url_to_fetch(url, config.min_side))
 
-    def stock(self) -> Stock:
-        ledger = Ledger(self.folder.root, self.corpus, self.config)
-        standing, names = ledger.standing(self.cache), set(ledger.shard_names())
+    def stock(self) -> IndexedCorpus:
+        ledger = FetchOutcomes(self.folder.root, self.corpus, self.config)
+        counts, names = ledger.counts(self.cache), set(ledger.shard_names())
         return StoredRows(self._columns, own_listing, self.config.corpus, self.cache).stock(
             [shard for shard in self.folder.shards() if shard.name in names],
             ledger.stamp,
             claims=ledger.refusals.claims,
             left_out=ledger.refusals.named(),
-            **asdict(standing),
+            **asdict(counts),
         )
 
     @staticmethod
@@ -209,7 +214,7 @@ class _Embedded:
     def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool, most_rows: int | None) -> Iterator[ShardJob]:
         return iter(())
 
-    def stock(self) -> Stock:
+    def stock(self) -> IndexedCorpus:
         shards = ShardFolder(Path(self.corpus.address)).shards(unfinished_too=True)
         return StoredRows(self._columns, self.corpus.listing, self.config, self.cache).stock(shards)
 

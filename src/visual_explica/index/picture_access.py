@@ -17,7 +17,7 @@ from visual_explica.core.progress import bar
 from visual_explica.core.reasons import OUT_OF_REACH, PASSING_FAILURES, Reason
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.fetcher import Fetcher, read_listed_file
-from visual_explica.index.gone import Gone
+from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.decoder import UnusableImageError, embedded_credits
 from visual_explica.pictures.records import Listing, Picture
@@ -193,14 +193,14 @@ class PictureAccess:
         """As far as this run has met them."""
         return list(filter(self.out_of_reach, self.away() | self._lost.keys()))
 
-    def wait_for(self, needed: set[str], gone: Gone) -> Awaited:
+    def wait_for(self, needed: set[str], given_up: GivenUpPictures) -> Awaited:
         """The pictures that hold up a release: a folder's that are missing, and the `needed` that are out of reach.
 
         A run that gives up on them records that instead.
         """
-        gone.record(self.all_out_of_reach())
+        given_up.record(self.all_out_of_reach())
         reasons = {image_id: self.out_of_reach(image_id) for image_id in needed | self.away()}
-        awaited = {image_id: reason for image_id, reason in reasons.items() if reason and image_id not in gone}
+        awaited = {image_id: reason for image_id, reason in reasons.items() if reason and image_id not in given_up}
         files = (Path(self._catalog().usable[each].location) for each in self.away().intersection(awaited))
         return Awaited(awaited, sorted({shown(file.parent) for file in files})[:_FOLDERS_NAMED])
 

@@ -15,8 +15,8 @@ from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.status import CorpusCounts
 from visual_explica.corpus.claims import url_key
 from visual_explica.corpus.licenses import CONFLICT, UNKNOWN, merge_listings
-from visual_explica.index.census import take_census
 from visual_explica.index.corpus_shards import CorpusShards
+from visual_explica.index.row_masks import load_row_masks
 from visual_explica.pictures.records import Listing, Picture, Vectors
 from visual_explica.search.nearest import Part
 from visual_explica.search.shards import Shard
@@ -32,7 +32,7 @@ class SearchableRows:
 
     def __init__(self, corpora: Sequence[CorpusShards], census_folder: Path, cache: Cache) -> None:
         stocks = [corpus.stock() for corpus in corpora]
-        self._census = census = take_census(stocks, census_folder)
+        self._census = census = load_row_masks(stocks, census_folder)
         self._shards = [(shard, stock) for stock in stocks for shard in stock.shards]
         self._stocks = dict(self._shards)
         self._row = lru_cache(maxsize=50_000)(self._read_row)

@@ -19,8 +19,8 @@ from visual_explica.core.files import sha256
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import IndexConfig
 from visual_explica.core.threads import CORES, in_parallel
+from visual_explica.corpus.fetch_outcomes import write_outcomes
 from visual_explica.corpus.fetcher import Fetcher, with_credits
-from visual_explica.corpus.ledger import write_outcomes
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.pictures.decoder import UnusableImageError, decode, peek_size
 from visual_explica.pictures.records import Listing, Vectors

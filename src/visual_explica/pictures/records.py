@@ -76,9 +76,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class Candidate:
-    """`reasons` drop a candidate; `flags` are suspicions that format 1 only reported."""
+    """A picture that could be offered. It is dropped if it has `reasons`."""
 
     image_id: str
     score: float | None = None
     reasons: tuple[Reason, ...] = ()
-    flags: tuple[Reason, ...] = ()

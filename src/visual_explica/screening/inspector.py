@@ -15,7 +15,7 @@ from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.screening.color import Color, measure_color
 from visual_explica.screening.duplicates import Fingerprint, group_copies, take_fingerprint
 from visual_explica.screening.likeness import LIKENESS_VERSION, is_same_picture, miniature
-from visual_explica.screening.ocr import Reading, TextReader
+from visual_explica.screening.ocr import OcrText, TextReader
 
 _APPEARANCE_VERSION, _READING_VERSION = 3, 1
 _MINIATURES = 2000
@@ -33,7 +33,7 @@ class Appearance:
         return self.width, self.height
 
 
-_APPEARANCE, _READING, _VERDICT = TypeAdapter(Appearance), TypeAdapter(Reading), TypeAdapter(bool)
+_APPEARANCE, _READING, _VERDICT = TypeAdapter(Appearance), TypeAdapter(OcrText), TypeAdapter(bool)
 
 
 class Inspector:
@@ -46,14 +46,14 @@ class Inspector:
         self.ocr_version = version("rapidocr")
         self._met: set[str] = set()
         self.appearance = cache(self._appearance)
-        self.reading = cache(self._reading)
+        self.ocr_text = cache(self._ocr_text)
 
     def read_ahead(self, image_ids: Iterable[str]) -> None:
         """Runs OCR on several cores, for the pictures that need it."""
 
         def read(image_id: str) -> None:
             with suppress(UnusableImageError):
-                self.reading(image_id)
+                self.ocr_text(image_id)
 
         new = [each for each in dict.fromkeys(image_ids) if each not in self._met]
         self._met.update(new)
@@ -90,7 +90,7 @@ class Inspector:
 
         return self._results.remember(("appearance", _APPEARANCE_VERSION, image_id), _APPEARANCE, measure)
 
-    def _reading(self, image_id: str) -> Reading:
+    def _ocr_text(self, image_id: str) -> OcrText:
         key = self._reading_key(image_id)
         return self._results.remember(key, _READING, lambda: self._reader.read(self._decode(image_id)))
 

@@ -31,7 +31,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class OcrText:
     """`area` is the share of the picture that the lines cover. `signs` are Chinese characters that stand alone."""
 
     lines: tuple[str, ...] = ()
@@ -49,18 +49,18 @@ class TextReader:
     def __init__(self) -> None:
         self._idle: SimpleQueue[Any] = SimpleQueue()  # RapidOCR keeps a call's options on the engine.
 
-    def read(self, image: Image.Image) -> Reading:
+    def read(self, image: Image.Image) -> OcrText:
         length = min(max(*image.size, _MIN_LENGTH), _MAX_LENGTH)
         # The detector needs 32 px each way.
         if min(image.size) * length < 32 * max(image.size):
-            return Reading()
+            return OcrText()
         try:
             engine = self._idle.get_nowait()
         except Empty:
             engine = _new_engine()
-        reading = _read(engine, ImageOps.contain(image, (length, length)))
+        ocr_text = _read(engine, ImageOps.contain(image, (length, length)))
         self._idle.put(engine)
-        return reading
+        return ocr_text
 
 
 def _new_engine() -> Any:
@@ -71,7 +71,7 @@ def _new_engine() -> Any:
     return RapidOCR(params=_SETTINGS)
 
 
-def _read(engine: Any, image: Image.Image) -> Reading:
+def _read(engine: Any, image: Image.Image) -> OcrText:
     from rapidocr.utils.process_img import get_rotate_crop_image
 
     pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
@@ -88,7 +88,7 @@ def _read(engine: Any, image: Image.Image) -> Reading:
         else:
             lines.append(text)
             ImageDraw.Draw(covered).polygon([(float(x), float(y)) for x, y in box], fill=1)
-    return Reading(tuple(lines), round(float(np.mean(np.asarray(covered))), 4), signs)
+    return OcrText(tuple(lines), round(float(np.mean(np.asarray(covered))), 4), signs)
 
 
 def _widened(box: np.ndarray) -> np.ndarray:

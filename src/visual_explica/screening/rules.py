@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from visual_explica.core.reasons import Reason
 from visual_explica.screening.inspector import Appearance
-from visual_explica.screening.ocr import Reading
+from visual_explica.screening.ocr import OcrText
 from visual_explica.screening.text_cues import has_time_cue, is_mostly_text
 
 
@@ -14,7 +14,7 @@ class Measurements:
     """Of one picture. Each is taken when a rule first asks for it."""
 
     appearance: Callable[[], Appearance]
-    reading: Callable[[], Reading]
+    ocr_text: Callable[[], OcrText]
     suspicions: Callable[[], Collection[Reason]]
 
 
@@ -44,15 +44,15 @@ def suspected(reason: Reason) -> Rule:
     return Rule(reason, lambda picture: reason in picture.suspicions())
 
 
-def text_rule(reason: Reason, applies: Callable[[Reading], bool]) -> Rule:
+def text_rule(reason: Reason, applies: Callable[[OcrText], bool]) -> Rule:
     """It is asked only of a picture that has text."""
-    return Rule(reason, lambda picture: bool(picture.reading().lines) and applies(picture.reading()), reads_text=True)
+    return Rule(reason, lambda picture: bool(picture.ocr_text().lines) and applies(picture.ocr_text()), reads_text=True)
 
 
 def mostly_text(max_area: float) -> Rule:
-    return text_rule(Reason.MOSTLY_TEXT, lambda reading: is_mostly_text(reading.lines, reading.area, max_area))
+    return text_rule(Reason.MOSTLY_TEXT, lambda ocr_text: is_mostly_text(ocr_text.lines, ocr_text.area, max_area))
 
 
 MONOCHROME = Rule(Reason.MONOCHROME, lambda picture: picture.appearance().color.is_monochrome)
-TIME_CUE = text_rule(Reason.TIME_CUE, lambda reading: has_time_cue(reading.lines))
+TIME_CUE = text_rule(Reason.TIME_CUE, lambda ocr_text: has_time_cue(ocr_text.lines))
 HAS_TEXT = text_rule(Reason.HAS_TEXT, lambda _: True)

@@ -62,7 +62,7 @@ class Screener:
         image_id, inspector = candidate.image_id, self._inspector
         picture = Measurements(
             partial(inspector.appearance, image_id),
-            partial(inspector.reading, image_id),
+            partial(inspector.ocr_text, image_id),
             lambda: suspicions().get(image_id, ()),
         )
         try:

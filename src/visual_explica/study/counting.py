@@ -59,7 +59,7 @@ class Rater:
 
     def may_answer(self, asked: Asked) -> bool:
         """Whether it is new to them, and their answer would be fair."""
-        is_spoilt = has_picked(self.picked, asked.sight) or self.seen.spoils(asked)
+        is_spoilt = has_picked(self.picked, asked.disclosure) or self.seen.spoils(asked)
         return asked.question_id not in self.met and not is_spoilt
 
 
@@ -136,6 +136,6 @@ def _doubt(rater: Rater, config: StudyConfig) -> str | None:
 def _objection(rater: Rater, asked: Asked) -> Uncounted | None:
     if not rater.has_agreed:
         return Uncounted.NO_CONSENT
-    if has_picked(rater.picked, asked.sight):
+    if has_picked(rater.picked, asked.disclosure):
         return Uncounted.PICKED_FOR_IT
     return None if rater.is_trusted else Uncounted.FLAGGED

@@ -8,7 +8,7 @@ from visual_explica.core.files import digest
 from visual_explica.core.settings import ReleaseConfig, StudyConfig
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
-from visual_explica.study.records import Sight
+from visual_explica.study.records import Disclosure
 
 # In a row that is not one of its table's own: the keys of those that it is about, each with a suffix for its columns.
 STANDS_FOR = "stands_for"
@@ -28,7 +28,7 @@ class Design:
     """`tasks` are in the order in which they are put to people. `rows` gives a task's own from its table's."""
 
     tasks: Sequence[Task]
-    sight: Callable[[Task, Row], Sight]
+    disclosure: Callable[[Task, Row], Disclosure]
     examples: Callable[[Task], Sequence[Example]]
     rows: Callable[[Task, Sequence[Row]], list[Row]] = lambda _, rows: list(rows)
 

@@ -37,7 +37,7 @@ def deal(new: Sequence[Asked], dealt: Sequence[Asked]) -> list[Asked]:
         lengths[asked.list_number] += 1
     by_subject = defaultdict(list)
     for asked in new:
-        by_subject[asked.sight.subjects[:1] or asked.question_id].append(asked)
+        by_subject[asked.disclosure.subjects[:1] or asked.question_id].append(asked)
 
     def place(asked: Asked) -> Asked:
         fitting = [number for number, seen in lists.items() if not seen.spoils(asked)]
@@ -51,7 +51,9 @@ def deal(new: Sequence[Asked], dealt: Sequence[Asked]) -> list[Asked]:
         return asked.model_copy(update={"list_number": number})
 
     # The subjects with the most views open the lists. Whatever tells a text comes after all that does not.
-    subjects = sorted(by_subject.values(), key=lambda each: (-len({a.sight.view for a in each}), each[0].question_id))
+    subjects = sorted(
+        by_subject.values(), key=lambda each: (-len({a.disclosure.view for a in each}), each[0].question_id)
+    )
     stages = sorted({_stage(asked) for asked in new})
     placed = [place(asked) for stage in stages for each in subjects for asked in each if _stage(asked) == stage]
     tasks = list(dict.fromkeys(asked.task for asked in new))
@@ -59,7 +61,7 @@ def deal(new: Sequence[Asked], dealt: Sequence[Asked]) -> list[Asked]:
 
 
 def _stage(asked: Asked) -> tuple[bool, bool]:
-    return asked.sight.is_open_book, asked.sight.tells
+    return asked.disclosure.is_open_book, asked.disclosure.tells
 
 
 def consent(number: int, text: str) -> Asked:

@@ -10,7 +10,7 @@ from visual_explica.annotation.log import Answer, DecisionLog, Offer
 CONSENT, AGREE, DECLINE = "consent", "agree", "decline"
 
 
-class Sight(BaseModel):
+class Disclosure(BaseModel):
     """What a question lets a rater see, and so which other questions they can still answer fairly.
 
     `subjects` name what it is about, and `view` the order and color in which that is shown. `texts` stand for what
@@ -33,7 +33,7 @@ class Asked(BaseModel):
     files shown, which were made from `image_ids`. Without `options` the answer is typed, as the `hint` says.
     """
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
     kind: Literal["asked"] = "asked"
     question_id: str
@@ -46,7 +46,7 @@ class Asked(BaseModel):
     hint: str = ""
     pictures: tuple[str, ...] = ()
     image_ids: tuple[str, ...] = ()
-    sight: Sight = Sight()
+    disclosure: Disclosure = Field(default=Disclosure(), alias="sight")  # The log has always used that name.
     expected: str | None = None
     at: AwareDatetime | None = None
 

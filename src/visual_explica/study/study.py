@@ -187,7 +187,12 @@ class Study:
 
     def _question(self, name: str, task: Task, row: Row) -> Asked:
         image_ids = [each.image_id for each in task.table.pictures(row)]
-        own = {"question_id": name, "key": row["key"], "image_ids": image_ids, "sight": self._design.sight(task, row)}
+        own = {
+            "question_id": name,
+            "key": row["key"],
+            "image_ids": image_ids,
+            "disclosure": self._design.disclosure(task, row),
+        }
         return Asked.model_validate(screen_of(task, row) | own)
 
     def _show(

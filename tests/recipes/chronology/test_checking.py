@@ -13,11 +13,11 @@ from tests.support.label_studio import open_queue
 from tests.support.pages import assert_readable
 from tests.support.workspaces import logged, readable_text, versions
 from visual_explica.annotation.label_studio.forms import Annotation
+from visual_explica.recipes.chronology.checking.checks import check_pictures
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
-from visual_explica.recipes.chronology.checking.standings import find_standings
+from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dating import date_picture
-from visual_explica.recipes.chronology.entries import Entry
 from visual_explica.recipes.chronology.settings import CheckingConfig
 
 ID = "a" * 64
@@ -29,7 +29,9 @@ class Checks:
 
     @property
     def standing(self):
-        return find_standings([Entry(ID, date_picture([{"date": self.date}], None))], self.log, (), self.config)[0]
+        return check_pictures(
+            [CollectionPicture(ID, date_picture([{"date": self.date}], None))], self.log, (), self.config
+        )[0]
 
     def answer(self, *said):
         """Each is a choice and what is typed, by another annotator."""

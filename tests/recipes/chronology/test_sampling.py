@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 from visual_explica.recipes.chronology.audit import audit_options
+from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dates.spans import Span
 from visual_explica.recipes.chronology.dating import Dating
-from visual_explica.recipes.chronology.entries import Entry
 from visual_explica.recipes.chronology.eras import read_eras
 from visual_explica.recipes.chronology.items.records import Dated, Event
 from visual_explica.recipes.chronology.items.sampling import sample_items
@@ -159,7 +159,7 @@ def test_an_events_other_pictures_could_be_answers_too():
 
 def test_views_of_an_object_share_a_split_that_later_ones_do_not_move():
     config = ItemsConfig(train_share=0.5)
-    entries = [Entry(f"view {n}", Dating(), objects=(f"object {n // 3}",)) for n in range(90)]
+    entries = [CollectionPicture(f"view {n}", Dating(), objects=(f"object {n // 3}",)) for n in range(90)]
     splits = split_pictures(entries, {}, config)
     assert all(len({splits[f"view {n + view}"] for view in range(3)}) == 1 for n in range(0, 90, 3))
     assert 20 < Counter(splits.values())["train"] < 70

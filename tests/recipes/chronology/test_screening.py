@@ -6,27 +6,27 @@ from PIL import Image, ImageDraw
 from benchmarks.visible_dates import inscribed
 from tests.support.pictures import encoded, photo
 from visual_explica.core.cache import Cache
+from visual_explica.recipes.chronology.collection import CollectionPicture, drop_copies, screen_pictures
 from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dating import Dating
-from visual_explica.recipes.chronology.entries import Entry, drop_copies, screen_entries
 from visual_explica.recipes.chronology.screening import shows_date
 from visual_explica.recipes.chronology.settings import DateScreeningConfig
 from visual_explica.screening.inspector import Inspector
-from visual_explica.screening.ocr import Reading
+from visual_explica.screening.ocr import OcrText
 
 
 @pytest.mark.parametrize(
     "text", ["Anno 1632", "May 4", "MDCCLXXX", "大清乾隆年制", "熙康", "民國38年", "道光辛巳秋", "宋某某山水卷"]
 )
 def test_a_visible_date_is_told(text):
-    assert shows_date(Reading((text,)))
+    assert shows_date(OcrText((text,)))
 
 
 @pytest.mark.parametrize(
     "text", ["12:30", "Before", "Step 2", "$1999", "MIX", "交通", "福如東海", "山色有無中", "No 1200"]
 )
 def test_other_text_is_not(text):
-    assert not shows_date(Reading((text,)))
+    assert not shows_date(OcrText((text,)))
 
 
 def inspector_of(images):
@@ -41,10 +41,10 @@ def test_ocr_drops_a_reign_mark_and_a_legend_unless_their_category_is_exempt():
         "blessing": inscribed("福如東海長流", "mark in three columns"),
         "gray": photo("chelsea").convert("L"),
     }
-    entries, inspector = [Entry(name, Dating(), category=name) for name in images], inspector_of(images)
+    entries, inspector = [CollectionPicture(name, Dating(), category=name) for name in images], inspector_of(images)
 
     def faults(**settings):
-        screened = screen_entries(entries, inspector, DateScreeningConfig(**settings))
+        screened = screen_pictures(entries, inspector, DateScreeningConfig(**settings))
         return {each.image_id: each.fault for each in screened if each.fault}
 
     assert faults() == {"mark": "visible_date", "legend": "visible_date"}
@@ -72,7 +72,7 @@ def test_like_objects_are_no_copies_and_a_copy_with_another_date_is_in_doubt():
 
     def outcomes(date_of_c, released=(), banned=()):
         dates = {"a": "1700", "b": "1800", "c": date_of_c}
-        entries = [Entry(name, Dating.given(date, read_date(date))) for name, date in dates.items()]
+        entries = [CollectionPicture(name, Dating.given(date, read_date(date))) for name, date in dates.items()]
         return [each.fault or each.dating.doubt for each in drop_copies(entries, inspector, (), released, set(banned))]
 
     assert outcomes("1800") == [None, None, "near_duplicate"]

@@ -12,7 +12,7 @@ from benchmarks.mock_web import mock_web
 from tests.support.chronology import images_of, rows_of
 from tests.support.commands import cli
 from visual_explica.core.files import sha256
-from visual_explica.evaluation.resampling import Resampler, SharedPictures
+from visual_explica.core.resampling import Resampler, SharedPictures
 from visual_explica.recipes.registry import ALL_TASKS
 
 OPTIONS = {

@@ -11,7 +11,7 @@ from visual_explica.core.files import digest
 
 
 @dataclass(frozen=True)
-class Comparison(Generic[OfferT]):
+class TaskComparison(Generic[OfferT]):
     """`kept` and `obsolete` are by task id. `unusable` are annotations that are logged, and block a kept task."""
 
     kept: Mapping[int, Assignment[OfferT]]
@@ -26,7 +26,7 @@ def compare(
     spare: Collection[str],
     logged: Mapping[str, Answer],
     withheld: Collection[str],
-) -> Comparison[OfferT]:
+) -> TaskComparison[OfferT]:
     """Each subject keeps the task of its round that someone has started on, or else one that matches."""
     fitting = defaultdict(list)
     for task, offer in ours:
@@ -39,7 +39,7 @@ def compare(
     # A skip stays, since it is what keeps the task out of that person's queue.
     given = (each for task in chosen.values() for each in task.annotations if not each.was_cancelled)
     answers = ((each, logged.get(each.latest_id)) for each in given)
-    return Comparison(
+    return TaskComparison(
         kept,
         # In their own order, subjects that belong together would follow one another.
         [wanted[subject] for subject in sorted(wanted.keys() - chosen.keys(), key=digest)],

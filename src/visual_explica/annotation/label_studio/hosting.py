@@ -12,7 +12,7 @@ from visual_explica.core.progress import track
 UPLOADS_CONFIG = '<View><Image name="image" value="$image"/></View>'
 
 
-class Previews(Protocol):
+class HostedPreviews(Protocol):
     """JPEG files in the folder `previews`, which lies below the `root` that the workspace's own server reads."""
 
     root: Path
@@ -36,7 +36,7 @@ class Hosting(Protocol):
 class LocalFiles:
     """The workspace's own server reads the previews where they are."""
 
-    def __init__(self, connection: Connection, store: Previews, project_id: int) -> None:
+    def __init__(self, connection: Connection, store: HostedPreviews, project_id: int) -> None:
         self._connection = connection
         self._store = store
         self._project_id = project_id
@@ -72,7 +72,7 @@ class LocalFiles:
 class Uploads:
     """Another server keeps them in a second project, since a form's project refuses plain files."""
 
-    def __init__(self, connection: Connection, store: Previews, project_id: int) -> None:
+    def __init__(self, connection: Connection, store: HostedPreviews, project_id: int) -> None:
         self._connection = connection
         self._store = store
         self._project_id = project_id

@@ -6,7 +6,7 @@ from typing import Any, Generic, cast
 
 from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.annotation.label_studio.forms import Form, StudioTask
-from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, Hosting, LocalFiles, Previews, Uploads
+from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, HostedPreviews, Hosting, LocalFiles, Uploads
 from visual_explica.annotation.label_studio.project_settings import create_project, find_project
 from visual_explica.annotation.label_studio.task_list import list_tasks, task_filter
 from visual_explica.annotation.log import AnswerT, OfferT
@@ -23,7 +23,7 @@ class RemoteProject(Generic[OfferT, AnswerT]):
         workspace: Workspace,
         form: Form[OfferT, AnswerT],
         cache: Cache,
-        previews: Previews,
+        previews: HostedPreviews,
     ) -> None:
         self._form = form
         self._cache = cache

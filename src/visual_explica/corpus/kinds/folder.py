@@ -14,7 +14,7 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import visible_files
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
-from visual_explica.core.tables import Line, MissingColumnError, read_table
+from visual_explica.core.tables import MissingColumnError, TableRow, read_table
 from visual_explica.corpus.columns import first_filled, read_listing
 from visual_explica.corpus.corpus import ListedCorpus, NumberedRows, every_row
 from visual_explica.corpus.licenses import UNKNOWN
@@ -94,7 +94,7 @@ class Folder(ListedCorpus):
             )
         return tables
 
-    def _read(self, table: Path, tables: Sequence[Path]) -> list[Line]:
+    def _read(self, table: Path, tables: Sequence[Path]) -> list[TableRow]:
         """A table below another may be about something else, such as a camera's settings."""
         config = self._config
         more = dict.fromkeys(chain(*config.OTHER_NAMES.values(), *config.DETAILS.values()), ())
@@ -128,7 +128,7 @@ def _is_metadata(path: Path) -> bool:
     return path.stem.lower() == "metadata" and path.suffix.lower() in _TABLE_SUFFIXES
 
 
-def _path(folder: Path, line: Line) -> Path:
+def _path(folder: Path, line: TableRow) -> Path:
     if not line["file_name"]:
         raise line.error("file_name is empty.")
     path = Path(os.path.normpath(line.path.parent / line["file_name"].replace("\\", "/")))

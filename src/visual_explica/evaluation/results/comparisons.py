@@ -10,8 +10,8 @@ import numpy as np
 from scipy import stats
 
 from visual_explica.core.printed_tables import Figure
-from visual_explica.evaluation.resampling import MIN_GROUPS, Statistic
-from visual_explica.evaluation.results.folder import Entry
+from visual_explica.core.resampling import MIN_GROUPS, Statistic
+from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Measures
 from visual_explica.evaluation.scoring import scored
 from visual_explica.evaluation.tasks import Task
@@ -35,7 +35,7 @@ class Comparison:
     detectable: float | None = None
 
 
-def compare_models(task: Task, entries: Sequence[Entry]) -> list[Comparison]:
+def compare_models(task: Task, entries: Sequence[ScoredRun]) -> list[Comparison]:
     """Every two, on the rows that both answered. Bonferroni's correction counts all comparisons of the task."""
     rivals = [each for each in entries if each.readings and each.scores.kind != "baseline"]
 
@@ -67,7 +67,7 @@ def compare_models(task: Task, entries: Sequence[Entry]) -> list[Comparison]:
     return [_assess(name, names[one], names[other], difference, len(found)) for name, one, other, difference in found]
 
 
-def _has_value(entry: Entry, figure: str) -> bool:
+def _has_value(entry: ScoredRun, figure: str) -> bool:
     """People's ratings have none where they are themselves what models are compared with."""
     return figure in entry.scores.figures and entry.scores.figures[figure].value is not None
 

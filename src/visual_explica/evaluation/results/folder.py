@@ -12,11 +12,11 @@ from pydantic import BaseModel, TypeAdapter
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, read_record, shown, write_atomically, write_if_changed
 from visual_explica.core.printed_tables import Figure
+from visual_explica.core.resampling import MIN_GROUPS
 from visual_explica.evaluation.items import task_rows
 from visual_explica.evaluation.people import PEOPLE, answers_by_key, verified_column, vote_columns
-from visual_explica.evaluation.resampling import MIN_GROUPS
 from visual_explica.evaluation.scores import Kind, Scores
-from visual_explica.evaluation.scoring import Reading, Reply, read_replies, score_readings
+from visual_explica.evaluation.scoring import ParsedReply, Reply, read_replies, score_readings
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import data_files, read_manifest, read_votes
 from visual_explica.release.tables import Row
@@ -49,20 +49,20 @@ class Run(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScoredRun:
     """A line of the results. Scores that were stored without their replies have no `run`."""
 
     scores: Scores
     run: Run | None = None
-    readings: Sequence[Reading] = ()
+    readings: Sequence[ParsedReply] = ()
 
 
-def score_run(task: Task, rows: Sequence[Row], run: Run) -> Entry:
+def score_run(task: Task, rows: Sequence[Row], run: Run) -> ScoredRun:
     readings = read_replies(task, rows, run.replies)
     scores = score_readings(task, run.model, rows, readings, run.kind)
     scores.prompt = run.prompt
     scores.unknown_ids = sorted({reply.key for reply in run.replies} - {row["key"] for row in rows})
-    return Entry(scores, run, readings)
+    return ScoredRun(scores, run, readings)
 
 
 class Results:
@@ -88,7 +88,7 @@ class Results:
         """Those that a model or people have answered."""
         return [task for task in tasks if any(self.folder.glob(f"scores/{task.name}-*")) or any(self._study(task))]
 
-    def add(self, task: Task, run: Run) -> Entry:
+    def add(self, task: Task, run: Run) -> ScoredRun:
         """It takes the place only of a run from the same source, whose replies are then set aside."""
         with self.lock():
             run = run.model_copy(update={"model": self._name_for(run)})
@@ -105,19 +105,19 @@ class Results:
             self.rows.cache_clear()
             return self._entry(task, run)
 
-    def _entry(self, task: Task, run: Run) -> Entry:
+    def _entry(self, task: Task, run: Run) -> ScoredRun:
         """Saves the scores of a run that is stored."""
         entry = score_run(task, self.rows(task), run)
         if run.source and run.kind != "baseline":
             write_if_changed(self._path("scores", run.task, run.model), entry.scores.model_dump_json().encode())
         return entry
 
-    def entries(self, task: Task) -> list[Entry]:
+    def entries(self, task: Task) -> list[ScoredRun]:
         """A run that a longer one of the same model has gone on from is left out."""
         runs = self.runs(task)
         entries = [self._entry(task, run) for run in (*self._study(task), *runs)]
         kept = [each for each in entries if not any(_goes_on_from(each.run, other) for other in runs)]
-        return kept + [Entry(each) for each in self._scores_without_replies(task)]
+        return kept + [ScoredRun(each) for each in self._scores_without_replies(task)]
 
     def runs(self, task: Task | None = None) -> list[Run]:
         paths = sorted(self.folder.glob(f"replies/{task.name if task else '[!.]*'}-*.json"))

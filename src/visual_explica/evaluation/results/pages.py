@@ -14,9 +14,9 @@ from visual_explica.evaluation.items import PictureFiles
 from visual_explica.evaluation.people import verified_by_guessing, verified_column
 from visual_explica.evaluation.results import baselines, plots, tables
 from visual_explica.evaluation.results.comparisons import compare_models, detectable_difference
-from visual_explica.evaluation.results.folder import Entry, Results, score_run
-from visual_explica.evaluation.scoring import Reading
-from visual_explica.evaluation.tasks import Overall, Section, Summary, Task
+from visual_explica.evaluation.results.folder import Results, ScoredRun, score_run
+from visual_explica.evaluation.scoring import ParsedReply
+from visual_explica.evaluation.tasks import Overall, ReportSection, Summary, Task
 from visual_explica.release.tables import Row
 from visual_explica.report.pages import render_page
 
@@ -42,7 +42,7 @@ def write_results(
     """Returns each model's overall score, as a sentence. Without `by`, results are split as they were last."""
     with results.lock():
         columns, entries = _splitting(results, by), _entries(results, tasks)
-        styles = plots.assign_styles([tables.Line(e.scores, e.scores) for each in entries.values() for e in each])
+        styles = plots.assign_styles([tables.ResultRow(e.scores, e.scores) for each in entries.values() for e in each])
         parts = {task: list(_parts(task, results.rows(task), entries[task], columns, styles)) for task in entries}
         overview, summaries = tables.overview(entries), _summaries(entries, overall)
         totals = [f"{model}: {each.sentence}" for model, each in summaries.items()]
@@ -85,7 +85,7 @@ def _splitting(results: Results, by: Sequence[str] | None) -> list[str]:
     return columns
 
 
-def _entries(results: Results, tasks: Sequence[Task]) -> dict[Task, list[Entry]]:
+def _entries(results: Results, tasks: Sequence[Task]) -> dict[Task, list[ScoredRun]]:
     """Of the tasks that anyone has answered, or of all if nobody has, with the baselines."""
     entries = {task: results.entries(task) for task in results.answered(tasks) or tasks}
     for task, listed in entries.items():
@@ -94,7 +94,7 @@ def _entries(results: Results, tasks: Sequence[Task]) -> dict[Task, list[Entry]]
     return {task: tables.in_order(listed) for task, listed in entries.items() if listed}
 
 
-def _summaries(entries: Mapping[Task, Sequence[Entry]], overall: Overall) -> dict[str, Summary]:
+def _summaries(entries: Mapping[Task, Sequence[ScoredRun]], overall: Overall) -> dict[str, Summary]:
     by_model = defaultdict(list)
     for entry in (each for listed in entries.values() for each in listed if each.scores.kind != "baseline"):
         by_model[entry.scores.model].append(entry.scores)
@@ -106,7 +106,7 @@ def _summaries(entries: Mapping[Task, Sequence[Entry]], overall: Overall) -> dic
 
 
 def _parts(
-    task: Task, rows: Sequence[Row], entries: Sequence[Entry], columns: Sequence[str], styles: plots.Styles
+    task: Task, rows: Sequence[Row], entries: Sequence[ScoredRun], columns: Sequence[str], styles: plots.Styles
 ) -> Iterator[tuple[str, list[Exhibit]]]:
     """Each sheet's scope and exhibits. The first is on all rows."""
     for sheet in tables.list_sheets(task, rows, entries, columns):
@@ -128,7 +128,7 @@ def _parts(
         )
 
 
-def _section(sheet: tables.Sheet, section: Section, figures: Sequence[str], styles: plots.Styles) -> Exhibit:
+def _section(sheet: tables.Sheet, section: ReportSection, figures: Sequence[str], styles: plots.Styles) -> Exhibit:
     by_pattern = defaultdict(list)
     for name in figures:
         by_pattern[section.pattern_for(name) or ""].append(tables.spaced(name))
@@ -151,8 +151,8 @@ def _size(results: Results, task: Task) -> dict[str, float | None]:
     }
 
 
-def _browser(results: Results, task: Task, entries: Sequence[Entry]) -> str:
-    replies: dict[str, dict[int, list[Reading]]] = defaultdict(lambda: defaultdict(list))
+def _browser(results: Results, task: Task, entries: Sequence[ScoredRun]) -> str:
+    replies: dict[str, dict[int, list[ParsedReply]]] = defaultdict(lambda: defaultdict(list))
     for number, entry in enumerate(entries):
         for reading in entry.readings:
             replies[reading.row["key"]][number].append(reading)
@@ -162,7 +162,7 @@ def _browser(results: Results, task: Task, entries: Sequence[Entry]) -> str:
         if not (copy := results.folder / _address(path)).exists():
             write_atomically(copy, path.read_bytes())
 
-    def is_wrong(readings: Sequence[Reading]) -> bool:
+    def is_wrong(readings: Sequence[ParsedReply]) -> bool:
         """Of people, if most were not right. A rating is wrong only if there is none."""
         right = [task.is_right(e.row, e.answer) if task.target else bool(e.answer) for e in readings if e.is_scored]
         return bool(right) and 2 * sum(right) <= len(right)

@@ -13,8 +13,8 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
-from visual_explica.evaluation.results.tables import Line, Sheet, answer_label, spaced
-from visual_explica.evaluation.tasks import Scale, Section
+from visual_explica.evaluation.results.tables import ResultRow, Sheet, answer_label, spaced
+from visual_explica.evaluation.tasks import ReportSection, Scale
 
 # Paul Tol's muted scheme, which stays distinct with the common color blindnesses, and an orange of his.
 _COLORS = ("#332288", "#CC6677", "#117733", "#DDCC77", "#88CCEE", "#882255", "#44AA99", "#EE7733", "#AA4499", "#999933")
@@ -56,7 +56,7 @@ class Plot:
         return found
 
 
-def assign_styles(lines: Sequence[Line]) -> Styles:
+def assign_styles(lines: Sequence[ResultRow]) -> Styles:
     models = sorted({line.scores.model for line in lines if line.scores.kind == "model"})
     others = {
         line.scores.model: ("#000000", "*") if line.scores.kind == "people" else ("#777777", "x") for line in lines
@@ -64,7 +64,7 @@ def assign_styles(lines: Sequence[Line]) -> Styles:
     return others | {name: (_COLORS[at % len(_COLORS)], _MARKERS[at % len(_MARKERS)]) for at, name in enumerate(models)}
 
 
-def interval_plot(sheet: Sheet, section: Section, figures: Sequence[str], styles: Styles) -> Plot:
+def interval_plot(sheet: Sheet, section: ReportSection, figures: Sequence[str], styles: Styles) -> Plot:
     lines = [line for line in sheet.lines if not line.measures.figures.keys().isdisjoint(figures)]
     labels = [fill(line.label, 44, break_long_words=False) for line in lines]
     height = 0.9 + len(lines) * (0.08 + 0.14 * max(label.count("\n") + 1 for label in labels))

@@ -11,13 +11,13 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.evaluation.people import verified_column
 from visual_explica.evaluation.results.comparisons import Comparison
-from visual_explica.evaluation.results.folder import Entry
+from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Measures, Scores
-from visual_explica.evaluation.scoring import Reading, score_readings
-from visual_explica.evaluation.tasks import Scale, Section, Summary, Task
+from visual_explica.evaluation.scoring import ParsedReply, score_readings
+from visual_explica.evaluation.tasks import ReportSection, Scale, Summary, Task
 from visual_explica.release.tables import Row
 
-ACCURACY = Section(
+ACCURACY = ReportSection(
     "accuracy",
     "Accuracy",
     Scale.SHARE,
@@ -34,7 +34,7 @@ ACCURACY = Section(
         "within_five_years": "The share of answers that are at most five years off.",
     },
 )
-AGREEMENT = Section(
+AGREEMENT = ReportSection(
     "agreement",
     "Agreement among people",
     Scale.CORRELATION,
@@ -44,12 +44,12 @@ _MAX_VALUES = 30
 
 
 @dataclass(frozen=True)
-class Line:
+class ResultRow:
     """A row of a table and of a plot. `group` is the value of the column by which results are split, if they are."""
 
     scores: Scores
     measures: Measures
-    readings: Sequence[Reading] = ()
+    readings: Sequence[ParsedReply] = ()
     group: str | None = None
 
     @property
@@ -68,12 +68,12 @@ class Sheet:
     """Some runs on some of a task's rows. `suffix` ends its files' names, and `scope` its captions."""
 
     task: Task
-    lines: Sequence[Line]
+    lines: Sequence[ResultRow]
     suffix: str = ""
     scope: str = ""
     column: str | None = None
 
-    def sections(self) -> Iterator[tuple[Section, list[str]]]:
+    def sections(self) -> Iterator[tuple[ReportSection, list[str]]]:
         """Those that any line has a figure for, with the figures' names."""
         names = dict.fromkeys(
             name for line in self.lines for name, each in line.measures.figures.items() if each.n != 0
@@ -89,7 +89,7 @@ class Sheet:
     def caption(self, title: str) -> str:
         return f"{title}, on {self.task.name}{self.scope}."
 
-    def table(self, section: Section, figures: Sequence[str]) -> PrintedTable:
+    def table(self, section: ReportSection, figures: Sequence[str]) -> PrintedTable:
         lines = [line for line in self.lines if not line.measures.figures.keys().isdisjoint(figures)]
         rows = [[*self._start(line), *(line.measures.figures.get(name) for name in figures)] for line in lines]
         if section is ACCURACY and not self.column:
@@ -132,7 +132,7 @@ class Sheet:
     def _header(self) -> list[str]:
         return [*filter(None, [self.column]), "model"]
 
-    def _start(self, line: Line) -> list[Cell]:
+    def _start(self, line: ResultRow) -> list[Cell]:
         return [line.name] if line.group is None else [line.group, line.name]
 
 
@@ -144,21 +144,21 @@ def answer_label(given: str) -> str:
     return "no answer" if given == "out_of_format" else given
 
 
-def in_order(entries: Sequence[Entry]) -> list[Entry]:
+def in_order(entries: Sequence[ScoredRun]) -> list[ScoredRun]:
     """People, complete runs, incomplete ones, and baselines. Within each, by name."""
 
-    def place(entry: Entry) -> tuple[object, ...]:
+    def place(entry: ScoredRun) -> tuple[object, ...]:
         scores = entry.scores
         return ["people", "model", "baseline"].index(scores.kind), not scores.complete, scores.model
 
     return sorted(entries, key=place)
 
 
-def list_sheets(task: Task, rows: Sequence[Row], entries: Sequence[Entry], columns: Sequence[str]) -> list[Sheet]:
+def list_sheets(task: Task, rows: Sequence[Row], entries: Sequence[ScoredRun], columns: Sequence[str]) -> list[Sheet]:
     """On all rows, on the verified ones, and split by each of the columns that the task has."""
-    sheets = [Sheet(task, [Line(each.scores, each.scores, each.readings) for each in entries])]
+    sheets = [Sheet(task, [ResultRow(each.scores, each.scores, each.readings) for each in entries])]
     verified = [
-        Line(each.scores, each.scores.verified, [e for e in each.readings if e.row.get(verified_column(task))])
+        ResultRow(each.scores, each.scores.verified, [e for e in each.readings if e.row.get(verified_column(task))])
         for each in entries
         if each.scores.verified
     ]
@@ -170,7 +170,7 @@ def list_sheets(task: Task, rows: Sequence[Row], entries: Sequence[Entry], colum
             for entry in entries:
                 if readings := [each for each in entry.readings if value_of(each.row, column) == value]:
                     scores = score_readings(task, entry.scores.model, part, readings, entry.scores.kind)
-                    lines.append(Line(scores, scores, readings, value))
+                    lines.append(ResultRow(scores, scores, readings, value))
         suffix = f"-by-{re.sub(r'[^A-Za-z0-9_]', '-', column)}"
         sheets += [Sheet(task, lines, suffix, f", by {column}", column)] * bool(lines)
     return sheets
@@ -211,7 +211,7 @@ def headline(scores: Measures) -> tuple[str, Figure | None]:
     return name, scores.figures.get(name)
 
 
-def overview(entries: Mapping[Task, Sequence[Entry]]) -> PrintedTable:
+def overview(entries: Mapping[Task, Sequence[ScoredRun]]) -> PrintedTable:
     """A model that is incomplete on any task is marked."""
     cells: dict[str, dict[Task, Scores]] = defaultdict(dict)
     for entry in in_order([each for listed in entries.values() for each in listed]):
@@ -254,7 +254,7 @@ def comparison_table(task: Task, comparisons: Sequence[Comparison]) -> PrintedTa
     return PrintedTable(f"{task.name}-comparisons", caption, header, rows)
 
 
-def wording_table(task: Task, entries: Sequence[Entry]) -> PrintedTable | None:
+def wording_table(task: Task, entries: Sequence[ScoredRun]) -> PrintedTable | None:
     """For the models that answered the same items in several wordings."""
     runs: dict[object, dict[str, float]] = defaultdict(dict)
     names: dict[object, tuple[str | None, int]] = {}
@@ -281,7 +281,7 @@ def wording_table(task: Task, entries: Sequence[Entry]) -> PrintedTable | None:
     return PrintedTable(f"{task.name}-wordings", caption, header, rows) if rows else None
 
 
-def long_rows(entries: Mapping[Task, Sequence[Entry]]) -> Iterator[list[object]]:
+def long_rows(entries: Mapping[Task, Sequence[ScoredRun]]) -> Iterator[list[object]]:
     """A row for each reply, with the release's columns, after the header."""
     readings = [(task, entry, each) for task, listed in entries.items() for entry in listed for each in entry.readings]
     columns = list(

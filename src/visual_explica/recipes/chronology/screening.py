@@ -6,7 +6,7 @@ from itertools import permutations
 from visual_explica.core.reasons import Reason
 from visual_explica.recipes.chronology.dates.periods import REIGNS, traditional
 from visual_explica.recipes.chronology.settings import DateScreeningConfig
-from visual_explica.screening.ocr import Reading
+from visual_explica.screening.ocr import OcrText
 from visual_explica.screening.rules import Rule, too_long, too_small
 from visual_explica.screening.text_cues import has_date
 
@@ -33,11 +33,11 @@ _ROMAN_YEAR = re.compile(r"\bM\.?(?:D\.?C{0,4}|CM|M)\.?[LXVI]{2,}\b")
 def rules_for(category: str, config: DateScreeningConfig) -> list[Rule]:
     rules = [too_small(config.min_side), too_long(config.max_aspect_ratio)]
     if config.visible_dates and category.casefold() not in map(str.casefold, config.allow_dates_in):
-        rules.append(Rule(Reason.VISIBLE_DATE, lambda picture: shows_date(picture.reading()), reads_text=True))
+        rules.append(Rule(Reason.VISIBLE_DATE, lambda picture: shows_date(picture.ocr_text()), reads_text=True))
     return rules
 
 
-def shows_date(reading: Reading) -> bool:
+def shows_date(reading: OcrText) -> bool:
     if has_date(reading.lines) or _ROMAN_YEAR.search(reading.text) or _LABEL.search(reading.text):
         return True
     # Old inscriptions run from right to left.

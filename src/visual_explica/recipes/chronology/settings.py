@@ -12,7 +12,7 @@ from visual_explica.core.settings import (
     IndexConfig,
     RecipeConfig,
     ReleaseConfig,
-    Section,
+    SettingsSection,
     StudyConfig,
 )
 
@@ -40,18 +40,18 @@ class DatedCorpusConfig(CorpusConfig):
     fetch_unlikely: bool = Field(True, description="false puts off the URLs that look like icons'.")
 
 
-class EventsConfig(Section):
+class EventsConfig(SettingsSection):
     file: str | None = Field(None, description="A table of text, and date or year. Unset: there is no event task.")
 
 
-class DateScreeningConfig(Section):
+class DateScreeningConfig(SettingsSection):
     visible_dates: bool = Field(True, description="Drop pictures in which OCR reads a date, a reign mark or a legend.")
     allow_dates_in: tuple[str, ...] = Field((), description="Categories for which that rule is off.")
     min_side: int = Field(160, ge=1, description="Drop pictures whose shorter side has fewer pixels.")
     max_aspect_ratio: float = Field(5.0, ge=1, description="Drop pictures that are more times as long as wide.")
 
 
-class CheckingConfig(Section):
+class CheckingConfig(SettingsSection):
     mode: Literal["label-studio", "auto"] = Field(
         "label-studio", description="label-studio: people check each picture. auto: nobody does, for drafts."
     )
@@ -63,7 +63,7 @@ class CheckingConfig(Section):
         return self.mode == "auto"
 
 
-class ItemsConfig(Section):
+class ItemsConfig(SettingsSection):
     """A change to any but `max_items` has all items drawn afresh."""
 
     eras: str = Field(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from visual_explica.core.status import ReviewCounts, Stage, Status, counted, list_stages, typed
+from visual_explica.core.status import FunnelStage, ReviewCounts, Status, counted, list_stages, typed
 from visual_explica.core.workspace import Workspace
 
 
@@ -48,7 +48,7 @@ class ChronologyStatus(Status):
     needs_lead: list[PictureCase] = []
     doubtful: list[PictureCase] = []
 
-    def _own_stages(self) -> list[Stage]:
+    def _own_stages(self) -> list[FunnelStage]:
         stages = {
             "Rows": self.corpus.parts,
             "Pictures": self.pictures.model_dump(exclude={"total"}),

@@ -12,7 +12,7 @@ from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.chronology.tasks import TASKS
 from visual_explica.release.tables import Row
 from visual_explica.study.design import Design, Example
-from visual_explica.study.records import Sight
+from visual_explica.study.records import Disclosure
 from visual_explica.study.study import Study
 
 _CARDS = ("A man with a smartphone", "A knight in armor", "The first cars", "A moon landing")
@@ -25,10 +25,10 @@ _EXAMPLES: dict[str, tuple[tuple[int, ...], Row]] = {
 }
 
 
-def _sight(task: Task, row: Row) -> Sight:
+def _disclosure(task: Task, row: Row) -> Disclosure:
     """No question tells a picture's date, so seeing the picture in another item spoils nothing."""
     view = digest([(each.image_id, each.is_gray) for each in task.table.pictures(row)])[:16]
-    return Sight(subjects=(digest(sorted(row["image_ids"]))[:16],), view=view, texts=tuple(row["image_ids"]))
+    return Disclosure(subjects=(digest(sorted(row["image_ids"]))[:16],), view=view, texts=tuple(row["image_ids"]))
 
 
 def _examples(task: Task) -> list[Example]:
@@ -36,7 +36,7 @@ def _examples(task: Task) -> list[Example]:
     return [Example(row | {"image_ids": cards}, [_CARDS[each] for each in cards])]
 
 
-DESIGN = Design(TASKS, _sight, _examples)
+DESIGN = Design(TASKS, _disclosure, _examples)
 
 
 def list_checkers(log: CheckLog) -> dict[str, set[str]]:

@@ -10,10 +10,10 @@ from statistics import fmean
 
 import numpy as np
 
+from visual_explica.core.resampling import Mask, SharedPictures, Statistic
 from visual_explica.evaluation.reading import Vocabulary, words_of
-from visual_explica.evaluation.resampling import Mask, SharedPictures, Statistic
 from visual_explica.evaluation.scores import Choices, Measures, Scores
-from visual_explica.evaluation.tasks import Answered, Question, Scale, Section, Summary, Task, View
+from visual_explica.evaluation.tasks import Answered, Question, ReportSection, Scale, Summary, Task, View
 from visual_explica.recipes.chronology import zero_shot
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.recipes.chronology.tables import CONDITIONS, TABLES
@@ -48,7 +48,7 @@ _PLACE_CLAIMS = (
     r"\b(?:(?:earlier|older)(?: one| picture| image| photo)?|same year(?: as the event)?) is (.*)",
 )
 _SECTIONS = (
-    Section(
+    ReportSection(
         "order",
         "Kendall's tau",
         Scale.CORRELATION,
@@ -58,27 +58,29 @@ _SECTIONS = (
             "kendall_tau_readable": "The same over the replies that give an order.",
         },
     ),
-    Section("error", "Error in years", Scale.YEARS, {"mae": "The mean absolute error of the years that were given."}),
-    Section("eras", "Accuracy by era", Scale.SHARE, {"accuracy_era_.*": "Accuracy on the pictures of this era."}),
-    Section(
+    ReportSection(
+        "error", "Error in years", Scale.YEARS, {"mae": "The mean absolute error of the years that were given."}
+    ),
+    ReportSection("eras", "Accuracy by era", Scale.SHARE, {"accuracy_era_.*": "Accuracy on the pictures of this era."}),
+    ReportSection(
         "categories",
         "Accuracy by category",
         Scale.SHARE,
         {"accuracy_(category_.*|one_category|mixed)": "Accuracy on the items whose pictures are of this kind."},
     ),
-    Section(
+    ReportSection(
         "conditions",
         "Accuracy by gray condition",
         Scale.SHARE,
         {f"accuracy_({'|'.join(CONDITIONS)})": "Accuracy in color, or with the earlier, the later or both in gray."},
     ),
-    Section(
+    ReportSection(
         "gaps",
         "Accuracy by years apart",
         Scale.SHARE,
         {"accuracy_years_.*": "Accuracy where the two pictures are this many years apart."},
     ),
-    Section(
+    ReportSection(
         "grayscale",
         "The grayscale shortcut",
         Scale.GAP,

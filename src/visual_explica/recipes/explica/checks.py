@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from visual_explica.core.printed_tables import Figure
-from visual_explica.evaluation.resampling import Resampler
+from visual_explica.core.resampling import Resampler
 from visual_explica.pictures.records import Vectors
 from visual_explica.release.probes import Check, decide, probe, share
 from visual_explica.release.tables import Row

@@ -10,7 +10,7 @@ import httpx
 from visual_explica.core.environment import user_cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest, sha256, write_atomically
-from visual_explica.core.tables import Line, read_table
+from visual_explica.core.tables import TableRow, read_table
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, normalize_sentence
 from visual_explica.recipes.explica.tables import SHORTCUT, VOTE_COLUMN
 from visual_explica.release.credits import without_addresses
@@ -53,8 +53,8 @@ class PairTable:
 @dataclass
 class _Draft:
     name: str
-    first_row: Line
-    items: dict[str, tuple[Item, Line]] = field(default_factory=dict)
+    first_row: TableRow
+    items: dict[str, tuple[Item, TableRow]] = field(default_factory=dict)
     socially_challenging: bool = False
 
 
@@ -93,7 +93,7 @@ def read_pairs(path: Path) -> PairTable:
     return PairTable(pairs, is_explica)
 
 
-def _extras(row: Line, is_explica: bool) -> dict[str, str]:
+def _extras(row: TableRow, is_explica: bool) -> dict[str, str]:
     """Under plain names that no column of a release has. Row numbers without a heading are left out."""
     extras: dict[str, str] = {}
     for heading, cell in row.others:
@@ -109,13 +109,13 @@ def _joined(held: str | None, cell: str | None) -> str:
     return held if held and (not cell or f"; {cell}; " in f"; {held}; ") else "; ".join(filter(None, (held, cell)))
 
 
-def _name(row: Line) -> str:
+def _name(row: TableRow) -> str:
     if "pair_id" in row.cells and not row["pair_id"]:
         raise row.error("pair_id is empty.")
     return re.sub(r"^([0-9]+)[.,]0+$", r"\1", row["pair_id"])  # Spreadsheets turn 7 into 7.0.
 
 
-def _item(row: Line) -> Item:
+def _item(row: TableRow) -> Item:
     first, second = _sentence(row, "sentence_a"), _sentence(row, "sentence_b")
     if first == second:
         raise row.error("the two sentences are the same.")
@@ -127,7 +127,7 @@ def _item(row: Line) -> Item:
     return Item(first, second, connective, ratings)
 
 
-def _sentence(row: Line, column: str) -> str:
+def _sentence(row: TableRow, column: str) -> str:
     sentence = normalize_sentence(row.cells[column])
     if not any(character.isalnum() for character in sentence):
         raise row.error(f"{column} is empty." if not sentence else f"{column} has no words: {sentence!r}.")
@@ -136,7 +136,7 @@ def _sentence(row: Line, column: str) -> str:
     return sentence
 
 
-def _rating(row: Line, column: str) -> float:
+def _rating(row: TableRow, column: str) -> float:
     try:
         rating = float(row[column].replace(",", "."))
     except ValueError:
@@ -146,7 +146,7 @@ def _rating(row: Line, column: str) -> float:
     return rating
 
 
-def _is_marked(row: Line) -> bool:
+def _is_marked(row: TableRow) -> bool:
     marks = {column: row[column].casefold() for column in ("socially_challenging", "additional_dimension")}
     for column, mark in marks.items():
         if mark not in _YES | _NO:

@@ -44,7 +44,7 @@ class Rejects:
         verdicts = {each.image_id: each for each in self.of(sentence)}
         for each in judged:
             first = verdicts[each.image_id].round if each.image_id in verdicts else number
-            verdicts[each.image_id] = Reject(each.image_id, each.reasons, each.flags, first)
+            verdicts[each.image_id] = Reject(each.image_id, each.reasons, round=first)
         self._by_sentence[sentence] = [each for each in verdicts.values() if each.reasons or each.flags]
 
     def save(self, sentences: Iterable[str]) -> None:

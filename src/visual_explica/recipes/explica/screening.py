@@ -79,7 +79,6 @@ def _words(text: str) -> list[str]:
 class Verdict:
     file: Path
     reasons: tuple[Reason, ...]
-    flags: tuple[Reason, ...] = ()
     text: str = ""
     width: int | None = None
     height: int | None = None
@@ -104,10 +103,10 @@ def screen_files(
 
     def verdict(file: Path, judged: Candidate) -> Verdict:
         try:
-            size, text = inspector.appearance(judged.image_id), inspector.reading(judged.image_id).text
+            size, text = inspector.appearance(judged.image_id), inspector.ocr_text(judged.image_id).text
         except UnusableImageError:
             return Verdict(file, judged.reasons)
-        return Verdict(file, judged.reasons, judged.flags, text, size.width, size.height)
+        return Verdict(file, judged.reasons, text, size.width, size.height)
 
     embedder, inspector = Embedder(encoder, user_cache(), cache).for_model(config.model), Inspector(read, cache)
     zero_shot, rules = ZeroShot(embedder.embed_texts), screening_rules(config, sentence)

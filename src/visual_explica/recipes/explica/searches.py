@@ -2,7 +2,7 @@
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.models import public_name
-from visual_explica.index.outlook import Searches
+from visual_explica.index.progress import Searches
 from visual_explica.recipes.explica.picking.automatic import CALIBRATED_THRESHOLDS
 from visual_explica.recipes.explica.selection import read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig

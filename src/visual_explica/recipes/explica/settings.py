@@ -14,19 +14,19 @@ from visual_explica.core.settings import (
     IndexConfig,
     RecipeConfig,
     ReleaseConfig,
-    Section,
+    SettingsSection,
     StudyConfig,
 )
 
 
-class PairsConfig(Section):
+class PairsConfig(SettingsSection):
     file: str | None = Field(None, description="ExpliCa's CSV, or a table of sentence_a, sentence_b and connective.")
     sha256: str | None = Field(None, description="The table's SHA-256, if `file` is a URL.")
     ids: str | None = Field(None, description='Exactly these pairs, as in "0-399,450". Unset: all not rated unrelated.')
     extra_columns: bool = Field(True, description="Put the table's other columns into the release, as text.")
 
 
-class TextConfig(Section):
+class TextConfig(SettingsSection):
     pipeline: str = Field("en_core_web_md", description="A spaCy pipeline's name or folder.")
     name_model: str = Field(
         "dslim/bert-base-NER", description='A transformers model that helps spaCy find names; "" for spaCy alone.'
@@ -36,7 +36,7 @@ class TextConfig(Section):
     )
 
 
-class SearchConfig(Section):
+class SearchConfig(SettingsSection):
     candidates: int = Field(10, ge=1, le=10, description="Pictures offered for each sentence.")
     depth: int = Field(100, ge=10, le=10_000, description="How far down the ranking to look for replacements.")
     service: str | None = Field(
@@ -45,7 +45,7 @@ class SearchConfig(Section):
     service_index: str | None = Field(None, description="The name of its index. Unset: its first.")
 
 
-class ScreeningConfig(Section):
+class ScreeningConfig(SettingsSection):
     time_cues: bool = Field(True, description='Drop pictures that show a year, date, clock time, "before", "step 2".')
     strict_text: bool = Field(False, description="Drop pictures that show any text.")
     sentence_leak: bool = Field(True, description="Drop pictures whose text spells out the sentence.")
@@ -59,7 +59,7 @@ class ScreeningConfig(Section):
     near_duplicates: bool = Field(True, description="Offer only one of several copies of a picture.")
 
 
-class ReviewConfig(Section):
+class ReviewConfig(SettingsSection):
     mode: Literal["label-studio", "auto"] = Field(
         "label-studio", description="label-studio: people pick. auto: the best score wins, for drafts."
     )

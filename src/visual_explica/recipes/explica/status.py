@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import ReviewCounts, Stage, Status, counted, list_stages, typed
+from visual_explica.core.status import FunnelStage, ReviewCounts, Status, counted, list_stages, typed
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 
@@ -79,7 +79,7 @@ class ExplicaStatus(Status):
     reported: list[ReportedPicture] = []
     unanswerable: list[Failure] = []
 
-    def _own_stages(self) -> list[Stage]:
+    def _own_stages(self) -> list[FunnelStage]:
         stages = list_stages(
             {
                 "Not selected": self.not_selected,

@@ -24,7 +24,7 @@ from visual_explica.recipes.explica.tasks import TASKS
 from visual_explica.release.tables import Row, Shown
 from visual_explica.study.design import STANDS_FOR, Design, Example
 from visual_explica.study.findings import Findings
-from visual_explica.study.records import Sight
+from visual_explica.study.records import Disclosure
 from visual_explica.study.study import Study
 
 _SIDES = ("a", "b")
@@ -67,14 +67,14 @@ def _rows(task: Task, items: Sequence[Row]) -> list[Row]:
     return list(rows.values())
 
 
-def _sight(task: Task, row: Row) -> Sight:
+def _disclosure(task: Task, row: Row) -> Disclosure:
     """A pair is known by its sentences and by its pictures, so that it stays the same when either changes."""
     if task is FIT:
-        return Sight(texts=(row["sentence"],), tells=True, is_open_book=True)
+        return Disclosure(texts=(row["sentence"],), tells=True, is_open_book=True)
     sentences, shown = sorted(row[f"sentence_{side}"] for side in _SIDES), task.table.pictures(row)
     subjects = (digest(sentences)[:16], digest(sorted(each.image_id for each in shown))[:16])
     view = digest([(each.image_id, each.is_gray) for each in shown])[:16]
-    return Sight(subjects=subjects, view=view, texts=tuple(sentences), tells=bool(task.texts))
+    return Disclosure(subjects=subjects, view=view, texts=tuple(sentences), tells=bool(task.texts))
 
 
 def _examples(task: Task) -> list[Example]:
@@ -92,7 +92,9 @@ def _examples(task: Task) -> list[Example]:
 
 
 # Rating an item shows its connective, so that comes after every question that has a right answer.
-DESIGN = Design([*sorted(TASKS, key=lambda task: (bool(task.texts), not task.target)), FIT], _sight, _examples, _rows)
+DESIGN = Design(
+    [*sorted(TASKS, key=lambda task: (bool(task.texts), not task.target)), FIT], _disclosure, _examples, _rows
+)
 
 
 def list_pickers(log: PickLog, pairs: Sequence[Pair]) -> dict[str, set[str]]:

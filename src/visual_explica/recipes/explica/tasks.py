@@ -7,10 +7,10 @@ from statistics import fmean
 import numpy as np
 
 from visual_explica.core.files import digest
+from visual_explica.core.resampling import Mask, Resampler, Statistic, Values
 from visual_explica.evaluation.reading import Vocabulary
-from visual_explica.evaluation.resampling import Mask, Resampler, Statistic, Values
 from visual_explica.evaluation.scores import Choices, Measures
-from visual_explica.evaluation.tasks import Answered, EmbedTexts, Question, Scale, Section, Task, View
+from visual_explica.evaluation.tasks import Answered, EmbedTexts, Question, ReportSection, Scale, Task, View
 from visual_explica.pictures.records import Vectors
 from visual_explica.recipes.explica import zero_shot
 from visual_explica.recipes.explica.pairs import Connective
@@ -53,37 +53,37 @@ _NOTE = (
 _EACH = f"({'|'.join(_CONNECTIVES)})"
 _ALL = " With all items, it includes the pairs whose two orders contradict each other."
 _SECTIONS = (
-    Section(
+    ReportSection(
         "relations",
         "Accuracy by relation",
         Scale.SHARE,
         {"accuracy_(causal|temporal)": "Accuracy on the items that have this relation."},
     ),
-    Section(
+    ReportSection(
         "connectives",
         "Accuracy by connective",
         Scale.SHARE,
         {f"accuracy_{_EACH}": "Accuracy on the items that have this connective."},
     ),
-    Section(
+    ReportSection(
         "f1",
         "F1 by connective",
         Scale.SHARE,
         {f"f1_{_EACH}": "The harmonic mean of precision and recall. Its n is where it was right or given."},
     ),
-    Section(
+    ReportSection(
         "iconicity",
         "Iconicity",
         Scale.GAP,
         {"iconicity_gap.*": f"Accuracy with the events shown in their order, minus that with them reversed.{_ALL}"},
     ),
-    Section(
+    ReportSection(
         "conditions",
         "Accuracy by gray condition",
         Scale.SHARE,
         {f"accuracy_({'|'.join(CONDITIONS)})": "Accuracy in color, or with the earlier or the later event in gray."},
     ),
-    Section(
+    ReportSection(
         "grayscale",
         "The grayscale shortcut",
         Scale.GAP,
@@ -92,7 +92,7 @@ _SECTIONS = (
             "color_to_gray_drop": "Accuracy in color, minus that in the two gray conditions.",
         },
     ),
-    Section(
+    ReportSection(
         "correlation",
         "Ratings against people's",
         Scale.CORRELATION,

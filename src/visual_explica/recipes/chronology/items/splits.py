@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from visual_explica.core.files import digest
-from visual_explica.recipes.chronology.entries import Entry
+from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.settings import ItemsConfig
 from visual_explica.release.tables import TEST, TRAIN
 
@@ -12,7 +12,9 @@ def split_of(name: object, config: ItemsConfig) -> str:
     return TRAIN if int(digest("split", config.seed, name)[:8], 16) < config.train_share * 16**8 else TEST
 
 
-def split_pictures(entries: Iterable[Entry], released: Mapping[str, str], config: ItemsConfig) -> dict[str, str]:
+def split_pictures(
+    entries: Iterable[CollectionPicture], released: Mapping[str, str], config: ItemsConfig
+) -> dict[str, str]:
     """Views of one object stay together, and in the split in which any was `released`. If those differ, test wins."""
     from scipy.cluster.hierarchy import DisjointSet
 

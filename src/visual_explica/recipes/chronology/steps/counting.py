@@ -7,8 +7,8 @@ from visual_explica.annotation.label_studio.exchange import StudioState
 from visual_explica.annotation.votes import krippendorff_alpha, median_seconds, total_hours
 from visual_explica.core.status import CorpusCounts, ReviewCounts
 from visual_explica.index.picture_access import Awaited
+from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
-from visual_explica.recipes.chronology.checking.standings import Standing, State
 from visual_explica.recipes.chronology.dating import Dating
 from visual_explica.recipes.chronology.events import Events
 from visual_explica.recipes.chronology.items.records import Kind
@@ -25,7 +25,7 @@ from visual_explica.release.tables import TEST, TRAIN
 
 
 def count_standings(
-    standings: Sequence[Standing],
+    standings: Sequence[PictureCheck],
     sample: Sample,
     events: Events,
     corpus: CorpusCounts,
@@ -90,7 +90,9 @@ def _advice(kind: Kind, sample: Sample, events: Events, config: ItemsConfig) -> 
     return "it needs a table of events. Give one with --events FILE."
 
 
-def _count_review(standings: Sequence[Standing], log: CheckLog, drafts: int, config: CheckingConfig) -> ReviewCounts:
+def _count_review(
+    standings: Sequence[PictureCheck], log: CheckLog, drafts: int, config: CheckingConfig
+) -> ReviewCounts:
     answers = log.answers().values()
     return ReviewCounts(
         mode=config.mode,
@@ -102,7 +104,7 @@ def _count_review(standings: Sequence[Standing], log: CheckLog, drafts: int, con
     )
 
 
-def _case(standing: Standing, cause: str) -> PictureCase:
+def _case(standing: PictureCheck, cause: str) -> PictureCase:
     """The collection's own date is given as its years, which may be narrower than its text."""
     entry, typed_dates = standing.entry, [vote.typed for vote in standing.votes if vote.corrected and vote.typed]
     dates = [*([entry.dating.span.as_date] if entry.dating.span else []), *typed_dates]
@@ -114,7 +116,7 @@ def _doubt(dating: Dating) -> str:
     return f"it is dated {dating.text!r}, but {dating.doubt}"
 
 
-def _unknown_categories(standings: Sequence[Standing], config: DateScreeningConfig) -> Iterator[str]:
+def _unknown_categories(standings: Sequence[PictureCheck], config: DateScreeningConfig) -> Iterator[str]:
     present = {each.entry.category.casefold() for each in standings}
     for name in (name for name in config.allow_dates_in if name.casefold() not in present):
         yield f"screening.allow_dates_in names {name!r}, and no picture has that category."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from visual_explica.core.settings_file import public_config
 from visual_explica.index.checks import check_corpora
-from visual_explica.recipes.chronology.checking.standings import Standing, State
+from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.eras import Eras, choose_eras, read_eras
 from visual_explica.recipes.chronology.events import Events, read_events
 from visual_explica.recipes.chronology.items.records import Dated, Item, Kind
@@ -71,7 +71,7 @@ class Sample:
 
 
 def draw_sample(
-    standings: Sequence[Standing], inputs: Inputs, released: Released, inspector: Inspector, config: ItemsConfig
+    standings: Sequence[PictureCheck], inputs: Inputs, released: Released, inspector: Inspector, config: ItemsConfig
 ) -> Sample:
     kept = [(each.entry, span) for each in standings if each.state is State.KEPT and (span := each.entry.dating.span)]
     splits = split_pictures((each.entry for each in standings), released.splits, config)

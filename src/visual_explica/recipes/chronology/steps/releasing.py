@@ -12,9 +12,9 @@ from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.chronology.card import write_card
+from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
-from visual_explica.recipes.chronology.checking.standings import Standing, State
-from visual_explica.recipes.chronology.entries import Entry
+from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.recipes.chronology.reasons import Omission
 from visual_explica.recipes.chronology.screening import rules_for
@@ -115,7 +115,7 @@ class ReadyItems:
 
 
 def gather_items(
-    standings: Sequence[Standing],
+    standings: Sequence[PictureCheck],
     sample: Sample,
     status: ChronologyStatus,
     log: CheckLog,
@@ -133,7 +133,7 @@ def gather_items(
     for standing in (each for each in standings if each.entry.image_id in used):
         entry, checkers = standing.entry, tuple(names[each] for each in standing.checkers)
         is_read = any(rule.reads_text for rule in rules_for(entry.category, config.screening))
-        text = inspector.reading(entry.image_id).text if is_read else ""
+        text = inspector.ocr_text(entry.image_id).text if is_read else ""
         [row] = image_rows(
             [Choice(pictures.provenance(entry.image_id), "human" if checkers else "model", checkers, text)]
         )
@@ -155,7 +155,7 @@ def release_items(
     return release_for(status, folder, ready.content(), store.read, log.is_behind, hold_votes=hold_votes)
 
 
-def _dated_columns(entry: Entry, sample: Sample) -> Row:
+def _dated_columns(entry: CollectionPicture, sample: Sample) -> Row:
     """An object's page could be a private address, so objects go by hashes."""
     picture = sample.pictures[entry.image_id]
     era = sample.eras.spans.get(picture.era or "")

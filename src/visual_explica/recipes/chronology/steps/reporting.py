@@ -8,8 +8,8 @@ from visual_explica.core import reasons
 from visual_explica.core.reasons import Reason
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
+from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
-from visual_explica.recipes.chronology.checking.standings import Standing, State
 from visual_explica.recipes.chronology.reasons import MEANINGS, Omission
 from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.planning import Sample
@@ -27,7 +27,7 @@ _WAITS = {
 
 
 def report_pictures(
-    standings: Sequence[Standing],
+    standings: Sequence[PictureCheck],
     sample: Sample,
     status: ChronologyStatus,
     workspace: Workspace,
@@ -35,7 +35,7 @@ def report_pictures(
     pictures: PictureAccess,
 ) -> None:
     """Saves the status too. What needs a person comes first, and the kept pictures last."""
-    groups: dict[str, list[Standing]] = defaultdict(list, {name: [] for name in _ORDER})
+    groups: dict[str, list[PictureCheck]] = defaultdict(list, {name: [] for name in _ORDER})
     for each in sorted(standings, key=lambda each: (each.state is State.KEPT, each.entry.category, each.entry.title)):
         groups[_group(each)].append(each)
     groups = {name: group for name, group in groups.items() if group}
@@ -63,7 +63,7 @@ def report_pictures(
     )
 
 
-def _group(standing: Standing) -> str:
+def _group(standing: PictureCheck) -> str:
     return standing.reason if standing.reason and standing.state is State.EXCLUDED else standing.state
 
 

@@ -7,17 +7,17 @@ from visual_explica.annotation.label_studio.forms import Assignment, Extras
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.reasons import OUT_OF_REACH
 from visual_explica.core.workspace import Workspace
-from visual_explica.index.gone import Gone
+from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.picture_access import Awaited, PictureAccess
+from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
-from visual_explica.recipes.chronology.checking.standings import Standing, State
-from visual_explica.recipes.chronology.entries import Entry
+from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.settings import CheckingConfig
 
 
 def send_checks(
-    standings: Sequence[Standing],
+    standings: Sequence[PictureCheck],
     studio: StudioState,
     workspace: Workspace,
     log: CheckLog,
@@ -38,7 +38,7 @@ def send_checks(
     return studio if config.is_automatic else send_offers(workspace, CHECK_FORM, studio, send)
 
 
-def await_entries(entries: Sequence[Entry], pictures: PictureAccess, gone: Gone) -> Awaited:
-    awaited = pictures.wait_for({each.image_id for each in entries if each.fault in OUT_OF_REACH}, gone)
+def await_entries(entries: Sequence[CollectionPicture], pictures: PictureAccess, given_up: GivenUpPictures) -> Awaited:
+    awaited = pictures.wait_for({each.image_id for each in entries if each.fault in OUT_OF_REACH}, given_up)
     pictures.retry_soon(awaited.reasons)
     return awaited

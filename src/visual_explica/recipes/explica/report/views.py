@@ -137,5 +137,5 @@ def _evidence(reject: Reject, inspector: Inspector) -> str:
         if _MEASURED.intersection(reject.reasons):
             parts.append("{} by {} px".format(*inspector.appearance(reject.image_id).size))
         if _READ.intersection(reject.reasons):
-            parts.append(f'OCR read "{" / ".join(inspector.reading(reject.image_id).lines)[:200]}"')
+            parts.append(f'OCR read "{" / ".join(inspector.ocr_text(reject.image_id).lines)[:200]}"')
     return "; ".join(parts)

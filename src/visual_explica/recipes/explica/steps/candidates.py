@@ -8,7 +8,7 @@ from visual_explica.core.models import public_name
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.generation.generator import Generator
-from visual_explica.index.gone import Gone
+from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.picture_access import Awaited, PictureAccess
 from visual_explica.index.picture_search import Hit, PictureSearch
 from visual_explica.pictures.records import Candidate, Vectors
@@ -62,7 +62,7 @@ class Shortlister:
     def __init__(
         self,
         pictures: PictureAccess,
-        gone: Gone,
+        given_up: GivenUpPictures,
         inspector: Inspector,
         embedder: Embedder,
         rejects: Rejects,
@@ -71,7 +71,7 @@ class Shortlister:
         self.embedder = embedder
         self.rejects = rejects
         self._pictures = pictures
-        self._gone = gone
+        self._gone = given_up
         self._inspector = inspector
         self._config = config
         self._judge = embedder.for_model(config.screening.model)
@@ -169,6 +169,6 @@ def generate_pictures(
     return plan.updated(steps)
 
 
-def await_pictures(plan: Plan, pictures: PictureAccess, gone: Gone) -> Awaited:
+def await_pictures(plan: Plan, pictures: PictureAccess, given_up: GivenUpPictures) -> Awaited:
     blocking = {image_id for step in plan.steps.values() if isinstance(step, Blocked) for image_id in step.image_ids}
-    return pictures.wait_for(blocking, gone)
+    return pictures.wait_for(blocking, given_up)

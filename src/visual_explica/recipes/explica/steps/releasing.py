@@ -160,7 +160,7 @@ def gather_pairs(
     for sentence in (sentence for pair in ready for sentence in pair.sentences):
         step = settled[sentence]
         picture, pickers = pictures.provenance(step.image_id), tuple(names[each] for each in step.pickers)
-        choices[sentence] = Choice(picture, step.selected_by, pickers, inspector.reading(step.image_id).text)
+        choices[sentence] = Choice(picture, step.selected_by, pickers, inspector.ocr_text(step.image_id).text)
     exclusions = {pair.pair_id: reason for pair in plan.pairs if (reason := plan.outcome(pair))}
     chosen = [choice.picture for choice in choices.values()]
     models = _models(config.text, evidence.embedder.identity, inspector.ocr_version, chosen)

@@ -16,7 +16,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.claims import Claims, Keys, license_key
-from visual_explica.corpus.ledger import LICENSES_VERSION
+from visual_explica.corpus.fetch_outcomes import LICENSES_VERSION
 from visual_explica.corpus.licenses import UNKNOWN, license_objection
 from visual_explica.index.key_table import NONE
 from visual_explica.pictures.records import Listing
@@ -38,7 +38,7 @@ class ShardKeys:
 
 
 @dataclass(frozen=True)
-class Stock:
+class IndexedCorpus:
     """`fingerprint` changes when the `keys` or `claims` may have, which are costly. `claims` are those of no shard.
 
     `listing` gives one of a shard's rows and `listings` all, or None where the corpus no longer lists it.
@@ -74,10 +74,10 @@ class StoredRows:
         ignored = {"paths", "limit", "usable", "hours", "fetch_unlikely"}
         self._settings = config.model_dump(exclude=ignored), LICENSES_VERSION
 
-    def stock(self, shards: Sequence[Shard], more_fingerprint: object = None, **others: Any) -> Stock:
+    def stock(self, shards: Sequence[Shard], more_fingerprint: object = None, **others: Any) -> IndexedCorpus:
         fingerprint = [(shard.stamp, shard.identity and shard.identity.revision) for shard in shards]
         fingerprints = fingerprint, self._settings, more_fingerprint
-        return Stock(shards, fingerprints, self._keys, self._listing, self._listings, **others)
+        return IndexedCorpus(shards, fingerprints, self._keys, self._listing, self._listings, **others)
 
     def _keys(self, shard: Shard) -> ShardKeys:
         key = "shard keys", shard.stamp, shard.identity and shard.identity.revision, self._settings

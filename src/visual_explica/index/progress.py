@@ -45,7 +45,7 @@ def merging_pays(pictures: float, searches: Searches) -> bool:
     return _SECOND_PASS_COST * share_embedded_again < _SAVED
 
 
-class Outlook:
+class IndexProgress:
     """For one backlog. `rows` and `search` are the index before it. A recipe without `searches` uses every picture."""
 
     def __init__(

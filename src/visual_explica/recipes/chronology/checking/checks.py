@@ -9,10 +9,10 @@ from enum import StrEnum, auto
 from visual_explica.annotation.votes import LEAD, Round
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer
+from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dates.spans import DateError, Span
 from visual_explica.recipes.chronology.dating import Dating
-from visual_explica.recipes.chronology.entries import Entry
 from visual_explica.recipes.chronology.reasons import REJECTIONS, Omission
 from visual_explica.recipes.chronology.settings import CheckingConfig
 
@@ -26,10 +26,10 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class PictureCheck:
     """`entry` has the date as people have corrected it. `note` says why it is back, or why it needs the lead."""
 
-    entry: Entry
+    entry: CollectionPicture
     state: State
     reason: Reason | Omission | None = None
     checkers: tuple[str, ...] = ()
@@ -46,32 +46,34 @@ class Standing:
         return any(vote.reason is Omission.UNFIT for vote in self.votes)
 
 
-def find_standings(
-    entries: Sequence[Entry], log: CheckLog, awaited: Container[str], config: CheckingConfig
-) -> list[Standing]:
+def check_pictures(
+    entries: Sequence[CollectionPicture], log: CheckLog, awaited: Container[str], config: CheckingConfig
+) -> list[PictureCheck]:
     """`awaited` pictures are out of reach for now."""
     answers, rulings = defaultdict(list), {each.image_id: each for each in log.rulings()}
     for answer in log.answers().values():
         answers[answer.image_id].append(answer)
 
-    def standing(entry: Entry) -> Standing:
+    def standing(entry: CollectionPicture) -> PictureCheck:
         ruling = rulings.get(entry.image_id)
         if ruling and ruling.kind in ("ban", "exclude"):
-            return Standing(
+            return PictureCheck(
                 entry, State.EXCLUDED, Omission.BANNED if ruling.kind == "ban" else Omission.EXCLUDED_BY_LEAD
             )
         if entry.fault:
             is_awaited = entry.fault in OUT_OF_REACH and entry.image_id in awaited
-            return Standing(entry, State.BLOCKED if is_awaited else State.EXCLUDED, entry.fault)
+            return PictureCheck(entry, State.BLOCKED if is_awaited else State.EXCLUDED, entry.fault)
         if ruling and ruling.years:
-            return Standing(_redated(entry, ruling.date or "", ruling.years), State.KEPT, checkers=(LEAD,))
+            return PictureCheck(_redated(entry, ruling.date or "", ruling.years), State.KEPT, checkers=(LEAD,))
         number = (ruling.round if ruling else 0) + 1
         return _by_votes(entry, number, [each for each in answers[entry.image_id] if each.round == number], config)
 
     return list(map(standing, entries))
 
 
-def _by_votes(entry: Entry, number: int, answers: Sequence[CheckAnswer], config: CheckingConfig) -> Standing:
+def _by_votes(
+    entry: CollectionPicture, number: int, answers: Sequence[CheckAnswer], config: CheckingConfig
+) -> PictureCheck:
     offer, by_subject = _offer(entry, number, config.annotators), defaultdict(list)
     for answer in answers:
         by_subject[answer.subject].append(answer)
@@ -84,34 +86,34 @@ def _by_votes(entry: Entry, number: int, answers: Sequence[CheckAnswer], config:
     for each in (each for each in rounds.values() if each.verdict == "reject"):
         reason = max(REJECTIONS, key=Counter(vote.reason for vote in each.majority).__getitem__)
         if each is this or reason is not Omission.WRONG_DATE:  # What is wrong with a picture outlasts its date.
-            return Standing(entry, State.EXCLUDED, reason, _names(each.majority), votes=each.votes)
+            return PictureCheck(entry, State.EXCLUDED, reason, _names(each.majority), votes=each.votes)
     if any(vote.reason is Omission.UNFIT for each in rounds.values() for vote in each.votes):
         votes = [vote for each in rounds.values() for vote in each.votes]
-        return Standing(entry, State.NEEDS_LEAD, votes=votes, note="it was reported as unsafe, private or unfit")
+        return PictureCheck(entry, State.NEEDS_LEAD, votes=votes, note="it was reported as unsafe, private or unfit")
     if this.majority:
         first = min(this.majority, key=lambda vote: vote.typed or "")  # One who keeps it has typed nothing.
         kept = _redated(entry, first.typed or "", first.corrected) if first.corrected else entry
-        return Standing(kept, State.KEPT, checkers=_names(this.majority), votes=this.votes)
+        return PictureCheck(kept, State.KEPT, checkers=_names(this.majority), votes=this.votes)
     if this.is_tied:
-        return Standing(entry, State.NEEDS_LEAD, votes=this.votes, note="the annotators disagree")
+        return PictureCheck(entry, State.NEEDS_LEAD, votes=this.votes, note="the annotators disagree")
     if config.is_automatic:
         return (
-            Standing(entry, State.EXCLUDED, Omission.DOUBTFUL_DATE)
+            PictureCheck(entry, State.EXCLUDED, Omission.DOUBTFUL_DATE)
             if entry.dating.doubt
-            else Standing(entry, State.KEPT)
+            else PictureCheck(entry, State.KEPT)
         )
     if this.skips >= config.max_skips:
-        return Standing(
+        return PictureCheck(
             entry,
             State.NEEDS_LEAD,
             offer=offer,
             votes=this.votes,
             note="it got only skips, or answers without a clear date",
         )
-    return Standing(entry, State.WAITING, offer=offer, votes=this.votes, note=_why_back(this.answers, number))
+    return PictureCheck(entry, State.WAITING, offer=offer, votes=this.votes, note=_why_back(this.answers, number))
 
 
-def _offer(entry: Entry, number: int, annotators: int) -> CheckOffer:
+def _offer(entry: CollectionPicture, number: int, annotators: int) -> CheckOffer:
     dating = entry.dating
     return CheckOffer(
         round=number,
@@ -125,7 +127,7 @@ def _offer(entry: Entry, number: int, annotators: int) -> CheckOffer:
     )
 
 
-def _redated(entry: Entry, text: str, years: tuple[int, int]) -> Entry:
+def _redated(entry: CollectionPicture, text: str, years: tuple[int, int]) -> CollectionPicture:
     """The years are as they were logged. The text, or else the collection's, tells whether they are a dynasty's."""
     realm = entry.dating.span.realm if entry.dating.span else None
     for each in (entry.dating.text, text):

@@ -15,8 +15,8 @@ from filelock import FileLock
 
 from visual_explica.core.files import digest
 from visual_explica.core.reasons import Reason
+from visual_explica.index.indexed_corpus import IndexedCorpus
 from visual_explica.index.key_table import NONE, Entries, KeyTable, entries, read_buckets, write_key_table
-from visual_explica.index.stock import Stock
 
 _VERSION = 1
 _KEYS, _MASKS = "keys.arrow", "masks.npz"
@@ -25,7 +25,7 @@ Mask = npt.NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Census:
+class RowMasks:
     """A position counts the rows of all shards, in the stocks' order. `starts` has each shard's first, and the end.
 
     `masked` counts the rows that are not `admitted`, by their reasons. `disputed` are those in a license conflict.
@@ -41,7 +41,7 @@ class Census:
     signature: str
 
 
-def take_census(stocks: Sequence[Stock], root: Path) -> Census:
+def load_row_masks(stocks: Sequence[IndexedCorpus], root: Path) -> RowMasks:
     """`root` keeps the latest."""
     folder = root / digest(_VERSION, [stock.fingerprint for stock in stocks])[:16]
     root.mkdir(parents=True, exist_ok=True)
@@ -55,15 +55,15 @@ def take_census(stocks: Sequence[Stock], root: Path) -> Census:
         return _read(folder)
 
 
-def _read(folder: Path) -> Census:
+def _read(folder: Path) -> RowMasks:
     with np.load(folder / _MASKS) as saved:
         admitted = np.unpackbits(saved["admitted"], count=saved["starts"][-1]).view(bool)
         masked = Counter(dict(zip(map(Reason, saved["reasons"]), saved["counts"].tolist(), strict=True)))
         keys, disputed = KeyTable(folder / _KEYS), saved["disputed"].tolist()
-        return Census(folder.name, keys, saved["starts"], admitted, disputed, masked, str(saved["signature"]))
+        return RowMasks(folder.name, keys, saved["starts"], admitted, disputed, masked, str(saved["signature"]))
 
 
-def _write(stocks: Sequence[Stock], folder: Path) -> None:
+def _write(stocks: Sequence[IndexedCorpus], folder: Path) -> None:
     masks, starts, masked = [np.empty(0, bool)], [0], Counter[Reason]()
 
     def every_entry() -> Iterator[Entries]:

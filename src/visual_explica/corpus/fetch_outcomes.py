@@ -50,7 +50,7 @@ def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
 
 
 @dataclass(frozen=True)
-class Standing:
+class OutcomeCounts:
     """`untried` rows are within the limit."""
 
     dropped: dict[Reason, int]
@@ -61,10 +61,10 @@ class Standing:
         return self.untried + retry * sum(self.dropped.get(reason, 0) for reason in OUT_OF_REACH)
 
 
-_STANDING = TypeAdapter(Standing)
+_STANDING = TypeAdapter(OutcomeCounts)
 
 
-class Ledger:
+class FetchOutcomes:
     """A shard is finished once its file is here. Later files overrule earlier ones, for the rows that they retried."""
 
     def __init__(self, index_folder: Path, corpus: StreamedCorpus, config: IndexConfig) -> None:
@@ -125,7 +125,7 @@ class Ledger:
     def has_been_tried(self, ranks: list[int]) -> bool:
         return bool((self._states[0][ranks] != _UNTRIED).all())
 
-    def standing(self, cache: Cache) -> Standing:
+    def counts(self, cache: Cache) -> OutcomeCounts:
         """Reads the outcomes only if they, or the settings that bear on them, have changed."""
         key = "standing", self.stamp, self.limit, deciding_settings(self._config)
         return cache.remember(key, _STANDING, self._count)
@@ -134,11 +134,11 @@ class Ledger:
     def stamp(self) -> str:
         return stamp(sorted(self._folder.glob("[!.]*.*")))
 
-    def _count(self) -> Standing:
+    def _count(self) -> OutcomeCounts:
         states = self._states[0]
         counts = {reason: int(np.count_nonzero(states == code)) for code, reason in enumerate(_REASONS)}
         untried = (int(np.count_nonzero(part == _UNTRIED)) for part in np.split(states, [self.limit]))
-        return Standing({reason: count for reason, count in counts.items() if count}, *untried)
+        return OutcomeCounts({reason: count for reason, count in counts.items() if count}, *untried)
 
     def forget_shards_missing_from(self, present: Container[str]) -> None:
         """So that the rows of a deleted shard are fetched again. A shard that embedded nothing has no vectors."""

@@ -10,7 +10,7 @@ from visual_explica.core.files import read_record, write_if_changed
 _IDS = TypeAdapter(list[str])
 
 
-class Gone:
+class GivenUpPictures:
     """While `giving_up`, that is all of them."""
 
     def __init__(self, path: Path, *, giving_up: bool = False) -> None:

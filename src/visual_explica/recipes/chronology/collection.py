@@ -17,7 +17,7 @@ from visual_explica.recipes.chronology.reasons import Omission
 from visual_explica.recipes.chronology.screening import rules_for
 from visual_explica.recipes.chronology.settings import DateScreeningConfig
 from visual_explica.screening.inspector import Inspector
-from visual_explica.screening.ocr import Reading
+from visual_explica.screening.ocr import OcrText
 from visual_explica.screening.screener import Screener
 
 NO_CATEGORY = "uncategorized"
@@ -28,7 +28,7 @@ _BATCH = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CollectionPicture:
     """`objects` are the ids and pages that tie it to other views of the same thing.
 
     `fault` is why screening drops it, and `evidence` what that rests on.
@@ -45,9 +45,9 @@ class Entry:
     file_name: str = ""
 
 
-def list_entries(
+def list_pictures(
     rows: SearchableRows, pictures: PictureAccess, eras: Eras | None, ruled: Collection[str]
-) -> list[Entry]:
+) -> list[CollectionPicture]:
     """Fetches those that are dated, or that the lead has `ruled` on."""
     listings = rows.every_listing()
     datings = [date_picture([dict(row) for row in each.details], eras) for each in listings]
@@ -61,7 +61,7 @@ def list_entries(
         category, page = _category(listing), _page(listing)
         objects = _cells(listing, "object") + [page] * (bool(page) and views[page] <= _MAX_VIEWS)
         image_id = fetched.get(listing) or listing.image_id or digest(listing.location)
-        entries[image_id] = Entry(
+        entries[image_id] = CollectionPicture(
             image_id,
             dating,
             spellings.setdefault(category.casefold(), category),
@@ -74,7 +74,9 @@ def list_entries(
     return [entries[image_id] for image_id in sorted(entries)]
 
 
-def screen_entries(entries: Sequence[Entry], inspector: Inspector, config: DateScreeningConfig) -> list[Entry]:
+def screen_pictures(
+    entries: Sequence[CollectionPicture], inspector: Inspector, config: DateScreeningConfig
+) -> list[CollectionPicture]:
     by_category, screener = defaultdict(list), Screener(inspector, lambda _: {})
     faults: dict[str, Reason] = {}
     for entry in (each for each in entries if not each.fault):
@@ -86,20 +88,20 @@ def screen_entries(entries: Sequence[Entry], inspector: Inspector, config: DateS
                 faults |= {each.image_id: each.reasons[0] for each in judged if each.reasons}
                 advance(len(judged))
 
-    def dropped(entry: Entry, fault: Reason) -> Entry:
-        read = inspector.reading(entry.image_id) if fault is Reason.VISIBLE_DATE else Reading()
+    def dropped(entry: CollectionPicture, fault: Reason) -> CollectionPicture:
+        read = inspector.ocr_text(entry.image_id) if fault is Reason.VISIBLE_DATE else OcrText()
         return replace(entry, fault=fault, evidence=" / ".join(filter(None, (*read.lines, read.signs))))
 
     return [dropped(each, faults[each.image_id]) if each.image_id in faults else each for each in entries]
 
 
 def drop_copies(
-    entries: Sequence[Entry],
+    entries: Sequence[CollectionPicture],
     inspector: Inspector,
     decided: Collection[str],
     released: Collection[str],
     banned: set[str],
-) -> list[Entry]:
+) -> list[CollectionPicture]:
     """One that people have `decided` on, or that was `released`, is the one to stay, so a new copy undoes nothing."""
     fit = [each for each in entries if not each.fault]
     copies, groups = inspector.copies({*(each.image_id for each in fit), *banned}, closely=True), defaultdict(list)

@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from visual_explica.recipes.chronology.dates.spans import Span
+from visual_explica.recipes.chronology.dates.spans import Realm, Span
 
+# The last year that the tables give to a period that has not ended.
+STILL_RUNNING = 2099
 
-def _table(text: str) -> Iterator[tuple[list[str], int, int]]:
-    for entry in text.split():
-        names, first, last = entry.split(":")
-        yield names.replace("_", " ").split("/"), int(first), int(last)
-
-
+# Each record in these tables is NAMES:FIRST_YEAR:LAST_YEAR. Names are parted by "/", and "_" is a space.
 # "Jin" alone is missing, because two dynasties a millennium apart are spelled so.
 _CHINA = """
     商/shang:-1600:-1046 周/zhou:-1046:-221 西周/western_zhou:-1046:-771 東周/eastern_zhou:-770:-221
@@ -23,7 +20,9 @@ _CHINA = """
     五代/五代十國/five_dynasties:907:979 宋/song:960:1279 北宋/northern_song:960:1127 南宋/southern_song:1127:1279
     元/yuan:1271:1368 明/ming:1368:1644 清/qing:1644:1912
 """
+# States that ruled beside a Chinese dynasty.
 _OTHERS = "遼/liao:907:1125 西夏/western_xia/xixia:1038:1227 金:1115:1234 江戶/edo:1603:1868"
+# By house: Tang, Song, Yuan, Ming, Qing, Japan, and the Republic of China.
 _REIGNS = {
     "唐": """武德:618:626 貞觀:627:649 永徽:650:655 顯慶:656:661 開元:713:741 天寶:742:756 乾元:758:760 大曆:766:779
         建中:780:783 貞元:785:805 元和:806:820 長慶:821:824 開成:836:840 會昌:841:846 大中:847:860 咸通:860:874""",
@@ -48,7 +47,8 @@ _REIGNS = {
         令和/reiwa:2019:2099""",
     "中華": "民國:1912:2099",
 }
-_SIMPLIFIED = str.maketrans(
+_JAPAN = "日本"
+_TO_TRADITIONAL = str.maketrans(
     "东战国汉晋齐辽户戸贞观显庆开宝历暦长会兴圣宁丰绍统顺乐万启啓祯绪纪时约间叶华制钱铸",
     "東戰國漢晉齊遼戶戶貞觀顯慶開寶曆曆長會興聖寧豐紹統順樂萬啟啟禎緒紀時約間葉華製錢鑄",
 )
@@ -56,22 +56,34 @@ _SIMPLIFIED = str.maketrans(
 
 @dataclass(frozen=True)
 class Reign:
-    """`house` is the dynasty whose emperor it names."""
+    """A reign is a named run of years. `house` is the dynasty whose emperor it names."""
 
     house: str
     span: Span
 
 
-DYNASTIES = {name: Span(first, last, "china") for names, first, last in _table(_CHINA) for name in names}
-DYNASTIES |= {name: Span(first, last, "other") for names, first, last in _table(_OTHERS) for name in names}
-REIGNS: dict[str, list[Reign]] = {}
-for _house, _reigns in _REIGNS.items():
-    for _names, _first, _last in _table(_reigns):
-        for _name in _names:
-            _span = Span(_first, _last, "other" if _house == "日本" else "china")
-            REIGNS.setdefault(_name, []).append(Reign(_house, _span))
+def _read_table(table: str, realm: Realm) -> Iterator[tuple[str, Span]]:
+    """Yields each name in one of the tables above, with its span."""
+    for record in table.split():
+        names, first, last = record.split(":")
+        for name in names.replace("_", " ").split("/"):
+            yield name, Span(int(first), int(last), realm)
+
+
+def _reigns_by_name() -> dict[str, list[Reign]]:
+    reigns: dict[str, list[Reign]] = {}
+    for house, table in _REIGNS.items():
+        realm: Realm = "other" if house == _JAPAN else "china"
+        for name, span in _read_table(table, realm):
+            reigns.setdefault(name, []).append(Reign(house, span))
+    return reigns
+
+
+# Both are keyed by names in traditional characters, and by romanized names in lower case.
+DYNASTIES = dict(_read_table(_CHINA, "china")) | dict(_read_table(_OTHERS, "other"))
+REIGNS = _reigns_by_name()
 
 
 def traditional(text: str) -> str:
-    """As far as these names need it."""
-    return text.translate(_SIMPLIFIED).replace("歷", "曆")
+    """Returns the text with simplified characters made traditional, as far as dates and these names need it."""
+    return text.translate(_TO_TRADITIONAL).replace("歷", "曆")

@@ -1,73 +1,107 @@
-"""A range of years that surely holds a date."""
+"""A range of years that surely holds a date, and the errors with which a date is refused."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+Realm = Literal["china", "other"]
+
 
 @dataclass(frozen=True)
 class Span:
-    """Both ends count, and years before the common era are negative.
+    """A span is a range of years. Both ends count, and years before the common era are negative.
 
-    `realm` says whether the date was given by a Chinese dynasty, or by a state that ruled beside one.
+    `realm` is "china" if the date was given by a Chinese dynasty, and "other" if it was given by a state that ruled
+    beside one. It plays no part in comparisons.
     """
 
     first: int
     last: int
-    realm: Literal["china", "other"] | None = field(default=None, compare=False)
+    realm: Realm | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        first, last = (f"{-year} BCE" if year < 0 else str(year) for year in (self.first, self.last))
-        return first if first == last else f"{first} to {last}"
+        if self.first == self.last:
+            return _year_text(self.first)
+        return f"{_year_text(self.first)} to {_year_text(self.last)}"
 
     @property
     def as_date(self) -> str:
-        """Text that is read as this span again."""
-        ends = (f"{abs(year)}{' BCE' if year < 0 else ' CE' * (self.first < 1000)}" for year in (self.first, self.last))
-        return " to ".join(dict.fromkeys(ends))
+        """Returns a text that `read_date` reads as this span again."""
+        # Without "CE", a short number may not be read as a year.
+        suffix = " CE" if self.first < 1000 else ""
+        if self.first == self.last:
+            return _year_text(self.first, suffix)
+        return f"{_year_text(self.first, suffix)} to {_year_text(self.last, suffix)}"
 
     def holds(self, other: "Span") -> bool:
+        """Returns whether the other span lies wholly within this one."""
         return self.first <= other.first and other.last <= self.last
 
     def gap(self, other: "Span") -> int:
-        """The fewest years that can lie between them. Not positive if they overlap."""
+        """Returns the fewest years that can lie between the two spans, which is not positive if they overlap."""
         return max(other.first - self.last, self.first - other.last)
 
     def contradicts(self, other: "Span") -> bool:
-        """Two ranges that share only a boundary, as neighbouring centuries do, are not one date."""
-        return self.gap(other) > 0 or (self.gap(other) == 0 and self.first < self.last and other.first < other.last)
+        """Returns whether the two spans cannot be the same date.
+
+        That includes two ranges that share only a boundary year, as neighbouring centuries do.
+        """
+        gap = self.gap(other)
+        both_are_ranges = self.first < self.last and other.first < other.last
+        return gap > 0 or (gap == 0 and both_are_ranges)
+
+
+def _year_text(year: int, common_era_suffix: str = "") -> str:
+    return f"{-year} BCE" if year < 0 else f"{year}{common_era_suffix}"
 
 
 class DateError(ValueError):
-    """`bounds` is what the text does say, if it is open at one end."""
+    """A date was refused, and the message says why. If it is open at one end, `bounds` is what it does say."""
 
     def __init__(self, problem: str, bounds: Span | None = None) -> None:
         super().__init__(problem)
         self.bounds = bounds
 
 
+class FileDateError(DateError):
+    """A date was refused because it tells when the file was made, and not the picture."""
+
+    def __init__(self) -> None:
+        super().__init__("it is the date of an upload or a scan")
+
+
 def hull(spans: Iterable[Span]) -> Span:
-    every = list(spans)
-    realms = {each.realm for each in every}
-    realm: Literal["china", "other"] | None = "other" if "other" in realms else "china" if "china" in realms else None
-    return Span(min(each.first for each in every), max(each.last for each in every), realm)
+    """Returns the shortest span that holds all of these. Of their realms, "other" wins over "china"."""
+    listed = list(spans)
+    realms = {span.realm for span in listed}
+    realm: Realm | None = None
+    if "other" in realms:
+        realm = "other"
+    elif "china" in realms:
+        realm = "china"
+    return Span(min(span.first for span in listed), max(span.last for span in listed), realm)
 
 
 def between(start: Span, end: Span) -> Span:
-    if start.first > end.last or (start.first == end.last and start.last > end.last > end.first):
+    """Returns the span that runs from `start` to `end`, or raises a `DateError` if they are the wrong way round."""
+    # "19th to 18th century" runs backwards too, although the two share the year 1800.
+    meet_backwards = start.first == end.last and start.last > end.last > end.first
+    if start.first > end.last or meet_backwards:
         raise DateError("it runs backwards")
     return hull([start, end])
 
 
 def roughly(span: Span) -> Span:
+    """Returns the span widened by as much as "ca." may mean."""
+    first = span.first - _circa_margin(span.first)
+    last = span.last + _circa_margin(span.last)
+    return Span(first or -1, last or 1, span.realm)  # There is no year 0.
+
+
+def _circa_margin(year: int) -> int:
     """Museums give "ca." up to ten years either way in recent centuries, and more the older an object is."""
-
-    def margin(year: int) -> int:
-        return 10 if year >= 1000 else 25 if year > -1000 else 100
-
-    return Span(span.first - margin(span.first) or -1, span.last + margin(span.last) or 1, span.realm)
-
-
-class FileDateError(DateError):
-    def __init__(self) -> None:
-        super().__init__("it is the date of an upload or a scan")
+    if year >= 1000:
+        return 10
+    if year > -1000:
+        return 25
+    return 100

@@ -1,62 +1,108 @@
-"""Balances where the right answers stand, exactly.
+"""Balances the places of the right answers, exactly.
 
 Items come in blocks. Those of a block have one pattern of places, shifted round by each amount once, so every place
 holds the answer equally often, and in a sort every place holds each rank equally often.
+
+Places count from 0 here. The pattern (0, 2, 1, 3) with a shift of 1 puts a sort's pictures, from oldest to newest, at
+the places 1, 3, 2 and 0. The other tasks have one right place, so their only pattern is (0,).
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 from random import Random
+from typing import NamedTuple
 
 from visual_explica.recipes.chronology.items.records import Item, Kind
 
 _Pattern = tuple[int, ...]
-_Slot = tuple[_Pattern, int]
+
+
+class _Slot(NamedTuple):
+    """One item's position in a block."""
+
+    pattern: _Pattern
+    shift: int
 
 
 def width(item: Item) -> int:
-    """The number of places that its answer could have."""
+    """Returns the number of places that the item's answer could have."""
     return len(item.options or item.image_ids)
 
 
 def balance_positions(kept: Sequence[Item], drafts: Sequence[Item], random: Random) -> list[Item]:
-    """All have one kind and width. A draft has its right option first, or its pictures from oldest to newest.
+    """Returns the `kept` items and the `drafts`, arranged in whole blocks. All must have one kind and one width.
 
-    Drafts first fill the gaps in the blocks of the `kept`. Whatever is then in no whole block is left out.
+    A draft has its right option first, or its pictures from oldest to newest. Drafts first fill the gaps in the blocks
+    of the `kept`. Whatever is then in no whole block is left out.
     """
-    example, by_slot = [*kept, *drafts][0], defaultdict(list)
-    size = width(example)
+    example = kept[0] if kept else drafts[0]
+    blocks = _shuffled_blocks(example.kind, width(example), random)
+    by_slot: defaultdict[_Slot, list[Item]] = defaultdict(list)
     for item in kept:
-        by_slot[_slot(item)].append(item)
-    patterns = [(0, *rest) for rest in permutations(range(1, size))] if example.kind is Kind.SORT else [(0,)]
-    random.shuffle(patterns)
-    blocks = Counter({each: max(len(by_slot[each, shift]) for shift in range(size)) for each in patterns})
-    slots = [(each, shift) for each in patterns for shift in range(size)]
-    free = [slot for slot in slots for _ in range(blocks[slot[0]] - len(by_slot[slot]))]
-    while len(free) + size <= len(drafts):
-        blocks[rarest := min(patterns, key=blocks.__getitem__)] += 1
-        free += [(rarest, shift) for shift in range(size)]
-    free = free[: len(drafts)]
-    random.shuffle(free)
-    for slot, draft in zip(free, drafts, strict=False):
+        by_slot[_slot_of(item)].append(item)
+
+    free_slots = _free_slots(blocks, by_slot, len(drafts))
+    random.shuffle(free_slots)
+    for slot, draft in zip(free_slots, drafts, strict=False):
         by_slot[slot].append(_arranged(draft, slot, random))
-    whole = {each: min(len(by_slot[each, shift]) for shift in range(size)) for each in patterns}
-    return [item for slot in slots for item in by_slot[slot][: whole[slot[0]]]]
+
+    balanced = []
+    for block in blocks:
+        whole_blocks = min(len(by_slot[slot]) for slot in block)
+        for slot in block:
+            balanced += by_slot[slot][:whole_blocks]
+    return balanced
 
 
-def _slot(item: Item) -> _Slot:
-    places = [item.options.index(item.answer)] if item.options else [int(each) - 1 for each in item.answer.split(",")]
-    return tuple((place - places[0]) % width(item) for place in places), places[0]
+def _shuffled_blocks(kind: Kind, size: int, random: Random) -> list[tuple[_Slot, ...]]:
+    """Returns the slots of a block of each pattern, with the patterns in a random order."""
+    patterns: list[_Pattern] = [(0,)]
+    if kind is Kind.SORT:
+        patterns = [(0, *rest) for rest in permutations(range(1, size))]
+    random.shuffle(patterns)
+    return [tuple(_Slot(pattern, shift) for shift in range(size)) for pattern in patterns]
+
+
+def _free_slots(
+    blocks: Sequence[tuple[_Slot, ...]], by_slot: Mapping[_Slot, Sequence[Item]], draft_count: int
+) -> list[_Slot]:
+    """Returns up to `draft_count` slots: the gaps in the blocks begun, and then new blocks of the rarest patterns."""
+    free_slots = []
+    times_begun = {}
+    for block in blocks:
+        filled = {slot: len(by_slot.get(slot, ())) for slot in block}
+        times_begun[block] = max(filled.values())
+        for slot in block:
+            free_slots += [slot] * (times_begun[block] - filled[slot])
+    block_size = len(blocks[0])
+    while len(free_slots) + block_size <= draft_count:
+        rarest = min(blocks, key=lambda block: times_begun[block])
+        times_begun[rarest] += 1
+        free_slots += rarest
+    return free_slots[:draft_count]
+
+
+def _slot_of(item: Item) -> _Slot:
+    """Returns the slot that an item fills, once it is arranged."""
+    if item.options:
+        places = [item.options.index(item.answer)]
+    else:
+        places = [int(number) - 1 for number in item.answer.split(",")]
+    shift = places[0]
+    pattern = tuple((place - shift) % width(item) for place in places)
+    return _Slot(pattern, shift)
 
 
 def _arranged(draft: Item, slot: _Slot, random: Random) -> Item:
-    parts, (pattern, shift) = draft.options or draft.image_ids, slot
-    places = [(place + shift) % len(parts) for place in pattern]
-    others = [place for place in range(len(parts)) if place not in places]
-    random.shuffle(others)
-    shown = tuple(part for _, part in sorted(zip([*places, *others], parts, strict=True)))
+    """Returns the draft with its first options or pictures at the slot's places, and the rest at random."""
+    parts = draft.options or draft.image_ids
+    answer_places = [(place + slot.shift) % len(parts) for place in slot.pattern]
+    other_places = [place for place in range(len(parts)) if place not in answer_places]
+    random.shuffle(other_places)
+    by_place = dict(zip([*answer_places, *other_places], parts, strict=True))
+    shown = tuple(by_place[place] for place in range(len(parts)))
     if draft.options:
         return replace(draft, options=shown)
-    return replace(draft, image_ids=shown, answer=",".join(str(place + 1) for place in places))
+    return replace(draft, image_ids=shown, answer=",".join(str(place + 1) for place in answer_places))

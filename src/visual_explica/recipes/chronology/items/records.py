@@ -10,7 +10,7 @@ from visual_explica.recipes.chronology.dates.spans import Span
 
 
 class Kind(StrEnum):
-    """The names of the tasks, and of their configs."""
+    """A kind is one of the five tasks. Its value is the name of the task, and of its config in a release."""
 
     ERA = auto()
     SORT = auto()
@@ -19,13 +19,13 @@ class Kind(StrEnum):
     EVENT = auto()
 
 
-# Pictures in an item. A sort across categories has one more.
+# The number of pictures in an item. A sort across categories has one more.
 SIZES = {Kind.ERA: 1, Kind.SORT: 4, Kind.EARLIER: 2, Kind.YEAR: 1, Kind.EVENT: 4}
 
 
 @dataclass(frozen=True, slots=True)
 class Dated:
-    """A kept picture. `is_exact` means one year that is not called approximate."""
+    """This is a kept picture, as sampling sees it. `is_exact` means one year that is not called approximate."""
 
     image_id: str
     span: Span
@@ -37,7 +37,7 @@ class Dated:
 
 @dataclass(frozen=True)
 class Event:
-    """`category` says what happened, where the text is only a name."""
+    """An event is something that happened in one year. `category` says what happened, where the text is only a name."""
 
     text: str
     year: int
@@ -48,7 +48,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Item:
-    """`image_ids` and `options` are in the order shown."""
+    """An item is one question with its answer. `image_ids` and `options` are in the order shown."""
 
     kind: Kind
     image_ids: tuple[str, ...]
@@ -58,28 +58,54 @@ class Item:
 
     @property
     def item_id(self) -> str:
-        """The same for the same question in any order. An event is asked once, whatever the pictures."""
+        """Returns an id that is the same for the same question, in whatever order it shows its pictures.
+
+        An event is asked about once, so its item's id does not depend on the pictures at all.
+        """
         subject = [self.event.text, self.event.category] if self.event else sorted(self.image_ids)
         return digest(self.kind, subject)[:16]
 
 
 def work_out(item: Item, pictures: Sequence[Dated], min_gap: int = 1) -> str | None:
-    """The answer that the dates give. None if they give no certain one, or the pictures do not suit the task."""
-    is_mixed = len({each.category for each in pictures}) > 1
-    if len(pictures) != SIZES[item.kind] + (item.kind is Kind.SORT and is_mixed):
+    """Returns the answer that the dates of the item's pictures give.
+
+    It is None if they give no certain one, or if the pictures do not suit the task.
+    """
+    is_mixed = len({picture.category for picture in pictures}) > 1
+    size = SIZES[item.kind]
+    if item.kind is Kind.SORT and is_mixed:
+        size += 1
+    if len(pictures) != size:
         return None
     if any(one.span.gap(other.span) < min_gap for one, other in combinations(pictures, 2)):
         return None
-    order = [str(place) for place, _ in sorted(enumerate(pictures, 1), key=lambda each: each[1].span.first)]
+
     match item.kind:
         case Kind.ERA:
-            return pictures[0].era if item.options.count(pictures[0].era or "") == 1 < len(item.options) else None
+            era = pictures[0].era
+            is_offered_once = item.options.count(era or "") == 1
+            return era if is_offered_once and len(item.options) > 1 else None
         case Kind.SORT:
-            return ",".join(order)
+            return ",".join(_places_from_oldest(pictures))
         case Kind.EARLIER:
-            return order[0] if all(each.is_color for each in pictures) and not is_mixed else None
+            if is_mixed or not all(picture.is_color for picture in pictures):
+                return None
+            return _places_from_oldest(pictures)[0]
         case Kind.YEAR:
             return str(pictures[0].span.first) if pictures[0].is_exact else None
         case Kind.EVENT:
-            years = [each.span.first if each.is_exact else None for each in pictures]
-            return str(years.index(item.event.year) + 1) if item.event and item.event.year in years else None
+            return _place_of_year(pictures, item.event.year) if item.event else None
+
+
+def _places_from_oldest(pictures: Sequence[Dated]) -> list[str]:
+    """Returns the pictures' places, counted from 1, from that of the oldest to that of the newest."""
+    first_years = {str(place): picture.span.first for place, picture in enumerate(pictures, 1)}
+    return sorted(first_years, key=lambda place: first_years[place])
+
+
+def _place_of_year(pictures: Sequence[Dated], year: int) -> str | None:
+    """Returns the place, counted from 1, of the picture that is from exactly this year."""
+    for place, picture in enumerate(pictures, 1):
+        if picture.is_exact and picture.span.first == year:
+            return str(place)
+    return None

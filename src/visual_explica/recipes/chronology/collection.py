@@ -1,4 +1,4 @@
-"""The collection's pictures with their dates, screened, and with one standing for each set of copies."""
+"""Lists the collection's pictures with their dates, screens them, and keeps one of each set of copies."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -17,21 +17,21 @@ from visual_explica.recipes.chronology.reasons import Omission
 from visual_explica.recipes.chronology.screening import rules_for
 from visual_explica.recipes.chronology.settings import DateScreeningConfig
 from visual_explica.screening.inspector import Inspector
-from visual_explica.screening.ocr import OcrText
 from visual_explica.screening.screener import Screener
 
 NO_CATEGORY = "uncategorized"
 
-# A page with more pictures than this is a gallery, and no one object's.
+# A page with more pictures than this is a gallery, and not the page of one object.
 _MAX_VIEWS = 20
-_BATCH = 32
+_BATCH_SIZE = 32
 
 
 @dataclass(frozen=True, slots=True)
 class CollectionPicture:
-    """`objects` are the ids and pages that tie it to other views of the same thing.
+    """This is one picture of the collection, with what its rows say of it.
 
-    `fault` is why screening drops it, and `evidence` what that rests on.
+    `objects` are the ids and pages that tie it to other views of the same thing. `fault` is why screening drops it,
+    and `evidence` is what that rests on.
     """
 
     image_id: str
@@ -48,87 +48,157 @@ class CollectionPicture:
 def list_pictures(
     rows: SearchableRows, pictures: PictureAccess, eras: Eras | None, ruled: Collection[str]
 ) -> list[CollectionPicture]:
-    """Fetches those that are dated, or that the lead has `ruled` on."""
+    """Returns every picture of the collection with its date, in the order of their ids.
+
+    It fetches those that are dated, or that the lead has `ruled` on. The others get the fault `NO_DATE`.
+    """
     listings = rows.every_listing()
-    datings = [date_picture([dict(row) for row in each.details], eras) for each in listings]
-    wanted = [
-        each for each, dating in zip(listings, datings, strict=True) if not dating.is_blank or each.image_id in ruled
-    ]
-    fetched, views = dict(zip(wanted, pictures.fetch(wanted), strict=True)), Counter(map(_page, listings))
+    dated = [(listing, _dating_of(listing, eras)) for listing in listings]
+    wanted = [listing for listing, dating in dated if not dating.is_blank or listing.image_id in ruled]
+    fetched_ids = dict(zip(wanted, pictures.fetch(wanted), strict=True))
+    pictures_per_page = Counter(_page(listing) for listing in listings)
+
+    # Categories that differ only in case are one, with the spelling that sorts first.
+    dated.sort(key=lambda pair: _category(pair[0]))
     spellings: dict[str, str] = {}
-    entries = {}
-    for listing, dating in sorted(zip(listings, datings, strict=True), key=lambda each: _category(each[0])):
-        category, page = _category(listing), _page(listing)
-        objects = _cells(listing, "object") + [page] * (bool(page) and views[page] <= _MAX_VIEWS)
-        image_id = fetched.get(listing) or listing.image_id or digest(listing.location)
-        entries[image_id] = CollectionPicture(
-            image_id,
-            dating,
-            spellings.setdefault(category.casefold(), category),
-            listing.title or PurePath(listing.location).name,
-            page or listing.source_url or "",
-            tuple(objects),
-            pictures.lack(image_id) if listing in fetched else Omission.NO_DATE,
-            file_name=PurePath(listing.location).name,
+    by_id = {}
+    for listing, dating in dated:
+        category = _category(listing)
+        file_name = PurePath(listing.location).name
+        image_id = fetched_ids.get(listing) or listing.image_id or digest(listing.location)
+        by_id[image_id] = CollectionPicture(
+            image_id=image_id,
+            dating=dating,
+            category=spellings.setdefault(category.casefold(), category),
+            title=listing.title or file_name,
+            source=_page(listing) or listing.source_url or "",
+            objects=_objects(listing, pictures_per_page),
+            fault=pictures.lack(image_id) if listing in fetched_ids else Omission.NO_DATE,
+            file_name=file_name,
         )
-    return [entries[image_id] for image_id in sorted(entries)]
+    return [by_id[image_id] for image_id in sorted(by_id)]
 
 
 def screen_pictures(
-    entries: Sequence[CollectionPicture], inspector: Inspector, config: DateScreeningConfig
+    pictures: Sequence[CollectionPicture], inspector: Inspector, config: DateScreeningConfig
 ) -> list[CollectionPicture]:
-    by_category, screener = defaultdict(list), Screener(inspector, lambda _: {})
-    faults: dict[str, Reason] = {}
-    for entry in (each for each in entries if not each.fault):
-        by_category[entry.category].append(Candidate(entry.image_id))
-    with bar("Screening pictures", sum(map(len, by_category.values()))) as advance:
-        for category, candidates in by_category.items():
-            for start in range(0, len(candidates), _BATCH):
-                judged = screener.judge(candidates[start : start + _BATCH], rules_for(category, config))
-                faults |= {each.image_id: each.reasons[0] for each in judged if each.reasons}
-                advance(len(judged))
-
-    def dropped(entry: CollectionPicture, fault: Reason) -> CollectionPicture:
-        read = inspector.ocr_text(entry.image_id) if fault is Reason.VISIBLE_DATE else OcrText()
-        return replace(entry, fault=fault, evidence=" / ".join(filter(None, (*read.lines, read.signs))))
-
-    return [dropped(each, faults[each.image_id]) if each.image_id in faults else each for each in entries]
+    """Returns the same pictures, with a fault on each that breaks a screening rule of its category."""
+    faults = _find_faults([picture for picture in pictures if not picture.fault], inspector, config)
+    screened = []
+    for picture in pictures:
+        fault = faults.get(picture.image_id)
+        if fault is None:
+            screened.append(picture)
+        else:
+            evidence = _text_in(picture, inspector) if fault is Reason.VISIBLE_DATE else ""
+            screened.append(replace(picture, fault=fault, evidence=evidence))
+    return screened
 
 
 def drop_copies(
-    entries: Sequence[CollectionPicture],
+    pictures: Sequence[CollectionPicture],
     inspector: Inspector,
     decided: Collection[str],
     released: Collection[str],
     banned: set[str],
 ) -> list[CollectionPicture]:
-    """One that people have `decided` on, or that was `released`, is the one to stay, so a new copy undoes nothing."""
-    fit = [each for each in entries if not each.fault]
-    copies, groups = inspector.copies({*(each.image_id for each in fit), *banned}, closely=True), defaultdict(list)
-    for entry in sorted(fit, key=lambda e: (e.image_id not in decided, e.image_id not in released, not e.dating.span)):
-        groups[copies[entry.image_id]].append(entry)
-    barred, changed = {copies[image_id] for image_id in banned}, []
-    for group, (first, *others) in groups.items():
-        if group in barred:
-            changed += [replace(each, fault=Omission.BANNED) for each in (first, *others)]
-        elif others:
-            dating = first.dating
-            if other := first_conflict([each.dating for each in (first, *others)]):
-                dating = Dating(dating.text, doubt=f"a copy of it is dated {other.text!r}")
-            objects = tuple(name for each in (first, *others) for name in each.objects)
-            changed.append(replace(first, dating=dating, objects=objects))
-            changed += [replace(each, fault=Reason.NEAR_DUPLICATE, evidence=first.image_id[:12]) for each in others]
-    return list({each.image_id: each for each in (*entries, *changed)}.values())
+    """Returns the same pictures, with a fault on all but one of each set of copies, and on every copy of the `banned`.
+
+    The one to stay is one that people have `decided` on, or else one that was `released`, so that a new copy undoes
+    nothing.
+    """
+
+    def priority(picture: CollectionPicture) -> tuple[bool, bool, bool]:
+        return picture.image_id in decided, picture.image_id in released, picture.dating.span is not None
+
+    faultless = [picture for picture in pictures if not picture.fault]
+    group_ids = inspector.copies({picture.image_id for picture in faultless} | banned, closely=True)
+    banned_group_ids = {group_ids[image_id] for image_id in banned}
+    groups = defaultdict(list)
+    for picture in sorted(faultless, key=priority, reverse=True):
+        groups[group_ids[picture.image_id]].append(picture)
+
+    by_id = {picture.image_id: picture for picture in pictures}
+    for group_id, copies in groups.items():
+        if group_id in banned_group_ids:
+            for copy in copies:
+                by_id[copy.image_id] = replace(copy, fault=Omission.BANNED)
+        elif len(copies) > 1:
+            kept = _merge_into_first(copies)
+            by_id[kept.image_id] = kept
+            for copy in copies[1:]:
+                by_id[copy.image_id] = replace(copy, fault=Reason.NEAR_DUPLICATE, evidence=kept.image_id[:12])
+    return list(by_id.values())
 
 
-def _cells(listing: Listing, role: str) -> list[str]:
-    return [" ".join(text.split()) for row in listing.details for name, text in row if name == role]
+def _find_faults(
+    pictures: Sequence[CollectionPicture], inspector: Inspector, config: DateScreeningConfig
+) -> dict[str, Reason]:
+    """Returns the first reason against each picture that breaks a rule, by image id."""
+    by_category = defaultdict(list)
+    for picture in pictures:
+        by_category[picture.category].append(Candidate(picture.image_id))
+    screener = Screener(inspector, lambda _image_ids: {})  # This recipe raises no suspicions.
+    faults = {}
+    with bar("Screening pictures", len(pictures)) as advance:
+        for category, candidates in by_category.items():
+            rules = rules_for(category, config)
+            for start in range(0, len(candidates), _BATCH_SIZE):
+                judged = screener.judge(candidates[start : start + _BATCH_SIZE], rules)
+                for candidate in judged:
+                    if candidate.reasons:
+                        faults[candidate.image_id] = candidate.reasons[0]
+                advance(len(judged))
+    return faults
+
+
+def _text_in(picture: CollectionPicture, inspector: Inspector) -> str:
+    """Returns all that OCR reads in the picture, on one line."""
+    ocr_text = inspector.ocr_text(picture.image_id)
+    return " / ".join(text for text in (*ocr_text.lines, ocr_text.signs) if text)
+
+
+def _merge_into_first(copies: Sequence[CollectionPicture]) -> CollectionPicture:
+    """Returns the first copy with the objects of them all, and with a doubt if their dates conflict."""
+    first = copies[0]
+    dating = first.dating
+    conflict = first_conflict([copy.dating for copy in copies])
+    if conflict:
+        dating = Dating(dating.text, doubt=f"a copy of it is dated {conflict.text!r}")
+    objects = tuple(name for copy in copies for name in copy.objects)
+    return replace(first, dating=dating, objects=objects)
+
+
+def _dating_of(listing: Listing, eras: Eras | None) -> Dating:
+    return date_picture([dict(row) for row in listing.details], eras)
+
+
+def _objects(listing: Listing, pictures_per_page: Counter[str]) -> tuple[str, ...]:
+    """Returns the picture's object ids, and its page unless that is a gallery."""
+    objects = _cells(listing, "object")
+    page = _page(listing)
+    if page and pictures_per_page[page] <= _MAX_VIEWS:
+        objects.append(page)
+    return tuple(objects)
 
 
 def _category(listing: Listing) -> str:
-    return next(iter(_cells(listing, "category")), NO_CATEGORY)
+    categories = _cells(listing, "category")
+    return categories[0] if categories else NO_CATEGORY
+
+
+def _cells(listing: Listing, role: str) -> list[str]:
+    """Returns the cells with this role from all rows that list the picture, with their spaces tidied."""
+    cells = []
+    for row in listing.details:
+        cells += [" ".join(text.split()) for cell_role, text in row if cell_role == role]
+    return cells
 
 
 def _page(listing: Listing) -> str:
-    """In a folder, `source_url` is usually the object's page."""
-    return listing.webpage_url or (listing.path and listing.source_url) or ""
+    """Returns the address of the object's web page, or "" if there is none."""
+    if listing.webpage_url:
+        return listing.webpage_url
+    if listing.path and listing.source_url:  # In a folder, `source_url` is usually the object's page.
+        return listing.source_url
+    return ""

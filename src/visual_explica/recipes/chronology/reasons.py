@@ -7,6 +7,8 @@ from visual_explica.core.reasons import Reason
 
 
 class Omission(StrEnum):
+    """An omission is a reason of this recipe's own for leaving something out. `MEANINGS` puts each in words."""
+
     NO_DATE = "no_date"
     DOUBTFUL_DATE = "doubtful_date"
     EXCLUDED_BY_LEAD = "excluded_by_lead"
@@ -19,16 +21,16 @@ class Omission(StrEnum):
     UNCLEAR_PICTURE = "unclear_picture"
     UNFIT = "unfit"
 
-    # Of an event.
+    # Why an event is left out.
     YEAR_IN_TEXT = "year_in_text"
     NOT_ONE_YEAR = "not_one_year"
     REPEATED = "repeated"
 
 
-# Where annotators give several equally often, the first counts.
+# The reasons for which an annotator can reject a picture. Where several are given equally often, the first counts.
 REJECTIONS = (Omission.UNFIT, Omission.SHOWS_ITS_DATE, Omission.UNCLEAR_PICTURE, Omission.WRONG_DATE)
 
-_SCREENED = (Reason.VISIBLE_DATE, Reason.NEAR_DUPLICATE, Reason.TOO_SMALL, Reason.TOO_LONG)
+_SCREENING_REASONS = (Reason.VISIBLE_DATE, Reason.NEAR_DUPLICATE, Reason.TOO_SMALL, Reason.TOO_LONG)
 MEANINGS: dict[str, str] = {
     Omission.NO_DATE: "its row has no date, or only that of an upload or a scan",
     Omission.DOUBTFUL_DATE: "its date needs a person",
@@ -42,5 +44,5 @@ MEANINGS: dict[str, str] = {
     Omission.YEAR_IN_TEXT: "its text gives its year away",
     Omission.NOT_ONE_YEAR: "its date is not one sure year",
     Omission.REPEATED: "another row has the same text",
-    **{each: reasons.MEANINGS[each] for each in _SCREENED},
+    **{reason: reasons.MEANINGS[reason] for reason in _SCREENING_REASONS},
 }

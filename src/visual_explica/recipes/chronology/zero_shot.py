@@ -7,18 +7,33 @@ from visual_explica.pictures.records import Vectors
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.release.tables import Row
 
+# The years that a picture is compared with: one in each century before 1800, and then one in each decade.
 _YEARS = np.array([*range(650, 1800, 100), *range(1805, 2030, 10)])
 
 
 def guess(kind: Kind, row: Row, pictures: Vectors, embed: EmbedTexts) -> str:
+    """Returns the encoder's answer to a row. `pictures` has the vectors of the row's pictures, in the order shown."""
     if kind is Kind.ERA:
-        return str(
-            row["options"][np.argmax(embed([f"a picture from the {era}" for era in row["options"]]) @ pictures[0])]
-        )
+        descriptions = embed([f"a picture from the {era}" for era in row["options"]])
+        best_option = np.argmax(descriptions @ pictures[0])
+        return str(row["options"][best_option])
     if kind is Kind.EVENT:
-        return str(np.argmax(pictures @ embed([row["event"]])[0]) + 1)
-    fits = pictures @ embed([f"a picture from the year {year}" for year in _YEARS]).T
-    # The mean of the three best tells more pictures apart than the best alone.
-    years = _YEARS[np.argsort(fits, axis=1)[:, -3:]].mean(axis=1)
-    places = [str(place + 1) for place in np.argsort(years, kind="stable")]
-    return {Kind.YEAR: f"{years[0]:.0f}", Kind.EARLIER: places[0]}.get(kind) or ",".join(places)
+        event = embed([row["event"]])[0]
+        best_picture = np.argmax(pictures @ event)
+        return str(best_picture + 1)
+
+    years = _estimate_years(pictures, embed)
+    if kind is Kind.YEAR:
+        return f"{years[0]:.0f}"
+    places_from_oldest = [str(index + 1) for index in np.argsort(years, kind="stable")]
+    if kind is Kind.EARLIER:
+        return places_from_oldest[0]
+    return ",".join(places_from_oldest)
+
+
+def _estimate_years(pictures: Vectors, embed: EmbedTexts) -> np.ndarray:
+    """Returns a year for each picture: the mean of the three that fit best, which ties less often than the best."""
+    descriptions = embed([f"a picture from the year {year}" for year in _YEARS])
+    similarities = pictures @ descriptions.T
+    three_best = np.argsort(similarities, axis=1)[:, -3:]
+    return np.asarray(_YEARS[three_best].mean(axis=1))

@@ -1,4 +1,4 @@
-"""Where each picture stands: a pure function of the screened entries, the settings and the decision log."""
+"""Works out the state of each picture's check, from only the screened pictures, the settings and the decision log."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
@@ -18,6 +18,11 @@ from visual_explica.recipes.chronology.settings import CheckingConfig
 
 
 class State(StrEnum):
+    """A state says how far a picture's check has come.
+
+    A `WAITING` picture needs annotators, and a `BLOCKED` one is out of reach for now.
+    """
+
     KEPT = auto()
     WAITING = auto()
     NEEDS_LEAD = auto()
@@ -27,7 +32,11 @@ class State(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class PictureCheck:
-    """`entry` has the date as people have corrected it. `note` says why it is back, or why it needs the lead."""
+    """This is the state of one picture's check, with the reason, the people and the votes behind it.
+
+    `entry` is the picture, with its date as people have corrected it. `note` says why it is back with the annotators,
+    or why it needs the lead.
+    """
 
     entry: CollectionPicture
     state: State
@@ -39,114 +48,146 @@ class PictureCheck:
 
     @property
     def is_pending(self) -> bool:
+        """Returns whether the picture is neither kept nor excluded yet."""
         return self.state not in (State.KEPT, State.EXCLUDED)
 
     @property
     def is_reported(self) -> bool:
+        """Returns whether any vote reports the picture as unsafe, private or unfit."""
         return any(vote.reason is Omission.UNFIT for vote in self.votes)
 
 
 def check_pictures(
-    entries: Sequence[CollectionPicture], log: CheckLog, awaited: Container[str], config: CheckingConfig
+    pictures: Sequence[CollectionPicture], log: CheckLog, awaited: Container[str], config: CheckingConfig
 ) -> list[PictureCheck]:
-    """`awaited` pictures are out of reach for now."""
-    answers, rulings = defaultdict(list), {each.image_id: each for each in log.rulings()}
+    """Returns the check of each picture, in the same order. The `awaited` pictures are out of reach for now."""
+    latest_rulings = {ruling.image_id: ruling for ruling in log.rulings()}
+    answers_by_round = defaultdict(list)
     for answer in log.answers().values():
-        answers[answer.image_id].append(answer)
+        answers_by_round[answer.image_id, answer.round].append(answer)
 
-    def standing(entry: CollectionPicture) -> PictureCheck:
-        ruling = rulings.get(entry.image_id)
-        if ruling and ruling.kind in ("ban", "exclude"):
-            return PictureCheck(
-                entry, State.EXCLUDED, Omission.BANNED if ruling.kind == "ban" else Omission.EXCLUDED_BY_LEAD
-            )
-        if entry.fault:
-            is_awaited = entry.fault in OUT_OF_REACH and entry.image_id in awaited
-            return PictureCheck(entry, State.BLOCKED if is_awaited else State.EXCLUDED, entry.fault)
+    def check(picture: CollectionPicture) -> PictureCheck:
+        ruling = latest_rulings.get(picture.image_id)
+        if ruling and ruling.kind == "ban":
+            return PictureCheck(picture, State.EXCLUDED, Omission.BANNED)
+        if ruling and ruling.kind == "exclude":
+            return PictureCheck(picture, State.EXCLUDED, Omission.EXCLUDED_BY_LEAD)
+        if picture.fault in OUT_OF_REACH and picture.image_id in awaited:
+            return PictureCheck(picture, State.BLOCKED, picture.fault)
+        if picture.fault:
+            return PictureCheck(picture, State.EXCLUDED, picture.fault)
         if ruling and ruling.years:
-            return PictureCheck(_redated(entry, ruling.date or "", ruling.years), State.KEPT, checkers=(LEAD,))
-        number = (ruling.round if ruling else 0) + 1
-        return _by_votes(entry, number, [each for each in answers[entry.image_id] if each.round == number], config)
+            settled = _redated(picture, ruling.date or "", ruling.years)
+            return PictureCheck(settled, State.KEPT, checkers=(LEAD,))
+        round_number = ruling.round + 1 if ruling else 1  # Reopening a picture begins a new round.
+        offer = _offer(picture, round_number, config.annotators)
+        return _check_by_answers(picture, offer, answers_by_round[picture.image_id, round_number], config)
 
-    return list(map(standing, entries))
+    return [check(picture) for picture in pictures]
 
 
-def _by_votes(
-    entry: CollectionPicture, number: int, answers: Sequence[CheckAnswer], config: CheckingConfig
+def _check_by_answers(
+    picture: CollectionPicture, offer: CheckOffer, answers: Sequence[CheckAnswer], config: CheckingConfig
 ) -> PictureCheck:
-    offer, by_subject = _offer(entry, number, config.annotators), defaultdict(list)
+    """Returns the check that the answers give. Some may be about another date than the one that `offer` shows."""
+    rounds = _rounds_by_subject(answers, config.annotators)
+    for subject, round_ in rounds.items():
+        if round_.verdict != "reject":
+            continue
+        reason = _commonest_reason(round_.majority)
+        # A rejection of a date that the picture no longer has lapses. What is wrong with the picture itself does not.
+        if subject == offer.subject or reason is not Omission.WRONG_DATE:
+            return PictureCheck(picture, State.EXCLUDED, reason, checkers=_names(round_.majority), votes=round_.votes)
+
+    all_votes = [vote for round_ in rounds.values() for vote in round_.votes]
+    if any(vote.reason is Omission.UNFIT for vote in all_votes):
+        note = "it was reported as unsafe, private or unfit"
+        return PictureCheck(picture, State.NEEDS_LEAD, votes=all_votes, note=note)
+
+    current = rounds.get(offer.subject) or Round([], config.annotators)
+    return _check_by_current_round(picture, offer, current, config)
+
+
+def _check_by_current_round(
+    picture: CollectionPicture, offer: CheckOffer, current: Round[CheckAnswer], config: CheckingConfig
+) -> PictureCheck:
+    """Returns the check of a picture that is neither rejected nor reported, from the round about its present date."""
+    if current.majority:
+        # The votes agree on the years. One that keeps the date has typed nothing, and so sorts first.
+        first = min(current.majority, key=lambda vote: vote.typed or "")
+        kept = _redated(picture, first.typed or "", first.corrected) if first.corrected else picture
+        return PictureCheck(kept, State.KEPT, checkers=_names(current.majority), votes=current.votes)
+    if current.is_tied:
+        return PictureCheck(picture, State.NEEDS_LEAD, votes=current.votes, note="the annotators disagree")
+    if config.is_automatic:
+        if picture.dating.doubt:
+            return PictureCheck(picture, State.EXCLUDED, Omission.DOUBTFUL_DATE)
+        return PictureCheck(picture, State.KEPT)
+    if current.skips >= config.max_skips:
+        note = "it got only skips, or answers without a clear date"
+        return PictureCheck(picture, State.NEEDS_LEAD, offer=offer, votes=current.votes, note=note)
+    note = _why_back(current.answers, offer.round)
+    return PictureCheck(picture, State.WAITING, offer=offer, votes=current.votes, note=note)
+
+
+def _rounds_by_subject(answers: Sequence[CheckAnswer], annotators: int) -> dict[str, Round[CheckAnswer]]:
+    """Returns a round for each date that the picture has been shown with."""
+    by_subject = defaultdict(list)
     for answer in answers:
         by_subject[answer.subject].append(answer)
-    # A round that has begun needs no more votes than it asked for.
-    rounds = {
-        subject: Round(given, min(config.annotators, *(each.annotators for each in given)))
-        for subject, given in by_subject.items()
-    }
-    this = rounds.get(offer.subject) or Round([], config.annotators)
-    for each in (each for each in rounds.values() if each.verdict == "reject"):
-        reason = max(REJECTIONS, key=Counter(vote.reason for vote in each.majority).__getitem__)
-        if each is this or reason is not Omission.WRONG_DATE:  # What is wrong with a picture outlasts its date.
-            return PictureCheck(entry, State.EXCLUDED, reason, _names(each.majority), votes=each.votes)
-    if any(vote.reason is Omission.UNFIT for each in rounds.values() for vote in each.votes):
-        votes = [vote for each in rounds.values() for vote in each.votes]
-        return PictureCheck(entry, State.NEEDS_LEAD, votes=votes, note="it was reported as unsafe, private or unfit")
-    if this.majority:
-        first = min(this.majority, key=lambda vote: vote.typed or "")  # One who keeps it has typed nothing.
-        kept = _redated(entry, first.typed or "", first.corrected) if first.corrected else entry
-        return PictureCheck(kept, State.KEPT, checkers=_names(this.majority), votes=this.votes)
-    if this.is_tied:
-        return PictureCheck(entry, State.NEEDS_LEAD, votes=this.votes, note="the annotators disagree")
-    if config.is_automatic:
-        return (
-            PictureCheck(entry, State.EXCLUDED, Omission.DOUBTFUL_DATE)
-            if entry.dating.doubt
-            else PictureCheck(entry, State.KEPT)
-        )
-    if this.skips >= config.max_skips:
-        return PictureCheck(
-            entry,
-            State.NEEDS_LEAD,
-            offer=offer,
-            votes=this.votes,
-            note="it got only skips, or answers without a clear date",
-        )
-    return PictureCheck(entry, State.WAITING, offer=offer, votes=this.votes, note=_why_back(this.answers, number))
+    rounds = {}
+    for subject, own_answers in by_subject.items():
+        # A round that has begun needs no more votes than it asked for.
+        asked_for = min(answer.annotators for answer in own_answers)
+        rounds[subject] = Round(own_answers, min(annotators, asked_for))
+    return rounds
 
 
-def _offer(entry: CollectionPicture, number: int, annotators: int) -> CheckOffer:
-    dating = entry.dating
+def _commonest_reason(rejections: Sequence[CheckAnswer]) -> Omission:
+    counts = Counter(vote.reason for vote in rejections)
+    return max(REJECTIONS, key=lambda reason: counts[reason])
+
+
+def _offer(picture: CollectionPicture, round_number: int, annotators: int) -> CheckOffer:
+    dating = picture.dating
     return CheckOffer(
-        round=number,
-        offered=(entry.image_id,),
+        round=round_number,
+        offered=(picture.image_id,),
         annotators=annotators,
         date=dating.text,
         years=(dating.span.first, dating.span.last) if dating.span else None,
         doubt=dating.doubt,
-        title=entry.title,
-        source=entry.source,
+        title=picture.title,
+        source=picture.source,
     )
 
 
-def _redated(entry: CollectionPicture, text: str, years: tuple[int, int]) -> CollectionPicture:
-    """The years are as they were logged. The text, or else the collection's, tells whether they are a dynasty's."""
-    realm = entry.dating.span.realm if entry.dating.span else None
-    for each in (entry.dating.text, text):
+def _redated(picture: CollectionPicture, text: str, years: tuple[int, int]) -> CollectionPicture:
+    """Returns the picture with a date that a person gave, and with its years as they were logged.
+
+    The person's text, or else the collection's, tells whether those years are a dynasty's.
+    """
+    realm = picture.dating.span.realm if picture.dating.span else None
+    for date in (picture.dating.text, text):
         with suppress(DateError):
-            realm = read_date(each).realm or realm
-    return replace(entry, dating=Dating.given(text, Span(*years, realm)))
+            realm = read_date(date).realm or realm
+    first, last = years
+    return replace(picture, dating=Dating.given(text, Span(first, last, realm)))
 
 
 def _names(votes: Sequence[CheckAnswer]) -> tuple[str, ...]:
     return tuple(vote.annotator for vote in votes)
 
 
-def _why_back(answers: Sequence[CheckAnswer], number: int) -> str:
-    unusable = (each for each in answers if each.is_unusable and each.kind != "skip")
-    for last in sorted(unusable, key=lambda each: each.at)[-1:]:
-        if last.corrected:
-            return f"Back because Keep was chosen, and {last.typed!r} typed. Choose Correct, or type nothing."
-        if last.kind == "undated":
-            unread = f"{last.typed!r} was not understood" if last.typed else "no date was typed"
-            return f"Back because {unread}. Type one such as 1938, 1930s, 1850-1875 or Qing dynasty."
-        return "Back because its answer was empty."
-    return "The lead has reopened this picture." if number > 1 else ""
+def _why_back(answers: Sequence[CheckAnswer], round_number: int) -> str:
+    """Returns the note that tells annotators why they see a picture again, or "" if none is needed."""
+    unusable = [answer for answer in answers if answer.is_unusable and answer.kind != "skip"]
+    if not unusable:
+        return "The lead has reopened this picture." if round_number > 1 else ""
+    latest = sorted(unusable, key=lambda answer: answer.at)[-1]
+    if latest.corrected:
+        return f"Back because Keep was chosen, and {latest.typed!r} typed. Choose Correct, or type nothing."
+    if latest.kind == "undated":
+        cause = f"{latest.typed!r} was not understood" if latest.typed else "no date was typed"
+        return f"Back because {cause}. Type one such as 1938, 1930s, 1850-1875 or Qing dynasty."
+    return "Back because its answer was empty."

@@ -11,7 +11,7 @@ from visual_explica.recipes.chronology.reasons import Omission
 
 
 class CheckOffer(Offer):
-    """One picture, and what the screen says of it. It has `years`, or else a `doubt`."""
+    """An offer is one picture, and what the screen says of it. It has `years`, or else a `doubt`."""
 
     date: str
     years: tuple[int, int] | None = None
@@ -21,16 +21,22 @@ class CheckOffer(Offer):
 
     @property
     def image_id(self) -> str:
+        """Returns the id of the one picture that is offered."""
         return self.offered[0]
 
     @property
     def subject(self) -> str:
-        """An answer is about the date that was shown, so another date is another subject."""
-        return f"{self.image_id[:16]}, dated {self.date} ({Span(*self.years) if self.years else 'in doubt'})"
+        """Names the picture and its date. An answer is about the date shown, so another date is another subject."""
+        years = Span(*self.years) if self.years else "in doubt"
+        return f"{self.image_id[:16]}, dated {self.date} ({years})"
 
 
 class CheckAnswer(Answer, CheckOffer):
-    """`typed` is a date as the annotator wrote it, and `corrected` its years. `undated` gives no clear date."""
+    """This is one annotator's answer to an offer.
+
+    `typed` is a date as the annotator wrote it, and `corrected` is its years. An answer of the kind `undated` gives no
+    clear date.
+    """
 
     kind: Literal["keep", "reject", "correct", "undated", "skip", "empty", "not_offered", "withdrawn"]
     reason: Omission | None = None
@@ -39,16 +45,25 @@ class CheckAnswer(Answer, CheckOffer):
 
     @property
     def choice(self) -> str:
-        """Rejections agree, whatever their reasons. Typing the years that were shown is keeping it."""
-        return self.kind if self.kind == "reject" else str(self.corrected or self.years)
+        """Returns what the vote is for: "reject", or the years that the picture should have.
+
+        So rejections agree whatever their reasons, and typing the years that were shown agrees with keeping them.
+        """
+        if self.kind == "reject":
+            return "reject"
+        return str(self.corrected or self.years)
 
     @property
     def is_unusable(self) -> bool:
+        """Returns whether the answer counts as a skip, as one without a clear date does."""
         return super().is_unusable or self.kind == "undated"
 
 
 class CheckRuling(BaseModel):
-    """A command of the lead's. `round` is the picture's last round so far. A `settle` has the date that it gives."""
+    """A ruling is a command of the lead's about one picture.
+
+    `round` is the picture's last round so far. A `settle` has the `date` that it gives, and that date's `years`.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -67,19 +82,26 @@ _RECORD: TypeAdapter[CheckAnswer | CheckRuling] = TypeAdapter(
 
 
 class CheckLog(DecisionLog[CheckAnswer, CheckRuling]):
+    """This log holds the annotators' answers and the lead's rulings for a chronology workspace."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path, _RECORD)
 
     def rulings(self) -> list[CheckRuling]:
-        return [each for each in self.decisions if isinstance(each, CheckRuling)]
+        """Returns the lead's rulings, oldest first."""
+        return [decision for decision in self.decisions if isinstance(decision, CheckRuling)]
 
     def banned(self) -> set[str]:
-        return {each.image_id for each in self.rulings() if each.kind == "ban"}
+        """Returns the ids of the pictures that the lead has banned."""
+        return {ruling.image_id for ruling in self.rulings() if ruling.kind == "ban"}
 
     def settled(self) -> set[str]:
-        latest = {each.image_id: each.kind for each in self.rulings()}
-        return {image_id for image_id, kind in latest.items() if kind == "settle"}
+        """Returns the ids of the pictures whose latest ruling gives them a date."""
+        latest_kinds = {ruling.image_id: ruling.kind for ruling in self.rulings()}
+        return {image_id for image_id, kind in latest_kinds.items() if kind == "settle"}
 
     def decided(self) -> set[str]:
-        """The pictures with any vote or ruling."""
-        return {each.image_id for each in self.rulings()} | {a.image_id for a in self.answers().values() if a.is_vote}
+        """Returns the ids of the pictures with any vote or ruling."""
+        ruled_on = {ruling.image_id for ruling in self.rulings()}
+        voted_on = {answer.image_id for answer in self.answers().values() if answer.is_vote}
+        return ruled_on | voted_on

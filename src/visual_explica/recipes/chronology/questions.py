@@ -1,0 +1,106 @@
+"""What a model is asked in each task, and the words by which its reply is read.
+
+Each `ask_` function is a task's `ask`. All ignore its second argument, which says whether the answer is wanted at once.
+"""
+
+from collections.abc import Sequence
+from itertools import permutations, product
+
+from visual_explica.evaluation.reading import Vocabulary, words_of
+from visual_explica.evaluation.tasks import Question
+from visual_explica.release.tables import Row
+
+_MEANING = (
+    "A picture dates from when the photo was taken or, if it shows a work of art or a museum's object, from when that "
+    "was made."
+)
+_REPLY = 'Reply with a line that has "Answer:" and'
+_ORDINALS = ("first", "second", "third", "fourth")
+
+# A claim is a sentence of a reply that states an answer. The answer is at the start of the pattern's one group.
+# "it dates back to the 1920s", "it was taken in 1938"
+_DATE_CLAIM = (
+    r"\b(?:dates?|dated|taken|made|built|painted|created|belongs|is|comes)(?: back)? "
+    r"(?:from|to|in|around|during) (.*)"
+)
+_PLACE_CLAIMS = (
+    # "picture 2 is older", "the third photo dates from the same year"
+    r"\b((?:picture|image|photo) \d|first|second|third|fourth)(?: picture| image| photo| one)? "
+    r"(?:(?:is|was|seems|appears|looks)(?: to be)?(?: taken| made)?(?: the)? (?:earl|old)(?:ier|er)|"
+    r"(?:is|dates) from the same year)",
+    # "the earlier one is picture 2"
+    r"\b(?:(?:earlier|older)(?: one| picture| image| photo)?|same year(?: as the event)?) is (.*)",
+)
+# "from oldest to newest: 2, 4, 1, 3"
+_ORDER_CLAIM = r"\boldest to (?:the )?newest\W*(?:is|are)?:? ?(.*)"
+
+
+def ask_era(row: Row, _direct: bool) -> Question:
+    """Returns the question of which era a picture is from, with the row's eras as a list."""
+    options = tuple(row["options"])
+    lines = [_MEANING, "Which era does this picture date from?", *(f"- {era}" for era in options)]
+    return Question("\n".join(lines), f"{_REPLY} the name of one of these eras.", options)
+
+
+def ask_sort(row: Row, _direct: bool) -> Question:
+    """Returns the question of the pictures' order. It has no example, which small models would copy."""
+    text = f"{_MEANING}\n{_numbering(row)} Put them in order, from the oldest to the newest."
+    instruction = f"{_REPLY} all {len(row['image_ids'])} numbers, the oldest picture's first, with commas between them."
+    orders = tuple(",".join(order) for order in permutations(places(row)))
+    return Question(text, instruction, orders)
+
+
+def ask_earlier(row: Row, _direct: bool) -> Question:
+    """Returns the question of which of two pictures is the earlier."""
+    return Question(f"{_MEANING}\n{_numbering(row)} Which is the earlier?", f"{_REPLY} its number.", places(row))
+
+
+def ask_year(_row: Row, _direct: bool) -> Question:
+    """Returns the question of which year a picture is from. It has no options."""
+    return Question(f"{_MEANING}\nWhich year does this picture date from?", f"{_REPLY} one year.", options=())
+
+
+def ask_event(row: Row, _direct: bool) -> Question:
+    """Returns the question of which picture is from the year of the row's event."""
+    event = f"Event: {row['event']}"
+    if row["event_category"]:
+        event += f" ({row['event_category']})"
+    request = f"{_numbering(row)} Which dates from the same year as the event? It need not show the event."
+    return Question(f"{_MEANING}\n{event}\n{request}", f"{_REPLY} its number.", places(row))
+
+
+def places(row: Row) -> tuple[str, ...]:
+    """Returns the numbers of the row's pictures, from "1" on."""
+    return tuple(str(place) for place in range(1, len(row["image_ids"]) + 1))
+
+
+def _numbering(row: Row) -> str:
+    return f"The pictures are numbered from 1 to {len(row['image_ids'])}, in the order shown."
+
+
+def era_vocabulary(options: Sequence[str]) -> Vocabulary:
+    """Returns the ways to name each era, such as "qing" and "the qing dynasty"."""
+    affixes = list(product(("", "the "), ("", " dynasty", " period", " era")))
+    names = {}
+    for era in options:
+        names[era] = [f"{prefix}{words_of(era)}{suffix}" for prefix, suffix in affixes]
+    return Vocabulary("option", names, claims=(_DATE_CLAIM,))
+
+
+def place_vocabulary(options: Sequence[str]) -> Vocabulary:
+    """Returns the ways to name each picture by its place, such as "second" and "picture 2"."""
+    names = {
+        place: [ordinal, f"picture {place}", f"image {place}", f"photo {place}"]
+        for place, ordinal in zip(options, _ORDINALS, strict=False)
+    }
+    return Vocabulary("option", names, claims=_PLACE_CLAIMS)
+
+
+def order_vocabulary(options: Sequence[str]) -> Vocabulary:
+    """Returns the vocabulary for an order, such as "2, 4, 1, 3". An order has no other names."""
+    return Vocabulary("order", dict.fromkeys(options, ()), claims=(_ORDER_CLAIM,))
+
+
+def year_vocabulary(_options: Sequence[str]) -> Vocabulary:
+    """Returns the vocabulary for a year, which may be any."""
+    return Vocabulary("year", claims=(_DATE_CLAIM,))

@@ -1,27 +1,36 @@
-"""The tasks: what a model is asked about each item, what the right answer is, and how it is scored."""
+"""The tasks: what a model is asked about each item, and what the right answer is. `task_scores` has the scoring."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from statistics import fmean
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from visual_explica.core.files import digest
-from visual_explica.core.resampling import Mask, Resampler, Statistic, Values
 from visual_explica.evaluation.reading import Vocabulary
 from visual_explica.evaluation.scores import Choices, Measures
-from visual_explica.evaluation.tasks import Answered, EmbedTexts, Question, ReportSection, Scale, Task, View
+from visual_explica.evaluation.tasks import Answered, EmbedTexts, Question, Task, View
 from visual_explica.pictures.records import Vectors
 from visual_explica.recipes.explica import zero_shot
-from visual_explica.recipes.explica.pairs import Connective
-from visual_explica.recipes.explica.tables import CONDITIONS, ITEMS, SHORTCUT
+from visual_explica.recipes.explica.tables import ITEMS, SHORTCUT
+from visual_explica.recipes.explica.task_scores import (
+    CONNECTIVES,
+    INTERVALS_NOTE,
+    RELATIONS,
+    REPORT_SECTIONS,
+    accuracy_statistics,
+    grayscale_statistics,
+    measure_ratings,
+    pair_resampler,
+)
 from visual_explica.release.tables import Row, Table
 
-_Statistics = Iterator[tuple[str, Statistic]]
-
-_CONNECTIVES = tuple(connective.value for connective in Connective)
-_RELATIONS = ("causal", "temporal")
-_MEANINGS = {
+# The parts of the prompts.
+_TWO_PHOTOS = "The picture has two photos, left and right. Each stands for an event."
+_LETTERED_PHOTOS = f"{_TWO_PHOTOS} The left one is event A, and the right one is event B."
+_CAPTIONS = "A: {sentence_a}\nB: {sentence_b}"
+_FILL_THE_GAP = 'Which word best fills the gap in "A ___ B"?'
+_OPTION_MEANINGS = {
     "causal": "one event brings the other about",
     "temporal": "one event only follows the other",
     "so": "A brings about B",
@@ -29,10 +38,13 @@ _MEANINGS = {
     "then": "A comes first, and B only follows it",
     "after": "B comes first, and A only follows it",
 }
-_POSITION_NAMES = tuple(
-    {*names, *(f"{noun} {number}" for noun in ("image", "photo", "picture"))}
-    for number, names in enumerate([("a", "left", "first", "1st"), ("b", "right", "second", "2nd")], 1)
+
+# What a reply may call the first photo, and the second.
+_POSITION_NAMES = (
+    {"a", "left", "first", "1st", "image 1", "photo 1", "picture 1"},
+    {"b", "right", "second", "2nd", "image 2", "photo 2", "picture 2"},
 )
+# Patterns for the ways in which a reply states its answer in prose. The group captures the text that has the answer.
 _CONNECTIVE_CLAIMS = (r"\bconnective(?: [^.:]{0,60}?)?(?: ?:| is\b| would be\b) ?(.*)",)
 _RELATION_CLAIMS = (r"\b(?:events?|photos|they|this|it) (?:are|is) (.*)",)
 _POSITION_CLAIMS = (
@@ -41,240 +53,178 @@ _POSITION_CLAIMS = (
     r"(?:is|happens?|happened|occurs?|occurred|comes?|came|shows) (?:the )?(?:earlier|first|before)\b",
     r"\b(?:earlier (?:one|event|photo)|(?:happens|happened|occurs|comes) (?:earlier|first))(?: is|:) (?:shown )?(.*)",
 )
+_RATING_CLAIMS = (r"\bplausib\w+(?: [^.:\d]{0,40}?)? (\d.*)",)
 
-_SIDES = "The picture has two photos, left and right. Each stands for an event."
-_LETTERED = f"{_SIDES} The left one is event A, and the right one is event B."
-_CAPTIONS = "A: {sentence_a}\nB: {sentence_b}"
-_GAP = 'Which word best fills the gap in "A ___ B"?'
-_NOTE = (
-    "Intervals are 95%, from resampling pairs. Gaps, and accuracy on direction and shortcut, use the pairs whose two "
-    'orders agree on the earlier event, unless marked "all items".'
-)
-_EACH = f"({'|'.join(_CONNECTIVES)})"
-_ALL = " With all items, it includes the pairs whose two orders contradict each other."
-_SECTIONS = (
-    ReportSection(
-        "relations",
-        "Accuracy by relation",
-        Scale.SHARE,
-        {"accuracy_(causal|temporal)": "Accuracy on the items that have this relation."},
-    ),
-    ReportSection(
-        "connectives",
-        "Accuracy by connective",
-        Scale.SHARE,
-        {f"accuracy_{_EACH}": "Accuracy on the items that have this connective."},
-    ),
-    ReportSection(
-        "f1",
-        "F1 by connective",
-        Scale.SHARE,
-        {f"f1_{_EACH}": "The harmonic mean of precision and recall. Its n is where it was right or given."},
-    ),
-    ReportSection(
-        "iconicity",
-        "Iconicity",
-        Scale.GAP,
-        {"iconicity_gap.*": f"Accuracy with the events shown in their order, minus that with them reversed.{_ALL}"},
-    ),
-    ReportSection(
-        "conditions",
-        "Accuracy by gray condition",
-        Scale.SHARE,
-        {f"accuracy_({'|'.join(CONDITIONS)})": "Accuracy in color, or with the earlier or the later event in gray."},
-    ),
-    ReportSection(
-        "grayscale",
-        "The grayscale shortcut",
-        Scale.GAP,
-        {
-            "grayscale_gap.*": f"Accuracy with the earlier picture gray, minus that with the later one gray.{_ALL}",
-            "color_to_gray_drop": "Accuracy in color, minus that in the two gray conditions.",
-        },
-    ),
-    ReportSection(
-        "correlation",
-        "Ratings against people's",
-        Scale.CORRELATION,
-        {"pearson.*": "Pearson's r between an item's mean rating and the one in the release, in all or by connective."},
-    ),
-)
-_SENTENCES = ("sentence_a", "sentence_b")
+_SENTENCE_COLUMNS = ("sentence_a", "sentence_b")
 
 
-def _choice_task(
-    name: str,
-    prompt: str,
-    options: tuple[str, ...],
-    column: str,
-    *,
-    describe: bool = False,
-    table: Table = ITEMS,
-    view: View = View.SIDE_BY_SIDE,
-) -> Task:
-    """`column` has the right answer, and for `earlier` the options are the two positions.
+@dataclass(frozen=True, kw_only=True)
+class _MultipleChoice:
+    """Defines a task in which one of the `options` is right.
 
-    `describe` asks for a description of the photos first.
+    `label_column` has the right answer. If it is `earlier`, the options are the words for the two positions.
+    `describe_first` asks for a description of the photos before the answer.
     """
-    by_position = column == "earlier"
 
-    def target(row: Row) -> str:
-        return options[row[column] == "b"] if by_position else str(row[column])
+    name: str
+    prompt: str
+    options: tuple[str, ...]
+    label_column: Literal["relation", "earlier", "connective"]
+    describe_first: bool = False
+    table: Table = ITEMS
+    view: View = View.SIDE_BY_SIDE
 
-    def ask(row: Row, direct: bool) -> Question:
-        # Seeded by the item, so that it is the same in all three gray conditions.
-        order = tuple(sorted(options, key=lambda option: digest(row["item_id"], option)))
-        opening = "First describe each photo in a sentence. Then end" if describe and not direct else "Reply"
-        lines = [prompt.format_map(row), *(f"- {each}: {_MEANINGS[each]}" for each in order if each in _MEANINGS)]
-        instruction = f'{opening} with a line that has "Answer:" and one of these words: {", ".join(order)}.'
-        return Question("\n".join(lines), instruction, order)
+    def as_task(self) -> Task:
+        """Returns the task in the form that the evaluation takes. A task that hides the pictures is a control."""
+        vocabulary = self._vocabulary()
+        is_control = self.view is View.HIDDEN
+        return Task(
+            name=self.name,
+            table=self.table,
+            view=self.view,
+            ask=self._ask,
+            vocabulary=lambda _options: vocabulary,
+            target=self._right_answer,
+            measure=self._measure,
+            sections=REPORT_SECTIONS,
+            note=INTERVALS_NOTE,
+            texts=_SENTENCE_COLUMNS if self._shows_captions else (),
+            zero_shot=None if is_control else self._guess_zero_shot,
+            is_control=is_control,
+            in_headline=self._in_headline,
+        )
 
-    def in_headline(row: Row) -> bool:
-        """Where the two orders disagree on the earlier event, no consistent model can get both right."""
-        return bool(row["earlier_agrees"]) or not by_position
+    @property
+    def _asks_for_position(self) -> bool:
+        return self.label_column == "earlier"
 
-    def measure(answers: Sequence[Answered]) -> Measures:
-        choices = Choices(answers, target, _resampler([row for row, _ in answers]))
-        headline = np.array([in_headline(row) for row, _ in answers])
-        more = [*_accuracies(choices, column, headline), *(_grayscale(choices) if table is SHORTCUT else ())]
-        return choices.measures(options, headline, more)
+    @property
+    def _shows_captions(self) -> bool:
+        return _CAPTIONS in self.prompt
 
-    def guess(row: Row, pictures: Vectors, embed: EmbedTexts) -> str:
-        connective = (zero_shot.from_sentences if texts else zero_shot.from_pictures)(row, pictures, embed)
-        return target({column: str(connective if column == "connective" else getattr(connective, column))})
+    def _vocabulary(self) -> Vocabulary:
+        """Returns the words and patterns by which an answer is found in a reply."""
+        if self._asks_for_position:
+            return Vocabulary("option", dict(zip(self.options, _POSITION_NAMES, strict=True)), _POSITION_CLAIMS)
+        claims = _RELATION_CLAIMS if self.label_column == "relation" else _CONNECTIVE_CLAIMS
+        return Vocabulary("option", {option: set() for option in self.options}, claims)
 
-    texts, is_control = _SENTENCES if _CAPTIONS in prompt else (), view is View.HIDDEN
-    names = dict(zip(options, _POSITION_NAMES, strict=True)) if by_position else {each: set() for each in options}
-    claims = {"earlier": _POSITION_CLAIMS, "relation": _RELATION_CLAIMS, "connective": _CONNECTIVE_CLAIMS}[column]
-    vocabulary = Vocabulary("option", names, claims)
-    return Task(
-        name,
-        table,
-        view,
-        ask,
-        lambda _options: vocabulary,
-        target,
-        measure,
-        _SECTIONS,
-        _NOTE,
-        texts,
-        zero_shot=None if is_control else guess,
-        is_control=is_control,
-        in_headline=in_headline,
-    )
+    def _ask(self, row: Row, direct: bool) -> Question:
+        """Returns the question about a row. If it is `direct`, the answer is wanted at once, with no description."""
+        # The item seeds the order of the options, so that it is the same in all three gray conditions.
+        shuffled = tuple(sorted(self.options, key=lambda option: digest(row["item_id"], option)))
+        lines = [self.prompt.format_map(row)]
+        lines += [f"- {option}: {_OPTION_MEANINGS[option]}" for option in shuffled if option in _OPTION_MEANINGS]
+        wants_description = self.describe_first and not direct
+        opening = "First describe each photo in a sentence. Then end" if wants_description else "Reply"
+        instruction = f'{opening} with a line that has "Answer:" and one of these words: {", ".join(shuffled)}.'
+        return Question("\n".join(lines), instruction, shuffled)
 
+    def _right_answer(self, row: Row) -> str:
+        return self._option_for(row[self.label_column])
 
-def _resampler(rows: Sequence[Row]) -> Resampler:
-    return Resampler([row["pair_id"] for row in rows], [row["key"] for row in rows])
+    def _option_for(self, label: str) -> str:
+        """Returns the option that stands for a value of the label column."""
+        if self._asks_for_position:
+            first, second = self.options
+            return second if label == "b" else first
+        return str(label)
 
+    def _in_headline(self, row: Row) -> bool:
+        """Returns whether the task's main accuracy counts this row.
 
-def _accuracies(choices: Choices, column: str, headline: Mask) -> _Statistics:
-    if column == "earlier":
-        yield "accuracy_all_items", choices.accuracy(choices.all)
-    if column == "relation":
-        yield from ((f"accuracy_{each}", choices.accuracy(choices.where(column, each))) for each in _RELATIONS)
-    for connective in _CONNECTIVES:
-        yield f"accuracy_{connective}", choices.accuracy(headline & choices.where("connective", connective))
-    if column == "connective":
-        yield from ((f"f1_{connective}", choices.f1(connective)) for connective in _CONNECTIVES)
-    iconic = choices.where("direction", "iconic")
-    yield from _gap(choices, "iconicity_gap", iconic, ~iconic)
+        Where a pair's two orders disagree on the earlier event, no consistent model can get both positions right.
+        """
+        if self._asks_for_position:
+            return bool(row["earlier_agrees"])
+        return True
 
+    def _measure(self, answers: Sequence[Answered]) -> Measures:
+        rows = [row for row, _ in answers]
+        choices = Choices(answers, self._right_answer, pair_resampler(rows))
+        headline = np.array([self._in_headline(row) for row in rows])
+        statistics = list(accuracy_statistics(choices, self.label_column, headline))
+        if self.table is SHORTCUT:
+            statistics += grayscale_statistics(choices)
+        return choices.measures(self.options, headline, statistics)
 
-def _grayscale(choices: Choices) -> _Statistics:
-    consistent, shown = choices.where("earlier_agrees", True), {c: choices.where("condition", c) for c in CONDITIONS}
-    accuracy = {condition: choices.accuracy(consistent & rows) for condition, rows in shown.items()}
-    yield from ((f"accuracy_{condition}", statistic) for condition, statistic in accuracy.items())
-    yield "color_to_gray_drop", accuracy["color"] - choices.accuracy(consistent & ~shown["color"])
-    iconic = choices.where("direction", "iconic")
-    for suffix, among in (("", choices.all), ("_iconic", iconic), ("_anti_iconic", ~iconic)):
-        yield from _gap(choices, f"grayscale_gap{suffix}", among & shown["earlier_gray"], among & shown["later_gray"])
-
-
-def _gap(choices: Choices, name: str, first: Mask, second: Mask) -> _Statistics:
-    for suffix, among in (("", choices.where("earlier_agrees", True)), ("_all_items", choices.all)):
-        yield name + suffix, choices.accuracy(among & first) - choices.accuracy(among & second)
+    def _guess_zero_shot(self, row: Row, pictures: Vectors, embed: EmbedTexts) -> str:
+        """Returns an image-text encoder's answer, which follows from the connective that it guesses."""
+        if self._shows_captions:
+            connective = zero_shot.from_sentences(row, pictures, embed)
+        else:
+            connective = zero_shot.from_pictures(row, pictures, embed)
+        labels = {"relation": connective.relation, "earlier": connective.earlier, "connective": connective.value}
+        return self._option_for(labels[self.label_column])
 
 
 def _ask_rating(row: Row, _direct: bool) -> Question:
     lines = [
-        _LETTERED,
+        _LETTERED_PHOTOS,
         _CAPTIONS.format_map(row),
         f'How plausible is "A {row["connective"]} B", from 1 (it makes no sense) to 10 (it is entirely natural)?',
     ]
     instruction = 'Reply with a line that has "Answer:" and a whole number from 1 to 10.'
-    return Question("\n".join(lines), instruction, tuple(str(rating) for rating in range(1, 11)))
-
-
-def _measure_ratings(answers: Sequence[Answered]) -> Measures:
-    """A reply out of format is no rating, so it is counted and left out. A study stands in for the table's ratings."""
-    if not (ratings := [(row, float(answer)) for row, answer in answers if answer]):
-        return Measures()
-    given = defaultdict(list)
-    for row, rating in ratings:
-        given[row["key"]].append(rating)
-    rows = list({row["key"]: row for row, _ in ratings}.values())
-    model = _min_max(np.array([fmean(given[row["key"]]) for row in rows]))
-    human = _min_max(
-        np.array([row[f"rating_{row['connective']}"] or row.get("mean_acceptability") for row in rows], float)
-    )
-    resampler, rated = _resampler(rows), np.isfinite(human)
-
-    having = {connective: np.array([row["connective"] == connective for row in rows]) for connective in _CONNECTIVES}
-    parts = {"pearson": rated} | {f"pearson_{connective}": among & rated for connective, among in having.items()}
-    scores = Measures.of((name, resampler.pearson(model, human, among)) for name, among in parts.items())
-    for connective, among in having.items():
-        scores.ratings[connective] = {"people": human[among & rated].tolist(), "model": model[among].tolist()}
-    first, third = np.percentile(model, [25, 75])
-    outliers = [row for row, rating in zip(rows, model, strict=True) if rating < first - 1.5 * (third - first)]
-    scores.counts = {
-        "rated_items": len(rows),
-        "low_outliers": len(outliers),
-        "low_outliers_socially_challenging": sum(row["socially_challenging"] for row in outliers),
-    }
-    return scores
-
-
-def _min_max(values: Values) -> Values:
-    known = values[np.isfinite(values)]
-    return (values - known.min()) / (np.ptp(known) or 1) if len(known) else values
+    options = tuple(str(rating) for rating in range(1, 11))
+    return Question("\n".join(lines), instruction, options)
 
 
 TASKS = (
-    _choice_task("relation", f"{_SIDES}\nHow are the two events related?", _RELATIONS, "relation", describe=True),
-    _choice_task(
-        "direction", f"{_SIDES}\nWhich of the two events happens earlier?", ("left", "right"), "earlier", describe=True
-    ),
-    _choice_task("connective", f"{_LETTERED}\n{_GAP}", _CONNECTIVES, "connective", describe=True),
-    _choice_task("captioned", f"{_LETTERED}\n{_CAPTIONS}\n{_GAP}", _CONNECTIVES, "connective"),
+    _MultipleChoice(
+        name="relation",
+        prompt=f"{_TWO_PHOTOS}\nHow are the two events related?",
+        options=RELATIONS,
+        label_column="relation",
+        describe_first=True,
+    ).as_task(),
+    _MultipleChoice(
+        name="direction",
+        prompt=f"{_TWO_PHOTOS}\nWhich of the two events happens earlier?",
+        options=("left", "right"),
+        label_column="earlier",
+        describe_first=True,
+    ).as_task(),
+    _MultipleChoice(
+        name="connective",
+        prompt=f"{_LETTERED_PHOTOS}\n{_FILL_THE_GAP}",
+        options=CONNECTIVES,
+        label_column="connective",
+        describe_first=True,
+    ).as_task(),
+    _MultipleChoice(
+        name="captioned",
+        prompt=f"{_LETTERED_PHOTOS}\n{_CAPTIONS}\n{_FILL_THE_GAP}",
+        options=CONNECTIVES,
+        label_column="connective",
+    ).as_task(),
     Task(
-        "acceptability",
-        ITEMS,
-        View.SIDE_BY_SIDE,
-        _ask_rating,
-        lambda _options: Vocabulary("number", claims=(r"\bplausib\w+(?: [^.:\d]{0,40}?)? (\d.*)",)),
+        name="acceptability",
+        table=ITEMS,
+        view=View.SIDE_BY_SIDE,
+        ask=_ask_rating,
+        vocabulary=lambda _options: Vocabulary("number", claims=_RATING_CLAIMS),
         target=None,
-        measure=_measure_ratings,
-        sections=_SECTIONS,
-        note=_NOTE,
-        texts=(*_SENTENCES, "connective"),
+        measure=measure_ratings,
+        sections=REPORT_SECTIONS,
+        note=INTERVALS_NOTE,
+        texts=(*_SENTENCE_COLUMNS, "connective"),
         zero_shot=zero_shot.rate,
         # The paper rates each item at five temperatures, and does not say which.
         temperatures=(0.0, 0.25, 0.5, 0.75, 1.0),
     ),
-    _choice_task(
-        "shortcut",
-        "Each of the two photos stands for an event. Which photo shows the event that happens earlier?",
-        ("first", "second"),
-        "earlier",
+    _MultipleChoice(
+        name="shortcut",
+        prompt="Each of the two photos stands for an event. Which photo shows the event that happens earlier?",
+        options=("first", "second"),
+        label_column="earlier",
         table=SHORTCUT,
         view=View.SEPARATE,
-    ),
-    _choice_task(
-        "captioned_text_only",
-        f"Here are two events, A and B.\n{_CAPTIONS}\n{_GAP}",
-        _CONNECTIVES,
-        "connective",
+    ).as_task(),
+    _MultipleChoice(
+        name="captioned_text_only",
+        prompt=f"Here are two events, A and B.\n{_CAPTIONS}\n{_FILL_THE_GAP}",
+        options=CONNECTIVES,
+        label_column="connective",
         view=View.HIDDEN,
-    ),
+    ).as_task(),
 )

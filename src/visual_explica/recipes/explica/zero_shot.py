@@ -11,27 +11,33 @@ _DESCRIPTIONS = ("a cause", "a consequence", "what happens first", "what happens
 
 
 def from_pictures(_row: Row, pictures: Vectors, embed: EmbedTexts) -> Connective:
-    cause, consequence, first, following = embed(_DESCRIPTIONS) @ pictures.T
+    """Guesses the connective from the pictures alone, by how much each looks like a cause, a consequence and so on."""
+    # Each of these has two similarities: that of picture A to the description, and that of picture B.
+    cause, consequence, happens_first, happens_next = embed(_DESCRIPTIONS) @ pictures.T
     fits = {
         Connective.SO: cause[0] + consequence[1],
         Connective.BECAUSE: consequence[0] + cause[1],
-        Connective.THEN: first[0] + following[1],
-        Connective.AFTER: following[0] + first[1],
+        Connective.THEN: happens_first[0] + happens_next[1],
+        Connective.AFTER: happens_next[0] + happens_first[1],
     }
-    return max(fits, key=fits.__getitem__)
+    return max(fits, key=lambda connective: fits[connective])
 
 
 def from_sentences(row: Row, pictures: Vectors, embed: EmbedTexts) -> Connective:
-    return list(Connective)[int(np.argmax(_fits(row, pictures, embed)))]
+    """Guesses the connective with which the two sentences, joined, fit the pictures best."""
+    best = int(np.argmax(_connective_fits(row, pictures, embed)))
+    return list(Connective)[best]
 
 
 def rate(row: Row, pictures: Vectors, embed: EmbedTexts) -> str:
-    """By how many of the other connectives fit worse."""
-    fits = _fits(row, pictures, embed)
-    return str(1 + 3 * int((fits < fits[list(Connective).index(row["connective"])]).sum()))
+    """Rates the row's connective as 1, 4, 7 or 10, by how many of the other three fit worse."""
+    fits = _connective_fits(row, pictures, embed)
+    own_fit = fits[list(Connective).index(row["connective"])]
+    worse_count = int((fits < own_fit).sum())
+    return str(1 + 3 * worse_count)
 
 
-def _fits(row: Row, pictures: Vectors, embed: EmbedTexts) -> Vectors:
-    """Of the two sentences, joined by each connective, to both pictures."""
+def _connective_fits(row: Row, pictures: Vectors, embed: EmbedTexts) -> Vectors:
+    """Returns, for each connective, the similarity of the two sentences joined by it to the mean of both pictures."""
     joined = [f"{row['sentence_a'].rstrip('.')} {connective} {row['sentence_b']}" for connective in Connective]
     return np.asarray(embed(joined) @ pictures.mean(axis=0))

@@ -15,15 +15,16 @@ REPORT_REASONS = ("unsafe", "private", "unfit")
 
 
 class Supply(StrEnum):
-    """How an offer's pictures are got."""
+    """Says where an offer's pictures come from."""
 
     SEARCH = "search"
     GENERATED = "generated"
 
 
 class PickOffer(Offer):
-    """`searched` and `also_searched` are the queries that annotators typed. `carried` are picks of earlier rounds.
+    """Offers pictures for one sentence, in one round.
 
+    `searched` and `also_searched` are the queries that annotators typed. `carried` are picks of earlier rounds.
     `with_partner` says whether the pair's other sentence is shown. Format 1 did not say, and did not show it.
     """
 
@@ -37,14 +38,22 @@ class PickOffer(Offer):
 
     @property
     def subject(self) -> str:
+        """Returns the sentence, which is what the rounds are about."""
         return self.sentence
 
     @property
     def searches(self) -> tuple[str, ...]:
+        """Returns all the typed queries that were searched for this offer."""
         return (self.searched, *self.also_searched) if self.searched else ()
 
 
 class PickAnswer(Answer, PickOffer):
+    """Records one annotator's answer, together with the offer that it answers.
+
+    `better_query` is a search that they typed. `reported` are the pictures that they reported to the lead, and
+    `reported_as` is one of the `REPORT_REASONS`.
+    """
+
     kind: Literal["pick", "none", "skip", "empty", "not_offered", "withdrawn"]
     pick: str | None = None
     better_query: str | None = None
@@ -53,19 +62,28 @@ class PickAnswer(Answer, PickOffer):
 
     @property
     def choice(self) -> str:
-        """Whoever types a search wants to see more, whatever they had selected."""
-        return self.pick if self.pick and not self.better_query else NONE_FITS
+        """Returns what the answer votes for: an image id, or `NONE_FITS`.
+
+        Whoever types a search wants to see more, so that counts as `NONE_FITS` whatever they had selected.
+        """
+        if self.better_query or not self.pick:
+            return NONE_FITS
+        return self.pick
 
     @property
     def has_report(self) -> bool:
+        """Returns whether the answer reports a picture to the lead."""
         return bool(self.reported)
 
 
 class Ruling(BaseModel):
-    """A command of the lead's. `ban` and `allow` name no sentence. `round` is the sentence's last round so far.
+    """Records a command that the lead gave.
 
-    A `reword` gives `sentence` the decisions of the wording that it `was`. `replaced` is the picture that a model had
-    picked for the sentence. A `reopen` after a study has its `reason`, and the picture that `failed`.
+    - `sentence` is None for `ban` and `allow`, which are about a picture.
+    - `round` is the sentence's last round so far.
+    - `was` is the old wording, whose decisions a `reword` gives to `sentence`.
+    - `replaced` is the picture that a model had picked for the sentence.
+    - `reason` and `failed` belong to a `reopen` after a study. They say why, and which picture failed.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -86,45 +104,79 @@ _RECORD: TypeAdapter[PickAnswer | Ruling] = TypeAdapter(Annotated[PickAnswer | R
 
 
 class PickLog(DecisionLog[PickAnswer, Ruling]):
+    """Holds the annotators' answers and the lead's rulings of an explica workspace."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path, _RECORD)
 
     def banned(self) -> set[str]:
-        rulings = (each for each in self.decisions if isinstance(each, Ruling))
-        return {ruling.image_id for ruling in rulings if ruling.kind == "ban" and ruling.image_id}
+        """Returns the ids of the pictures that the lead has banned."""
+        return {ruling.image_id for ruling in self._rulings() if ruling.kind == "ban" and ruling.image_id}
 
     def reports(self) -> dict[str, list[PickAnswer]]:
-        """The pictures that are reported and neither allowed nor banned since, each with the answers that report it.
+        """Returns the pictures that are reported and neither allowed nor banned since, with the answers that did so.
 
         Editing an answer neither takes its report back nor makes it again.
         """
-        first: dict[tuple[str, str], PickAnswer] = {}
-        allowed: dict[str | None, datetime] = {}
-        for each in self.decisions:
-            if isinstance(each, PickAnswer):
-                first |= {key: each for image_id in each.reported if (key := (image_id, each.answer_id)) not in first}
-            elif each.kind == "allow":
-                allowed[each.image_id] = each.at
-        reports, banned = defaultdict(list), self.banned()
-        for (image_id, _), answer in first.items():
-            if image_id not in banned and (image_id not in allowed or answer.at > allowed[image_id]):
+        # By image id and answer id, this has the first version of the answer that reported the picture.
+        first_reports: dict[tuple[str, str], PickAnswer] = {}
+        last_allowed_at: dict[str | None, datetime] = {}
+        for decision in self.decisions:
+            if isinstance(decision, PickAnswer):
+                for image_id in decision.reported:
+                    first_reports.setdefault((image_id, decision.answer_id), decision)
+            elif decision.kind == "allow":
+                last_allowed_at[decision.image_id] = decision.at
+
+        banned = self.banned()
+        reports = defaultdict(list)
+        for (image_id, _), answer in first_reports.items():
+            allowed_since = image_id in last_allowed_at and last_allowed_at[image_id] >= answer.at
+            if image_id not in banned and not allowed_since:
                 reports[image_id].append(answer)
         return dict(reports)
 
     def as_now_worded(self) -> tuple[list[PickAnswer], list[Ruling]]:
-        """The current answers and the rulings, each under the wording that its sentence has since been given."""
-        answers, rulings = list(self.answers().values()), list[Ruling]()
-        for ruling in (each for each in self.decisions if isinstance(each, Ruling)):
-            if ruling.kind != "reword":
+        """Returns the current answers and the rulings, each under the wording that its sentence has now.
+
+        A `reword` ruling itself is returned under the old wording, with the last round that it took from there.
+        """
+        answers = list(self.answers().values())
+        rulings: list[Ruling] = []
+        for ruling in self._rulings():
+            if ruling.kind == "reword":
+                # The round that was open when the wording changed may still be answered.
+                last_round = ruling.round + 1
+                answers = _reword_answers(answers, ruling, last_round)
+                rulings = _reword_rulings(rulings, ruling)
+                rulings.append(ruling.model_copy(update={"sentence": ruling.was, "round": last_round}))
+            else:
                 rulings.append(ruling)
-                continue
-            # The round that was out when the wording changed may still be answered.
-            renamed, last = {"sentence": ruling.sentence}, ruling.round + 1
-            answers = [
-                each.model_copy(update=renamed) if each.sentence == ruling.was and each.round <= last else each
-                for each in answers
-            ]
-            others = (each for each in rulings if each.sentence != ruling.sentence)
-            rulings = [each.model_copy(update=renamed) if each.sentence == ruling.was else each for each in others]
-            rulings.append(ruling.model_copy(update={"sentence": ruling.was, "round": last}))
         return answers, rulings
+
+    def _rulings(self) -> list[Ruling]:
+        return [decision for decision in self.decisions if isinstance(decision, Ruling)]
+
+
+def _reword_answers(answers: list[PickAnswer], reword: Ruling, last_round: int) -> list[PickAnswer]:
+    """Returns the answers, with those to the old wording up to `last_round` moved to the new wording."""
+    reworded = []
+    for answer in answers:
+        if answer.sentence == reword.was and answer.round <= last_round:
+            reworded.append(answer.model_copy(update={"sentence": reword.sentence}))
+        else:
+            reworded.append(answer)
+    return reworded
+
+
+def _reword_rulings(rulings: list[Ruling], reword: Ruling) -> list[Ruling]:
+    """Returns the rulings, with those on the old wording moved to the new wording, whose own rulings are dropped."""
+    reworded = []
+    for ruling in rulings:
+        if ruling.sentence == reword.sentence:
+            continue
+        if ruling.sentence == reword.was:
+            reworded.append(ruling.model_copy(update={"sentence": reword.sentence}))
+        else:
+            reworded.append(ruling)
+    return reworded

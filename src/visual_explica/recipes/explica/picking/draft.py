@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -16,8 +17,10 @@ from visual_explica.release.versions import list_releases
 
 @dataclass(frozen=True)
 class Draft:
-    """`picks` are image ids by sentence. `ready` are those of them that have been in a ready pair, and `generated`
-    names the sentences whose pick is no photo.
+    """Holds the pictures that a model has picked.
+
+    `picks` are image ids by sentence. `ready` are those of the picks that have been in a ready pair. `generated` names
+    the sentences whose pick is a generated picture.
     """
 
     picks: Mapping[str, str] = field(default_factory=dict)
@@ -25,33 +28,66 @@ class Draft:
     generated: Sequence[str] = ()
 
     def after(self, plan: Plan) -> "Draft":
-        """A sentence that the model was not asked about, as in an outage, keeps what it had, if that is free."""
-        asked = {ask.offer.sentence: ask.offer.source for ask in plan.drafted}
-        taken, unasked = {step.image_id for step in plan.settled().values()}, plan.steps.keys() - asked.keys()
-        picks = {each: image_id for each, image_id in self.picks.items() if each in unasked and image_id not in taken}
-        picks |= {each: step.image_id for each, step in plan.settled().items() if step.selected_by == "model"}
-        in_ready = {each for pair in plan.pairs if plan.outcome(pair) is None for each in pair.sentences}
-        ready = {each: pick for each, pick in picks.items() if each in in_ready or self.ready.get(each) == pick}
-        generated = [
-            each for each in picks if (asked[each] is Supply.GENERATED if each in asked else each in self.generated)
-        ]
-        return Draft(dict(sorted(picks.items())), dict(sorted(ready.items())), sorted(generated))
+        """Returns the draft that follows this one, once the model has made the picks in `plan`.
+
+        A sentence that the model was not asked about, as in an outage, keeps its picture if that is still free.
+        """
+        source_asked = {ask.offer.sentence: ask.offer.source for ask in plan.drafted}
+        settled = plan.settled()
+        taken = {step.image_id for step in settled.values()}
+        unasked = plan.steps.keys() - source_asked.keys()
+
+        picks = {}
+        for sentence, image_id in self.picks.items():
+            if sentence in unasked and image_id not in taken:
+                picks[sentence] = image_id
+        for sentence, step in settled.items():
+            if step.selected_by == "model":
+                picks[sentence] = step.image_id
+        picks = dict(sorted(picks.items()))
+
+        ready_pairs = [pair for pair in plan.pairs if plan.outcome(pair) is None]
+        in_ready_pair = {sentence for pair in ready_pairs for sentence in pair.sentences}
+        ready = {}
+        for sentence, image_id in picks.items():
+            was_ready = self.ready.get(sentence) == image_id
+            if was_ready or sentence in in_ready_pair:
+                ready[sentence] = image_id
+
+        def is_generated(sentence: str) -> bool:
+            if sentence in source_asked:
+                return source_asked[sentence] is Supply.GENERATED
+            return sentence in self.generated
+
+        generated = [sentence for sentence in picks if is_generated(sentence)]
+        return Draft(picks, ready, generated)
 
 
 _SAVED = TypeAdapter(Draft)
 
 
 def read_draft(workspace: Workspace) -> Draft:
-    """Where none was saved, the latest release has the picks of the ready pairs."""
+    """Returns the saved draft. If there is none, the latest release stands in, with the picks of the ready pairs."""
     if workspace.draft.exists():
         return read_record(workspace.draft, _SAVED, "Delete it. The latest release then stands in for it.")
-    for release in list_releases(workspace.releases)[-1:]:
-        images = read_images(release)
-        sides = ((row[f"sentence_{s}"], row[f"image_{s}_id"]) for row in read_labels(release, ITEMS) for s in "ab")
-        picks = {sentence: image_id for sentence, image_id in sides if images[image_id]["selected_by"] == "model"}
-        return Draft(picks, picks, [each for each, pick in picks.items() if images[pick]["origin"] == "generated"])
+    releases = list_releases(workspace.releases)
+    if releases:
+        return _draft_from_release(releases[-1])
     return Draft()
 
 
+def _draft_from_release(release: Path) -> Draft:
+    images = read_images(release)
+    picks = {}
+    for row in read_labels(release, ITEMS):
+        for side in ("a", "b"):
+            image_id = row[f"image_{side}_id"]
+            if images[image_id]["selected_by"] == "model":
+                picks[row[f"sentence_{side}"]] = image_id
+    generated = [sentence for sentence, image_id in picks.items() if images[image_id]["origin"] == "generated"]
+    return Draft(picks=picks, ready=picks, generated=generated)
+
+
 def save_draft(draft: Draft, workspace: Workspace) -> None:
+    """Writes the draft to the workspace, if it has changed."""
     write_if_changed(workspace.draft, _SAVED.dump_json(draft, indent=1))

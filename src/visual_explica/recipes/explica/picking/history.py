@@ -1,6 +1,7 @@
 """What the log says about each sentence: its rounds, their verdicts, and the lead's rulings."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from visual_explica.annotation.votes import Round
@@ -8,29 +9,40 @@ from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnsw
 
 
 class PickRound(Round[PickAnswer]):
-    """Its verdict is an image id, `NONE_FITS`, or None."""
+    """Holds the answers to one offer for a sentence. Its verdict is an image id, `NONE_FITS`, or None."""
 
     @property
     def offer(self) -> PickOffer:
+        """Returns the offer, as the round's first answer records it."""
         return PickOffer.model_validate(self.answers[0].model_dump())
 
     @property
     def calls_for_search(self) -> bool:
-        """It is over, no picture has won, and someone typed a search."""
-        return (self.is_tied or self.verdict == NONE_FITS) and any(each.better_query for each in self.answers)
+        """Returns whether the round ended with no picture winning, and someone typed a search."""
+        ended_without_picture = self.is_tied or self.verdict == NONE_FITS
+        return ended_without_picture and any(answer.better_query for answer in self.answers)
+
+    @property
+    def standing_votes(self) -> list[PickAnswer]:
+        """Returns the votes that were not outvoted: those of the majority, or all of them if there is none."""
+        return self.majority or self.votes
 
     @property
     def standing_picks(self) -> list[str]:
-        """Those that were not outvoted, which are offered again beside the next search's hits."""
-        return sorted({vote.pick for vote in self.majority or self.votes if vote.pick})
+        """Returns the picks that were not outvoted, which are offered again beside the next search's hits."""
+        return sorted({vote.pick for vote in self.standing_votes if vote.pick})
 
 
 @dataclass
 class History:
-    """`rounds` and `ruling` go back to the last time the lead reopened the sentence, after round `reopened_after`.
+    """Holds what has been decided about one sentence.
 
-    The rounds before that are `set_aside`. `replaced` are the model's picks that the lead has not wanted.
-    `failed` are the pictures that people could not answer from, and `reason` is that of the last reopening.
+    - `rounds` and `ruling` go back only to the last time that the lead reopened the sentence.
+    - `reopened_after` is the number of the last round before that reopening, and `reason` is the reason for it.
+    - `set_aside` are the rounds before that reopening.
+    - `approved` says that the lead allows generated pictures, although the sentence is sensitive.
+    - `replaced` are the model's picks that the lead did not want.
+    - `failed` are the pictures that people in a study could not answer from.
     """
 
     rounds: list[PickRound] = field(default_factory=list)
@@ -44,54 +56,85 @@ class History:
 
     @property
     def has_decisions(self) -> bool:
-        return bool(self.ruling or self.approved or any(each.votes for each in self.rounds))
+        """Returns whether the sentence has a ruling, an approval or a vote that still counts."""
+        has_votes = any(pick_round.votes for pick_round in self.rounds)
+        return self.ruling is not None or self.approved or has_votes
 
     @property
     def last_round(self) -> int:
-        return self.rounds[-1].offer.round if self.rounds else self.reopened_after or 0
+        """Returns the number of the sentence's last round so far, or 0 if it has had none."""
+        if self.rounds:
+            return self.rounds[-1].offer.round
+        return self.reopened_after or 0
 
     def refused(self) -> frozenset[str]:
-        """The pictures that people have looked at and turned down."""
+        """Returns the pictures that people have looked at and turned down."""
         refused: set[str] = set()
-        for before, this in zip([None, *self.rounds], self.rounds, strict=False):
-            if this.verdict == NONE_FITS or this.calls_for_search:
-                refused.update(*(vote.offered for vote in this.majority or this.votes))
-                refused.update(before.offer.offered if before and this.offer.tie_break else ())
-                refused.difference_update(this.standing_picks)
+        previous_round = None
+        for pick_round in self.rounds:
+            if pick_round.verdict == NONE_FITS or pick_round.calls_for_search:
+                for vote in pick_round.standing_votes:
+                    refused.update(vote.offered)
+                # A tie-break offers only the tied picks, so the rest of the tied round is turned down with them.
+                if previous_round and pick_round.offer.tie_break:
+                    refused.update(previous_round.offer.offered)
+                refused.difference_update(pick_round.standing_picks)
+            previous_round = pick_round
         return frozenset(refused)
 
     def untried_searches(self) -> list[str]:
-        """What anyone typed, in any round, that no round has searched for."""
-        tried = {query for each in self.rounds for answer in each.answers for query in answer.searches}
-        typed = (answer.better_query for each in self.rounds for answer in each.answers)
-        return [query for query in dict.fromkeys(typed) if query and query not in tried]
+        """Returns the searches that anyone has typed, in any round, and that no round has run."""
+        answers = [answer for pick_round in self.rounds for answer in pick_round.answers]
+        tried = {query for answer in answers for query in answer.searches}
+        typed = dict.fromkeys(answer.better_query for answer in answers if answer.better_query)
+        return [query for query in typed if query not in tried]
 
 
 def read_histories(log: PickLog, annotators: int) -> defaultdict[str, History]:
-    """Raising `annotators` leaves answered rounds alone; lowering it frees those that wait for more people."""
+    """Returns each sentence's history, which is empty for a sentence that the log does not have.
+
+    `annotators` is the present setting. Raising it leaves answered rounds alone. Lowering it frees the rounds that wait
+    for more people.
+    """
+    answers, rulings = log.as_now_worded()
+    answers_of_sentence = defaultdict(list)
+    answers_of_round = defaultdict(list)
+    for answer in answers:
+        answers_of_sentence[answer.sentence].append(answer)
+        answers_of_round[answer.sentence, answer.round].append(answer)
+
     histories: defaultdict[str, History] = defaultdict(History)
-    (all_answers, rulings), given, by_round = log.as_now_worded(), defaultdict(list), defaultdict(list)
-    for answer in all_answers:
-        given[answer.sentence].append(answer)
-        by_round[answer.sentence, answer.round].append(answer)
     for ruling in rulings:
         if ruling.sentence is not None:
-            history = histories[ruling.sentence]
-            history.replaced.update(filter(None, [ruling.replaced]))
-            if ruling.kind == "approve":
-                history.approved = True
-            elif ruling.kind == "reword":  # Should the old wording come back, it starts afresh.
-                history.reopened_after = ruling.round
-            elif ruling.kind == "reopen":
-                # Answers given before it count as before it, even if they were pulled after.
-                earlier = [each.round for each in given[ruling.sentence] if each.at < ruling.at]
-                history.ruling, history.reopened_after = None, max([ruling.round, *earlier])
-                history.reason = ruling.reason
-                history.failed.update(filter(None, [ruling.failed]))
-            else:
-                history.ruling = ruling
-    for (sentence, number), answers in sorted(by_round.items()):
+            _apply_ruling(histories[ruling.sentence], ruling, answers_of_sentence[ruling.sentence])
+
+    for (sentence, number), round_answers in sorted(answers_of_round.items()):
         history = histories[sentence]
-        rounds = history.rounds if number > (history.reopened_after or 0) else history.set_aside
-        rounds.append(PickRound(answers, min(answers[0].annotators, annotators)))
+        votes_needed = min(round_answers[0].annotators, annotators)
+        pick_round = PickRound(round_answers, votes_needed)
+        if number > (history.reopened_after or 0):
+            history.rounds.append(pick_round)
+        else:
+            history.set_aside.append(pick_round)
     return histories
+
+
+def _apply_ruling(history: History, ruling: Ruling, answers: Sequence[PickAnswer]) -> None:
+    """Updates a sentence's history with one ruling. `answers` are all the answers to the sentence."""
+    if ruling.replaced:
+        history.replaced.add(ruling.replaced)
+    if ruling.kind == "approve":
+        history.approved = True
+    elif ruling.kind == "reword":
+        # This is the old wording's history. Should that wording come back, it starts afresh.
+        history.reopened_after = ruling.round
+    elif ruling.kind == "reopen":
+        # An answer that was given before the reopening is set aside, even if it was pulled afterwards.
+        earlier_rounds = [answer.round for answer in answers if answer.at < ruling.at]
+        history.reopened_after = max([ruling.round, *earlier_rounds])
+        history.ruling = None
+        history.reason = ruling.reason
+        if ruling.failed:
+            history.failed.add(ruling.failed)
+    else:
+        history.ruling = ruling

@@ -13,6 +13,8 @@ from visual_explica.recipes.explica.reasons import Exclusion, Referral
 
 @dataclass(frozen=True)
 class Settled:
+    """Says that the sentence has its picture. `pickers` are the people who chose it, if people did."""
+
     image_id: str
     selected_by: Literal["human", "model"]
     pickers: tuple[str, ...] = ()
@@ -20,12 +22,14 @@ class Settled:
 
 @dataclass(frozen=True)
 class Excluded:
+    """Says that the sentence gets no picture, so that its pairs are left out."""
+
     reason: Exclusion
 
 
 @dataclass(frozen=True)
 class NeedsLead:
-    """`was` is the old wording of a sentence that seems to have been edited."""
+    """Says that the sentence waits for the lead. `was` is its old wording, if it seems to have been edited."""
 
     reason: Referral
     was: str | None = None
@@ -33,14 +37,14 @@ class NeedsLead:
 
 @dataclass(frozen=True)
 class Blocked:
-    """Pictures that could decide it cannot be had for now."""
+    """Says that pictures which could decide the sentence are unavailable for now."""
 
     image_ids: frozenset[str]
 
 
 @dataclass(frozen=True)
 class Ask:
-    """An offer to be answered. `note` tells the annotator why the sentence is back.
+    """Holds an offer that is to be answered. `note` tells the annotator why the sentence is back.
 
     Automatic review chooses among `candidates`, and goes on with `otherwise` if it can have none of them.
     """
@@ -53,7 +57,10 @@ class Ask:
 
 @dataclass(frozen=True)
 class Find:
-    """An offer that still lacks its pictures, to be searched for or generated as its `source` says."""
+    """Holds an offer that still lacks its pictures, which are searched for or generated as its `source` says.
+
+    The pictures in `avoid` may not be found for it. `otherwise` is the step to take if there is nothing to offer.
+    """
 
     offer: PickOffer
     note: str
@@ -61,10 +68,13 @@ class Find:
     otherwise: "Step"
 
     def found(self, candidates: tuple[Candidate, ...]) -> "Step":
-        candidates = (*map(Candidate, self.offer.carried), *candidates)
+        """Returns the step that follows once the candidates are found. Picks of earlier rounds are offered first."""
+        carried = tuple(Candidate(image_id) for image_id in self.offer.carried)
+        candidates = (*carried, *candidates)
         if not candidates:
             return self.otherwise
-        offer = self.offer.model_copy(update={"offered": tuple(candidate.image_id for candidate in candidates)})
+        offered = tuple(candidate.image_id for candidate in candidates)
+        offer = self.offer.model_copy(update={"offered": offered})
         return Ask(offer, self.note, candidates, self.otherwise)
 
 
@@ -73,9 +83,10 @@ Step = Settled | Excluded | NeedsLead | Blocked | Ask | Find
 
 @dataclass(frozen=True)
 class Plan:
-    """`needs_people` names the pairs that automatic picks may not complete.
+    """Holds the pairs of a build, and the next step for each of their sentences.
 
-    `drafted` has the offers that a model answered.
+    `needs_people` names the pairs that automatic picks may not complete. `drafted` has the offers that a model
+    answered.
     """
 
     pairs: Sequence[Pair]
@@ -84,44 +95,62 @@ class Plan:
     drafted: Sequence[Ask] = ()
 
     def updated(self, steps: Mapping[str, Step]) -> "Plan":
+        """Returns a copy of the plan in which these sentences have these steps."""
         return replace(self, steps={**self.steps, **steps})
 
     def outcome(self, pair: Pair) -> Exclusion | None:
-        """None if the pair is ready, `Exclusion.PENDING` if it may yet be, and otherwise why it is excluded."""
+        """Returns None if the pair is ready, `Exclusion.PENDING` if it may yet be, and otherwise why it is excluded."""
         steps = [self.steps[sentence] for sentence in pair.sentences]
-        # Whatever else became of the pair may be an effect of these.
-        if any(isinstance(step, Blocked) or (isinstance(step, NeedsLead) and step.was) for step in steps):
+        # Whatever else became of the pair may be an effect of an outage or of an edit, so it is not final.
+        if any(isinstance(step, Blocked) or _seems_reworded(step) for step in steps):
             return Exclusion.PENDING
-        by_people = all(isinstance(step, Settled) and step.selected_by == "human" for step in steps)
-        if pair.pair_id in self.needs_people and not by_people:
+        picked_by_people = all(isinstance(step, Settled) and step.selected_by == "human" for step in steps)
+        if pair.pair_id in self.needs_people and not picked_by_people:
             return Exclusion.SENSITIVE
-        if excluded := [step.reason for step in steps if isinstance(step, Excluded)]:
-            return excluded[0]
-        return None if all(isinstance(step, Settled) for step in steps) else Exclusion.PENDING
+        for step in steps:
+            if isinstance(step, Excluded):
+                return step.reason
+        if all(isinstance(step, Settled) for step in steps):
+            return None
+        return Exclusion.PENDING
 
     def pending_pairs(self) -> list[Pair]:
+        """Returns the pairs that are neither ready nor excluded."""
         return [pair for pair in self.pairs if self.outcome(pair) is Exclusion.PENDING]
 
     def open_steps(self) -> dict[str, Step]:
-        """The unsettled sentences that some pair still waits for. No work goes into the others."""
-        steps = ((sentence, self.steps[sentence]) for pair in self.pending_pairs() for sentence in pair.sentences)
-        return {sentence: step for sentence, step in steps if not isinstance(step, Settled)}
+        """Returns the steps of the unsettled sentences that some pair still waits for. No work goes into the others."""
+        open_steps: dict[str, Step] = {}
+        for pair in self.pending_pairs():
+            for sentence in pair.sentences:
+                step = self.steps[sentence]
+                if not isinstance(step, Settled):
+                    open_steps[sentence] = step
+        return open_steps
 
     def to_find(self, source: Supply) -> dict[str, Find]:
+        """Returns the open steps that need pictures from `source`, by sentence."""
         steps = self.open_steps().items()
         return {sentence: step for sentence, step in steps if isinstance(step, Find) and step.offer.source is source}
 
     def to_ask(self) -> dict[str, Ask]:
+        """Returns the open steps whose offer needs an answer, by sentence."""
         return {sentence: step for sentence, step in self.open_steps().items() if isinstance(step, Ask)}
 
     def settled(self) -> dict[str, Settled]:
+        """Returns the steps of the sentences that have their picture, by sentence."""
         return {sentence: step for sentence, step in self.steps.items() if isinstance(step, Settled)}
 
 
+def _seems_reworded(step: Step) -> bool:
+    return isinstance(step, NeedsLead) and bool(step.was)
+
+
 def partners(pairs: Sequence[Pair]) -> dict[str, set[str]]:
-    """The sentences that each sentence is paired with."""
-    found = defaultdict(set)
-    for first, second in (pair.sentences for pair in pairs):
-        found[first].add(second)
-        found[second].add(first)
-    return found
+    """Returns the sentences that each sentence is paired with."""
+    partners_of = defaultdict(set)
+    for pair in pairs:
+        first, second = pair.sentences
+        partners_of[first].add(second)
+        partners_of[second].add(first)
+    return partners_of

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from visual_explica.recipes.explica.pairs import Pair
-from visual_explica.recipes.explica.picking.claims import grant, list_claims
+from visual_explica.recipes.explica.picking.claims import Claim, grant, list_claims
 from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickOffer, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound
-from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Plan, Step, partners
+from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Plan, Settled, Step, partners
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
 
+# The notes that tell annotators why they see a sentence again.
 TAKEN = "Back because the picture picked for it already illustrates another sentence."
 WITHDRAWN = "Back because the picture picked for it can no longer be used."
 UNUSABLE = "Back because an answer to it was empty."
@@ -33,145 +34,230 @@ def plan_rounds(
     reworded: Mapping[str, str],
     reported: frozenset[str] = frozenset(),
 ) -> Plan:
-    """`unusable` holds banned and unlicensed pictures. `copies` maps each picked id to one id for all its copies.
+    """Returns a plan with the next step for each sentence of the pairs.
 
-    `reworded` has the old wording of each sentence that seems to be one with decisions, edited. `reported` pictures
-    are offered to nobody, and a sentence that has one waits for the lead.
+    - `sexual` are the sentences that have a sexual word.
+    - `unusable` holds the banned and the unlicensed pictures.
+    - `copies` maps each picked id to one id for all its copies.
+    - `reworded` has the old wording of each sentence that seems to be an edit of one with decisions.
+    - `reported` pictures are offered to nobody, and a sentence that has one waits for the lead.
     """
-    paired = partners(pairs)
-    own = {sentence: histories.get(sentence) or History() for sentence in paired}
-    reuse, automatic = config.review.reuse_pictures, config.review.is_automatic
-    claims = [claim for claim in list_claims(own) if claim.image_id not in unusable]
-    settled = grant(claims, copies, paired if reuse else None)
-    granted = {(sentence, step.image_id) for sentence, step in settled.items()}
-    taken_at = {each.image_id: each.at for each in claims if (each.sentence, each.image_id) in granted}
-    sensitive_pairs = [p for p in pairs if p.socially_challenging or any(each in sexual for each in p.sentences)]
-    sensitive = {sentence for pair in sensitive_pairs for sentence in pair.sentences}
+    reuse = config.review.reuse_pictures
+    is_automatic = config.review.is_automatic
+    partners_of = partners(pairs)
+    history_of = {sentence: histories.get(sentence) or History() for sentence in partners_of}
 
-    replaced = frozenset(image_id for history in own.values() for image_id in history.replaced)
+    claims = [claim for claim in list_claims(history_of) if claim.image_id not in unusable]
+    settled = grant(claims, copies, rivals=partners_of if reuse else None)
+    taken_at = _times_taken(claims, settled)
+
+    sensitive_pairs = [pair for pair in pairs if _is_sensitive(pair, sexual)]
+    sensitive_sentences = {sentence for pair in sensitive_pairs for sentence in pair.sentences}
+    replaced_anywhere = frozenset(image_id for history in history_of.values() for image_id in history.replaced)
+
+    def barred_for(history: History) -> frozenset[str]:
+        """Returns the pictures that may not be offered for the sentence with this history."""
+        barred = unusable | reported | history.failed
+        if not is_automatic:
+            return barred
+        if reuse:
+            return barred | history.replaced
+        # A picture that the lead has taken from the model must not turn up in another of the model's pairs.
+        return barred | replaced_anywhere
+
+    def taken_by_rivals(sentence: str) -> Mapping[str, datetime]:
+        """Returns when each picture was taken, among the sentences with which this one may not share a picture."""
+        if not reuse:
+            return taken_at
+        image_ids = [settled[partner].image_id for partner in partners_of[sentence] if partner in settled]
+        return {image_id: taken_at[image_id] for image_id in image_ids}
 
     steps: dict[str, Step] = {}
-    for sentence, history in own.items():
-        rivals = (settled[each].image_id for each in paired[sentence] if each in settled)
-        taken = {image_id: taken_at[image_id] for image_id in rivals} if reuse else taken_at
-        # What the lead has taken from the model must not turn up in another of its pairs.
-        barred = (
-            unusable | reported | history.failed | ((history.replaced if reuse else replaced) if automatic else set())
-        )
-        case = _Case(sentence, history, config, sentence in sensitive, sentence in sexual, barred, taken)
-        held = NeedsLead(Referral.REWORDED, reworded[sentence]) if sentence in reworded else None
-        if not held and sentence in settled and settled[sentence].image_id in reported:
-            held = NeedsLead(Referral.REPORTED)
-        steps[sentence] = held or settled.get(sentence) or case.next_step()
-    return Plan(pairs, steps, {pair.pair_id for pair in sensitive_pairs} if automatic else ())
+    for sentence, history in history_of.items():
+        if sentence in reworded:
+            steps[sentence] = NeedsLead(Referral.REWORDED, was=reworded[sentence])
+        elif sentence in settled and settled[sentence].image_id in reported:
+            steps[sentence] = NeedsLead(Referral.REPORTED)
+        elif sentence in settled:
+            steps[sentence] = settled[sentence]
+        else:
+            unsettled = _UnsettledSentence(
+                sentence=sentence,
+                history=history,
+                config=config,
+                is_sensitive=sentence in sensitive_sentences,
+                is_sexual=sentence in sexual,
+                barred=barred_for(history),
+                taken_at=taken_by_rivals(sentence),
+            )
+            steps[sentence] = unsettled.next_step()
+    needs_people = {pair.pair_id for pair in sensitive_pairs} if is_automatic else ()
+    return Plan(pairs, steps, needs_people)
 
 
-@dataclass(frozen=True)
-class _Case:
-    """A sentence that has no picture yet. `taken` says when each picture that it may not have went to another."""
+def _times_taken(claims: Sequence[Claim], settled: Mapping[str, Settled]) -> dict[str, datetime]:
+    """Returns when each settled picture was claimed by the sentence that has it."""
+    granted = {(sentence, step.image_id) for sentence, step in settled.items()}
+    return {claim.image_id: claim.at for claim in claims if (claim.sentence, claim.image_id) in granted}
+
+
+def _is_sensitive(pair: Pair, sexual: Collection[str]) -> bool:
+    return pair.socially_challenging or any(sentence in sexual for sentence in pair.sentences)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _UnsettledSentence:
+    """Works out the next step for a sentence that has no picture yet.
+
+    `barred` are the pictures that may not be offered for it. `taken_at` has the pictures that it may not have because
+    another sentence has them, with the time at which each was taken.
+    """
 
     sentence: str
     history: History
     config: ExplicaConfig
     is_sensitive: bool
     is_sexual: bool
-    unusable: frozenset[str]
-    taken: Mapping[str, datetime]
-
-    def next_step(self) -> Step:
-        if ruling := self.history.ruling:
-            if ruling.kind == "exclude":
-                return Excluded(Exclusion.EXCLUDED_BY_LEAD)
-            return NeedsLead(Referral.PICTURE_UNUSABLE)
-        if not self.history.rounds:
-            note = UNANSWERABLE.format(self.history.reason) if self.history.reason else REOPENED
-            return self._search((), "" if self.history.reopened_after is None else note)
-        last = self.history.rounds[-1]
-        if not (last.verdict or last.is_tied) or not (typed := self.history.untried_searches()):
-            return self._follow(last)
-        carried = last.standing_picks if last.calls_for_search else []
-        search = self._search(typed, f"Back with a new search, for: {'; '.join(typed)}", carried)
-        # A search that finds nothing leaves no round behind, so it must not stand in the way of what else was due.
-        due = self._follow(last)
-        return replace(search, otherwise=due) if isinstance(search, Find) and not isinstance(due, Find) else search
-
-    def _follow(self, last: PickRound) -> Step:
-        if last.verdict == NONE_FITS:
-            # A pick beside a search that has been run already is put to people again.
-            return (
-                self._repeat(last.offer, SAME_SEARCH, last.standing_picks)
-                if last.standing_picks
-                else self._generate(NO_PHOTO)
-            )
-        if last.verdict:
-            return self._repeat(last.offer, WITHDRAWN if last.verdict in self.unusable else TAKEN)
-        if self._is_automatic:
-            return self._repeat(last.offer, "")
-        return self._break_tie(last) if last.is_tied else self._keep_asking(last)
+    barred: frozenset[str]
+    taken_at: Mapping[str, datetime]
 
     @property
     def _is_automatic(self) -> bool:
         return self.config.review.is_automatic
 
-    def _keep_asking(self, last: PickRound) -> Step:
-        if last.skips >= self.config.review.max_skips:
-            return NeedsLead(Referral.SKIPPED)
-        offered = tuple(image_id for image_id in last.offer.offered if image_id not in self.unusable)
-        if not offered:
-            return self._repeat(last.offer, WITHDRAWN)
-        was_empty = any(each.is_unusable and each.kind != "skip" for each in last.answers)
-        note = f"{self._first_note(last)} {UNUSABLE * was_empty}".strip()
-        return Ask(last.offer.model_copy(update={"offered": offered}), note)
+    def next_step(self) -> Step:
+        """Returns the next step, which follows from the lead's ruling if there is one, and else from the last round."""
+        ruling = self.history.ruling
+        if ruling and ruling.kind == "exclude":
+            return Excluded(Exclusion.EXCLUDED_BY_LEAD)
+        if ruling:  # The lead chose a picture, and yet the sentence is unsettled.
+            return NeedsLead(Referral.PICTURE_UNUSABLE)
+        if not self.history.rounds:
+            return self._search(queries=(), note=self._reopening_note())
 
-    def _first_note(self, last: PickRound) -> str:
-        """Why the round was opened."""
-        step = replace(self, history=replace(self.history, rounds=self.history.rounds[:-1])).next_step()
-        if isinstance(step, Find) and step.offer.source is not last.offer.source:
+        last_round = self.history.rounds[-1]
+        is_over = bool(last_round.verdict) or last_round.is_tied
+        typed_searches = self.history.untried_searches()
+        if is_over and typed_searches:
+            return self._run_typed_searches(typed_searches, last_round)
+        return self._step_after(last_round)
+
+    def _reopening_note(self) -> str:
+        """Returns why the lead reopened the sentence, or "" if that never happened."""
+        if self.history.reopened_after is None:
+            return ""
+        if self.history.reason:
+            return UNANSWERABLE.format(self.history.reason)
+        return REOPENED
+
+    def _run_typed_searches(self, queries: Sequence[str], last_round: PickRound) -> Step:
+        carried = last_round.standing_picks if last_round.calls_for_search else []
+        search = self._search(queries, f"Back with a new search, for: {'; '.join(queries)}", carried)
+        # A search that finds nothing leaves no round behind, so it must not stand in the way of what else was due.
+        due = self._step_after(last_round)
+        if isinstance(search, Find) and not isinstance(due, Find):
+            return replace(search, otherwise=due)
+        return search
+
+    def _step_after(self, last_round: PickRound) -> Step:
+        """Returns the step that the votes of the last round call for, leaving aside any new searches."""
+        if last_round.verdict == NONE_FITS:
+            if last_round.standing_picks:
+                # Someone picked a picture, but also typed a search that has been run already. People are asked again.
+                return self._repeat(last_round.offer, SAME_SEARCH, last_round.standing_picks)
+            return self._generate(NO_PHOTO)
+        if last_round.verdict:  # A picture won, but the sentence may not have it.
+            note = WITHDRAWN if last_round.verdict in self.barred else TAKEN
+            return self._repeat(last_round.offer, note)
+        if self._is_automatic:
+            return self._repeat(last_round.offer, note="")
+        if last_round.is_tied:
+            return self._break_tie(last_round)
+        return self._keep_asking(last_round)
+
+    def _keep_asking(self, last_round: PickRound) -> Step:
+        """Returns the step for a round that still needs votes."""
+        if last_round.skips >= self.config.review.max_skips:
+            return NeedsLead(Referral.SKIPPED)
+        offered = tuple(image_id for image_id in last_round.offer.offered if image_id not in self.barred)
+        if not offered:
+            return self._repeat(last_round.offer, WITHDRAWN)
+        note = self._opening_note(last_round)
+        had_empty_answer = any(answer.is_unusable and answer.kind != "skip" for answer in last_round.answers)
+        if had_empty_answer:
+            note = f"{note} {UNUSABLE}"
+        offer = last_round.offer.model_copy(update={"offered": offered})
+        return Ask(offer, note.strip())
+
+    def _opening_note(self, last_round: PickRound) -> str:
+        """Returns the note with which the last round was opened, by planning again from the rounds before it."""
+        history_before = replace(self.history, rounds=self.history.rounds[:-1])
+        step = replace(self, history=history_before).next_step()
+        if isinstance(step, Find) and step.offer.source is not last_round.offer.source:
             step = step.otherwise
         return step.note if isinstance(step, Ask | Find) else ""
 
-    def _break_tie(self, last: PickRound) -> Step:
-        if last.offer.tie_break:
+    def _break_tie(self, last_round: PickRound) -> Step:
+        """Offers only the pictures that got a vote. If the tied round was itself a tie-break, the lead decides."""
+        if last_round.offer.tie_break:
             return NeedsLead(Referral.TIE)
-        picks = sorted({vote.pick for vote in last.votes if vote.pick} - self.unusable)
-        if not picks:
-            return self._repeat(last.offer, WITHDRAWN)
-        offer = self._offer(last.offer.source, last.offer.searches)
-        return self._within_limit(Ask(offer.model_copy(update={"offered": tuple(picks), "tie_break": True}), TIED))
+        picks = {vote.pick for vote in last_round.votes if vote.pick}
+        offered = tuple(sorted(picks - self.barred))
+        if not offered:
+            return self._repeat(last_round.offer, WITHDRAWN)
+        offer = self._next_offer(last_round.offer.source, last_round.offer.searches)
+        offer = offer.model_copy(update={"offered": offered, "tie_break": True})
+        return self._within_round_limit(Ask(offer, TIED))
 
     def _repeat(self, offer: PickOffer, note: str, carried: Sequence[str] = ()) -> Step:
-        is_generated = offer.source is Supply.GENERATED and not carried
-        return self._generate(note) if is_generated else self._search(offer.searches, note, carried)
+        """Opens a round whose pictures are found as those of `offer` were. Only a search can have `carried` picks."""
+        if offer.source is Supply.GENERATED and not carried:
+            return self._generate(note)
+        return self._search(offer.searches, note, carried)
 
     def _search(self, queries: Sequence[str], note: str, carried: Sequence[str] = ()) -> Step:
-        free = tuple(image_id for image_id in carried if image_id not in self.unusable and image_id not in self.taken)
-        offer = self._offer(Supply.SEARCH, queries).model_copy(update={"carried": free})
+        """Opens a round of photos, found by `queries` or, if there are none, by the sentence's own query."""
+        free = tuple(image_id for image_id in carried if image_id not in self.barred and image_id not in self.taken_at)
+        offer = self._next_offer(Supply.SEARCH, queries).model_copy(update={"carried": free})
         return self._find(offer, note, otherwise=self._generate(NO_PHOTO))
 
     def _generate(self, note: str) -> Step:
-        if any(each.verdict == NONE_FITS and each.offer.source is Supply.GENERATED for each in self.history.rounds):
-            return Excluded(Exclusion.NONE_FITS)
+        """Opens a round of generated pictures, or returns why the sentence may not have one."""
+        for pick_round in self.history.rounds:
+            if pick_round.verdict == NONE_FITS and pick_round.offer.source is Supply.GENERATED:
+                return Excluded(Exclusion.NONE_FITS)
         if not self.config.generation.enabled:
             return Excluded(Exclusion.GENERATION_DISABLED)
         if self.is_sexual:
             return Excluded(Exclusion.SEXUAL_CONTENT)
         if self.is_sensitive and not self.history.approved:
             return Excluded(Exclusion.SENSITIVE) if self._is_automatic else NeedsLead(Referral.NEEDS_APPROVAL)
-        nothing = Excluded(Exclusion.NO_MATCH) if self._is_automatic else NeedsLead(Referral.GENERATED_ALL_REJECTED)
-        return self._find(self._offer(Supply.GENERATED, ()), note, otherwise=nothing)
+        otherwise = Excluded(Exclusion.NO_MATCH) if self._is_automatic else NeedsLead(Referral.GENERATED_ALL_REJECTED)
+        return self._find(self._next_offer(Supply.GENERATED, queries=()), note, otherwise)
 
     def _find(self, offer: PickOffer, note: str, otherwise: Step) -> Step:
-        avoid = self.unusable | self.history.refused() | self._lost() if self.history.rounds else self.unusable
-        return self._within_limit(Find(offer, note, avoid | set(offer.carried), otherwise))
+        avoid = self.barred | set(offer.carried)
+        if self.history.rounds:
+            avoid |= self.history.refused() | self._lost_pictures()
+        return self._within_round_limit(Find(offer, note, avoid, otherwise))
 
-    def _lost(self) -> set[str]:
-        """Leaves out what others have picked since the last round, or each pull would replace tasks that are open."""
-        rounds = self.history.rounds
-        ended = max(answer.at for answer in rounds[-1].majority or rounds[-1].answers)
-        earlier = {image_id for image_id, at in self.taken.items() if at <= ended or self._is_automatic}
-        return earlier | {each.verdict for each in rounds if each.verdict and each.verdict != NONE_FITS}
+    def _lost_pictures(self) -> set[str]:
+        """Returns the pictures that other sentences took, and those that won a round here but could not be granted.
 
-    def _offer(self, source: Supply, queries: Sequence[str]) -> PickOffer:
+        When people pick, it leaves out what others have taken since the last round ended. Otherwise each pull of
+        answers would replace tasks that are open.
+        """
+        last_round = self.history.rounds[-1]
+        deciding_answers = last_round.majority or last_round.answers
+        ended_at = max(answer.at for answer in deciding_answers)
+        lost = {image_id for image_id, taken_at in self.taken_at.items() if self._is_automatic or taken_at <= ended_at}
+        for pick_round in self.history.rounds:
+            if pick_round.verdict and pick_round.verdict != NONE_FITS:
+                lost.add(pick_round.verdict)
+        return lost
+
+    def _next_offer(self, source: Supply, queries: Sequence[str]) -> PickOffer:
+        """Returns the offer for the next round, as yet without pictures."""
         return PickOffer(
             sentence=self.sentence,
             round=self.history.last_round + 1,
@@ -183,6 +269,8 @@ class _Case:
             with_partner=self.config.review.show_partner,
         )
 
-    def _within_limit(self, step: Step) -> Step:
-        spent = not self._is_automatic and len(self.history.rounds) >= self.config.review.max_rounds
-        return NeedsLead(Referral.ROUND_LIMIT) if spent else step
+    def _within_round_limit(self, step: Step) -> Step:
+        """Returns `step`, unless people have had all their rounds, in which case the lead decides."""
+        if not self._is_automatic and len(self.history.rounds) >= self.config.review.max_rounds:
+            return NeedsLead(Referral.ROUND_LIMIT)
+        return step

@@ -13,14 +13,18 @@ from visual_explica.release.probes import Check, decide, probe, share
 from visual_explica.release.tables import Row
 
 _SIDES = ("a", "b")
-# Pictures that were found for their sentences should be far above chance. It is a judgement, and was not tuned.
+# Pictures that were found for their sentences should be far above chance. This is a judgement, and was not tuned.
 _MIN_MATCHING = 0.9
-_BLAMED = 5
+_MAX_WORST_PAIRS = 5
 
 
 @dataclass(frozen=True)
 class Matching:
-    """`worst` are the pairs with a picture that fits its partner's sentence better. In the `swapped` both do."""
+    """Says how well the pictures of a release fit their own sentences, as the encoder sees it.
+
+    `figure` is the share of pictures that fit their own sentence better than the pair's other sentence. `worst` are the
+    worst few pairs in which a picture fits the other sentence better. `swapped` are the pairs in which both do.
+    """
 
     figure: Figure
     worst: Sequence[str]
@@ -28,73 +32,122 @@ class Matching:
 
     @property
     def is_low(self) -> bool:
-        """Without an interval, the pairs are few or all alike."""
-        return (self.figure.high or self.figure.value or 0) < _MIN_MATCHING
+        """Returns whether even the top of the share's interval is too low.
+
+        If the pairs are few or all alike, there is no interval, and the share itself is judged.
+        """
+        upper_bound = self.figure.high or self.figure.value or 0
+        return upper_bound < _MIN_MATCHING
 
 
 def check_matching(items: Sequence[Row], pictures: Mapping[str, Vectors], sentences: Mapping[str, Vectors]) -> Matching:
-    margins = {
-        str(row["pair_id"]): [
-            float(
-                pictures[row[f"image_{own}_id"]]
-                @ (sentences[row[f"sentence_{own}"]] - sentences[row[f"sentence_{other}"]])
-            )
-            for own, other in (_SIDES, _SIDES[::-1])
-        ]
-        for row in items
-    }
-    pairs = [pair for pair in margins for _ in _SIDES]
+    """Measures whether each picture fits its own sentence better than the other sentence of its pair.
+
+    `pictures` has embeddings by image id, and `sentences` has them by sentence.
+    """
+
+    def margin(row: Row, own_side: str, other_side: str) -> float:
+        """Returns how much better a picture fits its own sentence. It is negative if the other fits better."""
+        picture = pictures[row[f"image_{own_side}_id"]]
+        own_sentence = sentences[row[f"sentence_{own_side}"]]
+        other_sentence = sentences[row[f"sentence_{other_side}"]]
+        return float(picture @ (own_sentence - other_sentence))
+
+    margins = {str(row["pair_id"]): [margin(row, "a", "b"), margin(row, "b", "a")] for row in items}
+
+    def total_negative_margin(pair_id: str) -> float:
+        return sum(min(0, value) for value in margins[pair_id])
+
+    worst_first = sorted(margins, key=total_negative_margin)
+    mismatched = [pair_id for pair_id in worst_first if min(margins[pair_id]) < 0]
+    swapped = [pair_id for pair_id in worst_first if max(margins[pair_id]) < 0]
+    return Matching(_share_matching(margins), mismatched[:_MAX_WORST_PAIRS], swapped)
+
+
+def _share_matching(margins: Mapping[str, Sequence[float]]) -> Figure:
+    """Returns the share of pictures with a positive margin, with an interval from resampling whole pairs."""
     matches = np.array(list(margins.values())).ravel() > 0
-    figure = Resampler(pairs, list(map(str, range(len(pairs))))).mean(matches, np.ones(len(pairs), bool)).figure()
-    ranked = sorted(margins, key=lambda pair: sum(min(0, each) for each in margins[pair]))
-    worst = [pair for pair in ranked if min(margins[pair]) < 0][:_BLAMED]
-    return Matching(figure, worst, [pair for pair in ranked if max(margins[pair]) < 0])
+    pair_of_picture = [pair_id for pair_id in margins for _ in _SIDES]
+    picture_keys = [str(number) for number in range(len(pair_of_picture))]
+    all_pictures = np.ones(len(pair_of_picture), bool)
+    return Resampler(pair_of_picture, picture_keys).mean(matches, all_pictures).figure()
 
 
 def probe_embeddings(items: Sequence[Row], pictures: Mapping[str, Vectors]) -> list[Check]:
-    """A picture alone is asked for its pair's relation, and for whether it is the earlier event."""
-    groups = [row["pair_id"] for row in items]
-    first, second = (np.stack([pictures[row[f"image_{side}_id"]] for row in items]) for side in _SIDES)
-    alone = {
-        (row["pair_id"], row[f"image_{side}_id"]): (row, side)
-        for row in items
-        for side in _SIDES
-        if row["orders_agree"]
-    }
-    singles = np.array([pictures[image_id] for _, image_id in alone])
-    asked = {
-        "the relation": [row["relation"] for row, _ in alone.values()],
-        "whether it is the earlier event": [row["earlier"] == side for row, side in alone.values()],
-    }
-    checks = [
-        probe(f"One picture predicts {what}", singles, each, [p for p, _ in alone]) for what, each in asked.items()
+    """Checks whether a linear probe can predict the labels from the embedding of one picture, or of both."""
+    return decide([*_probe_one_picture(items, pictures), *_probe_both_pictures(items, pictures)])
+
+
+def _probe_one_picture(items: Sequence[Row], pictures: Mapping[str, Vectors]) -> list[Check | None]:
+    """Probes a picture alone for its pair's relation, and for whether it shows the earlier event."""
+    # A picture counts once for its pair, although it is in a row for each order.
+    shown_in: dict[tuple[object, str], tuple[Row, str]] = {}
+    for row in items:
+        if row["orders_agree"]:
+            for side in _SIDES:
+                shown_in[row["pair_id"], row[f"image_{side}_id"]] = (row, side)
+
+    embeddings = np.array([pictures[image_id] for _, image_id in shown_in])
+    pair_ids = [pair_id for pair_id, _ in shown_in]
+    relations = [row["relation"] for row, _ in shown_in.values()]
+    is_earlier = [row["earlier"] == side for row, side in shown_in.values()]
+    return [
+        probe("One picture predicts the relation", embeddings, relations, pair_ids),
+        probe("One picture predicts whether it is the earlier event", embeddings, is_earlier, pair_ids),
     ]
-    checks += [
-        probe(f"Both pictures predict the {name}", np.hstack([first, second]), [row[column] for row in items], groups)
-        for column, name in (("relation", "relation"), ("earlier", "earlier event"), ("connective", "connective"))
-    ]
-    return decide(checks)
+
+
+def _probe_both_pictures(items: Sequence[Row], pictures: Mapping[str, Vectors]) -> list[Check | None]:
+    """Probes the two embeddings of an item, concatenated, for each of its labels."""
+    first = np.stack([pictures[row["image_a_id"]] for row in items])
+    second = np.stack([pictures[row["image_b_id"]] for row in items])
+    embeddings = np.hstack([first, second])
+    pair_ids = [row["pair_id"] for row in items]
+    checks = []
+    for column, name in (("relation", "relation"), ("earlier", "earlier event"), ("connective", "connective")):
+        labels = [row[column] for row in items]
+        checks.append(probe(f"Both pictures predict the {name}", embeddings, labels, pair_ids))
+    return checks
 
 
 def check_sources(items: Sequence[Row], sources: Mapping[str, Sequence[str]]) -> list[Check]:
-    """`sources` are by image id. Each pair counts once, and only where its two orders agree on the label."""
-    orders = defaultdict(list)
+    """Checks whether the source of a picture gives away the relation, or which event is the earlier.
+
+    `sources` are by image id. Each pair counts once, and only where its two orders agree on the label.
+    """
+    rows_of_pair = defaultdict(list)
     for row in items:
-        orders[str(row["pair_id"])].append(row)
-    is_causal = {
-        p: rows[0]["relation"] == "causal" for p, rows in orders.items() if len({r["relation"] for r in rows}) == 1
-    }
-    sides: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for pair, (row, *_) in orders.items():
-        for side in _SIDES:
-            for source in sources[row[f"image_{side}_id"]]:
-                sides[source][pair].add(side)
+        rows_of_pair[str(row["pair_id"])].append(row)
+    first_rows = {pair_id: rows[0] for pair_id, rows in rows_of_pair.items()}
+
+    is_causal = {}
+    for pair_id, rows in rows_of_pair.items():
+        relations = {row["relation"] for row in rows}
+        if len(relations) == 1:
+            is_causal[pair_id] = "causal" in relations
+
     checks = []
-    for source, held in sorted(sides.items()):
-        having = {pair: causal for pair, causal in is_causal.items() if pair in held}
-        others = [causal for pair, causal in is_causal.items() if pair not in held]
-        single = (pair for pair in held if len(held[pair]) == 1 and orders[pair][0]["earlier_agrees"])
-        is_earlier = {pair: orders[pair][0]["earlier"] in held[pair] for pair in single}
-        checks.append(share(f"Pairs with a picture of {source} are causal", having, others))
+    for source, sides_of_pair in sorted(_sides_by_source(first_rows, sources).items()):
+        with_source = {pair_id: causal for pair_id, causal in is_causal.items() if pair_id in sides_of_pair}
+        without_source = [causal for pair_id, causal in is_causal.items() if pair_id not in sides_of_pair]
+        checks.append(share(f"Pairs with a picture of {source} are causal", with_source, without_source))
+
+        is_earlier = {}
+        for pair_id, sides in sides_of_pair.items():
+            row = first_rows[pair_id]
+            if len(sides) == 1 and row["earlier_agrees"]:
+                is_earlier[pair_id] = row["earlier"] in sides
         checks.append(share(f"A picture of {source} is the earlier event", is_earlier, 0.5))
     return decide(checks)
+
+
+def _sides_by_source(
+    row_of_pair: Mapping[str, Row], sources: Mapping[str, Sequence[str]]
+) -> dict[str, dict[str, set[str]]]:
+    """Returns which sides ("a", "b") have a picture from a source, by source and then by pair id."""
+    sides: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for pair_id, row in row_of_pair.items():
+        for side in _SIDES:
+            for source in sources[row[f"image_{side}_id"]]:
+                sides[source][pair_id].add(side)
+    return sides

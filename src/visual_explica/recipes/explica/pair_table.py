@@ -17,6 +17,7 @@ from visual_explica.release.credits import without_addresses
 
 MAX_SENTENCE_LENGTH = 1000
 
+# Each column that is read, with the other headings that it may have.
 _COLUMNS = {
     "pair_id": ("id",),
     "sentence_a": ("sentence_1", "first_sentence"),
@@ -29,114 +30,150 @@ _COLUMNS = {
     "socially_challenging": ("sensitive",),
     "additional_dimension": (),
 }
+_REQUIRED_COLUMNS = ("connective", "sentence_a", "sentence_b")
 _CONNECTIVE = re.compile(f"({'|'.join(Connective)})[.,]?", re.IGNORECASE)
 # How pandas and R name a column that had no heading.
 _UNNAMED = re.compile(r"unnamed_[0-9]+|index_level_[0-9]+")
-# They repeat the labels, or belong to the connective that a row of its long form tests.
-_EXPLICAS_OWN = (
+# These columns of ExpliCa repeat the labels, or belong to the connective that a row of its long form tests.
+_EXPLICA_COLUMNS_TO_DROP = (
     "human_preferred_connective_desc", "human_preferred_connective_unrel", "relation_human", "order_human",
     "condition_human", "tested_relation", "tested_order", "tested_connective",
 )  # fmt: skip
+# An extra column may have none of these names, nor that of a release's column.
 _RESERVED = ("config", "split", "question", "instruction", "options", "stands_for")
+# The ways to say whether a pair is socially challenging.
 _YES = {"socially_challenging", "socially challenging", "true", "yes", "y", "x", "1"}
 _NO = {"", "none", "false", "no", "n", "0"}
 
 
 @dataclass(frozen=True)
 class PairTable:
-    """`is_explica` goes by the column names, so that a subset or a re-saved copy keeps ExpliCa's license."""
+    """Holds the pairs of a table, and says whether the table is ExpliCa.
+
+    `is_explica` goes by the column names, so that a subset or a re-saved copy keeps ExpliCa's license.
+    """
 
     pairs: list[Pair]
     is_explica: bool
 
 
 @dataclass
-class _Draft:
-    name: str
+class _PartialPair:
+    """Collects a pair while its rows are read. `items` has each order by its first sentence, with its first row."""
+
+    pair_id: str
     first_row: TableRow
     items: dict[str, tuple[Item, TableRow]] = field(default_factory=dict)
     socially_challenging: bool = False
 
+    def add(self, item: Item, row: TableRow) -> None:
+        """Adds the item that `row` holds, or merges it into the same item from an earlier row."""
+        known_item, known_row = self.items.setdefault(item.sentence_a, (item, row))
+        if known_item != item:
+            raise row.error(f"row {known_row.number} has the same sentences with another connective or rating.")
+        # A long table has several rows for an item. A column that differs among them keeps all its values.
+        extras = dict(known_item.extras)
+        for column, cell in item.extras.items():
+            extras[column] = _with_value(extras.get(column), cell)
+        self.items[item.sentence_a] = (replace(known_item, extras=extras), known_row)
+        if _is_socially_challenging(row):
+            self.socially_challenging = True
+
+    def finish(self, *, numeric_id: bool) -> Pair:
+        """Returns the pair as it has been read."""
+        pair_id = int(self.pair_id) if numeric_id else self.pair_id
+        items = tuple(item for item, _ in self.items.values())
+        return Pair(pair_id, items, self.socially_challenging)
+
 
 def read_pairs(path: Path) -> PairTable:
-    """Rows with the same two sentences form a pair. Without a pair_id column, pairs are numbered from 0."""
-    rows = read_table(path, _COLUMNS, ["connective", "sentence_a", "sentence_b"], _CONNECTIVE, others=True)
+    """Reads a table of pairs, in which the rows with the same two sentences form one pair.
+
+    Without a pair_id column, pairs are numbered from 0.
+    """
+    rows = read_table(path, _COLUMNS, _REQUIRED_COLUMNS, _CONNECTIVE, others=True)
     if not rows:
         raise InputError(f"{path} has a header but no pairs.")
-    drafts: dict[frozenset[str], _Draft] = {}
-    named: dict[str, _Draft] = {}
     is_explica = rows[0].has_heading("human_preferred_connective")
-    for row in rows:
-        item = _item(row)
-        item = replace(item, extras=_extras(row, is_explica))
-        key = frozenset((item.sentence_a, item.sentence_b))
-        name = _name(row) or (drafts[key].name if key in drafts else str(len(drafts)))
-        draft = drafts.setdefault(key, _Draft(name, row))
-        if draft.name != name:
-            raise row.error(f"these sentences are already pair {draft.name}, in row {draft.first_row.number}.")
-        if named.setdefault(name, draft) is not draft:
-            raise row.error(f"pair_id {name} already names other sentences, in row {named[name].first_row.number}.")
-        earlier, earlier_row = draft.items.setdefault(item.sentence_a, (item, row))
-        if earlier != item:
-            raise row.error(f"row {earlier_row.number} has the same sentences with another connective or rating.")
-        # A long table has several rows for an item, and a column that differs among them has all its values.
-        joined = {
-            name: _joined(earlier.extras.get(name), item.extras.get(name)) for name in {**earlier.extras, **item.extras}
-        }
-        draft.items[item.sentence_a] = replace(earlier, extras=joined), earlier_row
-        draft.socially_challenging |= _is_marked(row)
-    numeric = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name) for name in named)
-    pairs = [
-        Pair(int(name) if numeric else name, tuple(item for item, _ in d.items.values()), d.socially_challenging)
-        for name, d in named.items()
-    ]
+    by_id = _group_into_pairs(rows, is_explica)
+    all_numeric = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", pair_id) for pair_id in by_id)
+    pairs = [pair.finish(numeric_id=all_numeric) for pair in by_id.values()]
     return PairTable(pairs, is_explica)
 
 
-def _extras(row: TableRow, is_explica: bool) -> dict[str, str]:
-    """Under plain names that no column of a release has. Row numbers without a heading are left out."""
-    extras: dict[str, str] = {}
-    for heading, cell in row.others:
-        name = re.sub(r"\W+", "_", heading.casefold()).strip("_")
-        if name and not _UNNAMED.fullmatch(name) and not (is_explica and name in _EXPLICAS_OWN):
-            while name in extras or name in (*SHORTCUT.columns, *_RESERVED) or VOTE_COLUMN.fullmatch(name):
-                name = f"extra_{name}"
-            extras[name] = without_addresses(cell)
-    return {name: cell for name, cell in extras.items() if cell}
+def _group_into_pairs(rows: list[TableRow], is_explica: bool) -> dict[str, _PartialPair]:
+    """Returns the pairs by id. Two sentences must always have the same id, and an id the same two sentences."""
+    by_sentences: dict[frozenset[str], _PartialPair] = {}
+    by_id: dict[str, _PartialPair] = {}
+    for row in rows:
+        item = _read_item(row, is_explica)
+        given_id = _read_pair_id(row)
+        sentences = frozenset((item.sentence_a, item.sentence_b))
+        if sentences in by_sentences:
+            pair = by_sentences[sentences]
+            if given_id and given_id != pair.pair_id:
+                raise row.error(f"these sentences are already pair {pair.pair_id}, in row {pair.first_row.number}.")
+        else:
+            pair_id = given_id or str(len(by_id))
+            if pair_id in by_id:
+                other_row = by_id[pair_id].first_row
+                raise row.error(f"pair_id {pair_id} already names other sentences, in row {other_row.number}.")
+            pair = _PartialPair(pair_id, row)
+            by_sentences[sentences] = pair
+            by_id[pair_id] = pair
+        pair.add(item, row)
+    return by_id
 
 
-def _joined(held: str | None, cell: str | None) -> str:
-    return held if held and (not cell or f"; {cell}; " in f"; {held}; ") else "; ".join(filter(None, (held, cell)))
+def _with_value(joined: str | None, value: str) -> str:
+    """Adds `value` to the values that are `joined` by semicolons, unless it is among them already."""
+    if not joined:
+        return value
+    if f"; {value}; " in f"; {joined}; ":
+        return joined
+    return f"{joined}; {value}"
 
 
-def _name(row: TableRow) -> str:
+def _read_pair_id(row: TableRow) -> str:
+    """Returns the row's pair_id, or "" if the table has no such column."""
     if "pair_id" in row.cells and not row["pair_id"]:
         raise row.error("pair_id is empty.")
     return re.sub(r"^([0-9]+)[.,]0+$", r"\1", row["pair_id"])  # Spreadsheets turn 7 into 7.0.
 
 
-def _item(row: TableRow) -> Item:
-    first, second = _sentence(row, "sentence_a"), _sentence(row, "sentence_b")
+def _read_item(row: TableRow, is_explica: bool) -> Item:
+    first = _read_sentence(row, "sentence_a")
+    second = _read_sentence(row, "sentence_b")
     if first == second:
         raise row.error("the two sentences are the same.")
     try:
         connective = Connective(row["connective"].casefold().strip(".,"))
     except ValueError:
         raise row.error(f"the connective {row['connective']!r} is not so, because, then or after.") from None
-    ratings = {each: _rating(row, f"rating_{each}") for each in Connective if row[f"rating_{each}"]}
-    return Item(first, second, connective, ratings)
+    return Item(first, second, connective, _read_ratings(row), _read_extras(row, is_explica))
 
 
-def _sentence(row: TableRow, column: str) -> str:
+def _read_sentence(row: TableRow, column: str) -> str:
     sentence = normalize_sentence(row.cells[column])
+    if not sentence:
+        raise row.error(f"{column} is empty.")
     if not any(character.isalnum() for character in sentence):
-        raise row.error(f"{column} is empty." if not sentence else f"{column} has no words: {sentence!r}.")
+        raise row.error(f"{column} has no words: {sentence!r}.")
     if len(sentence) > MAX_SENTENCE_LENGTH:
         raise row.error(f"{column} has {len(sentence):,} characters, and the limit is {MAX_SENTENCE_LENGTH:,}.")
     return sentence
 
 
-def _rating(row: TableRow, column: str) -> float:
+def _read_ratings(row: TableRow) -> dict[Connective, float]:
+    ratings = {}
+    for connective in Connective:
+        column = f"rating_{connective}"
+        if row[column]:
+            ratings[connective] = _read_rating(row, column)
+    return ratings
+
+
+def _read_rating(row: TableRow, column: str) -> float:
     try:
         rating = float(row[column].replace(",", "."))
     except ValueError:
@@ -146,27 +183,56 @@ def _rating(row: TableRow, column: str) -> float:
     return rating
 
 
-def _is_marked(row: TableRow) -> bool:
-    marks = {column: row[column].casefold() for column in ("socially_challenging", "additional_dimension")}
-    for column, mark in marks.items():
-        if mark not in _YES | _NO:
+def _read_extras(row: TableRow, is_explica: bool) -> dict[str, str]:
+    """Returns the non-empty cells of the other columns, under plain names that no column of a release has.
+
+    A column without a heading, which holds row numbers, is left out.
+    """
+    extras: dict[str, str] = {}
+    for heading, cell in row.others:
+        name = re.sub(r"\W+", "_", heading.casefold()).strip("_")
+        if not name or _UNNAMED.fullmatch(name):
+            continue
+        if is_explica and name in _EXPLICA_COLUMNS_TO_DROP:
+            continue
+        while name in extras or _is_reserved(name):
+            name = f"extra_{name}"
+        extras[name] = without_addresses(cell)
+    return {name: cell for name, cell in extras.items() if cell}
+
+
+def _is_reserved(column: str) -> bool:
+    return column in SHORTCUT.columns or column in _RESERVED or bool(VOTE_COLUMN.fullmatch(column))
+
+
+def _is_socially_challenging(row: TableRow) -> bool:
+    is_marked = False
+    for column in ("socially_challenging", "additional_dimension"):
+        mark = row[column].casefold()
+        if mark in _YES:
+            is_marked = True
+        elif mark not in _NO:
             raise row.error(f"{column} is {row[column]!r}. Write socially_challenging or true, or leave it empty.")
-    return not _YES.isdisjoint(marks.values())
+    return is_marked
 
 
 def fetch_table(url: str, expected_sha256: str | None) -> Path:
+    """Downloads a table into the user's cache, unless it is there already, and returns its path.
+
+    The download is kept only if it has the expected SHA-256.
+    """
     if not expected_sha256:
         raise InputError("pairs.file is a URL, so set pairs.sha256 to the file's SHA-256. Or give a local file.")
-    path = user_cache() / "tables" / f"{digest(expected_sha256.lower())}{Path(urlsplit(url).path).suffix}"
-    if not path.exists():
-        try:
-            data = httpx.get(url, follow_redirects=True, timeout=60).raise_for_status().content
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            cause = str(error).partition("\n")[0]
-            raise ServiceError(
-                f"Could not fetch {url}: {cause}. Try again, or give a copy with --pairs FILE."
-            ) from error
-        if sha256(data) != expected_sha256.lower():
-            raise InputError(f"{url} has the SHA-256 {sha256(data)}, and pairs.sha256 expects {expected_sha256}.")
-        write_atomically(path, data)
+    suffix = Path(urlsplit(url).path).suffix
+    path = user_cache() / "tables" / f"{digest(expected_sha256.lower())}{suffix}"
+    if path.exists():
+        return path
+    try:
+        data = httpx.get(url, follow_redirects=True, timeout=60).raise_for_status().content
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        cause = str(error).partition("\n")[0]
+        raise ServiceError(f"Could not fetch {url}: {cause}. Try again, or give a copy with --pairs FILE.") from error
+    if sha256(data) != expected_sha256.lower():
+        raise InputError(f"{url} has the SHA-256 {sha256(data)}, and pairs.sha256 expects {expected_sha256}.")
+    write_atomically(path, data)
     return path

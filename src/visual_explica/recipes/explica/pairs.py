@@ -10,11 +10,13 @@ PairId = int | str
 
 
 def normalize_sentence(text: str) -> str:
-    """The form by which a sentence is identified. Decision logs depend on it, so it must never change."""
+    """Returns the form by which a sentence is identified. Decision logs depend on it, so it must never change."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 class Connective(StrEnum):
+    """Names the word that joins sentence A to sentence B. An item's other labels follow from it."""
+
     SO = "so"
     BECAUSE = "because"
     THEN = "then"
@@ -22,21 +24,23 @@ class Connective(StrEnum):
 
     @property
     def relation(self) -> Literal["causal", "temporal"]:
+        """Returns "causal" if one event brings the other about, and "temporal" if it only comes before it."""
         return "causal" if self in (Connective.SO, Connective.BECAUSE) else "temporal"
 
     @property
     def direction(self) -> Literal["iconic", "anti_iconic"]:
-        """Iconic means that the sentences stand in the order of their events."""
+        """Returns "iconic" if the sentences stand in the order of their events, and "anti_iconic" if not."""
         return "iconic" if self in (Connective.SO, Connective.THEN) else "anti_iconic"
 
     @property
     def earlier(self) -> Literal["a", "b"]:
+        """Returns which of the two sentences has the earlier event."""
         return "a" if self.direction == "iconic" else "b"
 
 
 @dataclass(frozen=True)
 class Item:
-    """A pair in one order. `extras` are the cells of the table's other columns."""
+    """Holds a pair's sentences in one order, with their labels. `extras` are the cells of the table's other columns."""
 
     sentence_a: str
     sentence_b: str
@@ -46,12 +50,13 @@ class Item:
 
     @property
     def earlier_sentence(self) -> str:
+        """Returns the sentence whose event comes first, according to the connective."""
         return self.sentence_a if self.connective.earlier == "a" else self.sentence_b
 
 
 @dataclass(frozen=True)
 class Pair:
-    """Two sentences, in the one or two orders that the table gives."""
+    """Holds two sentences, as one item for each of the one or two orders that the table gives."""
 
     pair_id: PairId
     items: tuple[Item, ...]
@@ -59,20 +64,29 @@ class Pair:
 
     @property
     def sentences(self) -> tuple[str, str]:
+        """Returns the two sentences, in the order of the first item."""
         return self.items[0].sentence_a, self.items[0].sentence_b
 
     @property
     def earlier_agrees(self) -> bool:
-        return len({item.earlier_sentence for item in self.items}) == 1
+        """Returns whether the orders agree on which event is the earlier."""
+        earlier_sentences = {item.earlier_sentence for item in self.items}
+        return len(earlier_sentences) == 1
 
     @property
     def orders_agree(self) -> bool:
-        return self.earlier_agrees and len({item.connective.relation for item in self.items}) == 1
+        """Returns whether the orders agree on both the earlier event and the relation."""
+        relations = {item.connective.relation for item in self.items}
+        return self.earlier_agrees and len(relations) == 1
 
 
 @dataclass(frozen=True)
 class Query:
-    """A sentence in the forms that later stages need."""
+    """Holds a sentence in the forms that later stages need.
+
+    `masked` has [PERSON] in place of each name, and `lemmatized` is that with each word's lemma. `natural` has plain
+    English in place of each name, such as "a person".
+    """
 
     sentence: str
     masked: str

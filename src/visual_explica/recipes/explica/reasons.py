@@ -4,11 +4,13 @@ from enum import StrEnum
 
 
 class Exclusion(StrEnum):
-    # A pair is not selected.
+    """Says why a pair is left out."""
+
+    # The pair is not selected for the build.
     UNRELATED = "unrelated"
     NOT_IN_IDS = "not_in_ids"
 
-    # A pair is not in the release.
+    # The pair is selected, but is not in the release.
     NONE_FITS = "none_fits"
     NO_MATCH = "no_match"
     GENERATION_DISABLED = "generation_disabled"
@@ -19,6 +21,8 @@ class Exclusion(StrEnum):
 
 
 class Referral(StrEnum):
+    """Says why a sentence waits for a decision of the lead."""
+
     TIE = "tie"
     SKIPPED = "skipped"
     ROUND_LIMIT = "round_limit"
@@ -29,6 +33,7 @@ class Referral(StrEnum):
     REPORTED = "reported"
 
 
+# How the status and the report explain each reason to the lead.
 MEANINGS: dict[str, str] = {
     Exclusion.NONE_FITS: "people found that no photo and no generated picture fits a sentence",
     Exclusion.NO_MATCH: "no photo and no generated picture scored high enough for a sentence",

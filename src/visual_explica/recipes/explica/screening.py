@@ -36,47 +36,60 @@ _FUNCTION_WORDS = frozenset(
     """a an the and or but of to in on at by for from with into up out off is are was were be been has have had do does
     did not will would his her their its my our your he she it they we you there that this some very""".split()  # noqa: SIM905
 )
-# One word in common is just the scene: a bus says "bus". Most of the sentence is a caption.
+# The share of a sentence's content words that makes a picture's text a caption. One word in common is just part of the
+# scene, as when a bus says "bus".
 _LEAKED_SHARE = 0.6
-_SAME_WORD = 0.8
-_BATCH = 16
+# Two words that are at least this similar count as the same, since OCR misreads letters.
+_SAME_WORD_SIMILARITY = 0.8
+_BATCH_SIZE = 16
 
 
 def screening_rules(config: ScreeningConfig, sentence: str | None) -> list[Rule]:
-    rules = [
-        (too_small(config.min_side), True),
-        (too_long(config.max_aspect_ratio), True),
-        (MONOCHROME, config.monochrome),
-        (suspected(Reason.NOT_A_PHOTO), config.not_a_photo),
-        (suspected(Reason.UNSAFE), config.unsafe),
-        (TIME_CUE, config.time_cues),
-        (text_rule(Reason.SENTENCE_LEAK, lambda read: spells_out(read.lines, sentence or "")), config.sentence_leak),
-        (mostly_text(config.max_text_area), True),
-        (HAS_TEXT, config.strict_text),
-    ]
-    return [rule for rule, is_on in rules if is_on]
+    """Returns the rules that `config` turns on, for the candidates of `sentence`."""
+    rules = [too_small(config.min_side), too_long(config.max_aspect_ratio)]
+    if config.monochrome:
+        rules.append(MONOCHROME)
+    if config.not_a_photo:
+        rules.append(suspected(Reason.NOT_A_PHOTO))
+    if config.unsafe:
+        rules.append(suspected(Reason.UNSAFE))
+    if config.time_cues:
+        rules.append(TIME_CUE)
+    if config.sentence_leak:
+        rules.append(text_rule(Reason.SENTENCE_LEAK, lambda ocr_text: spells_out(ocr_text.lines, sentence or "")))
+    rules.append(mostly_text(config.max_text_area))
+    if config.strict_text:
+        rules.append(HAS_TEXT)
+    return rules
 
 
 def spells_out(lines: Sequence[str], sentence: str) -> bool:
-    wanted = set(_words(sentence)) - _FUNCTION_WORDS
-    read = _words(" ".join(lines))
-    run_together = "".join(read)
-    found = [
-        word
-        for word in wanted
-        if (len(word) > 3 and word in run_together)
-        or any(SequenceMatcher(None, word, other).ratio() >= _SAME_WORD for other in read)
-    ]
-    whole = "".join(_words(sentence))
-    return (len(found) > 1 and len(found) >= _LEAKED_SHARE * len(wanted)) or (bool(whole) and whole in run_together)
+    """Returns whether the `lines` that OCR read in a picture hold the whole sentence, or most of its content words."""
+    ocr_words = _words(" ".join(lines))
+    sentence_words = _words(sentence)
+    if sentence_words and "".join(sentence_words) in "".join(ocr_words):
+        return True
+    content_words = set(sentence_words) - _FUNCTION_WORDS
+    found = [word for word in content_words if _was_read(word, ocr_words)]
+    return len(found) > 1 and len(found) >= _LEAKED_SHARE * len(content_words)
+
+
+def _was_read(word: str, ocr_words: Sequence[str]) -> bool:
+    """Returns whether OCR read `word`, even if it got the spaces or a letter wrong."""
+    if len(word) > 3 and word in "".join(ocr_words):
+        return True
+    return any(SequenceMatcher(None, word, ocr_word).ratio() >= _SAME_WORD_SIMILARITY for ocr_word in ocr_words)
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", re.sub(r"'s\b", "", fold(text)))
+    without_possessives = re.sub(r"'s\b", "", fold(text))
+    return re.findall(r"\w+", without_possessives)
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """Says what screening found in one file, which passes if there are no `reasons`. `text` is what OCR read."""
+
     file: Path
     reasons: tuple[Reason, ...]
     text: str = ""
@@ -87,31 +100,39 @@ class Verdict:
 def screen_files(
     files: Sequence[Path], sentence: str | None, config: ScreeningConfig, encoder: EncoderConfig, cache: Cache
 ) -> Iterator[Verdict]:
-    """Each file is judged on its own, so none is rejected as a duplicate."""
-    paths: dict[str, Path] = {}
+    """Yields a verdict for each file. Each is judged on its own, so none is rejected as a duplicate."""
+    file_of_id: dict[str, Path] = {}
 
     def read(image_id: str) -> bytes:
-        return read_image_file(paths[image_id])
+        return read_image_file(file_of_id[image_id])
 
-    def identify(file: Path) -> Candidate:
-        try:
-            image_id = sha256(read_image_file(file))
-        except UnusableImageError:  # The screener will meet the same error, and give its reason.
-            image_id = str(file)
-        paths[image_id] = file
-        return Candidate(image_id)
-
-    def verdict(file: Path, judged: Candidate) -> Verdict:
-        try:
-            size, text = inspector.appearance(judged.image_id), inspector.ocr_text(judged.image_id).text
-        except UnusableImageError:
-            return Verdict(file, judged.reasons)
-        return Verdict(file, judged.reasons, text, size.width, size.height)
-
-    embedder, inspector = Embedder(encoder, user_cache(), cache).for_model(config.model), Inspector(read, cache)
-    zero_shot, rules = ZeroShot(embedder.embed_texts), screening_rules(config, sentence)
-    screener = Screener(inspector, lambda ids: zero_shot.suspect_all(embedder.embed_pictures(ids, read)))
+    embedder = Embedder(encoder, user_cache(), cache).for_model(config.model)
+    inspector = Inspector(read, cache)
+    zero_shot = ZeroShot(embedder.embed_texts)
+    rules = screening_rules(config, sentence)
+    screener = Screener(inspector, lambda image_ids: zero_shot.suspect_all(embedder.embed_pictures(image_ids, read)))
     with bar("Screening pictures", len(files)) as advance:
-        for batch in (files[start : start + _BATCH] for start in range(0, len(files), _BATCH)):
-            yield from map(verdict, batch, screener.judge(map(identify, batch), rules, thorough=True))
+        for start in range(0, len(files), _BATCH_SIZE):
+            batch = files[start : start + _BATCH_SIZE]
+            image_ids = [_image_id(file) for file in batch]
+            file_of_id.update(zip(image_ids, batch, strict=True))
+            judged = screener.judge([Candidate(image_id) for image_id in image_ids], rules, thorough=True)
+            for file, candidate in zip(batch, judged, strict=True):
+                yield _verdict(file, candidate, inspector)
             advance(len(batch))
+
+
+def _image_id(file: Path) -> str:
+    try:
+        return sha256(read_image_file(file))
+    except UnusableImageError:  # The screener will meet the same error, and give its reason.
+        return str(file)
+
+
+def _verdict(file: Path, judged: Candidate, inspector: Inspector) -> Verdict:
+    try:
+        appearance = inspector.appearance(judged.image_id)
+        text = inspector.ocr_text(judged.image_id).text
+    except UnusableImageError:
+        return Verdict(file, judged.reasons)
+    return Verdict(file, judged.reasons, text, appearance.width, appearance.height)

@@ -1,6 +1,7 @@
 """Chooses the pairs of a build."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -11,7 +12,8 @@ from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId
 from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.settings import PairsConfig
 
-# ExpliCa's authors count a row as unrelated when both hold. This reproduces their own column on all 1,200 rows.
+# ExpliCa's authors count a row as unrelated when both its best rating and its mean rating are below these limits.
+# This reproduces their own column on all 1,200 rows.
 UNRELATED_BELOW_BEST = 6
 UNRELATED_BELOW_MEAN = 5
 
@@ -20,20 +22,24 @@ _RANGE = re.compile(r"([0-9]+)\s*[-\N{EN DASH}]\s*([0-9]+)")
 
 @dataclass(frozen=True)
 class Selection:
+    """Holds the pairs of a build, and the whole `table` that they come from. `left_out` counts the others by reason."""
+
     pairs: tuple[Pair, ...]
     left_out: dict[Exclusion, int]
     table: PairTable
 
     @property
     def sentences(self) -> list[str]:
-        """Each distinct one once."""
+        """Returns the distinct sentences of the selected pairs, in the order in which they first appear."""
         return list(dict.fromkeys(sentence for pair in self.pairs for sentence in pair.sentences))
 
 
 def read_selection(config: PairsConfig) -> Selection:
+    """Reads the table that the settings name, fetching it if it is a URL, and selects at least one pair from it."""
     if config.file is None:
         raise InputError("The workspace has no pairs. Give a table with --pairs FILE.")
-    path = fetch_table(config.file, config.sha256) if "://" in config.file else Path(config.file)
+    is_url = "://" in config.file
+    path = fetch_table(config.file, config.sha256) if is_url else Path(config.file)
     selection = select_pairs(read_pairs(path), config.ids)
     if not selection.pairs:
         raise InputError(f"Every pair in {config.file} is rated unrelated. Name the pairs you want with --ids.")
@@ -41,35 +47,56 @@ def read_selection(config: PairsConfig) -> Selection:
 
 
 def select_pairs(table: PairTable, ids: str | None) -> Selection:
-    """Exactly the pairs that `ids` names or, without it, those that are related in every order."""
-    pairs = table.pairs
+    """Selects exactly the pairs that `ids` names or, without `ids`, those that are related in every order."""
     if ids is None:
-        kept = tuple(pair for pair in pairs if not any(_is_unrelated(item) for item in pair.items))
+        kept = tuple(pair for pair in table.pairs if _is_related_in_every_order(pair))
+        reason = Exclusion.UNRELATED
     else:
-        wanted = _parse_ids(ids, {str(pair.pair_id): pair.pair_id for pair in pairs})
-        kept = tuple(pair for pair in pairs if pair.pair_id in wanted)
-    reason = Exclusion.UNRELATED if ids is None else Exclusion.NOT_IN_IDS
-    return Selection(kept, {reason: len(pairs) - len(kept)} if len(kept) < len(pairs) else {}, table)
+        known = {str(pair.pair_id): pair.pair_id for pair in table.pairs}
+        wanted = _parse_ids(ids, known)
+        kept = tuple(pair for pair in table.pairs if pair.pair_id in wanted)
+        reason = Exclusion.NOT_IN_IDS
+    dropped = len(table.pairs) - len(kept)
+    left_out = {reason: dropped} if dropped else {}
+    return Selection(kept, left_out, table)
+
+
+def _is_related_in_every_order(pair: Pair) -> bool:
+    return not any(_is_unrelated(item) for item in pair.items)
 
 
 def _is_unrelated(item: Item) -> bool:
+    """Applies ExpliCa's rule. An item that lacks a rating for some connective counts as related."""
     if len(item.ratings) < len(Connective):
         return False
     ratings = item.ratings.values()
-    # Ratings are means, so a sum that is exactly at the limit may come out a hair under it.
-    return max(ratings) < UNRELATED_BELOW_BEST and round(fmean(ratings), 9) < UNRELATED_BELOW_MEAN
+    # Ratings are themselves means, so without rounding, a mean that is exactly at the limit may come out just under it.
+    mean = round(fmean(ratings), 9)
+    return max(ratings) < UNRELATED_BELOW_BEST and mean < UNRELATED_BELOW_MEAN
 
 
 def _parse_ids(ids: str, known: dict[str, PairId]) -> set[PairId]:
+    """Returns the pair ids in a list such as "0-399,450". `known` has the table's ids by their text."""
     wanted = set()
-    for part in filter(None, (part.strip() for part in ids.split(","))):
-        span = None if part in known else _RANGE.fullmatch(part)
-        if span and int(span[1]) > int(span[2]):
-            raise InputError(f"The id range {part} runs backwards. Write {span[2]}-{span[1]}.")
-        for name in map(str, range(int(span[1]), int(span[2]) + 1)) if span else [part]:
+    for part in ids.split(","):
+        for name in _expand(part.strip(), known):
             if name not in known:
                 raise InputError(f"The ids {ids!r} include {name!r}, but the table has no such pair.")
             wanted.add(known[name])
     if not wanted:
         raise InputError("The ids name no pair. Write them as in 0-399,450.")
     return wanted
+
+
+def _expand(part: str, known: dict[str, PairId]) -> Iterable[str]:
+    """Returns the ids that one part of the list stands for. A known id that looks like a range is taken as an id."""
+    if not part:
+        return []
+    id_range = _RANGE.fullmatch(part)
+    if part in known or not id_range:
+        return [part]
+    first, last = id_range.groups()
+    if int(first) > int(last):
+        raise InputError(f"The id range {part} runs backwards. Write {last}-{first}.")
+    # This is lazy, so that a huge range fails at its first unknown id instead of filling the memory.
+    return map(str, range(int(first), int(last) + 1))

@@ -10,50 +10,77 @@ from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId
 from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.release.tables import EXCLUSIONS, ID, IMAGE, Layout, Problem, Row, Shown, Table
 
+# The shortcut table shows each item in color, with its earlier event in gray, and with its later event in gray.
 CONDITIONS = ("color", "earlier_gray", "later_gray")
+# The names of the columns that a study adds.
 VOTE_COLUMN = re.compile(
     "(votes|right_votes|verified|mean)_(relation|direction|connective|captioned.*|acceptability|shortcut|fit_[ab])"
 )
 _SIDES = ("a", "b")
 
 
-def _columns(*conditions: str) -> dict[str, str]:
+def _columns(*condition_columns: str) -> dict[str, str]:
+    """Returns the type of each column, in the order in which they are stored."""
     return {
         "item_id": "string",
         "key": "string",
         "pair_id": ID,
-        **dict.fromkeys((*conditions, "sentence_a", "sentence_b"), "string"),
-        **dict.fromkeys(("image_a", "image_b"), IMAGE),
-        **dict.fromkeys(("image_a_id", "image_b_id", "connective", "relation", "direction", "earlier"), "string"),
+        **dict.fromkeys(condition_columns, "string"),
+        "sentence_a": "string",
+        "sentence_b": "string",
+        "image_a": IMAGE,
+        "image_b": IMAGE,
+        "image_a_id": "string",
+        "image_b_id": "string",
+        "connective": "string",
+        "relation": "string",
+        "direction": "string",
+        "earlier": "string",
         **{f"rating_{connective}": "float64" for connective in Connective},
-        **dict.fromkeys(("socially_challenging", "orders_agree", "earlier_agrees"), "bool"),
+        "socially_challenging": "bool",
+        "orders_agree": "bool",
+        "earlier_agrees": "bool",
     }
 
 
 def _pictures(row: Row) -> list[Shown]:
-    """Earlier means the earlier event, which is picture b in an anti-iconic item."""
-    gray_in = {side: "earlier_gray" if side == row["earlier"] else "later_gray" for side in _SIDES}
-    return [
-        Shown(f"image_{side}", f"{side}.jpg", row[f"image_{side}_id"], row.get("condition") == gray_in[side])
-        for side in _SIDES
-    ]
+    """Returns a row's two pictures, each in gray if the row's condition says so.
+
+    In a condition's name, "earlier" means the earlier event, which is picture b in an anti-iconic item.
+    """
+    pictures = []
+    for side in _SIDES:
+        gray_condition = "earlier_gray" if side == row["earlier"] else "later_gray"
+        is_gray = row.get("condition") == gray_condition
+        pictures.append(Shown(f"image_{side}", f"{side}.jpg", row[f"image_{side}_id"], is_gray))
+    return pictures
 
 
 def item_rows(pairs: Sequence[Pair], image_ids: Mapping[str, str], extra_columns: Sequence[str] = ()) -> list[Row]:
-    """`image_ids` are by sentence. Sorted by a hash, since ExpliCa's own ids and order give the relation away."""
-    rows = [
-        _item_row(pair, item, image_ids) | {name: item.extras.get(name) for name in extra_columns}
-        for pair in pairs
-        for item in pair.items
-    ]
+    """Returns a row for each item of the pairs. `image_ids` are by sentence.
+
+    The rows are sorted by a hash, since ExpliCa's own ids and order give the relation away.
+    """
+    rows = []
+    for pair in pairs:
+        for item in pair.items:
+            extras = {name: item.extras.get(name) for name in extra_columns}
+            rows.append(_item_row(pair, item, image_ids) | extras)
     return sorted(rows, key=lambda row: row["item_id"])
 
 
 def shortcut_rows(items: Sequence[Row]) -> list[Row]:
-    return [row | {"condition": each, "key": _short_id(row["item_id"], each)} for row in items for each in CONDITIONS]
+    """Returns the rows of the shortcut table, which has each item once in each of the `CONDITIONS`."""
+    rows = []
+    for row in items:
+        for condition in CONDITIONS:
+            key = _short_id(row["item_id"], condition)
+            rows.append(row | {"condition": condition, "key": key})
+    return rows
 
 
 def exclusion_rows(exclusions: Mapping[PairId, Exclusion]) -> list[Row]:
+    """Returns a row for each excluded pair, with its reason, sorted by pair id."""
     return [{"pair_id": pair_id, "reason": reason.value} for pair_id, reason in sorted(exclusions.items())]
 
 
@@ -85,38 +112,58 @@ def _short_id(*parts: str) -> str:
 def _check_labels(
     rows: Mapping[str, list[Row]], exclusions: list[Row], _images: Mapping[str, Row]
 ) -> Iterator[Problem]:
-    by_pair = defaultdict(list)
+    """Yields each way in which a release's rows, given by table, contradict one another or its exclusions."""
+    rows_of_pair = defaultdict(list)
     for row in rows[ITEMS.name]:
-        by_pair[row["pair_id"]].append(row)
-    for pair_id, orders in by_pair.items():
-        if cause := _pair_fault(orders):
-            yield Problem("data/default", f"pair {pair_id} {cause}")
-    if _without_votes(rows[SHORTCUT.name]) != _without_votes(shortcut_rows(rows[ITEMS.name])):
+        rows_of_pair[row["pair_id"]].append(row)
+    for pair_id, pair_rows in rows_of_pair.items():
+        fault = _pair_fault(pair_rows)
+        if fault:
+            yield Problem("data/default", f"pair {pair_id} {fault}")
+
+    expected_shortcut = shortcut_rows(rows[ITEMS.name])
+    if _without_votes(rows[SHORTCUT.name]) != _without_votes(expected_shortcut):
         yield Problem("data/shortcut", "does not hold each item in the three conditions")
+
     for row in exclusions:
-        if row["pair_id"] in by_pair:
+        if row["pair_id"] in rows_of_pair:
             yield Problem(EXCLUSIONS, f"pair {row['pair_id']} is both excluded and released")
 
 
 def _without_votes(rows: Sequence[Row]) -> list[Row]:
-    return [{name: value for name, value in row.items() if not VOTE_COLUMN.fullmatch(name)} for row in rows]
+    stripped = []
+    for row in rows:
+        stripped.append({name: value for name, value in row.items() if not VOTE_COLUMN.fullmatch(name)})
+    return stripped
 
 
 def _pair_fault(rows: list[Row]) -> str | None:
+    """Returns the first thing that is wrong with the rows of one pair, or None."""
     if any(row["connective"] not in list(Connective) for row in rows):
         return "has an unknown connective"
-    items = tuple(Item(row["sentence_a"], row["sentence_b"], Connective(row["connective"])) for row in rows)
-    pair = Pair(rows[0]["pair_id"], items)
-    pictures = {(row[f"sentence_{side}"], row[f"image_{side}_id"]) for row in rows for side in _SIDES}
-    if len(pictures) != 2 or len({image_id for _, image_id in pictures}) != 2:
+
+    illustrations = {(row[f"sentence_{side}"], row[f"image_{side}_id"]) for row in rows for side in _SIDES}
+    image_ids = {image_id for _, image_id in illustrations}
+    if len(illustrations) != 2 or len(image_ids) != 2:
         return "does not have two sentences with a different picture each"
-    if len({item.sentence_a for item in items}) != len(items):
+
+    items = tuple(Item(row["sentence_a"], row["sentence_b"], Connective(row["connective"])) for row in rows)
+    first_sentences = {item.sentence_a for item in items}
+    if len(first_sentences) != len(items):
         return "has the same order twice"
+
+    pair = Pair(rows[0]["pair_id"], items)
     for row, item in zip(rows, items, strict=True):
-        implied = {name: getattr(item.connective, name) for name in ("relation", "direction", "earlier")}
-        implied |= {"orders_agree": pair.orders_agree, "earlier_agrees": pair.earlier_agrees}
-        if wrong := [name for name, value in implied.items() if row[name] != value]:
-            return f"has connectives that contradict its {', '.join(wrong)}"
+        implied = {
+            "relation": item.connective.relation,
+            "direction": item.connective.direction,
+            "earlier": item.connective.earlier,
+            "orders_agree": pair.orders_agree,
+            "earlier_agrees": pair.earlier_agrees,
+        }
+        wrong_columns = [name for name, value in implied.items() if row[name] != value]
+        if wrong_columns:
+            return f"has connectives that contradict its {', '.join(wrong_columns)}"
     return None
 
 
@@ -126,10 +173,16 @@ def _describe(row: Row) -> str:
 
 ITEMS = Table("default", _columns(), _pictures, group="pair_id")
 SHORTCUT = Table("shortcut", _columns("condition"), _pictures, group="pair_id", repeats_items=True)
-LAYOUT = Layout((ITEMS, SHORTCUT), {"pair_id": ID, "reason": "string"}, _check_labels, _describe)
+LAYOUT = Layout(
+    tables=(ITEMS, SHORTCUT),
+    exclusion_columns={"pair_id": ID, "reason": "string"},
+    check_labels=_check_labels,
+    describe=_describe,
+)
 
 
 def layout_with(extra_columns: Sequence[str]) -> Layout:
+    """Returns the layout with the user's extra columns added to each table, as text."""
     extras = dict.fromkeys(extra_columns, "string")
     tables = (replace(table, columns={**table.columns, **extras}, notes=tuple(extras)) for table in LAYOUT.tables)
     return replace(LAYOUT, tables=tuple(tables))

@@ -6,17 +6,29 @@ from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.report.pages import Remedy, most_promising, pending_remedies
 
+# The causes that mean that a sentence of the pair got no photo.
 _NO_PHOTO = (Exclusion.GENERATION_DISABLED, Exclusion.NO_MATCH, Exclusion.SEXUAL_CONTENT, "needs_gpu")
 
 
 def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: bool) -> list[Remedy]:
-    """The most promising first. `causes` counts the pairs by why they are not ready."""
-    no_photo, is_draft = sum(causes[each] for each in _NO_PHOTO), config.review.is_automatic
-    # `--corpus` replaces the list, so the command repeats it.
-    corpora = tuple(word for path in (*config.corpus.paths, "MORE") for word in ("--corpus", path))
+    """Returns what the lead could do to get more pairs ready, the most promising first.
+
+    `causes` counts the pairs by why they are not ready. `has_project` says whether there is a Label Studio project.
+    """
+    # These count the pairs that each remedy could win. A remedy that could win none is dropped at the end.
+    without_photo = sum(causes[cause] for cause in _NO_PHOTO)
+    if config.review.is_automatic:
+        won_by_people = without_photo + causes[Exclusion.SENSITIVE]
+        won_by_more_photos = without_photo
+        won_by_own_picture = causes[Exclusion.NONE_FITS]
+    else:
+        won_by_people = 0
+        won_by_more_photos = 0
+        won_by_own_picture = without_photo + causes[Exclusion.NONE_FITS]
+
     remedies = [
         Remedy(
-            (no_photo + causes[Exclusion.SENSITIVE]) * is_draft,
+            won_by_people,
             "Have people pick. They see the best photos whatever their scores, and can type other searches.",
             "build",
             ("--review", "label-studio"),
@@ -33,9 +45,9 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
             "build",
             ("--set", "generation.allow_cpu=true"),
         ),
-        Remedy(no_photo * is_draft, "Add more photos.", "build", corpora),
+        Remedy(won_by_more_photos, "Add more photos.", "build", _arguments_to_add_corpus(config)),
         Remedy(
-            (no_photo * (not is_draft)) + causes[Exclusion.NONE_FITS],
+            won_by_own_picture,
             "Give a sentence a picture of your own. Its card below also takes any id that the search command prints.",
             "supply",
             ("SENTENCE", "FILE", "--license", "LICENSE"),
@@ -49,3 +61,11 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
         Remedy(causes[Exclusion.EXCLUDED_BY_LEAD], "Reopen what you have excluded.", "reopen", ("SENTENCE",)),
     ]
     return most_promising(remedies)
+
+
+def _arguments_to_add_corpus(config: ExplicaConfig) -> tuple[str, ...]:
+    """Returns `--corpus` for each present corpus and for one more, since the option replaces the whole list."""
+    arguments = []
+    for path in (*config.corpus.paths, "MORE"):
+        arguments += ["--corpus", path]
+    return tuple(arguments)

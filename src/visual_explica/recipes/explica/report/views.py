@@ -15,14 +15,16 @@ from visual_explica.recipes.explica.reasons import MEANINGS
 from visual_explica.recipes.explica.rejects import Reject
 from visual_explica.screening.inspector import Inspector
 
-_READ = {Reason.TIME_CUE, Reason.HAS_TEXT, Reason.SENTENCE_LEAK, Reason.MOSTLY_TEXT}
-_MEASURED = {Reason.TOO_SMALL, Reason.TOO_LONG}
-_SAID = {"none": "none fits", "skip": "skipped", "withdrawn": "deleted their answer"}
+# A picture that is rejected for one of these reasons is shown with the text that OCR read, or with its size.
+_TEXT_REASONS = {Reason.TIME_CUE, Reason.HAS_TEXT, Reason.SENTENCE_LEAK, Reason.MOSTLY_TEXT}
+_SIZE_REASONS = {Reason.TOO_SMALL, Reason.TOO_LONG}
+_MAX_OCR_CHARACTERS = 200
+_WORDS_FOR_ANSWER_KIND = {"none": "none fits", "skip": "skipped", "withdrawn": "deleted their answer"}
 
 
 @dataclass(frozen=True)
 class Tile:
-    """`remark` is its votes, its score, or why it was rejected."""
+    """Describes one picture of a round. `remark` is its votes, its score, or why it was rejected."""
 
     image_id: str
     remark: str = ""
@@ -31,7 +33,7 @@ class Tile:
 
 @dataclass
 class RoundView:
-    """`offer` is None if screening left nothing to offer."""
+    """Describes one round of a sentence. `offer` is None if screening left nothing to offer."""
 
     number: int
     outcome: str = "nothing was left to offer"
@@ -43,7 +45,7 @@ class RoundView:
 
 @dataclass(frozen=True)
 class SentenceView:
-    """`caption` says who picked the picture, or what the sentence waits for."""
+    """Describes a sentence and its rounds. `caption` says who picked the picture, or what the sentence waits for."""
 
     sentence: str
     caption: str
@@ -52,16 +54,22 @@ class SentenceView:
     rounds: Sequence[RoundView]
 
     def words(self) -> Iterator[str]:
-        yield from (self.sentence, self.caption, self.query, self.picture.image_id[:12] if self.picture else "")
-        for each in self.rounds:
-            yield from each.answers
-            yield from (tile.image_id[:12] for tile in (*each.offered, *each.rejected))
-            yield from {tile.remark: None for tile in each.rejected}
+        """Yields the texts by which a search in the report finds this sentence."""
+        yield self.sentence
+        yield self.caption
+        yield self.query
+        yield _short_id(self.picture.image_id) if self.picture else ""
+        for round_view in self.rounds:
+            yield from round_view.answers
+            for tile in (*round_view.offered, *round_view.rejected):
+                yield _short_id(tile.image_id)
+            distinct_remarks = dict.fromkeys(tile.remark for tile in round_view.rejected)
+            yield from distinct_remarks
 
 
 @dataclass(frozen=True)
 class PairView:
-    """`cause` is why it is not ready."""
+    """Describes a pair and its two sentences. `cause` is why it is not ready."""
 
     pair: Pair
     state: str
@@ -70,17 +78,28 @@ class PairView:
 
     @property
     def words(self) -> str:
-        """What a search finds it by."""
-        own = f"pair {self.pair.pair_id} {self.state} {explain(self.cause or '', MEANINGS)}"
-        return " ".join([own, *(word for each in self.sentences for word in each.words())])
+        """Returns the text by which a search in the report finds this pair."""
+        cause = explain(self.cause or "", MEANINGS)
+        texts = [f"pair {self.pair.pair_id} {self.state} {cause}"]
+        for sentence in self.sentences:
+            texts += sentence.words()
+        return " ".join(texts)
 
     @property
     def standing(self) -> str:
-        """Changes when anything that matters does."""
-        sides = (
-            f"{each.picture.image_id[:12]}, {each.caption}" if each.picture else each.caption for each in self.sentences
-        )
-        return "{}. A: {}. B: {}".format(self.state, *sides)
+        """Returns a summary of the pair that changes whenever its state, a picture or a caption does."""
+        first, second = self.sentences
+        return f"{self.state}. A: {_sentence_standing(first)}. B: {_sentence_standing(second)}"
+
+
+def _sentence_standing(sentence: SentenceView) -> str:
+    if sentence.picture:
+        return f"{_short_id(sentence.picture.image_id)}, {sentence.caption}"
+    return sentence.caption
+
+
+def _short_id(image_id: str) -> str:
+    return image_id[:12]
 
 
 def list_rounds(
@@ -91,51 +110,90 @@ def list_rounds(
     names: Mapping[str, str],
     inspector: Inspector,
 ) -> list[RoundView]:
-    """`drafted` are the offers that a model answered, and `waiting` the one that is before people."""
-    rounds = [_answered(each, names, "set aside by the lead") for each in history.set_aside]
-    rounds += [_answered(each, names, _verdict(each)) for each in history.rounds]
-    rounds += [_unanswered(ask.offer, ask.candidates, "offered to the model") for ask in drafted]
+    """Returns a sentence's rounds in order, each with the pictures that were offered and rejected in it.
+
+    `drafted` are the offers that a model answered, and `waiting` is the offer that people have yet to answer. `names`
+    has the name to show for each annotator.
+    """
+    views = []
+    for pick_round in history.set_aside:
+        views.append(_answered_round(pick_round, names, "set aside by the lead"))
+    for pick_round in history.rounds:
+        views.append(_answered_round(pick_round, names, _describe_outcome(pick_round)))
+    for ask in drafted:
+        views.append(_unanswered_round(ask.offer, ask.candidates, "offered to the model"))
     if waiting and waiting.offer.round > history.last_round:
-        rounds.append(_unanswered(waiting.offer, waiting.candidates, "waiting for annotators"))
-    for reject in (each for each in rejects if each.reasons):
-        if not (view := next((each for each in rounds if each.number == reject.round), None)):
-            rounds.append(view := RoundView(reject.round))
-        view.rejected.append(Tile(reject.image_id, _evidence(reject, inspector), Reason.UNSAFE in reject.reasons))
-    return sorted(rounds, key=lambda each: each.number)
+        views.append(_unanswered_round(waiting.offer, waiting.candidates, "waiting for annotators"))
+
+    for reject in rejects:
+        if reject.reasons:
+            tile = Tile(reject.image_id, _explain_reject(reject, inspector), is_hidden=Reason.UNSAFE in reject.reasons)
+            _find_or_add_round(views, reject.round).rejected.append(tile)
+    return sorted(views, key=lambda view: view.number)
 
 
-def _verdict(this: PickRound) -> str:
-    if this.verdict:
-        return "none fits" if this.verdict == NONE_FITS else "a picture won"
-    return "tied" if this.is_tied else "waiting for more answers"
+def _find_or_add_round(views: list[RoundView], number: int) -> RoundView:
+    for view in views:
+        if view.number == number:
+            return view
+    added = RoundView(number)
+    views.append(added)
+    return added
 
 
-def _answered(this: PickRound, names: Mapping[str, str], outcome: str) -> RoundView:
-    def tile(image_id: str) -> Tile:
-        pickers = [names[vote.annotator] for vote in this.votes if vote.pick == image_id]
-        return Tile(image_id, f"picked by {', '.join(pickers)}" if pickers else "")
-
-    offered = dict.fromkeys(image_id for answer in this.answers for image_id in answer.offered)
-    answers = [f"{names[each.annotator]}: {_said(each)}" for each in this.answers]
-    return RoundView(this.offer.round, outcome, this.offer, list(map(tile, offered)), answers)
-
-
-def _said(answer: PickAnswer) -> str:
-    parts = [f"picked {answer.pick[:12]}" if answer.pick else _SAID.get(answer.kind, "gave no usable answer")]
-    parts += [f'typed the search "{answer.better_query}"'] if answer.better_query else []
-    return ", ".join(parts + [f"reported {each[:12]} as {answer.reported_as}" for each in answer.reported])
+def _describe_outcome(pick_round: PickRound) -> str:
+    if pick_round.verdict == NONE_FITS:
+        return "none fits"
+    if pick_round.verdict:
+        return "a picture won"
+    if pick_round.is_tied:
+        return "tied"
+    return "waiting for more answers"
 
 
-def _unanswered(offer: PickOffer, candidates: Sequence[Candidate], outcome: str) -> RoundView:
-    scores = {each.image_id: f"score {each.score:.3f}" for each in candidates if each.score is not None}
-    return RoundView(offer.round, outcome, offer, [Tile(each, scores.get(each, "")) for each in offer.offered])
+def _answered_round(pick_round: PickRound, names: Mapping[str, str], outcome: str) -> RoundView:
+    """Returns the view of a round that people have answered, with who picked each picture."""
+    offered = dict.fromkeys(image_id for answer in pick_round.answers for image_id in answer.offered)
+    tiles = []
+    for image_id in offered:
+        pickers = [names[vote.annotator] for vote in pick_round.votes if vote.pick == image_id]
+        remark = f"picked by {', '.join(pickers)}" if pickers else ""
+        tiles.append(Tile(image_id, remark))
+    answers = [f"{names[answer.annotator]}: {_describe_answer(answer)}" for answer in pick_round.answers]
+    return RoundView(pick_round.offer.round, outcome, pick_round.offer, tiles, answers)
 
 
-def _evidence(reject: Reject, inspector: Inspector) -> str:
-    parts = list(map(explain, reject.reasons))
+def _describe_answer(answer: PickAnswer) -> str:
+    parts = []
+    if answer.pick:
+        parts.append(f"picked {_short_id(answer.pick)}")
+    else:
+        parts.append(_WORDS_FOR_ANSWER_KIND.get(answer.kind, "gave no usable answer"))
+    if answer.better_query:
+        parts.append(f'typed the search "{answer.better_query}"')
+    for image_id in answer.reported:
+        parts.append(f"reported {_short_id(image_id)} as {answer.reported_as}")
+    return ", ".join(parts)
+
+
+def _unanswered_round(offer: PickOffer, candidates: Sequence[Candidate], outcome: str) -> RoundView:
+    """Returns the view of a round that no person has answered, with each picture's score."""
+    remarks = {}
+    for candidate in candidates:
+        if candidate.score is not None:
+            remarks[candidate.image_id] = f"score {candidate.score:.3f}"
+    tiles = [Tile(image_id, remarks.get(image_id, "")) for image_id in offer.offered]
+    return RoundView(offer.round, outcome, offer, tiles)
+
+
+def _explain_reject(reject: Reject, inspector: Inspector) -> str:
+    """Returns the reasons for which a picture was rejected, with its size or its text where they are the evidence."""
+    parts = [explain(reason) for reason in reject.reasons]
     with suppress(UnusableImageError):
-        if _MEASURED.intersection(reject.reasons):
-            parts.append("{} by {} px".format(*inspector.appearance(reject.image_id).size))
-        if _READ.intersection(reject.reasons):
-            parts.append(f'OCR read "{" / ".join(inspector.ocr_text(reject.image_id).lines)[:200]}"')
+        if _SIZE_REASONS.intersection(reject.reasons):
+            width, height = inspector.appearance(reject.image_id).size
+            parts.append(f"{width} by {height} px")
+        if _TEXT_REASONS.intersection(reject.reasons):
+            text = " / ".join(inspector.ocr_text(reject.image_id).lines)
+            parts.append(f'OCR read "{text[:_MAX_OCR_CHARACTERS]}"')
     return "; ".join(parts)

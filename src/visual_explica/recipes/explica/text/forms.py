@@ -13,64 +13,108 @@ PERSON = "[PERSON]"
 
 
 def write_forms(sentences: Sequence[str], config: TextConfig) -> list[Query]:
+    """Returns each sentence in all its forms, in the order given."""
     docs = list(load_pipeline(config.pipeline).pipe(sentences))
     tags = tag_names(sentences, config.name_model) if config.name_model else None
-    return [
-        Query(
+    queries = []
+    for doc, names in zip(docs, find_names(docs, tags), strict=True):
+        masks = dict.fromkeys(names, PERSON)
+        query = Query(
             sentence=doc.text,
-            masked=_rewrite(doc, dict.fromkeys(names, PERSON), lambda token: token.text_with_ws),
-            lemmatized=_rewrite(doc, dict.fromkeys(names, PERSON), _lemma),
-            natural=_rewrite(doc, _descriptions(names), lambda token: token.text_with_ws),
+            masked=_rewrite(doc, masks, _as_written),
+            lemmatized=_rewrite(doc, masks, _as_lemma),
+            natural=_rewrite(doc, _descriptions(names), _as_written),
         )
-        for doc, names in zip(docs, find_names(docs, tags), strict=True)
-    ]
+        queries.append(query)
+    return queries
 
 
 def _rewrite(doc: Doc, replacements: dict[Span, str], spell: Callable[[Token], str]) -> str:
+    """Returns the sentence with the spans replaced. `spell` writes each other token, with the space after it."""
     words = [spell(token) for token in doc]
     for span, text in replacements.items():
-        words[span.start : span.end] = [text + span[-1].whitespace_] + [""] * (len(span) - 1)
+        # The list keeps one entry for each token, so that the other spans' positions stay right.
+        words[span.start] = text + span[-1].whitespace_
+        for position in range(span.start + 1, span.end):
+            words[position] = ""
     return "".join(words).strip()
 
 
-def _lemma(token: Token) -> str:
+def _as_written(token: Token) -> str:
+    return token.text_with_ws
+
+
+def _as_lemma(token: Token) -> str:
     lemma = token.lemma_ or token.text
-    # "didn't" is two tokens with nothing between them, and "donot" is no word.
-    is_contracted = token.i > 0 and not token.nbor(-1).whitespace_ and token.pos_ in ("AUX", "PART") and lemma.isalpha()
-    return " " * is_contracted + lemma + token.whitespace_
+    # "didn't" is two tokens with nothing between them. Their lemmas need a space, since "donot" is no word.
+    is_attached = token.i > 0 and not token.nbor(-1).whitespace_
+    if is_attached and token.pos_ in ("AUX", "PART") and lemma.isalpha():
+        return f" {lemma}{token.whitespace_}"
+    return f"{lemma}{token.whitespace_}"
 
 
 def _descriptions(names: Sequence[Span]) -> dict[Span, str]:
-    """What English would say instead: "a person", "another person", "the person", "two people", "an aunt"."""
+    """Returns what English would say in place of the names, by the span to replace.
+
+    Examples are "a person", "another person", "the person", "two people" and "an aunt".
+    """
     descriptions: dict[Span, str] = {}
-    seen: set[str] = set()
-    for group in _coordinated(names):
-        doc, span = group[0].doc, group[0].doc[group[0].start : group[-1].end]
-        before = doc[span.start - 1] if span.start else None
+    mentioned: set[str] = set()
+    for group in _group_coordinated(names):
         if len(group) > 1:
-            text = "two people" if len(group) == 2 else "several people"
-        elif before is not None and before.lower_ in ROLES and before.is_title:
-            span, text = doc[before.i : span.end], f"{'an' if before.lower_[0] in 'aeiou' else 'a'} {before.lower_}"
-        elif before is not None and before.pos_ == "NOUN" and _is_in_apposition(before, span):
-            span, text = doc[before.i : span.end], before.text
+            span, text = _describe_group(group)
         else:
-            text = "the person" if span.text in seen else "another person" if seen else "a person"
+            span, text = _describe_person(group[0], mentioned)
         descriptions[span] = text.capitalize() if span[0].is_sent_start else text
-        seen.update(name.text for name in group)
+        mentioned.update(name.text for name in group)
     return descriptions
 
 
+def _describe_group(group: Sequence[Span]) -> tuple[Span, str]:
+    """Returns the span of a list of names, such as "Tom and Anna", and the words to put in its place."""
+    span = group[0].doc[group[0].start : group[-1].end]
+    text = "two people" if len(group) == 2 else "several people"
+    return span, text
+
+
+def _describe_person(name: Span, mentioned: set[str]) -> tuple[Span, str]:
+    """Returns the span to replace for one name, and the words to put in its place.
+
+    `mentioned` has the names that came before it in the sentence.
+    """
+    if name.start > 0:
+        previous = name.doc[name.start - 1]
+        with_previous = name.doc[previous.i : name.end]
+        if previous.lower_ in ROLES and previous.is_title:  # "Aunt Maria" becomes "an aunt".
+            article = "an" if previous.lower_[0] in "aeiou" else "a"
+            return with_previous, f"{article} {previous.lower_}"
+        if previous.pos_ == "NOUN" and _is_in_apposition(previous, name):
+            return with_previous, previous.text
+    if name.text in mentioned:
+        return name, "the person"
+    if mentioned:
+        return name, "another person"
+    return name, "a person"
+
+
 def _is_in_apposition(noun: Token, name: Span) -> bool:
-    """As in "her friend Maria", where the noun says enough."""
-    return (name.root.dep_ == "appos" and name.root.head == noun) or (noun.dep_ == "compound" and noun.head in name)
+    """Returns whether the name only says who the noun is, as in "her friend Maria", where the noun is enough."""
+    name_depends_on_noun = name.root.dep_ == "appos" and name.root.head == noun
+    noun_depends_on_name = noun.dep_ == "compound" and noun.head in name
+    return name_depends_on_noun or noun_depends_on_name
 
 
-def _coordinated(names: Sequence[Span]) -> list[list[Span]]:
+def _group_coordinated(names: Sequence[Span]) -> list[list[Span]]:
+    """Groups the names that form one list, such as "Tom, Anna and Maria". Any other name is a group of one."""
     groups: list[list[Span]] = []
     for name in names:
-        last = groups[-1][-1] if groups else None
-        if last and last.root in name.root.conjuncts and name.doc[last.end : name.start].text in ("and", ",", ", and"):
+        if groups and _are_coordinated(groups[-1][-1], name):
             groups[-1].append(name)
         else:
             groups.append([name])
     return groups
+
+
+def _are_coordinated(first: Span, second: Span) -> bool:
+    between = second.doc[first.end : second.start].text
+    return first.root in second.root.conjuncts and between in ("and", ",", ", and")

@@ -1,36 +1,42 @@
 """Finds people's names by weighing a name tagger, spaCy's entities, the parse and the rest of the file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from spacy.tokens import Doc, Span, Token
 
 from visual_explica.core.models import choose_device, loading
 from visual_explica.core.progress import track
 
-# Capitalised when used in place of a name, but they say what a picture should show.
+# These are capitalised when used in place of a name. They are not masked, since they say what a picture should show.
 ROLES = frozenset(
     """mom mum mommy mummy mama mamma mother dad daddy papa father grandma granny gran nana nan nanny grandmother
     grandpa granddad grandad grandfather aunt auntie aunty uncle cousin brother sister baby doctor nurse professor
     teacher coach captain officer chef president king queen prince princess god""".split()  # noqa: SIM905
 )
 _HONORIFICS = frozenset(("mr", "mrs", "ms", "miss", "dr", "prof", "sir"))
+# The lower-case words that can stand inside a name, as in "van der Berg".
 _PARTICLES = frozenset(("al", "bin", "bint", "da", "de", "del", "della", "den", "der", "di", "dos", "du", "el", "ibn",
                         "la", "le", "ter", "van", "von"))  # fmt: skip
+# Things that are named after a person, as in "Parkinson's disease".
 _EPONYMS = frozenset(("disease", "syndrome", "law", "theorem"))
 _PLACE_OR_TIME_PREPOSITIONS = frozenset(
     ("in", "into", "at", "on", "to", "from", "near", "across", "through", "around", "during", "until", "since")
 )
-_PARTICIPANTS = frozenset(("nsubj", "nsubjpass", "dobj", "dative", "poss", "pobj", "conj", "appos", "attr", "ROOT"))
-_GENDERED = frozenset(("his", "her", "himself", "herself", "he", "she"))
+# The dependency labels that a person who takes part in the event can have.
+_PARTICIPANT_LABELS = frozenset(
+    ("nsubj", "nsubjpass", "dobj", "dative", "poss", "pobj", "conj", "appos", "attr", "ROOT")
+)
+_GENDERED_PRONOUNS = frozenset(("his", "her", "himself", "herself", "he", "she"))
 # The tagger gives well-known places and brands 0.9 or more, and its guesses at unfamiliar names less.
-_SURE = 0.8
-_BATCH = 32
+_CONFIDENT_SCORE = 0.8
+_BATCH_SIZE = 32
 
 
 @dataclass(frozen=True)
 class Tag:
-    """What the name tagger says of the characters from `start` to `end`."""
+    """Holds what the name tagger says of the characters from `start` to `end`."""
 
     start: int
     end: int
@@ -39,133 +45,210 @@ class Tag:
 
 
 def find_names(docs: Sequence[Doc], tags: Sequence[Sequence[Tag]] | None) -> list[list[Span]]:
-    """Each sentence's names, without their possessive endings. Without `tags`, spaCy's entities stand in."""
-    tags = [_entity_tags(doc) for doc in docs] if tags is None else tags
-    candidates = [list(_candidates(doc, doc_tags)) for doc, doc_tags in zip(docs, tags, strict=True)]
-    evident = [
-        [span for span in spans if _is_name(span, doc_tags)] for spans, doc_tags in zip(candidates, tags, strict=True)
-    ]
-    known = {span.text for spans in evident for span in spans}
-    return [
-        [span for span in spans if span in names or _is_name_by_association(span, names, known)]
-        for spans, names in zip(candidates, evident, strict=True)
-    ]
+    """Returns each sentence's names, without their possessive endings. Without `tags`, spaCy's entities stand in.
+
+    A first pass finds the names that are evident within their own sentence. A second adds those that are associated
+    with an evident name.
+    """
+    if tags is None:
+        tags = [_entity_tags(doc) for doc in docs]
+
+    candidates_by_doc = []
+    evident_by_doc = []
+    known_names: set[str] = set()
+    for doc, doc_tags in zip(docs, tags, strict=True):
+        candidates = list(_candidates(doc, doc_tags))
+        evident = [span for span in candidates if _is_evident_name(span, doc_tags)]
+        candidates_by_doc.append(candidates)
+        evident_by_doc.append(evident)
+        known_names.update(span.text for span in evident)
+
+    names_by_doc = []
+    for candidates, evident in zip(candidates_by_doc, evident_by_doc, strict=True):
+        names = [span for span in candidates if span in evident or _is_name_by_association(span, evident, known_names)]
+        names_by_doc.append(names)
+    return names_by_doc
 
 
 def _entity_tags(doc: Doc) -> list[Tag]:
-    return [Tag(entity.start_char, entity.end_char, entity.label_ == "PERSON", _SURE) for entity in doc.ents]
+    return [
+        Tag(entity.start_char, entity.end_char, is_person=entity.label_ == "PERSON", score=_CONFIDENT_SCORE)
+        for entity in doc.ents
+    ]
 
 
 def _candidates(doc: Doc, tags: Sequence[Tag]) -> Iterator[Span]:
-    """Runs of capitalised words, joined across hyphens and particles such as "van der"."""
+    """Yields the runs of capitalised words, joined across hyphens and particles such as "van der"."""
     start = 0
     while start < len(doc):
         if not _can_start_name(doc[start], tags):
             start += 1
             continue
-        end = start + 1
-        while (longer := _extend(doc, end)) > end:
-            end = longer
-        span = doc[start:end]
+        span = doc[start : _end_of_run(doc, start)]
         if not _is_thing(span):
             yield span
-        start = end
+        start = span.end
 
 
 def _can_start_name(token: Token, tags: Sequence[Tag]) -> bool:
-    if not token.text[0].isupper() or token.lower_ in ROLES or token.text == "I":
+    if not _can_be_in_name(token):
         return False
-    if token.lower_.rstrip(".") in _HONORIFICS or token.pos_ == "PROPN" or _tag(token.idx, tags):
+    if _is_honorific(token) or token.pos_ == "PROPN" or _tag_of(token, tags):
         return True
-    # Any word is capitalised at the start of a sentence.
-    return not token.is_sent_start or (token.pos_ == "NOUN" and not _joins_next(token))
+    if token.is_sent_start:  # Any word is capitalised there, so the capital is not enough.
+        return token.pos_ == "NOUN" and not _is_next_capitalised(token)
+    return True
 
 
-def _joins_next(token: Token) -> bool:
+def _can_be_in_name(token: Token) -> bool:
+    """Returns whether the token is capitalised, and is neither "I" nor a role such as "Mom"."""
+    return token.text[0].isupper() and token.text != "I" and token.lower_ not in ROLES
+
+
+def _is_honorific(token: Token) -> bool:
+    return token.lower_.rstrip(".") in _HONORIFICS
+
+
+def _is_next_capitalised(token: Token) -> bool:
     return token.i + 1 < len(token.doc) and token.nbor().text[0].isupper()
 
 
+def _end_of_run(doc: Doc, start: int) -> int:
+    """Returns the position just after the run of name parts that begins at `start`."""
+    end = start + 1
+    while True:
+        extended = _extend(doc, end)
+        if extended == end:
+            return end
+        end = extended
+
+
 def _extend(doc: Doc, end: int) -> int:
-    """Where the run ends with its next part, or `end` if it has none."""
-    at = end
-    if at + 1 < len(doc) and doc[at].text == "-" and not (doc[at - 1].whitespace_ or doc[at].whitespace_):
-        return at + 2
-    if doc[at - 1].lower_ in _HONORIFICS and at < len(doc) and doc[at].text == ".":
-        at += 1
-    while at < len(doc) and (doc[at].text in _PARTICLES or (at > end and doc[at].text == "-")):
-        at += 1
-    if at == len(doc) or not doc[at].text[0].isupper() or doc[at].text == "I" or doc[at].lower_ in ROLES:
+    """Returns where a run that ends at `end` would end with its next part, or `end` if it has no next part."""
+    last = doc[end - 1]
+    is_hyphen_next = end + 1 < len(doc) and doc[end].text == "-"
+    if is_hyphen_next and not last.whitespace_ and not doc[end].whitespace_:
+        return end + 2
+
+    position = _skip_connectors(doc, end)
+    if position == len(doc) or not _can_be_in_name(doc[position]):
         return end
     # In "gave Tom Anna's book" and "met Tom Monday", the neighbours are two things.
-    apart = doc[end - 1].dep_ == "dative" or (doc[at].dep_ == "npadvmod" and doc[at].ent_type_ == "DATE")
-    return end if apart else at + 1
+    following = doc[position]
+    is_date = following.dep_ == "npadvmod" and following.ent_type_ == "DATE"
+    if last.dep_ == "dative" or is_date:
+        return end
+    return position + 1
+
+
+def _skip_connectors(doc: Doc, end: int) -> int:
+    """Returns the first position from `end` on that is past an honorific's full stop, particles and their hyphens."""
+    position = end
+    if doc[end - 1].lower_ in _HONORIFICS and end < len(doc) and doc[end].text == ".":
+        position += 1
+    while position < len(doc):
+        text = doc[position].text
+        is_inner_hyphen = position > end and text == "-"
+        if text not in _PARTICLES and not is_inner_hyphen:
+            break
+        position += 1
+    return position
 
 
 def _is_thing(span: Span) -> bool:
-    """As in "a Mercedes", "Parkinson's disease" and "New Year's Eve"."""
-    before = span.doc[span.start - 1] if span.start else None
-    is_determined = before is not None and (before.lower_ in ("a", "an", "the") or before.tag_ == "POS")
-    return is_determined or (span.root.dep_ == "poss" and span.root.head.lower_ in _EPONYMS)
+    """Returns whether the words name a thing, as in "a Mercedes", "Parkinson's disease" and "New Year's Eve"."""
+    if span.start > 0:
+        previous = span.doc[span.start - 1]
+        follows_possessive = previous.tag_ == "POS"
+        if previous.lower_ in ("a", "an", "the") or follows_possessive:
+            return True
+    return span.root.dep_ == "poss" and span.root.head.lower_ in _EPONYMS
 
 
-def _is_name(span: Span, tags: Sequence[Tag]) -> bool:
-    span_tags = [tag for token in span if (tag := _tag(token.idx, tags))]
-    if any(tag.is_person for tag in span_tags) or (len(span) > 1 and span[0].lower_.rstrip(".") in _HONORIFICS):
+def _is_evident_name(span: Span, tags: Sequence[Tag]) -> bool:
+    """Returns whether the span's own sentence shows it to be a person's name."""
+    token_tags = (_tag_of(token, tags) for token in span)
+    span_tags = [tag for tag in token_tags if tag]
+    if any(tag.is_person for tag in span_tags):
+        return True
+    if len(span) > 1 and _is_honorific(span[0]):
         return True
     if not _is_participant(span):
         return False
-    if _is_referred_to_by_gender(span) and (span.root.pos_ == "PROPN" or span.root.ent_type_):
+
+    is_proper_noun = span.root.pos_ == "PROPN"
+    if _is_referred_to_by_gender(span) and (is_proper_noun or span.root.ent_type_):
         return True
-    if span.root.pos_ != "PROPN":
+    if not is_proper_noun:
         return False
+
     # Well-known places and brands have a word vector, so a proper noun without one is most likely a rare name.
-    unfamiliar = bool(span.vocab.vectors.size) and not any(token.has_vector for token in span)
-    doubted = bool(span_tags) and all(tag.score < _SURE for tag in span_tags)
-    return unfamiliar or (doubted and span.root.ent_type_ in ("PERSON", ""))
+    pipeline_has_vectors = span.vocab.vectors.size > 0
+    if pipeline_has_vectors and not any(token.has_vector for token in span):
+        return True
+    tagger_is_unsure = bool(span_tags) and all(tag.score < _CONFIDENT_SCORE for tag in span_tags)
+    return tagger_is_unsure and span.root.ent_type_ in ("PERSON", "")
 
 
-def _is_name_by_association(span: Span, names: Sequence[Span], known: set[str]) -> bool:
-    """It is a name elsewhere in the file, or is joined to one by "and", and is not used as a place or a month."""
-    joined = any(name.root in span.root.conjuncts for name in names) and span.root.pos_ == "PROPN"
-    return (span.text in known or joined) and _is_participant(span)
+def _is_name_by_association(span: Span, evident: Sequence[Span], known_names: set[str]) -> bool:
+    """Returns whether the span is a name elsewhere in the file, or is joined by "and" to an `evident` name.
+
+    It does not count where it is used as a place or a month.
+    """
+    is_joined_to_name = span.root.pos_ == "PROPN" and any(name.root in span.root.conjuncts for name in evident)
+    return (span.text in known_names or is_joined_to_name) and _is_participant(span)
 
 
 def _is_participant(span: Span) -> bool:
+    """Returns whether the span has a place in the parse that a person could have, rather than a place or a time."""
     word = span.root
+    # In a list of nouns, only the first is labelled with the list's role in the sentence.
     while word.dep_ == "conj" and word.head.pos_ in ("PROPN", "NOUN"):
         word = word.head
     if word.dep_ == "pobj" and word.head.lower_ in _PLACE_OR_TIME_PREPOSITIONS:
         return False
     if word.dep_ == "compound":  # A subject whose verb the parser took for a noun, as in "Dawn waters plants".
         return span.start == 0
-    return word.dep_ in _PARTICIPANTS and word.pos_ != "AUX"
+    return word.dep_ in _PARTICIPANT_LABELS and word.pos_ != "AUX"
 
 
 def _is_referred_to_by_gender(span: Span) -> bool:
-    """It is the subject, and the next noun or pronoun is "her", "himself" or the like."""
-    later = (token for token in span.doc[span.end :] if token.pos_ in ("NOUN", "PROPN", "PRON"))
-    following = next(later, None)
-    is_owner = following is not None and following.lower_ in _GENDERED and following.tag_ == "PRP$"
-    is_subject = following is not None and following.lower_ in _GENDERED - {"her", "his"}
-    return span.root.dep_ == "nsubj" and (is_owner or is_subject)
+    """Returns whether the span is the subject, and the next noun or pronoun is "her", "himself" or the like."""
+    if span.root.dep_ != "nsubj":
+        return False
+    nouns_and_pronouns = (token for token in span.doc[span.end :] if token.pos_ in ("NOUN", "PROPN", "PRON"))
+    following = next(nouns_and_pronouns, None)
+    if following is None:
+        return False
+    if following.lower_ in ("her", "his"):
+        # Only the possessive counts. In "Paris amazed her", "her" is someone else.
+        return following.tag_ == "PRP$"
+    return following.lower_ in _GENDERED_PRONOUNS
 
 
-def _tag(position: int, tags: Sequence[Tag]) -> Tag | None:
-    return next((tag for tag in tags if tag.start <= position < tag.end), None)
+def _tag_of(token: Token, tags: Sequence[Tag]) -> Tag | None:
+    """Returns the tag that covers the token's first character, if there is one."""
+    for tag in tags:
+        if tag.start <= token.idx < tag.end:
+            return tag
+    return None
 
 
 def tag_names(sentences: Sequence[str], model: str) -> list[list[Tag]]:
-    """With a transformers token classifier, which knows far more names than spaCy's own pipelines."""
+    """Tags each sentence with a transformers token classifier, which knows far more names than spaCy's pipelines."""
     from transformers import pipeline
 
     device = choose_device("auto")
     with loading(model):
         tagger = pipeline("token-classification", model=model, aggregation_strategy="first", device=device)
-    return [
-        [
-            Tag(found["start"], found["end"], found["entity_group"] in ("PER", "PERSON"), float(found["score"]))
-            for found in entities
-        ]
-        for start in track(range(0, len(sentences), _BATCH), "Finding names (batches)")
-        for entities in tagger(list(sentences[start : start + _BATCH]), batch_size=_BATCH)
-    ]
+    tags = []
+    for start in track(range(0, len(sentences), _BATCH_SIZE), "Finding names (batches)"):
+        batch = list(sentences[start : start + _BATCH_SIZE])
+        for entities in tagger(batch, batch_size=_BATCH_SIZE):
+            tags.append([_as_tag(entity) for entity in entities])
+    return tags
+
+
+def _as_tag(entity: Mapping[str, Any]) -> Tag:
+    is_person = entity["entity_group"] in ("PER", "PERSON")
+    return Tag(entity["start"], entity["end"], is_person, float(entity["score"]))

@@ -14,6 +14,7 @@ RUN case "$DEVICE" in \
         *) echo "DEVICE must be cuda or cpu" >&2; exit 1 ;; \
     esac
 COPY pyproject.toml README.md LICENSE ./
+COPY annotations annotations
 COPY flows flows
 COPY src src
 RUN pip install --no-cache-dir --constraint constraints.txt ".[cluster,eval,s3]"

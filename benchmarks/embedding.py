@@ -39,7 +39,7 @@ def _index(workspace: Path, first_pass: str) -> Path:
 def _search(workspace: Path, embedder: Embedder, query: np.ndarray) -> None:
     """The peer embeds no text, so the query's vector is given."""
     with closing(Cache(Workspace(workspace).cache)) as cache:
-        cache.put(("text embedding", embedder.identity.model_dump(), QUERY), query.tobytes())
+        cache.put(embedder.text_vectors.key(QUERY), query.tobytes())
     command("search", workspace, QUERY)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.environment import user_cache
 from visual_explica.core.progress import track
 from visual_explica.core.settings import EncoderConfig
@@ -31,7 +32,8 @@ def figure(name: str, value: str, *details: str) -> None:
 def photo_embeddings(files: Sequence[Path], cache: Cache, precision: str = "auto") -> tuple[Embedder, np.ndarray]:
     """The default encoder, and its vector for each file. `precision` may also be "merged"."""
     embedder = Embedder(EncoderConfig(precision=precision.replace("merged", "auto")), SCRATCH / "index", cache)
-    keys = {file: ("photo", embedder.identity.model_dump(), precision, cache.file_sha256(file)) for file in files}
+    photos = Computation("photo", version=1, settings=embedder.config, model=embedder.identity.model_dump())
+    keys = {file: photos.key(precision, cache.file_sha256(file)) for file in files}
     missing = [file for file in files if cache.get(keys[file]) is None]
     for batch in track([missing[start : start + 16] for start in range(0, len(missing), 16)], "Embedding (batches)"):
         tower = embedder.first_pass_tower() if precision == "merged" else embedder.tower

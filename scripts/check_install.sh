@@ -14,7 +14,7 @@ unset PREFECT_API_URL PYTHONPATH
 check() {
     env/bin/visual-explica demo "$1"
     env/bin/python -c "import visual_explica; assert len(visual_explica.load('$1/releases/1.0.0')) == 6"
-    env/bin/python -c "from importlib.resources import files; files('visual_explica.recipes.explica').joinpath('templates/pick.xml').read_text()"
+    env/bin/python -c "from importlib.resources import files; files('visual_explica_annotations').joinpath('pick.xml').read_text()"
     rm -r "$1/releases"
 
     port=$(env/bin/python -c "import socket; print(socket.create_server(('127.0.0.1', 0)).getsockname()[1])")

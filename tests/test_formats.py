@@ -9,7 +9,8 @@ import visual_explica
 from tests.support.commands import cli, status
 from tests.support.workspaces import data_hashes
 from visual_explica.recipes.registry import recipe_of
-from visual_explica.release.versions import compare, list_releases
+from visual_explica.release.listing import list_releases
+from visual_explica.release.versions import compare
 
 WORKSPACES = sorted(Path(__file__).with_name("fixtures").glob("format-*"))
 

@@ -1,8 +1,10 @@
 """Starts or finds the Dask cluster that `compute.cluster` names."""
 
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 from dask_jobqueue import SLURMCluster
@@ -20,15 +22,27 @@ _CONNECT_SECONDS = 20
 def open_cluster(compute: ComputeConfig, threads: int) -> Iterator[tuple[str, Callable[[], None]]]:
     """Yields the scheduler's address, and what to call when no shard has finished for a while."""
     if compute.cluster == "local":
-        with _local(compute, threads) as cluster:
+        with _main_script_hidden(), _local(compute, threads) as cluster:
             yield cluster.scheduler_address, lambda: None
     elif compute.cluster == "slurm":
         with _slurm(compute) as cluster:
-            (jobs := SlurmJobs(cluster)).start(compute.workers)
+            jobs = SlurmJobs(cluster)
+            jobs.start(compute.workers)
             yield cluster.scheduler_address, jobs.watch
     else:
         _check_scheduler(str(compute.cluster), needs_gpu=compute.gpu_workers)
         yield str(compute.cluster), lambda: None
+
+
+@contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """Keeps new worker processes from running the user's script again, as they would if it has no __main__ guard."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _local(compute: ComputeConfig, threads: int) -> Any:
@@ -38,7 +52,7 @@ def _local(compute: ComputeConfig, threads: int) -> Any:
 
 
 def _slurm(compute: ComputeConfig) -> Any:
-    """The queue, cores, memory and time limit of a job come from Dask's own jobqueue.yaml."""
+    """Returns a cluster without jobs. The queue, cores, memory and time limit of a job are in Dask's jobqueue.yaml."""
     if not shutil.which("sbatch"):
         raise InputError('compute.cluster is "slurm", but this machine has no sbatch. Run it on a login node.')
     gpu = {"worker_extra_args": ["--resources", "GPU=1"]} if compute.gpu_workers else {}
@@ -52,7 +66,7 @@ def _slurm(compute: ComputeConfig) -> Any:
 
 
 def _check_scheduler(address: str, *, needs_gpu: bool) -> None:
-    """Dask would wait in silence for a worker that never comes."""
+    """Raises unless the scheduler has a fitting worker. Dask would wait in silence for one that never comes."""
     try:
         with Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
             workers = client.scheduler_info(n_workers=-1)["workers"].values()

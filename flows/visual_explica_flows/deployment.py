@@ -13,6 +13,7 @@ from visual_explica.core.errors import ServiceError
 from visual_explica.core.progress import NO_BARS
 from visual_explica.core.servers import LOOPBACK, answers, require_free_port, running
 from visual_explica.core.workspace import Workspace
+from visual_explica_flows.launching import reload_prefect_settings
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient
@@ -22,18 +23,20 @@ _POLL_SECONDS = 0.5
 
 @contextmanager
 def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
-    """Yields the API's address: the one in PREFECT_API_URL, or that of a server started here.
-
-    Enter this before importing Prefect, which reads its settings once.
-    """
+    """Yields the API's address: the one in PREFECT_API_URL, or that of a server started here."""
+    _quieten_runs()
     os.environ.setdefault("PREFECT_RUNNER_POLL_FREQUENCY", "1")  # A run would otherwise wait up to ten seconds.
-    if url := os.environ.get("PREFECT_API_URL"):
+    url = os.environ.get("PREFECT_API_URL")
+    if url:
+        reload_prefect_settings()
         if not os.environ.get("PREFECT_API_KEY") and not answers(f"{url.rstrip('/')}/health"):
             raise ServiceError(f"No Prefect server answers at {url}. Start it, or unset PREFECT_API_URL to get one.")
         yield url
         return
     require_free_port(port)
-    url = os.environ["PREFECT_API_URL"] = f"http://{LOOPBACK}:{port}/api"
+    url = f"http://{LOOPBACK}:{port}/api"
+    os.environ["PREFECT_API_URL"] = url
+    reload_prefect_settings()
     # With leases in memory, a restarted server would cancel the running build.
     leases = {"PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem"}
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", LOOPBACK, "--port", str(port)]
@@ -42,8 +45,8 @@ def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
         yield url
 
 
-def quieten_runs() -> None:
-    """So that the links stay in view. Prefect's own pages still get every line. Call it before importing Prefect."""
+def _quieten_runs() -> None:
+    """Keeps runs from printing, so that the links stay in view. Prefect's own pages still get every line."""
     os.environ[NO_BARS] = "1"
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 

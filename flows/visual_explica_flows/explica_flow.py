@@ -1,4 +1,6 @@
-"""The explica recipe, as a page of calls."""
+"""The explica recipe's DAG, as a page of calls."""
+
+from functools import partial
 
 from visual_explica.annotation.label_studio.exchange import pull_answers
 from visual_explica.core.status import Status
@@ -8,65 +10,111 @@ from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.form import PICK_FORM
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.shortlister import Shortlister
 from visual_explica.recipes.explica.shortlists import Shortlists
 from visual_explica.recipes.explica.steps.candidates import (
-    Shortlister,
     await_pictures,
     generate_pictures,
     screen_photos,
     search_photos,
 )
 from visual_explica.recipes.explica.steps.counting import count_progress
-from visual_explica.recipes.explica.steps.planning import check_inputs, make_plan, notice_edits
-from visual_explica.recipes.explica.steps.releasing import gather_pairs, release_pairs
+from visual_explica.recipes.explica.steps.planning import make_plan, notice_edits, read_inputs
+from visual_explica.recipes.explica.steps.releasing import gather_pairs, release_content
 from visual_explica.recipes.explica.steps.reporting import write_report
 from visual_explica.recipes.explica.steps.reviewing import pick_automatically, send_tasks
-from visual_explica.recipes.explica.study import note_failures, open_study
+from visual_explica.recipes.explica.study import note_failures, study_rules
 from visual_explica.recipes.explica.text.queries import write_queries
-from visual_explica_flows.build import Build
+from visual_explica.recipes.shared.build import Build
+from visual_explica.recipes.shared.counting import complete_status
+from visual_explica_flows.finishing import finish_build
 from visual_explica_flows.indexing import index_corpora
+from visual_explica_flows.launching import BuildOptions
 from visual_explica_flows.stages import Stage, despite_outage
 
 
-def build_explica(build: Build, stage: Stage, *, partial: bool, hold_votes: bool) -> tuple[Status, Awaited]:
-    """Returns the status, and the pictures that it waits for."""
-    home, pictures, inspector, embedder = build.workspace, build.pictures, build.inspector, build.embedder
-    config, log, rejects = home.config(ExplicaConfig), PickLog(home.decisions), Rejects(home.rejects, build.cache)
-    shortlister = Shortlister(pictures, build.given_up, inspector, embedder, rejects, config)
+def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[Status, Awaited]:
+    """Takes each sentence as far toward a picture as it can go now. Returns the status, and the pictures awaited."""
+    workspace = build.workspace
+    pictures = build.pictures
+    inspector = build.inspector
+    config = workspace.config(ExplicaConfig)
+    log = PickLog(workspace.decisions)
+    rejects = Rejects(workspace.rejects, build.cache)
     generator = Generator(config.generation, build.store, build.notes, build.cache)
+    shortlister = Shortlister(
+        config,
+        pictures=pictures,
+        given_up=build.given_up,
+        inspector=inspector,
+        embedder=build.embedder,
+        rejects=rejects,
+    )
 
-    selection = stage("read-pairs", check_inputs)(config)
-    pull = stage("pull-answers", pull_answers, network=True)
-    studio = despite_outage(lambda: pull(home, PICK_FORM, log, is_automatic=config.review.is_automatic))
+    # The inputs: sentences, people's answers so far, and the corpus.
+    selection = stage("read-pairs", read_inputs)(config)
+    studio = despite_outage(stage("pull-answers", pull_answers, network=True))(
+        workspace, PICK_FORM, log, is_automatic=config.review.is_automatic
+    )
     queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
     rows = index_corpora(build, stage)
-    edits = stage("notice-edits", notice_edits)(selection, log, home)
-    plan = stage("plan-rounds", make_plan)(selection, edits, log, pictures, inspector, config)
+    edits = stage("notice-edits", notice_edits)(selection, log, workspace)
+    plan = stage("plan-rounds", make_plan)(selection, edits, log, pictures=pictures, inspector=inspector, config=config)
+
+    # Photos, for the sentences that need some.
     search = build.search(rows)
-    searched = None if pictures.away() else (search.signature, inspector.ocr_version)
-    shortlists = Shortlists(build.cache, build.store, queries, searched, config)
+    shortlists = Shortlists(
+        build.cache, build.store, queries, config, search_signature=search.signature, ocr_version=inspector.ocr_version
+    )
     rankings = stage("search", search_photos, network=True)(plan, shortlists, search, pictures, config)
     plan = stage("screen", screen_photos, network=True)(
         plan, rankings, shortlists, shortlister, config.search.candidates
     )
-    plan = stage("pick-automatically", pick_automatically)(plan, home, log, inspector, config.review)
-    plan = stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
-    plan = stage("pick-automatically", pick_automatically)(plan, home, log, inspector, config.review)
-    send = stage("send-tasks", send_tasks, network=True)
-    studio = despite_outage(lambda: send(plan, studio, home, log, pictures, inspector, config.review))
+    plan = stage("pick-automatically", pick_automatically)(plan, workspace, log, inspector, config.review)
 
-    awaited = stage("await-pictures", await_pictures)(plan, pictures, build.given_up)
-    count = stage("count-funnel", count_progress)
-    status = count(plan, selection, edits, rows.counts, awaited, studio, log, rejects, config)
-    study = open_study(home, log, selection.table.pairs, config, build.cache)
-    stage("pull-study", study.pull)()
-    hold_votes = hold_votes and not study.is_complete()
-    gather = stage("gather-pairs", gather_pairs)
-    ready = gather(plan, selection, status, log, pictures, inspector, queries, build.evidence, study, config)
-    status = stage("release", release_pairs)(
-        ready, home.releases, build.store, log, partial=partial, hold_votes=hold_votes
+    # Generated pictures, where no photo fits.
+    plan = stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
+    plan = stage("pick-automatically", pick_automatically)(plan, workspace, log, inspector, config.review)
+
+    # What is still open goes to people.
+    studio = despite_outage(stage("send-tasks", send_tasks, network=True))(
+        plan, studio, workspace=workspace, log=log, pictures=pictures, inspector=inspector, config=config.review
     )
-    status = stage("send-study", study.advance)(status)
-    status = stage("list-failures", note_failures)(status, study, plan)
-    stage("report", write_report)(plan, status, queries, home, log, pictures, inspector, rejects, config)
+    awaited = stage("await-pictures", await_pictures)(plan, pictures, build.given_up)
+    counts = stage("count-funnel", count_progress)(
+        plan, selection=selection, edits=edits, log=log, rejects=rejects, config=config
+    )
+
+    status = finish_build(
+        build,
+        stage,
+        options,
+        status=complete_status(counts, corpus=rows.counts, studio=studio, awaited=awaited, log_size=log.size),
+        log=log,
+        study_rules=study_rules(log, selection.table.pairs, config.study),
+        gather=partial(
+            stage("gather-pairs", gather_pairs),
+            plan=plan,
+            is_explica=selection.table.is_explica,
+            queries=queries,
+            log=log,
+            pictures=pictures,
+            inspector=inspector,
+            evidence=build.evidence,
+            config=config,
+        ),
+        content=release_content,
+        review_study=partial(stage("list-failures", note_failures), plan=plan),
+        report=partial(
+            stage("report", write_report),
+            plan=plan,
+            queries=queries,
+            workspace=workspace,
+            log=log,
+            pictures=pictures,
+            inspector=inspector,
+            rejects=rejects,
+            config=config,
+        ),
+    )
     return status, awaited

@@ -1,5 +1,8 @@
 """The flows that Prefect records, and that the deployment serves."""
 
+import visual_explica_flows.no_telemetry  # noqa: F401
+
+# isort: split
 from pathlib import Path
 
 from prefect import flow, get_run_logger
@@ -7,8 +10,8 @@ from prefect.artifacts import create_table_artifact
 
 from visual_explica.core.status import CorpusCounts, Status
 from visual_explica.core.workspace import Workspace
-from visual_explica_flows.indexing import run_index
-from visual_explica_flows.runs import run_build
+from visual_explica_flows.launching import BuildOptions
+from visual_explica_flows.runs import run_build, run_index
 from visual_explica_flows.tasks import as_task
 
 FLOW_NAME = "build-visual-explica"
@@ -26,7 +29,8 @@ def build_visual_explica(
         give_up: Take the pictures that cannot be had in this run as gone for good.
         hold_votes: Write no release for a study's new answers alone, until it is complete.
     """
-    return run_build(Path(workspace), as_task, partial=partial, give_up=give_up, hold_votes=hold_votes, record=_record)
+    options = BuildOptions(partial=partial, give_up=give_up, hold_votes=hold_votes)
+    return run_build(Path(workspace), as_task, options, record=_record)
 
 
 @flow(name="index-visual-explica", persist_result=False)
@@ -36,6 +40,7 @@ def index_visual_explica(workspace: str) -> CorpusCounts:
 
 
 def _record(workspace: Workspace, status: Status) -> None:
+    """Shows the funnel and the next steps on the run's page in Prefect."""
     rows = [{"stage": stage, "count": total, "of which": parts} for stage, total, parts in status.stages()]
     create_table_artifact(rows, key="funnel", description="Where everything stands.")
     get_run_logger().info("\n".join(status.next_steps(workspace, max_cases=5)))

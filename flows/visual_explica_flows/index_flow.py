@@ -1,5 +1,8 @@
 """The subflow that makes missing shards, in this process or on a Dask cluster."""
 
+import visual_explica_flows.no_telemetry  # noqa: F401
+
+# isort: split
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
@@ -20,49 +23,54 @@ from visual_explica_flows.shard_runs import SHARDS_PER_PROCESS, keep_in_flight
 from visual_explica_flows.tasks import make_shard
 
 _WATCH_SECONDS = 5
-# Prefect records a flow's parameters, and sends them to every worker. The outlook holds a model, and must stay here.
-_OUTLOOK: ContextVar[IndexProgress] = ContextVar("outlook")
+# Prefect records a flow's parameters, and sends them to every worker. The progress must stay here.
+_PROGRESS: ContextVar[IndexProgress] = ContextVar("progress")
 
 
-def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path, outlook: IndexProgress) -> None:
-    token = _OUTLOOK.set(outlook)
+def make_shards(backlog: Backlog, compute: ComputeConfig, cache_file: Path, progress: IndexProgress) -> None:
+    """Makes the backlog's shards in a subflow, each as a task."""
+    token = _PROGRESS.set(progress)
     try:
         flow(name="index-corpus", persist_result=False)(_index_corpus)(backlog, compute, cache_file)
     finally:
-        _OUTLOOK.reset(token)
+        _PROGRESS.reset(token)
 
 
 def _index_corpus(backlog: Backlog, compute: ComputeConfig, cache_file: Path) -> None:
     window = SHARDS_PER_PROCESS * (compute.workers if compute.cluster else 1)
     with _task_runner(compute) as (runner, watch):
-        submit, first_done = partial(_submit, runner, compute), partial(_first_done, watch=watch)
-        keep_in_flight(backlog, window, submit, first_done, cache_file, _OUTLOOK.get())
+        keep_in_flight(
+            backlog,
+            _PROGRESS.get(),
+            cache_file,
+            window=window,
+            submit=partial(_submit, runner, compute),
+            first_done=partial(_first_done, watch=watch),
+        )
 
 
 def _first_done(futures: list[PrefectFuture[ShardResult]], watch: Callable[[], None]) -> PrefectFuture[ShardResult]:
+    """Waits for any shard, and calls `watch` every few seconds meanwhile."""
     while True:
         with suppress(TimeoutError), closing(as_completed(futures, _WATCH_SECONDS)) as done:
             return next(done)
         watch()
 
 
-def _submit(
-    runner: TaskRunner[Any], compute: ComputeConfig, name: str, job: Path, merge: bool
-) -> PrefectFuture[ShardResult]:
+def _submit(runner: TaskRunner[Any], compute: ComputeConfig, name: str, job: Path) -> PrefectFuture[ShardResult]:
     routing: Any = nullcontext()
     if compute.cluster and compute.gpu_workers:
         import dask
 
         routing = dask.annotate(resources={"GPU": 1})
+    task = make_shard.with_options(task_run_name=f"shard-{name}")
     with routing:
-        return cast(
-            "PrefectFuture[ShardResult]",
-            runner.submit(make_shard.with_options(task_run_name=f"shard-{name}"), {"saved": job, "merge": merge}),
-        )
+        return cast("PrefectFuture[ShardResult]", runner.submit(task, {"saved": job}))
 
 
 @contextmanager
 def _task_runner(compute: ComputeConfig) -> Iterator[tuple[TaskRunner[Any], Callable[[], None]]]:
+    """Yields the runner that `compute` names, and what to call when no shard has finished for a while."""
     if compute.cluster is None:
         with ThreadPoolTaskRunner[Any](max_workers=SHARDS_PER_PROCESS) as threads:
             yield threads, lambda: None

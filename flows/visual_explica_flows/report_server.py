@@ -58,7 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
         super().__init__(*arguments)
 
     def do_GET(self) -> None:
-        if (name := self._admitted()) is None:
+        name = self._path_below_token()
+        if name is None:
             return self._refuse(HTTPStatus.FORBIDDEN)
         path = self._workspace.root / name
         if path == self._workspace.report and not path.exists():
@@ -66,7 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not _SERVED.fullmatch(name) or not path.is_file():
             return self._refuse(HTTPStatus.NOT_FOUND)
         kind = "text/plain" if path.suffix == ".md" else mimetypes.types_map[path.suffix]
-        tag, body = f'"{path.stat().st_mtime_ns}"', path.read_bytes() if self.command == "GET" else b""
+        tag = f'"{path.stat().st_mtime_ns}"'
+        body = path.read_bytes() if self.command == "GET" else b""
         return self._reply(HTTPStatus.OK, body, kind, ETag=tag)
 
     do_HEAD = do_GET  # noqa: N815
@@ -75,7 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
         # No form can send JSON, and a browser names any other site whose script does.
         own = f"http://{self.headers['Host']}"
         is_own = self.headers.get("Origin", own) == own and self.headers.get_content_type() == "application/json"
-        if self._admitted() != "actions" or not is_own:
+        if self._path_below_token() != "actions" or not is_own:
             return self._refuse(HTTPStatus.FORBIDDEN)
         try:
             command, *arguments = _WORDS.validate_json(
@@ -90,8 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
         outcome = json.dumps({"message": (done.stderr + done.stdout).strip()}).encode()
         return self._reply(HTTPStatus.CONFLICT if done.returncode else HTTPStatus.OK, outcome, "application/json")
 
-    def _admitted(self) -> str | None:
-        """The path below the token."""
+    def _path_below_token(self) -> str | None:
+        """Returns what the request asks for, or None if it lacks the token or names another host."""
         token, _, name = self.path.partition("?")[0].removeprefix("/").partition("/")
         is_own = _OWN_HOST.fullmatch(self.headers.get("Host", ""))
         return name if is_own and secrets.compare_digest(token.encode(), self._token.encode()) else None
@@ -101,11 +103,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _reply(self, status: HTTPStatus, body: bytes, kind: str, **more: str) -> None:
         self.send_response(status)
-        charset = "; charset=utf-8" * kind.startswith("text/")
+        charset = "; charset=utf-8" if kind.startswith("text/") else ""
         for name, value in (_HEADERS | more | {"Content-Type": kind + charset}).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 
     def log_message(self, *_: Any) -> None:
-        """The lines would show the token, and bury the links."""
+        """Logs nothing, since the lines would show the token and bury the links."""

@@ -1,37 +1,45 @@
-"""One run of a build: the page of calls of the workspace's recipe."""
+"""One run: it takes the workspace's lock, and calls the flow of the workspace's recipe."""
 
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 
 from visual_explica.core.errors import ServiceError
-from visual_explica.core.status import Status
-from visual_explica.core.workspace import DEFAULT_RECIPE, Workspace
-from visual_explica_flows.build import open_build
-from visual_explica_flows.chronology_flow import build_chronology
-from visual_explica_flows.explica_flow import build_explica
+from visual_explica.core.status import CorpusCounts, Status
+from visual_explica.core.workspace import Workspace
+from visual_explica.index.picture_access import Awaited
+from visual_explica.recipes.registry import recipe_named
+from visual_explica.recipes.shared.build import Build
+from visual_explica_flows.indexing import index_corpora
+from visual_explica_flows.launching import BuildOptions
 from visual_explica_flows.stages import Stage
+from visual_explica_flows.workspaces import open_build
 
-_PAGES = {"explica": build_explica, "chronology": build_chronology}
+RecipeFlow = Callable[[Build, Stage, BuildOptions], tuple[Status, Awaited]]
+"""Builds a workspace, and returns its status and the pictures that it waits for."""
 
 
 def run_build(
-    root: Path,
-    stage: Stage,
-    *,
-    partial: bool,
-    give_up: bool,
-    hold_votes: bool = False,
-    record: Callable[[Workspace, Status], None] = lambda *_: None,
+    root: Path, stage: Stage, options: BuildOptions, record: Callable[[Workspace, Status], None] | None = None
 ) -> Status:
-    """`record` gets the status also when an outage then fails the run."""
-    with open_build(root, give_up=give_up) as build:
-        page = _PAGES[build.workspace.recipe or DEFAULT_RECIPE]
-        status, awaited = page(build, stage, partial=partial, hold_votes=hold_votes and not partial)
-    record(build.workspace, status)
-    if status.label_studio_problem and status.waiting and not status.release:
+    """Does all that can be done now. An outage that holds up the release fails the run, after `record` is called."""
+    with open_build(root, give_up=options.give_up) as build:
+        recipe_flow: RecipeFlow = resolve_name(recipe_named(build.workspace.recipe).flow)
+        status, awaited = recipe_flow(build, stage, options)
+    if record:
+        record(build.workspace, status)
+    if status.release:
+        return status
+    if status.label_studio_problem and status.waiting:
         raise ServiceError(f"{status.label_studio_problem} Nothing is lost.")
-    if not build.pictures.newly_unreachable.isdisjoint(awaited.reasons) and not status.release:
+    if build.pictures.newly_unreachable.intersection(awaited.reasons):
         raise ServiceError(
             "Some pictures' hosts have begun to fail, so what needs them is pending. Run this again later."
         )
     return status
+
+
+def run_index(root: Path, stage: Stage) -> CorpusCounts:
+    """Only fetches and embeds. URLs that failed for a passing reason get another try."""
+    with open_build(root) as build:
+        return index_corpora(build, stage, retry=True).counts

@@ -1,4 +1,4 @@
-"""Makes a backlog's shards, a few at a time. `index_flow.py` has the way that Prefect records."""
+"""Makes a backlog's shards, a few at a time. `index_flow.py` does so as Prefect tasks."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -26,33 +26,39 @@ class _Running(Protocol):
 RunningT = TypeVar("RunningT", bound=_Running)
 
 
-def make_shards_unrecorded(backlog: Backlog, cache_file: Path, outlook: IndexProgress) -> None:
+def make_shards_unrecorded(backlog: Backlog, cache_file: Path, progress: IndexProgress) -> None:
+    """Makes the shards in threads of this process, without Prefect."""
     make = unrecorded("make-shard", run_shard_job, network=True)
     with ThreadPoolExecutor(SHARDS_PER_PROCESS) as threads:
         keep_in_flight(
             backlog,
-            SHARDS_PER_PROCESS,
-            lambda _name, job, merge: threads.submit(make, job, merge),
-            lambda running: next(as_completed(running)),
+            progress,
             cache_file,
-            outlook,
+            window=SHARDS_PER_PROCESS,
+            submit=lambda _name, job: threads.submit(make, job),
+            first_done=lambda running: next(as_completed(running)),
         )
 
 
 def keep_in_flight(
     backlog: Backlog,
-    window: int,
-    submit: Callable[[str, Path, bool], RunningT],
-    first_done: Callable[[list[RunningT]], RunningT],
+    progress: IndexProgress,
     cache_file: Path,
-    outlook: IndexProgress,
+    *,
+    window: int,
+    submit: Callable[[str, Path], RunningT],
+    first_done: Callable[[list[RunningT]], RunningT],
 ) -> None:
-    """No more than `window` shards, so that the rows waiting for a worker stay on disk."""
+    """Runs the backlog's jobs, at most `window` at once, so that the rows waiting for a worker stay on disk.
+
+    `submit` starts a job, given its shard's name and its file. `first_done` waits until any running job has ended.
+    """
     in_flight: dict[RunningT, str] = {}
     failures: dict[str, BaseException] = {}
 
     def collect_one() -> None:
-        name = in_flight.pop(done := first_done(list(in_flight)))
+        done = first_done(list(in_flight))
+        name = in_flight.pop(done)
         try:
             result = done.result()
         except Exception as error:  # noqa: BLE001 - each is reported below
@@ -60,7 +66,7 @@ def keep_in_flight(
         else:
             record_unusable(result, cache)
             advance(result.rows)
-            outlook.add(result)
+            progress.add(result)
 
     with bar("Indexing rows", backlog.rows) as advance, closing(Cache(cache_file)) as cache, ExitStack() as cleanup:
         cleanup.callback(release_tools)
@@ -68,17 +74,21 @@ def keep_in_flight(
             if len(in_flight) >= window:
                 collect_one()
             # A known cause, such as an outage, would fail every later shard too.
-            if outlook.is_enough() or any(isinstance(error, ExplainedError | OSError) for error in failures.values()):
+            if progress.is_enough() or any(map(_has_known_cause, failures.values())):
                 break
-            in_flight[submit(name, job, outlook.wants_first_pass())] = name
+            in_flight[submit(name, job)] = name
         while in_flight:
             collect_one()
-    _report(failures)
+    _raise_failures(failures)
 
 
-def _report(failures: dict[str, BaseException]) -> None:
+def _has_known_cause(error: BaseException) -> bool:
+    return isinstance(error, ExplainedError | OSError)
+
+
+def _raise_failures(failures: dict[str, BaseException]) -> None:
     for error in failures.values():
-        if isinstance(error, ExplainedError | OSError):
+        if _has_known_cause(error):
             raise error
     if failures:
         causes = "\n".join(f"    {name}: {type(error).__name__}: {error}" for name, error in failures.items())

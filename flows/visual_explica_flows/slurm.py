@@ -36,12 +36,16 @@ class ExplainingJob(SLURMJob):  # type: ignore[misc]
 
 
 class SlurmJobs:
+    """Starts a cluster's jobs, and says what they wait for or why they ended."""
+
     def __init__(self, cluster: Any) -> None:
         self._cluster = cluster
-        self._said, self._said_at, self._empty_looks = "", 0.0, 0
+        self._last_message = ""
+        self._last_message_at = 0.0
+        self._empty_looks = 0
 
     def start(self, count: int) -> None:
-        """Returns once a worker has joined."""
+        """Submits `count` jobs, and returns once a worker has joined."""
         self._cluster.scale(jobs=count)
         while not self._cluster.scheduler.workers:
             time.sleep(_LOOK_SECONDS)
@@ -54,7 +58,8 @@ class SlurmJobs:
         if self._cluster.scheduler.workers:
             self._empty_looks = 0
             return
-        if not (jobs := list(self._cluster.workers.values())):
+        jobs = list(self._cluster.workers.values())
+        if not jobs:
             return
         if all(job.refusal for job in jobs):
             raise ServiceError(f"SLURM refused the job: {jobs[0].refusal}")
@@ -68,17 +73,21 @@ class SlurmJobs:
                 f"SLURM's jobs have ended, and no worker is left ({'; '.join(states or [ids])}). Finished shards are "
                 "kept. Each job's slurm-ID.out, or `sacct -j ID`, says why."
             )
-        said = "; ".join(states or []) or f"jobs {ids}, which squeue does not show"
-        if not is_over and (said != self._said or time.monotonic() > self._said_at + _REPEAT_SECONDS):
-            log.info("Waiting for a worker from SLURM: %s", said)
-            self._said, self._said_at = said, time.monotonic()
+        message = "; ".join(states or []) or f"jobs {ids}, which squeue does not show"
+        is_due = message != self._last_message or time.monotonic() > self._last_message_at + _REPEAT_SECONDS
+        if is_due and not is_over:
+            log.info("Waiting for a worker from SLURM: %s", message)
+            self._last_message = message
+            self._last_message_at = time.monotonic()
 
 
 def _queue_states(ids: str) -> list[str] | None:
-    """Each job's id, state, and reason or node. None if squeue cannot say."""
+    """Returns each job's id, state, and reason or node. None if squeue cannot say."""
     command = ["squeue", "--noheader", "--jobs", ids, "--format", "%i %T %R"]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    return done.stdout.strip().splitlines() if not done.returncode or "Invalid job id" in done.stderr else None
+    if done.returncode and "Invalid job id" not in done.stderr:
+        return None
+    return done.stdout.strip().splitlines()

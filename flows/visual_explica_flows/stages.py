@@ -1,4 +1,4 @@
-"""How a page of calls runs its steps. `tasks.py` has the way that Prefect records."""
+"""How a flow runs its steps: as plain calls here, or as Prefect tasks through `tasks.py`."""
 
 import time
 from collections.abc import Callable
@@ -15,12 +15,14 @@ RETRY_DELAYS = [1.0, 4.0]
 
 
 class Stage(Protocol):
+    """Wraps a step, so that calling it runs it under a name."""
+
     def __call__(self, name: str, step: Callable[P, R], *, network: bool = False) -> Callable[P, R]:
         """A step that uses the `network` is tried again after a `ServiceError`."""
 
 
 def unrecorded(name: str, step: Callable[P, R], *, network: bool = False) -> Callable[P, R]:
-    """With no server to record a run, Prefect would start a temporary one, which takes longer than most builds."""
+    """The `Stage` that runs a step as a plain call, for when there is no Prefect server to record it."""
 
     def run(*arguments: P.args, **options: P.kwargs) -> R:
         for delay in RETRY_DELAYS if network else ():
@@ -32,9 +34,16 @@ def unrecorded(name: str, step: Callable[P, R], *, network: bool = False) -> Cal
     return run
 
 
-def despite_outage(exchange: Callable[[], StudioState]) -> StudioState:
-    """A release can be made from the log alone, so a stopped Label Studio does not stop the run here."""
-    try:
-        return exchange()
-    except ServiceError as error:
-        return StudioState(problem=str(error))
+def despite_outage(exchange: Callable[P, StudioState]) -> Callable[P, StudioState]:
+    """Wraps a step that talks to Label Studio, so that it reports an outage instead of raising it.
+
+    A release can be made from the log alone, so a stopped Label Studio must not stop the run.
+    """
+
+    def run(*arguments: P.args, **options: P.kwargs) -> StudioState:
+        try:
+            return exchange(*arguments, **options)
+        except ServiceError as error:
+            return StudioState(problem=str(error))
+
+    return run

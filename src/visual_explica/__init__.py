@@ -5,12 +5,50 @@ in `__all__`. Every submodule is internal.
 """
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING
+
+from visual_explica.core.errors import DamagedReleaseError, ExplainedError, InputError, ServiceError
 
 if TYPE_CHECKING:
     import datasets
 
-__all__ = ["load"]
+    from visual_explica_flows.api import (
+        BuildStatus,
+        Estimate,
+        Publication,
+        Results,
+        Scores,
+        Verification,
+        build,
+        evaluate,
+        publish,
+        results,
+        score,
+        status,
+        verify,
+    )
+
+__all__ = [
+    "BuildStatus",
+    "DamagedReleaseError",
+    "Estimate",
+    "ExplainedError",
+    "InputError",
+    "Publication",
+    "Results",
+    "Scores",
+    "ServiceError",
+    "Verification",
+    "build",
+    "evaluate",
+    "load",
+    "publish",
+    "results",
+    "score",
+    "status",
+    "verify",
+]
 
 
 def load(path_or_url: str | os.PathLike[str], config: str = "default", split: str = "test") -> "datasets.Dataset":
@@ -22,7 +60,21 @@ def load(path_or_url: str | os.PathLike[str], config: str = "default", split: st
             grayscale condition. A chronology release has one for each task, such as "era".
         split: "train", where a chronology release has one.
     """
+    from visual_explica.core.environment import prepared_environment
     from visual_explica.recipes.registry import recipe_named
     from visual_explica.release.loading import load_release
 
-    return load_release(os.fspath(path_or_url), config, split, lambda manifest: recipe_named(manifest.recipe).layout)
+    location = os.fspath(path_or_url)
+    with prepared_environment():
+        return load_release(location, config, split, lambda manifest: recipe_named(manifest.recipe).layout)
+
+
+def __getattr__(name: str) -> object:
+    """Imports the rest of the interface when it is first used. It lies in the flows, which import this package."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("visual_explica_flows.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -11,8 +11,7 @@ from tests.support.pictures import NAMES, photo
 from tests.support.web import photo_site, site_photos, url_table
 from visual_explica.core.cache import Cache
 from visual_explica.core.settings import EncoderConfig
-from visual_explica.index import outlook, second_pass
-from visual_explica.index.progress import Searches, merging_pays
+from visual_explica.index import second_pass
 from visual_explica.search import int8, merging
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.merging import merging_tokens
@@ -64,10 +63,6 @@ def test_open_clips_merged_vectors_are_transformers(open_clip_siglip, tmp_path, 
     assert (tower().is_merged, tower().precision) == (False, "int8")
 
 
-def test_merging_pays_only_for_a_corpus_far_larger_than_the_second_pass():
-    assert [merging_pays(count, Searches(786, 100)) for count in (1700, 100_000, 1_600_000)] == [False, False, True]
-
-
 def test_a_merged_index_gives_the_exact_scores_and_fetches_each_contender_once(index, tmp_path, monkeypatch):
     def hits():
         return [
@@ -77,14 +72,13 @@ def test_a_merged_index_gives_the_exact_scores_and_fetches_each_contender_once(i
 
     workspace = tmp_path / "ws"
     monkeypatch.setattr(second_pass, "_DEPTH_AT_1000", 12)
-    monkeypatch.setattr(outlook, "_USABLE_SHARE", 1e5)
     with photo_site(files := site_photos()) as sites:
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
         index(table, encoder__precision="auto", encoder__device="cpu", encoder__first_pass="exact")
         exact, _ = hits(), workspace.rename(tmp_path / "exact")
 
-        index(table, encoder__precision="auto", encoder__device="cpu", encoder__first_pass="exact", corpus__limit=4)
-        assert index(encoder__precision="auto", encoder__first_pass="auto", corpus__limit="")["merged"] == 20
+        index(table, encoder__precision="auto", encoder__device="cpu", encoder__first_pass="auto", corpus__limit=4)
+        assert index(encoder__precision="auto", encoder__first_pass="merged", corpus__limit="")["merged"] == 20
         shards = {path.parts[-3]: pq.read_table(path) for path in workspace.glob("index/*/**/metadata/*")}
         merged = shards.pop("merged")
         assert (len(merged), merged.schema.metadata[b"first_pass"]) == (20, b"merged")

@@ -17,7 +17,7 @@ from visual_explica.core.files import sha256
 from visual_explica.evaluation.items import side_by_side, task_rows
 from visual_explica.recipes.registry import ALL_TASKS
 from visual_explica.release.files import VOTES_SCHEMA
-from visual_explica.release.versions import list_releases
+from visual_explica.release.listing import list_releases
 from visual_explica.study.records import StudyLog
 
 NUMBERS = count()

@@ -1,6 +1,5 @@
 """A release of many made-up pairs, in plain colors, for whatever needs numbers."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,9 +11,10 @@ from visual_explica.core.files import sha256
 from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair
+from visual_explica.recipes.explica.ready_pairs import ReadyPairs
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
-from visual_explica.recipes.explica.steps.releasing import ReadyPairs
+from visual_explica.recipes.explica.steps.releasing import release_content
 from visual_explica.release.credits import Choice
 from visual_explica.release.writer import write_release
 
@@ -62,8 +62,10 @@ def write_made_up(folder, count=60, darker=0, plant=None):
     if plant:
         plant(evidence)
     queries = {sentence: sentence for sentence in choices}
-    ready = ReadyPairs(pairs, choices, {}, [], ExplicaStatus(), ExplicaConfig(), False, Counter(), queries, evidence)
-    write_release(folder, ready.content(), store.read)
+    ready = ReadyPairs(
+        pairs=pairs, choices=choices, status=ExplicaStatus(), config=ExplicaConfig(), queries=queries, evidence=evidence
+    )
+    write_release(folder, release_content(ready), store.read)
     return folder / "1.0.0"
 
 

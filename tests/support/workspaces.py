@@ -4,24 +4,19 @@ import json
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 from uuid import uuid4
 
 import pyarrow.parquet as pq
 import pytest
 
+import visual_explica as ve
 from tests.support.commands import cli, settings, status
 from tests.support.pictures import NAMES, views, write_corpus, write_csv
 from visual_explica.core.files import file_sha256
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
-from visual_explica.recipes.explica.rejects import Rejects
-from visual_explica.recipes.explica.selection import read_selection
-from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.recipes.explica.shortlists import Shortlists
-from visual_explica.recipes.explica.steps.candidates import Shortlister, screen_photos, search_photos
-from visual_explica.recipes.explica.steps.planning import Edits, make_plan
-from visual_explica.recipes.explica.text.queries import write_queries
-from visual_explica_flows.build import open_build
+from visual_explica_flows import explica_flow
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -54,7 +49,7 @@ def seed_workspace(tmp_path_factory, prefect_api):
     root = tmp_path_factory.mktemp("seed") / "ws"
     pictures = {f"{name}-{number}.jpg": view for name in NAMES for number, view in enumerate(views(name))}
     corpus = write_corpus(root / "corpus", pictures)
-    cli("build", root, "--pairs", write_csv(root / "pairs.csv", pair_rows()), "--corpus", corpus)
+    ve.build(root, pairs=write_csv(root / "pairs.csv", pair_rows()), corpus=corpus)
     return root
 
 
@@ -73,19 +68,21 @@ def data_hashes(release):
     return {name: sha256 for name, sha256 in files.items() if name.endswith((".parquet", ".tar"))}
 
 
+class _ScreenedError(Exception):
+    pass
+
+
 def open_offers(workspace):
-    """As a build would make them, without a server."""
-    with open_build(workspace) as build:
-        home, pictures, config = build.workspace, build.pictures, build.workspace.config(ExplicaConfig)
-        selection, rejects = read_selection(config.pairs), Rejects(home.rejects, build.cache)
-        queries = write_queries(selection.sentences, config.text, build.cache)
-        search = build.search(build.rows)
-        plan = make_plan(selection, Edits({}, []), PickLog(home.decisions), pictures, build.inspector, config)
-        shortlister = Shortlister(pictures, build.given_up, build.inspector, build.embedder, rejects, config)
-        shortlists = Shortlists(build.cache, build.store, queries, search.signature, config)
-        rankings = search_photos(plan, shortlists, search, pictures, config)
-        plan = screen_photos(plan, rankings, shortlists, shortlister, config.search.candidates)
-        return {sentence: ask.offer for sentence, ask in plan.to_ask().items()}
+    """Runs the real build up to the end of screening, and returns the offers that it would put before people."""
+    plans = []
+
+    def stop_here(plan, *_):
+        plans.append(plan)
+        raise _ScreenedError
+
+    with mock.patch.object(explica_flow, "pick_automatically", stop_here), pytest.raises(_ScreenedError):
+        ve.build(workspace)
+    return {sentence: ask.offer for sentence, ask in plans[0].to_ask().items()}
 
 
 def answer(offer, choice, annotator="one@example.org", **fields):
@@ -108,7 +105,7 @@ def released_workspace(seed_workspace, tmp_path_factory):
     """Every sentence has its best hit, by a scripted answer."""
     root = copy_workspace(seed_workspace, tmp_path_factory.mktemp("released") / "ws")
     log_answers(root, dict.fromkeys(SENTENCES, 0))
-    cli("build", root)
+    ve.build(root)
     return root
 
 

@@ -1,18 +1,18 @@
 """The `visual-explica` command. Each command imports what it needs when it runs, so that the light ones start fast."""
 
 import atexit
-import errno
 import gc
 import io
 import logging
 import os
-import sqlite3
 import sys
 
 import typer
 
+from visual_explica.core.environment import prepare_environment
 from visual_explica.core.errors import ExplainedError, InputError
 from visual_explica.core.progress import stderr
+from visual_explica_flows.api.calls import explained_errors
 from visual_explica_flows.cli import building, evaluating, inspecting, leading, releases, serving, studying
 
 # At Python's own 700, importing Prefect or a model library spends a tenth of its time collecting nothing.
@@ -59,37 +59,35 @@ for _panel, _commands in _COMMANDS.items():
 
 
 class _AboveProgressBars(logging.Handler):
+    """Prints the log's lines so that they do not tear through a progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        stderr.print(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        stderr.print(prefix + record.getMessage())
 
 
 def main() -> None:
+    """Runs the command. It exits with 2 if an input is wrong, and with 1 for any other failure."""
     _use_utf8()
+    prepare_environment()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Or Python spends half a second collecting what the system is about to free.
     log = logging.getLogger("visual_explica")
-    log.handlers, log.propagate = [_AboveProgressBars()], False
+    log.handlers = [_AboveProgressBars()]
+    log.propagate = False
     log.setLevel(logging.INFO)
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It would remark on every camera's odd EXIF text.
     try:
-        app(prog_name="visual-explica")
+        with explained_errors():
+            app(prog_name="visual-explica")
     except ExplainedError as error:
-        _fail(str(error), 2 if isinstance(error, InputError) else 1)
-    except sqlite3.DatabaseError as error:
-        _fail(f"Could not sort the rows in the workspace's cache folder: {error}. Free some disk space.", 1)
-    except OSError as error:
-        full = " Free some space and run this again: nothing is lost." if error.errno == errno.ENOSPC else ""
-        _fail(f"{error.filename}: {error.strerror}.{full}" if error.filename else f"{error}.{full}", 1)
+        stderr.print(f"Error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 def _use_utf8() -> None:
-    """In an ASCII locale, Python could neither open nor print a name with an accent."""
+    """Restarts in UTF-8 mode if the locale is ASCII, where Python could not open a name with an accent."""
     if sys.getfilesystemencoding() == "ascii":
         os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-
-
-def _fail(message: str, status: int) -> None:
-    stderr.print(f"Error: {message}")
-    sys.exit(status)

@@ -1,6 +1,5 @@
 """Commands that make a workspace and move its build on."""
 
-import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,15 +8,16 @@ import typer
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
-from visual_explica.core.settings import RecipeConfig
-from visual_explica.core.status import Status, list_stages
+from visual_explica.core.settings_file import parse_assignments
+from visual_explica.core.status import funnel_lines, list_stages
 from visual_explica.core.watchdog import end_children_with_this_process
-from visual_explica.core.workspace import DEFAULT_RECIPE, Workspace
-from visual_explica.recipes.chronology.settings import ChronologyConfig
-from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
+from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import RECIPES, recipe_named
+from visual_explica_flows import api
+from visual_explica_flows.api.building import choose_recipe
 from visual_explica_flows.cli.options import AsJson, Assignments, Corpora, Ids, WorkspaceArgument, changed_settings
-from visual_explica_flows.cli.output import print_json_line, print_stages, print_status
+from visual_explica_flows.cli.output import print_json_line, print_lines
+from visual_explica_flows.launching import launch_index
 
 
 class Review(StrEnum):
@@ -25,11 +25,9 @@ class Review(StrEnum):
     AUTO = "auto"
 
 
-class Preset(StrEnum):
-    DEFAULT = "default"
-    PAPER = "paper"
-
-
+_PRESETS = {name: name for recipe in RECIPES.values() for name in recipe.presets}
+Preset = StrEnum("Preset", _PRESETS)  # type: ignore[misc]
+_DEFAULT_PRESET = Preset("default")
 RecipeName = StrEnum("RecipeName", {name: name for name in RECIPES})  # type: ignore[misc]
 
 RecipeOption = Annotated[
@@ -51,30 +49,48 @@ def demo(
     assignments: Assignments = None,
 ) -> None:
     """Build the bundled sample, with no service and no account."""
-    from visual_explica.recipes.chronology.demo import write_dated_sample
-    from visual_explica.recipes.explica.demo import write_sample
-
     target = Workspace(workspace)
-    kind, sample = _settings_kind(target, recipe), target.root / "sample"
-    changes = _build_settings(kind, pairs, ids, None, corpus, review, assignments)
+    chosen = choose_recipe(target, recipe)
+    sample = target.root / "sample"
+    settings = parse_assignments(chosen.config, assignments or [])
     if not target.config_file.exists():
-        changes = (write_sample if kind is ExplicaConfig else write_dated_sample)(sample) | changes
+        options = {"pairs.file": pairs, "corpus.paths": corpus, "review.mode": review}
+        demo_settings = {key: value for key, value in chosen.write_demo(sample).items() if not options.get(key)}
+        settings = demo_settings | settings
     elif not sample.is_dir():
         raise InputError(f"{workspace} is another build's workspace. Give the demo a new folder.")
-    _build(workspace, kind, changes, partial)
+    end_children_with_this_process()
+    print(
+        api.build(
+            workspace,
+            recipe=chosen.name,
+            pairs=pairs,
+            ids=ids,
+            corpus=corpus,
+            review=review and review.value,
+            partial=partial,
+            settings=settings,
+        )
+    )
 
 
 def init(
     workspace: WorkspaceArgument,
     recipe: RecipeOption = None,
-    preset: Annotated[Preset, typer.Option(help="paper follows the Visual-ExpliCa paper's recipe.")] = Preset.DEFAULT,
+    preset: Annotated[Preset, typer.Option(help="paper follows the Visual-ExpliCa paper's recipe.")] = Preset(
+        "default"
+    ),
 ) -> None:
     """Make a workspace, with a commented visual-explica.toml."""
-    if (existing := Workspace(workspace).config_file).exists():
-        raise InputError(f"{shown(existing)} already exists. Edit it, or choose another folder.")
-    if (kind := recipe_named(recipe).config) is not ExplicaConfig and PRESETS[preset]:
-        raise InputError(f"--preset {preset} is for the explica recipe.")
-    print(f"Wrote {shown(Workspace.create(workspace, kind, PRESETS[preset]).config_file)}")
+    config_file = Workspace(workspace).config_file
+    if config_file.exists():
+        raise InputError(f"{shown(config_file)} already exists. Edit it, or choose another folder.")
+    chosen = recipe_named(recipe)
+    if preset not in chosen.presets:
+        owner = next(other.name for other in RECIPES.values() if preset in other.presets)
+        raise InputError(f"--preset {preset} is for the {owner} recipe.")
+    Workspace.create(workspace, chosen.config, chosen.presets[preset])
+    print(f"Wrote {shown(config_file)}")
 
 
 def build(
@@ -95,113 +111,42 @@ def build(
 
     Running it again is always safe. Every option but --partial and --give-up is saved in the workspace.
     """
-    kind = _settings_kind(Workspace(workspace), recipe)
-    _build(workspace, kind, _build_settings(kind, pairs, ids, events, corpus, review, assignments), partial, give_up)
+    chosen = choose_recipe(Workspace(workspace), recipe)
+    end_children_with_this_process()
+    print(
+        api.build(
+            workspace,
+            recipe=chosen.name,
+            pairs=pairs,
+            ids=ids,
+            events=events,
+            corpus=corpus,
+            review=review and review.value,
+            partial=partial,
+            settings=parse_assignments(chosen.config, assignments or []),
+            give_up=give_up,
+        )
+    )
 
 
 def status(workspace: WorkspaceArgument, as_json: AsJson = False) -> None:
     """Show the funnel and the next step, as of the last run."""
-
-    opened = Workspace.open(workspace)
-    current = recipe_named(opened.recipe).status.read(opened.status)
+    current = api.status(workspace)
     if as_json:
-        print_json_line(**current.model_dump(mode="json"), next=current.next_steps(opened))
+        print_json_line(**current.details)
     else:
-        print_status(opened, current)
+        print(current)
 
 
 def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Assignments = None) -> None:
     """Only fetch and embed the corpus. URLs that failed for a passing reason get another try."""
     from visual_explica.index.checks import check_corpora
 
-    kind = recipe_named(Workspace(workspace).recipe).config
+    target = Workspace(workspace)
+    kind = recipe_named(target.recipe).config
     changes = changed_settings(kind, assignments, {"corpus.paths": corpus})
-    check_corpora(Workspace(workspace).config(kind, changes).index)
+    check_corpora(target.config(kind, changes).index)
     opened = Workspace.create(workspace, kind, changes)
-    _prepare_for_prefect()
-    if _has_prefect_server():
-        from visual_explica_flows.flow import index_visual_explica
-
-        counts = index_visual_explica(str(opened.root))
-    else:
-        from visual_explica_flows.indexing import run_index
-        from visual_explica_flows.stages import unrecorded
-
-        counts = run_index(opened.root, unrecorded)
-    print_stages(list_stages({"Pictures": counts.parts}))
-    for line in counts.next_steps(opened):
-        print(line)
-
-
-def _settings_kind(workspace: Workspace, recipe: RecipeName | None) -> type[RecipeConfig]:
-    """`label-studio` may have made the workspace before anyone chose its recipe."""
-    own, wanted = recipe_named(workspace.recipe).config, recipe_named(recipe or workspace.recipe).config
-    if wanted is not own and workspace.config_file.exists() and not workspace.is_unused(own):
-        name = workspace.recipe or DEFAULT_RECIPE
-        raise InputError(f"{shown(workspace.root)} is a workspace of the {name} recipe. Give {recipe} a new folder.")
-    return wanted
-
-
-def _build_settings(
-    kind: type[RecipeConfig],
-    pairs: str | None,
-    ids: str | None,
-    events: str | None,
-    corpus: list[str] | None,
-    review: Review | None,
-    assignments: list[str] | None,
-) -> dict[str, object]:
-    if kind is ExplicaConfig and events:
-        raise InputError("--events is for dated pictures. Add --recipe chronology.")
-    if kind is not ExplicaConfig and (pairs or ids):
-        raise InputError("--pairs and --ids are for the explica recipe, and this is a chronology workspace.")
-    inputs: dict[str, object] = {"pairs.file": pairs, "pairs.ids": ids, "events.file": events, "corpus.paths": corpus}
-    return changed_settings(kind, assignments, inputs | {"review.mode": review and review.value})
-
-
-def _build(
-    root: Path, kind: type[RecipeConfig], changes: dict[str, object], partial: bool, give_up: bool = False
-) -> None:
-    config = Workspace(root).config(kind, changes)
-    if config != Workspace(root).config(kind) or not config.index.corpus.paths:
-        _check_before_saving(config)
-    workspace = Workspace.create(root, kind, changes)
-    print_status(workspace, run_once(workspace, partial=partial, give_up=give_up), max_cases=5)
-
-
-def run_once(workspace: Workspace, *, partial: bool = False, give_up: bool = False, hold_votes: bool = False) -> Status:
-    _prepare_for_prefect()
-    if _has_prefect_server():
-        from visual_explica_flows.flow import build_visual_explica
-
-        return build_visual_explica(str(workspace.root), partial, give_up, hold_votes)
-    from visual_explica_flows.runs import run_build
-    from visual_explica_flows.stages import unrecorded
-
-    return run_build(workspace.root, unrecorded, partial=partial, give_up=give_up, hold_votes=hold_votes)
-
-
-def _check_before_saving(config: RecipeConfig) -> None:
-    from visual_explica.recipes.chronology.steps.planning import read_inputs
-    from visual_explica.recipes.explica.steps.planning import check_inputs
-
-    match config:
-        case ExplicaConfig():
-            check_inputs(config)
-        case ChronologyConfig():
-            read_inputs(config)
-
-
-def _has_prefect_server() -> bool:
-    """Asking Prefect's own settings would take a second."""
-    profiles = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser() / "profiles.toml"
-    return bool(os.environ.get("PREFECT_API_URL")) or (profiles.exists() and b"API_URL" in profiles.read_bytes())
-
-
-def _prepare_for_prefect() -> None:
-    """Progress bars and one error message stand in for Prefect's lines about each task."""
-    if os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL") == "CRITICAL":
-        # The temporary server shares this terminal, and logs a harmless traceback if it is stopped in mid-write.
-        os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
-        os.environ.setdefault("PREFECT_LOGGING_ROOT_LEVEL", "CRITICAL")
     end_children_with_this_process()
+    counts = launch_index(opened)
+    print_lines(*funnel_lines(list_stages({"Pictures": counts.parts})), *counts.next_steps(opened))

@@ -36,9 +36,9 @@ def queries(file: Table, assignments: Assignments = None) -> None:
 
     sentences = [sentence for pair in read_pairs(file).pairs for sentence in pair.sentences]
     with _without_workspace(assignments) as (config, cache):
-        for each in write_queries(sentences, config.text, cache).values():
-            forms = {"sentence": each.sentence, "masked": each.masked, "lemmatized": each.lemmatized}
-            print_json_line(**forms, query=search_text(each, config.text), prompt=generation_prompt(each))
+        for query in write_queries(sentences, config.text, cache).values():
+            forms = {"sentence": query.sentence, "masked": query.masked, "lemmatized": query.lemmatized}
+            print_json_line(**forms, query=search_text(query, config.text), prompt=generation_prompt(query))
 
 
 def dates(
@@ -63,7 +63,7 @@ def search(
 ) -> None:
     """Print the pictures nearest to each text, as typed and unscreened."""
     from visual_explica.core.workspace import Workspace
-    from visual_explica_flows.build import read_build
+    from visual_explica_flows.workspaces import read_build
 
     if not all(text.strip() for text in texts):
         raise InputError("A query is empty.")
@@ -87,13 +87,22 @@ def screen(
     from visual_explica.recipes.explica.screening import screen_files
 
     with _without_workspace(assignments) as (config, cache):
-        for each in list(screen_files(images, sentence, config.screening, config.encoder, cache)):
-            verdict = {"ok": not each.reasons, "reasons": each.reasons, "flags": []}
-            print_json_line(file=str(each.file), **verdict, text=each.text, width=each.width, height=each.height)
+        verdicts = list(screen_files(images, sentence, config.screening, config.encoder, cache))
+    for verdict in verdicts:
+        print_json_line(
+            file=str(verdict.file),
+            ok=not verdict.reasons,
+            reasons=verdict.reasons,
+            flags=[],  # Nothing is flagged any more, but programs may read the field.
+            text=verdict.text,
+            width=verdict.width,
+            height=verdict.height,
+        )
 
 
 @contextmanager
 def _without_workspace(assignments: list[str] | None) -> Iterator[tuple[ExplicaConfig, "Cache"]]:
+    """Yields the default settings under the given ones, and a cache that is not saved."""
     from visual_explica.core.cache import Cache
     from visual_explica.core.settings_file import read_config
 

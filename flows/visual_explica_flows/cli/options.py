@@ -29,5 +29,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def changed_settings(
     kind: type[RecipeConfig], assignments: list[str] | None, options: dict[str, object] | None = None
 ) -> dict[str, object]:
-    """`options` has the values of named options by their settings' keys, and None for those not given."""
-    return {key: value for key, value in (options or {}).items() if value} | parse_assignments(kind, assignments or [])
+    """Returns the settings that a command's options change, of which `--set` has the last word.
+
+    `options` has the values of named options by their settings' keys, and None for those that were not given.
+    """
+    given = {key: value for key, value in (options or {}).items() if value}
+    return given | parse_assignments(kind, assignments or [])

@@ -5,24 +5,20 @@ from typing import Annotated
 
 import typer
 
-from visual_explica.core.errors import InputError
+from visual_explica.core.errors import DamagedReleaseError, InputError
 from visual_explica.recipes.registry import recipe_of
+from visual_explica_flows import api
 from visual_explica_flows.cli.options import ReleaseArgument
 from visual_explica_flows.cli.output import print_lines
 
 
 def verify(release: ReleaseArgument) -> None:
     """Check a release's hashes, schemas, labels, gray pictures, licenses and counts of votes."""
-    from visual_explica.evaluation.people import check_votes
-    from visual_explica.release.verify import verify_release
-
-    recipe = recipe_of(release)
-    problems = verify_release(recipe.layout, release) or list(check_votes(release, recipe.tasks))
-    for problem in problems:
-        print_lines(f"{problem.file}: {problem.cause}")
-    if problems:
-        raise typer.Exit(1)
-    print(f"{release} is whole and consistent.")
+    try:
+        print(api.verify(release))
+    except DamagedReleaseError as error:
+        print_lines(*error.problems)
+        raise typer.Exit(1) from None
 
 
 def diff(
@@ -34,17 +30,21 @@ def diff(
     from visual_explica.release.verify import check_hashes
     from visual_explica.release.versions import compare
 
-    before, after = read_manifest(old), read_manifest(new)
+    before = read_manifest(old)
+    after = read_manifest(new)
     if before.recipe != after.recipe:
         raise InputError(f"{old} and {new} are releases of different recipes, so they have no items in common.")
     for release, manifest in ((old, before), (new, after)):
-        for problem in check_hashes(release, manifest):
-            raise InputError(f"{release / problem.file} {problem.cause}. Copy the release again.")
+        problems = list(check_hashes(release, manifest))
+        if problems:
+            raise InputError(f"{release / problems[0].file} {problems[0].cause}. Copy the release again.")
     layout = recipe_of(new).layout
-    found, describe = compare(layout, old, new), layout.describe
+    describe = layout.describe
+    found = compare(layout, old, new)
     files = sorted({name for name, _ in before.files.items() ^ after.files.items()})
     # An item may have a row for each condition, and is named once.
-    added, removed = ({row["item_id"]: describe(row) for row in rows} for rows in (found.added, found.removed))
+    added = {row["item_id"]: describe(row) for row in found.added}
+    removed = {row["item_id"]: describe(row) for row in found.removed}
     changed = {row["item_id"]: f"{describe(row)} ({', '.join(columns)})" for row, columns in found.changed}
     print_lines(
         f"{before.version} to {after.version}. Items: {len(added)} added, {len(removed)} removed, "
@@ -68,12 +68,4 @@ def publish(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be sent.")] = False,
 ) -> None:
     """Verify a release and copy it to a store, or to a private Hugging Face dataset with a version tag."""
-    from visual_explica.release.publishing import publish_release
-
-    done = publish_release(recipe_of(release).layout, release, destination, public=public, dry_run=dry_run)
-    if not done.files:
-        print(f"{done.address} has this release already.")
-    elif dry_run:
-        print(f"Would send to {done.address}:", *(f"    {name}" for name in done.files), sep="\n")
-    else:
-        print(f"Published {len(done.files)} files. Load them with:\n    visual_explica.load({done.address!r})")
+    print(api.publish(release, destination, public=public, dry_run=dry_run))

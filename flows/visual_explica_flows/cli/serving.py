@@ -44,39 +44,37 @@ def serve(
     from visual_explica_flows.report_server import report_server
 
     opened = Workspace.open(workspace)
-    settings = opened.config(recipe_named(opened.recipe).config).model_dump(mode="json")
-    is_draft = label_studio and settings["review"]["mode"] == "auto" and not opened.study.exists()
-    to_people = (
-        "This is a draft, so annotators get no tasks. To send them:",
-        f"{typed('build', opened)} --review label-studio",
-    )
+    review = opened.config(recipe_named(opened.recipe).config).review
     if label_studio and os.environ.get("LABEL_STUDIO_URL"):
         raise InputError("LABEL_STUDIO_URL names a server. Unset it, or leave --label-studio out to use that one.")
     end_children_with_this_process()
     _treat_termination_as_interrupt()
-    deployment.quieten_runs()
     with suppress(KeyboardInterrupt), ExitStack() as running:
         report = running.enter_context(report_server(opened, report_port))
-        starting = run_server(opened, label_studio_port, option="--label-studio-port")
-        studio = running.enter_context(starting) if label_studio else None
+        lines = []
+        if label_studio:
+            studio = running.enter_context(run_server(opened, label_studio_port, option="--label-studio-port"))
+            lines += _studio_links(studio)
+        if label_studio and review.is_automatic and not opened.study.exists():
+            lines.append("This is a draft, so annotators get no tasks. To send them:")
+            lines.append(f"{typed('build', opened)} --review label-studio")
         url = running.enter_context(deployment.prefect_server(opened, port))
-        import visual_explica_flows.flow  # noqa: F401 - before two threads both try to
+        import visual_explica_flows.flow  # noqa: F401 - Two threads would otherwise import it at once.
 
-        print(
-            *(_studio_links(studio) if studio else ()),
-            *(to_people if is_draft else ()),
+        watching = " It builds as answers arrive." if watch else ""
+        lines += [
             f"Your report is at {report}",
             "    Its buttons work for anyone who has this link, so keep it to yourself.",
             f"Prefect is at {url.removesuffix('/api')}. To start a build by hand:",
             f"    export PREFECT_API_URL={shlex.quote(url)}",
             "    prefect deployment run build-visual-explica/build-visual-explica --watch",
-            f"Leave this running.{' It builds as answers arrive.' * watch} Ctrl-C stops it, and loses nothing.",
-            sep="\n",
-            flush=True,
-        )
+            f"Leave this running.{watching} Ctrl-C stops it, and loses nothing.",
+        ]
+        print("\n".join(lines), flush=True)
         if watch:
             running.enter_context(opened.served())
-            running.callback((stop := threading.Event()).set)
+            stop = threading.Event()
+            running.callback(stop.set)
             run = partial(deployment.run_deployment_once, opened)
             work = partial(watcher.watch, opened, run, stop, at_once=label_studio)
             threading.Thread(target=work, daemon=True).start()
@@ -117,6 +115,6 @@ def _studio_links(server: "LocalServer") -> list[str]:
 
 
 def _treat_termination_as_interrupt() -> None:
-    """So that the server is stopped on the way out."""
-    for each in (signal.SIGTERM, signal.SIGINT):  # A shell has its background commands ignore the second.
-        signal.signal(each, signal.default_int_handler)
+    """Has both signals raise `KeyboardInterrupt`, so that the servers are stopped on the way out."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell has its background commands ignore this one.

@@ -9,16 +9,18 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from visual_explica.core.cache_keys import Computation, Key
 from visual_explica.core.errors import ExplainedError
-from visual_explica.core.files import digest, file_sha256, write_if_changed
+from visual_explica.core.files import file_sha256, write_if_changed
 
 T = TypeVar("T")
 
-TEXT = TypeAdapter(str)
+_TEXT = TypeAdapter(str)
+_FILE_HASHES = Computation("file hash", version=1, settings=None)
 
 
 class Cache:
-    """A key must hold the inputs, the settings and the model, and a version to raise when the computation changes."""
+    """A SQLite file of results, which threads and processes may share."""
 
     def __init__(self, path: Path | None) -> None:
         """Without a path, results last as long as the process."""
@@ -45,23 +47,27 @@ class Cache:
     def close(self) -> None:
         self._database.close()
 
-    def get(self, key: object) -> bytes | None:
+    def get(self, key: Key) -> bytes | None:
+        """Returns the stored result, or None."""
         with self._alone():
-            row = self._database.execute("SELECT value FROM results WHERE key = ?", (digest(key),)).fetchone()
+            row = self._database.execute("SELECT value FROM results WHERE key = ?", (key.digest,)).fetchone()
         return None if row is None else bytes(row[0])
 
-    def put(self, key: object, value: bytes) -> None:
+    def put(self, key: Key, value: bytes) -> None:
+        """Stores a result, in place of any with the same key."""
         self.put_many([(key, value)])
 
-    def put_many(self, entries: Iterable[tuple[object, bytes]]) -> None:
-        """In one transaction, since each waits for the disk."""
-        rows = [(digest(key), value) for key, value in entries]
+    def put_many(self, entries: Iterable[tuple[Key, bytes]]) -> None:
+        """Stores results in one transaction, since each transaction waits for the disk."""
+        rows = [(key.digest, value) for key, value in entries]
         with self._alone(), self._database:
             self._database.execute("BEGIN")
             self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
 
-    def remember(self, key: object, kind: TypeAdapter[T], compute: Callable[[], T]) -> T:
-        if (stored := self.get(key)) is not None:
+    def remember(self, key: Key, kind: TypeAdapter[T], compute: Callable[[], T]) -> T:
+        """Returns the stored result, or else computes and stores it."""
+        stored = self.get(key)
+        if stored is not None:
             with suppress(ValidationError):
                 return kind.validate_json(stored)
         value = compute()
@@ -69,26 +75,33 @@ class Cache:
         return value
 
     def file_sha256(self, path: Path) -> str:
-        """Reads the file again only if it has been touched."""
+        """Returns the file's hash. The file is read again only if it has been touched."""
         stat = path.stat()
-        key = ("file", str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        return self.remember(key, TEXT, lambda: file_sha256(path))
+        key = _FILE_HASHES.key(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        return self.remember(key, _TEXT, lambda: file_sha256(path))
 
 
 class Notes:
-    """Small facts that could not be computed again, such as the picture that a seed gave. Each is a file.
-
-    A workspace of format 1 may hold them in its cache alone, so that is asked too. Put back what you get.
-    """
+    """Small facts that could not be computed again, such as the picture that a seed gave. Each is a file."""
 
     def __init__(self, folder: Path, cache: Cache) -> None:
         self._folder = folder
         self._cache = cache
 
-    def get(self, key: object) -> str | None:
-        path = self._folder / digest(key)
-        stored = path.read_bytes() if path.exists() else self._cache.get(key)
-        return None if stored is None else stored.decode(errors="replace")
+    def load(self, key: Key) -> str | None:
+        """Returns the note, or None.
 
-    def put(self, key: object, text: str) -> None:
-        write_if_changed(self._folder / digest(key), text.encode())
+        A workspace of format 1 may hold a note in its cache alone. Such a note is copied to its file here.
+        """
+        path = self._folder / key.digest
+        if path.exists():
+            return path.read_bytes().decode(errors="replace")
+        cached = self._cache.get(key)
+        if cached is None:
+            return None
+        write_if_changed(path, cached)
+        return cached.decode(errors="replace")
+
+    def save(self, key: Key, text: str) -> None:
+        """Writes the note, in place of any with the same key."""
+        write_if_changed(self._folder / key.digest, text.encode())

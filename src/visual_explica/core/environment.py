@@ -2,6 +2,8 @@
 
 import os
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -30,11 +32,24 @@ _DEFAULTS = {
 
 
 def prepare_environment() -> None:
-    """Call this before importing Prefect or a model library: they read these variables once."""
+    """Turns off the libraries' telemetry and their needless notes, for this process and those that it starts."""
     os.environ.update(_NO_TELEMETRY)
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     _bypass_proxy_for_loopback()
+
+
+@contextmanager
+def prepared_environment() -> Iterator[None]:
+    """Prepares the environment, and afterwards puts all of it back as it was. This is for someone else's process."""
+    before = dict(os.environ)
+    prepare_environment()
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _bypass_proxy_for_loopback() -> None:

@@ -87,7 +87,7 @@ class EncoderConfig(SettingsSection):
         "auto", description="auto embeds pictures in int8 on a CPU and float16 on a GPU, if that matches float32."
     )
     first_pass: Literal["auto", "merged", "exact"] = Field(
-        "auto", description="merged indexes faster on a CPU, and embeds only the best hits exactly. auto: if it pays."
+        "auto", description="merged indexes faster on a CPU, and embeds only the best hits exactly. auto is exact."
     )
     batch_size: int = Field(128, ge=1, description="Pictures or queries embedded at once.")
 
@@ -117,6 +117,20 @@ class GenerationConfig(SettingsSection):
     )
     seed: int = Field(0, ge=0, description="Each picture's own seed derives from this and what it is to show.")
     batch_size: int = Field(4, ge=1, description="Pictures generated at once. Halved when GPU memory runs out.")
+
+
+class ReviewSettings(SettingsSection):
+    """Who decides about pictures. A recipe may add to it."""
+
+    mode: Literal["label-studio", "auto"] = Field(
+        "label-studio", description="label-studio: people pick or check the pictures. auto: nobody does, for drafts."
+    )
+    annotators: int = Field(1, ge=1, le=3, description="People who answer each task.")
+    max_skips: int = Field(3, ge=1, description="Skips and unusable answers for a task before it goes to the lead.")
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.mode == "auto"
 
 
 class StudyConfig(SettingsSection):
@@ -153,7 +167,8 @@ class RecipeConfig(SettingsSection):
     PATHS: ClassVar[tuple[str, ...]] = ("corpus.paths",)
     NAMES_OR_PATHS: ClassVar[tuple[str, ...]] = ("corpus.embeddings_model", "encoder.model", "encoder.pretrained")
 
-    if TYPE_CHECKING:  # Each recipe lists it among its own sections, so that the file has it last.
+    if TYPE_CHECKING:  # Each recipe lists these among its own sections, and so decides their order in the file.
+        review: ReviewSettings = ReviewSettings()
         study: StudyConfig = StudyConfig()
 
     @property

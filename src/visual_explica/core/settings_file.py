@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+import numpy as np
 import tomlkit
 from pydantic import ValidationError
 from tomlkit.exceptions import TOMLKitError
@@ -50,6 +51,27 @@ def parse_assignments(kind: type[RecipeConfig], assignments: Iterable[str]) -> d
             value = None
         changes[key] = [value] if isinstance(defaults[key], tuple) and isinstance(value, str) else value
     return changes
+
+
+def check_changes(kind: type[RecipeConfig], values: Mapping[str, object]) -> dict[str, object]:
+    """Returns settings that were given in Python, as the file would hold them. A path becomes text."""
+    changes: dict[str, object] = {}
+    defaults = _defaults(kind)
+    for key, value in values.items():
+        if key not in defaults:
+            raise InputError(f"settings: {_unknown(kind, str(key))}")
+        plain = _plain(value)
+        changes[key] = [plain] if isinstance(defaults[key], tuple) and isinstance(plain, str) else plain
+    return changes
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value]
+    # A number or a truth value that comes out of a DataFrame is NumPy's, which TOML cannot hold.
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:

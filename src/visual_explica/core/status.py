@@ -2,7 +2,7 @@
 
 import shlex
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -78,6 +78,7 @@ class ReviewCounts(BaseModel):
     hours: float | None = None
 
     def table(self) -> PrintedTable:
+        """Returns the card's table of the annotators' work. It has no rows if nobody annotated."""
         rows: list[list[Cell]] = [
             ["Annotators", self.annotators],
             ["Answers", sum(count for kind, count in self.answers.items() if kind not in ("draft", "withdrawn"))],
@@ -85,12 +86,17 @@ class ReviewCounts(BaseModel):
             ["Median seconds for an answer", self.median_seconds],
             ["Hours in all", self.hours],
         ]
-        return PrintedTable("annotators", "The annotators' work.", ["Measure", "Value"], rows)
+        return PrintedTable(
+            "annotators", "The annotators' work.", ["Measure", "Value"], rows if self.annotators else []
+        )
 
     def stages(self) -> list[FunnelStage]:
         alpha = "" if self.agreement is None else f", Krippendorff's alpha {self.agreement}"
         people = ("Annotators", self.annotators, f"median {self.median_seconds or '?'} s per answer{alpha}")
-        return list_stages({"Answers": self.answers}) + [people] * bool(self.annotators)
+        stages = list_stages({"Answers": self.answers})
+        if self.annotators:
+            stages.append(people)
+        return stages
 
 
 class Status(BaseModel):
@@ -114,6 +120,7 @@ class Status(BaseModel):
     release_is_partial: bool = False
     decisions: int = 0
     study: StudyStatus | None = None
+    review: ReviewCounts = ReviewCounts()
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -121,7 +128,7 @@ class Status(BaseModel):
 
     @classmethod
     def read_or_blank(cls, path: Path) -> Self:
-        """For a run that is about to write it."""
+        """Reads the status, or returns a blank one if the file is damaged. That suits a run that will rewrite it."""
         with suppress(InputError):
             return cls.read(path)
         return cls()
@@ -140,19 +147,35 @@ class Status(BaseModel):
     def waiting(self) -> int:
         """The number of tasks that annotators have to answer."""
 
+    @property
+    @abstractmethod
+    def pending(self) -> int:
+        """The number of things that are neither ready nor excluded."""
+
+    @property
+    @abstractmethod
+    def has_items(self) -> bool:
+        """Whether what is ready gives any items."""
+
+    def may_release(self, *, partial: bool) -> bool:
+        """Says whether to write a release. Unless it is to be `partial`, nothing may be pending or out of reach."""
+        is_held_up = bool(self.pending or self.out_of_reach)
+        return self.has_items and (partial or not is_held_up)
+
     def headline(self) -> str:
-        """In one line."""
+        """Returns the status in one line."""
         counts = "; ".join(f"{stage}: {parts}" for stage, _, parts in self.stages() if stage in self.HEADLINE)
-        votes = (
-            [sum(getattr(each, part) for each in self.study.tasks) for part in ("votes", "needed")]
-            if self.study
-            else []
-        )
-        study = " Study: {:,} of {:,} answers.".format(*votes) if votes else ""
-        return f"{counts}." + (f" Release {self.release}." if self.release else "") + study
+        line = f"{counts}."
+        if self.release:
+            line += f" Release {self.release}."
+        if self.study:
+            votes = sum(task.votes for task in self.study.tasks)
+            needed = sum(task.needed for task in self.study.tasks)
+            line += f" Study: {votes:,} of {needed:,} answers."
+        return line
 
     def next_steps(self, workspace: Workspace, max_cases: int | None = None) -> list[str]:
-        """Lines of text. Those that are indented are to be typed."""
+        """Returns lines of advice. Those that are indented are commands to type."""
         if not self.built:
             return [*self.corpus.next_steps(workspace), "Nothing has been built yet:", typed("build", workspace)]
         if self.decisions != workspace.decisions_size():
@@ -226,7 +249,7 @@ class Status(BaseModel):
 
 
 def list_stages(parts_by_stage: Mapping[str, Mapping[Any, int]]) -> list[FunnelStage]:
-    """Those that have anything in them."""
+    """Returns the funnel's stages that have anything in them."""
     return [
         (stage, sum(parts.values()), ", ".join(f"{count:,} {name}" for name, count in parts.items() if count))
         for stage, parts in parts_by_stage.items()
@@ -234,11 +257,35 @@ def list_stages(parts_by_stage: Mapping[str, Mapping[Any, int]]) -> list[FunnelS
     ]
 
 
+def funnel_lines(stages: Sequence[FunnelStage]) -> list[str]:
+    """Returns the stages as aligned lines for a terminal."""
+    return [f"{stage:<14}{total:>10,}   {parts}" for stage, total, parts in stages]
+
+
+def case_lines(cases: Sequence[Sequence[str]], workspace: Workspace, max_cases: int | None) -> Iterator[str]:
+    """Yields the lines of at most `max_cases` of the lead's cases, and then says where to find the others."""
+    shown_cases = cases[:max_cases]
+    for lines in shown_cases:
+        yield from lines
+    if len(shown_cases) < len(cases):
+        yield "For the rest:"
+        yield typed("status", workspace)
+
+
+def needs_lead_lines(
+    noun: str, cases: Sequence[Sequence[str]], workspace: Workspace, max_cases: int | None
+) -> Iterator[str]:
+    """Yields the advice about the cases that only the lead can decide, if there are any."""
+    if cases:
+        yield f"{counted(len(cases), noun, 'needs', 'need')} the lead. Run one command for each, then build again."
+        yield from case_lines(cases, workspace, max_cases)
+
+
 def counted(count: int, noun: str, singular: str, plural: str) -> str:
-    """With the verb that agrees."""
+    """Returns the count with its noun and the verb that agrees, as in "2 pairs are"."""
     return f"1 {noun} {singular}" if count == 1 else f"{count:,} {noun}s {plural}"
 
 
 def typed(command: str, workspace: Workspace) -> str:
-    """A command as a line of advice."""
+    """Returns a command for this workspace, indented as a line of advice."""
     return f"    visual-explica {command} {shlex.quote(shown(workspace.root))}"

@@ -87,7 +87,7 @@ def read_table(
         try:
             for grid in readings:
                 for record in islice(grid, _HEADER_SEARCH_ROWS):
-                    names = [_text(cell) for cell in record.cells]
+                    names = [text_of(cell) for cell in record.cells]
                     header = match_header(names, columns)
                     if set(required) <= set(header.values()):
                         _refuse_twice_named(TableRow(path, record.number, {}), header, names)
@@ -121,7 +121,7 @@ def _rows(
 ) -> Iterator[TableRow]:
     position, size = next(at for at in header if header[at] == key), 0
     for record in grid:
-        texts = [_text(cell) for cell in record.cells]
+        texts = [text_of(cell) for cell in record.cells]
         if not any(texts) or texts == names:  # Joined files repeat the header.
             continue
         cells = {name: texts[at] if at < len(texts) else "" for at, name in header.items()}
@@ -174,7 +174,8 @@ def _from_objects(objects: Sequence[tuple[int, Mapping[str, object]]]) -> _Grid:
         yield Record(number, [each.get(name) for name in names])
 
 
-def _text(cell: object) -> str:
+def text_of(cell: object) -> str:
+    """Returns a cell of any type as trimmed text. A whole number has no decimals."""
     if cell is None or cell != cell:  # NaN is how data frames write an empty cell.
         return ""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()

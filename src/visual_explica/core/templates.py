@@ -9,10 +9,13 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, se
 _SECRET = re.compile(r"(sig|signature|token|key|secret|credential|password|auth)=|@[\w-]+\.\w", re.IGNORECASE)
 
 
-def templates(*packages: str) -> Environment:
-    """HTML templates escape everything. Markdown templates pass users' text through the `md` filter."""
+def templates(*packages: str, folder: str = "templates") -> Environment:
+    """Returns an environment that finds templates in each package's `folder`.
+
+    HTML templates escape everything. Markdown templates pass users' text through the `md` filter.
+    """
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package) for package in packages]),
+        loader=ChoiceLoader([PackageLoader(package, folder) for package in packages]),
         autoescape=select_autoescape(),
         undefined=StrictUndefined,
         trim_blocks=True,

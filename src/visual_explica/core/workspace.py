@@ -36,6 +36,7 @@ class Workspace:
         self.annotations = self.decisions.parent
         self.given_up = self.annotations / "gone.json"
         self.draft = self.annotations / "draft.json"
+        self.inputs = self.root / "inputs"
         self.left_out = self.root / "left-out.txt"
         self.images = self.root / "images"
         self.notes = self.images / "notes"
@@ -64,14 +65,16 @@ class Workspace:
         return workspace
 
     @classmethod
-    def create(cls, root: Path, kind: type[RecipeConfig], changes: Changes) -> Self:
+    def create(cls, root: Path, kind: type[RecipeConfig], changes: Changes, *, replace_recipe: bool = False) -> Self:
         """Opens the workspace, making it if need be, and saves `changes` in its settings.
 
-        Another recipe's settings are replaced, so ask `is_unused` first.
+        A workspace of another recipe is refused, unless `replace_recipe` allows its settings to be replaced.
         """
         workspace = cls(root)
         if workspace.root.is_file():
             raise InputError(f"{root} is a file. A workspace is a folder.")
+        if workspace.config_file.exists() and not workspace._follows(kind) and not replace_recipe:
+            raise InputError(f"{root} is a workspace of the {workspace.recipe or DEFAULT_RECIPE} recipe.")
         if changes or not workspace._follows(kind):
             workspace.config(kind, changes)
             with workspace.lock():
@@ -82,8 +85,11 @@ class Workspace:
 
     @property
     def workspace_id(self) -> str:
-        """Finds this workspace's Label Studio project, wherever the folder has moved. Ask under the lock."""
-        return self._read_stamp().workspace_id
+        """Finds this workspace's Label Studio project, wherever the folder has moved."""
+        workspace_id = self._read_stamp().workspace_id
+        if not workspace_id:
+            raise InputError(f"{self.root} has no id yet. Its first build gives it one.")
+        return workspace_id
 
     @property
     def recipe(self) -> str | None:

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, read_record, stamp, write_atomically
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
@@ -51,7 +52,7 @@ def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
 
 @dataclass(frozen=True)
 class OutcomeCounts:
-    """`untried` rows are within the limit."""
+    """The rows of a table that are not indexed. The `untried` ones are within corpus.limit."""
 
     dropped: dict[Reason, int]
     untried: int
@@ -61,7 +62,8 @@ class OutcomeCounts:
         return self.untried + retry * sum(self.dropped.get(reason, 0) for reason in OUT_OF_REACH)
 
 
-_STANDING = TypeAdapter(OutcomeCounts)
+_COUNTS = TypeAdapter(OutcomeCounts)
+_NO_EFFECT_ON_COUNTS = ("corpus.paths", "compute", "encoder", "service", "service_index")
 
 
 class FetchOutcomes:
@@ -127,8 +129,9 @@ class FetchOutcomes:
 
     def counts(self, cache: Cache) -> OutcomeCounts:
         """Reads the outcomes only if they, or the settings that bear on them, have changed."""
-        key = "standing", self.stamp, self.limit, deciding_settings(self._config)
-        return cache.remember(key, _STANDING, self._count)
+        counting = Computation("outcome counts", version=1, settings=self._config, ignoring=_NO_EFFECT_ON_COUNTS)
+        key = counting.key(self.stamp, self.limit, deciding_settings(self._config))
+        return cache.remember(key, _COUNTS, self._count)
 
     @property
     def stamp(self) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.settings import GenerationConfig
@@ -41,11 +42,8 @@ class Generator:
         return list(dict.fromkeys(image_ids)) if len(image_ids) == len(made) else None
 
     def _reuse(self, prompt: str, seed: int) -> str | None:
-        image_id = self._notes.get(self._key(prompt, seed))
-        if not image_id or image_id not in self._store:
-            return None
-        self._notes.put(self._key(prompt, seed), image_id)
-        return image_id
+        image_id = self._notes.load(self._key(prompt, seed))
+        return image_id if image_id and image_id in self._store else None
 
     def _keep(self, data: bytes, prompt: str, seed: int) -> str:
         picture = Picture(
@@ -58,13 +56,13 @@ class Generator:
             seed=seed,
         )
         self._store.add(picture, data)
-        self._notes.put(self._key(prompt, seed), picture.image_id)
-        self._notes.put(("revision", self._config.model), self._revision)
+        self._notes.save(self._key(prompt, seed), picture.image_id)
+        self._notes.save(permanent_key("revision", self._config.model), self._revision)
         return picture.image_id
 
-    def _key(self, prompt: str, seed: int) -> object:
+    def _key(self, prompt: str, seed: int) -> Key:
         settings = self._config.model_dump(include={"variant", "size", "steps", "guidance", "negative_prompt"})
-        return "generated", self._local_revision or self._config.model, settings, prompt, seed
+        return permanent_key("generated", self._local_revision or self._config.model, settings, prompt, seed)
 
     @cached_property
     def _local_revision(self) -> str | None:
@@ -81,7 +79,8 @@ class Generator:
         return self._local_revision or self._noted_revision() or hub_revision(model, "model_index.json")
 
     def _noted_revision(self) -> str:
-        return (self._notes.get(("revision", self._config.model)) or "").strip('"')  # The cache held it as JSON.
+        noted = self._notes.load(permanent_key("revision", self._config.model)) or ""
+        return noted.strip('"')  # Format 1 stored it as JSON.
 
     @cached_property
     def _diffusion(self) -> "Diffusion":

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
 from visual_explica.core.progress import track
@@ -35,6 +36,8 @@ _LISTED = "files-"
 _LISTED_ROWS_PER_SHARD = 256
 
 _IMAGE_IDS = TypeAdapter(list[str])
+_SHARDS_IMAGE_IDS = Computation("image ids", version=1, settings=None)
+_UNDECODABLE = Computation("undecodable", version=DECODER_VERSION, settings=None)
 
 
 class CorpusShards(Protocol):
@@ -44,7 +47,7 @@ class CorpusShards(Protocol):
         A streamed corpus gives no more than `most_rows`.
         """
 
-    def stock(self) -> IndexedCorpus: ...
+    def indexed(self) -> IndexedCorpus: ...
 
 
 def corpus_shards(
@@ -82,7 +85,7 @@ def clear_unfinished(folder: ShardFolder) -> None:
 
 def record_unusable(result: ShardResult, cache: Cache) -> None:
     for image_id, reason in result.unusable.items():
-        cache.put(("undecodable", DECODER_VERSION, image_id), reason.encode())
+        cache.put(_UNDECODABLE.key(image_id), reason.encode())
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ class _Listed:
             rows = {number: self.catalog.usable[image_id] for number, image_id in enumerate(image_ids)}
             yield replace(blank, name=f"{_LISTED}{digest(image_ids)[:12]}", rows=rows)
 
-    def stock(self) -> IndexedCorpus:
+    def indexed(self) -> IndexedCorpus:
         """A folder's `source_url` may be a page with many pictures, so it is no key."""
         catalog, unmet, shards = self.catalog, dict(self.catalog.usable), self._shards()
         dropped, left_out, keys = catalog.dropped.copy(), list(catalog.left_out), {}
@@ -142,11 +145,11 @@ class _Listed:
         return {shard: self._image_ids(shard) for shard in self.folder.shards() if shard.name.startswith(_LISTED)}
 
     def _image_ids(self, shard: Shard) -> list[str]:
-        key = "image ids", shard.stamp, shard.identity and shard.identity.revision
+        key = _SHARDS_IMAGE_IDS.key(shard.stamp, shard.identity and shard.identity.revision)
         return self.cache.remember(key, _IMAGE_IDS, lambda: shard.metadata(["image_id"])["image_id"].to_pylist())
 
     def _failure(self, image_id: str) -> Reason | None:
-        stored = self.cache.get(("undecodable", DECODER_VERSION, image_id))
+        stored = self.cache.get(_UNDECODABLE.key(image_id))
         return Reason(stored.decode()) if stored else None
 
 
@@ -188,10 +191,10 @@ class _Streamed:
             return False, rank, replace(row, fault=Reason.NEEDS_CONTACT)
         return waits, rank, replace(row, source_url=url_to_fetch(url, config.min_side))
 
-    def stock(self) -> IndexedCorpus:
+    def indexed(self) -> IndexedCorpus:
         ledger = FetchOutcomes(self.folder.root, self.corpus, self.config)
         counts, names = ledger.counts(self.cache), set(ledger.shard_names())
-        return StoredRows(self._columns, own_listing, self.config.corpus, self.cache).stock(
+        return StoredRows(self._columns, own_listing, self.config.corpus, self.cache).indexed(
             [shard for shard in self.folder.shards() if shard.name in names],
             ledger.stamp,
             claims=ledger.refusals.claims,
@@ -214,9 +217,9 @@ class _Embedded:
     def jobs(self, blank: ShardJob, scratch: Path, *, retry: bool, most_rows: int | None) -> Iterator[ShardJob]:
         return iter(())
 
-    def stock(self) -> IndexedCorpus:
+    def indexed(self) -> IndexedCorpus:
         shards = ShardFolder(Path(self.corpus.address)).shards(unfinished_too=True)
-        return StoredRows(self._columns, self.corpus.listing, self.config, self.cache).stock(shards)
+        return StoredRows(self._columns, self.corpus.listing, self.config, self.cache).indexed(shards)
 
     def _columns(self, shard: Shard) -> Columns:
         table = shard.metadata()

@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.claims import Claims, Keys, license_key
@@ -24,6 +25,8 @@ from visual_explica.search.shards import Shard
 
 Columns = tuple[Keys, Keys, Sequence[str]]
 """A shard's image ids, URLs and licenses."""
+
+_SHARD_ROWS = Computation("shard row", version=1, settings=None)
 
 
 @dataclass(frozen=True)
@@ -71,16 +74,20 @@ class StoredRows:
         self._config = config
         self._cache = cache
         self._metadata = lru_cache(maxsize=16)(methodcaller("metadata"))
-        ignored = {"paths", "limit", "usable", "hours", "fetch_unlikely"}
-        self._settings = config.model_dump(exclude=ignored), LICENSES_VERSION
+        self._shard_keys = Computation(
+            "shard keys",
+            version=LICENSES_VERSION,
+            settings=config,
+            ignoring=("paths", "limit", "usable", "hours", "fetch_unlikely"),
+        )
 
-    def stock(self, shards: Sequence[Shard], more_fingerprint: object = None, **others: Any) -> IndexedCorpus:
+    def indexed(self, shards: Sequence[Shard], more_fingerprint: object = None, **others: Any) -> IndexedCorpus:
         fingerprint = [(shard.stamp, shard.identity and shard.identity.revision) for shard in shards]
-        fingerprints = fingerprint, self._settings, more_fingerprint
+        fingerprints = self._shard_keys.key(fingerprint, more_fingerprint).digest
         return IndexedCorpus(shards, fingerprints, self._keys, self._listing, self._listings, **others)
 
     def _keys(self, shard: Shard) -> ShardKeys:
-        key = "shard keys", shard.stamp, shard.identity and shard.identity.revision, self._settings
+        key = self._shard_keys.key(shard.stamp, shard.identity and shard.identity.revision)
         if (stored := self._cache.get(key)) is None:
             (ids, urls, licenses), data = self._read_columns(shard), io.BytesIO()
             codes, numbers = np.unique(np.array(licenses, str), return_inverse=True)
@@ -97,7 +104,7 @@ class StoredRows:
         )
 
     def _listing(self, shard: Shard, row: int) -> Listing:
-        if (stored := self._cache.get(key := ("shard row", shard.stamp, row))) is None:
+        if (stored := self._cache.get(key := _SHARD_ROWS.key(shard.stamp, row))) is None:
             [record] = self._metadata(shard).slice(row, 1).to_pylist()
             self._cache.put(key, stored := json.dumps(record, default=str).encode())
         return self._read_record(json.loads(stored))

@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.cache_keys import Computation, Key, permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, sha256, shown
 from visual_explica.core.progress import bar
@@ -50,6 +51,9 @@ class _Failure:
 _FAILURE = TypeAdapter(_Failure)
 _CREDITS = ("author", "copyright")
 _OWN_CREDITS = TypeAdapter(tuple[str | None, str | None])
+_EMBEDDED_CREDITS = Computation("embedded credits", version=1, settings=None)
+# A failure only says when to try again, so no setting can make it wrong.
+_FAILURES = Computation("fetch failure", version=1, settings=None)
 
 
 class PictureAccess:
@@ -82,11 +86,7 @@ class PictureAccess:
         missing = [listing for listing in dict.fromkeys(listings) if self._recall(listing) is None]
         if missing:
             self._download(missing)
-        image_ids = [self._recall(listing) or "" for listing in listings]
-        for listing, image_id in zip(listings, image_ids, strict=True):
-            if not listing.image_id and image_id in self._store:
-                self._notes.put(("id", listing.location), image_id)
-        return image_ids
+        return [self._recall(listing) or "" for listing in listings]
 
     def _download(self, missing: Sequence[Listing]) -> None:
         progress = bar("Fetching candidates", len(missing)) if len(missing) > _FEW else nullcontext(lambda _: None)
@@ -132,7 +132,7 @@ class PictureAccess:
 
     def _recall(self, listing: Listing) -> str | None:
         """Its image id, unless it has yet to be fetched."""
-        image_id = listing.image_id or self._notes.get(("id", listing.location))
+        image_id = listing.image_id or self._notes.load(_image_id_key(listing))
         if image_id and (image_id in self._catalog().usable or image_id in self._store):
             return image_id
         failure = self._failures.get(listing) or self._stored_failure(listing)
@@ -143,7 +143,7 @@ class PictureAccess:
         return image_id
 
     def _stored_failure(self, listing: Listing) -> _Failure | None:
-        stored = self._cache.get(("failure", listing.location, listing.image_id))
+        stored = self._cache.get(_failure_key(listing))
         return _FAILURE.validate_json(stored) if stored else None
 
     def _note_failure(self, listing: Listing, reason: Reason) -> None:
@@ -151,7 +151,7 @@ class PictureAccess:
         is_repeat = self._stored_failure(listing) is not None
         rests = reason in (Reason.NOT_FOUND, Reason.CHANGED) or (is_repeat and reason in PASSING_FAILURES)
         self._failures[listing] = _Failure(reason, time.time() + _DAY if rests else 0)
-        self._cache.put(("failure", listing.location, listing.image_id), _FAILURE.dump_json(self._failures[listing]))
+        self._cache.put(_failure_key(listing), _FAILURE.dump_json(self._failures[listing]))
         if reason in PASSING_FAILURES and not is_repeat:
             self.newly_unreachable.add(self._recall(listing) or "")
 
@@ -159,7 +159,7 @@ class PictureAccess:
         if (image_id := sha256(data)) not in self._store:
             self._store.add(listing.picture(image_id), data)
         if not listing.image_id:
-            self._notes.put(("id", listing.location), image_id)
+            self._notes.save(_image_id_key(listing), image_id)
 
     def read(self, image_id: str) -> bytes:
         if image_id in self._store:
@@ -207,7 +207,7 @@ class PictureAccess:
     def retry_soon(self, image_ids: Iterable[str]) -> None:
         """Has the next run try these again, since something waits for them."""
         for listing, reason in (self._lost[image_id] for image_id in image_ids if image_id in self._lost):
-            self._cache.put(("failure", listing.location, listing.image_id), _FAILURE.dump_json(_Failure(reason, 0)))
+            self._cache.put(_failure_key(listing), _FAILURE.dump_json(_Failure(reason, 0)))
 
     def provenance(self, image_id: str) -> Picture:
         """With any corrections that the corpora have had since it was stored, and the credits in its own file."""
@@ -223,7 +223,9 @@ class PictureAccess:
         lacking = [name for name in _CREDITS if "\ufffd" in (getattr(picture, name) or "\ufffd")]
         if not lacking or self.lack(image_id):
             return picture
-        own = self._cache.remember(("credits", image_id), _OWN_CREDITS, lambda: embedded_credits(self.read(image_id)))
+        own = self._cache.remember(
+            _EMBEDDED_CREDITS.key(image_id), _OWN_CREDITS, lambda: embedded_credits(self.read(image_id))
+        )
         return picture.model_copy(
             update={name: text for name, text in zip(_CREDITS, own, strict=True) if text and name in lacking}
         )
@@ -242,3 +244,12 @@ class PictureAccess:
     def require(self, image_ids: Iterable[str]) -> None:
         if lacking := sorted(filter(self.lack, image_ids)):
             raise self._store.missing(lacking[0])
+
+
+def _image_id_key(listing: Listing) -> Key:
+    """Returns the key of the note that says which picture a listing without an image id turned out to be."""
+    return permanent_key("id", listing.location)
+
+
+def _failure_key(listing: Listing) -> Key:
+    return _FAILURES.key(listing.location, listing.image_id)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from visual_explica.core.errors import InputError
 from visual_explica.release.files import read_images
-from visual_explica.release.versions import list_releases
+from visual_explica.release.listing import list_releases
 from visual_explica.screening.inspector import Inspector
 
 _MIN_ID_LENGTH = 8

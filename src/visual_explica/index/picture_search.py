@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.files import digest
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.columns import Columns
 from visual_explica.corpus.kinds.clip_retrieval import clip_retrieval_listing
@@ -61,9 +62,10 @@ class PictureSearch:
     def __init__(
         self, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder, config: IndexConfig, cache: Cache
     ) -> None:
-        self._second_pass = SecondPass(rows, pictures, embedder, cache)
+        self._second_pass = SecondPass(rows, pictures, embedder)
         self._cache = cache
         self._rows = rows
+        self._pictures = pictures
         self._embedder = embedder
         self._config = config
 
@@ -72,11 +74,14 @@ class PictureSearch:
         return not self._rows.counts.indexed and not self._config.service
 
     @property
-    def signature(self) -> object:
-        """Changes when the results could. None with a service, whose index cannot be seen."""
-        if self._config.service or self.is_empty:
+    def signature(self) -> str | None:
+        """A value that changes whenever the results could, or None if that cannot be known.
+
+        It cannot be known with a search service, whose index is not seen, or while a folder's pictures are missing.
+        """
+        if self._config.service or self.is_empty or self._pictures.away():
             return None
-        return self._rows.signature, self._embedder.identity.model_dump()
+        return digest(self._rows.signature, self._embedder.identity.model_dump())
 
     def search(self, texts: Sequence[str], k: int) -> list[list[Hit]]:
         """Each text's k best hits, best first."""

@@ -13,12 +13,13 @@ import numpy as np
 import numpy.typing as npt
 from filelock import FileLock
 
-from visual_explica.core.files import digest
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.reasons import Reason
 from visual_explica.index.indexed_corpus import IndexedCorpus
 from visual_explica.index.key_table import NONE, Entries, KeyTable, entries, read_buckets, write_key_table
 
-_VERSION = 1
+# The settings that matter are in each corpus's fingerprint.
+_MASKING = Computation("row masks", version=1, settings=None)
 _KEYS, _MASKS = "keys.arrow", "masks.npz"
 
 Mask = npt.NDArray[np.bool_]
@@ -43,7 +44,7 @@ class RowMasks:
 
 def load_row_masks(stocks: Sequence[IndexedCorpus], root: Path) -> RowMasks:
     """`root` keeps the latest."""
-    folder = root / digest(_VERSION, [stock.fingerprint for stock in stocks])[:16]
+    folder = root / _MASKING.key([stock.fingerprint for stock in stocks]).digest[:16]
     root.mkdir(parents=True, exist_ok=True)
     with FileLock(root / ".lock"):
         with suppress(OSError, ValueError, EOFError, BadZipFile):

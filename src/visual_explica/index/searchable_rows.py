@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
 from visual_explica.core.status import CorpusCounts
 from visual_explica.corpus.claims import url_key
@@ -22,6 +23,7 @@ from visual_explica.search.nearest import Part
 from visual_explica.search.shards import Shard
 
 _LINES = TypeAdapter(list[str])
+_DISPUTES = Computation("license disputes", version=1, settings=None)
 
 
 class SearchableRows:
@@ -31,7 +33,7 @@ class SearchableRows:
     """
 
     def __init__(self, corpora: Sequence[CorpusShards], census_folder: Path, cache: Cache) -> None:
-        stocks = [corpus.stock() for corpus in corpora]
+        stocks = [corpus.indexed() for corpus in corpora]
         self._census = census = load_row_masks(stocks, census_folder)
         self._shards = [(shard, stock) for stock in stocks for shard in stock.shards]
         self._stocks = dict(self._shards)
@@ -42,7 +44,7 @@ class SearchableRows:
 
         self.left_out = [line for stock in stocks for line in stock.left_out]
         self.left_out += cache.remember(
-            ("disputes", census.name), _LINES, lambda: list(dict.fromkeys(map(self._name_dispute, census.disputed)))
+            _DISPUTES.key(census.name), _LINES, lambda: list(dict.fromkeys(map(self._name_dispute, census.disputed)))
         )
         dropped, indexed = sum((Counter(stock.dropped) for stock in stocks), census.masked), int(census.admitted.sum())
         self.untried = sum(stock.untried for stock in stocks)

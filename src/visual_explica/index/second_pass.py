@@ -5,24 +5,17 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from itertools import islice
 
-import numpy as np
-
-from visual_explica.core.cache import Cache
 from visual_explica.core.progress import bar
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
-from visual_explica.core.threads import CORES, in_parallel
+from visual_explica.core.threads import CORES
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.searchable_rows import SearchableRows
-from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.pictures.records import Listing, Vectors
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.nearest import Match
-from visual_explica.search.preprocessing import Pixels
 from visual_explica.search.shards import Shard
-from visual_explica.search.towers import DECODED_SIDE, Tower
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +31,10 @@ def second_pass_depth(pictures: float) -> int:
 
 
 class SecondPass:
-    def __init__(self, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder, cache: Cache) -> None:
+    def __init__(self, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder) -> None:
         self._rows = rows
         self._pictures = pictures
         self._embedder = embedder
-        self._cache = cache
 
     def rescore(self, queries: Vectors, rankings: Sequence[Sequence[Match]]) -> list[list[Match]]:
         """With exact scores, in any order. A picture that is gone is left out.
@@ -66,11 +58,7 @@ class SecondPass:
         return found
 
     def kept(self, listing: Listing) -> Vectors | None:
-        stored = self._cache.get(self._key(listing))
-        return np.frombuffer(stored, np.float16).astype(np.float32) if stored else None
-
-    def _key(self, listing: Listing) -> object:
-        return "exact vector", self._embedder.identity.model_dump(), listing.image_id
+        return self._embedder.cached_vector(listing.image_id or "")
 
     def _vectors(self, places: Sequence[tuple[Shard, int]]) -> Iterator[tuple[tuple[Shard, int], Vectors | Reason]]:
         missing: dict[Listing, tuple[Shard, int]] = {}
@@ -86,21 +74,11 @@ class SecondPass:
                     advance(1)
 
     def _embed(self, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Vectors | Reason]]:
-        """As a shard of exact vectors would have them."""
-        tower = self._embedder.tower
+        """Fetches the pictures, and yields each one's exact vector or the reason that it has none."""
         for start in range(0, len(listings), _FETCHED_TOGETHER):
             with closing(self._pictures.stream(listings[start : start + _FETCHED_TOGETHER])) as fetched:
                 while batch := dict(islice(fetched, 16 * CORES)):
-                    prepared = dict(zip(batch, in_parallel(partial(_prepare, tower), batch.values()), strict=True))
-                    yield from ((listing, each) for listing, each in prepared.items() if isinstance(each, Reason))
-                    if usable := {listing: each for listing, each in prepared.items() if not isinstance(each, Reason)}:
-                        vectors = tower.embed(list(usable.values())).astype(np.float16)
-                        self._cache.put_many(zip(map(self._key, usable), map(bytes, vectors), strict=True))
-                        yield from zip(usable, vectors.astype(np.float32), strict=True)
-
-
-def _prepare(tower: Tower, data: bytes | Reason) -> Pixels | Reason:
-    try:
-        return data if isinstance(data, Reason) else tower.prepare(decode(data, DECODED_SIDE))
-    except UnusableImageError as error:
-        return error.reason
+                    files = {listing.image_id or "": data for listing, data in batch.items() if isinstance(data, bytes)}
+                    vectors = self._embedder.embed_files(files)
+                    for listing, data in batch.items():
+                        yield listing, data if isinstance(data, Reason) else vectors[listing.image_id or ""]

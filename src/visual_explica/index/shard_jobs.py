@@ -79,22 +79,23 @@ def release_tools() -> None:
         _current.pop().fetcher.close()
 
 
-def run_shard_job(saved: Path, merge: bool = False) -> ShardResult:
-    """`merge` asks for a first pass, which this process gives if its device and the model allow it."""
+def run_shard_job(saved: Path) -> ShardResult:
+    """Makes the shard of a saved job. It is merged if the settings ask for that and this device and model allow it."""
     job: ShardJob = pickle.loads(saved.read_bytes())
     with _lock:
         if not _current or _current[0].run_id != job.run_id:
             release_tools()
             _current.append(_Tools(job))
         tools = _current[0]
-    return _Run(job, tools, merge).finish()
+    return _Run(job, tools).finish()
 
 
 class _Run:
-    def __init__(self, job: ShardJob, tools: _Tools, merge: bool) -> None:
+    def __init__(self, job: ShardJob, tools: _Tools) -> None:
         self._job = job
         self._tools = tools
-        self._is_merged = merge and tools.embedder.first_pass_tower().is_merged
+        wants_merged = job.config.encoder.first_pass == "merged"
+        self._is_merged = wants_merged and tools.embedder.first_pass_tower().is_merged
         self._known = tools.known[self._is_merged]
         self._min_side = job.config.min_side if job.outcome_file else 1
         self._dropped: dict[int, Reason] = {}

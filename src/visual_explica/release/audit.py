@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
+from visual_explica.core.resampling import bootstrap_weights, percentile_interval
 from visual_explica.release.tables import Row, Table
 from visual_explica.release.variants import Rendering
 
 # With fewer, a fold holds too few groups for its score to mean anything.
 MIN_GROUPS = 20
 _FOLDS = 5
-_RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,14 @@ def _predict(inputs: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.n
 
 
 def assess(target: str, labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Finding:
-    classes, count = np.unique(labels), groups.max() + 1
-    totals = np.stack([np.bincount(groups, labels == each, count) for each in classes], axis=1)
-    right = np.stack([np.bincount(groups, (labels == each) & (predicted == each), count) for each in classes], axis=1)
-    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    """Returns the predictions' balanced accuracy, with its interval. `groups` number the rows' groups from 0."""
+    classes = np.unique(labels)
+    count = int(groups.max()) + 1
+    totals = np.stack([np.bincount(groups, labels == label, count) for label in classes], axis=1)
+    is_right = predicted == labels
+    right = np.stack([np.bincount(groups, (labels == label) & is_right, count) for label in classes], axis=1)
+    weights = bootstrap_weights(count)
     with np.errstate(invalid="ignore"):  # A resample may lack a rare class.
-        resampled = np.nanmean((weights @ right) / (weights @ totals), axis=1)
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    return Finding(target, float(np.mean(right.sum(0) / totals.sum(0))), float(low), float(high), 1 / len(classes))
+        accuracies = np.nanmean((weights @ right) / (weights @ totals), axis=1)
+    low, high = percentile_interval(accuracies[1:])
+    return Finding(target, float(accuracies[0]), low, high, 1 / len(classes))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -16,14 +15,12 @@ from pydantic import BaseModel, Field, ValidationError
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import file_sha256
 from visual_explica.core.packed_tables import read_parquet
+from visual_explica.release.listing import VERSION
 from visual_explica.release.tables import ID, IMAGE, IMAGE_LIST, IMAGES, TEXT_LIST, VOTES, Layout, Row, Table
 
 RELEASE_FORMAT = 1
 
 MANIFEST = "manifest.json"
-
-
-VERSION = re.compile(r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}")
 
 _FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*(/[A-Za-z0-9][A-Za-z0-9_.-]*)*$")]
 _FIX = "Copy the release again."

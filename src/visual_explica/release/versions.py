@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from visual_explica.release.files import VERSION, read_images, read_labels
+from visual_explica.release.files import read_images, read_labels
+from visual_explica.release.listing import version_numbers
 from visual_explica.release.tables import Layout, Row, Table
 
 FIRST_VERSION = "1.0.0"
@@ -27,16 +28,10 @@ class Difference:
     annotated: list[tuple[Row, list[str]]]
 
     def next_version(self, version: str) -> str:
-        major, minor, patch = _numbers(version)
+        major, minor, patch = version_numbers(version)
         if self.removed or self.changed:
             return f"{major + 1}.0.0"
         return f"{major}.{minor + 1}.0" if self.added else f"{major}.{minor}.{patch + 1}"
-
-
-def list_releases(folder: Path) -> list[Path]:
-    """Oldest first."""
-    releases = (path for path in folder.glob("*") if VERSION.fullmatch(path.name))
-    return sorted(releases, key=lambda path: _numbers(path.name))
 
 
 def compare(layout: Layout, old: Path, new: Path) -> Difference:
@@ -77,7 +72,3 @@ def _items(layout: Layout, release: Path, images: Mapping[str, Row]) -> dict[str
 def _differing(before: Row, after: Row) -> list[str]:
     """A column that only one release has is an addition to the format, not a change to an item."""
     return [column for column in after if column in before and before[column] != after[column]]
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in version.split("."))

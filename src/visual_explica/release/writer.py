@@ -1,6 +1,8 @@
 """Assembles a release beside the others, and gives it its version only once it is whole."""
 
+import html
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -12,42 +14,58 @@ import pyarrow.parquet as pq
 
 from visual_explica.core.files import digest, file_sha256, write_atomically
 from visual_explica.core.progress import track
-from visual_explica.core.status import Status, counted
+from visual_explica.core.status import Status
 from visual_explica.release.content import Content
 from visual_explica.release.credits import uncredited_notice, write_attribution
 from visual_explica.release.croissant import write_croissant
 from visual_explica.release.data_files import write_data_files
 from visual_explica.release.files import MANIFEST, VOTES_SCHEMA, Manifest, arrow_schema, images_schema, read_manifest
+from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, VOTES, Row
 from visual_explica.release.variants import Rendering, render
-from visual_explica.release.versions import FIRST_VERSION, compare, list_releases
+from visual_explica.release.versions import FIRST_VERSION, compare
 
 StatusT = TypeVar("StatusT", bound=Status)
 
 _CARD = "README.md"
+# A warning is a block quotation, which may go on over several lines.
+_WARNING = re.compile(r"^> \*\*Warning: (.*(?:\n> .*)*)", re.MULTILINE)
 
 
-def release_for(
+def release_if_ready(
     status: StatusT,
     folder: Path,
-    content: Content,
+    make_content: Callable[[], Content],
+    *,
     read: Callable[[str], bytes],
     is_outdated: Callable[[], bool],
-    *,
+    partial: bool,
     hold_votes: bool,
 ) -> StatusT:
-    """Writes the release, if it is new, and returns the status that says so."""
+    """Writes a release, if the status allows one and its content is new. Returns the status that says so."""
+    if not status.may_release(partial=partial):
+        return status
+    content = make_content()
     version, is_new = write_release(folder, content, read, is_outdated, hold_votes=hold_votes)
     if not version:
         return status
-    about = {"release_is_new": is_new, "release_is_draft": content.is_draft, "release_is_partial": content.is_partial}
-    notices = [*status.notices, *uncredited_notice(content.images), *_warnings_notice(folder / version / _CARD)]
-    return status.model_copy(update={"release": version, "notices": notices} | about)
+    return status.model_copy(
+        update={
+            "release": version,
+            "release_is_new": is_new,
+            "release_is_draft": content.is_draft,
+            "release_is_partial": content.is_partial,
+            "notices": [*status.notices, *uncredited_notice(content.images), *_card_warnings(folder / version / _CARD)],
+        }
+    )
 
 
-def _warnings_notice(card: Path) -> Iterator[str]:
-    if card.exists() and (count := card.read_bytes().count(b"> **Warning")):
-        yield f"In the release's {card.name}, {counted(count, 'warning', 'says', 'say')} how it could mislead."
+def _card_warnings(card: Path) -> Iterator[str]:
+    """Yields each warning of the card, without its Markdown."""
+    text = card.read_text(encoding="utf-8", errors="replace") if card.exists() else ""
+    for quotation in _WARNING.findall(text):
+        plain = re.sub(r"\\(.)", r"\1", quotation.replace("**", "").replace("\n> ", " "))
+        yield f"The release's {card.name} warns: {html.unescape(plain)}"
 
 
 def write_release(

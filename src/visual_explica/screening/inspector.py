@@ -10,6 +10,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.screening.color import Color, measure_color
@@ -17,7 +18,8 @@ from visual_explica.screening.duplicates import Fingerprint, group_copies, take_
 from visual_explica.screening.likeness import LIKENESS_VERSION, is_same_picture, miniature
 from visual_explica.screening.ocr import OcrText, TextReader
 
-_APPEARANCE_VERSION, _READING_VERSION = 3, 1
+_APPEARANCES = Computation("appearance", version=3, settings=None)
+_COMPARISONS = Computation("same picture", version=LIKENESS_VERSION, settings=None)
 _MINIATURES = 2000
 
 
@@ -33,7 +35,7 @@ class Appearance:
         return self.width, self.height
 
 
-_APPEARANCE, _READING, _VERDICT = TypeAdapter(Appearance), TypeAdapter(OcrText), TypeAdapter(bool)
+_APPEARANCE, _OCR_TEXT, _VERDICT = TypeAdapter(Appearance), TypeAdapter(OcrText), TypeAdapter(bool)
 
 
 class Inspector:
@@ -44,6 +46,7 @@ class Inspector:
         self._results = results
         self._reader = TextReader()
         self.ocr_version = version("rapidocr")
+        self._ocr = Computation("text", version=1, settings=None, model=self.ocr_version)
         self._met: set[str] = set()
         self.appearance = cache(self._appearance)
         self.ocr_text = cache(self._ocr_text)
@@ -57,7 +60,7 @@ class Inspector:
 
         new = [each for each in dict.fromkeys(image_ids) if each not in self._met]
         self._met.update(new)
-        in_parallel(read, [each for each in new if self._results.get(self._reading_key(each)) is None])
+        in_parallel(read, [each for each in new if self._results.get(self._ocr.key(each)) is None])
 
     def fingerprints(self, image_ids: Iterable[str]) -> dict[str, Fingerprint]:
         """Leaves out pictures that are gone, which can still be recognised by their ids."""
@@ -72,7 +75,7 @@ class Inspector:
         distinct, small = sorted(set(image_ids)), lru_cache(_MINIATURES)(lambda each: miniature(self._decode(each)))
 
         def confirm(one: str, other: str) -> bool:
-            key = ("same picture", LIKENESS_VERSION, one, other)
+            key = _COMPARISONS.key(one, other)
             with suppress(UnusableImageError):
                 return self._results.remember(key, _VERDICT, lambda: is_same_picture(small(one), small(other)))
             return True  # One is gone, so the hashes have the last word.
@@ -88,11 +91,8 @@ class Inspector:
             image = self._decode(image_id)
             return Appearance(image.width, image.height, measure_color(image), take_fingerprint(image))
 
-        return self._results.remember(("appearance", _APPEARANCE_VERSION, image_id), _APPEARANCE, measure)
+        return self._results.remember(_APPEARANCES.key(image_id), _APPEARANCE, measure)
 
     def _ocr_text(self, image_id: str) -> OcrText:
-        key = self._reading_key(image_id)
-        return self._results.remember(key, _READING, lambda: self._reader.read(self._decode(image_id)))
-
-    def _reading_key(self, image_id: str) -> object:
-        return "text", _READING_VERSION, self.ocr_version, image_id
+        key = self._ocr.key(image_id)
+        return self._results.remember(key, _OCR_TEXT, lambda: self._reader.read(self._decode(image_id)))

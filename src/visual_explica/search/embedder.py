@@ -3,9 +3,9 @@
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,20 +13,27 @@ import numpy as np
 from PIL import Image
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.files import digest
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.progress import track
+from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import EncoderConfig
+from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.int8 import int8_tower
+from visual_explica.search.preprocessing import Pixels
 from visual_explica.search.shards import ModelIdentity, ShardFolder
-from visual_explica.search.towers import Tower, float16_tower, float32_tower
+from visual_explica.search.towers import DECODED_SIDE, Tower, float16_tower, float32_tower
 
 if TYPE_CHECKING:
     from visual_explica.search.encoders import Encoder
 
 log = logging.getLogger(__name__)
+
+# The model's identity stands in for its name and weights, which may be paths of this machine.
+_NO_EFFECT_ON_VECTORS = ("model", "pretrained", "device", "first_pass", "batch_size")
 
 
 class Embedder:
@@ -52,16 +59,67 @@ class Embedder:
         return self.tower.embed([self.tower.prepare(image) for image in images])
 
     def embed_pictures(self, image_ids: Iterable[str], read: Callable[[str], bytes]) -> dict[str, Vectors]:
-        """For pictures that no shard holds. `read` gives their bytes. Those that cannot be decoded are left out."""
-        keys = {image_id: ("image embedding", self.identity.model_dump(), image_id) for image_id in image_ids}
-        found, missing = {image_id: self._cache.get(key) for image_id, key in keys.items()}, {}
-        for image_id in (each for each in keys if found[each] is None):
-            with suppress(UnusableImageError):
-                missing[image_id] = self.tower.prepare(decode(read(image_id)))
-        for image_id, vector in zip(missing, self.tower.embed(list(missing.values())) if missing else (), strict=True):
-            found[image_id] = data = vector.tobytes()
-            self._cache.put(keys[image_id], data)
-        return {image_id: np.frombuffer(data, np.float32) for image_id, data in found.items() if data}
+        """Returns the vectors of pictures that no exact shard holds, by image id.
+
+        `read` gives a picture's bytes. Pictures that cannot be read or decoded are left out.
+        """
+        vectors = {image_id: self.cached_vector(image_id) for image_id in image_ids}
+        files = {}
+        for image_id, vector in vectors.items():
+            if vector is None:
+                with suppress(UnusableImageError):
+                    files[image_id] = read(image_id)
+        outcomes = vectors | self.embed_files(files)
+        return {image_id: vector for image_id, vector in outcomes.items() if isinstance(vector, np.ndarray)}
+
+    def cached_vector(self, image_id: str) -> Vectors | None:
+        """Returns the vector that `embed_files` has stored for the picture, if any."""
+        stored = self._cache.get(self._picture_vectors.key(image_id))
+        return np.frombuffer(stored, np.float16).astype(np.float32) if stored else None
+
+    def embed_files(self, files: Mapping[str, bytes]) -> dict[str, Vectors | Reason]:
+        """Embeds pictures just as an exact shard would hold them, and caches the vectors.
+
+        Returns each picture's vector, or the reason that it cannot be decoded, by image id.
+        """
+        if not files:
+            return {}
+        tower = self.tower
+        prepared = dict(zip(files, in_parallel(partial(_prepare, tower), files.values()), strict=True))
+        outcomes: dict[str, Vectors | Reason] = {}
+        usable = {}
+        for image_id, pixels in prepared.items():
+            if isinstance(pixels, Reason):
+                outcomes[image_id] = pixels
+            else:
+                usable[image_id] = pixels
+        if usable:
+            vectors = tower.embed(list(usable.values())).astype(np.float16)
+            keys = map(self._picture_vectors.key, usable)
+            self._cache.put_many(zip(keys, map(bytes, vectors), strict=True))
+            outcomes |= zip(usable, vectors.astype(np.float32), strict=True)
+        return outcomes
+
+    @cached_property
+    def _picture_vectors(self) -> Computation:
+        return Computation(
+            "picture vector",
+            version=1,
+            settings=self.config,
+            ignoring=_NO_EFFECT_ON_VECTORS,
+            model=self.identity.model_dump(),
+        )
+
+    @cached_property
+    def text_vectors(self) -> Computation:
+        """Gives the keys under which texts' vectors are cached. Texts are always embedded in float32."""
+        return Computation(
+            "text vector",
+            version=1,
+            settings=self.config,
+            ignoring=(*_NO_EFFECT_ON_VECTORS, "precision"),
+            model=self.identity.model_dump(),
+        )
 
     def for_model(self, model: str) -> "Embedder":
         """For a model of transformers, on the same device. This one, if it is that."""
@@ -79,7 +137,7 @@ class Embedder:
             return self._merged_tower or self._tower
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
-        keys = {text: ("text embedding", self.identity.model_dump(), text) for text in texts}
+        keys = {text: self.text_vectors.key(text) for text in texts}
         found = {text: stored for text, key in keys.items() if (stored := self._cache.get(key)) is not None}
         missing, size = [text for text in keys if text not in found], self.config.batch_size
         for start in track(range(0, len(missing), size), "Embedding text (batches)"):
@@ -119,3 +177,10 @@ class Embedder:
         if self.config.backend == "open_clip":
             return self.config.pretrained or "main"
         return hub_revision(self.config.model, "config.json")
+
+
+def _prepare(tower: Tower, data: bytes) -> Pixels | Reason:
+    try:
+        return tower.prepare(decode(data, DECODED_SIDE))
+    except UnusableImageError as error:
+        return error.reason

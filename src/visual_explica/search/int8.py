@@ -13,9 +13,10 @@ import numpy as np
 from filelock import FileLock
 from pydantic import TypeAdapter
 
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.environment import user_cache
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import digest, read_record, write_atomically
+from visual_explica.core.files import read_record, write_atomically
 from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.preprocessing import Pixels, Preprocessing
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1
 # Weights over the full 8-bit range are the more exact, but overflow on processors without VNNI.
 _WEIGHT_BITS = (8, 7)
 
@@ -43,7 +43,8 @@ _REFERENCE = TypeAdapter(_Reference)
 
 def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"], *, merged: bool = False) -> Tower | None:
     """Checks the export against float32 on every load, since the processor may differ. None if it fails."""
-    folder = user_cache() / "encoders" / digest(_VERSION, identity.model_dump())[:16]
+    exports = Computation("int8 export", version=1, settings=None, model=identity.model_dump())
+    folder = user_cache() / "encoders" / exports.key().digest[:16]
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if not (described := folder / "reference.json").exists():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.files import digest, sha256
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.nearest import Match, Part, search_parts
@@ -24,7 +25,10 @@ class _TopList:
     matches: list[tuple[str, int, float]]
 
 
-_TOP_LIST, _MARKS = TypeAdapter(_TopList), TypeAdapter(set[str])
+_TOP_LIST = TypeAdapter(_TopList)
+_MARKS = TypeAdapter(set[str])
+_TOP_LISTS = Computation("top list", version=1, settings=None)
+_SEARCHED_PARTS = Computation("searched parts", version=1, settings=None)
 
 
 class TopLists:
@@ -43,7 +47,7 @@ class TopLists:
         """The same as `search_parts`."""
         if not self._parts:
             return [[] for _ in queries]
-        keys = [("top list", self._name, sha256(query.tobytes())) for query in queries]
+        keys = [_TOP_LISTS.key(self._name, sha256(query.tobytes())) for query in queries]
         fresh = _TopList(-(-k // _DEPTH_STEP) * _DEPTH_STEP, "", [])
         stored = [_TOP_LIST.validate_json(data) if (data := self._cache.get(key)) else fresh for key in keys]
         stored = [each if each.depth >= k else fresh for each in stored]
@@ -52,7 +56,7 @@ class TopLists:
             again = self._brought_up_to_date(queries[doubtful], [_TopList(stored[at].depth, "", []) for at in doubtful])
             found |= zip(doubtful, (again[at] for at in range(len(doubtful))), strict=True)
         if outdated := [at for at, each in enumerate(stored) if each.searched != self._searched]:
-            self._cache.put(("searched", self._searched), _MARKS.dump_json(set(self._parts)))
+            self._cache.put(_SEARCHED_PARTS.key(self._searched), _MARKS.dump_json(set(self._parts)))
             self._cache.put_many((keys[at], self._written(stored[at].depth, found[at])) for at in outdated)
         return [found[at][:k] for at in range(len(queries))]
 
@@ -61,7 +65,9 @@ class TopLists:
         for at, each in enumerate(stored):
             groups[each.searched, each.depth].append(at)
         for (searched, depth), members in groups.items():
-            done = _MARKS.validate_json(self._cache.get(("searched", searched)) or b"[]").intersection(self._parts)
+            done = _MARKS.validate_json(self._cache.get(_SEARCHED_PARTS.key(searched)) or b"[]").intersection(
+                self._parts
+            )
             new = [part for mark, part in self._parts.items() if mark not in done]
             for at, added in zip(members, search_parts(new, queries[members], depth, self._device), strict=True):
                 kept = [Match(self._parts[m].shard, row, score) for m, row, score in stored[at].matches if m in done]

@@ -57,7 +57,15 @@ def _read(_offer: StudyOffer, annotation: Annotation) -> dict[str, Any]:
     return {"kind": "answer", "given": given}
 
 
-_FORM = Form("Study", "visual_explica.study", "question.xml", (), StudyOffer, StudyAnswer, _read)
+_FORM = Form(
+    role="Study",
+    screen="question.xml",
+    guidelines="question_guidelines.html",
+    columns=(),
+    offer=StudyOffer,
+    answer=StudyAnswer,
+    read=_read,
+)
 
 
 def list_form(number: int) -> Form[StudyOffer, StudyAnswer]:

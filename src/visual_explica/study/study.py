@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
 from importlib.resources import files
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from visual_explica.annotation.label_studio.connection import Connection, connect, find_server
+from visual_explica.annotation.label_studio.forms import SCREENS
 from visual_explica.annotation.votes import LEAD
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError, ServiceError
@@ -22,8 +24,8 @@ from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.items import PictureFiles, first_items
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import read_labels, read_manifest
+from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import Row
-from visual_explica.release.versions import list_releases
 from visual_explica.study import progress
 from visual_explica.study.counting import Count, Rater, count_answers
 from visual_explica.study.design import Design, question_id
@@ -38,41 +40,68 @@ from visual_explica.study.records import Asked, StudyLog
 StatusT = TypeVar("StatusT", bound=Status)
 
 
+@dataclass(frozen=True)
+class StudyRules:
+    """What a recipe says about a workspace's study.
+
+    `pickers` has what each person has already seen while picking. `banned` pictures are shown to nobody.
+    """
+
+    design: Design
+    config: StudyConfig
+    pickers: Pickers
+    banned: Collection[str]
+
+
+@dataclass(frozen=True)
+class StudyPull:
+    """The outcome of asking Label Studio for new answers: notices for the lead, and the `problem` if it failed."""
+
+    notices: Sequence[str] = ()
+    problem: str | None = None
+
+
+def pull_study(workspace: Workspace, results: Cache) -> StudyPull:
+    """Adds the raters' new answers to the study's log. An outage is no reason to fail the build."""
+    if not workspace.study.exists():
+        return StudyPull()
+    server = find_server(workspace)
+    if server is None:
+        return StudyPull()
+    log = StudyLog(workspace.study)
+    pictures = ShownPictures(workspace.images)
+    notices: list[str] = []
+    try:
+        with connect(server) as connection:
+            for number in sorted({asked.list_number for asked in log.asked().values()}):
+                notices += ListProject(connection, workspace, list_form(number), results, pictures).pull(log)
+    except ServiceError as error:
+        return StudyPull(notices, str(error))
+    return StudyPull(notices)
+
+
 def write_consent(workspace: Workspace) -> None:
-    """Unless it is there."""
+    """Writes the default consent text, unless the workspace already has one."""
     if not workspace.consent.exists():
-        write_atomically(workspace.consent, (files("visual_explica.study") / "templates/consent.txt").read_bytes())
+        write_atomically(workspace.consent, (files(SCREENS) / "consent.txt").read_bytes())
 
 
 class Study:
-    """It does nothing until its log exists. `banned` pictures are shown to nobody."""
+    """A workspace's study, with the answers that its log held when this was made. It does nothing without a log."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        design: Design,
-        config: StudyConfig,
-        pickers: Pickers,
-        banned: Collection[str],
-        results: Cache,
-    ) -> None:
+    def __init__(self, workspace: Workspace, rules: StudyRules, pulled: StudyPull, results: Cache) -> None:
         self.is_on = workspace.study.exists()
         self.log = StudyLog(workspace.study)
         self._workspace = workspace
-        self._design = design
-        self._config = config
-        self._pickers = pickers
-        self._banned = set(banned)
+        self._design = rules.design
+        self._config = rules.config
+        self._pickers = rules.pickers
+        self._banned = set(rules.banned)
         self._cache = results
         self._pictures = ShownPictures(workspace.images)
-        self.notices: list[str] = []
-        self._problem: str | None = None
+        self.notices = pulled.notices
+        self._problem = pulled.problem
         self._rows = cache(self._read_rows)
-
-    def pull(self) -> None:
-        with self._connected() as connection:
-            for number in sorted({each.list_number for each in self.log.asked().values()}) if connection else ():
-                self.notices += self._project(connection, number).pull(self.log)
 
     def findings(self, rows: Mapping[str, Sequence[Row]], release: ReleaseConfig) -> Findings:
         """For a release of these rows, which are by their table's label."""
@@ -139,7 +168,6 @@ class Study:
 
     @cached_property
     def _count(self) -> Count:
-        """Ask only after the pull."""
         return count_answers(self.log, self._design.tasks, self._pickers, self._config)
 
     def _latest(self) -> Path | None:

@@ -13,19 +13,19 @@ from tests.support.label_studio import open_queue
 from tests.support.pages import assert_readable
 from tests.support.workspaces import logged, readable_text, versions
 from visual_explica.annotation.label_studio.forms import Annotation
+from visual_explica.core.settings import ReviewSettings
 from visual_explica.recipes.chronology.checking.checks import check_pictures
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
 from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dating import date_picture
-from visual_explica.recipes.chronology.settings import CheckingConfig
 
 ID = "a" * 64
 
 
 class Checks:
     def __init__(self, path):
-        self.log, self.date, self.config = CheckLog(path / "log.jsonl"), "1930s", CheckingConfig()
+        self.log, self.date, self.config = CheckLog(path / "log.jsonl"), "1930s", ReviewSettings()
 
     @property
     def standing(self):
@@ -74,9 +74,9 @@ def checks(tmp_path):
     ],
 )
 def test_a_majority_decides(checks, annotators, said, state, outcome):
-    checks.config = CheckingConfig(annotators=annotators)
+    checks.config = ReviewSettings(annotators=annotators)
     standing = checks.answer(*said)
-    assert (standing.state, str(standing.reason or standing.entry.dating.span)) == (state, outcome)
+    assert (standing.state, str(standing.reason or standing.picture.dating.span)) == (state, outcome)
 
 
 @pytest.mark.parametrize(("said", "state"), [("keep", "waiting"), ("wrong_date", "waiting"), ("unfit", "excluded")])
@@ -91,7 +91,7 @@ def test_an_answer_counts_for_the_date_that_was_shown(checks, said, state):
 def test_a_doubtful_picture_cannot_be_kept_without_a_date_nor_enter_a_draft(checks):
     checks.date = "after 1900"
     assert "no date was typed" in checks.answer("keep").note
-    checks.config = CheckingConfig(mode="auto")
+    checks.config = ReviewSettings(mode="auto")
     assert checks.standing.reason == "doubtful_date"
 
 

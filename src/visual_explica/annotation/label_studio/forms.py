@@ -10,6 +10,9 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from visual_explica.annotation.log import AnswerT, Offer, OfferT
 from visual_explica.core.templates import templates
 
+# The package in the top-level annotations/ folder, which has all that people see in Label Studio.
+SCREENS = "visual_explica_annotations"
+
 # A new annotation's two times lie some 50 microseconds apart.
 _SAME_MOMENT = timedelta(milliseconds=25)
 
@@ -111,15 +114,15 @@ class Assignment(Generic[OfferT]):
 class Form(Generic[OfferT, AnswerT]):
     """A screen, and what its answers mean.
 
-    `role` titles the project, and is part of the mark by which it is found again. `package` has the templates `screen`
-    and `guidelines.html`. `show` gives the data that the screen displays, from the addresses of the pictures that may
+    `role` titles the project, and is part of the mark by which it is found again. `screen` and `guidelines` are
+    files in `annotations/`. `show` gives the data that the screen displays, from the addresses of the pictures that may
     be shown, and `columns` are those of its keys that the project's list has. `read` gives the fields of an answer that
     the annotator fills: `kind`, and those that the recipe adds.
     """
 
     role: str
-    package: str
     screen: str
+    guidelines: str
     columns: Sequence[str]
     offer: type[OfferT]
     answer: type[AnswerT]
@@ -127,7 +130,8 @@ class Form(Generic[OfferT, AnswerT]):
     show: Callable[[Assignment[OfferT], Mapping[str, str]], dict[str, Any]] = lambda *_: {}
 
     def render(self, template: str) -> str:
-        return templates(self.package, "visual_explica.annotation").get_template(template).render().strip()
+        """Returns the text of the screen or of the guidelines."""
+        return templates(SCREENS, folder=".").get_template(template).render().strip()
 
     def offer_in(self, task: StudioTask) -> OfferT | None:
         """None for a task that someone else put in the project."""

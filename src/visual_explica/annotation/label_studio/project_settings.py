@@ -33,7 +33,7 @@ def create_project(connection: Connection, workspace: Workspace, role: str, **se
 
 
 def form_settings(workspace: Workspace, form: Form[Any, Any], annotators: int) -> dict[str, Any]:
-    guidelines = form.render("guidelines.html")
+    guidelines = form.render(form.guidelines)
     return {
         # The server rewrites the guidelines, so their hash is what tells whether they are current.
         "label_config": f"<!-- {digest(guidelines)[:8]} -->{form.render(form.screen)}",

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.annotation.label_studio.forms import Annotation, StudioTask
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 
 _PAGE_SIZE = 1000
 # They go into an address, of which proxies allow 4 KB.
@@ -16,11 +17,13 @@ _IDS_AT_ONCE = 250
 # Saving or deleting an annotation changes these fields of its task.
 _STAMP = ("id", "created_at", "updated_at", "total_annotations", "cancelled_annotations")
 _ANNOTATIONS = TypeAdapter(dict[str, list[Annotation]])
+_KNOWN_ANNOTATIONS = Computation("annotations", version=1, settings=None)
 
 
 def list_tasks(connection: Connection, project_id: int, cache: Cache) -> list[StudioTask]:
     """The server takes 2 ms for each annotation, so only those of tasks that have changed are asked for again."""
-    key, outline = ("annotations", 1, connection.server.url, project_id), [*StudioTask.model_fields, *_STAMP]
+    key = _KNOWN_ANNOTATIONS.key(connection.server.url, project_id)
+    outline = [*StudioTask.model_fields, *_STAMP]
     known = _ANNOTATIONS.validate_json(cache.get(key) or b"{}")
     rows = {row["id"]: row for row in _rows(connection, project_id, [f for f in outline if f != "annotations"])}
     changed = [task_id for task_id, row in rows.items() if _stamp(row) not in known]

@@ -1,7 +1,5 @@
 """Every setting of a chronology build."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from visual_explica.core.settings import (
@@ -12,13 +10,14 @@ from visual_explica.core.settings import (
     IndexConfig,
     RecipeConfig,
     ReleaseConfig,
+    ReviewSettings,
     SettingsSection,
     StudyConfig,
 )
 
 
 class DatedCorpusConfig(CorpusConfig):
-    """After the plain names come the Met's and Cleveland's."""
+    """The columns of a dated collection. After the plain names come those of the Met and of Cleveland's museum."""
 
     OTHER_NAMES = {
         "url": ("image_web", "primaryImageSmall", "primaryImage"),
@@ -51,20 +50,8 @@ class DateScreeningConfig(SettingsSection):
     max_aspect_ratio: float = Field(5.0, ge=1, description="Drop pictures that are more times as long as wide.")
 
 
-class CheckingConfig(SettingsSection):
-    mode: Literal["label-studio", "auto"] = Field(
-        "label-studio", description="label-studio: people check each picture. auto: nobody does, for drafts."
-    )
-    annotators: int = Field(1, ge=1, le=3, description="People who check each picture.")
-    max_skips: int = Field(3, ge=1, description="Skips and unusable answers for a picture before it goes to the lead.")
-
-    @property
-    def is_automatic(self) -> bool:
-        return self.mode == "auto"
-
-
 class ItemsConfig(SettingsSection):
-    """A change to any but `max_items` has all items drawn afresh."""
+    """How items are sampled. Changing any of these but `max_items` has all items drawn afresh."""
 
     eras: str = Field(
         "auto", description="auto, dynasties, centuries, decades, or a table of name, year_from and year_to."
@@ -93,7 +80,7 @@ class ChronologyConfig(RecipeConfig):
     compute: ComputeConfig = ComputeConfig()
     encoder: EncoderConfig = EncoderConfig()
     screening: DateScreeningConfig = DateScreeningConfig()
-    review: CheckingConfig = CheckingConfig()
+    review: ReviewSettings = ReviewSettings()
     items: ItemsConfig = ItemsConfig()
     release: ChronologyReleaseConfig = ChronologyReleaseConfig()
     study: StudyConfig = StudyConfig()

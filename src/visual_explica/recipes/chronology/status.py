@@ -5,12 +5,20 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from visual_explica.core.status import FunnelStage, ReviewCounts, Status, counted, list_stages, typed
+from visual_explica.core.status import (
+    FunnelStage,
+    Status,
+    case_lines,
+    counted,
+    list_stages,
+    needs_lead_lines,
+    typed,
+)
 from visual_explica.core.workspace import Workspace
 
 
 class PictureCounts(BaseModel):
-    """The indexed pictures. The others add up to `total`."""
+    """The indexed pictures by state, which add up to `total`."""
 
     total: int = 0
     kept: int = 0
@@ -34,7 +42,10 @@ class PictureCase(BaseModel):
 
 
 class ChronologyStatus(Status):
-    """`items` are counted by task. `left_out` says, for each task that has none, what would help."""
+    """Where a chronology build stands.
+
+    `items` are counted by task. `left_out` says, for each task that has none, what would help.
+    """
 
     HEADLINE = ("Pictures", "Items")
 
@@ -44,7 +55,6 @@ class ChronologyStatus(Status):
     items: dict[str, int] = {}
     train_items: dict[str, int] = {}
     left_out: dict[str, str] = {}
-    review: ReviewCounts = ReviewCounts()
     needs_lead: list[PictureCase] = []
     doubtful: list[PictureCase] = []
 
@@ -63,19 +73,27 @@ class ChronologyStatus(Status):
     def waiting(self) -> int:
         return self.pictures.waiting
 
+    @property
+    def pending(self) -> int:
+        return self.pictures.pending
+
+    @property
+    def has_items(self) -> bool:
+        return bool(self.items)
+
     def missing_tasks(self) -> list[str]:
+        """Returns a line of advice for each task that has no items."""
         split = " in the test split" if self.train_items else ""
         return [f"There is no {task} task{split}: {advice}" for task, advice in self.left_out.items()]
 
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
         yield from self._for_annotators(workspace, self.waiting, "picture")
-        if cases := self.needs_lead:
-            need = counted(len(cases), "picture", "needs", "need")
-            yield f"{need} the lead. Run one command for each, then build again."
-            yield from _commands(cases, workspace, max_cases)
-        if cases := self.doubtful:
-            yield f"{counted(len(cases), 'picture', 'is', 'are')} left out until a person gives a date:"
-            yield from _commands(cases, workspace, max_cases)
+        referred = [_advice(case, workspace) for case in self.needs_lead]
+        yield from needs_lead_lines("picture", referred, workspace, max_cases)
+        doubtful = [_advice(case, workspace) for case in self.doubtful]
+        if doubtful:
+            yield f"{counted(len(doubtful), 'picture', 'is', 'are')} left out until a person gives a date:"
+            yield from case_lines(doubtful, workspace, max_cases)
         if self.release or not self.pictures.pending:
             yield from self.missing_tasks()
         if self.release:
@@ -90,11 +108,8 @@ class ChronologyStatus(Status):
         return f"{path!r}, {next(iter(self.items), '')!r}"
 
 
-def _commands(cases: list[PictureCase], workspace: Workspace, max_cases: int | None) -> Iterator[str]:
-    for case in cases[:max_cases]:
-        settle = f"{typed('settle', workspace)} {case.image_id[:12]}"
-        yield f"{case.title}: {case.cause}"
-        yield from (f"{settle} --date={shlex.quote(date)}" for date in case.dates or ["DATE"])
-        yield f"{settle} --exclude"
-    if len(cases[:max_cases]) < len(cases):
-        yield from ("For the rest:", typed("status", workspace))
+def _advice(case: PictureCase, workspace: Workspace) -> list[str]:
+    """Returns a line that states the case, and a line for each command that would decide it."""
+    settle = f"{typed('settle', workspace)} {case.image_id[:12]}"
+    dating = [f"{settle} --date={shlex.quote(date)}" for date in case.dates or ["DATE"]]
+    return [f"{case.title}: {case.cause}", *dating, f"{settle} --exclude"]

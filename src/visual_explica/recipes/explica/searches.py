@@ -1,4 +1,4 @@
-"""What a workspace is going to search for, which indexing plans by."""
+"""What a workspace is going to search for, so that indexing can say how many sentences have a good hit."""
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.models import public_name
@@ -8,18 +8,13 @@ from visual_explica.recipes.explica.selection import read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.text.queries import search_text, write_queries
 
-# Of 400 pairs, for a workspace that has none yet.
-_USUAL_SENTENCES = 800
 
-
-def expected_searches(config: ExplicaConfig, cache: Cache) -> Searches:
-    if not config.pairs.file:
-        return Searches(_USUAL_SENTENCES, config.search.depth)
-    sentences = read_selection(config.pairs).sentences
-
-    def texts() -> list[str]:
-        return [search_text(each, config.text) for each in write_queries(sentences, config.text, cache).values()]
-
-    calibrated = CALIBRATED_THRESHOLDS.get(public_name(config.encoder.model))
-    good_score = calibrated if config.review.threshold is None else config.review.threshold
-    return Searches(len(sentences), config.search.depth, texts, good_score)
+def expected_searches(config: ExplicaConfig, cache: Cache) -> Searches | None:
+    """Returns the sentences' queries. Returns None if there are no pairs yet, or no score is known to be good."""
+    good_score = config.review.threshold
+    if good_score is None:
+        good_score = CALIBRATED_THRESHOLDS.get(public_name(config.encoder.model))
+    if good_score is None or not config.pairs.file:
+        return None
+    queries = write_queries(read_selection(config.pairs).sentences, config.text, cache)
+    return Searches([search_text(query, config.text) for query in queries.values()], good_score)

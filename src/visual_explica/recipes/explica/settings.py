@@ -14,6 +14,7 @@ from visual_explica.core.settings import (
     IndexConfig,
     RecipeConfig,
     ReleaseConfig,
+    ReviewSettings,
     SettingsSection,
     StudyConfig,
 )
@@ -59,22 +60,13 @@ class ScreeningConfig(SettingsSection):
     near_duplicates: bool = Field(True, description="Offer only one of several copies of a picture.")
 
 
-class ReviewConfig(SettingsSection):
-    mode: Literal["label-studio", "auto"] = Field(
-        "label-studio", description="label-studio: people pick. auto: the best score wins, for drafts."
-    )
+class ReviewConfig(ReviewSettings):
     threshold: float | None = Field(
         None, ge=-1, le=1, description="The lowest cosine that auto accepts. Unset: the encoder's calibrated one."
     )
-    annotators: int = Field(1, ge=1, le=3, description="People who answer each sentence.")
     max_rounds: int = Field(5, ge=1, description="Rounds for a sentence before it goes to the lead.")
-    max_skips: int = Field(3, ge=1, description="Skips and unusable answers in a round before it goes to the lead.")
     show_partner: bool = Field(True, description="Show annotators the pair's other sentence, and its picture.")
     reuse_pictures: bool = Field(False, description="Let one picture serve several sentences, though never one pair.")
-
-    @property
-    def is_automatic(self) -> bool:
-        return self.mode == "auto"
 
 
 class ExplicaReleaseConfig(ReleaseConfig):

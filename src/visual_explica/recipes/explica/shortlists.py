@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.files import digest
+from visual_explica.core.cache_keys import Computation, Key
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.picking.plan import Find
@@ -15,38 +15,56 @@ from visual_explica.screening.screener import Shortlist
 
 # Raise it when a screening rule, a measurement or the ranking changes.
 _VERSION = 1
+# The search's signature stands in for the corpora's paths, and each key holds the text that was searched for.
+_NO_EFFECT = ("pairs", "corpus.paths", "download", "compute", "text", "generation", "release", "study")
 _SHORTLIST = TypeAdapter(Shortlist)
 
 
 class Shortlists:
-    """Only lists whose pictures are all in the store. `searched` tells the index and the models from any others.
+    """The screened candidates of earlier builds. Only lists whose pictures are all in the store are kept.
 
-    It is None where results may differ for no reason that can be seen, and nothing is remembered then.
+    `search_signature` changes whenever the search could give other results. If it is None, that cannot be known, and
+    nothing is remembered.
     """
 
     def __init__(
-        self, cache: Cache, store: ImageStore, queries: Mapping[str, Query], searched: object, config: ExplicaConfig
+        self,
+        cache: Cache,
+        store: ImageStore,
+        queries: Mapping[str, Query],
+        config: ExplicaConfig,
+        *,
+        search_signature: str | None,
+        ocr_version: str,
     ) -> None:
         self._cache = cache
         self._store = store
         self._queries = queries
         self._text = config.text
-        settings = config.model_dump(mode="json", include={"search", "screening", "review", "encoder"})
-        self._setting = searched and digest(_VERSION, searched, settings)
+        self._is_on = search_signature is not None
+        self._shortlisting = Computation(
+            "shortlist", version=_VERSION, settings=config, ignoring=_NO_EFFECT, model=[search_signature, ocr_version]
+        )
 
     def searches(self, find: Find) -> tuple[str, ...]:
+        """Returns the texts to search for: those that annotators typed, or else the sentence's own query."""
         return find.offer.searches or (search_text(self._queries[find.offer.sentence], self._text),)
 
     def recall(self, find: Find) -> Shortlist | None:
-        stored = self._cache.get(self._key(find)) if self._setting else None
-        return found if stored and self._is_stored(found := _SHORTLIST.validate_json(stored)) else None
+        """Returns the list that an earlier build made for this round, if it still holds."""
+        stored = self._cache.get(self._key(find)) if self._is_on else None
+        if not stored:
+            return None
+        shortlist = _SHORTLIST.validate_json(stored)
+        return shortlist if self._has_all_pictures(shortlist) else None
 
     def remember(self, find: Find, shortlist: Shortlist) -> None:
-        if self._setting and self._is_stored(shortlist):
+        """Stores the list for later builds."""
+        if self._is_on and self._has_all_pictures(shortlist):
             self._cache.put(self._key(find), _SHORTLIST.dump_json(shortlist))
 
-    def _key(self, find: Find) -> object:
-        return "shortlist", self._setting, find.offer.model_dump(mode="json"), sorted(find.avoid), self.searches(find)
+    def _key(self, find: Find) -> Key:
+        return self._shortlisting.key(find.offer.model_dump(mode="json"), sorted(find.avoid), self.searches(find))
 
-    def _is_stored(self, shortlist: Shortlist) -> bool:
-        return all(each.image_id in self._store for each in (*shortlist.kept, *shortlist.rejected))
+    def _has_all_pictures(self, shortlist: Shortlist) -> bool:
+        return all(candidate.image_id in self._store for candidate in (*shortlist.kept, *shortlist.rejected))

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import FunnelStage, ReviewCounts, Status, counted, list_stages, typed
+from visual_explica.core.status import (
+    FunnelStage,
+    Status,
+    case_lines,
+    counted,
+    list_stages,
+    needs_lead_lines,
+    typed,
+)
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 
@@ -21,7 +29,7 @@ class PairCounts(BaseModel):
 
 
 class SentenceCounts(BaseModel):
-    """`not_needed` sentences belong to excluded pairs only. The others add up to `total` with it."""
+    """The sentences by state, which add up to `total`. One is `not_needed` if all its pairs are excluded."""
 
     total: int = 0
     settled: int = 0
@@ -42,6 +50,8 @@ class ScreeningCounts(BaseModel):
 
 
 class LeadCase(BaseModel):
+    """A sentence that the lead must decide. `was` is its former wording, and `image_ids` are the tied pictures."""
+
     sentence: str
     reason: Referral
     was: str | None = None
@@ -49,6 +59,8 @@ class LeadCase(BaseModel):
 
 
 class ReportedPicture(BaseModel):
+    """A picture that annotators reported, and on which the lead has not ruled."""
+
     image_id: str
     reasons: list[str]
 
@@ -64,7 +76,10 @@ class Failure(BaseModel):
 
 
 class ExplicaStatus(Status):
-    """`skipped_by_all` still wait, but everyone who has answered anything has skipped or answered them."""
+    """Where an explica build stands.
+
+    The sentences in `skipped_by_all` still wait, but every known annotator has skipped or answered them.
+    """
 
     HEADLINE = ("Pairs", "Sentences")
 
@@ -73,7 +88,6 @@ class ExplicaStatus(Status):
     exclusions: dict[Exclusion, int] = {}
     sentences: SentenceCounts = SentenceCounts()
     screening: ScreeningCounts = ScreeningCounts()
-    review: ReviewCounts = ReviewCounts()
     needs_lead: list[LeadCase] = []
     skipped_by_all: list[LeadCase] = []
     reported: list[ReportedPicture] = []
@@ -97,23 +111,34 @@ class ExplicaStatus(Status):
     def waiting(self) -> int:
         return self.sentences.waiting
 
+    @property
+    def pending(self) -> int:
+        return self.pairs.pending
+
+    @property
+    def has_items(self) -> bool:
+        return self.pairs.ready > 0
+
     def headline(self) -> str:
+        line = super().headline()
         cases = len(self.needs_lead) + len(self.skipped_by_all) + len(self.reported)
-        return super().headline() + (
-            f" In the report, {counted(cases, 'case', 'is', 'are')} yours to decide." if cases else ""
-        )
+        if cases:
+            line += f" In the report, {counted(cases, 'case', 'is', 'are')} yours to decide."
+        return line
 
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
-        yield from (*self._waiting(workspace), *self._needs_gpu(workspace), *self._reported(workspace))
-        if cases := self.needs_lead:
-            need = counted(len(cases), "sentence", "needs", "need")
-            yield f"{need} the lead. Run one command for each, then build again."
-            yield from _case_lines(cases, workspace, max_cases)
-        if cases := self.skipped_by_all:
-            are = counted(len(cases), "sentence", "is", "are")
+        yield from self._waiting(workspace)
+        yield from self._needs_gpu(workspace)
+        yield from self._reported(workspace)
+        referred = [_advice(case, workspace) for case in self.needs_lead]
+        yield from needs_lead_lines("sentence", referred, workspace, max_cases)
+        skipped = [_advice(case, workspace) for case in self.skipped_by_all]
+        if skipped:
+            are = counted(len(skipped), "sentence", "is", "are")
             yield f"{are} in nobody's queue after skips. Invite another annotator, or run one command for each."
-            yield from _case_lines(cases, workspace, max_cases)
-        if count := len(self.unanswerable):
+            yield from case_lines(skipped, workspace, max_cases)
+        if self.unanswerable:
+            count = len(self.unanswerable)
             yield f"People cannot answer {count:,} of the pairs, which the report lists. To have them picked again:"
             yield f"{typed('repick', workspace)} --all"
         if self.release:
@@ -126,12 +151,13 @@ class ExplicaStatus(Status):
 
     def _waiting(self, workspace: Workspace) -> Iterator[str]:
         yield from self._for_annotators(workspace, self.waiting - len(self.skipped_by_all), "sentence")
-        if self.waiting and (count := self.screening.short_lists):
-            yield f"{counted(count, 'sentence', 'has', 'have')} a short list: too few passed screening."
+        if self.waiting and self.screening.short_lists:
+            have = counted(self.screening.short_lists, "sentence", "has", "have")
+            yield f"{have} a short list: too few passed screening."
 
     def _needs_gpu(self, workspace: Workspace) -> Iterator[str]:
-        if count := self.sentences.needs_gpu:
-            need = counted(count, "sentence", "needs", "need")
+        if self.sentences.needs_gpu:
+            need = counted(self.sentences.needs_gpu, "sentence", "needs", "need")
             yield f"{need} generated pictures, and this machine has no GPU for them."
             yield "Run the build on a machine with one, or allow the CPU, which is very slow, or exclude those pairs:"
             yield f"{typed('build', workspace)} --set generation.allow_cpu=true"
@@ -141,19 +167,18 @@ class ExplicaStatus(Status):
                 yield f"{typed('build', workspace)} --review label-studio"
 
     def _reported(self, workspace: Workspace) -> Iterator[str]:
-        for each in self.reported:
-            yield f"A picture was reported as {' and '.join(each.reasons)}, and is withheld. The report shows it."
-            yield from (f"{typed(command, workspace)} {each.image_id[:12]}" for command in ("ban", "allow"))
+        for picture in self.reported:
+            yield f"A picture was reported as {' and '.join(picture.reasons)}, and is withheld. The report shows it."
+            yield from (f"{typed(command, workspace)} {picture.image_id[:12]}" for command in ("ban", "allow"))
 
 
-def _case_lines(cases: list[LeadCase], workspace: Workspace, max_cases: int | None) -> Iterator[str]:
-    for case in cases[:max_cases]:
-        yield f"{case.sentence} ({case.reason}: {MEANINGS[case.reason]})"
-        if case.was:
-            yield f"{typed('reword', workspace)} {_quoted(case.was, case.sentence)}"
-        yield from (f"{typed(command, workspace)} {_quoted(case.sentence)}" for command in _commands(case))
-    if len(cases[:max_cases]) < len(cases):
-        yield from ("For the rest:", typed("status", workspace))
+def _advice(case: LeadCase, workspace: Workspace) -> list[str]:
+    """Returns a line that states the case, and a line for each command that would decide it."""
+    lines = [f"{case.sentence} ({case.reason}: {MEANINGS[case.reason]})"]
+    if case.was:
+        lines.append(f"{typed('reword', workspace)} {_quoted(case.was, case.sentence)}")
+    lines += [f"{typed(command, workspace)} {_quoted(case.sentence)}" for command in _commands(case)]
+    return lines
 
 
 def _commands(case: LeadCase) -> Iterator[str]:
@@ -167,4 +192,7 @@ def _commands(case: LeadCase) -> Iterator[str]:
 
 
 def _quoted(*sentences: str) -> str:
-    return "-- " * any(each.startswith("-") for each in sentences) + shlex.join(sentences)
+    """Returns the sentences as a command's arguments. After "--", one that starts with a dash is no option."""
+    if any(sentence.startswith("-") for sentence in sentences):
+        return shlex.join(["--", *sentences])
+    return shlex.join(sentences)

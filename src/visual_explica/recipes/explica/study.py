@@ -1,15 +1,14 @@
 """How people answer an explica release, and which of its pairs they cannot."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from visual_explica.annotation.votes import LEAD
-from visual_explica.core.cache import Cache
 from visual_explica.core.files import digest
-from visual_explica.core.workspace import Workspace
+from visual_explica.core.settings import StudyConfig
 from visual_explica.evaluation.people import verified_column
 from visual_explica.evaluation.reading import Vocabulary
 from visual_explica.evaluation.scores import Measures
@@ -17,7 +16,6 @@ from visual_explica.evaluation.tasks import Question, Task, View
 from visual_explica.recipes.explica.pairs import Connective, Pair, PairId
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
 from visual_explica.recipes.explica.picking.plan import Plan, partners
-from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus, Failure
 from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.recipes.explica.tasks import TASKS
@@ -25,7 +23,7 @@ from visual_explica.release.tables import Row, Shown
 from visual_explica.study.design import STANDS_FOR, Design, Example
 from visual_explica.study.findings import Findings
 from visual_explica.study.records import Disclosure
-from visual_explica.study.study import Study
+from visual_explica.study.study import Study, StudyRules
 
 _SIDES = ("a", "b")
 # A mean of this or less is nearer to "not at all" than to the middle of the scale.
@@ -54,7 +52,7 @@ FIT = Task(
 
 
 def _rows(task: Task, items: Sequence[Row]) -> list[Row]:
-    """`fit` has one for each sentence."""
+    """Returns the rows that a task asks about. `fit` has one for each sentence, and the others one for each item."""
     if task is not FIT:
         return list(items)
     rows: dict[str, Row] = {}
@@ -68,27 +66,35 @@ def _rows(task: Task, items: Sequence[Row]) -> list[Row]:
 
 
 def _disclosure(task: Task, row: Row) -> Disclosure:
-    """A pair is known by its sentences and by its pictures, so that it stays the same when either changes."""
+    """Returns what a question shows a rater.
+
+    A pair is known both by its sentences and by its pictures, so that it is recognised when either changes.
+    """
     if task is FIT:
         return Disclosure(texts=(row["sentence"],), tells=True, is_open_book=True)
-    sentences, shown = sorted(row[f"sentence_{side}"] for side in _SIDES), task.table.pictures(row)
-    subjects = (digest(sentences)[:16], digest(sorted(each.image_id for each in shown))[:16])
-    view = digest([(each.image_id, each.is_gray) for each in shown])[:16]
+    sentences = sorted(row[f"sentence_{side}"] for side in _SIDES)
+    shown = task.table.pictures(row)
+    subjects = (digest(sentences)[:16], digest(sorted(picture.image_id for picture in shown))[:16])
+    view = digest([(picture.image_id, picture.is_gray) for picture in shown])[:16]
     return Disclosure(subjects=subjects, view=view, texts=tuple(sentences), tells=bool(task.texts))
 
 
 def _examples(task: Task) -> list[Example]:
+    """Returns the task's practice questions."""
     if task is FIT:
-        return [Example({"sentence": _EXAMPLES[0][0]}, [_EXAMPLES[0][0]], "5")]
-    return [
-        Example(
-            {"sentence_a": first, "sentence_b": second, "connective": connective.value}
-            | {name: getattr(connective, name) for name in ("relation", "earlier")},
-            [first, second],
-            "9",
-        )
-        for first, second, connective in _EXAMPLES
-    ]
+        sentence = _EXAMPLES[0][0]
+        return [Example({"sentence": sentence}, [sentence], "5")]
+    examples = []
+    for first, second, connective in _EXAMPLES:
+        row = {
+            "sentence_a": first,
+            "sentence_b": second,
+            "connective": connective.value,
+            "relation": connective.relation,
+            "earlier": connective.earlier,
+        }
+        examples.append(Example(row, [first, second], "9"))
+    return examples
 
 
 # Rating an item shows its connective, so that comes after every question that has a right answer.
@@ -97,69 +103,93 @@ DESIGN = Design(
 )
 
 
+def study_rules(log: PickLog, pairs: Sequence[Pair], config: StudyConfig) -> StudyRules:
+    """Returns the rules of a workspace's study. Reported pictures are withheld, as banned ones are."""
+    return StudyRules(DESIGN, config, pickers=list_pickers(log, pairs), banned={*log.banned(), *log.reports()})
+
+
 def list_pickers(log: PickLog, pairs: Sequence[Pair]) -> dict[str, set[str]]:
-    """The sentences of every pair that each person has been shown a sentence of, under any wording."""
-    paired, seen = partners(pairs), defaultdict[str, set[str]](set)
-    answers, rulings = log.as_now_worded()
-    logged = (each for each in log.decisions if isinstance(each, PickAnswer))
-    chosen = [(each.annotator, each.sentence) for each in (*logged, *answers)]
-    for who, sentence in (
-        *chosen,
-        *((LEAD, each.sentence) for each in rulings if each.kind == "settle" and each.sentence),
-    ):
-        seen[who] |= {sentence, *paired.get(sentence, ())}
+    """Returns, for each person, the sentences that they have picked for under any wording, and those ones' partners."""
+    reworded_answers, rulings = log.as_now_worded()
+    logged_answers = [decision for decision in log.decisions if isinstance(decision, PickAnswer)]
+    picked_for = [(answer.annotator, answer.sentence) for answer in (*logged_answers, *reworded_answers)]
+    picked_for += [(LEAD, ruling.sentence) for ruling in rulings if ruling.kind == "settle" and ruling.sentence]
+
+    paired = partners(pairs)
+    seen = defaultdict[str, set[str]](set)
+    for person, sentence in picked_for:
+        seen[person] |= {sentence, *paired.get(sentence, ())}
     return dict(seen)
 
 
-def list_failures(findings: Findings, current: Mapping[str, str]) -> list[Failure]:
-    """The worst first. `current` has the picture that each sentence has now, so a reopened pair is not listed.
-
-    A pair fails a task if people got most of its questions wrong. One of two is not enough, since a pair's two
-    orders may contradict each other.
-    """
-    reasons: dict[PairId, list[str]] = defaultdict(list)
-    rights: dict[PairId, list[float]] = defaultdict(list)
-    fits = {
-        row["sentence"]: each.columns[row["key"]] for each in findings.tasks if each.task is FIT for row in each.rows
-    }
-    poor = {
-        sentence: cells["mean_fit"]
-        for sentence, cells in fits.items()
-        if cells["votes_fit"] >= findings.config.raters and (cells["mean_fit"] or np.inf) <= _POOR_FIT
-    }
-    for each in (each for each in findings.tasks if each.task.target and each.task.view is not View.HIDDEN):
-        name, by_pair = each.task.name, defaultdict(list)
-        for row in (row for row in each.rows if each.task.in_headline(row)):
-            by_pair[row["pair_id"]].append(each.columns[row["key"]])
-        for pair_id, cells in by_pair.items():
-            verdicts = [one[verified_column(each.task)] for one in cells]
-            if 2 * verdicts.count(False) > len(verdicts) - sum(not one[f"votes_{name}"] for one in cells):
-                right, votes = (sum(one[f"{kind}_{name}"] for one in cells) for kind in ("right_votes", "votes"))
-                reasons[pair_id].append(f"{right} of {votes} answers to {name} were right")
-                rights[pair_id].append(right / votes)
-    failures = []
-    for row in {row["pair_id"]: row for row in findings.rows.get(ITEMS.label, ())}.values():
-        pictures = {row[f"sentence_{side}"]: row[f"image_{side}_id"] for side in _SIDES}
-        unfit = [sentence for sentence in pictures if sentence in poor]
-        said = [*reasons[row["pair_id"]], *(f"a picture's fit was rated {poor[each]:.1f} of 5" for each in unfit)]
-        if said and pictures.items() <= current.items():
-            share_right = float(np.mean(rights[row["pair_id"]] or [0.5]))
-            failures.append(
-                Failure(
-                    pair_id=row["pair_id"],
-                    pictures=pictures,
-                    to_replace=unfit or list(pictures),
-                    reasons=said,
-                    share_right=share_right,
-                )
-            )
-    return sorted(failures, key=lambda each: (each.share_right, -len(each.reasons), str(each.pair_id)))
-
-
-def note_failures(status: ExplicaStatus, study: Study, plan: Plan) -> ExplicaStatus:
+def note_failures(status: ExplicaStatus, study: Study, *, plan: Plan) -> ExplicaStatus:
+    """Returns the status with the pairs that people cannot answer."""
     current = {sentence: step.image_id for sentence, step in plan.settled().items()}
     return status.model_copy(update={"unanswerable": list_failures(study.latest_findings(), current)})
 
 
-def open_study(workspace: Workspace, log: PickLog, pairs: Sequence[Pair], config: ExplicaConfig, cache: Cache) -> Study:
-    return Study(workspace, DESIGN, config.study, list_pickers(log, pairs), {*log.banned(), *log.reports()}, cache)
+def list_failures(findings: Findings, current: Mapping[str, str]) -> list[Failure]:
+    """Returns the pairs that people cannot answer, the worst first.
+
+    `current` has the picture that each sentence has now, so a pair that was already reopened is not listed.
+    """
+    reasons: dict[PairId, list[str]] = defaultdict(list)
+    shares_right: dict[PairId, list[float]] = defaultdict(list)
+    for pair_id, task_name, right, votes in _failed_tasks(findings):
+        reasons[pair_id].append(f"{right} of {votes} answers to {task_name} were right")
+        shares_right[pair_id].append(right / votes)
+    poor_fits = _poor_fits(findings)
+
+    failures = []
+    row_of_pair = {row["pair_id"]: row for row in findings.rows.get(ITEMS.label, ())}
+    for pair_id, row in row_of_pair.items():
+        pictures = {row[f"sentence_{side}"]: row[f"image_{side}_id"] for side in _SIDES}
+        unfit = [sentence for sentence in pictures if sentence in poor_fits]
+        reasons[pair_id] += [f"a picture's fit was rated {poor_fits[sentence]:.1f} of 5" for sentence in unfit]
+        is_unchanged = pictures.items() <= current.items()
+        if reasons[pair_id] and is_unchanged:
+            failure = Failure(
+                pair_id=pair_id,
+                pictures=pictures,
+                to_replace=unfit or list(pictures),
+                reasons=reasons[pair_id],
+                share_right=float(np.mean(shares_right[pair_id] or [0.5])),
+            )
+            failures.append(failure)
+    return sorted(failures, key=lambda failure: (failure.share_right, -len(failure.reasons), str(failure.pair_id)))
+
+
+def _failed_tasks(findings: Findings) -> Iterator[tuple[PairId, str, int, int]]:
+    """Yields each pair and a task that it failed, with the numbers of right answers and of all answers.
+
+    A pair fails a task if people got most of its answered questions wrong. One of two is not enough, since a pair's
+    two orders may contradict each other.
+    """
+    for task_votes in findings.tasks:
+        task = task_votes.task
+        if not task.target or task.view is View.HIDDEN:
+            continue
+        questions_by_pair = defaultdict(list)
+        for row in filter(task.in_headline, task_votes.rows):
+            questions_by_pair[row["pair_id"]].append(task_votes.columns[row["key"]])
+        for pair_id, questions in questions_by_pair.items():
+            votes = [question[f"votes_{task.name}"] for question in questions]
+            answered = np.count_nonzero(votes)
+            failed = sum(question[verified_column(task)] is False for question in questions)
+            if 2 * failed > answered:
+                right = sum(question[f"right_votes_{task.name}"] for question in questions)
+                yield pair_id, task.name, right, sum(votes)
+
+
+def _poor_fits(findings: Findings) -> dict[str, float]:
+    """Returns the mean rating of each sentence whose picture all its raters have rated, and found to fit poorly."""
+    poor = {}
+    for task_votes in findings.tasks:
+        if task_votes.task is not FIT:
+            continue
+        for row in task_votes.rows:
+            cells = task_votes.columns[row["key"]]
+            is_complete = cells["votes_fit"] >= findings.config.raters
+            if is_complete and cells["mean_fit"] is not None and cells["mean_fit"] <= _POOR_FIT:
+                poor[row["sentence"]] = cells["mean_fit"]
+    return poor

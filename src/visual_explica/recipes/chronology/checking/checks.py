@@ -8,13 +8,13 @@ from enum import StrEnum, auto
 
 from visual_explica.annotation.votes import LEAD, Round
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
+from visual_explica.core.settings import ReviewSettings
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer
 from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dates.spans import DateError, Span
 from visual_explica.recipes.chronology.dating import Dating
 from visual_explica.recipes.chronology.reasons import REJECTIONS, Omission
-from visual_explica.recipes.chronology.settings import CheckingConfig
 
 
 class State(StrEnum):
@@ -34,11 +34,11 @@ class State(StrEnum):
 class PictureCheck:
     """This is the state of one picture's check, with the reason, the people and the votes behind it.
 
-    `entry` is the picture, with its date as people have corrected it. `note` says why it is back with the annotators,
+    `picture` is the picture, with its date as people have corrected it. `note` says why it is back with the annotators,
     or why it needs the lead.
     """
 
-    entry: CollectionPicture
+    picture: CollectionPicture
     state: State
     reason: Reason | Omission | None = None
     checkers: tuple[str, ...] = ()
@@ -58,7 +58,7 @@ class PictureCheck:
 
 
 def check_pictures(
-    pictures: Sequence[CollectionPicture], log: CheckLog, awaited: Container[str], config: CheckingConfig
+    pictures: Sequence[CollectionPicture], log: CheckLog, awaited: Container[str], config: ReviewSettings
 ) -> list[PictureCheck]:
     """Returns the check of each picture, in the same order. The `awaited` pictures are out of reach for now."""
     latest_rulings = {ruling.image_id: ruling for ruling in log.rulings()}
@@ -87,7 +87,7 @@ def check_pictures(
 
 
 def _check_by_answers(
-    picture: CollectionPicture, offer: CheckOffer, answers: Sequence[CheckAnswer], config: CheckingConfig
+    picture: CollectionPicture, offer: CheckOffer, answers: Sequence[CheckAnswer], config: ReviewSettings
 ) -> PictureCheck:
     """Returns the check that the answers give. Some may be about another date than the one that `offer` shows."""
     rounds = _rounds_by_subject(answers, config.annotators)
@@ -109,7 +109,7 @@ def _check_by_answers(
 
 
 def _check_by_current_round(
-    picture: CollectionPicture, offer: CheckOffer, current: Round[CheckAnswer], config: CheckingConfig
+    picture: CollectionPicture, offer: CheckOffer, current: Round[CheckAnswer], config: ReviewSettings
 ) -> PictureCheck:
     """Returns the check of a picture that is neither rejected nor reported, from the round about its present date."""
     if current.majority:

@@ -1,1 +1,1 @@
-"""The steps of a chronology build, other than listing and screening its entries."""
+"""The steps of a chronology build, other than listing and screening its pictures."""

@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from visual_explica.annotation.label_studio.exchange import StudioState
-from visual_explica.annotation.votes import krippendorff_alpha, median_seconds, total_hours
-from visual_explica.core.status import CorpusCounts, ReviewCounts
-from visual_explica.index.picture_access import Awaited
+from visual_explica.core.settings import ReviewSettings
+from visual_explica.core.status import ReviewCounts
 from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.dating import Dating
@@ -14,59 +12,50 @@ from visual_explica.recipes.chronology.events import Events
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.recipes.chronology.reasons import Omission
 from visual_explica.recipes.chronology.settings import (
-    CheckingConfig,
     ChronologyConfig,
     DateScreeningConfig,
     ItemsConfig,
 )
 from visual_explica.recipes.chronology.status import ChronologyStatus, PictureCase, PictureCounts
 from visual_explica.recipes.chronology.steps.planning import Sample
+from visual_explica.recipes.shared.counting import count_review
 from visual_explica.release.tables import TEST, TRAIN
 
 
-def count_standings(
-    standings: Sequence[PictureCheck],
-    sample: Sample,
-    events: Events,
-    corpus: CorpusCounts,
-    awaited: Awaited,
-    studio: StudioState,
-    log: CheckLog,
-    config: ChronologyConfig,
+def count_progress(
+    checks: Sequence[PictureCheck], *, sample: Sample, events: Events, log: CheckLog, config: ChronologyConfig
 ) -> ChronologyStatus:
-    exclusions = Counter(str(each.reason) for each in standings if each.state is State.EXCLUDED)
+    """Returns the counts of pictures, events, items and answers, and the cases that need the lead."""
+    exclusions = Counter(str(check.reason) for check in checks if check.state is State.EXCLUDED)
+    dropped_events = {str(reason): count for reason, count in sorted(events.dropped.items())}
     return ChronologyStatus(
-        built=True,
-        corpus=corpus,
-        pictures=PictureCounts(total=len(standings), **Counter(each.state.value for each in standings)),
+        pictures=PictureCounts(total=len(checks), **Counter(check.state.value for check in checks)),
         exclusions=dict(sorted(exclusions.items())),
-        events={"usable": len(events.usable)}
-        | {str(reason): count for reason, count in sorted(events.dropped.items())},
+        events={"usable": len(events.usable), **dropped_events},
         items=sample.counts(TEST),
         train_items=sample.counts(TRAIN),
         left_out={kind: _advice(kind, sample, events, config.items) for kind in Kind if not sample.items[TEST][kind]},
-        review=_count_review(standings, log, studio.drafts, config.review),
-        needs_lead=[_case(each, each.note) for each in standings if each.state is State.NEEDS_LEAD],
+        review=_count_review(checks, log, config.review),
+        needs_lead=[_case(check, check.note) for check in checks if check.state is State.NEEDS_LEAD],
         doubtful=[
-            _case(each, _doubt(each.entry.dating)) for each in standings if each.reason is Omission.DOUBTFUL_DATE
+            _case(check, _doubt(check.picture.dating)) for check in checks if check.reason is Omission.DOUBTFUL_DATE
         ],
-        label_studio_url=studio.url,
-        label_studio_problem=studio.problem,
-        notices=[*studio.notices, *_unknown_categories(standings, config.screening)],
-        out_of_reach=awaited.counts,
-        missing_from=awaited.folders,
-        decisions=log.size,
+        notices=list(_unknown_categories(checks, config.screening)),
     )
 
 
 def _advice(kind: Kind, sample: Sample, events: Events, config: ItemsConfig) -> str:
-    pictures = [each for each in sample.pictures.values() if sample.splits[each.image_id] == TEST]
-    apart, exact = f"{config.min_gap} or more years apart", [each.span.first for each in pictures if each.is_exact]
+    """Says why a task has no items, and what would give it some."""
+    pictures = [picture for picture in sample.pictures.values() if sample.splits[picture.image_id] == TEST]
+    exact_years = [picture.span.first for picture in pictures if picture.is_exact]
+    in_an_era = sum(bool(picture.era) for picture in pictures)
+    in_color = sum(picture.is_color for picture in pictures)
+    apart = f"{config.min_gap} or more years apart"
     of_all = f"of {len(pictures):,} pictures"
     match kind:
         case Kind.ERA:
             return (
-                f"it needs a category with pictures from two eras, and {sum(bool(each.era) for each in pictures):,} "
+                f"it needs a category with pictures from two eras, and {in_an_era:,} "
                 f"{of_all} lie within one era. Add pictures, choose other items.eras, or set items.balance_eras=false."
             )
         case Kind.SORT:
@@ -77,12 +66,13 @@ def _advice(kind: Kind, sample: Sample, events: Events, config: ItemsConfig) -> 
         case Kind.EARLIER:
             return (
                 f"it needs two pairs of color pictures of one category, {apart}, and "
-                f"{sum(each.is_color for each in pictures):,} {of_all} have color. Add some, or lower items.min_gap."
+                f"{in_color:,} {of_all} have color. Add some, or lower items.min_gap."
             )
         case Kind.YEAR:
-            return f"it needs pictures from two exact years, and {len(exact):,} {of_all} have one. Add some."
+            return f"it needs pictures from two exact years, and {len(exact_years):,} {of_all} have one. Add some."
         case Kind.EVENT if events.usable or events.dropped:
-            matched = sum(map(set(exact).__contains__, (each.year for each in events.usable)))
+            pictured_years = set(exact_years)
+            matched = sum(event.year in pictured_years for event in events.usable)
             return (
                 f"it needs four events with a picture of exactly their year, and three others {apart}. {matched:,} of "
                 f"{len(events.usable):,} events have such a picture. Add events or pictures, or lower items.min_gap."
@@ -90,33 +80,37 @@ def _advice(kind: Kind, sample: Sample, events: Events, config: ItemsConfig) -> 
     return "it needs a table of events. Give one with --events FILE."
 
 
-def _count_review(
-    standings: Sequence[PictureCheck], log: CheckLog, drafts: int, config: CheckingConfig
-) -> ReviewCounts:
+def _count_review(checks: Sequence[PictureCheck], log: CheckLog, config: ReviewSettings) -> ReviewCounts:
     answers = log.answers().values()
-    return ReviewCounts(
+    kinds = Counter(str(answer.kind) for answer in answers)
+    return count_review(
+        answers,
         mode=config.mode,
-        answers=dict(sorted(Counter(str(answer.kind) for answer in answers).items())) | {"draft": drafts},
-        annotators=len({answer.annotator for answer in answers if answer.is_vote}),
-        agreement=krippendorff_alpha({vote.annotator: vote.kind for vote in each.votes} for each in standings),
-        median_seconds=median_seconds(answers),
-        hours=total_hours(answers),
+        by_kind=dict(sorted(kinds.items())),
+        choices=({vote.annotator: vote.kind for vote in check.votes} for check in checks),
     )
 
 
-def _case(standing: PictureCheck, cause: str) -> PictureCase:
-    """The collection's own date is given as its years, which may be narrower than its text."""
-    entry, typed_dates = standing.entry, [vote.typed for vote in standing.votes if vote.corrected and vote.typed]
-    dates = [*([entry.dating.span.as_date] if entry.dating.span else []), *typed_dates]
-    title = entry.title if entry.file_name in ("", entry.title) else f"{entry.title} ({entry.file_name})"
-    return PictureCase(image_id=entry.image_id, title=title, cause=cause, dates=list(dict.fromkeys(dates)))
+def _case(check: PictureCheck, cause: str) -> PictureCase:
+    """Returns a case for the lead, with the collection's own date and those that annotators typed."""
+    picture = check.picture
+    dates = []
+    if picture.dating.span:
+        # It is given as its years, which may be narrower than its text.
+        dates.append(picture.dating.span.as_date)
+    dates += [vote.typed for vote in check.votes if vote.corrected and vote.typed]
+    title = picture.title
+    if picture.file_name not in ("", picture.title):
+        title += f" ({picture.file_name})"
+    return PictureCase(image_id=picture.image_id, title=title, cause=cause, dates=list(dict.fromkeys(dates)))
 
 
 def _doubt(dating: Dating) -> str:
     return f"it is dated {dating.text!r}, but {dating.doubt}"
 
 
-def _unknown_categories(standings: Sequence[PictureCheck], config: DateScreeningConfig) -> Iterator[str]:
-    present = {each.entry.category.casefold() for each in standings}
-    for name in (name for name in config.allow_dates_in if name.casefold() not in present):
-        yield f"screening.allow_dates_in names {name!r}, and no picture has that category."
+def _unknown_categories(checks: Sequence[PictureCheck], config: DateScreeningConfig) -> Iterator[str]:
+    present = {check.picture.category.casefold() for check in checks}
+    for name in config.allow_dates_in:
+        if name.casefold() not in present:
+            yield f"screening.allow_dates_in names {name!r}, and no picture has that category."

@@ -15,21 +15,24 @@ from visual_explica.recipes.chronology.items.splits import split_of, split_pictu
 from visual_explica.recipes.chronology.settings import ChronologyConfig, ItemsConfig
 from visual_explica.recipes.chronology.tables import LAYOUT, item_of
 from visual_explica.release.files import read_images, read_labels, read_manifest
+from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import TEST, TRAIN
-from visual_explica.release.versions import list_releases
 from visual_explica.screening.inspector import Inspector
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """`eras` is None if the pictures are to decide."""
+    """The user's events and eras. `eras` is None if they are to be chosen to suit the pictures."""
 
     events: Events
     eras: Eras | None
 
 
 def read_inputs(config: ChronologyConfig) -> Inputs:
-    """Takes a second, so it can come before any setting is saved, any server started or any model loaded."""
+    """Reads the events and the eras, and checks the corpora.
+
+    That takes a second, so it can come before any setting is saved, any server started or any model loaded.
+    """
     events = read_events(Path(config.events.file)) if config.events.file else Events()
     check_corpora(config.index)
     return Inputs(events, read_eras(config.items.eras))
@@ -44,22 +47,27 @@ class Released:
 
 
 def read_released(releases: Path, config: ChronologyConfig) -> Released:
-    """Nothing, if it was drawn with other settings."""
-    for latest in list_releases(releases)[-1:]:
-        then, now = read_manifest(latest).config.get("items", {}), public_config(config)["items"]
-        if all(then[name] == now[name] for name in now if name in then and name != "max_items"):
-            items: dict[str, list[Item]] = {TEST: [], TRAIN: []}
-            for table in LAYOUT.tables:
-                items[table.split] += dict.fromkeys(
-                    item_of(Kind(table.name), row) for row in read_labels(latest, table)
-                )
-            return Released(items, {image_id: row["split"] for image_id, row in read_images(latest).items()})
-    return Released()
+    """Returns the latest release's items, which stay in the next. There are none if the item settings have changed."""
+    existing = list_releases(releases)
+    if not existing:
+        return Released()
+    latest = existing[-1]
+    then = read_manifest(latest).config.get("items", {})
+    now = public_config(config)["items"]
+    compared = (then.keys() & now.keys()) - {"max_items"}
+    if any(then[name] != now[name] for name in compared):
+        return Released()
+    items: dict[str, list[Item]] = {TEST: [], TRAIN: []}
+    for table in LAYOUT.tables:
+        # An item may have a row for each grayscale condition, and is taken once.
+        items[table.split] += dict.fromkeys(item_of(Kind(table.name), row) for row in read_labels(latest, table))
+    splits = {image_id: row["split"] for image_id, row in read_images(latest).items()}
+    return Released(items, splits)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`pictures` are all the kept ones. `items` are by split and task."""
+    """The items that were drawn, by split and task. `pictures` are all the kept ones, whether or not in an item."""
 
     pictures: Mapping[str, Dated]
     splits: Mapping[str, str]
@@ -67,31 +75,47 @@ class Sample:
     items: Mapping[str, Mapping[Kind, Sequence[Item]]]
 
     def counts(self, split: str) -> dict[str, int]:
+        """Returns the number of items of each task that has any."""
         return {kind.value: len(items) for kind, items in self.items[split].items() if items}
+
+    def used_image_ids(self) -> set[str]:
+        """Returns the pictures that are in some item."""
+        all_items = [item for by_task in self.items.values() for items in by_task.values() for item in items]
+        return {image_id for item in all_items for image_id in item.image_ids}
 
 
 def draw_sample(
-    standings: Sequence[PictureCheck], inputs: Inputs, released: Released, inspector: Inspector, config: ItemsConfig
+    checks: Sequence[PictureCheck], inputs: Inputs, released: Released, inspector: Inspector, config: ItemsConfig
 ) -> Sample:
-    kept = [(each.entry, span) for each in standings if each.state is State.KEPT and (span := each.entry.dating.span)]
-    splits = split_pictures((each.entry for each in standings), released.splits, config)
-    gray = {entry.image_id for entry, _ in kept if inspector.appearance(entry.image_id).color.is_monochrome}
+    """Draws items from the kept pictures. The latest release's items and eras stay, as far as they still hold."""
+    splits = split_pictures((check.picture for check in checks), released.splits, config)
+    kept = [
+        (check.picture, check.picture.dating.span)
+        for check in checks
+        if check.state is State.KEPT and check.picture.dating.span
+    ]
 
-    def draw(asked: Collection[str]) -> Sample:
-        eras, items = inputs.eras or choose_eras([span for _, span in kept], asked), {}
-        pictures = [
-            Dated(e.image_id, span, e.category, eras.of(span), e.dating.is_exact, e.image_id not in gray)
-            for e, span in kept
-        ]
+    def draw(released_eras: Collection[str]) -> Sample:
+        eras = inputs.eras or choose_eras([span for _, span in kept], released_eras)
+        pictures = {}
+        for picture, span in kept:
+            is_color = not inspector.appearance(picture.image_id).color.is_monochrome
+            pictures[picture.image_id] = Dated(
+                picture.image_id, span, picture.category, eras.of(span), picture.dating.is_exact, is_color
+            )
+        items = {}
         for split in (TEST, TRAIN):
-            own = (each for each in pictures if splits[each.image_id] == split)
-            events = (each for each in inputs.events.usable if split_of(each.text.casefold(), config) == split)
+            its_pictures = [picture for picture in pictures.values() if splits[picture.image_id] == split]
+            its_events = [event for event in inputs.events.usable if split_of(event.text.casefold(), config) == split]
             # An era that has left the user's table cannot stay an option.
-            previous = (item for item in released.items.get(split, ()) if set(item.options) <= eras.spans.keys())
-            items[split] = sample_items(own, events, previous, config)
-        return Sample({each.image_id: each for each in pictures}, splits, eras, items)
+            previous = [item for item in released.items.get(split, ()) if set(item.options) <= eras.spans.keys()]
+            items[split] = sample_items(its_pictures, its_events, previous, config)
+        return Sample(pictures, splits, eras, items)
 
-    asked = {item.answer for items in released.items.values() for item in items if item.options}
-    sample = draw(asked)
-    # Eras that no longer give any item bind nothing.
-    return draw(()) if asked and not any(tasks[Kind.ERA] for tasks in sample.items.values()) else sample
+    released_eras = {item.answer for items in released.items.values() for item in items if item.options}
+    sample = draw(released_eras)
+    has_era_items = any(by_task[Kind.ERA] for by_task in sample.items.values())
+    if released_eras and not has_era_items:
+        # The released eras no longer give any item, so others may be chosen.
+        return draw(())
+    return sample

@@ -1,6 +1,6 @@
 """The workspace's report."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from visual_explica.annotation.votes import pseudonyms
@@ -16,7 +16,7 @@ from visual_explica.recipes.chronology.steps.planning import Sample
 from visual_explica.report.changes import record_changes
 from visual_explica.report.pages import Previews, Remedy, most_promising, pending_remedies, save_report
 
-# Of each state or reason. Each picture that is shown is copied into the workspace, with a preview.
+# The report shows this many pictures of each group. Each one is copied into the workspace, with a preview.
 _MAX_SHOWN = 1000
 _ORDER = (State.NEEDS_LEAD, Omission.DOUBTFUL_DATE, State.BLOCKED, State.WAITING)
 _WAITS = {
@@ -26,24 +26,23 @@ _WAITS = {
 }
 
 
-def report_pictures(
-    standings: Sequence[PictureCheck],
-    sample: Sample,
+def write_report(
     status: ChronologyStatus,
+    *,
+    checks: Sequence[PictureCheck],
+    sample: Sample,
     workspace: Workspace,
     log: CheckLog,
     pictures: PictureAccess,
 ) -> None:
-    """Saves the status too. What needs a person comes first, and the kept pictures last."""
-    groups: dict[str, list[PictureCheck]] = defaultdict(list, {name: [] for name in _ORDER})
-    for each in sorted(standings, key=lambda each: (each.state is State.KEPT, each.entry.category, each.entry.title)):
-        groups[_group(each)].append(each)
-    groups = {name: group for name, group in groups.items() if group}
-    banned = {each.entry.image_id for each in groups.get(Omission.BANNED, ())}
-    shown = (each.entry.image_id for group in groups.values() for each in group[:_MAX_SHOWN])
+    """Writes report.html, with the pictures grouped by their state or the reason for it, and saves the status."""
+    groups = _grouped(checks)
+    banned = {check.picture.image_id for check in groups.get(Omission.BANNED, ())}
+    reported = {check.picture.image_id for check in checks if check.is_reported}
+    shown = [check.picture.image_id for group in groups.values() for check in group[:_MAX_SHOWN]]
     pictures.keep(image_id for image_id in shown if image_id not in banned)
     causes = Counter({name: len(group) for name, group in groups.items() if name != State.KEPT})
-    states = {each.entry.image_id[:12]: f"{_group(each)}, dated {each.entry.dating.text}" for each in standings}
+    states = {check.picture.image_id[:12]: f"{_group(check)}, dated {check.picture.dating.text}" for check in checks}
     save_report(
         "visual_explica.recipes.chronology",
         workspace,
@@ -55,7 +54,7 @@ def report_pictures(
         remedies=_remedies(causes, status),
         changes=record_changes(workspace.changes, states),
         limit=_MAX_SHOWN,
-        previews=Previews(workspace, banned, {each.entry.image_id for each in standings if each.is_reported}),
+        previews=Previews(workspace, banned, reported),
         dated=sample.pictures,
         meanings=reasons.MEANINGS | MEANINGS | _WAITS,
         names=pseudonyms(log.decisions),
@@ -63,8 +62,18 @@ def report_pictures(
     )
 
 
-def _group(standing: PictureCheck) -> str:
-    return standing.reason if standing.reason and standing.state is State.EXCLUDED else standing.state
+def _grouped(checks: Sequence[PictureCheck]) -> dict[str, list[PictureCheck]]:
+    """Returns the groups that have pictures. Those that need a person come first, and the kept pictures last."""
+    groups: dict[str, list[PictureCheck]] = {name: [] for name in _ORDER}
+    for check in sorted(
+        checks, key=lambda check: (check.state is State.KEPT, check.picture.category, check.picture.title)
+    ):
+        groups.setdefault(_group(check), []).append(check)
+    return {name: group for name, group in groups.items() if group}
+
+
+def _group(check: PictureCheck) -> str:
+    return check.reason if check.reason and check.state is State.EXCLUDED else check.state
 
 
 def _remedies(causes: Counter[str], status: ChronologyStatus) -> list[Remedy]:
@@ -90,5 +99,7 @@ def _remedies(causes: Counter[str], status: ChronologyStatus) -> list[Remedy]:
         ),
         Remedy(causes[Reason.TOO_SMALL], "Admit smaller pictures.", "build", ("--set", "screening.min_side=PIXELS")),
     ]
-    tasks = [Remedy(0, line) for line in status.missing_tasks()]
-    return most_promising(remedies) + tasks * (not status.pictures.pending)
+    best = most_promising(remedies)
+    if not status.pending:
+        best += [Remedy(0, line) for line in status.missing_tasks()]
+    return best

@@ -6,6 +6,7 @@ from visual_explica.annotation.label_studio.exchange import StudioState, send_of
 from visual_explica.annotation.label_studio.forms import Assignment, Extras
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.reasons import OUT_OF_REACH
+from visual_explica.core.settings import ReviewSettings
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.picture_access import Awaited, PictureAccess
@@ -13,32 +14,42 @@ from visual_explica.recipes.chronology.checking.checks import PictureCheck, Stat
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
 from visual_explica.recipes.chronology.collection import CollectionPicture
-from visual_explica.recipes.chronology.settings import CheckingConfig
 
 
 def send_checks(
-    standings: Sequence[PictureCheck],
+    checks: Sequence[PictureCheck],
     studio: StudioState,
+    *,
     workspace: Workspace,
     log: CheckLog,
     pictures: PictureAccess,
-    config: CheckingConfig,
+    config: ReviewSettings,
 ) -> StudioState:
-    offers = [(each, each.offer) for each in standings if each.offer]
-    assignments = [Assignment(offer, Extras(note=each.note)) for each, offer in offers if each.state is State.WAITING]
-    # Someone else may yet answer a much-skipped task.
-    spare = {offer.subject for each, offer in offers if each.state is State.NEEDS_LEAD}
-
-    withheld = log.banned() | {each.entry.image_id for each in standings if each.is_reported}
+    """Brings the Label Studio project in line with the pictures that wait for a check. A draft sends nothing."""
+    if config.is_automatic:
+        return studio
+    assignments = []
+    spared = set()
+    for check in checks:
+        if check.offer and check.state is State.WAITING:
+            assignments.append(Assignment(check.offer, Extras(note=check.note)))
+        elif check.offer and check.state is State.NEEDS_LEAD:
+            # Someone else may yet answer a much-skipped task, so it stays in the project.
+            spared.add(check.offer.subject)
+    withheld = log.banned() | {check.picture.image_id for check in checks if check.is_reported}
 
     def send(project: Project[CheckOffer, CheckAnswer]) -> None:
-        pictures.keep(each.offer.image_id for each in assignments)
-        project.send(assignments, log.answers(), config.annotators, spare=spare, withheld=withheld)
+        pictures.keep(assignment.offer.image_id for assignment in assignments)
+        project.send(assignments, log.answers(), config.annotators, spare=spared, withheld=withheld)
 
-    return studio if config.is_automatic else send_offers(workspace, CHECK_FORM, studio, send)
+    return send_offers(workspace, CHECK_FORM, studio, send)
 
 
-def await_entries(entries: Sequence[CollectionPicture], pictures: PictureAccess, given_up: GivenUpPictures) -> Awaited:
-    awaited = pictures.wait_for({each.image_id for each in entries if each.fault in OUT_OF_REACH}, given_up)
+def await_pictures(
+    collection: Sequence[CollectionPicture], pictures: PictureAccess, given_up: GivenUpPictures
+) -> Awaited:
+    """Returns the pictures that cannot be had for now, and has the next run try them again."""
+    unreachable = {picture.image_id for picture in collection if picture.fault in OUT_OF_REACH}
+    awaited = pictures.wait_for(unreachable, given_up)
     pictures.retry_soon(awaited.reasons)
     return awaited

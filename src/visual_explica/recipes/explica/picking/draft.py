@@ -12,7 +12,7 @@ from visual_explica.recipes.explica.picking.decisions import Supply
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.release.files import read_images, read_labels
-from visual_explica.release.versions import list_releases
+from visual_explica.release.listing import list_releases
 
 
 @dataclass(frozen=True)

@@ -17,14 +17,22 @@ _MAX_PARTNERS = 2
 
 
 def assignment(ask: Ask, partners: Collection[str], settled: Mapping[str, Settled]) -> Assignment[PickOffer]:
-    """It holds nothing of a pair's connective or order, so that picks cannot lean toward the label."""
+    """Returns what an annotator is shown for an offer.
+
+    It holds nothing of a pair's connective or order, so that picks cannot lean toward the label.
+    """
     note = f"{ask.note} {_GENERATED}".strip() if ask.offer.source is Supply.GENERATED else ask.note
     shown = sorted(partners, key=digest)[:_MAX_PARTNERS] if ask.offer.with_partner else ()
-    beside = (Beside(text=each, image_id=settled[each].image_id if each in settled else None) for each in shown)
+    beside = []
+    for partner in shown:
+        image_id = settled[partner].image_id if partner in settled else None
+        beside.append(Beside(text=partner, image_id=image_id))
     return Assignment(ask.offer, Extras(note=note, beside=tuple(beside)))
 
 
 def _show(assignment: Assignment[PickOffer], urls: Mapping[str, str]) -> dict[str, Any]:
+    """Returns the task's data. `urls` has only the pictures that may be shown."""
+
     def picture(image_id: str | None, name: str) -> str:
         return f'<img src="{html.escape(urls[image_id])}" alt="{name}">' if image_id and image_id in urls else ""
 
@@ -35,9 +43,9 @@ def _show(assignment: Assignment[PickOffer], urls: Mapping[str, str]) -> dict[st
         if image_id in urls
     ]
     partners = (
-        f"<p><span><small>Goes with, in either order:</small>{html.escape(each.text)}</span>"
-        f"{picture(each.image_id, 'Its picture')}</p>"
-        for each in (assignment.extras.beside if offer.with_partner else ())
+        f"<p><span><small>Goes with, in either order:</small>{html.escape(partner.text)}</span>"
+        f"{picture(partner.image_id, 'Its picture')}</p>"
+        for partner in (assignment.extras.beside if offer.with_partner else ())
     )
     return {
         "sentence": offer.sentence,
@@ -47,6 +55,7 @@ def _show(assignment: Assignment[PickOffer], urls: Mapping[str, str]) -> dict[st
 
 
 def _read(offer: PickOffer, annotation: Annotation) -> dict[str, Any]:
+    """Returns the fields of an answer that the annotator filled in."""
     choices = annotation.values("pick", "choices")
     query = normalize_sentence(" ".join(annotation.values("query", "text")))
     if annotation.was_cancelled:  # A skip can still hold whatever was selected.
@@ -55,19 +64,28 @@ def _read(offer: PickOffer, annotation: Annotation) -> dict[str, Any]:
         kind = "none" if query else "empty"
     elif choices == [NONE_FITS]:
         kind = "none"
+    elif len(choices) == 1 and choices[0] in offer.offered:
+        kind = "pick"
     else:
-        kind = "pick" if len(choices) == 1 and choices[0] in offer.offered else "not_offered"
+        kind = "not_offered"
+    fields: dict[str, Any] = {
+        "kind": kind,
+        "pick": choices[0] if kind == "pick" else None,
+        "better_query": query or None,
+    }
+
     ticked = annotation.values("report", "choices")
     reported = [image_id for place, image_id in enumerate(offer.offered, 1) if f"report-{place}" in ticked]
-    why = next((each for each in annotation.values("why", "choices") if each in REPORT_REASONS), "unfit")
-    said = {"kind": kind, "pick": choices[0] if kind == "pick" else None, "better_query": query or None}
-    return said | ({"reported": reported, "reported_as": why} if reported else {})
+    if reported:
+        reasons = [reason for reason in annotation.values("why", "choices") if reason in REPORT_REASONS]
+        fields |= {"reported": reported, "reported_as": reasons[0] if reasons else "unfit"}
+    return fields
 
 
 PICK_FORM = Form(
     role="Picks",
-    package="visual_explica.recipes.explica",
     screen="pick.xml",
+    guidelines="pick_guidelines.html",
     columns=("sentence", "note"),
     offer=PickOffer,
     answer=PickAnswer,

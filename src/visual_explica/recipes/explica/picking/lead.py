@@ -2,17 +2,16 @@
 
 import difflib
 import logging
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
-from visual_explica.core.reasons import explain
+from visual_explica.core.reasons import Reason, explain
+from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.licenses import license_objection, parse_license
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.picture_ids import ReleasedPictures, find_image
@@ -20,60 +19,105 @@ from visual_explica.pictures.decoder import UnusableImageError, decode, read_ima
 from visual_explica.pictures.records import Candidate, Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.pairs import normalize_sentence
-from visual_explica.recipes.explica.picking.claims import list_claims
+from visual_explica.recipes.explica.picking.claims import Claim, list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
-from visual_explica.recipes.explica.picking.draft import Draft
+from visual_explica.recipes.explica.picking.draft import read_draft
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import partners
 from visual_explica.recipes.explica.screening import screen_files, screening_rules
 from visual_explica.recipes.explica.selection import Selection, read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig, ScreeningConfig
-from visual_explica.recipes.explica.status import Failure
+from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.text.queries import is_sexual
+from visual_explica.recipes.shared.lead import Lead
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Screener
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Lead:
+# How to admit a supplied picture that a rule drops.
+_RELAXING = {
+    Reason.TOO_SMALL: "lower screening.min_side",
+    Reason.TOO_LONG: "raise screening.max_aspect_ratio",
+    Reason.MONOCHROME: "set screening.monochrome=false",
+    Reason.TIME_CUE: "set screening.time_cues=false",
+    Reason.SENTENCE_LEAK: "set screening.sentence_leak=false",
+    Reason.MOSTLY_TEXT: "raise screening.max_text_area",
+    Reason.HAS_TEXT: "set screening.strict_text=false",
+}
+
+
+class PickLead(Lead):
+    """The commands of an explica workspace, whose subjects are sentences."""
+
+    SETTLE_OPTION = "image"
+    SETTLE_VALUE = "ID"
+
     log: PickLog
-    store: ImageStore
-    pictures: PictureAccess
-    draft: Draft
-    inspector: Inspector
-    config: ExplicaConfig
-    cache: Cache
 
-    @cached_property
-    def _selection(self) -> Selection:
-        return read_selection(self.config.pairs)
+    def __init__(
+        self, workspace: Workspace, *, store: ImageStore, pictures: PictureAccess, inspector: Inspector, cache: Cache
+    ) -> None:
+        self.log = PickLog(workspace.decisions)
+        self._workspace = workspace
+        self._config = workspace.config(ExplicaConfig)
+        self._store = store
+        self._pictures = pictures
+        self._inspector = inspector
+        self._cache = cache
+        draft = read_draft(workspace)
+        self._models_picks = draft.picks if self._config.review.is_automatic else {}
 
-    def rule(self, kind: Literal["exclude", "reopen", "approve"], text: str) -> None:
-        sentence = self._find_sentence(text)
-        if kind == "approve" and is_sexual(sentence):
+    def settle(self, subject: str, value: str) -> None:
+        """Gives a sentence any picture of the store or the index. The lead outranks screening, but is warned."""
+        sentence = self._find_sentence(subject)
+        self._pictures.take_from_index(value.strip().lower())
+        image_id = find_image(value, self._store.ids())
+        self._settle(sentence, image_id)
+        rules = screening_rules(self._screening_without_encoder, sentence)
+        [judged] = Screener(self._inspector, lambda _: {}).judge([Candidate(image_id)], rules)
+        if judged.reasons:
+            log.warning("Screening would drop this picture: %s.", "; ".join(map(explain, judged.reasons)))
+
+    def exclude(self, subject: str) -> None:
+        self._append("exclude", self._find_sentence(subject))
+
+    def reopen(self, subject: str) -> None:
+        self._append("reopen", self._find_sentence(subject))
+
+    def approve(self, subject: str) -> None:
+        sentence = self._find_sentence(subject)
+        if is_sexual(sentence):
             raise InputError("Sexual content is never generated. Use `supply` or `settle --exclude` for this sentence.")
-        self._append(kind, sentence)
+        self._append("approve", sentence)
 
-    def repick(self, failures: Sequence[Failure]) -> None:
-        histories, at = read_histories(self.log, 1), datetime.now(UTC)
-        rulings = {
-            sentence: Ruling(
-                kind="reopen",
-                sentence=sentence,
-                round=histories[sentence].last_round,
-                reason="; ".join(failure.reasons),
-                failed=failure.pictures[sentence],
-                at=at,
-            )
-            for failure in failures
-            for sentence in failure.to_replace
-        }
+    def repick(self, ids: Sequence[str] | None) -> None:
+        status = ExplicaStatus.read(self._workspace.status)
+        failures = {str(failure.pair_id): failure for failure in status.unanswerable}
+        if not failures or not set(ids or ()) <= failures.keys():
+            listed = ", ".join(failures) or "none"
+            raise InputError(f"The pairs that people cannot answer are: {listed}. `reopen` takes any sentence.")
+        histories = read_histories(self.log, 1)
+        now = datetime.now(UTC)
+        rulings = {}
+        for pair_id in ids or failures:
+            failure = failures[pair_id]
+            for sentence in failure.to_replace:
+                rulings[sentence] = Ruling(
+                    kind="reopen",
+                    sentence=sentence,
+                    round=histories[sentence].last_round,
+                    reason="; ".join(failure.reasons),
+                    failed=failure.pictures[sentence],
+                    at=now,
+                )
         self.log.append(rulings.values())
 
     def reword(self, old_text: str, new_text: str) -> None:
-        old, new, histories = normalize_sentence(old_text), self._find_sentence(new_text), read_histories(self.log, 1)
+        old = normalize_sentence(old_text)
+        new = self._find_sentence(new_text)
+        histories = read_histories(self.log, 1)
         decided = [sentence for sentence, history in histories.items() if history.has_decisions]
         if old not in decided:
             raise InputError(f"Nothing has been decided for {old_text!r}.{_suggestion(old, decided)}")
@@ -81,39 +125,26 @@ class Lead:
             raise InputError(
                 f"The table still has {old!r}, which would lose its decisions. Edit it in every row first."
             )
-        if any(answer.sentence == new and answer.is_vote for answer in self.log.as_now_worded()[0]) or new in decided:
+        answers, _ = self.log.as_now_worded()
+        if new in decided or any(answer.sentence == new and answer.is_vote for answer in answers):
             raise InputError(f"{new!r} has decisions of its own, which stand. `settle` can give it another picture.")
-        at = datetime.now(UTC)
-        self.log.append([Ruling(kind="reword", sentence=new, was=old, round=histories[old].last_round, at=at)])
-
-    def settle(self, text: str, image: str) -> None:
-        """With any picture of the store or the index. The lead outranks screening, but is told what it found."""
-        sentence = self._find_sentence(text)
-        self.pictures.take_from_index(image.strip().lower())
-        self._settle(sentence, image_id := find_image(image, self.store.ids()))
-        rules = screening_rules(self._without_encoder, sentence)
-        [judged] = Screener(self.inspector, lambda _: {}).judge([Candidate(image_id)], rules)
-        if judged.reasons:
-            log.warning("Screening would drop this picture: %s.", "; ".join(map(explain, judged.reasons)))
+        ruling = Ruling(kind="reword", sentence=new, was=old, round=histories[old].last_round, at=datetime.now(UTC))
+        self.log.append([ruling])
 
     def allow(self, image: str) -> None:
-        """Dismisses the reports of a picture."""
-        image_id = find_image(image, {*self.store.ids(), *self.log.reports()})
+        image_id = find_image(image, {*self._store.ids(), *self.log.reports()})
         if image_id in self.log.banned():
             raise InputError(f"The picture {image_id[:12]} is banned, which is for good.")
         if image_id not in self.log.reports():
             raise InputError(f"The picture {image_id[:12]} has no report to rule on.")
         self._append("allow", image_id=image_id)
 
-    @property
-    def _without_encoder(self) -> ScreeningConfig:
-        """Only the lead can say what is a photo, and judging it would load the encoder."""
-        return self.config.screening.model_copy(update={"not_a_photo": False, "unsafe": False})
-
-    def supply(self, text: str, file: Path, license_text: str, credits: dict[str, str | None]) -> str:
+    def supply(self, subject: str, file: Path, license_text: str, credits: Mapping[str, str | None]) -> str:
         """Settles a sentence with the lead's own picture, which is screened like any other. Returns its image id."""
-        sentence, licensed = self._find_sentence(text), parse_license(license_text)
-        if objection := license_objection(licensed.code, self.config.corpus):
+        sentence = self._find_sentence(subject)
+        license = parse_license(license_text)
+        objection = license_objection(license.code, self._config.corpus)
+        if objection:
             raise InputError(
                 f"The license {license_text!r} is not allowed ({objection}). Give one such as 'CC BY 4.0'."
             )
@@ -122,80 +153,93 @@ class Lead:
             decode(data)
         except UnusableImageError as error:
             raise InputError(f"{file} cannot be used: {error.reason}.") from None
-        [verdict] = screen_files([file], sentence, self._without_encoder, self.config.encoder, self.cache)
+        [verdict] = screen_files([file], sentence, self._screening_without_encoder, self._config.encoder, self._cache)
         if verdict.reasons:
-            raise InputError(
-                f"{file} fails screening: {', '.join(verdict.reasons)}. Choose another, or relax that rule."
-            )
-        picture = {
-            "image_id": sha256(data),
-            "origin": "supplied",
-            "license": licensed.code,
-            "license_url": licensed.url,
-        }
-        self.store.add(Picture.model_validate(picture | credits), data)
-        self._settle(sentence, sha256(data))
-        return sha256(data)
+            relaxing = " and ".join(_RELAXING[reason] for reason in verdict.reasons)
+            raise InputError(f"{file} fails screening: {', '.join(verdict.reasons)}. Choose another, or {relaxing}.")
+        image_id = sha256(data)
+        fields = {"image_id": image_id, "origin": "supplied", "license": license.code, "license_url": license.url}
+        self._store.add(Picture.model_validate({**fields, **credits}), data)
+        self._settle(sentence, image_id)
+        return image_id
 
     def ban(self, image: str, releases: Path) -> list[Path]:
-        """Returns the releases that hold the picture or a near duplicate of it. They are left as they are."""
         released = ReleasedPictures(releases)
-        known = {*released.ids, *self._picked(), *self.log.reports()}
-        if not any(each.startswith(image.strip().lower()) for each in known):
-            self.pictures.take_from_index(image.strip().lower())
-        image_id = find_image(image, {*self.store.ids(), *known})
+        known = {*released.ids, *(claim.image_id for claim in self._claims()), *self.log.reports()}
+        prefix = image.strip().lower()
+        if not any(image_id.startswith(prefix) for image_id in known):
+            self._pictures.take_from_index(prefix)
+        image_id = find_image(image, {*self._store.ids(), *known})
         self._append("ban", image_id=image_id)
-        self.store.hide(image_id)
-        return released.releases_holding(image_id, self.inspector)
+        self._store.hide(image_id)
+        return released.releases_holding(image_id, self._inspector)
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return read_selection(self._config.pairs)
+
+    @property
+    def _screening_without_encoder(self) -> ScreeningConfig:
+        """The lead can see what is a photo, and asking the encoder would mean loading it."""
+        return self._config.screening.model_copy(update={"not_a_photo": False, "unsafe": False})
 
     def _settle(self, sentence: str, image_id: str) -> None:
-        """The lead outranks annotators, whose sentence returns to them, but not an earlier ruling."""
+        """Logs the ruling. It can take a picture from annotators or the model, but not from an earlier ruling."""
         if image_id in self.log.banned():
             raise InputError(f"The picture {image_id[:12]} is banned.")
         if image_id in self.log.reports():
             raise InputError(f"The picture {image_id[:12]} has been reported. Look at it, and `allow` it first.")
-        histories, paired = read_histories(self.log, 1), partners(self._selection.pairs)
-        rivals = paired[sentence] if self.config.review.reuse_pictures else paired.keys() - {sentence}
-        given = {each: ruling.image_id for each in rivals if (ruling := histories[each].ruling) and ruling.image_id}
-        copies = self.inspector.copies([image_id, *given.values()])
-        for other, held in given.items():
-            if copies[held] == copies[image_id]:
-                raise InputError(f"You gave that picture, or a copy of it, to {other!r}. Reopen that one first.")
+        paired = partners(self._selection.pairs)
+        # These are the sentences that may not have the same picture.
+        rivals = paired[sentence] if self._config.review.reuse_pictures else paired.keys() - {sentence}
+        histories = read_histories(self.log, 1)
+        leads_picks = {}
+        for rival in rivals:
+            ruling = histories[rival].ruling
+            if ruling and ruling.image_id:
+                leads_picks[rival] = ruling.image_id
+        holders = self._holders(image_id, leads_picks)
+        if holders:
+            raise InputError(f"You gave that picture, or a copy of it, to {holders[0]!r}. Reopen that one first.")
         self._append("settle", sentence, image_id)
-        self._warn_of_takings(image_id, rivals)
+        peoples_picks = {claim.sentence: claim.image_id for claim in self._claims()}
+        for holder in self._holders(image_id, {**self._models_picks, **peoples_picks}):
+            if holder in rivals:
+                log.warning(
+                    "%r had this picture, and needs another now. Giving this sentence another undoes that.", holder
+                )
 
-    def _warn_of_takings(self, image_id: str, rivals: Collection[str]) -> None:
-        claims = list_claims(read_histories(self.log, self.config.review.annotators))
-        drafted = self.draft.picks.items() if self.config.review.is_automatic else ()
-        picks = dict(drafted) | {claim.sentence: claim.image_id for claim in claims}
-        copies = self.inspector.copies([image_id, *picks.values()])
-        for other in (each for each in picks if each in rivals and copies[picks[each]] == copies[image_id]):
-            log.warning("%r had this picture, and needs another now. Giving this sentence another undoes that.", other)
+    def _holders(self, image_id: str, picks: Mapping[str, str]) -> list[str]:
+        """Returns the sentences whose pick is this picture or a copy of it."""
+        copies = self._inspector.copies([image_id, *picks.values()])
+        return [sentence for sentence, pick in picks.items() if copies[pick] == copies[image_id]]
+
+    def _claims(self) -> list[Claim]:
+        return list_claims(read_histories(self.log, self._config.review.annotators))
 
     def _append(self, kind: str, sentence: str | None = None, image_id: str | None = None) -> None:
+        """Logs a ruling, with the model's pick that it replaces, so that the model does not pick that again."""
         last_round = read_histories(self.log, 1)[sentence].last_round if sentence else 0
-        drafted = (
-            self.draft.picks.get(sentence or "") if self.config.review.is_automatic and kind != "approve" else None
-        )
+        models_pick = self._models_picks.get(sentence or "")
+        replaces_pick = kind != "approve" and models_pick != image_id
         fields = {
             "kind": kind,
             "sentence": sentence,
             "round": last_round,
             "image_id": image_id,
-            "replaced": drafted if drafted != image_id else None,
+            "replaced": models_pick if replaces_pick else None,
             "at": datetime.now(UTC),
         }
         self.log.append([Ruling.model_validate(fields)])
 
-    def _picked(self) -> set[str]:
-        return {claim.image_id for claim in list_claims(read_histories(self.log, self.config.review.annotators))}
-
     def _find_sentence(self, text: str) -> str:
-        sentence, sentences = normalize_sentence(text), self._selection.sentences
+        sentence = normalize_sentence(text)
+        sentences = self._selection.sentences
         if sentence not in sentences:
             raise InputError(f"No selected pair has the sentence {text!r}.{_suggestion(sentence, sentences)}")
         return sentence
 
 
 def _suggestion(sentence: str, known: Sequence[str]) -> str:
-    return "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(sentence, known, n=1))
+    close = difflib.get_close_matches(sentence, known, n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""

@@ -86,7 +86,7 @@ class PairView:
         return " ".join(texts)
 
     @property
-    def standing(self) -> str:
+    def summary(self) -> str:
         """Returns a summary of the pair that changes whenever its state, a picture or a caption does."""
         first, second = self.sentences
         return f"{self.state}. A: {_sentence_standing(first)}. B: {_sentence_standing(second)}"
@@ -104,6 +104,7 @@ def _short_id(image_id: str) -> str:
 
 def list_rounds(
     history: History,
+    *,
     drafted: Sequence[Ask],
     waiting: Ask | None,
     rejects: Sequence[Reject],

@@ -3,11 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from visual_explica.annotation.label_studio.exchange import StudioState
-from visual_explica.annotation.votes import krippendorff_alpha, median_seconds, total_hours
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import CorpusCounts, ReviewCounts, RoundCounts
-from visual_explica.index.picture_access import Awaited
+from visual_explica.core.status import ReviewCounts, RoundCounts
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -24,6 +21,7 @@ from visual_explica.recipes.explica.status import (
     SentenceCounts,
 )
 from visual_explica.recipes.explica.steps.planning import Edits
+from visual_explica.recipes.shared.counting import count_review
 
 _STATES = {
     Settled: "settled",
@@ -37,32 +35,25 @@ _ANSWER_KINDS = ("pick", "none", "skip", "empty", "not_offered", "withdrawn")
 
 
 def sentence_states(plan: Plan) -> dict[str, str]:
-    """At the end of a run, when the only pictures left to find are those that need a GPU."""
+    """Returns each sentence's state at the end of a run, when the only pictures left to find need a GPU."""
     needed = plan.open_steps()
-    return {
-        sentence: _STATES[type(step)] if sentence in needed or isinstance(step, Settled | Excluded) else "not_needed"
-        for sentence, step in plan.steps.items()
-    }
+    states = {}
+    for sentence, step in plan.steps.items():
+        is_decided = isinstance(step, Settled | Excluded)
+        states[sentence] = _STATES[type(step)] if is_decided or sentence in needed else "not_needed"
+    return states
 
 
 def count_progress(
-    plan: Plan,
-    selection: Selection,
-    edits: Edits,
-    corpus: CorpusCounts,
-    awaited: Awaited,
-    studio: StudioState,
-    log: PickLog,
-    rejects: Rejects,
-    config: ExplicaConfig,
+    plan: Plan, *, selection: Selection, edits: Edits, log: PickLog, rejects: Rejects, config: ExplicaConfig
 ) -> ExplicaStatus:
+    """Returns the counts of pairs, sentences and answers, and the cases that need the lead."""
     outcomes = Counter(plan.outcome(pair) for pair in plan.pairs)
     exclusions = {reason: count for reason, count in outcomes.items() if reason and reason is not Exclusion.PENDING}
-    everything = read_histories(log, config.review.annotators)
-    histories = {sentence: everything[sentence] for sentence in plan.steps}
+    all_histories = read_histories(log, config.review.annotators)
+    histories = {sentence: all_histories[sentence] for sentence in plan.steps}
     team = {answer.annotator for answer in log.answers().values()}
     return ExplicaStatus(
-        built=True,
         pairs=PairCounts(
             total=len(plan.pairs),
             ready=outcomes[None],
@@ -72,11 +63,10 @@ def count_progress(
         not_selected=selection.left_out,
         exclusions=dict(sorted(exclusions.items())),
         sentences=SentenceCounts(total=len(plan.steps), **Counter(sentence_states(plan).values())),
-        corpus=corpus,
         screening=_count_screening(plan, rejects, config),
-        review=_count_review(plan, log, histories, studio.drafts, config.review),
+        review=_count_review(plan, log, histories, config.review),
         needs_lead=[
-            LeadCase(sentence=sentence, reason=step.reason, was=step.was, image_ids=_last_choices(histories[sentence]))
+            LeadCase(sentence=sentence, reason=step.reason, was=step.was, image_ids=_tied_picks(histories[sentence]))
             for sentence, step in plan.open_steps().items()
             if isinstance(step, NeedsLead)
         ],
@@ -86,15 +76,10 @@ def count_progress(
             if _has_nobody_left(histories[sentence], ask, team)
         ],
         reported=[
-            ReportedPicture(image_id=image_id, reasons=sorted({each.reported_as or "unfit" for each in answers}))
+            ReportedPicture(image_id=image_id, reasons=sorted({answer.reported_as or "unfit" for answer in answers}))
             for image_id, answers in log.reports().items()
         ],
-        label_studio_url=studio.url,
-        label_studio_problem=studio.problem,
-        notices=[*studio.notices, *_dropped_notice(edits.dropped)],
-        out_of_reach=awaited.counts,
-        missing_from=awaited.folders,
-        decisions=log.size,
+        notices=list(_dropped_notice(edits.dropped)),
     )
 
 
@@ -102,53 +87,60 @@ def _count_screening(plan: Plan, rejects: Rejects, config: ExplicaConfig) -> Scr
     def per_reason(verdicts: Iterable[tuple[str, Reason]]) -> dict[Reason, int]:
         return dict(sorted(Counter(reason for _, reason in set(verdicts)).items()))
 
-    candidates = [candidate for sentence in plan.steps for candidate in rejects.of(sentence)]
+    all_rejects = [reject for sentence in plan.steps for reject in rejects.of(sentence)]
     sizes = {Supply.SEARCH: config.search.candidates, Supply.GENERATED: config.generation.candidates}
     offers = [ask.offer for ask in plan.to_ask().values() if not ask.offer.tie_break]
     return ScreeningCounts(
-        rejected=per_reason((each.image_id, reason) for each in candidates for reason in each.reasons),
-        flagged=per_reason((each.image_id, reason) for each in candidates for reason in each.flags),
+        rejected=per_reason((reject.image_id, reason) for reject in all_rejects for reason in reject.reasons),
+        flagged=per_reason((reject.image_id, reason) for reject in all_rejects for reason in reject.flags),
         short_lists=sum(len(offer.offered) < sizes[offer.source] for offer in offers),
     )
 
 
-def _count_review(
-    plan: Plan, log: PickLog, histories: dict[str, History], drafts: int, config: ReviewConfig
-) -> ReviewCounts:
-    rounds = [each for history in histories.values() for each in history.rounds]
-    answers = [answer for answer in log.as_now_worded()[0] if answer.sentence in histories]
+def _count_review(plan: Plan, log: PickLog, histories: dict[str, History], config: ReviewConfig) -> ReviewCounts:
+    rounds = [pick_round for history in histories.values() for pick_round in history.rounds]
+    all_answers, _ = log.as_now_worded()
+    answers = [answer for answer in all_answers if answer.sentence in histories]
     kinds: Counter[str] = Counter(answer.kind for answer in answers)
-    opened = {(each.offer.round, each.offer.sentence) for each in rounds}
-    opened |= {(ask.offer.round, sentence) for sentence, ask in plan.to_ask().items()}
-    answered = Counter(each.offer.round for each in rounds if each.verdict or each.is_tied)
-    return ReviewCounts(
+    return count_review(
+        answers,
         mode=config.mode,
-        answers={kind: kinds[kind] for kind in _ANSWER_KINDS} | {"draft": drafts},
-        rounds=[
-            RoundCounts(round=number, sentences=count, answered=answered[number])
-            for number, count in sorted(Counter(number for number, _ in opened).items())
-        ],
-        annotators=len({answer.annotator for answer in answers if answer.is_vote}),
-        agreement=krippendorff_alpha(_positions(each) for each in rounds if not each.offer.tie_break),
-        median_seconds=median_seconds(answers),
-        hours=total_hours(answers),
+        by_kind={kind: kinds[kind] for kind in _ANSWER_KINDS},
+        choices=(_positions(pick_round) for pick_round in rounds if not pick_round.offer.tie_break),
+        rounds=_count_rounds(plan, rounds),
     )
 
 
+def _count_rounds(plan: Plan, rounds: Sequence[PickRound]) -> list[RoundCounts]:
+    offers = [pick_round.offer for pick_round in rounds] + [ask.offer for ask in plan.to_ask().values()]
+    distinct = {(offer.round, offer.sentence) for offer in offers}
+    opened = Counter(number for number, _ in distinct)
+    answered = Counter(pick_round.offer.round for pick_round in rounds if pick_round.verdict or pick_round.is_tied)
+    return [RoundCounts(round=number, sentences=opened[number], answered=answered[number]) for number in sorted(opened)]
+
+
 def _has_nobody_left(history: History, ask: Ask, team: set[str]) -> bool:
-    answers = [answer for each in history.rounds if each.offer.round == ask.offer.round for answer in each.answers]
+    """Says whether someone skipped the open round, and everyone else in the team has skipped or answered it."""
+    open_rounds = [pick_round for pick_round in history.rounds if pick_round.offer.round == ask.offer.round]
+    answers = [answer for pick_round in open_rounds for answer in pick_round.answers]
     skippers = {answer.annotator for answer in answers if answer.kind == "skip"}
-    return bool(skippers) and team <= skippers | {answer.annotator for answer in answers if answer.is_vote}
+    voters = {answer.annotator for answer in answers if answer.is_vote}
+    return bool(skippers) and team <= skippers | voters
 
 
-def _last_choices(history: History) -> list[str]:
-    """The pictures among which a tie arose."""
-    return [vote.pick for each in history.rounds[-1:] if each.is_tied for vote in each.votes if vote.pick]
+def _tied_picks(history: History) -> list[str]:
+    """Returns the pictures that were voted for in the last round, if that was a tie."""
+    if not history.rounds or not history.rounds[-1].is_tied:
+        return []
+    return [vote.pick for vote in history.rounds[-1].votes if vote.pick]
 
 
-def _positions(this: PickRound) -> dict[str, int]:
-    """Image ids differ from sentence to sentence, so as categories they would make chance agreement look like zero."""
-    return {vote.annotator: vote.offered.index(vote.pick) if vote.pick else -1 for vote in this.votes}
+def _positions(pick_round: PickRound) -> dict[str, int]:
+    """Returns the position that each annotator picked, or -1 for none.
+
+    Image ids differ from sentence to sentence, so as categories they would make chance agreement look like zero.
+    """
+    return {vote.annotator: vote.offered.index(vote.pick) if vote.pick else -1 for vote in pick_round.votes}
 
 
 def _dropped_notice(sentences: Sequence[str]) -> Iterator[str]:

@@ -23,13 +23,16 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.recipes.explica.text.queries import is_sexual
 from visual_explica.release.files import read_labels
-from visual_explica.release.versions import list_releases
+from visual_explica.release.listing import list_releases
 from visual_explica.screening.duplicates import with_copies
 from visual_explica.screening.inspector import Inspector
 
 
-def check_inputs(config: ExplicaConfig) -> Selection:
-    """Takes a second, so it can come before any setting is saved, any server started or any model loaded."""
+def read_inputs(config: ExplicaConfig) -> Selection:
+    """Reads the pairs, and checks the corpora and the settings.
+
+    That takes a second, so it can come before any setting is saved, any server started or any model loaded.
+    """
     selection = read_selection(config.pairs)
     threshold_for(public_name(config.encoder.model), config.review)
     if config.screening.model != SIGLIP and not Path(config.screening.model).is_dir():
@@ -50,53 +53,57 @@ class Edits:
 
 
 def notice_edits(selection: Selection, log: PickLog, workspace: Workspace) -> Edits:
-    histories, wordings = read_histories(log, 1), Wordings(workspace.annotations / "sentences.json")
+    """Compares the table with its earlier versions, to find the decided sentences that were reworded or removed."""
+    histories = read_histories(log, 1)
     decided = [sentence for sentence, history in histories.items() if history.has_decisions]
-    if wordings.is_new and decided:  # The latest release is then the best record of where they stood.
-        for release in list_releases(workspace.releases)[-1:]:
-            wordings.record(
-                (row["pair_id"], row["sentence_a"], row["sentence_b"]) for row in read_labels(release, ITEMS)
-            )
+    wordings = Wordings(workspace.annotations / "sentences.json")
+    releases = list_releases(workspace.releases)
+    if wordings.is_new and decided and releases:
+        # With no record of where the sentences stood, the latest release is the best there is.
+        rows = read_labels(releases[-1], ITEMS)
+        wordings.record((row["pair_id"], row["sentence_a"], row["sentence_b"]) for row in rows)
     wordings.record(((pair.pair_id, *pair.sentences) for pair in selection.table.pairs), decided)
+
     departed = wordings.departed(decided)
-    reopened = {ruling.sentence for ruling in log.as_now_worded()[1] if ruling.kind == "reopen"}
     successors = wordings.successors(departed)
-    held = {new: old for new, old in successors.items() if not histories[new].has_decisions and new not in reopened}
-    return Edits(
-        held,
-        [
-            old
-            for old in departed
-            if old not in held.values() and old not in {successors.get(new or "") for new in reopened}
-        ],
-    )
+    _, rulings = log.as_now_worded()
+    reopened = {ruling.sentence for ruling in rulings if ruling.kind == "reopen"}
+    reworded = {new: old for new, old in successors.items() if not histories[new].has_decisions and new not in reopened}
+    # By reopening the new wording, the lead has already set the old one's decisions aside.
+    set_aside = {old for new, old in successors.items() if new in reopened}
+    dropped = [old for old in departed if old not in reworded.values() and old not in set_aside]
+    return Edits(reworded, dropped)
 
 
 def make_plan(
     selection: Selection,
     edits: Edits,
     log: PickLog,
+    *,
     pictures: PictureAccess,
     inspector: Inspector,
     config: ExplicaConfig,
 ) -> Plan:
-    sentences, histories, banned = set(selection.sentences), read_histories(log, config.review.annotators), log.banned()
+    """Returns each sentence's next step, given what has been decided and which picked pictures may still be used."""
+    sentences = set(selection.sentences)
+    histories = read_histories(log, config.review.annotators)
+    banned = log.banned()
+    reported = set(log.reports())
     picked = {claim.image_id for claim in list_claims(histories) if claim.sentence in sentences} - banned
     pictures.keep(picked)
     pictures.require(picked)
-    reported = set(log.reports())
+
     copies = inspector.copies(picked | banned | reported)
-    barred = with_copies(banned, copies)
-    lost = {
-        each for each in picked if each in barred or license_objection(pictures.provenance(each).license, config.corpus)
-    }
-    sexual = set(filter(is_sexual, sentences))
+    unusable = banned | (picked & with_copies(banned, copies))
+    for image_id in picked - unusable:
+        if license_objection(pictures.provenance(image_id).license, config.corpus):
+            unusable.add(image_id)
     return plan_rounds(
         selection.pairs,
         histories,
         config,
-        sexual=sexual,
-        unusable=frozenset(banned | lost),
+        sexual=set(filter(is_sexual, sentences)),
+        unusable=frozenset(unusable),
         copies=copies,
         reworded=edits.reworded,
         reported=frozenset(with_copies(reported, copies) - banned),

@@ -30,8 +30,9 @@ _WAITS = ("needs_lead", Referral.SKIPPED, "blocked", "needs_gpu", "waiting")
 
 
 def write_report(
-    plan: Plan,
     status: ExplicaStatus,
+    *,
+    plan: Plan,
     queries: Mapping[str, Query],
     workspace: Workspace,
     log: PickLog,
@@ -40,25 +41,42 @@ def write_report(
     rejects: Rejects,
     config: ExplicaConfig,
 ) -> None:
-    """Saves the status too."""
-    states, names, waiting = sentence_states(plan), pseudonyms(log.decisions), plan.to_ask()
-    states |= {case.sentence: case.reason for case in status.skipped_by_all}
-    histories, drafted = read_histories(log, config.review.annotators), defaultdict(list)
+    """Writes report.html, with a card for each pair, and saves the status."""
+    states = sentence_states(plan) | {case.sentence: case.reason for case in status.skipped_by_all}
+    names = pseudonyms(log.decisions)
+    histories = read_histories(log, config.review.annotators)
+    reports = log.reports()
+    waiting = plan.to_ask()
+    drafted = defaultdict(list)
     for ask in plan.drafted:
         drafted[ask.offer.sentence].append(ask)
 
     @cache
-    def sentence_view(each: str) -> SentenceView:
-        step, query = plan.steps[each], search_text(queries[each], config.text)
-        rounds = list_rounds(histories[each], drafted[each], waiting.get(each), rejects.of(each), names, inspector)
+    def sentence_view(sentence: str) -> SentenceView:
+        step = plan.steps[sentence]
+        caption = _caption(step, states[sentence], names)
+        query = search_text(queries[sentence], config.text)
+        rounds = list_rounds(
+            histories[sentence],
+            drafted=drafted[sentence],
+            waiting=waiting.get(sentence),
+            rejects=rejects.of(sentence),
+            names=names,
+            inspector=inspector,
+        )
         picture = pictures.provenance(step.image_id) if isinstance(step, Settled) else None
-        return SentenceView(each, _caption(step, states[each], names), query, picture, rounds)
+        return SentenceView(sentence, caption, query, picture, rounds)
 
     def pair_view(pair: Pair) -> PairView:
-        outcome, sides = plan.outcome(pair), list(map(sentence_view, pair.sentences))
+        sides = [sentence_view(sentence) for sentence in pair.sentences]
+        outcome = plan.outcome(pair)
+        if outcome is None:
+            return PairView(pair, "ready", None, sides)
         if outcome is not Exclusion.PENDING:
-            return PairView(pair, "excluded" if outcome else "ready", outcome, sides)
-        return PairView(pair, "pending", next(w for w in _WAITS if w in map(states.get, pair.sentences)), sides)
+            return PairView(pair, "excluded", outcome, sides)
+        its_states = [states[sentence] for sentence in pair.sentences]
+        cause = next(wait for wait in _WAITS if wait in its_states)
+        return PairView(pair, "pending", cause, sides)
 
     pairs = sorted(map(pair_view, plan.pairs), key=lambda view: _STATES.index(view.state))
     causes = Counter(view.cause for view in pairs if view.cause)
@@ -69,8 +87,8 @@ def write_report(
         pairs=pairs,
         causes=causes.most_common(),
         remedies=list_remedies(causes, config, has_project=bool(status.label_studio_url)),
-        changes=record_changes(workspace.changes, {f"Pair {view.pair.pair_id}": view.standing for view in pairs}),
-        previews=Previews(workspace, log.banned(), reports := log.reports()),
+        changes=record_changes(workspace.changes, {f"Pair {view.pair.pair_id}": view.summary for view in pairs}),
+        previews=Previews(workspace, log.banned(), reports),
         reports=reports,
         waiting=waiting,
         names=names,
@@ -81,9 +99,10 @@ def write_report(
 
 
 def _caption(step: Step, state: str, names: Mapping[str, str]) -> str:
+    """Returns the line under a sentence, which says who picked its picture or why it has none."""
     match step:
         case Settled():
-            return f"picked by {', '.join(names[each] for each in step.pickers) or 'a model'}"
+            return f"picked by {', '.join(names[picker] for picker in step.pickers) or 'a model'}"
         case _ if state == "not_needed":
             return "not needed, since its pairs are excluded"
         case Excluded() | NeedsLead():

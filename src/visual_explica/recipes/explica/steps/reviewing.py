@@ -18,40 +18,67 @@ from visual_explica.screening.inspector import Inspector
 def pick_automatically(
     plan: Plan, workspace: Workspace, log: PickLog, inspector: Inspector, config: ReviewConfig
 ) -> Plan:
-    """Until the lead has ruled on anything, a draft follows from its inputs alone. From then on it is kept."""
+    """In a draft, answers the open offers by score. Otherwise the plan is returned as it is.
+
+    Until the lead has ruled on anything, a draft follows from its inputs alone. From then on the model's earlier picks
+    are kept, so that changing one picture does not change the others.
+    """
     if not config.is_automatic:
         return plan
     candidates = [image_id for ask in plan.to_ask().values() for image_id in ask.offer.offered]
-    copies = inspector.copies([*candidates, *(step.image_id for step in plan.settled().values())]) if candidates else {}
-    draft, is_kept = read_draft(workspace), any(isinstance(each, Ruling) for each in log.decisions)
-    plan = pick_by_score(plan, copies, reuse=config.reuse_pictures, kept=draft if is_kept else None)
-    save_draft((draft if is_kept else Draft()).after(plan), workspace)
+    settled = [step.image_id for step in plan.settled().values()]
+    copies = inspector.copies([*candidates, *settled]) if candidates else {}
+    draft = read_draft(workspace)
+    lead_has_ruled = any(isinstance(decision, Ruling) for decision in log.decisions)
+    kept = draft if lead_has_ruled else None
+    plan = pick_by_score(plan, copies, reuse=config.reuse_pictures, kept=kept)
+    save_draft((kept or Draft()).after(plan), workspace)
     return plan
 
 
 def send_tasks(
     plan: Plan,
     studio: StudioState,
+    *,
     workspace: Workspace,
     log: PickLog,
     pictures: PictureAccess,
     inspector: Inspector,
     config: ReviewConfig,
 ) -> StudioState:
-    paired, settled = partners(plan.pairs), plan.settled()
+    """Brings the Label Studio project in line with the open offers. A draft sends nothing."""
+    if config.is_automatic:
+        return studio
+    paired = partners(plan.pairs)
+    settled = plan.settled()
     assignments = [assignment(ask, paired[sentence], settled) for sentence, ask in plan.to_ask().items()]
-    # Someone else may yet answer a much-skipped task, and a GPU machine may have sent what this one cannot make.
-    steps = plan.open_steps().items()
-    skipped = (sentence for sentence, step in steps if step == NeedsLead(Referral.SKIPPED))
-    spare = {*skipped, *plan.to_find(Supply.GENERATED), *(each for each, step in steps if isinstance(step, Blocked))}
+    offers = [assigned.offer for assigned in assignments]
 
     def send(project: Project[PickOffer, PickAnswer]) -> None:
-        pictures.keep(
-            filter(pictures.is_unstored, {image_id for each in assignments for image_id in each.offer.offered})
-        )
-        if withheld := log.banned() | log.reports().keys():
-            offers = [*filter(None, map(PICK_FORM.offer_in, studio.pulled())), *(each.offer for each in assignments)]
-            withheld = with_copies(withheld, inspector.copies(withheld.union(*(each.offered for each in offers))))
-        project.send(assignments, log.answers(), config.annotators, spare=spare, withheld=withheld)
+        offered = {image_id for offer in offers for image_id in offer.offered}
+        pictures.keep(filter(pictures.is_unstored, offered))
+        withheld = _withheld_pictures(offered, studio, log, inspector)
+        project.send(assignments, log.answers(), config.annotators, spare=_spared_sentences(plan), withheld=withheld)
 
-    return studio if config.is_automatic else send_offers(workspace, PICK_FORM, studio, send)
+    return send_offers(workspace, PICK_FORM, studio, send)
+
+
+def _spared_sentences(plan: Plan) -> set[str]:
+    """Returns the sentences whose tasks stay in the project, although this run has no offer for them."""
+    # A machine with a GPU may have sent what this one cannot make.
+    spared = set(plan.to_find(Supply.GENERATED))
+    for sentence, step in plan.open_steps().items():
+        # Someone else may yet answer a much-skipped task.
+        if step == NeedsLead(Referral.SKIPPED) or isinstance(step, Blocked):
+            spared.add(sentence)
+    return spared
+
+
+def _withheld_pictures(offered: set[str], studio: StudioState, log: PickLog, inspector: Inspector) -> set[str]:
+    """Returns the banned and reported pictures, and their copies among those in new or existing tasks."""
+    withheld = log.banned() | log.reports().keys()
+    if not withheld:
+        return withheld
+    existing_offers = filter(None, map(PICK_FORM.offer_in, studio.pulled()))
+    in_tasks = offered.union(*(offer.offered for offer in existing_offers))
+    return with_copies(withheld, inspector.copies(withheld | in_tasks))

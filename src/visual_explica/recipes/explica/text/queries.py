@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
 from visual_explica.core.models import content_revision, public_name
 from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.settings import TextConfig
@@ -20,12 +21,14 @@ _SEXUAL = re.compile(
     re.IGNORECASE,
 )
 
-_VERSION = 1
 _QUERIES = TypeAdapter(list[Query])
 
 
 def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) -> dict[str, Query]:
-    """The sentences are read together, because a name recognised in one is evidence in the others."""
+    """Returns each sentence's search query, with people's names masked.
+
+    The sentences are read together, because a name recognised in one is evidence in the others.
+    """
     distinct = list(dict.fromkeys(sentences))
 
     def compute() -> list[Query]:
@@ -34,19 +37,25 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
         return write_forms(distinct, config)
 
     models = [content_revision(model, cache) or public_name(model) for model in (config.pipeline, config.name_model)]
-    queries = cache.remember(("queries", _VERSION, models, sorted(distinct)), _QUERIES, compute)
+    # Both forms of each query are stored, so text.query has no effect.
+    writing = Computation(
+        "queries", version=1, settings=config, ignoring=("pipeline", "name_model", "query"), model=models
+    )
+    queries = cache.remember(writing.key(sorted(distinct)), _QUERIES, compute)
     return {query.sentence: query for query in queries}
 
 
 def search_text(query: Query, config: TextConfig) -> str:
+    """Returns the form of the query that text.query chooses."""
     return query.lemmatized if config.query == "lemmatized" else query.natural
 
 
 def generation_prompt(query: Query) -> str:
-    """The instructions come first, because the model reads no more than 77 tokens."""
+    """Returns the prompt for a generator. The instructions come first, because it reads no more than 77 tokens."""
     scene = query.natural if query.natural[-1] in ".!?" else f"{query.natural}."
     return f"A realistic color photograph, without any text, of this moment: {scene}"
 
 
 def is_sexual(sentence: str) -> bool:
+    """Says whether the sentence has a sexual word, in which case nothing is ever generated for it."""
     return bool(_SEXUAL.search(sentence))

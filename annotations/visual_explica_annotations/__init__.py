@@ -1,0 +1,1 @@
+"""What people see in Label Studio: every screen, its guidelines, and the default consent text."""

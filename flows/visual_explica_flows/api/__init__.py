@@ -1,0 +1,25 @@
+"""The functions that `visual_explica` offers, and that the commands call.
+
+Each imports what it needs when it runs, so that importing them stays fast.
+"""
+
+from visual_explica_flows.api.building import build, status
+from visual_explica_flows.api.evaluating import evaluate, results, score
+from visual_explica_flows.api.records import BuildStatus, Estimate, Publication, Results, Scores, Verification
+from visual_explica_flows.api.releases import publish, verify
+
+__all__ = [
+    "BuildStatus",
+    "Estimate",
+    "Publication",
+    "Results",
+    "Scores",
+    "Verification",
+    "build",
+    "evaluate",
+    "publish",
+    "results",
+    "score",
+    "status",
+    "verify",
+]

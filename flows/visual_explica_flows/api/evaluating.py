@@ -1,0 +1,299 @@
+"""Measures models on a release, and writes the results."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, overload
+
+from visual_explica.core.cache import Cache
+from visual_explica.core.errors import InputError
+from visual_explica.core.files import digest
+from visual_explica.evaluation.tasks import Task
+from visual_explica.recipes.registry import ALL_TASKS, recipe_of
+from visual_explica_flows.api.arguments import (
+    PathLike,
+    Table,
+    as_list,
+    as_path,
+    is_dataframe,
+    require_choice,
+    require_count,
+    require_seconds,
+)
+from visual_explica_flows.api.calls import public_call
+from visual_explica_flows.api.dataframes import SavedFrames
+from visual_explica_flows.api.records import Estimate, Results, Scores
+
+if TYPE_CHECKING:
+    from visual_explica.evaluation.requests import Wording
+    from visual_explica.evaluation.results import folder
+    from visual_explica.evaluation.results.pages import WrittenResults
+    from visual_explica.evaluation.runs import Evaluation
+    from visual_explica.evaluation.scoring import Reply
+    from visual_explica.release.tables import Row
+
+log = logging.getLogger("visual_explica")
+
+_STORE = "replies.sqlite"
+# A reply's length is not known beforehand, so a dry run assumes this many tokens.
+_USUAL_REPLY_TOKENS = 100
+
+
+@overload
+def evaluate(
+    release: PathLike,
+    *,
+    model: str,
+    task: str | Sequence[str] | None = ...,
+    limit: int | None = ...,
+    likelihood: bool = ...,
+    max_tokens: int | None = ...,
+    out: PathLike = ...,
+    prompt: PathLike | Sequence[PathLike] | None = ...,
+    timeout: float = ...,
+    concurrency: int = ...,
+    dry_run: Literal[False] = ...,
+    on_scores: Callable[[Scores], None] | None = ...,
+) -> Results: ...
+
+
+@overload
+def evaluate(
+    release: PathLike,
+    *,
+    model: str,
+    task: str | Sequence[str] | None = ...,
+    limit: int | None = ...,
+    likelihood: bool = ...,
+    max_tokens: int | None = ...,
+    out: PathLike = ...,
+    prompt: PathLike | Sequence[PathLike] | None = ...,
+    timeout: float = ...,
+    concurrency: int = ...,
+    dry_run: bool,
+    on_scores: Callable[[Scores], None] | None = ...,
+) -> Results | Estimate: ...
+
+
+@public_call()
+def evaluate(
+    release: PathLike,
+    *,
+    model: str,
+    task: str | Sequence[str] | None = None,
+    limit: int | None = None,
+    likelihood: bool = False,
+    max_tokens: int | None = None,
+    out: PathLike = "evaluations",
+    prompt: PathLike | Sequence[PathLike] | None = None,
+    timeout: float = 300,
+    concurrency: int = 8,
+    dry_run: bool = False,
+    on_scores: Callable[[Scores], None] | None = None,
+) -> Results | Estimate:
+    """Runs a model on a release, and writes the report. A question that the model has answered is never asked again.
+
+    Args:
+        release: The release's folder.
+        model: Any Inspect AI model, or transformers/NAME to run one here.
+        task: One task or several. The default is all but the controls.
+        limit: Only this many items of each task.
+        likelihood: Take a local model's likeliest option, instead of its reply.
+        max_tokens: The longest reply.
+        out: The folder in which replies, scores and the report are kept.
+        prompt: A file with your own wording, or "default". Several are compared.
+        timeout: Seconds for a request, with its retries.
+        concurrency: Requests at once.
+        dry_run: Send nothing, and return an `Estimate`.
+        on_scores: Called with each task's scores as soon as that task is done.
+    """
+    from visual_explica.evaluation.advice import warn_of_missing_ratings, warn_of_unscored
+    from visual_explica.evaluation.results import folder
+
+    try:
+        from visual_explica.evaluation.asking import Limits
+        from visual_explica.evaluation.runs import Evaluation
+    except ImportError as error:
+        raise InputError("`evaluate` needs Inspect AI. Install visual-explica with its `eval` extra.") from error
+
+    require_count("limit", limit)
+    require_count("max_tokens", max_tokens)
+    require_count("concurrency", concurrency)
+    require_seconds("timeout", timeout)
+    release_folder = as_path("release", release)
+    store_file = as_path("out", out) / _STORE
+    kept = folder.Results(release_folder, store_file.parent)
+    runs = _planned_runs(release_folder, as_list(task), as_list(prompt))
+    tasks = list(dict.fromkeys(chosen for chosen, _ in runs))
+    for chosen in tasks:
+        warn_of_missing_ratings(chosen, kept.rows(chosen))
+
+    with closing(Cache(None if dry_run and not store_file.exists() else store_file)) as store:
+        evaluation = Evaluation(kept, store, model, limit, likelihood, Limits(max_tokens, timeout, concurrency))
+        for chosen in tasks:
+            evaluation.adopt_logs(chosen)
+        if dry_run:
+            return _estimate(evaluation, runs, max_tokens)
+        all_scores = []
+        for chosen, wording in runs:
+            scored = evaluation.run(chosen, wording)
+            all_scores.append(Scores(**dict(scored.scores), report_path=kept.report))
+            if on_scores:
+                on_scores(all_scores[-1])
+            warn_of_unscored(scored, was_asked_here=True)
+    return Results(kept.folder, all_scores, _write(kept).overall)
+
+
+@public_call()
+def score(
+    release: PathLike, answers: Table, *, task: str, model: str | None = None, out: PathLike | None = None
+) -> Scores:
+    """Scores answers that were produced elsewhere, by a model or by people.
+
+    Args:
+        release: The release's folder.
+        answers: A table of item_id and answer, and of rater if they are people's.
+        task: The task that they answer.
+        model: The name of whoever answered. The default is the file's name, or "answers" for a DataFrame.
+        out: A folder of results to add them to. Without one, nothing is written.
+    """
+    from visual_explica.evaluation.advice import warn_of_unmatched_ids, warn_of_unscored
+    from visual_explica.evaluation.items import task_rows
+    from visual_explica.evaluation.results import folder
+
+    require_choice("task", task, ALL_TASKS)
+    chosen = ALL_TASKS[task]
+    release_folder = as_path("release", release)
+    rows = task_rows(release_folder, chosen)
+    run = _run_from_table(answers, chosen, rows, model)
+    if out is None:
+        scored = folder.score_run(chosen, rows, run)
+        scores = Scores(**dict(scored.scores))
+    else:
+        kept = folder.Results(release_folder, as_path("out", out))
+        scored = kept.add(chosen, run)
+        scores = Scores(**dict(scored.scores), report_path=kept.report, overall=_write(kept).overall)
+    warn_of_unmatched_ids(scored.scores)
+    warn_of_unscored(scored, was_asked_here=False)
+    return scores
+
+
+@public_call()
+def results(
+    release: PathLike, *, out: PathLike = "evaluations", by: str | Sequence[str] | None = None, zero_shot: bool = True
+) -> Results:
+    """Rewrites the report, the tables and the figures from the stored replies.
+
+    Args:
+        release: The release's folder.
+        out: The folder in which replies, scores and the report are kept.
+        by: One column of the release or several, by which the scores are also split.
+        zero_shot: Run the search encoder as a baseline, once.
+    """
+    from visual_explica.evaluation.results import folder
+    from visual_explica.evaluation.results.baselines import add_zero_shot_runs
+    from visual_explica.evaluation.results.tables import check_columns
+
+    root = as_path("out", out)
+    kept = folder.Results(as_path("release", release), root)
+    tasks = kept.within(recipe_of(kept.release).tasks)
+    columns = as_list(by)
+    check_columns(columns, [kept.rows(task) for task in tasks])
+    answered = kept.answered(tasks)
+    if not answered:
+        others = sorted({path.parents[1].name for path in root.glob("*/scores/*.json")} - {kept.folder.name})
+        elsewhere = f" It has results for {others[-1]}, and `evaluate` reuses their replies." if others else ""
+        log.warning("%s has no answers to this release, so these are baselines alone.%s", root, elsewhere)
+    if zero_shot:
+        with closing(Cache(root / _STORE)) as store:
+            add_zero_shot_runs(kept, answered or tasks, store)
+    written = _write(kept, columns)
+    all_scores = [Scores(**dict(scores), report_path=kept.report) for scores in written.scores]
+    return Results(kept.folder, all_scores, written.overall)
+
+
+def _planned_runs(
+    release: Path, task_names: Sequence[str], prompts: Sequence[PathLike]
+) -> list[tuple[Task, "Wording"]]:
+    """Returns each task with each wording, once it is clear that all of them can be run."""
+    from visual_explica.evaluation.items import default_tasks, require_task
+    from visual_explica.evaluation.requests import DEFAULT_WORDING, read_wording
+
+    for name in task_names:
+        require_choice("task", name, ALL_TASKS)
+    wordings = dict.fromkeys(read_wording(str(prompt)) for prompt in prompts or [DEFAULT_WORDING])
+    tasks = [ALL_TASKS[name] for name in dict.fromkeys(task_names)] or default_tasks(release, recipe_of(release).tasks)
+    runs = [(task, wording) for task in tasks for wording in wordings]
+    for task, wording in runs:
+        require_task(release, task)
+        wording.check(task)
+    return runs
+
+
+def _estimate(evaluation: "Evaluation", runs: Sequence[tuple[Task, "Wording"]], max_tokens: int | None) -> Estimate:
+    estimates = [evaluation.estimate(task, wording) for task, wording in runs]
+    lines = []
+    for (task, wording), estimate in zip(runs, estimates, strict=True):
+        stored = estimate.requests - estimate.new
+        lines.append(f"{task.name}, prompt {wording.name}: {estimate.new:,} requests, and {stored:,} replies stored")
+    new = sum(estimate.new for estimate in estimates)
+    tokens = sum(estimate.tokens for estimate in estimates)
+    if max_tokens:
+        replies = f"at most {new * max_tokens:,}"
+    else:
+        replies = f"about {new * _USUAL_REPLY_TOKENS:,} if they have {_USUAL_REPLY_TOKENS} each"
+    example = estimates[0].example
+    lines += [
+        f"In all {new:,} requests, of roughly {tokens:,} tokens. The replies add {replies}. Nothing was sent.",
+        "",
+        "One question, after these pictures:",
+        *(f"    {path}" for path in example.pictures),
+        *example.prompt.splitlines(),
+    ]
+    total = sum(estimate.requests for estimate in estimates)
+    return Estimate(requests=new, stored=total - new, tokens=tokens, description=lines)
+
+
+def _run_from_table(answers: Table, task: Task, rows: Sequence["Row"], model: str | None) -> "folder.Run":
+    """Reads the answers, and names the run so that it replaces only an earlier one from the same source."""
+    from visual_explica.evaluation.answer_table import read_answer_table
+    from visual_explica.evaluation.results import folder
+
+    if is_dataframe(answers):
+        with tempfile.TemporaryDirectory() as scratch:
+            frames = SavedFrames(Path(scratch))
+            with frames.checked():
+                path = frames.save("answers", answers)
+                replies = read_answer_table(path, task, rows)
+        # A DataFrame has no name or place of its own, so only its content tells it from another.
+        name = _default_name("answers", replies)
+        source = path.stem
+        other_names = []
+    else:
+        path = as_path("answers", answers)
+        replies = read_answer_table(path, task, rows)
+        name = _default_name(path.stem, replies)
+        source = str(path.resolve().parent)
+        other_names = [f"{path.resolve().parent.name}/{name}"]
+    return folder.Run(
+        task=task.name,
+        model=model or name,
+        kind="people" if any(reply.rater for reply in replies) else "model",
+        source=digest(model or source)[:6],
+        other_names=[] if model else other_names,
+        replies=replies,
+    )
+
+
+def _default_name(stem: str, replies: Sequence["Reply"]) -> str:
+    is_people = any(reply.rater for reply in replies)
+    return f"{stem} (people)" if is_people and "people" not in stem else stem
+
+
+def _write(kept: "folder.Results", by: Sequence[str] | None = None) -> "WrittenResults":
+    from visual_explica.evaluation.results.pages import write_results
+
+    recipe = recipe_of(kept.release)
+    return write_results(kept, kept.within(recipe.tasks), recipe.overall, by)

@@ -1,0 +1,78 @@
+"""Starts a run in this process: as a Prefect flow if a server is configured, and as plain calls if not.
+
+Without a server Prefect would start a temporary one, which takes longer than most builds.
+"""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from visual_explica.core.status import CorpusCounts, Status
+from visual_explica.core.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """The options of one run, which the workspace does not save.
+
+    Attributes:
+        partial: Release what is ready, even though the rest is pending.
+        give_up: Take the pictures that cannot be had in this run as gone for good.
+        hold_votes: Write no release for a study's new answers alone, until the study is complete.
+    """
+
+    partial: bool = False
+    give_up: bool = False
+    hold_votes: bool = False
+
+
+def launch_build(workspace: Workspace, options: BuildOptions) -> Status:
+    """Runs a build, and returns its status."""
+    _quieten_prefect()
+    if _has_prefect_server():
+        from visual_explica_flows.flow import build_visual_explica
+
+        return build_visual_explica(str(workspace.root), options.partial, options.give_up, options.hold_votes)
+    from visual_explica_flows.runs import run_build
+    from visual_explica_flows.stages import unrecorded
+
+    return run_build(workspace.root, unrecorded, options)
+
+
+def launch_index(workspace: Workspace) -> CorpusCounts:
+    """Fetches and embeds the corpora, and returns the counts of their rows."""
+    _quieten_prefect()
+    if _has_prefect_server():
+        from visual_explica_flows.flow import index_visual_explica
+
+        return index_visual_explica(str(workspace.root))
+    from visual_explica_flows.runs import run_index
+    from visual_explica_flows.stages import unrecorded
+
+    return run_index(workspace.root, unrecorded)
+
+
+def reload_prefect_settings() -> None:
+    """Has Prefect read the environment again, if it is loaded. By itself it does so only when it is imported."""
+    if "prefect" in sys.modules:
+        from prefect.context import refresh_global_settings_context
+
+        refresh_global_settings_context()
+
+
+def _has_prefect_server() -> bool:
+    """Looks where Prefect looks. Asking Prefect itself would take a second."""
+    if os.environ.get("PREFECT_API_URL"):
+        reload_prefect_settings()
+        return True
+    profiles = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser() / "profiles.toml"
+    return profiles.exists() and b"API_URL" in profiles.read_bytes()
+
+
+def _quieten_prefect() -> None:
+    """Progress bars and one error message stand in for Prefect's lines about each task."""
+    if os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL") == "CRITICAL":
+        # A temporary server shares this terminal, and logs a harmless traceback if it is stopped in mid-write.
+        os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
+        os.environ.setdefault("PREFECT_LOGGING_ROOT_LEVEL", "CRITICAL")

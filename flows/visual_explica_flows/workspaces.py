@@ -1,0 +1,23 @@
+"""Opens a workspace's parts, with the settings of whichever recipe it follows."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.registry import recipe_named
+from visual_explica.recipes.shared.build import Build, assemble_build
+
+
+@contextmanager
+def open_build(root: Path, *, give_up: bool = False) -> Iterator[Build]:
+    """Yields the parts for a run, and holds the workspace's lock meanwhile."""
+    workspace = Workspace.open(root)
+    with workspace.lock(), read_build(workspace, give_up=give_up) as build:
+        yield build
+
+
+def read_build(workspace: Workspace, *, give_up: bool = False) -> AbstractContextManager[Build]:
+    """Opens the parts without the lock, for a command that only looks, or only adds to the log and the store."""
+    config = workspace.config(recipe_named(workspace.recipe).config)
+    return assemble_build(workspace, config.index, give_up=give_up)

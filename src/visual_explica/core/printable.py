@@ -1,0 +1,10 @@
+"""Makes text that others wrote safe to show in a terminal."""
+
+import re
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Returns the text with each control character written as an escape, such as \\x1b."""
+    return _CONTROL_CHARACTER.sub(lambda found: repr(found[0])[1:-1], text)

@@ -1,0 +1,75 @@
+"""Warns of what a run's scores leave out, and says what to change."""
+
+import logging
+from collections.abc import Sequence
+
+from visual_explica.core.printable import printable
+from visual_explica.evaluation.results.folder import ScoredRun
+from visual_explica.evaluation.scores import Scores
+from visual_explica.evaluation.scoring import Outcome
+from visual_explica.evaluation.tasks import Task
+from visual_explica.release.tables import Row
+
+log = logging.getLogger(__name__)
+
+_IDS_SHOWN = 10
+_REPLIES_SHOWN = 3
+_CHARACTERS_SHOWN = 160
+# A few replies are always unread. More than this share says that a setting is wrong.
+_MANY = 0.1
+_ADVICE = {
+    Outcome.OUT_OF_FORMAT: (
+        "give no answer that can be read, and count as wrong. Ask more plainly with --prompt, or use --likelihood for "
+        "a local model"
+    ),
+    Outcome.TRUNCATED: "ran into the token limit before any answer, and are not scored. Raise --max-tokens",
+    Outcome.BLOCKED: (
+        "were blocked by the provider's content filter, and are not scored. Lower the filter's level in your account "
+        "with the provider, or compare models by the report's paired differences"
+    ),
+}
+
+
+def warn_of_missing_ratings(task: Task, rows: Sequence[Row]) -> None:
+    """Warns if a task is scored against people's ratings, and the release has none."""
+    if task.target:
+        return
+    if not task.measure([(row, "1") for row in rows]).figures["pearson"].n:
+        log.warning(
+            "no item has people's ratings to compare %s with. `study --task %s` gathers some.", task.name, task.name
+        )
+
+
+def warn_of_unmatched_ids(scores: Scores) -> None:
+    """Warns of the release's items that a table leaves out, and of the table's ids that the release lacks."""
+    for problem, ids in (("have no answer", scores.missing_ids), ("are not in the release", scores.unknown_ids)):
+        if not ids:
+            continue
+        listed = ", ".join(ids[:_IDS_SHOWN])
+        if len(ids) > _IDS_SHOWN:
+            listed += f", and {len(ids) - _IDS_SHOWN:,} more that --json lists"
+        log.warning("these ids %s, and are not scored: %s", problem, printable(listed))
+
+
+def warn_of_unscored(run: ScoredRun, *, was_asked_here: bool) -> None:
+    """Warns if many replies gave no answer, with examples. If `evaluate` asked, it also warns of failed requests."""
+    if run.scores.unread > _MANY * len(run.readings):
+        for outcome, advice in _ADVICE.items():
+            _warn_of_outcome(run, outcome, advice)
+    if was_asked_here and run.scores.failed:
+        errors = [parsed.reply.error or "" for parsed in run.readings if parsed.outcome is Outcome.FAILED]
+        log.warning(
+            "%d requests failed and are not scored. Run this again to retry them. %s",
+            run.scores.failed,
+            printable(errors[-1]),
+        )
+
+
+def _warn_of_outcome(run: ScoredRun, outcome: Outcome, advice: str) -> None:
+    texts = [parsed.reply.text or parsed.reply.error or "" for parsed in run.readings if parsed.outcome is outcome]
+    if not texts:
+        return
+    lines = [f"{len(texts):,} of the {len(run.readings):,} {run.scores.task} replies {advice}. Some end like this:"]
+    for text in list(dict.fromkeys(texts))[:_REPLIES_SHOWN]:
+        lines.append(f"    {text[-_CHARACTERS_SHOWN:]!r}" if text else "    (empty)")
+    log.warning("%s", "\n".join(lines))

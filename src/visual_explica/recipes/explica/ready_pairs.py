@@ -1,0 +1,72 @@
+"""The pairs that go into a release, with all that its card says about them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from visual_explica.index.evidence import Evidence
+from visual_explica.recipes.explica.pairs import Pair, PairId
+from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.status import ExplicaStatus
+from visual_explica.recipes.explica.tables import ITEMS, SHORTCUT, item_rows, shortcut_rows
+from visual_explica.release.content import ModelCredit
+from visual_explica.release.credits import Choice
+from visual_explica.release.tables import Row
+from visual_explica.study.findings import Findings
+from visual_explica.study.study import Study
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadyPairs:
+    """The pairs whose two sentences have their pictures.
+
+    Attributes:
+        choices: The picture of each of their sentences, and who picked it.
+        is_explica: Whether the sentences are ExpliCa's.
+        with_partner: Counts the pictures by whether their pickers saw the pair's other sentence.
+        queries: Each sentence as it was searched for.
+        sent_back: The reason, for each pair that a study sent back to picking.
+    """
+
+    pairs: Sequence[Pair]
+    choices: Mapping[str, Choice]
+    status: ExplicaStatus
+    config: ExplicaConfig
+    exclusions: Mapping[PairId, Exclusion] = field(default_factory=dict)
+    models: Sequence[ModelCredit] = ()
+    is_explica: bool = False
+    with_partner: Counter[bool | None] = field(default_factory=Counter)
+    queries: Mapping[str, str] = field(default_factory=dict)
+    evidence: Evidence | None = None
+    study: Study | None = None
+    sent_back: Mapping[PairId, str] = field(default_factory=dict)
+
+    @cached_property
+    def items(self) -> list[Row]:
+        """A row for each pair in each of its orders."""
+        image_ids = {sentence: choice.picture.image_id for sentence, choice in self.choices.items()}
+        return item_rows(self.pairs, image_ids, self.extra_columns)
+
+    @cached_property
+    def rows(self) -> dict[str, list[Row]]:
+        """The rows of each of the release's tables."""
+        return {ITEMS.name: self.items, SHORTCUT.name: shortcut_rows(self.items)}
+
+    @property
+    def extra_columns(self) -> list[str]:
+        """The user's own columns that go into the release."""
+        if not self.config.pairs.extra_columns:
+            return []
+        return list(dict.fromkeys(name for pair in self.pairs for item in pair.items for name in item.extras))
+
+    @cached_property
+    def findings(self) -> Findings:
+        """What people have answered to these items."""
+        return self.study.findings(self.rows, self.config.release) if self.study else Findings()
+
+    @property
+    def license(self) -> str | None:
+        """The license of the sentences, and so of the collection."""
+        return "cc-by-nc-sa-4.0" if self.is_explica else self.config.release.license

@@ -1,0 +1,68 @@
+"""The explica recipe: pairs of sentences, each with a picture."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from visual_explica.core.settings_file import Changes
+from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
+from visual_explica.recipes.explica.status import ExplicaStatus
+from visual_explica.recipes.explica.tables import LAYOUT
+from visual_explica.recipes.explica.tasks import TASKS
+from visual_explica.recipes.shared.recipe import Recipe
+
+if TYPE_CHECKING:
+    from visual_explica.annotation.label_studio.forms import Form
+    from visual_explica.core.cache import Cache
+    from visual_explica.core.workspace import Workspace
+    from visual_explica.index.progress import Searches
+    from visual_explica.recipes.shared.build import Build
+    from visual_explica.recipes.shared.lead import Lead
+    from visual_explica.study.study import StudyRules
+
+
+class ExplicaRecipe(Recipe[ExplicaConfig]):
+    name = "explica"
+    flow = "visual_explica_flows.explica_flow:build_explica"
+    config = ExplicaConfig
+    status = ExplicaStatus
+    layout = LAYOUT
+    tasks = TASKS
+    input_options = {"pairs": "pairs.file", "ids": "pairs.ids"}
+    presets = PRESETS
+    study_only_tasks = ("fit",)
+    no_training = "An explica release has only a test split, and ExpliCa's authors forbid training on their data."
+
+    def write_demo(self, folder: Path) -> Changes:
+        from visual_explica.recipes.explica.demo import write_sample
+
+        return write_sample(folder)
+
+    def check_inputs(self, config: ExplicaConfig) -> None:
+        from visual_explica.recipes.explica.steps.planning import read_inputs
+
+        read_inputs(config)
+
+    def form(self) -> "Form[Any, Any]":
+        from visual_explica.recipes.explica.picking.form import PICK_FORM
+
+        return PICK_FORM
+
+    def open_lead(self, build: "Build") -> "Lead":
+        from visual_explica.recipes.explica.picking.lead import PickLead
+
+        return PickLead(
+            build.workspace, store=build.store, pictures=build.pictures, inspector=build.inspector, cache=build.cache
+        )
+
+    def study_rules(self, workspace: "Workspace", config: ExplicaConfig) -> "StudyRules":
+        from visual_explica.recipes.explica.picking.decisions import PickLog
+        from visual_explica.recipes.explica.selection import read_selection
+        from visual_explica.recipes.explica.study import study_rules
+
+        pairs = read_selection(config.pairs).table.pairs
+        return study_rules(PickLog(workspace.decisions), pairs, config.study)
+
+    def expected_searches(self, config: ExplicaConfig, cache: "Cache") -> "Searches | None":
+        from visual_explica.recipes.explica.searches import expected_searches
+
+        return expected_searches(config, cache)

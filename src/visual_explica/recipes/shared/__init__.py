@@ -1,0 +1,1 @@
+"""What every recipe is, and the parts that recipes have in common."""

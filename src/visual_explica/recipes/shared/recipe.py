@@ -1,0 +1,82 @@
+"""What a recipe brings, so that nothing else needs to tell recipes apart."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from visual_explica.core.settings import RecipeConfig
+from visual_explica.core.settings_file import Changes
+from visual_explica.core.status import Status
+from visual_explica.evaluation.tasks import Overall, Task
+from visual_explica.release.tables import Layout
+
+if TYPE_CHECKING:
+    from visual_explica.annotation.label_studio.forms import Form
+    from visual_explica.core.cache import Cache
+    from visual_explica.core.workspace import Workspace
+    from visual_explica.index.progress import Searches
+    from visual_explica.recipes.shared.build import Build
+    from visual_explica.recipes.shared.lead import Lead
+    from visual_explica.study.study import StudyRules
+
+ConfigT = TypeVar("ConfigT", bound=RecipeConfig)
+
+
+class Recipe(ABC, Generic[ConfigT]):
+    """One kind of benchmark.
+
+    Every command loads every recipe. So the methods import what they need when they are called.
+
+    Attributes:
+        name: What `--recipe` calls it.
+        flow: The function that builds it, as "module:function". It is only named, since it lies above the recipes.
+        config: The class of its settings.
+        status: The class of what a build reports.
+        layout: The tables of its releases.
+        tasks: What models and people are asked. No two recipes may have a task of the same name.
+        input_options: The setting behind each option of `build` that is for this recipe alone.
+        presets: The settings behind each value of `init --preset`.
+        study_only_tasks: The names of further tasks, which only people are asked.
+        no_training: Why its releases must not be trained on, if they must not.
+    """
+
+    name: str
+    flow: str
+    config: type[ConfigT]
+    status: type[Status]
+    layout: Layout
+    tasks: Sequence[Task]
+    input_options: Mapping[str, str] = {}
+    presets: Mapping[str, Changes] = {"default": {}}
+    study_only_tasks: Sequence[str] = ()
+    no_training: str | None = None
+
+    @property
+    def overall(self) -> Overall:
+        """The function that makes one score of a model's scores on all tasks. By default there is no such score."""
+        return lambda _scores: None
+
+    @abstractmethod
+    def write_demo(self, folder: Path) -> Changes:
+        """Writes the demo's inputs into the folder, and returns the settings that build them."""
+
+    @abstractmethod
+    def check_inputs(self, config: ConfigT) -> None:
+        """Raises `InputError` if the inputs cannot be built. It loads no model and starts no server."""
+
+    @abstractmethod
+    def form(self) -> "Form[Any, Any]":
+        """Returns the screen on which annotators review its pictures."""
+
+    @abstractmethod
+    def open_lead(self, build: "Build") -> "Lead":
+        """Returns the lead's commands for a workspace."""
+
+    @abstractmethod
+    def study_rules(self, workspace: "Workspace", config: ConfigT) -> "StudyRules":
+        """Returns how people are to answer the workspace's releases."""
+
+    def expected_searches(self, config: ConfigT, cache: "Cache") -> "Searches | None":
+        """Returns what a build is going to search for, if that is known. Indexing reports how many have a good hit."""
+        return None

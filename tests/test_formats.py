@@ -1,5 +1,9 @@
 """Workspaces and releases of every published format open, whole. Never regenerate a fixture: add another."""
 
+import json
+from tests.support.workspaces import FIXTURES, contents
+from visual_explica.study.records import StudyLog
+from visual_explica.corpus.web.downloader import Downloader
 import shutil
 from pathlib import Path
 
@@ -54,3 +58,61 @@ def test_an_old_chronology_workspace_keeps_its_decisions_and_its_items(tmp_path,
     assert (after["pictures"], after["items"]) == (before["pictures"], before["items"])
     assert after["review"] | {"hours": None} == before["review"]
     assert before["exclusions"] == {"excluded_by_lead": 1, "unfit": 1}
+
+
+def fixture_copy(name, tmp_path):
+    return shutil.copytree(FIXTURES / name, tmp_path / "ws")
+
+
+def test_a_stored_study_keeps_its_votes_its_rulings_and_its_lists(tmp_path):
+    workspace = fixture_copy("study-format-1", tmp_path)
+    cli("verify", workspace / "releases/1.0.1")
+    log, before = (workspace / "study/answers.jsonl").read_bytes(), status(workspace)["study"]
+    latest = visual_explica.build(workspace).release_path
+    after = status(workspace)["study"]
+    assert (workspace / "study/answers.jsonl").read_bytes() == log
+    assert (after["tasks"][0]["votes"], after["uncounted"]) == (6, {"flagged": 2})
+    assert (after["tasks"], after["raters"]) == (before["tasks"], before["raters"])
+    assert [each | {"url": None} for each in before["lists"]] == after["lists"]
+    assert data_hashes(latest) == data_hashes(workspace / "releases/1.0.1")
+
+
+def test_a_stored_question_is_written_again_as_it_was_read():
+    lines = (FIXTURES / "study-format-1/study/answers.jsonl").read_text().splitlines()
+    read = StudyLog(FIXTURES / "study-format-1/study/answers.jsonl").decisions
+    assert [json.loads(each.model_dump_json()) for each in read] == list(map(json.loads, lines))
+
+
+@pytest.mark.parametrize("first_pass", ["merged", "auto"])
+def test_stored_merged_shards_are_searched_and_not_made_again(tmp_path, first_pass):
+    workspace = fixture_copy("merged-format-1", tmp_path)
+    shards, stored = contents(workspace / "index"), workspace / "releases/1.0.0"
+    built = visual_explica.build(workspace, settings={"encoder.first_pass": first_pass})
+    assert (built.details["corpus"]["merged"], contents(workspace / "index")) == (4, shards)
+    assert built.details["pairs"] == json.loads((FIXTURES / "merged-format-1/status.json").read_text())["pairs"]
+    found = compare(recipe_of(stored).layout, stored, built.release_path)
+    assert (found.added, found.removed, found.credits) == ([], [], {})
+
+
+def test_a_stored_table_of_urls_is_not_fetched_again(tmp_path, monkeypatch):
+    monkeypatch.delattr(Downloader, "fetch")
+    workspace = fixture_copy("merged-urls-format-1", tmp_path)
+    before = status(workspace)["corpus"]
+    cli("index", workspace)
+    assert status(workspace)["corpus"] == before
+    assert (before["merged"], before["dropped"]) == (4, {"no_derivatives": 1, "not_found": 1})
+
+
+def test_stored_replies_are_scored_and_not_asked_for_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("MOCK_BASE_URL", "http://127.0.0.1:47615/v1")  # The replies came from a server at this address.
+    monkeypatch.setenv("MOCK_API_KEY", "none")
+    monkeypatch.delattr("visual_explica.evaluation.runs.ask_model")
+    out, release = fixture_copy("replies-format-1", tmp_path), FIXTURES / "format-1/releases/1.0.0"
+    [scores] = visual_explica.evaluate(release, model="openai-api/mock/scripted", task="direction", out=out).scores
+    assert (scores.answered, scores.figures["accuracy"].value) == (4, 0.5)
+    answers = visual_explica.results(release, out=out, zero_shot=False).answers
+    by_model = answers[answers.kind != "baseline"].groupby("model").correct.agg(list).to_dict()
+    assert {model: (len(each), sum(each)) for model, each in by_model.items()} == {
+        "openai-api/mock/scripted": (4, 2),
+        "scripted raters": (8, 8),
+    }

@@ -1,5 +1,6 @@
 """What import-linter cannot see."""
 
+import visual_explica_flows
 import re
 from pathlib import Path
 
@@ -13,3 +14,13 @@ def test_only_its_recipe_knows_of_pairs():
     words = re.compile(r"\b(Pair|[Cc]onnective|pair_id|sentence_a|socially_challenging)\b")
     knowing = {path.relative_to(SOURCE).parts[:2] for path in files if words.search(path.read_text())}
     assert knowing == {("recipes", "explica")}
+
+
+def test_only_a_recipes_own_flow_and_the_commands_for_its_stages_import_it():
+    flows = Path(visual_explica_flows.__file__).parent
+    naming = {path.name for path in flows.rglob("*.py") if re.search(r"recipes\.(explica|chronology)", path.read_text())}
+    assert naming == {"explica_flow.py", "chronology_flow.py", "inspecting.py"}
+
+
+def test_every_screen_is_in_annotations():
+    assert not [*SOURCE.rglob("*.xml"), *SOURCE.rglob("*guidelines*"), *SOURCE.rglob("consent*")]

@@ -77,9 +77,7 @@ def demo(
 def init(
     workspace: WorkspaceArgument,
     recipe: RecipeOption = None,
-    preset: Annotated[Preset, typer.Option(help="paper follows the Visual-ExpliCa paper's recipe.")] = Preset(
-        "default"
-    ),
+    preset: Annotated[Preset, typer.Option(help="paper follows the Visual-ExpliCa paper's recipe.")] = _DEFAULT_PRESET,
 ) -> None:
     """Make a workspace, with a commented visual-explica.toml."""
     config_file = Workspace(workspace).config_file

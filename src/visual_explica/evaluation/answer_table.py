@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from visual_explica.release.tables import Row
 
 log = logging.getLogger(__name__)
 
+# Each column, with the other headings that it may have.
 _COLUMNS = {
     "item_id": (),
     "answer": ("reply",),
@@ -23,76 +24,137 @@ _COLUMNS = {
     "finish_reason": ("stop_reason",),
 }
 _ITEM_ID = re.compile("[0-9a-f]{16}")
-_STOPS = {
+_FINISH_REASONS = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), Outcome.TRUNCATED),
     **dict.fromkeys(("content_filter", "safety", "prohibited_content", "refusal"), Outcome.BLOCKED),
 }
 _NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?(e[+-]?[0-9]+)?", re.IGNORECASE)
+# Excel keeps this many significant digits of a number.
 _EXCEL_DIGITS = 15
+# A spreadsheet's largest number has 309 digits, so a cell this long did not come from one.
+_MAX_NUMBER_LENGTH = 400
+# All that follows the "e" in an id is read as its exponent, which may be far beyond Decimal's default limit.
+_MAX_EXPONENT = 999_999_999_999_999_999
 
 
 def read_answer_table(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply]:
-    """A row that has a condition is named by item_id and condition, or by its key in place of item_id.
+    """Returns a reply for each row of the table at `path`. `rows` are the task's rows in the release.
 
-    Any text in the `error` column marks a failed request. With a `rater` column, each rater may answer each row.
+    A release's row that has a condition is named by item_id and condition, or by its key in place of item_id. Any text
+    in the `error` column marks a failed request. With a `rater` column, each rater may answer each row.
     """
-    keys = {(row["item_id"], row.get("condition", "")): row["key"] for row in rows}
-    item_ids = {item_id for item_id, _ in keys}
-    conditions = [condition for condition in dict.fromkeys(condition for _, condition in keys) if condition]
-    lines = read_table(path, _COLUMNS, ["item_id", "answer"], _ITEM_ID)
-    restored = _restore_ids({line["item_id"] for line in lines}, {*item_ids, *keys.values()})
-    has_raters = any(line["rater"] for line in lines)
-    replies: list[Reply] = []
-    seen: dict[tuple[str, str], int] = {}
-    for line in lines:
-        item_id, rater = restored.get(line["item_id"], line["item_id"]), line.cells.get("rater", "") * has_raters
-        condition = line["condition"].casefold() if conditions else ""
-        if not item_id or (has_raters and not rater):
-            raise line.error(f"{'rater' if item_id else 'item_id'} is empty.")
-        if item_id in item_ids and (item_id, condition) not in keys:
-            named = f"{', '.join(conditions[:-1])} or {conditions[-1]}"
-            raise line.error(f"a {task.name} answer needs a condition: {named}.")
-        key = keys.get((item_id, condition), item_id)
-        is_repeated = seen.setdefault(asked := (key, rater.casefold()), line.number) != line.number
-        if is_repeated and (task.target or rater) and (key in keys.values() or not _NUMBER.fullmatch(key)):
-            raise line.error(f"{item_id} already has an answer{f' by {rater}' * has_raters}, in row {seen[asked]}.")
-        replies.append(_reply(line, key, rater.casefold() or None))
-    if not (known := set(keys.values())).intersection(
-        reply.key for reply in replies if reply.text is not None or reply.stop
-    ):
-        unknown = "".join(
-            [f" Its ids, such as {e.key!r}, are not this release's." for e in replies if e.key not in known][:1]
-        )
-        raise InputError(f"{path} answers no item of the task {task.name}.{unknown}")
+    finder = _KeyFinder(task, rows)
+    table_rows = read_table(path, _COLUMNS, ["item_id", "answer"], _ITEM_ID)
+    id_cells = {table_row["item_id"] for table_row in table_rows}
+    restored_ids = _restore_ids(id_cells, known_ids=finder.item_ids | finder.keys)
+    has_raters = any(table_row["rater"] for table_row in table_rows)
+
+    replies = []
+    first_row_numbers: dict[tuple[str, str], int] = {}  # By key and rater.
+    for table_row in table_rows:
+        item_id = restored_ids.get(table_row["item_id"], table_row["item_id"])
+        if not item_id:
+            raise table_row.error("item_id is empty.")
+        # The raw cell is used, because "NA" may be a rater's initials.
+        rater = table_row.cells.get("rater", "") if has_raters else ""
+        if has_raters and not rater:
+            raise table_row.error("rater is empty.")
+        key = finder.find(item_id, table_row)
+
+        first_row_number = first_row_numbers.setdefault((key, rater.casefold()), table_row.number)
+        # A model may rate a row several times, and a spreadsheet may have turned several ids into one number.
+        is_model_rating = not task.target and not rater
+        is_unrestored_number = key not in finder.keys and _NUMBER.fullmatch(key)
+        if first_row_number != table_row.number and not is_model_rating and not is_unrestored_number:
+            by_rater = f" by {rater}" if has_raters else ""
+            raise table_row.error(f"{item_id} already has an answer{by_rater}, in row {first_row_number}.")
+        replies.append(_reply(table_row, key, rater.casefold() or None))
+
+    _require_an_answer(path, task, replies, finder.keys)
     return replies
 
 
-def _reply(line: TableRow, key: str, rater: str | None) -> Reply:
-    if line["error"]:
-        return failed_reply(key, line["error"], rater)
-    return Reply(key, line["answer"], _STOPS.get(line["finish_reason"].casefold()), rater)
+class _KeyFinder:
+    """Finds the key of the release's row that a row of the table answers."""
+
+    def __init__(self, task: Task, rows: Sequence[Row]) -> None:
+        self._task_name = task.name
+        self._keys_by_id_and_condition = {(row["item_id"], row.get("condition", "")): row["key"] for row in rows}
+        self._conditions = list(dict.fromkeys(row["condition"] for row in rows if row.get("condition")))
+        self.item_ids: set[str] = {row["item_id"] for row in rows}
+        self.keys: set[str] = set(self._keys_by_id_and_condition.values())
+
+    def find(self, item_id: str, table_row: TableRow) -> str:
+        """Returns the key for an item in the table row's condition. Any other id is taken to be a key already."""
+        if item_id not in self.item_ids:
+            return item_id
+        condition = table_row["condition"].casefold() if self._conditions else ""
+        if (item_id, condition) not in self._keys_by_id_and_condition:
+            choices = f"{', '.join(self._conditions[:-1])} or {self._conditions[-1]}"
+            raise table_row.error(f"a {self._task_name} answer needs a condition: {choices}.")
+        return str(self._keys_by_id_and_condition[item_id, condition])
 
 
-def _restore_ids(cells: Collection[str], known: set[str]) -> dict[str, str]:
-    """A spreadsheet takes an id of digits, or of digits and one e, for a number, and keeps few of its digits."""
-    numeric = {each: Decimal(each) for each in known if _NUMBER.fullmatch(each)}
-    restored = {cell: cell.lower() for cell in cells if cell not in known and cell.lower() in known}
-    for cell in (each for each in cells if each.lower() not in known and _NUMBER.fullmatch(each) and len(each) < 400):
-        shown = Decimal(cell.replace(",", "."))
-        digits = Context(min(len(shown.as_tuple().digits), _EXCEL_DIGITS), Emax=999_999_999_999_999_999)
-        fitting = [each for each, number in numeric.items() if digits.plus(shown) in _roundings(number, digits)]
-        if len(fitting) == 1:
-            restored[cell] = fitting[0]
-        elif fitting:
-            log.warning("A spreadsheet has made %s of an id, and it could be %s.", cell, " or ".join(sorted(fitting)))
-    if count := sum(cell.lower() != item_id for cell, item_id in restored.items()):
+def _reply(table_row: TableRow, key: str, rater: str | None) -> Reply:
+    if table_row["error"]:
+        return failed_reply(key, table_row["error"], rater)
+    stop = _FINISH_REASONS.get(table_row["finish_reason"].casefold())
+    return Reply(key, table_row["answer"], stop, rater)
+
+
+def _require_an_answer(path: Path, task: Task, replies: Sequence[Reply], known_keys: set[str]) -> None:
+    """Raises InputError if every reply has failed or belongs to no row of the release."""
+    if any(reply.key in known_keys and not reply.is_failure for reply in replies):
+        return
+    message = f"{path} answers no item of the task {task.name}."
+    unknown_keys = [reply.key for reply in replies if reply.key not in known_keys]
+    if unknown_keys:
+        message += f" Its ids, such as {unknown_keys[0]!r}, are not this release's."
+    raise InputError(message)
+
+
+def _restore_ids(cells: Collection[str], known_ids: set[str]) -> dict[str, str]:
+    """Returns the id that each altered cell stands for: one in another case, or one that was turned into a number.
+
+    A spreadsheet takes an id of digits, or of digits and one "e", for a number, and keeps only some of its digits. Such
+    a cell is restored if exactly one id fits it.
+    """
+    numeric_ids = {known_id: Decimal(known_id) for known_id in known_ids if _NUMBER.fullmatch(known_id)}
+    restored = {}
+    restored_numbers = 0
+    for cell in cells:
+        if cell.lower() in known_ids:
+            if cell not in known_ids:
+                restored[cell] = cell.lower()
+        elif _NUMBER.fullmatch(cell) and len(cell) < _MAX_NUMBER_LENGTH:
+            fitting = _ids_that_round_to(cell, numeric_ids)
+            if len(fitting) == 1:
+                restored[cell] = fitting[0]
+                restored_numbers += 1
+            elif fitting:
+                log.warning("A spreadsheet has made %s of an id, and it could be %s.", cell, " or ".join(fitting))
+    if restored_numbers:
         log.warning(
-            "A spreadsheet had turned %d of the ids into numbers. Each fits one id, and is scored as that.", count
+            "A spreadsheet had turned %d of the ids into numbers. Each fits one id, and is scored as that.",
+            restored_numbers,
         )
     return restored
 
 
-def _roundings(number: Decimal, digits: Context) -> list[Decimal]:
-    """Excel cuts off what it cannot hold, and rounds what it does not show."""
-    ways = (ROUND_HALF_UP, ROUND_HALF_EVEN, *[ROUND_DOWN] * (digits.prec == _EXCEL_DIGITS))
-    return [Context(digits.prec, way, Emax=digits.Emax).plus(number) for way in ways]
+def _ids_that_round_to(cell: str, numeric_ids: Mapping[str, Decimal]) -> list[str]:
+    """Returns the ids that a spreadsheet could have saved as the number in this cell, sorted."""
+    number = Decimal(cell.replace(",", "."))
+    precision = min(len(number.as_tuple().digits), _EXCEL_DIGITS)
+    rounded = Context(precision, Emax=_MAX_EXPONENT).plus(number)
+    return sorted(known_id for known_id, value in numeric_ids.items() if rounded in _roundings(value, precision))
+
+
+def _roundings(number: Decimal, precision: int) -> list[Decimal]:
+    """Returns what a spreadsheet may make of a number, at this many significant digits.
+
+    Excel rounds the digits that it does not show, and cuts off those that it cannot hold.
+    """
+    modes = [ROUND_HALF_UP, ROUND_HALF_EVEN]
+    if precision == _EXCEL_DIGITS:
+        modes.append(ROUND_DOWN)
+    return [Context(precision, mode, Emax=_MAX_EXPONENT).plus(number) for mode in modes]

@@ -14,36 +14,40 @@ from visual_explica.evaluation.items import task_rows
 from visual_explica.evaluation.requests import Request, Wording, list_requests
 from visual_explica.evaluation.tasks import PROMPTS_VERSION, Task
 
-# Inspect stores a scorer's arguments in its logs, so they name their task.
-_REGISTERED: dict[str, Task] = {}
+# Inspect stores a scorer's arguments in its logs, so a scorer takes its task's name and looks the task up here.
+_TASKS_BY_NAME: dict[str, Task] = {}
 
 
 def inspect_task(task: Task, requests: Sequence[Request], ask: Solver, name: str | None = None) -> inspect_ai.Task:
-    """The task must have been registered."""
-    group = task.table.group
-
-    def sample(request: Request) -> Sample:
-        row, pictures = request.row, (ContentImage(image=str(path)) for path in request.pictures)
-        content: list[Content] = [*pictures, ContentText(text=request.prompt)]
-        return Sample(
-            input=[ChatMessageUser(content=content, metadata={"options": list(request.options)})],
-            target=task.target(row) if task.target else "",
-            id=request.name,
-            metadata={"key": row["key"], group: row[group], "temperature": request.temperature},
-        )
-
+    """Returns an Inspect task that sends the requests with the solver `ask`. Registers the task, for its scorer."""
+    register(task)
     return inspect_ai.Task(
-        dataset=list(map(sample, requests)),
+        dataset=[_sample(task, request) for request in requests],
         solver=ask,
         scorer=exact_option(task.name) if task.target else rating(task.name),
-        metrics=[accuracy(), stderr(cluster=group)] if task.target else None,
+        metrics=[accuracy(), stderr(cluster=task.table.group)] if task.target else None,
         version=PROMPTS_VERSION,
         name=name,
     )
 
 
+def _sample(task: Task, request: Request) -> Sample:
+    row = request.row
+    group = task.table.group
+    content: list[Content] = [ContentImage(image=str(path)) for path in request.pictures]
+    content.append(ContentText(text=request.prompt))
+    return Sample(
+        input=[ChatMessageUser(content=content, metadata={"options": list(request.options)})],
+        target=task.target(row) if task.target else "",
+        id=request.name,
+        metadata={"key": row["key"], group: row[group], "temperature": request.temperature},
+    )
+
+
 @solver
 def at_sample_temperature() -> Solver:
+    """Returns a solver that asks each sample at the temperature in its metadata."""
+
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         return await generate(state, temperature=state.metadata["temperature"])
 
@@ -52,10 +56,10 @@ def at_sample_temperature() -> Solver:
 
 @scorer(metrics=[accuracy()])
 def exact_option(task: str) -> Scorer:
-    """Accuracy over all items. `visual-explica evaluate` adds the other metrics."""
+    """Returns a scorer for accuracy over all items. `visual-explica evaluate` adds the other metrics."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        answer = _read(task, state)
+        answer = _read_answer(task, state)
         return Score(value=CORRECT if answer == target.text else INCORRECT, answer=answer or "out of format")
 
     return score
@@ -63,22 +67,30 @@ def exact_option(task: str) -> Scorer:
 
 @scorer(metrics=[mean()])
 def rating(task: str = "acceptability") -> Scorer:
-    """The share of replies that are a rating. `visual-explica evaluate` correlates them with people's."""
+    """Returns a scorer for the share of replies that are a rating.
+
+    `visual-explica evaluate` also correlates the ratings with people's.
+    """
 
     async def score(state: TaskState, target: Target) -> Score:
-        answer = _read(task, state)
+        answer = _read_answer(task, state)
         return Score(value=int(answer is not None), answer=answer or "out of format")
 
     return score
 
 
-def _read(task: str, state: TaskState) -> str | None:
-    return _REGISTERED[task].read(state.output.completion, (state.user_prompt.metadata or {}).get("options", ()))
+def _read_answer(task_name: str, state: TaskState) -> str | None:
+    options = (state.user_prompt.metadata or {}).get("options", ())
+    return _TASKS_BY_NAME[task_name].read(state.output.completion, options)
 
 
 @cache
 def register(task: Task) -> Callable[..., inspect_ai.Task]:
-    _REGISTERED[task.name] = task
+    """Registers the task with Inspect under its name, once, and returns the function that builds it.
+
+    That function takes the folder of a `release`, a limit on `items`, and `direct` as in `list_requests`.
+    """
+    _TASKS_BY_NAME[task.name] = task
 
     @inspect_ai.task(name=task.name)
     def registered(release: str, items: int | None = None, direct: bool = False) -> inspect_ai.Task:

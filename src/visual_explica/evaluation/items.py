@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from PIL import Image, ImageOps
@@ -16,36 +17,45 @@ from visual_explica.pictures.decoder import UnusableImageError, decode, encode_j
 from visual_explica.release.files import MANIFEST, data_files, read_images, read_labels, read_rows
 from visual_explica.release.tables import Row, Table
 
-_CELL = 512
-_GAP = 16
-_QUALITY = 92
+_SQUARE_PIXELS = 512
+_GAP_PIXELS = 16
+_JPEG_QUALITY = 92
 
 
 def default_tasks(release: Path, tasks: Sequence[Task]) -> list[Task]:
-    """Those that the release has items for, other than the controls. Failing any, all of those."""
-    usual = [task for task in tasks if not task.is_control]
-    return [task for task in usual if data_files(release, task.table)] or usual
+    """Returns the tasks that are not controls and that the release has items for.
+
+    If it has items for none, returns all tasks that are not controls.
+    """
+    without_controls = [task for task in tasks if not task.is_control]
+    with_items = [task for task in without_controls if data_files(release, task.table)]
+    return with_items or without_controls
 
 
 def require_task(release: Path, task: Task) -> None:
+    """Raises InputError if the release has no items for the task."""
     if not data_files(release, task.table):
         raise InputError(f"{release / MANIFEST} lists no items for the task {task.name}. README.md says which it has.")
 
 
 def task_rows(release: Path, task: Task, limit: int | None = None) -> list[Row]:
+    """Returns the task's rows without their pictures. `limit` is as in `first_items`."""
     require_task(release, task)
     return first_items(task, read_labels(release, task.table), limit)
 
 
 def first_items(task: Task, rows: Sequence[Row], limit: int | None) -> list[Row]:
-    """`limit` counts items. It takes whole groups, in a fixed random order, so that gaps can be measured on a few."""
-    items = sorted({(digest(row[task.table.group]), row["item_id"]) for row in rows})
-    chosen = {item_id for _, item_id in items[:limit]}
+    """Returns the rows of the first `limit` items, or all rows if there is no limit.
+
+    Items are taken group by group, in a fixed random order of the groups, so that gaps can be measured on a few.
+    """
+    shuffled = sorted({(digest(row[task.table.group]), row["item_id"]) for row in rows})
+    chosen = {item_id for _, item_id in shuffled[:limit]}
     return [row for row in rows if row["item_id"] in chosen]
 
 
 class PictureFiles:
-    """The files that a task shows. They are named for their content, and kept in the user's cache."""
+    """Writes the pictures that a task shows to the user's cache, as files that are named for their content."""
 
     def __init__(self, release: Path) -> None:
         self._release = release
@@ -53,56 +63,92 @@ class PictureFiles:
         self._folder = user_cache() / "questions"
 
     def write(self, task: Task, rows: Sequence[Row], view: View | None = None) -> dict[str, list[Path]]:
-        """By each row's key. `view` is the task's own unless given."""
-        view = view or task.view
-        hashes = {row["key"]: [] if view is View.HIDDEN else self._hashes(task, row) for row in rows}
-        self._extract(task.table, {each for shown in hashes.values() for each in shown})
-        if view is not View.SIDE_BY_SIDE:
-            return {key: [self._path(each) for each in shown] for key, shown in hashes.items()}
-        for shown in track([each for each in hashes.values() if not self._path(*each).exists()], "Joining pictures"):
-            try:
-                write_atomically(self._path(*shown), side_by_side(*(self._path(each).read_bytes() for each in shown)))
-            except UnusableImageError as error:
-                raise self._damaged() from error
-        return {key: [self._path(*shown)] for key, shown in hashes.items()}
+        """Writes the files that are missing, and returns each row's files by its key.
 
-    def _hashes(self, task: Task, row: Row) -> list[str]:
-        shown = task.table.pictures(row)
-        return [self._images.get(e.image_id, {}).get("gray_sha256" if e.is_gray else "sha256", "") for e in shown]
+        `view` defaults to the task's own.
+        """
+        view = view or task.view
+        if view is View.HIDDEN:
+            return {row["key"]: [] for row in rows}
+
+        hashes_by_key = {row["key"]: self._picture_hashes(task, row) for row in rows}
+        self._extract(task.table, set(chain.from_iterable(hashes_by_key.values())))
+        if view is View.SIDE_BY_SIDE:
+            not_joined = [hashes for hashes in hashes_by_key.values() if not self._path(*hashes).exists()]
+            for hashes in track(not_joined, "Joining pictures"):
+                self._join(hashes)
+            return {key: [self._path(*hashes)] for key, hashes in hashes_by_key.items()}
+        return {key: list(map(self._path, hashes)) for key, hashes in hashes_by_key.items()}
+
+    def _picture_hashes(self, task: Task, row: Row) -> list[str]:
+        """Returns the SHA-256 of each of the row's pictures. It is empty for one that the release does not list."""
+        hashes = []
+        for picture in task.table.pictures(row):
+            image = self._images.get(picture.image_id, {})
+            column = "gray_sha256" if picture.is_gray else "sha256"
+            hashes.append(image.get(column, ""))
+        return hashes
 
     def _extract(self, table: Table, hashes: set[str]) -> None:
-        missing = {each for each in hashes if not self._path(each).exists()}
-        rows = (row for path in data_files(self._release, table) for row in read_rows(path))
-        while missing and (row := next(rows, None)):
-            for cell in (row[column] for column in table.picture_columns):
-                for data in ((each or {}).get("bytes") or b"" for each in (cell if isinstance(cell, list) else [cell])):
-                    if (found := sha256(data)) in missing:
-                        write_atomically(self._path(found), data)
-                        missing.remove(found)
-        if missing:
-            raise self._damaged()
+        """Copies these pictures from the table into the cache, and reads no further once it has them all."""
+        missing = {picture_hash for picture_hash in hashes if not self._path(picture_hash).exists()}
+        if not missing:
+            return
+        for path in data_files(self._release, table):
+            for row in read_rows(path):
+                for data in _picture_bytes(table, row):
+                    picture_hash = sha256(data)
+                    if picture_hash in missing:
+                        write_atomically(self._path(picture_hash), data)
+                        missing.remove(picture_hash)
+                if not missing:
+                    return
+        raise self._damaged_error()
+
+    def _join(self, hashes: Sequence[str]) -> None:
+        """Writes two extracted pictures side by side as one file."""
+        photos = [self._path(picture_hash).read_bytes() for picture_hash in hashes]
+        try:
+            joined = side_by_side(*photos)
+        except UnusableImageError as error:
+            raise self._damaged_error() from error
+        write_atomically(self._path(*hashes), joined)
 
     def _path(self, *hashes: str) -> Path:
-        return self._folder / f"{digest(PROMPTS_VERSION, [f'{each}.jpg' for each in hashes])}.jpg"
+        """Returns where the cache keeps one picture, or several joined."""
+        names = [f"{picture_hash}.jpg" for picture_hash in hashes]
+        return self._folder / f"{digest(PROMPTS_VERSION, names)}.jpg"
 
-    def _damaged(self) -> InputError:
+    def _damaged_error(self) -> InputError:
         return InputError(f"{self._release} has a damaged picture. `verify` names it.")
 
 
+def _picture_bytes(table: Table, row: Row) -> Iterator[bytes]:
+    """Yields the bytes of every picture in the row. A cell holds one picture or a list of them."""
+    for column in table.picture_columns:
+        cell = row[column]
+        pictures = cell if isinstance(cell, list) else [cell]
+        for picture in pictures:
+            yield (picture or {}).get("bytes") or b""
+
+
 def side_by_side(left: bytes, right: bytes) -> bytes:
-    """Each photo is fitted whole into a square of the same size, on white."""
-    canvas = Image.new("RGB", (2 * _CELL + _GAP, _CELL), "white")
-    for data, x in ((left, 0), (right, _CELL + _GAP)):
-        canvas.paste(ImageOps.pad(decode(data), (_CELL, _CELL), color="white"), (x, 0))
-    return encode_jpeg(canvas, _QUALITY)
+    """Returns one JPEG of two photos. Each is fitted whole into a square of the same size, on white."""
+    canvas = Image.new("RGB", (2 * _SQUARE_PIXELS + _GAP_PIXELS, _SQUARE_PIXELS), "white")
+    for photo, x in ((left, 0), (right, _SQUARE_PIXELS + _GAP_PIXELS)):
+        square = ImageOps.pad(decode(photo), (_SQUARE_PIXELS, _SQUARE_PIXELS), color="white")
+        canvas.paste(square, (x, 0))
+    return encode_jpeg(canvas, _JPEG_QUALITY)
 
 
 @contextmanager
 def exporting(release: Path, folder: Path) -> Iterator[Path]:
-    """Yields a folder with the release's credits, which becomes `folder` once it is whole."""
-    if folder.resolve().is_relative_to(release.resolve()) or (folder.exists() and any(folder.iterdir())):
+    """Yields a temporary folder that holds the release's credits, and renames it to `folder` if the block succeeds."""
+    resolved = folder.resolve()
+    is_inside_release = resolved.is_relative_to(release.resolve())
+    if is_inside_release or (folder.exists() and any(folder.iterdir())):
         raise InputError(f"{folder} must be a new or empty folder outside the release.")
-    unfinished = folder.resolve().with_name(f".{folder.resolve().name}.unfinished")
+    unfinished = resolved.with_name(f".{resolved.name}.unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
     try:
         unfinished.mkdir(parents=True)

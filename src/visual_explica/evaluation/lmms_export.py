@@ -1,4 +1,4 @@
-"""Writes a release's tasks for lmms-eval. They need nothing of visual-explica where they run."""
+"""Writes a release's tasks for lmms-eval, in a form that runs without visual-explica."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from visual_explica.core.files import write_atomically
 from visual_explica.core.templates import templates
 from visual_explica.evaluation.items import exporting, task_rows
-from visual_explica.evaluation.requests import Wording, list_requests
+from visual_explica.evaluation.requests import Request, Wording, list_requests
 from visual_explica.evaluation.tasks import Task
 
 GROUP = "visual_explica"
@@ -19,32 +19,43 @@ _PACKAGE = "visual_explica.evaluation"
 
 
 def export_lmms_tasks(release: Path, folder: Path, tasks: Sequence[Task]) -> dict[str, int]:
-    """Returns the number of questions under each name that lmms-eval knows."""
-    counts, template = {}, templates(_PACKAGE).get_template("lmms_task.yaml")
+    """Writes each task's questions, pictures and configuration to `folder`, with the code that scores the replies.
+
+    Returns the number of questions in each task, by the task's name in lmms-eval.
+    """
+    template = templates(_PACKAGE).get_template("lmms_task.yaml")
+    counts = {}
     with exporting(release, folder) as unfinished:
         (unfinished / "pictures").mkdir()
         for task in tasks:
-            lines = []
-            for request in list_requests(release, task, task_rows(release, task), Wording(), direct=False):
+            requests = list_requests(release, task, task_rows(release, task), Wording(), direct=False)
+            for request in requests:
                 for path in request.pictures:
                     shutil.copyfile(path, unfinished / "pictures" / path.name)
-                row, vocabulary = request.row, task.vocabulary(request.options)
-                document = {
-                    "key": row["key"],
-                    "prompt": request.prompt,
-                    "pictures": " ".join(path.name for path in request.pictures),
-                    "target": task.target(row) if task.target else "",
-                    "in_headline": task.in_headline(row),
-                    "vocabulary": json.dumps(asdict(vocabulary), default=sorted),
-                }
-                lines.append(json.dumps(document))
-            name, data = f"{GROUP}_{task.name}", f"{task.name}.jsonl"
-            write_atomically(unfinished / data, "\n".join(lines) + "\n")
-            write_atomically(
-                unfinished / f"{task.name}.yaml", template.render(name=name, data=str(folder.resolve() / data))
-            )
-            counts[name] = len(lines)
+
+            data_name = f"{task.name}.jsonl"
+            lines = [json.dumps(_document(task, request)) for request in requests]
+            write_atomically(unfinished / data_name, "\n".join(lines) + "\n")
+
+            lmms_name = f"{GROUP}_{task.name}"
+            configuration = template.render(name=lmms_name, data=str(folder.resolve() / data_name))
+            write_atomically(unfinished / f"{task.name}.yaml", configuration)
+            counts[lmms_name] = len(requests)
         write_atomically(unfinished / "group.yaml", json.dumps({"group": GROUP, "task": list(counts)}))
         write_atomically(unfinished / "reading.py", (files(_PACKAGE) / "reading.py").read_bytes())
         write_atomically(unfinished / "hooks.py", (files(_PACKAGE) / "templates/lmms_hooks.py.txt").read_bytes())
     return counts
+
+
+def _document(task: Task, request: Request) -> dict[str, object]:
+    """Returns a request as the `doc` that the exported hooks get."""
+    row = request.row
+    vocabulary = task.vocabulary(request.options)
+    return {
+        "key": row["key"],
+        "prompt": request.prompt,
+        "pictures": " ".join(path.name for path in request.pictures),
+        "target": task.target(row) if task.target else "",
+        "in_headline": task.in_headline(row),
+        "vocabulary": json.dumps(asdict(vocabulary), default=sorted),  # Sets are written as sorted lists.
+    }

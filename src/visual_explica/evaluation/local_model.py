@@ -1,7 +1,7 @@
 """A vision-language model run in this process with transformers."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,8 @@ _THINK = "<think>"
 
 
 class LocalModel:
+    """Loads a vision-language model by its name or folder, and has it write replies or score options."""
+
     def __init__(self, name: str, device: str = "auto") -> None:
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
@@ -30,66 +32,98 @@ class LocalModel:
     def reply(
         self, images: Sequence[Image.Image], prompt: str, temperature: float, max_tokens: int, seed: int
     ) -> tuple[str, bool]:
-        """The text, and whether it ran into the limit."""
+        """Returns the model's reply, and whether `max_tokens` cut it off."""
         chat = self._chat(images, prompt)
         inputs = self._inputs(images, chat)
         torch.manual_seed(seed)
         sampling = {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}
-        tokens = self._model.generate(**inputs, max_new_tokens=max_tokens, **sampling)[
-            0, inputs["input_ids"].shape[1] :
-        ]
-        ends = torch.tensor(self._model.generation_config.eos_token_id or [], device=tokens.device)
-        # The template of a thinking model opens the thought, which must not pass for an answer if it is cut off.
-        opened = _THINK if chat.rstrip().endswith(_THINK) else ""
-        text = opened + str(self._processor.decode(tokens, skip_special_tokens=True)).strip()
-        return text, len(tokens) == max_tokens and not bool((tokens[-1] == ends).any())
+        sequences = self._model.generate(**inputs, max_new_tokens=max_tokens, **sampling)
+        prompt_length = inputs["input_ids"].shape[1]
+        tokens = sequences[0, prompt_length:]
+
+        text = str(self._processor.decode(tokens, skip_special_tokens=True)).strip()
+        if _opens_thought(chat):
+            # The tag is put back, so that a thought that is cut off does not pass for an answer.
+            text = _THINK + text
+        end_tokens = torch.tensor(self._model.generation_config.eos_token_id or [], device=tokens.device)
+        is_cut_off = len(tokens) == max_tokens and not bool((tokens[-1] == end_tokens).any())
+        return text, is_cut_off
 
     @torch.inference_mode()
     def log_likelihoods(self, images: Sequence[Image.Image], prompt: str, options: Sequence[str]) -> dict[str, float]:
-        """Of each option as the word after "Answer:", with the pictures and the prompt read only once."""
+        """Returns the log-likelihood of each option as the word after "Answer:".
+
+        The pictures and the prompt go through the model only once.
+        """
         chat = self._chat(images, prompt)
-        chat += "\n</think>\n\n" if chat.rstrip().endswith(_THINK) else "" if chat[-1].isspace() else " "
+        if _opens_thought(chat):
+            chat += "\n</think>\n\n"
+        elif not chat[-1].isspace():
+            chat += " "
         inputs = self._inputs(images, chat + _ANSWER)
-        start = self._model(**inputs, use_cache=True)
-        tokenizer = self._processor.tokenizer
-        skipped = len(tokenizer.encode(_ANSWER, add_special_tokens=False))
-        spelled = {
-            option: tokenizer.encode(f"{_ANSWER} {option}", add_special_tokens=False)[skipped:] for option in options
-        }
+        prompt_output = self._model(**inputs, use_cache=True)
+
+        tokens_by_option = {option: self._option_tokens(option) for option in options}
         scores = {}
-        for option, tokens in spelled.items():
-            following = torch.tensor([tokens], device=self._device)
-            rest = self._continue(inputs, start.cache, following)
-            log_odds = torch.cat([start.logits[0, -1:], rest]).float().log_softmax(dim=-1)
-            # "1" begins "10", and must not be credited with it.
-            longer = {
-                other[len(tokens)] for other in spelled.values() if other[: len(tokens)] == tokens and other != tokens
-            }
-            ends_here = torch.log1p(-log_odds[-1, list(longer)].exp().sum())
-            scores[option] = float(log_odds[range(len(tokens)), tokens].sum() + ends_here)
+        for option, tokens in tokens_by_option.items():
+            option_logits = self._logits_after(inputs, prompt_output.cache, tokens)
+            # Row i predicts the option's token i, and the last row predicts what follows the option.
+            log_probs = torch.cat([prompt_output.logits[0, -1:], option_logits]).float().log_softmax(dim=-1)
+            log_prob_of_tokens = log_probs[range(len(tokens)), tokens].sum()
+            # "1" is the start of "10", and must not be credited with its probability.
+            continuations = _continuations(tokens, tokens_by_option.values())
+            log_prob_of_ending = torch.log1p(-log_probs[-1, continuations].exp().sum())
+            scores[option] = float(log_prob_of_tokens + log_prob_of_ending)
         return scores
 
-    def _continue(self, inputs: Any, cache: Any, tokens: torch.Tensor) -> Any:
-        """The logits after each token. Llama's text sees only the pictures and tiles that its mask lets it."""
+    def _option_tokens(self, option: str) -> list[int]:
+        """Returns the tokens that spell the option when it follows "Answer:"."""
+        tokenizer = self._processor.tokenizer
+        marker_length = len(tokenizer.encode(_ANSWER, add_special_tokens=False))
+        tokens: list[int] = tokenizer.encode(f"{_ANSWER} {option}", add_special_tokens=False)
+        return tokens[marker_length:]
+
+    def _logits_after(self, inputs: Any, cache: Any, tokens: list[int]) -> Any:
+        """Returns the logits after each of the tokens, which continue the prompt in `cache`."""
+        mask_argument = {}
         mask = inputs.get("cross_attention_mask")
-        seen = {} if mask is None else {"cross_attention_mask": mask[:, -1:].expand(-1, tokens.shape[1], -1, -1)}
-        return self._model(input_ids=tokens, cache=copy.deepcopy(cache), **seen).logits[0]
+        if mask is not None:
+            # Llama's text sees only the pictures and tiles that this mask allows. New tokens see what the last one saw.
+            mask_argument["cross_attention_mask"] = mask[:, -1:].expand(-1, len(tokens), -1, -1)
+        input_ids = torch.tensor([tokens], device=self._device)
+        return self._model(input_ids=input_ids, cache=copy.deepcopy(cache), **mask_argument).logits[0]
 
     def _chat(self, images: Sequence[Image.Image], prompt: str) -> str:
-        content = [*({"type": "image"} for _ in images), {"type": "text", "text": prompt}]
-        return str(
-            self._processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
-        )
+        """Returns the prompt in the model's chat template, up to where its reply starts."""
+        content = [{"type": "image"} for _ in images]
+        content.append({"type": "text", "text": prompt})
+        messages = [{"role": "user", "content": content}]
+        return str(self._processor.apply_chat_template(messages, add_generation_prompt=True))
 
     def _inputs(self, images: Sequence[Image.Image], text: str) -> Any:
-        """Some chat templates write the first token themselves, and others leave it to the tokenizer."""
-        if hasattr(self._model.base_model, "rope_deltas"):  # Qwen keeps the last picture's offset, also for plain text.
+        """Returns the tensors for a new prompt, on the model's device."""
+        # Qwen keeps the position offset of the last picture that it saw, and would apply it even to plain text.
+        if hasattr(self._model.base_model, "rope_deltas"):
             self._model.base_model.rope_deltas = None
-        first = self._processor.tokenizer.bos_token
+        # Some chat templates write the first token themselves, and others leave it to the tokenizer.
+        bos_token = self._processor.tokenizer.bos_token
+        has_bos_token = bos_token and text.startswith(bos_token)
         inputs = self._processor(
             text=[text],
             images=[list(images)] if images else None,
-            add_special_tokens=not (first and text.startswith(first)),
+            add_special_tokens=not has_bos_token,
             return_tensors="pt",
         )
         return inputs.to(self._device, self._model.dtype)
+
+
+def _opens_thought(chat: str) -> bool:
+    """Returns whether the chat template has opened a thought, as that of a thinking model does."""
+    return chat.rstrip().endswith(_THINK)
+
+
+def _continuations(tokens: list[int], all_options: Iterable[list[int]]) -> list[int]:
+    """Returns the next token of each longer option that starts with these tokens."""
+    length = len(tokens)
+    next_tokens = {other[length] for other in all_options if len(other) > length and other[:length] == tokens}
+    return list(next_tokens)

@@ -1,6 +1,9 @@
-"""Reads a model's reply by rule: strictly, as the paper does, and as a careful person would.
+"""Finds the answer in a model's reply by rule: strictly, as the paper does, and as a careful person would.
 
-It imports the standard library alone, because exports for other harnesses carry a copy.
+Exports for other harnesses carry a copy of this file, so it stays one file and imports only the standard library.
+
+The private functions have three kinds of result: an answer, None if they found nothing, and `_UNSURE` if they found
+a place where the reply answers but no single answer there.
 """
 
 import re
@@ -9,6 +12,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+# The tags that reasoning models put around their thoughts.
 _THOUGHT = r"(?:think(?:ing)?|thought|reasoning|analysis|scratchpad)"
 _THOUGHT_OPENS = re.compile(
     rf"<(?:\w+:)?{_THOUGHT}>|\[think\]|\u25c1think\u25b7|<\|begin_of_thought\|>|<\|channel\|>analysis", re.IGNORECASE
@@ -19,59 +23,77 @@ _THOUGHT_CLOSES = re.compile(
 )
 _STRICT_MARKER = re.compile(r"\banswer\W{0,3}:", re.IGNORECASE)
 
+# Nouns for what the tasks ask for.
 _ASKED = "relation(?:ship)?|word|rating|score|plausibility|order|era|dynasty|year|choice|option|guess|estimate|verdict"
+# What follows a key in JSON: its closing quote, a colon and the value.
 _JSON_VALUE = r"""["']\s*:\s*("(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|[^,}\s]+)"""
+# The keys that may hold the answer, in order of preference.
 _JSON_KEYS = (r"(?:final[_ ]?)?ans(?:wer)?", f"{_ASKED}|result|label|prediction")
+# \boxed{left}, <|begin_of_box|>left<|end_of_box|> or [[left]].
 _BOX = re.compile(
     r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{[^{}]*\})*)\}|<\|begin_of_box\|>(.*?)<\|end_of_box\|>|\[\[([^\[\]]*)\]\]"
 )
 _ANSWER_TAG = re.compile(r"<(/?)(?:final_?)?(?:answer|solution|result|output)>")
+# Struck-out text, special tokens, tags, LaTeX, margins of error, Markdown and quotation marks.
 _DECORATION = re.compile(
     r"~~.*?~~|<\|[^<>]*\|>|</?[a-z_]+ ?/?>|\[/?inst\]|\\(?:text|math)[a-z]*|\\[()\[\] ]|\u00b1 ?\d+"
     r"""|[*_`"$#{}\u201c\u201d\u00ab\u00bb\u300c\u300d\u3010\u3011]|(?<!\w)'|'(?!\w)"""
 )
-# An answer that is announced at the start of a sentence stands even if it is unreadable. One in passing does not.
+# "Final answer:" and the like, at the start of a sentence. What follows overrides earlier answers even if it is
+# unreadable.
 _ANNOUNCED = re.compile(
     r"(?:^|(?<=[.!?)]))\W*(?:(?:my|the|final|correct|best|revised|corrected) )*"
     r"(?:ans(?:wer)?|\u7b54\u6848) ?(?::|=| - |$)",
     re.MULTILINE,
 )
+# "The answer is", "I choose", "Wait," and the like, anywhere. What follows is ignored if it is unreadable.
 _IN_PASSING = re.compile(
     r"\banswer(?: [a-z]+){0,4}? ?(?::|\b(?:is|would be|should be|must be|will be)\b:?)|\u7b54\u6848(?:\u662f|\u4e3a)?:?"
     r"|\b(?:i|we)(?:'d|'ll| would| will)? (?:choose|pick|select|go with|answer|say)\b:?"
     r"|\b(?:wait|actually|correction|on second thought|i meant?)\b[,:.!]*(?: no\b[,.]?)?"
 )
+# Sentences that state an answer without calling it one, such as "The relation is causal". See `Vocabulary.claims`.
 _CLAIMS = (
     rf"\b(?:{_ASKED})(?: [^.:]{{0,60}}?)?(?: ?:| is\b:?| would be\b) ?(.*)",
     r"\b(?:rate|give|score) (?:it|this|that|the)(?: [^.\d]{0,40}?)? (\d.*)",
     r"^\W*(?:in )?(?:conclusion|overall)(?: \w+)?: (.*)",
     r"\b((?:picture |image |photo )?\w+) (?:fits|works|matches) best\b",
 )
+# Words that suppose or deny what comes after them.
 _DOUBT = re.compile(
     r"\b(?:if|whether|unless|suppose|not|might|could|may|maybe|perhaps|possibly|either|initial\w*|tempt\w*)\b|n't\b"
     r"|\b(?:i thought|at first)\b"
 )
 _REFUSAL = re.compile(r"\W*(?:not|either|neither|both|unclear|uncertain|unknown|ambiguous|impossible)\b")
-# Options that are everyday words, as they open a sentence about something else.
+# An option that is also an everyday word, opening a sentence about something else: "First, let me look".
 _ASIDE = re.compile(
     r"\W*(?:right now|(?:first|second|so|then|right), "
     r"(?:(?:i|we) (?!think|believe)|let\b|note\b|look\b|it(?: i|')s unclear))"
 )
 _HEADING = re.compile(r"(?:^|[.,;] )\W*([\w ]{1,20}): ", re.MULTILINE)
+# One entry of an order that is written as a numbered list: "2. picture 4".
+_LISTED_PICTURE = re.compile(r"\n\W*\d[.)] (?:picture|image|photo) (\d)\b(?: ?\([^()\n]*\))? *(?=\n|$)")
+# What spoils an order when it comes next: one more number, or words that reverse it.
+_LONGER_OR_REVERSED = re.compile(r"[, ]*\d|\W*(?:from )?(?:the )?(?:newest|latest|youngest)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# The parts of a date other than its year, and a thousands separator.
 _DAY_AND_MONTH = re.compile(
     rf"(?:\b\d\d?,? )?\b{_MONTH}(?: \d\d?\b)?,? |(?<=\d{{4}})-\d\d-\d\d\b|(?<=\b\d),(?=\d{{3}}\b)"
 )
 _CONCLUSION = re.compile(r"\b(?:so|thus|therefore|hence|overall|final\w*|conclu\w+)\b")
+# Words that may bring in a second answer.
 _HEDGE = re.compile(
     r"\b(?:or|but|though|although|maybe|perhaps|possibly|alternatively|(?:could|might|may)(?: \w+)? be)\b"
 )
+# Punctuation and words at which an answer may end.
 _BREAK = re.compile(
     r"[.,:;!](?= |$)|[(\u2014\u2013\u3002]| - | (?:because|since|as|given|due|based|which|but|though|although|or|and"
     r"|not|rather|instead"
     r"|is (?:also )?(?:possible|plausible|correct|the (?:correct |best |right )?(?:answer|fit)))\b"
 )
+# What may follow an answer that opens a line: nothing, or the start of its explanation.
 _EXPLANATION = re.compile(r"\W*$|,? (?:because|since|as)\b| ?[(\u2014\u2013]| - |(?<!\d)\. ")
+# Words before or after an answer that add nothing: "probably the left photo".
 _FILLER = re.compile(
     r"^\W*?(?:(?:it is|it's|that is|i think|i believe|i'd say|probably|most likely|likely|clearly|definitely"
     r"|also|the|an?|option|word|event|photo(?:graph)?|picture|image|number|one on|on|in|from|year|circa|around|about"
@@ -79,16 +101,18 @@ _FILLER = re.compile(
     r"|(?:[ -](?:hand|side|one|photo(?:graph)?|picture|image|event|relation(?:ship)?))+\W*$|(?<=al)ly(?: \w+ed)?\W*$"
 )
 _NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-# An answer and its aside are short, and this bounds the work on a model that never ends its line.
-_LONGEST = 300
+# An answer and a remark on it are short, and this limit bounds the work on a model that never ends its line.
+_MAX_CHARACTERS = 300
+# It is empty, so that `if answer` is false for it and `answer is not None` is true.
 _UNSURE = ""
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """What can be answered. `names` has the options, each with its other names. A number is from 1 to `highest`.
+    """A vocabulary says what counts as an answer to a question.
 
-    `claims` are patterns for sentences that state an answer, which is at the start of their one group.
+    `names` maps each option to its other names. A number is from 1 to `highest`. `claims` are regular expressions
+    for sentences that state an answer. Each has one group, which starts with the answer.
     """
 
     kind: Literal["option", "number", "order", "year"]
@@ -97,186 +121,338 @@ class Vocabulary:
     highest: int = 10
 
     def match(self, phrase: str) -> str | None:
-        """The answer that the whole phrase is, case and punctuation aside."""
-        words = words_of(phrase)
+        """Returns the answer if the whole phrase is one, ignoring case and punctuation, and otherwise None."""
         if self.kind == "option":
-            return next((option for option, names in self.names.items() if words == option or words in names), None)
+            return self._match_option(phrase)
         if self.kind == "order":
-            order = ",".join(re.sub("picture|image|photo| ", "", words))
-            return order if order in self.names else None
+            return self._match_order(phrase)
         if self.kind == "number":
-            found = re.fullmatch(r"[^\w-]*([0-9]+(?:[.,][0-9]+)?)\W*", phrase)
-            return f"{n:g}" if found and 1 <= (n := float(found[1].replace(",", "."))) <= self.highest else None
-        plain = re.sub(r"(?<=[a-z])\.", "", phrase.casefold().replace("\u2212", "-"))
-        found = re.fullmatch(r"[^\w-]*(?:ad )?(-?[0-9]{1,5})(?:\.0)? ?(bce?|ce|ad)?\W*", plain)
-        return str(-abs(int(found[1])) if found[2] in ("bc", "bce") else int(found[1])) if found else None
+            return self._match_number(phrase)
+        return self._match_year(phrase)
+
+    def _match_option(self, phrase: str) -> str | None:
+        words = words_of(phrase)
+        for option, other_names in self.names.items():
+            if words == option or words in other_names:
+                return option
+        return None
+
+    def _match_order(self, phrase: str) -> str | None:
+        digits = re.sub("picture|image|photo| ", "", words_of(phrase))
+        order = ",".join(digits)
+        return order if order in self.names else None
+
+    def _match_number(self, phrase: str) -> str | None:
+        found = re.fullmatch(r"[^\w-]*([0-9]+(?:[.,][0-9]+)?)\W*", phrase)
+        if not found:
+            return None
+        number = float(found[1].replace(",", "."))
+        return f"{number:g}" if 1 <= number <= self.highest else None
+
+    def _match_year(self, phrase: str) -> str | None:
+        """A year before the common era is negative."""
+        text = phrase.casefold().replace("\u2212", "-")
+        text = re.sub(r"(?<=[a-z])\.", "", text)  # "b.c." becomes "bc".
+        found = re.fullmatch(r"[^\w-]*(?:ad )?(-?[0-9]{1,5})(?:\.0)? ?(bce?|ce|ad)?\W*", text)
+        if not found:
+            return None
+        year = int(found[1])
+        if found[2] in ("bc", "bce"):
+            year = -abs(year)
+        return str(year)
 
 
 def words_of(text: str) -> str:
+    """Returns the words of a text in lower case, with one space between them and no punctuation."""
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def read_strictly(vocabulary: Vocabulary, reply: str) -> str | None:
-    """The line after the last "Answer:", or else the last line, must be an answer and nothing more."""
-    *before, tail = _STRICT_MARKER.split(_without_thoughts(reply))
-    lines = _lines(tail) or [""]
-    return vocabulary.match(lines[0] if before else lines[-1])
+    """Returns the answer by the paper's rule, or None if the reply does not follow it.
+
+    The line after the last "Answer:", or else the last line, must be an answer and nothing more.
+    """
+    parts = _STRICT_MARKER.split(_without_thoughts(reply))
+    has_marker = len(parts) > 1
+    lines = _lines(parts[-1]) or [""]
+    return vocabulary.match(lines[0] if has_marker else lines[-1])
 
 
 def read_carefully(vocabulary: Vocabulary, reply: str, *, is_cut_off: bool = False) -> str | None:
-    """The last answer that is given as one. A hedge, a list of options or a mere mention is none.
+    """Returns the last thing that the reply gives as its answer, or None if it gives none.
 
-    A reply that `is_cut_off` has one only if it announced it and went on.
+    A hedge, a list of options or a mere mention is not an answer. A reply that `is_cut_off` has an answer only if it
+    marked one as such and then went on.
     """
-    text = _plain(_without_thoughts(reply) + " unfinished" * is_cut_off)
-    if vocabulary.kind == "order":  # One picture to a line.
-        text = re.sub(r"\n\W*\d[.)] (?:picture|image|photo) (\d)\b(?: ?\([^()\n]*\))? *(?=\n|$)", r" \1", text)
-    given = list(_given_answers(vocabulary, text))
-    if given or is_cut_off:
-        return max(given, key=lambda each: each[0], default=(0, _UNSURE))[1] or None
+    text = _without_thoughts(reply)
+    if is_cut_off:
+        text += " unfinished"  # The extra word keeps the very end of the reply from being read as a whole answer.
+    text = _normalize(text)
+    if vocabulary.kind == "order":
+        text = _LISTED_PICTURE.sub(r" \1", text)  # Joins an order that has one picture to a line.
+
+    marked = list(_marked_answers(vocabulary, text))
+    if marked:
+        last = max(marked, key=lambda found: found.position)
+        return last.answer or None
+    if is_cut_off:
+        return None
     return _implied_answer(vocabulary, _lines(text)) or None
 
 
 def _without_thoughts(reply: str) -> str:
-    """A chat template may have opened the thought, and one that is never closed leaves no answer."""
-    *thoughts, last = _THOUGHT_CLOSES.split(reply)
-    if _THOUGHT_OPENS.search(last):
+    """Returns what follows the reply's last thought, or what precedes its first if nothing follows.
+
+    A thought may lack its opening tag, which the chat template wrote. One that is never closed leaves no answer.
+    """
+    *closed_parts, after_thoughts = _THOUGHT_CLOSES.split(reply)
+    if _THOUGHT_OPENS.search(after_thoughts):
         return ""
-    before = _THOUGHT_OPENS.split(thoughts[0]) if thoughts else []
-    return before[0] if len(before) > 1 and not _lines(last) else last
+    if closed_parts and not _lines(after_thoughts):
+        opening = _THOUGHT_OPENS.search(closed_parts[0])
+        if opening:
+            return closed_parts[0][: opening.start()]
+    return after_thoughts
 
 
 def _lines(text: str) -> list[str]:
+    """Returns the lines that have a letter or a digit, stripped."""
     return [line.strip() for line in text.splitlines() if re.search(r"[^\W_]", line)]
 
 
-def _plain(reply: str) -> str:
-    """In lower case and without markup. Whatever a format marks as the answer follows "answer:"."""
-    text = unicodedata.normalize("NFKC", reply).casefold().replace("\u2019", "'").replace("\boxed", r"\boxed")
-    text = re.sub(r"""["\u201c'`]answer:["\u201d'`]""", "", text)  # The question, repeated.
+def _normalize(reply: str) -> str:
+    """Returns the reply in lower case and without markup. Whatever a format marks as the answer follows "answer:"."""
+    text = unicodedata.normalize("NFKC", reply).casefold().replace("\u2019", "'")
+    text = text.replace("\boxed", r"\boxed")  # Its "\b" may have been taken for an escaped backspace.
+    text = re.sub(r"""["\u201c'`]answer:["\u201d'`]""", "", text)  # In quotes, it only repeats the question.
+    text = _mark_json_answer(text)
+    text = _ANSWER_TAG.sub(lambda tag: "\n" if tag[1] else "\nanswer: ", text)
+    text = "\n".join(_mark_boxed_answer(line) for line in text.splitlines())
+    text = _DECORATION.sub("", text.replace("final_answer", "answer"))
+    return re.sub(r"[^\S\n]+", " ", text)
+
+
+def _mark_json_answer(text: str) -> str:
+    """If JSON holds the answer, returns "answer:" with the last such value, and then what follows the JSON."""
     for keys in _JSON_KEYS:
-        if fields := list(re.finditer(rf"""[{{,]\s*["'](?:{keys}){_JSON_VALUE}""", text)):
-            after = text[fields[-1].end() :].rpartition("}")[2] if "}" in text[fields[-1].end() :] else ""
-            text = f"answer: {' '.join(fields[-1][1].split())}\n{after}"
-            break
-    lines = []
-    for line in _ANSWER_TAG.sub(lambda tag: "\n" if tag[1] else "\nanswer: ", text).splitlines():
-        start = box.start() if (box := _BOX.search(line)) else len(line)
-        is_announced = box and not _DOUBT.search(re.split(r"[.!?] ", line[:start])[-1])
-        line = f"{line[:start]}\nanswer: {line[start:]}" if is_announced else line
-        lines.append(_BOX.sub(lambda each: each[each.lastindex or 0], line))
-    return re.sub(r"[^\S\n]+", " ", _DECORATION.sub("", "\n".join(lines).replace("final_answer", "answer")))
+        fields = list(re.finditer(rf"""[{{,]\s*["'](?:{keys}){_JSON_VALUE}""", text))
+        if fields:
+            last = fields[-1]
+            value = " ".join(last[1].split())
+            rest = text[last.end() :]
+            after_json = rest.rpartition("}")[2] if "}" in rest else ""
+            return f"answer: {value}\n{after_json}"
+    return text
 
 
-def _given_answers(vocabulary: Vocabulary, text: str) -> Iterator[tuple[int, str]]:
-    """Each with where it stands."""
+def _mark_boxed_answer(line: str) -> str:
+    """Unwraps the line's boxes, and puts "answer:" before the first unless its sentence is in doubt."""
+    first_box = _BOX.search(line)
+    if not first_box:
+        return line
+    before = line[: first_box.start()]
+    sentence_so_far = re.split(r"[.!?] ", before)[-1]
+    if not _DOUBT.search(sentence_so_far):
+        line = f"{before}\nanswer: {line[first_box.start() :]}"
+    return _BOX.sub(lambda box: box[box.lastindex or 0], line)
+
+
+@dataclass(frozen=True)
+class _MarkedAnswer:
+    """An answer, or `_UNSURE`, with the position in the text at which its marker ends."""
+
+    position: int
+    answer: str
+
+
+def _marked_answers(vocabulary: Vocabulary, text: str) -> Iterator[_MarkedAnswer]:
+    """Yields what follows each marker such as "Answer:" or "I choose": the announced first, then those in passing."""
     for marker in (*_ANNOUNCED.finditer(text), *_IN_PASSING.finditer(text)):
-        line, following, *_ = (*_lines(text[marker.end() : marker.end() + 2 * _LONGEST]), "", "")
-        is_continued = re.match(r"\W*(?:or|alternatively)\b", following) or _whole(vocabulary, following)
-        answer = _leading(vocabulary, f"{line}; {following}" if is_continued else line)
-        is_refused = "answer" in marker[0] and _REFUSAL.match(line)
-        if _describes_each(vocabulary, after := text[marker.end() :][: 10 * _LONGEST]) or _ASIDE.match(line):
-            answer = None
-        if marker.re is _ANNOUNCED:
-            said = (
-                [line] if line.startswith(("so, ", "then, ")) else _lines(after) * (answer is None and not is_refused)
-            )
-            claimed = _claimed(vocabulary, said)
-            yield marker.end(), claimed or answer or _UNSURE
-        elif (answer is not None or is_refused) and not _is_in_doubt(text, marker.start()):
-            yield marker.end(), answer or _UNSURE
+        answer = _answer_after(vocabulary, text, marker)
+        if answer is not None:
+            yield _MarkedAnswer(marker.end(), answer)
 
 
-def _describes_each(vocabulary: Vocabulary, text: str) -> bool:
-    """Whether it opens a numbered list, or one with a heading for each option."""
+def _answer_after(vocabulary: Vocabulary, text: str, marker: re.Match[str]) -> str | None:
+    """Returns the answer that follows a marker, `_UNSURE`, or None if the marker is to be ignored."""
+    after = text[marker.end() : marker.end() + 10 * _MAX_CHARACTERS]
+    nearby_lines = _lines(after[: 2 * _MAX_CHARACTERS])
+    line = nearby_lines[0] if nearby_lines else ""
+    next_line = nearby_lines[1] if len(nearby_lines) > 1 else ""
+
+    if _describes_each_option(vocabulary, after) or _ASIDE.match(line):
+        answer = None
+    elif re.match(r"\W*(?:or|alternatively)\b", next_line) or _phrase_as_answer(vocabulary, next_line):
+        answer = _leading_answer(vocabulary, f"{line}; {next_line}")  # The next line may offer a second answer.
+    else:
+        answer = _leading_answer(vocabulary, line)
+    is_refused = "answer" in marker[0] and _REFUSAL.match(line)
+
+    if marker.re is _ANNOUNCED:
+        claimed = None
+        if line.startswith(("so, ", "then, ")):  # These options may only be opening a sentence that names another.
+            claimed = _claimed_answer(vocabulary, [line])
+        elif answer is None and not is_refused:
+            claimed = _claimed_answer(vocabulary, _lines(after))
+        return claimed or answer or _UNSURE
+
+    if answer is None and not is_refused:
+        return None
+    if _is_in_doubt(text, marker.start()):
+        return None
+    return answer or _UNSURE
+
+
+def _describes_each_option(vocabulary: Vocabulary, text: str) -> bool:
+    """Returns whether the text starts with a numbered list, or with a list that has a heading for each option."""
     if re.match(r"\W*1[.)] .*\n\W*2[.)] ", text):
         return True
-    first = _HEADING.match(text.lstrip())
-    headings = {_whole(vocabulary, each) for each in _HEADING.findall(text)} - {None}
-    return bool(first and _whole(vocabulary, first[1]) and len(headings) > 1)
+    first_heading = _HEADING.match(text.lstrip())
+    if not first_heading or not _phrase_as_answer(vocabulary, first_heading[1]):
+        return False
+    options = {_phrase_as_answer(vocabulary, heading) for heading in _HEADING.findall(text)}
+    return len(options - {None}) > 1
 
 
 def _implied_answer(vocabulary: Vocabulary, lines: Sequence[str]) -> str | None:
-    """Of a reply that announces none: its last line, what it claims, or the word that it opens with."""
+    """Returns the answer of a reply that marks none: its last line, what it claims, or the word that it opens with."""
     if not lines:
         return None
-    if last := _whole(vocabulary, lines[-1]):
-        return last if len(lines) < 2 or _whole(vocabulary, lines[-2]) in (None, last) else None
-    if (claimed := _claimed(vocabulary, lines)) is not None:
+
+    last = _phrase_as_answer(vocabulary, lines[-1])
+    if last:
+        previous = _phrase_as_answer(vocabulary, lines[-2]) if len(lines) > 1 else None
+        is_list_of_options = previous not in (None, last)
+        return None if is_list_of_options else last
+
+    claimed = _claimed_answer(vocabulary, lines)
+    if claimed is not None:
         return claimed
-    sentences = [sentence for line in lines for sentence in re.split(r"(?<=[a-z][.!;]) ", line)]
-    openings = {answer for each in sentences if (answer := _opening(vocabulary, each))}
-    first = _opening(vocabulary, lines[0]) or (len(lines) > 1 and _opening(vocabulary, lines[-1]))
-    return first if first and openings <= {first} else None
+
+    opening = _opening_answer(vocabulary, lines[0]) or _opening_answer(vocabulary, lines[-1])
+    if not opening:
+        return None
+    for line in lines:
+        for sentence in re.split(r"(?<=[a-z][.!;]) ", line):
+            other = _opening_answer(vocabulary, sentence)
+            if other and other != opening:
+                return None
+    return opening
 
 
-def _opening(vocabulary: Vocabulary, line: str) -> str | None:
-    """An answer that its explanation follows, as opposed to a heading, a list's number or "So, ..."."""
-    answer, end = _head(vocabulary, line)
-    is_heading = line.endswith(":") or (
-        re.search(r"(?:photo|picture|image)(?: \w)?\W*$", line[:end]) and line[end:][1:]
-    )
-    return _leading(vocabulary, line) if answer and _EXPLANATION.match(line, end) and not is_heading else None
+def _opening_answer(vocabulary: Vocabulary, line: str) -> str | None:
+    """Returns the answer that opens the line, if at most its explanation follows.
+
+    A heading, a list's number or "So, ..." does not count.
+    """
+    answer, end = _longest_answer_prefix(vocabulary, line)
+    if not answer or not _EXPLANATION.match(line, end):
+        return None
+    names_a_picture = re.search(r"(?:photo|picture|image)(?: \w)?\W*$", line[:end])
+    goes_on = len(line) > end + 1
+    is_heading = line.endswith(":") or (names_a_picture and goes_on)
+    if is_heading:
+        return None
+    return _leading_answer(vocabulary, line)
 
 
-def _claimed(vocabulary: Vocabulary, lines: Sequence[str]) -> str | None:
-    """Claims that differ are no answer, unless the last is a conclusion."""
-    claims = [
-        (answer, sentence)
-        for line in lines
-        for sentence in re.split(r"(?<=\w\w\w[.!?]) ", line)
-        for pattern in (*_CLAIMS, *vocabulary.claims)
-        if (found := re.search(pattern, sentence[:_LONGEST])) and not _is_in_doubt(sentence, found.start(1))
-        if (answer := _leading(vocabulary, found[1])) is not None
-    ]
+def _claimed_answer(vocabulary: Vocabulary, lines: Sequence[str]) -> str | None:
+    """Returns the answer that the lines claim. Claims that differ give `_UNSURE`, unless the last is a conclusion."""
+    claims = list(_find_claims(vocabulary, lines))
     if not claims:
         return None
-    return claims[-1][0] if len({answer for answer, _ in claims}) == 1 or _CONCLUSION.search(claims[-1][1]) else _UNSURE
+    last_answer, last_sentence = claims[-1]
+    all_agree = all(answer == last_answer for answer, _ in claims)
+    if all_agree or _CONCLUSION.search(last_sentence):
+        return last_answer
+    return _UNSURE
+
+
+def _find_claims(vocabulary: Vocabulary, lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yields each claimed answer with its sentence, in order."""
+    for line in lines:
+        for sentence in re.split(r"(?<=\w\w\w[.!?]) ", line):
+            for pattern in (*_CLAIMS, *vocabulary.claims):
+                claim = re.search(pattern, sentence[:_MAX_CHARACTERS])
+                if not claim or _is_in_doubt(sentence, claim.start(1)):
+                    continue
+                answer = _leading_answer(vocabulary, claim[1])
+                if answer is not None:
+                    yield answer, sentence
 
 
 def _is_in_doubt(text: str, position: int) -> bool:
-    """Whether the sentence there supposes, denies or asks."""
-    before = re.split(r"[.!?;\n]|\b(?:but|so|therefore)\b", text[max(0, position - _LONGEST) : position])[-1]
-    return bool(_DOUBT.search(before) or re.match(r"[^.!\n]*\?", text[position : position + _LONGEST]))
+    """Returns whether the sentence at this position supposes, denies or asks."""
+    before = text[max(0, position - _MAX_CHARACTERS) : position]
+    after = text[position : position + _MAX_CHARACTERS]
+    clause_so_far = re.split(r"[.!?;\n]|\b(?:but|so|therefore)\b", before)[-1]
+    is_question = re.match(r"[^.!\n]*\?", after)
+    return bool(_DOUBT.search(clause_so_far) or is_question)
 
 
-def _leading(vocabulary: Vocabulary, line: str) -> str | None:
-    """The answer that the line starts with, or `_UNSURE` if it goes on to offer another."""
-    answer, end = _head(vocabulary, line := line[:_LONGEST])
+def _leading_answer(vocabulary: Vocabulary, line: str) -> str | None:
+    """Returns the answer that the line starts with, or `_UNSURE` if the line goes on to offer another."""
+    line = line[:_MAX_CHARACTERS]
+    answer, end = _longest_answer_prefix(vocabulary, line)
     if answer is None:
-        lettered = re.match(r"\W*[a-e][.)] (.*)", line)
-        return _leading(vocabulary, lettered[1]) if lettered else None
+        lettered = re.match(r"\W*[a-e][.)] (.*)", line)  # As in "c) because".
+        return _leading_answer(vocabulary, lettered[1]) if lettered else None
+
     rest = line[end:]
-    if vocabulary.kind == "order" and re.match(r"[, ]*\d|\W*(?:from )?(?:the )?(?:newest|latest|youngest)", rest):
+    if vocabulary.kind == "order" and _LONGER_OR_REVERSED.match(rest):
         return _UNSURE
-    starts = [rest, re.sub(r"\([^()]*\)", "", rest), *(rest[hedge.end() :] for hedge in _HEDGE.finditer(rest))]
-    rivals = {_head(vocabulary, re.sub(r"^\W*(?:and |then (?=\w))?", "", each))[0] for each in starts} - {None}
-    is_open = re.match(r"\W*or\b", rest) and not rivals
-    return _UNSURE if is_open or rivals - {answer} else answer
+    alternatives = _alternatives(vocabulary, rest)
+    if alternatives - {answer}:
+        return _UNSURE
+    if not alternatives and re.match(r"\W*or\b", rest):  # It offers something else, which is unreadable.
+        return _UNSURE
+    return answer
 
 
-def _head(vocabulary: Vocabulary, line: str) -> tuple[str | None, int]:
-    """The longest start of the line that is an answer and ends at a break, and where it ends."""
-    line = line[:_LONGEST]
-    for end in (len(line), *(each.start() for each in reversed(list(_BREAK.finditer(line))))):
-        if answer := _whole(vocabulary, line[:end]):
+def _alternatives(vocabulary: Vocabulary, rest: str) -> set[str]:
+    """Returns the answers that the rest of a line offers: at its start, after a parenthesis, or after a hedge."""
+    without_parentheses = re.sub(r"\([^()]*\)", "", rest)
+    after_hedges = [rest[hedge.end() :] for hedge in _HEDGE.finditer(rest)]
+    answers = set()
+    for text in (rest, without_parentheses, *after_hedges):
+        phrase = re.sub(r"^\W*(?:and |then (?=\w))?", "", text)
+        answer, _ = _longest_answer_prefix(vocabulary, phrase)
+        if answer is not None:
+            answers.add(answer)
+    return answers
+
+
+def _longest_answer_prefix(vocabulary: Vocabulary, line: str) -> tuple[str | None, int]:
+    """Finds the longest start of the line that is an answer and ends at a `_BREAK`. Returns the answer and that end."""
+    line = line[:_MAX_CHARACTERS]
+    breaks = [found.start() for found in _BREAK.finditer(line)]
+    for end in (len(line), *reversed(breaks)):
+        answer = _phrase_as_answer(vocabulary, line[:end])
+        if answer:
             return answer, end
     return None, 0
 
 
-def _whole(vocabulary: Vocabulary, phrase: str) -> str | None:
-    """As `Vocabulary.match`, with words around it that add nothing."""
-    if phrase.endswith(":") or len(phrase) > _LONGEST:
+def _phrase_as_answer(vocabulary: Vocabulary, phrase: str) -> str | None:
+    """Returns the answer as `Vocabulary.match` does, but allows words around it that add nothing."""
+    if phrase.endswith(":") or len(phrase) > _MAX_CHARACTERS:
         return None
-    bare = re.sub(r"^\W*(?:event )?a (\w+) (?:event )?b\W*$", r"\1", re.sub(r"^[-\u2022>] ", "", phrase.strip()))
+    return vocabulary.match(phrase) or vocabulary.match(_without_filler(vocabulary, phrase))
+
+
+def _without_filler(vocabulary: Vocabulary, phrase: str) -> str:
+    """Strips the words that add nothing to an answer, and turns a number that is spelled out into digits."""
+    bare = re.sub(r"^[-\u2022>] ", "", phrase.strip())  # A bullet.
+    bare = re.sub(r"^\W*(?:event )?a (\w+) (?:event )?b\W*$", r"\1", bare)  # "a because b" becomes "because".
     bare = _FILLER.sub("", bare)
-    bare = (
-        re.sub(rf" ?(?:/|out of|of) ?(?:{vocabulary.highest}|ten)\W*$", "", bare)
-        if vocabulary.kind == "number"
-        else bare
-    )
-    bare = re.sub(r"\b(?:then|and|finally)\b|\\\w+|\(\D*\d{3,4}s?\)", "", bare) if vocabulary.kind == "order" else bare
-    bare = _DAY_AND_MONTH.sub("", bare) if vocabulary.kind == "year" else bare
-    if (word := words_of(bare)) in _NUMBER_WORDS and vocabulary.kind != "year":
-        bare = str(_NUMBER_WORDS.index(word) + 1)
-    return vocabulary.match(phrase) or vocabulary.match(bare)
+    if vocabulary.kind == "year":
+        return _DAY_AND_MONTH.sub("", bare)
+    if vocabulary.kind == "number":
+        bare = re.sub(rf" ?(?:/|out of|of) ?(?:{vocabulary.highest}|ten)\W*$", "", bare)
+    if vocabulary.kind == "order":
+        # Linking words, LaTeX commands such as arrows, and dates in parentheses.
+        bare = re.sub(r"\b(?:then|and|finally)\b|\\\w+|\(\D*\d{3,4}s?\)", "", bare)
+    word = words_of(bare)
+    if word in _NUMBER_WORDS:
+        return str(_NUMBER_WORDS.index(word) + 1)
+    return bare

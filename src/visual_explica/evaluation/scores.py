@@ -14,12 +14,16 @@ from visual_explica.release.tables import Row
 OUT_OF_FORMAT = "out_of_format"
 
 Kind = Literal["model", "people", "baseline"]
+"""Who gave a run's replies."""
 
 
 class Measures(BaseModel):
-    """`confusion` counts answers by right answer. `ratings` has people's and the model's by label, scaled to 0-1.
+    """Measures are what a task computes from a set of answers.
 
-    `errors` are those of the years that were given.
+    Attributes:
+        confusion: How often each answer was given, by the right answer and then by the given one.
+        ratings: People's ratings and the model's, by label, scaled to run from 0 to 1.
+        errors: How many years off each answer was, for the replies that gave a year.
     """
 
     accuracy: float | None = None
@@ -33,21 +37,31 @@ class Measures(BaseModel):
 
     @classmethod
     def of(cls, statistics: Iterable[tuple[str, Statistic]], **baselines: float) -> Self:
-        named = dict(statistics)
-        figures = {name: statistic.figure() for name, statistic in named.items()}
-        measures = cls(accuracy=figures.get("accuracy", Figure(value=None)).value, figures=figures, baselines=baselines)
-        measures._statistics = named
+        """Returns measures that have a figure for each named statistic."""
+        by_name = dict(statistics)
+        figures = {name: statistic.figure() for name, statistic in by_name.items()}
+        accuracy = figures["accuracy"].value if "accuracy" in figures else None
+        measures = cls(accuracy=accuracy, figures=figures, baselines=baselines)
+        measures._statistics = by_name
         return measures
 
     def statistic(self, name: str) -> Statistic:
+        """Returns the statistic behind a figure, with its bootstrap resamples. Only measures from `of` have them."""
         return self._statistics[name]
 
 
 class Scores(Measures):
-    """`answered` replies are scored, those `out_of_format` as wrong. They cover `items` of the task's `total` rows.
+    """Scores are one run's measures on a task, with counts of what became of its requests.
 
-    Requests that `failed`, and replies that were `blocked` or `truncated` before any answer, are not scored.
-    `verified` has the same measures on the rows that most people got right.
+    Attributes:
+        answered: The number of replies that are scored.
+        out_of_format: How many of those have no answer, and so count as wrong.
+        failed: The number of requests that failed. They are not scored.
+        blocked: The number of replies that a filter blocked. They are not scored.
+        truncated: The number of replies that were cut off before any answer. They are not scored.
+        items: The number of rows that the scored replies cover.
+        total: The number of rows that the task has.
+        verified: The same measures on the rows that most people got right.
     """
 
     task: str
@@ -69,15 +83,20 @@ class Scores(Measures):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def complete(self) -> bool:
+        """Returns whether every row has a scored reply."""
         return self.items == self.total
 
     @property
     def unread(self) -> int:
+        """Returns the number of replies from which no answer could be read."""
         return self.out_of_format + self.blocked + self.truncated
 
 
 class Choices:
-    """Answers to questions that have one right option."""
+    """Computes statistics on answers to questions that have one right option.
+
+    A mask selects among the answers, and `all` is the mask that selects every one.
+    """
 
     def __init__(
         self, answers: Sequence[tuple[Row, str | None]], target: Callable[[Row], str], resampler: Resampler
@@ -89,21 +108,34 @@ class Choices:
         self.all = np.ones(len(answers), bool)
 
     def where(self, column: str, value: object) -> Mask:
+        """Returns the mask of the answers whose row has this value in this column."""
         return np.array([row[column] == value for row in self._rows])
 
     def accuracy(self, among: Mask) -> Statistic:
+        """Returns the share of the selected answers that are right."""
         return self._resampler.mean(self._given == self._targets, among)
 
     def f1(self, option: str) -> Statistic:
+        """Returns the F1 score of one option, over all answers."""
         return self._resampler.f1(self._given == option, self._targets == option)
 
     def measures(self, options: Sequence[str], headline: Mask, more: Iterable[tuple[str, Statistic]]) -> Measures:
-        """Accuracy and its baselines are over the rows in `headline`."""
-        targets, confusion = self._targets[headline], Counter(zip(self._targets, self._given, strict=True))
-        majority = {"majority": max(Counter(targets).values()) / len(targets)} if len(targets) else {}
-        measures = Measures.of([("accuracy", self.accuracy(headline)), *more], chance=1 / len(options), **majority)
-        measures.counts = {"in_headline": len(targets)}
-        measures.confusion = {
-            right: {given: confusion[right, given] for given in (*options, OUT_OF_FORMAT)} for right in options
-        }
+        """Returns accuracy, its baselines, the confusion matrix and the statistics in `more`.
+
+        Accuracy and its baselines cover only the answers that `headline` selects.
+        """
+        headline_targets = self._targets[headline]
+        baselines = {"chance": 1 / len(options)}
+        if len(headline_targets) > 0:
+            baselines["majority"] = max(Counter(headline_targets).values()) / len(headline_targets)
+        measures = Measures.of([("accuracy", self.accuracy(headline)), *more], **baselines)
+        measures.counts = {"in_headline": len(headline_targets)}
+        measures.confusion = self._confusion(options)
         return measures
+
+    def _confusion(self, options: Sequence[str]) -> dict[str, dict[str, int]]:
+        counts = Counter(zip(self._targets, self._given, strict=True))
+        confusion = {}
+        for right in options:
+            confusion[right] = {given: counts[right, given] for given in (*options, OUT_OF_FORMAT)}
+        return confusion

@@ -1,6 +1,7 @@
 """Reads a run's replies, and scores them."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -12,19 +13,21 @@ from visual_explica.evaluation.scores import Kind, Measures, Scores
 from visual_explica.evaluation.tasks import Answered, Task
 from visual_explica.release.tables import Row
 
-_CANNOT_TELL = (CANNOT_TELL, "can t tell", "i cannot tell", "i can t tell")
-_FILTERED = re.compile(
+# These are spelled as `words_of` returns them.
+_CANNOT_TELL_PHRASES = (CANNOT_TELL, "can t tell", "i cannot tell", "i can t tell")
+# How providers word the error for a request that their content filter blocked.
+_FILTER_ERROR = re.compile(
     r"content.?(filter|policy|management)|prohibited.content|inappropriate content|usage polic"
     r"|\b(blocked|rejected|flagged|filtered|refused|reason)\b.{0,60}\b(safety|moderation)\b"
     r"|\b(safety|moderation)\b.{0,60}(block|reject|flagged|violat)|\b(prompt|input|content|image)\b.{0,20}flagged",
     re.IGNORECASE,
 )
-# No filter answers with these, whatever words the error has.
-_OTHER_STATUS = re.compile(r"(?<![\w.-])(401|404|429|5\d\d)(?![\w.])")
+# No filter answers with these HTTP statuses, whatever words the error has.
+_NON_FILTER_STATUS = re.compile(r"(?<![\w.-])(401|404|429|5\d\d)(?![\w.])")
 
 
 class Outcome(StrEnum):
-    """What became of a request. The first three are scored."""
+    """An outcome is what became of a request. The first three are scored."""
 
     READ = auto()
     OUT_OF_FORMAT = auto()
@@ -36,7 +39,11 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Reply:
-    """`key` is the row's in the release. `text` is None if the request failed, and `stop` says if it was cut short."""
+    """A reply is what a model or a person returned for one request.
+
+    `key` is the key of the row in the release. `text` is None if the request ended in an error. `stop` is TRUNCATED or
+    BLOCKED if the reply was cut short.
+    """
 
     key: str
     text: str | None
@@ -44,15 +51,28 @@ class Reply:
     rater: str | None = None
     error: str | None = None
 
+    @property
+    def is_failure(self) -> bool:
+        """Returns whether the request failed, for another reason than a content filter."""
+        return self.text is None and not self.stop
+
 
 def failed_reply(key: str, error: str, rater: str | None = None) -> Reply:
-    """Some providers block a request with an error."""
-    is_blocked = _FILTERED.search(error) and not _OTHER_STATUS.search(error[:60])
-    return Reply(key, None, Outcome.BLOCKED if is_blocked else None, rater, error)
+    """Returns the reply for a request that ended in an error.
+
+    Some providers block a request with an error, so the reply counts as blocked if the error reads like a filter's.
+    """
+    is_blocked = _FILTER_ERROR.search(error) and not _NON_FILTER_STATUS.search(error[:60])
+    return Reply(key, text=None, stop=Outcome.BLOCKED if is_blocked else None, rater=rater, error=error)
 
 
 @dataclass(frozen=True)
 class ParsedReply:
+    """A parsed reply is a reply together with its row and what was read from it.
+
+    `answer` comes from `read_carefully`, and `strict` from `read_strictly`.
+    """
+
     row: Row
     reply: Reply
     outcome: Outcome
@@ -61,72 +81,101 @@ class ParsedReply:
 
     @property
     def is_scored(self) -> bool:
+        """Returns whether the reply counts towards the scores, as right or as wrong."""
         return self.outcome in (Outcome.READ, Outcome.OUT_OF_FORMAT, Outcome.CANNOT_TELL)
 
 
 def read_replies(task: Task, rows: Sequence[Row], replies: Sequence[Reply]) -> list[ParsedReply]:
-    """Those that are to one of the rows."""
-    by_key = {row["key"]: row for row in rows}
-    return [_read(task, by_key[reply.key], reply) for reply in replies if reply.key in by_key]
+    """Parses the replies that belong to one of the rows, and leaves out the others."""
+    rows_by_key = {row["key"]: row for row in rows}
+    return [_parse(task, rows_by_key[reply.key], reply) for reply in replies if reply.key in rows_by_key]
 
 
-def _read(task: Task, row: Row, reply: Reply) -> ParsedReply:
+def _parse(task: Task, row: Row, reply: Reply) -> ParsedReply:
     if reply.text is None or reply.stop is Outcome.BLOCKED:
         return ParsedReply(row, reply, reply.stop or Outcome.FAILED)
-    if reply.rater and words_of(reply.text) in _CANNOT_TELL:
+    if reply.rater and words_of(reply.text) in _CANNOT_TELL_PHRASES:
         return ParsedReply(row, reply, Outcome.CANNOT_TELL)
     vocabulary = task.vocabulary(task.ask(row, False).options)
     answer = read_carefully(vocabulary, reply.text, is_cut_off=reply.stop is Outcome.TRUNCATED)
-    outcome = Outcome.READ if answer else reply.stop or Outcome.OUT_OF_FORMAT
-    return ParsedReply(row, reply, outcome, answer, read_strictly(vocabulary, reply.text))
+    outcome = Outcome.READ if answer else (reply.stop or Outcome.OUT_OF_FORMAT)
+    return ParsedReply(row, reply, outcome, answer, strict=read_strictly(vocabulary, reply.text))
 
 
-def scored(readings: Sequence[ParsedReply]) -> list[Answered]:
-    return [(each.row, each.answer) for each in readings if each.is_scored]
+def scored_answers(parsed_replies: Sequence[ParsedReply]) -> list[Answered]:
+    """Returns the row and the answer of each reply that is scored."""
+    return [(parsed.row, parsed.answer) for parsed in parsed_replies if parsed.is_scored]
 
 
 def score_readings(
     task: Task, model: str, rows: Sequence[Row], readings: Sequence[ParsedReply], kind: Kind = "model"
 ) -> Scores:
-    """`rows` are all that could have been answered. Replies that name their raters are people's."""
-    outcomes, answers = [each.outcome for each in readings], scored(readings)
-    is_people = any(each.reply.rater for each in readings)
-    measures, verified = Measures(), None
+    """Returns the scores of one run's parsed replies.
+
+    `rows` are all the rows that could have been answered. If the replies name their raters, they are scored as
+    people's, whatever `kind` is.
+    """
+    outcomes = Counter(parsed.outcome for parsed in readings)
+    answers = scored_answers(readings)
+    is_people = any(parsed.reply.rater for parsed in readings)
+
+    measures = Measures()
+    verified = None
     if answers and is_people:
-        measures, verified = measure_people(task, answers, [str(e.reply.rater) for e in readings if e.is_scored])
-        measures.counts["cannot_tell"] = outcomes.count(Outcome.CANNOT_TELL)
+        raters = [str(parsed.reply.rater) for parsed in readings if parsed.is_scored]
+        measures, verified = measure_people(task, answers, raters)
+        measures.counts["cannot_tell"] = outcomes[Outcome.CANNOT_TELL]
     elif answers:
         measures = _measure_model(task, readings) if kind == "model" else task.measure(answers)
-        subset = [(row, answer) for row, answer in answers if row.get(verified_column(task))]
-        verified = task.measure(subset) if subset else None
+        verified = _measure_verified(task, answers)
     if verified and "accuracy" in verified.figures:
         measures.figures["accuracy_verified"] = verified.figures["accuracy"]
+
     strict = measures.figures.get("accuracy_strict")
-    fields: dict[str, Any] = dict(measures)
+    missing_keys = {row["key"] for row in rows} - {parsed.reply.key for parsed in readings}
+    measure_fields: dict[str, Any] = dict(measures)
     return Scores(
         task=task.name,
         model=model,
         kind="people" if is_people else kind,
         answered=len(answers),
-        **{each.value: outcomes.count(each) for each in Outcome if each.value in Scores.model_fields},
+        out_of_format=outcomes[Outcome.OUT_OF_FORMAT],
+        truncated=outcomes[Outcome.TRUNCATED],
+        blocked=outcomes[Outcome.BLOCKED],
+        failed=outcomes[Outcome.FAILED],
         items=len({row["key"] for row, _ in answers}),
         total=len(rows),
-        missing_ids=sorted({row["key"] for row in rows} - {each.reply.key for each in readings}),
+        missing_ids=sorted(missing_keys),
         unknown_ids=[],
-        accuracy_strict=strict and strict.value,
+        accuracy_strict=strict.value if strict else None,
         verified=verified,
-        **fields,
+        **measure_fields,
     )
 
 
-def _measure_model(task: Task, readings: Sequence[ParsedReply]) -> Measures:
-    measures = task.measure(answers := scored(readings))
-    if task.target:
-        variants = {"accuracy_strict": [(each.row, each.strict) for each in readings if each.is_scored]}
-        # Hard questions may be the ones that run long or get blocked, so leaving them out could flatter a model.
-        if cut_short := [(e.row, None) for e in readings if e.outcome in (Outcome.BLOCKED, Outcome.TRUNCATED)]:
-            variants["accuracy_with_unanswered"] = [*answers, *cut_short]
-        more = {name: measures if each == answers else task.measure(each) for name, each in variants.items()}
-        first = {"accuracy": measures.figures["accuracy"]}
-        measures.figures = first | {name: each.figures["accuracy"] for name, each in more.items()} | measures.figures
+def _measure_verified(task: Task, answers: Sequence[Answered]) -> Measures | None:
+    """Returns the measures on the rows that people verified, or None if none of those was answered."""
+    verified = [(row, answer) for row, answer in answers if row.get(verified_column(task))]
+    return task.measure(verified) if verified else None
+
+
+def _measure_model(task: Task, parsed_replies: Sequence[ParsedReply]) -> Measures:
+    """Returns the task's measures, with the stricter variants of accuracy placed right after accuracy."""
+    answers = scored_answers(parsed_replies)
+    measures = task.measure(answers)
+    if not task.target:
+        return measures
+
+    accuracies = {"accuracy": measures.figures["accuracy"]}
+    strict_answers = [(parsed.row, parsed.strict) for parsed in parsed_replies if parsed.is_scored]
+    strict_measures = measures if strict_answers == answers else task.measure(strict_answers)
+    accuracies["accuracy_strict"] = strict_measures.figures["accuracy"]
+
+    # Hard questions may be the ones that run long or get blocked, so leaving them out could flatter a model.
+    cut_short = [parsed.row for parsed in parsed_replies if parsed.outcome in (Outcome.BLOCKED, Outcome.TRUNCATED)]
+    if cut_short:
+        with_unanswered = answers + [(row, None) for row in cut_short]
+        accuracies["accuracy_with_unanswered"] = task.measure(with_unanswered).figures["accuracy"]
+
+    measures.figures = accuracies | measures.figures
     return measures

@@ -1,4 +1,4 @@
-"""What a recipe says of each of its tasks."""
+"""The records with which a recipe defines its tasks."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -14,13 +14,14 @@ from visual_explica.release.tables import Row, Table
 PROMPTS_VERSION = 1
 
 Answered = tuple[Row, str | None]
-"""A row, and what its reply was read as. None is out of format."""
+"""A row, and the answer that was read from a reply to it. The answer is None if the reply is out of format."""
 
 EmbedTexts = Callable[[Sequence[str]], Vectors]
+"""Returns a vector for each text, from the encoder that embeds the pictures."""
 
 
 class View(StrEnum):
-    """How a row's pictures are shown."""
+    """A view is how a row's pictures are shown: joined into one picture, one by one, or not at all."""
 
     SIDE_BY_SIDE = auto()
     SEPARATE = auto()
@@ -29,7 +30,11 @@ class View(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
-    """People get the `text`, and a model also the `instruction` on how to reply. `options` may be too many to list."""
+    """A question is what a task asks about one row.
+
+    People get only the `text`. A model also gets the `instruction` on how to reply. `options` are the possible
+    answers, and are empty if there are too many to list.
+    """
 
     text: str
     instruction: str
@@ -37,11 +42,12 @@ class Question:
 
     @property
     def prompt(self) -> str:
+        """Returns the text and the instruction, as a model gets them."""
         return f"{self.text}\n{self.instruction}"
 
 
 class Scale(StrEnum):
-    """The values say which way is good."""
+    """A scale is the range of a figure. Its value is the caption that says which direction is better."""
 
     SHARE = "From 0 to 1. Higher is better."
     CORRELATION = "From -1 to 1. Higher is better."
@@ -51,7 +57,10 @@ class Scale(StrEnum):
 
 @dataclass(frozen=True)
 class ReportSection:
-    """Figures that share a table and a plot. `meanings` defines them, by a pattern for their names."""
+    """A report section is a set of figures that share a table and a plot.
+
+    `meanings` maps a regular expression for figures' names to the definition of those figures.
+    """
 
     name: str
     title: str
@@ -59,17 +68,29 @@ class ReportSection:
     meanings: Mapping[str, str]
 
     def pattern_for(self, figure: str) -> str | None:
-        return next((pattern for pattern in self.meanings if re.fullmatch(pattern, figure)), None)
+        """Returns the first key of `meanings` that matches a figure's name, or None if the figure is not in here."""
+        for pattern in self.meanings:
+            if re.fullmatch(pattern, figure):
+                return pattern
+        return None
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`ask` takes a row, and whether the answer is wanted at once. `vocabulary` takes a question's options.
+    """A task says what is asked about each row of a table, and how the answers are scored.
 
-    Without a `target`, no answer is right or wrong, and a row may have several. `sections` hold the figures that
-    `measure` gives beyond accuracy, and `note` explains their intervals. `texts` are the columns that the question
-    quotes. `zero_shot` answers from the vectors of a row's pictures. A control runs only on request. Accuracy is over
-    the rows `in_headline`.
+    Attributes:
+        ask: Returns the question for a row. Its second argument says whether the answer is wanted at once.
+        vocabulary: Returns what counts as an answer, given a question's options.
+        target: Returns a row's right answer. Without it, no answer is right or wrong, and a row may have several.
+        measure: Computes the task's figures from answers.
+        sections: Hold the figures that `measure` gives beyond accuracy.
+        note: Explains the confidence intervals of those figures.
+        texts: The columns that the question quotes.
+        zero_shot: Answers a row from the vectors of its pictures.
+        temperatures: A model is asked each question once at each of these.
+        is_control: A control runs only on request.
+        in_headline: Says whether a row counts towards accuracy.
     """
 
     name: str
@@ -88,19 +109,21 @@ class Task:
     in_headline: Callable[[Row], bool] = lambda _: True
 
     def read(self, text: str, options: Sequence[str]) -> str | None:
+        """Returns the answer in a reply to a question with these options, or None if it has none."""
         return read_carefully(self.vocabulary(options), text)
 
     def is_right(self, row: Row, answer: str | None) -> bool:
+        """Returns whether this is the row's right answer. In a task without a `target`, it never is."""
         return self.target is not None and answer == self.target(row)
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`figures` are the numbers in the sentence, by name."""
+    """A summary is one model's overall score, as a sentence. `figures` has the numbers in the sentence, by name."""
 
     sentence: str
     figures: Mapping[str, float]
 
 
 Overall = Callable[[Mapping[str, Scores]], Summary | None]
-"""Sums up one model's scores, which are by their tasks' names."""
+"""Sums up one model's scores, which it is given by task name."""

@@ -1,9 +1,8 @@
-"""Paired differences between models, and how large one has to be for this release to show it."""
+"""Paired differences between models, and how large one has to be for this release to detect it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -13,19 +12,41 @@ from visual_explica.core.printed_tables import Figure
 from visual_explica.core.resampling import MIN_GROUPS, Statistic
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Measures
-from visual_explica.evaluation.scoring import scored
-from visual_explica.evaluation.tasks import Task
+from visual_explica.evaluation.scoring import scored_answers
+from visual_explica.evaluation.tasks import Answered, Task
 from visual_explica.release.tables import Row
 
-_LEVEL, _POWER = 0.05, 0.8
-_FEW_DIFFERING = 10
-# By whether a reply that is out of format has a value for it.
-_COMPARED = {"accuracy": True, "kendall_tau": True, "mae": False, "pearson": False}
+SIGNIFICANCE_LEVEL = 0.05
+
+_POWER = 0.8
+# If two runs differ on fewer groups than this, a difference in accuracy gets a continuity correction.
+_FEW_DIFFERING_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class _ComparedFigure:
+    """A figure on which runs are compared. `counts_out_of_format` says whether a reply with no answer has a value."""
+
+    name: str
+    counts_out_of_format: bool
+    largest_difference: float
+
+
+_COMPARED_FIGURES = (
+    _ComparedFigure("accuracy", counts_out_of_format=True, largest_difference=1),
+    _ComparedFigure("kendall_tau", counts_out_of_format=True, largest_difference=2),
+    _ComparedFigure("mae", counts_out_of_format=False, largest_difference=np.inf),
+    _ComparedFigure("pearson", counts_out_of_format=False, largest_difference=2),
+)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`difference` is the first's figure minus the second's. Its interval, `p` and `detectable` are all corrected."""
+    """A comparison is a paired test of two runs on one figure.
+
+    `difference` is the first run's figure minus the second's. `detectable` is the minimum detectable effect at 80%
+    power. That, `p` and the difference's confidence interval all have the Bonferroni correction.
+    """
 
     figure: str
     first: str
@@ -35,68 +56,152 @@ class Comparison:
     detectable: float | None = None
 
 
+@dataclass(frozen=True)
+class _PairedDifference:
+    """The first run's statistic minus the second's, on the same rows and the same bootstrap resamples."""
+
+    figure: _ComparedFigure
+    first: str
+    second: str
+    statistic: Statistic
+
+
 def compare_models(task: Task, entries: Sequence[ScoredRun]) -> list[Comparison]:
-    """Every two, on the rows that both answered. Bonferroni's correction counts all comparisons of the task."""
-    rivals = [each for each in entries if each.readings and each.scores.kind != "baseline"]
+    """Compares every two runs on the rows that both answered, leaving out the baselines.
 
-    @cache
-    def measured(number: int, repeats: frozenset[tuple[str, int]]) -> Measures:
-        times = dict(repeats)
-        answers = scored(rivals[number].readings)
-        return task.measure([each for each in answers for _ in range(times.get(each[0]["key"], 0))])
-
-    def against(one: int, other: int, keys: frozenset[str]) -> Measures:
-        """Each answer meets each of the other's, so that a row with more raters weighs the same on both sides."""
-        counts = Counter(row["key"] for row, _ in scored(rivals[other].readings))
-        return measured(one, frozenset((key, counts[key] if task.target else 1) for key in keys))
-
-    def paired() -> Iterator[tuple[str, int, int, Statistic]]:
-        for name, counts_unread in _COMPARED.items():
-            keys = [
-                frozenset(e.row["key"] for e in each.readings if e.answer or (counts_unread and e.is_scored))
-                for each in rivals
-            ]
-            having = [number for number, each in enumerate(rivals) if _has_value(each, name)]
-            for one, other in combinations(having, 2):
-                if both := keys[one] & keys[other]:
-                    first, second = (against(*two, both).statistic(name) for two in ((one, other), (other, one)))
-                    yield name, one, other, Statistic(first.values - second.values, first.rows, first.groups)
-
-    found = [each for each in paired() if np.isfinite(each[3].values[0])]
-    names = [each.scores.model for each in rivals]
-    return [_assess(name, names[one], names[other], difference, len(found)) for name, one, other, difference in found]
+    The Bonferroni correction counts all comparisons of the task.
+    """
+    runs = [run for run in entries if run.readings and run.scores.kind != "baseline"]
+    paired_runs = _PairedRuns(task, runs)
+    differences: list[_PairedDifference] = []
+    for figure in _COMPARED_FIGURES:
+        differences.extend(paired_runs.differences(figure))
+    return [_test(difference, comparisons=len(differences)) for difference in differences]
 
 
-def _has_value(entry: ScoredRun, figure: str) -> bool:
-    """People's ratings have none where they are themselves what models are compared with."""
-    return figure in entry.scores.figures and entry.scores.figures[figure].value is not None
+class _PairedRuns:
+    """Measures each run on the rows that it shares with another. A run is referred to by its index in `runs`."""
+
+    def __init__(self, task: Task, runs: Sequence[ScoredRun]) -> None:
+        self._task = task
+        self._runs = runs
+        self._answers = [scored_answers(run.readings) for run in runs]
+        # Most runs share the same rows with every other, so they need measuring only once.
+        self._measured: dict[tuple[int, frozenset[tuple[str, int]]], Measures] = {}
+
+    def differences(self, figure: _ComparedFigure) -> Iterator[_PairedDifference]:
+        """Yields the difference in the figure for every two runs, wherever it is defined."""
+        keys = [_keys_with_value(run, figure) for run in self._runs]
+        indices = [index for index, run in enumerate(self._runs) if _has_value(run, figure.name)]
+        for first, second in combinations(indices, 2):
+            shared_keys = keys[first] & keys[second]
+            if not shared_keys:
+                continue
+            of_first = self._measure(first, shared_keys, against=second).statistic(figure.name)
+            of_second = self._measure(second, shared_keys, against=first).statistic(figure.name)
+            difference = Statistic(of_first.values - of_second.values, of_first.rows, of_first.groups)
+            if np.isfinite(difference.values[0]):
+                first_name = self._runs[first].scores.model
+                second_name = self._runs[second].scores.model
+                yield _PairedDifference(figure, first_name, second_name, difference)
+
+    def _measure(self, index: int, keys: set[str], *, against: int) -> Measures:
+        """Returns one run's measures on the rows with these keys.
+
+        In a task with right answers, each answer is repeated once for each of the other run's answers to its row, so
+        that a row with more raters weighs the same on both sides.
+        """
+        other_counts = Counter(row["key"] for row, _ in self._answers[against])
+        repeats = {key: other_counts[key] if self._task.target else 1 for key in keys}
+        cache_key = (index, frozenset(repeats.items()))
+        if cache_key not in self._measured:
+            repeated: list[Answered] = []
+            for row, answer in self._answers[index]:
+                repeated += [(row, answer)] * repeats.get(row["key"], 0)
+            self._measured[cache_key] = self._task.measure(repeated)
+        return self._measured[cache_key]
 
 
-def _assess(figure: str, first: str, second: str, difference: Statistic, comparisons: int) -> Comparison:
-    """The resamples give the standard error. They are too few for the far percentiles that a correction needs."""
-    value, groups = float(difference.values[0]), difference.groups
-    if not len(resampled := difference.resampled):
-        is_unanimous = figure == "accuracy" and groups >= MIN_GROUPS and abs(value) > 1e-9
-        by_signs = min(1.0, 2 * 0.5**groups * comparisons) if is_unanimous else None
-        return Comparison(figure, first, second, Figure(value=value, n=difference.rows), by_signs)
-    error, student = float(resampled.std() * np.sqrt(groups / (groups - 1))), stats.t(groups - 1)
-    # McNemar's correction for continuity. The square is about the number of groups on which the two differ.
-    step = 1 / groups if figure == "accuracy" and (error * groups) ** 2 < _FEW_DIFFERING else 0
-    margin = float(student.isf(_LEVEL / 2 / comparisons) * error) + step
-    p = min(1.0, float(2 * student.sf((abs(value) - step) / error) * comparisons))
-    widest = {"accuracy": 1, "mae": np.inf}.get(figure, 2)
-    interval = Figure(
-        value=value, low=max(-widest, value - margin), high=min(widest, value + margin), n=difference.rows
+def _keys_with_value(run: ScoredRun, figure: _ComparedFigure) -> set[str]:
+    """Returns the keys of the rows for which the run has a reply that counts towards the figure."""
+    return {
+        parsed.row["key"]
+        for parsed in run.readings
+        if parsed.answer or (figure.counts_out_of_format and parsed.is_scored)
+    }
+
+
+def _has_value(run: ScoredRun, figure_name: str) -> bool:
+    """Returns whether the run has a value for the figure.
+
+    People's ratings have none where they are themselves what models are compared with.
+    """
+    figure = run.scores.figures.get(figure_name)
+    return figure is not None and figure.value is not None
+
+
+def _test(paired: _PairedDifference, comparisons: int) -> Comparison:
+    """Tests a difference with Student's t, corrected for this many comparisons.
+
+    The bootstrap gives only the standard error. Its resamples are too few for the far percentiles that the correction
+    needs.
+    """
+    statistic = paired.statistic
+    resampled = statistic.resampled
+    if len(resampled) == 0:
+        return _test_without_spread(paired, comparisons)
+
+    value = float(statistic.values[0])
+    groups = statistic.groups
+    standard_error = float(resampled.std() * np.sqrt(groups / (groups - 1)))
+    t_distribution = stats.t(groups - 1)
+
+    # This is McNemar's continuity correction.
+    differing_groups = (standard_error * groups) ** 2  # An estimate of the groups on which the two runs differ.
+    needs_continuity = paired.figure.name == "accuracy" and differing_groups < _FEW_DIFFERING_GROUPS
+    continuity = 1 / groups if needs_continuity else 0
+
+    margin = float(t_distribution.isf(SIGNIFICANCE_LEVEL / 2 / comparisons) * standard_error) + continuity
+    uncorrected_p = 2 * t_distribution.sf((abs(value) - continuity) / standard_error)
+    largest = paired.figure.largest_difference
+    low = max(-largest, value - margin)
+    high = min(largest, value + margin)
+    return Comparison(
+        figure=paired.figure.name,
+        first=paired.first,
+        second=paired.second,
+        difference=Figure(value=value, low=low, high=high, n=statistic.rows),
+        p=min(1.0, float(uncorrected_p * comparisons)),
+        detectable=margin + float(t_distribution.ppf(_POWER)) * standard_error,
     )
-    return Comparison(figure, first, second, interval, p, margin + float(student.ppf(_POWER)) * error)
+
+
+def _test_without_spread(paired: _PairedDifference, comparisons: int) -> Comparison:
+    """Handles a difference that has too few groups to resample, or that is the same in every resample.
+
+    It has no confidence interval. If one run is more accurate on every one of enough groups, the sign test gives p.
+    """
+    statistic = paired.statistic
+    value = float(statistic.values[0])
+    p = None
+    if paired.figure.name == "accuracy" and statistic.groups >= MIN_GROUPS and abs(value) > 1e-9:
+        p = min(1.0, 2 * 0.5**statistic.groups * comparisons)
+    return Comparison(paired.figure.name, paired.first, paired.second, Figure(value=value, n=statistic.rows), p)
 
 
 def detectable_difference(task: Task, rows: Sequence[Row]) -> float | None:
-    """In accuracy, for one comparison of two unrelated models near 0.5 that get a group's rows right together.
+    """Returns the minimum detectable difference in accuracy on these rows, at 80% power.
 
-    None if there is no accuracy, or no difference is large enough.
+    It assumes a single comparison of two independent models with accuracy near 0.5, each of which gets a group's rows
+    all right or all wrong. Returns None if the task has no accuracy, or if no difference is large enough.
     """
-    if not task.target or (groups := task.measure([(row, None) for row in rows]).statistic("accuracy").groups) < 2:
+    if not task.target:
         return None
-    difference = float(stats.t(groups - 1).ppf([1 - _LEVEL / 2, _POWER]).sum() * np.sqrt(0.5 / groups))
+    unanswered = [(row, None) for row in rows]
+    groups = task.measure(unanswered).statistic("accuracy").groups
+    if groups < 2:
+        return None
+    standard_error = np.sqrt(0.5 / groups)
+    t_for_level, t_for_power = stats.t(groups - 1).ppf([1 - SIGNIFICANCE_LEVEL / 2, _POWER])
+    difference = float((t_for_level + t_for_power) * standard_error)
     return difference if difference < 1 else None

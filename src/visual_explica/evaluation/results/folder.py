@@ -23,13 +23,18 @@ from visual_explica.release.tables import Row
 
 log = logging.getLogger(__name__)
 
-_FIX = "Delete it, and score that run again."
+_IF_DAMAGED = "Delete it, and score that run again."
 
 
 class Run(BaseModel):
-    """One model's replies to one task. `source` tells it from another that goes by the same name.
+    """A run is one model's replies to one task.
 
-    `other_names` are for it to take in that case. `base_model` is the name without the run's settings.
+    Attributes:
+        model: The run's name in the results.
+        source: Tells the run from another that goes by the same name.
+        other_names: The names that the run may take if another source has its name.
+        base_model: The model's name without the run's settings. Only runs made by `evaluate` have one.
+        prompt: The name of the wording, whose text is in `template`.
     """
 
     task: str
@@ -44,13 +49,16 @@ class Run(BaseModel):
     replies: list[Reply]
 
     def holds(self, other: "Run") -> bool:
-        """Whether it has all that the other has, failed requests aside."""
-        return set(self.replies) >= {each for each in other.replies if each.text is not None}
+        """Returns whether this run has every reply of the other, leaving aside requests that ended in an error."""
+        return set(self.replies) >= {reply for reply in other.replies if reply.text is not None}
 
 
 @dataclass(frozen=True)
 class ScoredRun:
-    """A line of the results. Scores that were stored without their replies have no `run`."""
+    """A scored run is a run together with its scores and, in `readings`, its parsed replies.
+
+    Scores that were stored without their replies have no `run`.
+    """
 
     scores: Scores
     run: Run | None = None
@@ -58,133 +66,199 @@ class ScoredRun:
 
 
 def score_run(task: Task, rows: Sequence[Row], run: Run) -> ScoredRun:
-    readings = read_replies(task, rows, run.replies)
-    scores = score_readings(task, run.model, rows, readings, run.kind)
+    """Parses and scores a run's replies to the task's rows. It stores nothing."""
+    parsed_replies = read_replies(task, rows, run.replies)
+    scores = score_readings(task, run.model, rows, parsed_replies, run.kind)
     scores.prompt = run.prompt
     scores.unknown_ids = sorted({reply.key for reply in run.replies} - {row["key"] for row in rows})
-    return ScoredRun(scores, run, readings)
+    return ScoredRun(scores, run, parsed_replies)
 
 
 class Results:
+    """Keeps the runs on one release and their scores, in a folder under `root` that is named for the release.
+
+    `rows(task)` returns the task's rows with people's vote columns, and is cached until a run is added.
+    """
+
     def __init__(self, release: Path, root: Path) -> None:
         self.release = release.resolve()
         self.manifest = read_manifest(release)
         self.folder = root.resolve() / f"{self.manifest.version}-{self.manifest.inputs_sha256[:8]}"
         self.report = self.folder / "report.html"
-        self.rows = cache(self._rows)
+        self.rows = cache(self._read_rows)
         if self.folder.is_relative_to(self.release):
             raise InputError("A release never changes, so results cannot go inside it. Choose a folder with --out.")
 
     def lock(self) -> FileLock:
-        """Several models may be run at once."""
+        """Creates the folder and returns its lock, which is needed because several models may be run at once."""
         self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / ".lock")
 
     def within(self, tasks: Sequence[Task]) -> list[Task]:
-        """Those that the release has items for."""
+        """Returns those of the tasks that the release has items for."""
         return [task for task in tasks if data_files(self.release, task.table)]
 
     def answered(self, tasks: Sequence[Task]) -> list[Task]:
-        """Those that a model or people have answered."""
-        return [task for task in tasks if any(self.folder.glob(f"scores/{task.name}-*")) or any(self._study(task))]
+        """Returns those of the tasks that a model or people have answered."""
+        return [task for task in tasks if any(self.folder.glob(f"scores/{task.name}-*")) or self._study_run(task)]
 
     def add(self, task: Task, run: Run) -> ScoredRun:
-        """It takes the place only of a run from the same source, whose replies are then set aside."""
+        """Stores a run and its scores, and returns them.
+
+        It replaces only a run from the same source, whose replies are then set aside. If another source has its name,
+        it is stored under a different one.
+        """
         with self.lock():
             run = run.model_copy(update={"model": self._name_for(run)})
-            path = self._path("replies", run.task, run.model)
-            if path.exists() and not run.holds(old := read_record(path, TypeAdapter(Run), _FIX)):
-                aside = self.folder / "replaced" / f"{path.stem}-{digest(old.model_dump())[:8]}.json"
-                write_atomically(aside, path.read_bytes())
-                log.warning(
-                    "These replace the %s replies of %s, which are now in %s.", task.name, old.model, shown(aside)
-                )
-            if not path.exists() and (alone := self._path("scores", run.task, run.model)).exists():
-                write_atomically(self.folder / "replaced" / f"scores-{alone.name}", alone.read_bytes())
-            write_atomically(path, run.model_dump_json(exclude={"other_names"}))
+            self._set_aside_replaced(run)
+            write_atomically(self._path("replies", run.task, run.model), run.model_dump_json(exclude={"other_names"}))
             self.rows.cache_clear()
-            return self._entry(task, run)
+            return self._score_and_save(task, run)
 
-    def _entry(self, task: Task, run: Run) -> ScoredRun:
-        """Saves the scores of a run that is stored."""
-        entry = score_run(task, self.rows(task), run)
-        if run.source and run.kind != "baseline":
-            write_if_changed(self._path("scores", run.task, run.model), entry.scores.model_dump_json().encode())
-        return entry
+    def rescore(self, task: Task) -> list[ScoredRun]:
+        """Scores every run of the task again, saves the scores, and returns the runs to report.
 
-    def entries(self, task: Task) -> list[ScoredRun]:
-        """A run that a longer one of the same model has gone on from is left out."""
-        runs = self.runs(task)
-        entries = [self._entry(task, run) for run in (*self._study(task), *runs)]
-        kept = [each for each in entries if not any(_goes_on_from(each.run, other) for other in runs)]
-        return kept + [ScoredRun(each) for each in self._scores_without_replies(task)]
+        Those include the release's own study, and scores that were stored without replies. A run is left out if a
+        longer run of the same model continues it.
+        """
+        stored_runs = self.runs(task)
+        study_run = self._study_run(task)
+        runs = [study_run, *stored_runs] if study_run else stored_runs
+        scored_runs = []
+        for run in runs:
+            scored_run = self._score_and_save(task, run)
+            if not any(_continues(other, run) for other in stored_runs):
+                scored_runs.append(scored_run)
+        return scored_runs + [ScoredRun(scores) for scores in self._scores_without_replies(task)]
 
     def runs(self, task: Task | None = None) -> list[Run]:
-        paths = sorted(self.folder.glob(f"replies/{task.name if task else '[!.]*'}-*.json"))
-        return [read_record(path, TypeAdapter(Run), _FIX) for path in paths]
+        """Returns the stored runs of one task, or of all tasks."""
+        task_pattern = task.name if task else "[!.]*"
+        paths = sorted(self.folder.glob(f"replies/{task_pattern}-*.json"))
+        return [_read_run(path) for path in paths]
 
-    def _rows(self, task: Task) -> list[Row]:
-        """If the release has no study of the task, people's answers from elsewhere say which are verified."""
+    def _set_aside_replaced(self, run: Run) -> None:
+        """Copies into replaced/ whatever storing the run would lose: other replies, or scores that have no replies."""
+        replies_path = self._path("replies", run.task, run.model)
+        scores_path = self._path("scores", run.task, run.model)
+        if replies_path.exists():
+            old = _read_run(replies_path)
+            if not run.holds(old):
+                backup = self.folder / "replaced" / f"{replies_path.stem}-{digest(old.model_dump())[:8]}.json"
+                write_atomically(backup, replies_path.read_bytes())
+                log.warning(
+                    "These replace the %s replies of %s, which are now in %s.", run.task, old.model, shown(backup)
+                )
+        elif scores_path.exists():
+            write_atomically(self.folder / "replaced" / f"scores-{scores_path.name}", scores_path.read_bytes())
+
+    def _score_and_save(self, task: Task, run: Run) -> ScoredRun:
+        """Scores a run, and saves the scores unless it is a baseline or the release's study, which has no source."""
+        scored_run = score_run(task, self.rows(task), run)
+        if run.source and run.kind != "baseline":
+            write_if_changed(self._path("scores", run.task, run.model), scored_run.scores.model_dump_json().encode())
+        return scored_run
+
+    def _read_rows(self, task: Task) -> list[Row]:
+        """Returns the task's rows. If the release has no study of it, people's stored runs say which are verified."""
         rows = task_rows(self.release, task)
         if not task.target or verified_column(task) in rows[0]:
             return rows
-        # Two files may each have a "rater 1". Only one that another holds whole is the same people's.
-        batches: list[Run] = []
-        for run in sorted((each for each in self.runs(task) if each.kind == "people"), key=lambda r: -len(r.replies)):
-            batches += [run] * (not any(each.holds(run) for each in batches))
-        votes = (
-            {"task": task.name, "key": each.row["key"], "answer": each.answer or ""}
-            for each in read_replies(task, rows, [reply for run in batches for reply in run.replies])
-            if each.is_scored
-        )
-        given = answers_by_key(list(votes), task)
-        return [row | vote_columns(task, row, given[row["key"]], 1) for row in rows] if given else rows
+        votes = [
+            {"task": task.name, "key": parsed.row["key"], "answer": parsed.answer or ""}
+            for parsed in read_replies(task, rows, self._replies_by_people(task))
+            if parsed.is_scored
+        ]
+        if not votes:
+            return rows
+        answers = answers_by_key(votes, task)
+        return [row | vote_columns(task, row, answers[row["key"]], raters=1) for row in rows]
 
-    def _study(self, task: Task) -> Iterator[Run]:
+    def _replies_by_people(self, task: Task) -> list[Reply]:
+        """Returns the replies in people's stored runs, without counting the same people twice.
+
+        Two files may each have a "rater 1", so a run counts as the same people's only if another holds all of it.
+        """
+        runs = [run for run in self.runs(task) if run.kind == "people"]
+        distinct_runs: list[Run] = []
+        for run in sorted(runs, key=lambda run: len(run.replies), reverse=True):
+            if not any(longer.holds(run) for longer in distinct_runs):
+                distinct_runs.append(run)
+        return [reply for run in distinct_runs for reply in run.replies]
+
+    def _study_run(self, task: Task) -> Run | None:
+        """Returns the release's own votes on the task as a run, or None if it has none."""
         votes = [vote for vote in read_votes(self.release) if vote["task"] == task.name]
-        if replies := [Reply(vote["key"], vote["answer"], rater=vote["rater"]) for vote in votes]:
-            yield Run(task=task.name, model=PEOPLE, kind="people", replies=replies)
+        if not votes:
+            return None
+        replies = [Reply(vote["key"], vote["answer"], rater=vote["rater"]) for vote in votes]
+        return Run(task=task.name, model=PEOPLE, kind="people", replies=replies)
 
     def _scores_without_replies(self, task: Task) -> Iterator[Scores]:
+        """Yields the scores that were stored without replies, and fills in the counts that they may lack."""
         for path in sorted(self.folder.glob(f"scores/{task.name}-*.json")):
-            if not (self.folder / "replies" / path.name).exists():
-                scores, total = read_record(path, TypeAdapter(Scores), _FIX), len(self.rows(task))
-                items = scores.items or scores.counts.get("rated_items", scores.answered)
-                figures = {name: _supported(each, items) for name, each in scores.figures.items()}
-                yield scores.model_copy(update={"items": items, "total": total, "figures": figures})
+            if (self.folder / "replies" / path.name).exists():
+                continue
+            scores = read_record(path, TypeAdapter(Scores), _IF_DAMAGED)
+            items = scores.items or scores.counts.get("rated_items", scores.answered)
+            figures = {name: _without_unsupported_interval(figure, items) for name, figure in scores.figures.items()}
+            yield scores.model_copy(update={"items": items, "total": len(self.rows(task)), "figures": figures})
 
     def _name_for(self, run: Run) -> str:
-        runs = self.runs()
-        names = [run.model, *run.other_names, f"{run.model} [{run.source}]"]
-        taken = {each.model for each in runs if each.source != run.source and each.task == run.task}
-        taken |= {PEOPLE} if self.manifest.study_sha256 else set()
-        # A folder's files for other tasks keep its name, and do not pass for the model that had the plain one first.
-        taken |= {each.model for each in runs if each.source != run.source and run.other_names}
-        # Scores that were stored alone can be made again by `evaluate`, but not from a table that may be gone.
-        if run.base_model is None:
-            alone = (name for name in names if not self._path("replies", run.task, name).exists())
-            taken |= {name for name in alone if self._path("scores", run.task, name).exists()}
-        free = [name for name in names if name not in taken]
-        name = next((name for name in free if any(each.model == name for each in runs)), free[0])
+        """Returns the first of the run's possible names that is free. One that stored runs already use goes first."""
+        stored_runs = self.runs()
+        candidates = [run.model, *run.other_names, f"{run.model} [{run.source}]"]
+        free = [name for name in candidates if not self._is_taken(name, run, stored_runs)]
+        names_in_use = {stored.model for stored in stored_runs}
+        free_and_in_use = [name for name in free if name in names_in_use]
+        name = free_and_in_use[0] if free_and_in_use else free[0]
         if name != run.model:
             log.warning("The results have another %s, so this one is called %s.", run.model, name)
         return name
 
-    def _path(self, kind: str, task: str, model: str) -> Path:
-        return self.folder / kind / f"{task}-{digest(model)[:12]}.json"
+    def _is_taken(self, name: str, run: Run, stored_runs: Sequence[Run]) -> bool:
+        """Returns whether the name belongs to something else than the run's source."""
+        if name == PEOPLE and self.manifest.study_sha256:
+            return True
+        namesakes = [stored for stored in stored_runs if stored.model == name and stored.source != run.source]
+        if any(namesake.task == run.task for namesake in namesakes):
+            return True
+        # A run that is named after its file avoids a name from any task. That way one folder's files all get the same
+        # name, and do not pass for the model that had the plain name first.
+        if namesakes and run.other_names:
+            return True
+        # Scores that were stored without replies can be made again by `evaluate`, but not from a table that may be
+        # gone. So a run from a table must not replace them.
+        is_from_table = run.base_model is None
+        has_scores = self._path("scores", run.task, name).exists()
+        has_replies = self._path("replies", run.task, name).exists()
+        return is_from_table and has_scores and not has_replies
+
+    def _path(self, subfolder: str, task_name: str, model: str) -> Path:
+        return self.folder / subfolder / f"{task_name}-{digest(model)[:12]}.json"
 
 
-def _goes_on_from(short: Run | None, long: Run) -> bool:
-    """Of two with the same replies, the one whose name has no limit stays."""
-    if (
-        short is None
-        or short.base_model is None
-        or (len(short.replies), -len(short.model)) >= (len(long.replies), -len(long.model))
-    ):
+def _read_run(path: Path) -> Run:
+    return read_record(path, TypeAdapter(Run), _IF_DAMAGED)
+
+
+def _continues(later: Run, earlier: Run) -> bool:
+    """Returns whether `later` is a longer run of the same model and prompt, with all the replies of `earlier`."""
+    if earlier.base_model is None:
         return False
-    return (short.source, short.prompt) == (long.source, long.prompt) and long.holds(short)
+    if later.source != earlier.source or later.prompt != earlier.prompt:
+        return False
+    if len(later.replies) == len(earlier.replies):
+        # Of two with the same replies, the one whose name has no limit on items stays. Its name is the shorter.
+        is_preferred = len(later.model) < len(earlier.model)
+    else:
+        is_preferred = len(later.replies) > len(earlier.replies)
+    return is_preferred and later.holds(earlier)
 
 
-def _supported(figure: Figure, items: int) -> Figure:
-    """Without an interval that is plainly unsupported. An item may be one of two in its group."""
-    return figure if figure.low != figure.high and items >= 2 * MIN_GROUPS else Figure(value=figure.value)
+def _without_unsupported_interval(figure: Figure, items: int) -> Figure:
+    """Drops a stored confidence interval that has no width, or that may rest on too few groups."""
+    has_enough_groups = items >= 2 * MIN_GROUPS  # A group may have two items.
+    if figure.low != figure.high and has_enough_groups:
+        return figure
+    return Figure(value=figure.value)

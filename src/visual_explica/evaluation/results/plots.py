@@ -1,4 +1,4 @@
-"""A sheet's figures. Each row is labelled, so that no plot depends on color alone."""
+"""Draws a sheet's plots. Each run is labelled, so that no plot depends on color alone."""
 
 import io
 import warnings
@@ -13,13 +13,15 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
+from visual_explica.core.resampling import Values
 from visual_explica.evaluation.results.tables import ResultRow, Sheet, answer_label, spaced
+from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.tasks import ReportSection, Scale
 
 # Paul Tol's muted scheme, which stays distinct with the common color blindnesses, and an orange of his.
 _COLORS = ("#332288", "#CC6677", "#117733", "#DDCC77", "#88CCEE", "#882255", "#44AA99", "#EE7733", "#AA4499", "#999933")
 _MARKERS = "osD^vP<X>h*"
-_STYLE: Any = {
+_MATPLOTLIB_SETTINGS: Any = {
     "font.size": 9,
     "svg.fonttype": "none",
     "svg.hashsalt": "0",
@@ -29,146 +31,218 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.titlesize": 9,
 }
-_RANGES = {Scale.SHARE: (-0.04, 1.04), Scale.CORRELATION: (-1.08, 1.08), Scale.GAP: (-1.08, 1.08)}
-_PANELS = 4
-_ERRORS = (0, 1, 2, 5, 10, 20, 50, 100, 200, 500)
-# About one point of the rating scale.
+# Without a date in it, the same plot always gives the same bytes.
+_METADATA_BY_FORMAT = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_AXIS_RANGES = {Scale.SHARE: (-0.04, 1.04), Scale.CORRELATION: (-1.08, 1.08), Scale.GAP: (-1.08, 1.08)}
+_PANELS_PER_ROW = 4
+_ERROR_BOUNDS_IN_YEARS = (0, 1, 2, 5, 10, 20, 50, 100, 200, 500)
+# The bandwidth of the kernel density estimate is about one point of the rating scale.
 _BANDWIDTH = 0.08
 
-Styles = Mapping[str, tuple[str, str]]
-"""Each model's color and marker."""
+
+@dataclass(frozen=True)
+class Style:
+    """A style is the color and the marker that one model has in every plot."""
+
+    color: str
+    marker: str
+
+
+Styles = Mapping[str, Style]
+"""Each model's style, by its name."""
+
+_PEOPLE_STYLE = Style("#000000", "*")
+_BASELINE_STYLE = Style("#777777", "x")
 
 
 @dataclass(frozen=True)
 class Plot:
+    """A plot is a captioned drawing, which is drawn only when its files are wanted. `name` is their stem."""
+
     name: str
     caption: str
     draw: Callable[[], Canvas]
 
     def files(self) -> dict[str, bytes]:
-        found = {}
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # Of letters that the font lacks.
+        """Draws the plot, and returns it as SVG and as PDF by the files' relative paths."""
+        files = {}
+        # Matplotlib warns of every letter that the font lacks.
+        with matplotlib.rc_context(_MATPLOTLIB_SETTINGS), warnings.catch_warnings(action="ignore"):
             canvas = self.draw()
-            for kind, metadata in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
-                canvas.savefig(data := io.BytesIO(), format=kind, metadata=metadata)
-                canvas.set_layout_engine("none")
-                found[f"figures/{self.name}.{kind}"] = data.getvalue()
-        return found
+            for file_format, metadata in _METADATA_BY_FORMAT.items():
+                buffer = io.BytesIO()
+                canvas.savefig(buffer, format=file_format, metadata=metadata)
+                canvas.set_layout_engine("none")  # The second format keeps the layout of the first.
+                files[f"figures/{self.name}.{file_format}"] = buffer.getvalue()
+        return files
 
 
-def assign_styles(lines: Sequence[ResultRow]) -> Styles:
-    models = sorted({line.scores.model for line in lines if line.scores.kind == "model"})
-    others = {
-        line.scores.model: ("#000000", "*") if line.scores.kind == "people" else ("#777777", "x") for line in lines
-    }
-    return others | {name: (_COLORS[at % len(_COLORS)], _MARKERS[at % len(_MARKERS)]) for at, name in enumerate(models)}
+def assign_styles(all_scores: Sequence[Scores]) -> Styles:
+    """Returns a style for each run's name. People are black, baselines are gray, and models take turns at colors."""
+    styles = {scores.model: _PEOPLE_STYLE if scores.kind == "people" else _BASELINE_STYLE for scores in all_scores}
+    models = sorted({scores.model for scores in all_scores if scores.kind == "model"})
+    for index, model in enumerate(models):
+        styles[model] = Style(_COLORS[index % len(_COLORS)], _MARKERS[index % len(_MARKERS)])
+    return styles
 
 
 def interval_plot(sheet: Sheet, section: ReportSection, figures: Sequence[str], styles: Styles) -> Plot:
-    lines = [line for line in sheet.lines if not line.measures.figures.keys().isdisjoint(figures)]
-    labels = [fill(line.label, 44, break_long_words=False) for line in lines]
-    height = 0.9 + len(lines) * (0.08 + 0.14 * max(label.count("\n") + 1 for label in labels))
+    """Returns a plot with a panel for each figure, which shows each run's value and 95% confidence interval."""
+    results = sheet.rows_with_any(figures)
+    labels = [fill(result.label, 44, break_long_words=False) for result in results]
+    most_lines = max(label.count("\n") + 1 for label in labels)
+    longest_line = max(len(line) for label in labels for line in label.split("\n"))
+    height = 0.9 + len(results) * (0.08 + 0.14 * most_lines)
+    unit = "years" if section.scale is Scale.YEARS else section.scale.name.lower()
 
     def draw() -> Canvas:
-        canvas, panels = _panels(
-            len(figures), (1.9, height), margin=0.075 * max(map(len, "\n".join(labels).split("\n")))
-        )
+        canvas, panels = _make_panels(len(figures), width=1.9, height=height, margin=0.075 * longest_line)
         for name, axes in zip(figures, panels, strict=True):
-            for row, line in enumerate(lines):
-                color, marker = styles[line.scores.model]
-                if (each := line.measures.figures.get(name)) and each.value is not None:
-                    if each.low is not None:
-                        axes.plot([each.low, each.high], [row, row], color=color, linewidth=2)
-                    inside = color if line.scores.complete else "white"
-                    axes.plot(each.value, row, marker, color=color, markerfacecolor=inside, markersize=7)
-            chance = lines[0].measures.baselines.get("chance") if name.startswith("accuracy") else None
-            if (mark := chance if section.scale is Scale.SHARE else 0) is not None:
-                axes.axvline(mark, color="#777777", linestyle=":", linewidth=1)
-            unit = "years" if section.scale is Scale.YEARS else section.scale.name.lower()
+            _draw_intervals(axes, name, results, styles)
+            chance = _chance_level(name, section.scale, results[0])
+            if chance is not None:
+                axes.axvline(chance, color="#777777", linestyle=":", linewidth=1)
             axes.set(
                 title=fill(spaced(name), 26),
                 xlabel=unit,
-                xlim=_RANGES.get(section.scale),
-                ylim=(len(lines) - 0.5, -0.5),
+                xlim=_AXIS_RANGES.get(section.scale),
+                ylim=(len(results) - 0.5, -0.5),
             )
-            axes.set_yticks(range(len(lines)), labels)
+            axes.set_yticks(range(len(results)), labels)
             axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 5, 10]))
             axes.grid(color="#eeeeee")
         return canvas
 
     notes = "Lines are 95% intervals, a hollow mark is an incomplete run, and the dotted line is chance."
-    return Plot(sheet.name(section.name), f"{sheet.caption(section.title)} {notes}", draw)
+    return Plot(sheet.file_stem(section.name), f"{sheet.caption(section.title)} {notes}", draw)
+
+
+def _draw_intervals(axes: Any, figure_name: str, results: Sequence[ResultRow], styles: Styles) -> None:
+    for y, result in enumerate(results):
+        figure = result.measures.figures.get(figure_name)
+        if figure is None or figure.value is None:
+            continue
+        style = styles[result.scores.model]
+        if figure.low is not None:
+            axes.plot([figure.low, figure.high], [y, y], color=style.color, linewidth=2)
+        face_color = style.color if result.scores.complete else "white"
+        axes.plot(figure.value, y, style.marker, color=style.color, markerfacecolor=face_color, markersize=7)
+
+
+def _chance_level(figure_name: str, scale: Scale, result: ResultRow) -> float | None:
+    """Returns where the dotted line goes: at chance for an accuracy, nowhere for another share, and otherwise at 0."""
+    if scale is not Scale.SHARE:
+        return 0
+    if figure_name.startswith("accuracy"):
+        return result.measures.baselines.get("chance")
+    return None
 
 
 def confusion_plot(sheet: Sheet) -> Plot | None:
-    lines = [line for line in sheet.lines if line.measures.confusion]
+    """Returns a plot of each run's confusion matrix, or None if no run has one."""
+    results = [result for result in sheet.result_rows if result.measures.confusion]
+    if not results:
+        return None
 
     def draw() -> Canvas:
-        side = 1.3 + 0.3 * max(len(line.measures.confusion) for line in lines)
-        canvas, panels = _panels(len(lines), (side + 0.4, side + 0.2), share=False)
-        for line, axes in zip(lines, panels, strict=True):
-            matrix = line.measures.confusion
-            counts = np.array([list(row.values()) for row in matrix.values()])
-            shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-            axes.pcolormesh(*(np.arange(n + 1) - 0.5 for n in counts.shape[::-1]), shares, cmap="Blues", vmin=0, vmax=1)
-            for (row, column), count in np.ndenumerate(counts):
-                ink = "white" if shares[row, column] > 0.6 else "black"
-                axes.text(column, row, count, ha="center", va="center", color=ink, fontsize=8, in_layout=False)
-            axes.set_xticks(
-                range(counts.shape[1]), map(answer_label, next(iter(matrix.values()))), rotation=40, ha="right"
-            )
-            axes.set_yticks(range(len(matrix)), matrix)
-            axes.set(
-                title=fill(line.label, 28), xlabel="answer given", ylabel="right answer", ylim=(len(matrix) - 0.5, -0.5)
-            )
+        side = 1.3 + 0.3 * max(len(result.measures.confusion) for result in results)
+        canvas, panels = _make_panels(len(results), width=side + 0.4, height=side + 0.2, share_y=False)
+        for result, axes in zip(results, panels, strict=True):
+            _draw_confusion(axes, result)
         return canvas
 
     caption = f"{sheet.caption('Answers by the right answer')} A dark diagonal is good."
-    return Plot(sheet.name("confusion"), caption, draw) if lines else None
+    return Plot(sheet.file_stem("confusion"), caption, draw)
+
+
+def _draw_confusion(axes: Any, result: ResultRow) -> None:
+    """Draws the counts, each shaded by its share of the answers to items with the same right answer."""
+    matrix = result.measures.confusion
+    right_answers = list(matrix)
+    given_answers = list(matrix[right_answers[0]])
+    counts = np.array([list(row.values()) for row in matrix.values()])
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+    x_edges = np.arange(len(given_answers) + 1) - 0.5
+    y_edges = np.arange(len(right_answers) + 1) - 0.5
+    axes.pcolormesh(x_edges, y_edges, shares, cmap="Blues", vmin=0, vmax=1)
+    for (y, x), count in np.ndenumerate(counts):
+        text_color = "white" if shares[y, x] > 0.6 else "black"
+        axes.text(x, y, count, ha="center", va="center", color=text_color, fontsize=8, in_layout=False)
+    axes.set_xticks(range(len(given_answers)), map(answer_label, given_answers), rotation=40, ha="right")
+    axes.set_yticks(range(len(right_answers)), right_answers)
+    axes.set(
+        title=fill(result.label, 28),
+        xlabel="answer given",
+        ylabel="right answer",
+        ylim=(len(right_answers) - 0.5, -0.5),
+    )
 
 
 def ratings_plot(sheet: Sheet, styles: Styles) -> Plot | None:
-    cases = [(line, label, each) for line in sheet.lines for label, each in line.measures.ratings.items()]
+    """Returns a plot of each run's distribution of ratings beside people's, by label, or None if no run has ratings."""
+    results_and_labels = [(result, label) for result in sheet.result_rows for label in result.measures.ratings]
+    if not results_and_labels:
+        return None
 
     def draw() -> Canvas:
-        canvas, panels = _panels(len(cases), (2.2, 1.8))
+        canvas, panels = _make_panels(len(results_and_labels), width=2.2, height=1.8)
         grid = np.linspace(0, 1, 51)
-        for (line, label, ratings), axes in zip(cases, panels, strict=True):
-            for who, color, dashes in (("people", "black", "--"), ("model", styles[line.scores.model][0], "-")):
-                if ratings[who]:
-                    kernels = np.exp(-0.5 * ((grid[:, None] - np.array(ratings[who])) / _BANDWIDTH) ** 2)
-                    axes.plot(grid, kernels.mean(axis=1) / (_BANDWIDTH * np.sqrt(2 * np.pi)), dashes, color=color)
-            axes.set(title=f"{fill(line.label, 30)}\n{label}", xlabel="rating, scaled", ylabel="density", xlim=(0, 1))
+        for (result, label), axes in zip(results_and_labels, panels, strict=True):
+            ratings = result.measures.ratings[label]
+            if ratings["people"]:
+                axes.plot(grid, _density(ratings["people"], grid), "--", color="black")
+            if ratings["model"]:
+                axes.plot(grid, _density(ratings["model"], grid), "-", color=styles[result.scores.model].color)
+            axes.set(title=f"{fill(result.label, 30)}\n{label}", xlabel="rating, scaled", ylabel="density", xlim=(0, 1))
         return canvas
 
     caption = f"{sheet.caption('Ratings')} The dashed line is people's, as the release has them. Alike is good."
-    return Plot(sheet.name("ratings"), caption, draw) if cases else None
+    return Plot(sheet.file_stem("ratings"), caption, draw)
+
+
+def _density(ratings: Sequence[float], grid: Values) -> Values:
+    """Returns a Gaussian kernel density estimate of the ratings at each point of the grid."""
+    kernels = np.exp(-0.5 * ((grid[:, None] - np.array(ratings)) / _BANDWIDTH) ** 2)
+    return np.asarray(kernels.mean(axis=1) / (_BANDWIDTH * np.sqrt(2 * np.pi)))
 
 
 def errors_plot(sheet: Sheet, styles: Styles) -> Plot | None:
-    errors = [(line, line.measures.errors) for line in sheet.lines if line.measures.errors]
+    """Returns a plot of the cumulative distribution of each run's errors in years, or None if no run gave years."""
+    results = [result for result in sheet.result_rows if result.measures.errors]
+    if not results:
+        return None
 
     def draw() -> Canvas:
-        canvas, [axes] = _panels(1, (7, max(3, 0.22 * len(errors))))
-        for line, each in errors:
-            color, marker = styles[line.scores.model]
-            shares = [sum(error <= bound for error in each) / len(each) for bound in _ERRORS]
-            axes.plot(range(len(_ERRORS)), shares, marker=marker, color=color, label=line.label)
-        axes.set_xticks(range(len(_ERRORS)), _ERRORS)
-        axes.set(xlabel="years off, at most", ylabel="share of the years given", ylim=_RANGES[Scale.SHARE])
+        canvas, [axes] = _make_panels(1, width=7, height=max(3, 0.22 * len(results)))
+        positions = range(len(_ERROR_BOUNDS_IN_YEARS))
+        for result in results:
+            style = styles[result.scores.model]
+            shares = [_share_within(result.measures.errors, bound) for bound in _ERROR_BOUNDS_IN_YEARS]
+            axes.plot(positions, shares, marker=style.marker, color=style.color, label=result.label)
+        axes.set_xticks(positions, _ERROR_BOUNDS_IN_YEARS)
+        axes.set(xlabel="years off, at most", ylabel="share of the years given", ylim=_AXIS_RANGES[Scale.SHARE])
         canvas.legend(loc="outside right upper", frameon=False)
         return canvas
 
-    return Plot(sheet.name("errors"), f"{sheet.caption('Errors in years')} Higher is better.", draw) if errors else None
+    return Plot(sheet.file_stem("errors"), f"{sheet.caption('Errors in years')} Higher is better.", draw)
 
 
-def _panels(
-    count: int, size: tuple[float, float], margin: float = 0.3, *, share: bool = True
+def _share_within(errors: Sequence[int], bound: int) -> float:
+    return sum(error <= bound for error in errors) / len(errors)
+
+
+def _make_panels(
+    count: int, *, width: float, height: float, margin: float = 0.3, share_y: bool = True
 ) -> tuple[Canvas, list[Any]]:
-    """`size` is one panel's, in inches."""
-    columns, rows = min(count, _PANELS), ceil(count / _PANELS)
-    canvas = Canvas((margin + 0.3 + columns * size[0], rows * size[1]), layout="constrained")
-    panels = list(canvas.subplots(rows, columns, sharey=share, squeeze=False).flat)
+    """Returns a canvas and its grid of `count` panels.
+
+    `width` and `height` are those of one panel, and `margin` is the room for labels on the left, all in inches.
+    """
+    columns = min(count, _PANELS_PER_ROW)
+    rows = ceil(count / _PANELS_PER_ROW)
+    canvas = Canvas((margin + 0.3 + columns * width, rows * height), layout="constrained")
+    panels = list(canvas.subplots(rows, columns, sharey=share_y, squeeze=False).flat)
     for unused in panels[count:]:
         unused.remove()
     return canvas, panels[:count]

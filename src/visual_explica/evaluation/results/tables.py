@@ -1,20 +1,17 @@
-"""Sets the runs of a task side by side."""
+"""Tables that set the runs of one task side by side: on all rows, on the verified ones, or split by a column."""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
-from visual_explica.evaluation.people import verified_column
-from visual_explica.evaluation.results.comparisons import Comparison
 from visual_explica.evaluation.results.folder import ScoredRun
-from visual_explica.evaluation.scores import Measures, Scores
-from visual_explica.evaluation.scoring import ParsedReply, score_readings
-from visual_explica.evaluation.tasks import ReportSection, Scale, Summary, Task
+from visual_explica.evaluation.scores import OUT_OF_FORMAT, Measures, Scores
+from visual_explica.evaluation.scoring import score_readings
+from visual_explica.evaluation.tasks import ReportSection, Scale, Task
 from visual_explica.release.tables import Row
 
 ACCURACY = ReportSection(
@@ -40,268 +37,240 @@ AGREEMENT = ReportSection(
     Scale.CORRELATION,
     {"krippendorff_alpha": "How far raters agree beyond chance: by distance for ratings and years, and else exactly."},
 )
+# Results cannot be split by a column that has more distinct values than this.
 _MAX_VALUES = 30
+_KINDS_IN_ORDER = ("people", "model", "baseline")
+# The fields of `Scores` that the table of replies shows.
+_REQUEST_COUNTS = ("items", "total", "answered", "out_of_format", "truncated", "blocked", "failed")
 
 
 @dataclass(frozen=True)
 class ResultRow:
-    """A row of a table and of a plot. `group` is the value of the column by which results are split, if they are."""
+    """A result row is one run's row in a table and in a plot.
+
+    `scores` says whose run it is and how complete, and `measures` has the figures to show. If results are split by a
+    column, `group` is this row's value of it.
+    """
 
     scores: Scores
     measures: Measures
-    readings: Sequence[ParsedReply] = ()
     group: str | None = None
 
     @property
     def name(self) -> str:
-        return self.scores.model + (
-            "" if self.scores.complete else f" [incomplete: {self.scores.items} of {self.scores.total}]"
-        )
+        """Returns the run's name, with a note if it is incomplete."""
+        if self.scores.complete:
+            return self.scores.model
+        return f"{self.scores.model} [incomplete: {self.scores.items} of {self.scores.total}]"
 
     @property
     def label(self) -> str:
+        """Returns the row's label in a plot: its group, if it has one, and its name."""
         return self.name if self.group is None else f"{self.group}: {self.name}"
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Some runs on some of a task's rows. `suffix` ends its files' names, and `scope` its captions."""
+    """A sheet holds the results on some or all of a task's items, from which one set of tables and plots is made.
+
+    `suffix` ends the names of its files, and `scope` ends its captions. Both are empty for the sheet on all items.
+    `column` is the column by which it is split, if it is.
+    """
 
     task: Task
-    lines: Sequence[ResultRow]
+    result_rows: Sequence[ResultRow]
     suffix: str = ""
     scope: str = ""
     column: str | None = None
 
     def sections(self) -> Iterator[tuple[ReportSection, list[str]]]:
-        """Those that any line has a figure for, with the figures' names."""
-        names = dict.fromkeys(
-            name for line in self.lines for name, each in line.measures.figures.items() if each.n != 0
-        )
+        """Yields each report section that any run has a figure for, with the names of those figures."""
+        available = self._figure_names()
         for section in (ACCURACY, *self.task.sections, AGREEMENT):
-            found = [name for pattern in section.meanings for name in names if section.pattern_for(name) == pattern]
-            if found:
-                yield section, found
+            names = []
+            for pattern in section.meanings:
+                names += [name for name in available if section.pattern_for(name) == pattern]
+            if names:
+                yield section, names
 
-    def name(self, part: str) -> str:
+    def rows_with_any(self, figures: Sequence[str]) -> list[ResultRow]:
+        """Returns the result rows that have at least one of these figures."""
+        return [result for result in self.result_rows if any(name in result.measures.figures for name in figures)]
+
+    def file_stem(self, part: str) -> str:
+        """Returns the file name, without its extension, of one of the sheet's tables or plots."""
         return f"{self.task.name}-{part}{self.suffix}"
 
     def caption(self, title: str) -> str:
+        """Returns a caption's first sentence, which has the title, the task and the scope."""
         return f"{title}, on {self.task.name}{self.scope}."
 
-    def table(self, section: ReportSection, figures: Sequence[str]) -> PrintedTable:
-        lines = [line for line in self.lines if not line.measures.figures.keys().isdisjoint(figures)]
-        rows = [[*self._start(line), *(line.measures.figures.get(name) for name in figures)] for line in lines]
+    def section_table(self, section: ReportSection, figures: Sequence[str]) -> PrintedTable:
+        """Returns a table of these figures for each run. Unless it is split, that of accuracy ends with baselines."""
+        rows: list[list[Cell]] = []
+        for result in self.rows_with_any(figures):
+            values = [result.measures.figures.get(name) for name in figures]
+            rows.append([*self._label_cells(result), *values])
         if section is ACCURACY and not self.column:
-            fullest = max(self.lines, key=lambda line: line.scores.items).measures
-            n, blank = fullest.figures.get("accuracy", Figure(value=None)).n, [None] * (len(figures) - 1)
-            rows += [[name, Figure(value=value, n=n), *blank] for name, value in fullest.baselines.items()]
+            rows += self._baseline_rows(len(figures))
+        header = [*self._label_header(), *map(spaced, figures)]
         caption = f"{self.caption(section.title)} {section.scale} Intervals are 95%, and n counts items."
-        return PrintedTable(self.name(section.name), caption, [*self._header(), *map(spaced, figures)], rows)
+        return PrintedTable(self.file_stem(section.name), caption, header, rows)
 
-    def confusion(self) -> PrintedTable | None:
-        matrices = [(line, line.measures.confusion) for line in self.lines if line.measures.confusion]
-        given = list(dict.fromkeys(each for _, matrix in matrices for counts in matrix.values() for each in counts))
-        given.sort(key=lambda each: each == "out_of_format")
-        rows: list[list[Cell]] = [
-            [*self._start(line), right, *(counts.get(each, 0) for each in given)]
-            for line, matrix in matrices
-            for right, counts in matrix.items()
-        ]
-        header = [*self._header(), "right answer", *map(answer_label, given)]
-        return (
-            PrintedTable(self.name("confusion"), self.caption("Answers by the right answer"), header, rows)
-            if rows
-            else None
-        )
+    def confusion_table(self) -> PrintedTable | None:
+        """Returns the confusion matrices of all runs as one table, or None if no run has one."""
+        given_answers = self._given_answers()
+        rows: list[list[Cell]] = []
+        for result in self.result_rows:
+            for right_answer, counts in result.measures.confusion.items():
+                cells = [counts.get(given, 0) for given in given_answers]
+                rows.append([*self._label_cells(result), right_answer, *cells])
+        if not rows:
+            return None
+        header = [*self._label_header(), "right answer", *map(answer_label, given_answers)]
+        return PrintedTable(self.file_stem("confusion"), self.caption("Answers by the right answer"), header, rows)
 
-    def replies(self) -> PrintedTable:
-        """Ratings' outliers are counts too, and so stand here."""
-        lines = [line for line in self.lines if line.scores.kind != "baseline"]
-        own = ("items", "total", "answered", "out_of_format", "truncated", "blocked", "failed")
-        more = [
-            name for name in dict.fromkeys(n for line in lines for n in line.scores.counts) if name != "in_headline"
-        ]
-        rows = [
-            [line.scores.model, *(getattr(line.scores, name) for name in own), *map(line.scores.counts.get, more)]
-            for line in lines
-        ]
-        header = ["model", *map(spaced, (*own, *more))]
-        return PrintedTable(self.name("replies"), self.caption("What became of the requests"), header, rows)
+    def replies_table(self) -> PrintedTable:
+        """Returns a table of what became of each run's requests.
 
-    def _header(self) -> list[str]:
-        return [*filter(None, [self.column]), "model"]
+        It also has the task's own counts, such as the outliers among ratings.
+        """
+        all_scores = [result.scores for result in self.result_rows if result.scores.kind != "baseline"]
+        count_names = dict.fromkeys(name for scores in all_scores for name in scores.counts)
+        count_names.pop("in_headline", None)
+        rows: list[list[Cell]] = []
+        for scores in all_scores:
+            request_counts = [getattr(scores, name) for name in _REQUEST_COUNTS]
+            task_counts = [scores.counts.get(name) for name in count_names]
+            rows.append([scores.model, *request_counts, *task_counts])
+        header = ["model", *map(spaced, (*_REQUEST_COUNTS, *count_names))]
+        return PrintedTable(self.file_stem("replies"), self.caption("What became of the requests"), header, rows)
 
-    def _start(self, line: ResultRow) -> list[Cell]:
-        return [line.name] if line.group is None else [line.group, line.name]
+    def _figure_names(self) -> list[str]:
+        """Returns the name of every figure that rests on at least one item in some run."""
+        names = []
+        for result in self.result_rows:
+            names += [name for name, figure in result.measures.figures.items() if figure.n != 0]
+        return list(dict.fromkeys(names))
+
+    def _baseline_rows(self, figure_count: int) -> list[list[Cell]]:
+        """Returns a row for each baseline, such as chance, of the run that covers the most items."""
+        measures = max(self.result_rows, key=lambda result: result.scores.items).measures
+        accuracy = measures.figures.get("accuracy")
+        n = accuracy.n if accuracy else None
+        blanks = [None] * (figure_count - 1)
+        return [[name, Figure(value=value, n=n), *blanks] for name, value in measures.baselines.items()]
+
+    def _given_answers(self) -> list[str]:
+        """Returns the columns of all the confusion matrices, with that for no answer last."""
+        answers: list[str] = []
+        for result in self.result_rows:
+            for counts in result.measures.confusion.values():
+                answers.extend(counts)
+        return sorted(dict.fromkeys(answers), key=lambda answer: answer == OUT_OF_FORMAT)
+
+    def _label_header(self) -> list[str]:
+        return [self.column, "model"] if self.column else ["model"]
+
+    def _label_cells(self, result: ResultRow) -> list[Cell]:
+        return [result.name] if result.group is None else [result.group, result.name]
 
 
 def spaced(name: str) -> str:
+    """Returns a name with spaces in place of its underscores."""
     return name.replace("_", " ")
 
 
 def answer_label(given: str) -> str:
-    return "no answer" if given == "out_of_format" else given
+    """Returns the heading of a confusion matrix's column for this answer."""
+    return "no answer" if given == OUT_OF_FORMAT else given
 
 
-def in_order(entries: Sequence[ScoredRun]) -> list[ScoredRun]:
-    """People, complete runs, incomplete ones, and baselines. Within each, by name."""
+def in_report_order(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
+    """Sorts runs into people, models and baselines. Within each, complete runs come first, and then names decide."""
 
-    def place(entry: ScoredRun) -> tuple[object, ...]:
-        scores = entry.scores
-        return ["people", "model", "baseline"].index(scores.kind), not scores.complete, scores.model
+    def sort_key(run: ScoredRun) -> tuple[int, bool, str]:
+        scores = run.scores
+        return _KINDS_IN_ORDER.index(scores.kind), not scores.complete, scores.model
 
-    return sorted(entries, key=place)
+    return sorted(runs, key=sort_key)
 
 
-def list_sheets(task: Task, rows: Sequence[Row], entries: Sequence[ScoredRun], columns: Sequence[str]) -> list[Sheet]:
-    """On all rows, on the verified ones, and split by each of the columns that the task has."""
-    sheets = [Sheet(task, [ResultRow(each.scores, each.scores, each.readings) for each in entries])]
-    verified = [
-        ResultRow(each.scores, each.scores.verified, [e for e in each.readings if e.row.get(verified_column(task))])
-        for each in entries
-        if each.scores.verified
-    ]
+def list_sheets(task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun], columns: Sequence[str]) -> list[Sheet]:
+    """Returns the sheet on all rows, that on the verified rows, and one for each of the `columns` that the task has.
+
+    The last two kinds are left out if they would be empty.
+    """
+    sheets = [Sheet(task, [ResultRow(run.scores, run.scores) for run in runs])]
+    verified = [ResultRow(run.scores, run.scores.verified) for run in runs if run.scores.verified]
     if verified:
-        sheets.append(Sheet(task, verified, "-verified", ", verified items only"))
-    for column in (column for column in columns if column in rows[0]):
-        lines = []
-        for value, part in _split(rows, column).items():
-            for entry in entries:
-                if readings := [each for each in entry.readings if value_of(each.row, column) == value]:
-                    scores = score_readings(task, entry.scores.model, part, readings, entry.scores.kind)
-                    lines.append(ResultRow(scores, scores, readings, value))
-        suffix = f"-by-{re.sub(r'[^A-Za-z0-9_]', '-', column)}"
-        sheets += [Sheet(task, lines, suffix, f", by {column}", column)] * bool(lines)
+        sheets.append(Sheet(task, verified, suffix="-verified", scope=", verified items only"))
+    for column in columns:
+        if column not in rows[0]:
+            continue
+        result_rows = _score_by_column(task, rows, runs, column)
+        if result_rows:
+            safe_name = re.sub(r"[^A-Za-z0-9_]", "-", column)
+            sheets.append(Sheet(task, result_rows, suffix=f"-by-{safe_name}", scope=f", by {column}", column=column))
     return sheets
 
 
+def _score_by_column(task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun], column: str) -> list[ResultRow]:
+    """Scores each run separately on the rows that have each value of the column."""
+    result_rows = []
+    for value, rows_with_value in _rows_by_value(rows, column).items():
+        for run in runs:
+            parsed_replies = [parsed for parsed in run.readings if value_of(parsed.row, column) == value]
+            if parsed_replies:
+                scores = score_readings(task, run.scores.model, rows_with_value, parsed_replies, run.scores.kind)
+                result_rows.append(ResultRow(scores, scores, group=value))
+    return result_rows
+
+
+def _rows_by_value(rows: Sequence[Row], column: str) -> dict[str, list[Row]]:
+    """Groups the rows by their value in the column, in natural order. Returns nothing if there are too many values."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[value_of(row, column)].append(row)
+    if len(groups) > _MAX_VALUES:
+        return {}
+    return {value: groups[value] for value in sorted(groups, key=natural_order)}
+
+
 def value_of(row: Row, column: str) -> str:
+    """Returns the row's value in the column, as the report prints it."""
     value = row[column]
-    return "(empty)" if value in (None, "") else str(value).lower() if isinstance(value, bool) else str(value)
+    if value in (None, ""):
+        return "(empty)"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)
 
 
-def naturally(value: str) -> tuple[float, str]:
-    """A key that sorts numbers by size, and text after them."""
-    return float(value) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value) else math.inf, value
+def natural_order(value: str) -> tuple[float, str]:
+    """Returns a key that sorts numbers by size, and text after them."""
+    is_number = re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value)
+    size = float(value) if is_number else math.inf
+    return size, value
 
 
-def splitting_columns(rows: Sequence[Row], most: int = _MAX_VALUES) -> list[str]:
-    """Those with few enough values."""
-    plain = (name for name, value in rows[0].items() if not isinstance(value, list) and name not in ("item_id", "key"))
-    return [name for name in plain if len({row[name] for row in rows}) <= most]
+def splitting_columns(rows: Sequence[Row], max_values: int = _MAX_VALUES) -> list[str]:
+    """Returns the columns by which the rows can be split: those with few enough values, other than ids and lists."""
+    columns = []
+    for column, first_value in rows[0].items():
+        if isinstance(first_value, list) or column in ("item_id", "key"):
+            continue
+        if len({row[column] for row in rows}) <= max_values:
+            columns.append(column)
+    return columns
 
 
 def check_columns(columns: Sequence[str], rows_by_task: Sequence[Sequence[Row]]) -> None:
-    usable = sorted({name for rows in rows_by_task for name in splitting_columns(rows)})
-    for column in (column for column in columns if column not in usable):
-        cause = f"has over {_MAX_VALUES} values" if any(column in rows[0] for rows in rows_by_task) else "is no column"
-        raise InputError(f"--by {column} {cause} in this release. It can be split by: {', '.join(usable)}.")
-
-
-def _split(rows: Sequence[Row], column: str) -> dict[str, list[Row]]:
-    parts = defaultdict(list)
-    for row in rows:
-        parts[value_of(row, column)].append(row)
-    return {value: parts[value] for value in sorted(parts, key=naturally)} if len(parts) <= _MAX_VALUES else {}
-
-
-def headline(scores: Measures) -> tuple[str, Figure | None]:
-    name = next((name for name in ("kendall_tau", "accuracy") if name in scores.figures), "pearson")
-    return name, scores.figures.get(name)
-
-
-def overview(entries: Mapping[Task, Sequence[ScoredRun]]) -> PrintedTable:
-    """A model that is incomplete on any task is marked."""
-    cells: dict[str, dict[Task, Scores]] = defaultdict(dict)
-    for entry in in_order([each for listed in entries.values() for each in listed]):
-        cells[entry.scores.model][next(task for task in entries if task.name == entry.scores.task)] = entry.scores
-    rows: list[list[Cell]] = [
-        [
-            model + " [incomplete]" * any(not each.complete for each in scores.values()),
-            *(headline(scores[task])[1] if task in scores else None for task in entries),
-        ]
-        for model, scores in cells.items()
-    ]
-    header = [f"{task.name}: {spaced(headline(listed[0].scores)[0])}" for task, listed in entries.items()]
-    caption = "Each task's main figure. Higher is better. Intervals are 95%, and n counts items."
-    return PrintedTable("overview", caption, ["model", *header], rows)
-
-
-def overall_table(summaries: Mapping[str, Summary]) -> PrintedTable:
-    rows: list[list[Cell]] = [[model, *each.figures.values()] for model, each in summaries.items()]
-    header = ["model", *next(iter(summaries.values())).figures]
-    return PrintedTable("overall", "The overall score and its parts, out of 100. Higher is better.", header, rows)
-
-
-def comparison_table(task: Task, comparisons: Sequence[Comparison]) -> PrintedTable:
-    def verdict(each: Comparison) -> str:
-        if each.p is None:
-            return "too few items, or none that varies"
-        is_first = ((each.difference.value or 0) > 0) != (each.figure == "mae")
-        return "no difference shown" if each.p >= 0.05 else f"the {'first' if is_first else 'second'} is better"
-
-    header = ["first", "second", "figure", "first minus second", "corrected p", "detectable", "verdict"]
-    rows: list[list[Cell]] = [
-        [each.first, each.second, spaced(each.figure), each.difference, each.p, each.detectable, verdict(each)]
-        for each in comparisons
-    ]
-    caption = (
-        f"Paired differences on {task.name}, on the n items that both answered. The 95% intervals and p are corrected "
-        f"for {len(rows)} comparisons by Bonferroni's rule. A true difference of the size under detectable would be "
-        "shown four times in five."
-    )
-    return PrintedTable(f"{task.name}-comparisons", caption, header, rows)
-
-
-def wording_table(task: Task, entries: Sequence[ScoredRun]) -> PrintedTable | None:
-    """For the models that answered the same items in several wordings."""
-    runs: dict[object, dict[str, float]] = defaultdict(dict)
-    names: dict[object, tuple[str | None, int]] = {}
-    for entry in entries:
-        figure, run = headline(entry.scores)[1], entry.run
-        if run and run.prompt and figure and figure.value is not None:
-            key = run.source, frozenset(reply.key for reply in run.replies)
-            runs[key][run.prompt], names[key] = figure.value, (run.base_model, len(key[1]))
-    rows: list[list[Cell]] = [
-        [
-            *names[key],
-            len(each),
-            fmean(values),
-            min(values),
-            max(values),
-            max(values) - min(values),
-            max(each, key=each.__getitem__),
-        ]
-        for key, each in runs.items()
-        if len(values := list(each.values())) > 1
-    ]
-    header = ["model", "items", "wordings", "mean", "lowest", "highest", "spread", "best wording"]
-    caption = f"How much the prompt's wording moves the main figure of {task.name}. A smaller spread is better."
-    return PrintedTable(f"{task.name}-wordings", caption, header, rows) if rows else None
-
-
-def long_rows(entries: Mapping[Task, Sequence[ScoredRun]]) -> Iterator[list[object]]:
-    """A row for each reply, with the release's columns, after the header."""
-    readings = [(task, entry, each) for task, listed in entries.items() for entry in listed for each in entry.readings]
-    columns = list(
-        dict.fromkeys(
-            name for listed in entries.values() for e in listed for each in e.readings[:1] for name in each.row
-        )
-    )
-    own = ["task", "model", "kind", "prompt", "rater", "outcome", "reply", "error", "reading", "strict_reading"]
-    own += ["right_answer", "correct", "correct_strict"]
-    yield [*own, *(f"item_{name}" if name in own else name for name in columns)]
-    for task, entry, each in readings:
-        reply, scores, is_judged = each.reply, entry.scores, task.target and each.is_scored
-        right = [int(task.is_right(each.row, given)) if is_judged else None for given in (each.answer, each.strict)]
-        values = (";".join(map(str, v)) if isinstance(v := each.row.get(name), list) else v for name in columns)
-        said = (
-            each.outcome.value,
-            reply.text,
-            reply.error,
-            each.answer,
-            each.strict,
-            task.target and task.target(each.row),
-        )
-        yield [task.name, scores.model, scores.kind, scores.prompt, reply.rater, *said, *right, *values]
+    """Raises InputError unless each of the columns can split the rows of at least one task."""
+    usable = {column for rows in rows_by_task for column in splitting_columns(rows)}
+    unusable = [column for column in columns if column not in usable]
+    if unusable:
+        column = unusable[0]
+        exists = any(column in rows[0] for rows in rows_by_task)
+        cause = f"has over {_MAX_VALUES} values" if exists else "is no column"
+        raise InputError(f"--by {column} {cause} in this release. It can be split by: {', '.join(sorted(usable))}.")

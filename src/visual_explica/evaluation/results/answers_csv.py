@@ -1,0 +1,73 @@
+"""The table answers.csv, which has one row for every reply in the results."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+
+from visual_explica.evaluation.results.folder import ScoredRun
+from visual_explica.evaluation.scores import Scores
+from visual_explica.evaluation.scoring import ParsedReply
+from visual_explica.evaluation.tasks import Task
+
+_REPLY_COLUMNS = (
+    "task",
+    "model",
+    "kind",
+    "prompt",
+    "rater",
+    "outcome",
+    "reply",
+    "error",
+    "reading",
+    "strict_reading",
+    "right_answer",
+    "correct",
+    "correct_strict",
+)
+
+
+def answer_rows(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> Iterator[list[object]]:
+    """Yields the header, and then a row for each reply that ends with its item's columns in the release."""
+    item_columns = _item_columns(chain.from_iterable(runs_by_task.values()))
+    item_header = [f"item_{column}" if column in _REPLY_COLUMNS else column for column in item_columns]
+    yield [*_REPLY_COLUMNS, *item_header]
+    for task, runs in runs_by_task.items():
+        for run in runs:
+            for parsed in run.readings:
+                item_cells = [_flatten(parsed.row.get(column)) for column in item_columns]
+                yield _reply_cells(task, run.scores, parsed) + item_cells
+
+
+def _item_columns(runs: Iterable[ScoredRun]) -> list[str]:
+    """Returns every column that the runs' rows have in the release."""
+    columns: list[str] = []
+    for run in runs:
+        if run.readings:
+            columns.extend(run.readings[0].row.keys())
+    return list(dict.fromkeys(columns))
+
+
+def _reply_cells(task: Task, scores: Scores, parsed: ParsedReply) -> list[object]:
+    is_judged = task.target is not None and parsed.is_scored
+    cells = {
+        "task": task.name,
+        "model": scores.model,
+        "kind": scores.kind,
+        "prompt": scores.prompt,
+        "rater": parsed.reply.rater,
+        "outcome": parsed.outcome.value,
+        "reply": parsed.reply.text,
+        "error": parsed.reply.error,
+        "reading": parsed.answer,
+        "strict_reading": parsed.strict,
+        "right_answer": task.target(parsed.row) if task.target else None,
+        "correct": int(task.is_right(parsed.row, parsed.answer)) if is_judged else None,
+        "correct_strict": int(task.is_right(parsed.row, parsed.strict)) if is_judged else None,
+    }
+    return [cells[column] for column in _REPLY_COLUMNS]
+
+
+def _flatten(value: object) -> object:
+    """Joins a list into one cell, and leaves any other value as it is."""
+    if isinstance(value, list):
+        return ";".join(map(str, value))
+    return value

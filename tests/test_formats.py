@@ -1,9 +1,6 @@
 """Workspaces and releases of every published format open, whole. Never regenerate a fixture: add another."""
 
 import json
-from tests.support.workspaces import FIXTURES, contents
-from visual_explica.study.records import StudyLog
-from visual_explica.corpus.web.downloader import Downloader
 import shutil
 from pathlib import Path
 
@@ -11,10 +8,12 @@ import pytest
 
 import visual_explica
 from tests.support.commands import cli, status
-from tests.support.workspaces import data_hashes
+from tests.support.workspaces import FIXTURES, contents, data_hashes
+from visual_explica.corpus.web.downloader import Downloader
 from visual_explica.recipes.registry import recipe_of
 from visual_explica.release.listing import list_releases
 from visual_explica.release.versions import compare
+from visual_explica.study.records import StudyLog
 
 WORKSPACES = sorted(Path(__file__).with_name("fixtures").glob("format-*"))
 
@@ -95,7 +94,7 @@ def test_stored_merged_shards_are_searched_and_not_made_again(tmp_path, first_pa
 
 
 def test_a_stored_table_of_urls_is_not_fetched_again(tmp_path, monkeypatch):
-    monkeypatch.delattr(Downloader, "fetch")
+    monkeypatch.delattr(Downloader, "download")
     workspace = fixture_copy("merged-urls-format-1", tmp_path)
     before = status(workspace)["corpus"]
     cli("index", workspace)

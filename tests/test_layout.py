@@ -1,10 +1,10 @@
 """What import-linter cannot see."""
 
-import visual_explica_flows
 import re
 from pathlib import Path
 
 import visual_explica
+import visual_explica_flows
 
 SOURCE = Path(visual_explica.__file__).parent
 
@@ -18,7 +18,9 @@ def test_only_its_recipe_knows_of_pairs():
 
 def test_only_a_recipes_own_flow_and_the_commands_for_its_stages_import_it():
     flows = Path(visual_explica_flows.__file__).parent
-    naming = {path.name for path in flows.rglob("*.py") if re.search(r"recipes\.(explica|chronology)", path.read_text())}
+    naming = {
+        path.name for path in flows.rglob("*.py") if re.search(r"recipes\.(explica|chronology)", path.read_text())
+    }
     assert naming == {"explica_flow.py", "chronology_flow.py", "inspecting.py"}
 
 

@@ -195,5 +195,5 @@ def test_the_example_notebook_runs_in_jupyter(demo_workspace, tmp_path):
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [each for cell in notebook.cells for each in cell.get("outputs", ())]
     shown = [each["data"] for each in outputs if each["output_type"] == "execute_result"]
-    assert "<td style=\"text-align: left\">2 ready</td>" in shown[1]["text/html"]
+    assert '<td style="text-align: left">2 ready</td>' in shown[1]["text/html"]
     assert (shown[4]["text/plain"], shown[-1]["text/plain"]) == ("0.5", "4")

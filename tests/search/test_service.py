@@ -1,6 +1,5 @@
 """A search service's index cannot be seen, so nothing that it gave may be remembered."""
 
-import pandas as pd
 from aiohttp import web
 
 import visual_explica as ve

@@ -131,7 +131,8 @@ def evaluate(
         warn_of_missing_ratings(chosen, kept.rows(chosen))
 
     with closing(Cache(None if dry_run and not store_file.exists() else store_file)) as store:
-        evaluation = Evaluation(kept, store, model, limit, likelihood, Limits(max_tokens, timeout, concurrency))
+        limits = Limits(max_tokens, timeout, concurrency)
+        evaluation = Evaluation(kept, store, model, limit=limit, likelihood=likelihood, limits=limits)
         for chosen in tasks:
             evaluation.adopt_logs(chosen)
         if dry_run:

@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from visual_explica.core.templates import escape_markdown
 
 _FORMULA = re.compile(r"\s*[=+@-]")
+# The apostrophe that `spreadsheet_text` puts before such a cell.
+FORMULA_GUARD = re.compile(rf"^'(?={_FORMULA.pattern})")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _PARTS = ("low", "high", "n")
 # Rows of two lines that fit on a page, with a caption.

@@ -53,11 +53,11 @@ def warn_of_unmatched_ids(scores: Scores) -> None:
 
 def warn_of_unscored(run: ScoredRun, *, was_asked_here: bool) -> None:
     """Warns if many replies gave no answer, with examples. If `evaluate` asked, it also warns of failed requests."""
-    if run.scores.unread > _MANY * len(run.readings):
+    if run.scores.unread > _MANY * len(run.parsed_replies):
         for outcome, advice in _ADVICE.items():
             _warn_of_outcome(run, outcome, advice)
     if was_asked_here and run.scores.failed:
-        errors = [parsed.reply.error or "" for parsed in run.readings if parsed.outcome is Outcome.FAILED]
+        errors = [parsed.reply.error or "" for parsed in run.parsed_replies if parsed.outcome is Outcome.FAILED]
         log.warning(
             "%d requests failed and are not scored. Run this again to retry them. %s",
             run.scores.failed,
@@ -66,10 +66,14 @@ def warn_of_unscored(run: ScoredRun, *, was_asked_here: bool) -> None:
 
 
 def _warn_of_outcome(run: ScoredRun, outcome: Outcome, advice: str) -> None:
-    texts = [parsed.reply.text or parsed.reply.error or "" for parsed in run.readings if parsed.outcome is outcome]
+    texts = [
+        parsed.reply.text or parsed.reply.error or "" for parsed in run.parsed_replies if parsed.outcome is outcome
+    ]
     if not texts:
         return
-    lines = [f"{len(texts):,} of the {len(run.readings):,} {run.scores.task} replies {advice}. Some end like this:"]
+    lines = [
+        f"{len(texts):,} of the {len(run.parsed_replies):,} {run.scores.task} replies {advice}. Some end like this:"
+    ]
     for text in list(dict.fromkeys(texts))[:_REPLIES_SHOWN]:
         lines.append(f"    {text[-_CHARACTERS_SHOWN:]!r}" if text else "    (empty)")
     log.warning("%s", "\n".join(lines))

@@ -13,6 +13,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.files import digest
 from visual_explica.core.models import content_revision, public_name
@@ -64,7 +65,7 @@ class Evaluation:
     """
 
     def __init__(
-        self, results: Results, store: Cache, model: str, limit: int | None, likelihood: bool, limits: Limits
+        self, results: Results, store: Cache, model: str, *, limit: int | None, likelihood: bool, limits: Limits
     ) -> None:
         self._results = results
         self._store = store
@@ -189,9 +190,11 @@ class Evaluation:
         client = getattr(api, "client", None)
         return str(getattr(client, "base_url", None) or api.base_url or "the provider's own")
 
-    def _store_key(self, request: Request) -> object:
+    def _store_key(self, request: Request) -> Key:
         picture_names = [path.name for path in request.pictures]
-        return "reply", self._identity, self._limits.max_tokens, request.prompt, picture_names, request.temperature
+        return permanent_key(
+            "reply", self._identity, self._limits.max_tokens, request.prompt, picture_names, request.temperature
+        )
 
     def _store_reply(self, request: Request, reply: Reply) -> None:
         """Stores the reply unless the request failed, so that a later run retries it."""
@@ -214,7 +217,7 @@ class Evaluation:
         results_root = self._results.folder.parent
         for path in sorted(results_root.glob(f"*/logs/{task.name}-*/*.eval")):
             with suppress(ExplainedError, OSError, ValueError, KeyError):
-                read_marker = ("log", path.name, self._identity, self._limits.max_tokens)
+                read_marker = permanent_key("log", path.name, self._identity, self._limits.max_tokens)
                 if not self._store.get(read_marker):
                     self._adopt_log(task, path)
                     self._store.put(read_marker, b"read")

@@ -108,31 +108,31 @@ def scored_answers(parsed_replies: Sequence[ParsedReply]) -> list[Answered]:
 
 
 def score_readings(
-    task: Task, model: str, rows: Sequence[Row], readings: Sequence[ParsedReply], kind: Kind = "model"
+    task: Task, model: str, rows: Sequence[Row], parsed_replies: Sequence[ParsedReply], kind: Kind = "model"
 ) -> Scores:
     """Returns the scores of one run's parsed replies.
 
     `rows` are all the rows that could have been answered. If the replies name their raters, they are scored as
     people's, whatever `kind` is.
     """
-    outcomes = Counter(parsed.outcome for parsed in readings)
-    answers = scored_answers(readings)
-    is_people = any(parsed.reply.rater for parsed in readings)
+    outcomes = Counter(parsed.outcome for parsed in parsed_replies)
+    answers = scored_answers(parsed_replies)
+    is_people = any(parsed.reply.rater for parsed in parsed_replies)
 
     measures = Measures()
     verified = None
     if answers and is_people:
-        raters = [str(parsed.reply.rater) for parsed in readings if parsed.is_scored]
+        raters = [str(parsed.reply.rater) for parsed in parsed_replies if parsed.is_scored]
         measures, verified = measure_people(task, answers, raters)
         measures.counts["cannot_tell"] = outcomes[Outcome.CANNOT_TELL]
     elif answers:
-        measures = _measure_model(task, readings) if kind == "model" else task.measure(answers)
+        measures = _measure_model(task, parsed_replies) if kind == "model" else task.measure(answers)
         verified = _measure_verified(task, answers)
     if verified and "accuracy" in verified.figures:
         measures.figures["accuracy_verified"] = verified.figures["accuracy"]
 
     strict = measures.figures.get("accuracy_strict")
-    missing_keys = {row["key"] for row in rows} - {parsed.reply.key for parsed in readings}
+    missing_keys = {row["key"] for row in rows} - {parsed.reply.key for parsed in parsed_replies}
     measure_fields: dict[str, Any] = dict(measures)
     return Scores(
         task=task.name,

@@ -1,12 +1,19 @@
 """The table answers.csv, which has one row for every reply in the results."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from visual_explica.core.printed_tables import FORMULA_GUARD
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.scoring import ParsedReply
 from visual_explica.evaluation.tasks import Task
+
+if TYPE_CHECKING:
+    import pandas
 
 _REPLY_COLUMNS = (
     "task",
@@ -23,6 +30,8 @@ _REPLY_COLUMNS = (
     "correct",
     "correct_strict",
 )
+_TEXT_COLUMNS = ("model", "prompt", "rater", "reply", "error", "reading", "strict_reading", "right_answer", "answer")
+_HASH_COLUMN = re.compile("key|item_id|image_.*ids?")
 
 
 def answer_rows(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> Iterator[list[object]]:
@@ -32,17 +41,30 @@ def answer_rows(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> Iterator[li
     yield [*_REPLY_COLUMNS, *item_header]
     for task, runs in runs_by_task.items():
         for run in runs:
-            for parsed in run.readings:
+            for parsed in run.parsed_replies:
                 item_cells = [_flatten(parsed.row.get(column)) for column in item_columns]
                 yield _reply_cells(task, run.scores, parsed) + item_cells
+
+
+def read_answers(folder: Path) -> "pandas.DataFrame":
+    """Reads a results folder's answers.csv. Ids and replies stay text, even where they look like numbers."""
+    import pandas
+
+    path = folder / "answers.csv"
+    header = pandas.read_csv(path, nrows=0).columns
+    text_columns = [name for name in header if name in _TEXT_COLUMNS or _HASH_COLUMN.fullmatch(name)]
+    answers = pandas.read_csv(path, dtype=dict.fromkeys(text_columns, str), keep_default_na=False, na_values=[""])
+    for name in answers.columns[answers.dtypes == "str"]:
+        answers[name] = answers[name].str.replace(FORMULA_GUARD, "", regex=True)
+    return answers
 
 
 def _item_columns(runs: Iterable[ScoredRun]) -> list[str]:
     """Returns every column that the runs' rows have in the release."""
     columns: list[str] = []
     for run in runs:
-        if run.readings:
-            columns.extend(run.readings[0].row.keys())
+        if run.parsed_replies:
+            columns.extend(run.parsed_replies[0].row.keys())
     return list(dict.fromkeys(columns))
 
 

@@ -66,12 +66,12 @@ class _PairedDifference:
     statistic: Statistic
 
 
-def compare_models(task: Task, entries: Sequence[ScoredRun]) -> list[Comparison]:
+def compare_models(task: Task, scored_runs: Sequence[ScoredRun]) -> list[Comparison]:
     """Compares every two runs on the rows that both answered, leaving out the baselines.
 
     The Bonferroni correction counts all comparisons of the task.
     """
-    runs = [run for run in entries if run.readings and run.scores.kind != "baseline"]
+    runs = [run for run in scored_runs if run.parsed_replies and run.scores.kind != "baseline"]
     paired_runs = _PairedRuns(task, runs)
     differences: list[_PairedDifference] = []
     for figure in _COMPARED_FIGURES:
@@ -85,7 +85,7 @@ class _PairedRuns:
     def __init__(self, task: Task, runs: Sequence[ScoredRun]) -> None:
         self._task = task
         self._runs = runs
-        self._answers = [scored_answers(run.readings) for run in runs]
+        self._answers = [scored_answers(run.parsed_replies) for run in runs]
         # Most runs share the same rows with every other, so they need measuring only once.
         self._measured: dict[tuple[int, frozenset[tuple[str, int]]], Measures] = {}
 
@@ -126,7 +126,7 @@ def _keys_with_value(run: ScoredRun, figure: _ComparedFigure) -> set[str]:
     """Returns the keys of the rows for which the run has a reply that counts towards the figure."""
     return {
         parsed.row["key"]
-        for parsed in run.readings
+        for parsed in run.parsed_replies
         if parsed.answer or (figure.counts_out_of_format and parsed.is_scored)
     }
 

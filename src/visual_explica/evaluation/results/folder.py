@@ -55,14 +55,14 @@ class Run(BaseModel):
 
 @dataclass(frozen=True)
 class ScoredRun:
-    """A scored run is a run together with its scores and, in `readings`, its parsed replies.
+    """A scored run is a run together with its scores and, in `parsed_replies`, its parsed replies.
 
     Scores that were stored without their replies have no `run`.
     """
 
     scores: Scores
     run: Run | None = None
-    readings: Sequence[ParsedReply] = ()
+    parsed_replies: Sequence[ParsedReply] = ()
 
 
 def score_run(task: Task, rows: Sequence[Row], run: Run) -> ScoredRun:

@@ -28,7 +28,7 @@ def build_item_browser(results: Results, task: Task, runs: Sequence[ScoredRun]) 
     answered_keys: set[str] = set()
     for run in runs:
         if run.scores.kind != "baseline":
-            answered_keys.update(parsed.row["key"] for parsed in run.readings)
+            answered_keys.update(parsed.row["key"] for parsed in run.parsed_replies)
     rows = [row for row in results.rows(task) if row["key"] in answered_keys]
     picture_urls = _copy_pictures(PictureFiles(results.release).write(task, rows), results.folder)
     return render_page(
@@ -37,7 +37,7 @@ def build_item_browser(results: Results, task: Task, runs: Sequence[ScoredRun]) 
         title=f"Items of {task.name}",
         task=task,
         rows=rows,
-        entries=runs,
+        runs=runs,
         replies=replies,
         pictures=picture_urls,
         answers=sorted({task.target(row) for row in rows}) if task.target else [],
@@ -51,7 +51,7 @@ def _replies_by_key_and_run(runs: Sequence[ScoredRun]) -> dict[str, dict[int, li
     """Returns the parsed replies by their row's key, and then by their run's index in `runs`."""
     replies: dict[str, dict[int, list[ParsedReply]]] = defaultdict(lambda: defaultdict(list))
     for index, run in enumerate(runs):
-        for parsed in run.readings:
+        for parsed in run.parsed_replies:
             replies[parsed.row["key"]][index].append(parsed)
     return replies
 

@@ -18,6 +18,7 @@ from visual_explica.evaluation.results.answers_csv import answer_rows
 from visual_explica.evaluation.results.comparisons import compare_models, detectable_difference
 from visual_explica.evaluation.results.folder import Results, ScoredRun, score_run
 from visual_explica.evaluation.results.item_browser import build_item_browser
+from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.tasks import Overall, ReportSection, Task
 from visual_explica.report.pages import render_page
 
@@ -66,13 +67,20 @@ class _TaskSize:
     by_guessing: float
 
 
+@dataclass(frozen=True)
+class WrittenResults:
+    """The `scores` of every run in a report, and each model's `overall` score as a sentence."""
+
+    scores: list[Scores]
+    overall: list[str]
+
+
 def write_results(
     results: Results, tasks: Sequence[Task], overall: Overall, by: Sequence[str] | None = None
-) -> list[str]:
+) -> WrittenResults:
     """Scores the stored runs again, and writes the report with its tables, figures and item browsers.
 
-    Results are also split by each column in `by`. If that is None, they are split as they were last time. Returns each
-    model's overall score, as a sentence.
+    Results are also split by each column in `by`. If that is None, they are split as they were last time.
     """
     with results.lock():
         columns = _remember_columns(results.folder, by)
@@ -96,14 +104,14 @@ def write_results(
             overview=overview,
             totals=totals,
             parts=parts_by_task,
-            entries=runs_by_task,
+            runs_by_task=runs_by_task,
             sizes={task: _task_size(results, task) for task in runs_by_task},
             baselines=baselines.MEANINGS,
             is_figure=lambda cell: isinstance(cell, Figure),
             cell_text=cell_text,
         )
         _replace_files(results.folder, files)
-    return totals
+    return WrittenResults([run.scores for runs in runs_by_task.values() for run in runs], totals)
 
 
 def _remember_columns(folder: Path, by: Sequence[str] | None) -> list[str]:

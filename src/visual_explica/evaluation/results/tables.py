@@ -220,7 +220,7 @@ def _score_by_column(task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun],
     result_rows = []
     for value, rows_with_value in _rows_by_value(rows, column).items():
         for run in runs:
-            parsed_replies = [parsed for parsed in run.readings if value_of(parsed.row, column) == value]
+            parsed_replies = [parsed for parsed in run.parsed_replies if value_of(parsed.row, column) == value]
             if parsed_replies:
                 scores = score_readings(task, run.scores.model, rows_with_value, parsed_replies, run.scores.kind)
                 result_rows.append(ResultRow(scores, scores, group=value))

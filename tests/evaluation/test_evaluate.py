@@ -148,7 +148,7 @@ def test_blocked_and_truncated_replies_are_counted_apart_and_explained(release, 
     assert [scores[name] for name in ("answered", "out_of_format", "truncated", "blocked", "failed")] == [3, 0, 2, 1, 0]
     assert scores["figures"]["accuracy_with_unanswered"]["value"] == pytest.approx(scores["accuracy"] / 2)
     assert "Incomplete: these figures cover 3 of 6" in printed.out
-    assert re.search("Raise --max-tokens.*The left photo shows.*provider's filter", printed.err, re.DOTALL)
+    assert re.search("Raise --max-tokens.*The left photo shows.*provider's content filter", printed.err, re.DOTALL)
 
 
 @pytest.mark.parametrize("error", [(401, "no"), (400, "API key not valid")])

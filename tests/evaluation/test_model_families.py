@@ -5,10 +5,11 @@ import string
 import pytest
 import torch
 import transformers as hf
+from PIL import Image
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 from tests.support.pictures import photo
-from visual_explica.evaluation.local_model import LocalModel
+from visual_explica.evaluation.local_model import Habits, LocalModel, read_habits
 
 TEXT = {
     "hidden_size": 32,
@@ -107,7 +108,10 @@ def test_replies_and_likelihoods_are_those_of_a_plain_pass(family, tmp_path):
     for part in (plain.eval(), processor):
         part.save_pretrained(tmp_path)
     model = LocalModel(str(tmp_path), "cpu")
-    for images in ([photo("chelsea").resize((64, 32)), photo("coffee").resize((32, 32))], []):
+    for images in (
+        [photo("chelsea").resize((32 if family is llava else 64, 32)), photo("coffee").resize((32, 32))],
+        [],
+    ):
         content = [*({"type": "image", "image": each} for each in images), {"type": "text", "text": "Which?"}]
         chat = [{"role": "user", "content": content}]
         inputs = processor.apply_chat_template(
@@ -123,3 +127,34 @@ def test_replies_and_likelihoods_are_those_of_a_plain_pass(family, tmp_path):
             whole, count = model._inputs(images, f"{model._chat(images, 'Which?')} Answer: {option}"), len(option) + 1
             log_odds = plain(**whole).logits[0, -count - 1 : -1].log_softmax(dim=-1)
             assert found == pytest.approx(float(log_odds[range(count), whole["input_ids"][0, -count:]].sum()), abs=1e-3)
+
+
+def saved(family, folder):
+    torch.manual_seed(0)
+    for part in family():
+        part.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize("resized_to", [32, 40])
+def test_a_model_that_crops_to_the_centre_still_sees_every_corner(tmp_path, resized_to):
+    model = LocalModel(saved(llava, tmp_path), "cpu")
+    model._processor.image_processor.size = {"shortest_edge": resized_to}
+    plain = Image.new("RGB", (1040, 512), "gray")
+
+    def seen(image):
+        return model._inputs([image], model._chat([image], "Which?"))["pixel_values"]
+
+    for x, y in [(0, 0), (1000, 0), (0, 472), (1000, 472)]:
+        marked = plain.copy()
+        marked.paste("red", (x, y, x + 40, y + 40))
+        assert (seen(marked) - seen(plain)).abs().max() > 0.2
+    assert read_habits(str(tmp_path)) == Habits(crops=True, ignores_temperature=False)
+
+
+def test_a_temperature_acts_although_the_models_own_top_k_is_one(tmp_path):
+    folder = saved(qwen, tmp_path)
+    hf.GenerationConfig(do_sample=True, top_k=1, top_p=0.001, eos_token_id=1).save_pretrained(folder)
+    model = LocalModel(folder, "cpu")
+    assert len({model.reply([], "Which?", 1.0, 8, seed=seed)[0] for seed in range(4)}) > 1
+    assert read_habits(folder) == Habits(crops=False, ignores_temperature=True)

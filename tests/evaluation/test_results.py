@@ -158,7 +158,7 @@ def test_ten_models_get_comparisons_tables_figures_and_a_browser(made_up, items,
     split = pd.read_csv(results.folder / "tables/direction-accuracy-by-topic.csv").set_index(["topic", "model"])
     assert split.accuracy["home", names[2]] == pytest.approx(right[names[2]][items.topic == "home"].mean())
     long = pd.read_csv(results.folder / "answers.csv").query("task == 'direction'").groupby("model").correct.mean()
-    assert (long[f"'{names[0]}"], long["text only"]) == (
+    assert (long[f"'{names[0]}"], long["naive Bayes on the text"]) == (
         pytest.approx(right[names[0]].mean()),
         pytest.approx(0.5, abs=0.15),
     )
@@ -198,7 +198,14 @@ def test_every_figure_of_every_task_is_defined_and_has_baselines(dated_release, 
     cli("results", dated_release, "--out", out := tmp_path / dated_release.parents[2].name)
     [folder] = out.glob("1.0.0-*")
     accuracies = pd.read_csv(folder / "tables/era-accuracy.csv", index_col="model").accuracy
-    assert list(accuracies.index) == ["m", "encoder, zero-shot", "text only", "chance", "majority", "category"]
+    assert list(accuracies.index) == [
+        "m",
+        "encoder, zero-shot",
+        "naive Bayes on the text",
+        "chance",
+        "majority",
+        "category",
+    ]
     long = pd.read_csv(folder / "answers.csv").query("model == 'encoder, zero-shot'")
     assert (set(long.outcome), long.task.nunique(), (long.task == "sort").sum()) == (
         {"read"},

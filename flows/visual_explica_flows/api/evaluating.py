@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("visual_explica")
 
 _STORE = "replies.sqlite"
+_DELETING = "loses only the replies of an interrupted run, since the replies/ folders have the others"
 # A reply's length is not known beforehand, so a dry run assumes this many tokens.
 _USUAL_REPLY_TOKENS = 100
 
@@ -130,7 +131,7 @@ def evaluate(
     for chosen in tasks:
         warn_of_missing_ratings(chosen, kept.rows(chosen))
 
-    with closing(Cache(None if dry_run and not store_file.exists() else store_file)) as store:
+    with closing(Cache(None if dry_run and not store_file.exists() else store_file, deleting=_DELETING)) as store:
         limits = Limits(max_tokens, timeout, concurrency)
         evaluation = Evaluation(kept, store, model, limit=limit, likelihood=likelihood, limits=limits)
         for chosen in tasks:
@@ -208,7 +209,7 @@ def results(
         elsewhere = f" It has results for {others[-1]}, and `evaluate` reuses their replies." if others else ""
         log.warning("%s has no answers to this release, so these are baselines alone.%s", root, elsewhere)
     if zero_shot:
-        with closing(Cache(root / _STORE)) as store:
+        with closing(Cache(root / _STORE, deleting=_DELETING)) as store:
             add_zero_shot_runs(kept, answered or tasks, store)
     written = _write(kept, columns)
     all_scores = [Scores(**dict(scores), report_path=kept.report) for scores in written.scores]

@@ -22,11 +22,12 @@ _FILE_HASHES = Computation("file hash", version=1, settings=None)
 class Cache:
     """A SQLite file of results, which threads and processes may share."""
 
-    def __init__(self, path: Path | None) -> None:
-        """Without a path, results last as long as the process."""
+    def __init__(self, path: Path | None, *, deleting: str = "costs only time") -> None:
+        """Without a path, results last as long as the process. `deleting` says what deleting the file would cost."""
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
+        self._deleting = deleting
         self._lock = threading.Lock()
         with self._alone():
             self._database = sqlite3.connect(
@@ -41,7 +42,7 @@ class Cache:
                 yield
             except sqlite3.DatabaseError as error:
                 raise ExplainedError(
-                    f"The cache {self._path} failed: {error}. Free some space, or delete it, which costs only time."
+                    f"The cache {self._path} failed: {error}. Free some space, or delete it, which {self._deleting}."
                 ) from error
 
     def close(self) -> None:

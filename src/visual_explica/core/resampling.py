@@ -18,7 +18,7 @@ MIN_GROUPS = 10
 
 _RESAMPLES = 2000
 # The bootstrap is also too narrow for a share with fewer cases than this on one side. Such a share's interval is
-# widened to hold Wilson's.
+# widened to hold Wilson's, and a share of 0 or 1 gets Wilson's alone.
 _FEW_CASES = 5
 _Z = 1.96
 
@@ -45,7 +45,7 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
     centre = share + _Z**2 / (2 * count)
     half_width = _Z * np.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
     scale = 1 + _Z**2 / count
-    return (centre - half_width) / scale, (centre + half_width) / scale
+    return max(0.0, (centre - half_width) / scale), min(1.0, (centre + half_width) / scale)
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,11 @@ class Statistic:
         value = float(self.values[0])
         if not np.isfinite(value):
             return Figure(value=None, n=self.rows)
-        if not len(self.resampled):
+        ends = list(self.at_least)
+        if len(self.resampled):
+            ends += percentile_interval(self.resampled)
+        if not ends:
             return Figure(value=value, n=self.rows)
-        ends = [*percentile_interval(self.resampled), *self.at_least]
         return Figure(value=value, low=float(min(ends)), high=float(max(ends)), n=self.rows)
 
 
@@ -102,9 +104,10 @@ class Resampler:
             return mean
         true_count = values[among].sum()
         rarer_count = min(true_count, among.sum() - true_count)
-        if not 0 < rarer_count < _FEW_CASES:
+        if rarer_count >= _FEW_CASES or mean.groups < MIN_GROUPS:
             return mean
-        return replace(mean, at_least=wilson_interval(mean.values[0], mean.groups))
+        share = float(mean.values[0])
+        return replace(mean, at_least=(share, *wilson_interval(share, mean.groups)))
 
     def f1(self, predicted: Mask, true: Mask) -> Statistic:
         """Returns the F1 score of one class."""

@@ -14,6 +14,7 @@ from bs4 import UnicodeDammit
 from visual_explica.core.delimited import Record, read_records
 from visual_explica.core.errors import InputError
 from visual_explica.core.packed_tables import MAX_ROWS, MAX_TABLE_BYTES, over_limits, read_parquet, read_sheets
+from visual_explica.core.printable import whole_characters
 
 _HEADER_SEARCH_ROWS = 30
 
@@ -178,7 +179,8 @@ def text_of(cell: object) -> str:
     """Returns a cell of any type as trimmed text. A whole number has no decimals."""
     if cell is None or cell != cell:  # NaN is how data frames write an empty cell.
         return ""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    return text if text.isascii() else whole_characters(text)
 
 
 def _simplify(name: str) -> str:

@@ -28,6 +28,9 @@ _ADVICE = {
         "with the provider, or compare models by the report's paired differences"
     ),
 }
+_FOR_PEOPLE = (
+    "are none of the task's options, and count as wrong. Write each answer as the question's option is written"
+)
 
 
 def warn_of_missing_ratings(task: Task, rows: Sequence[Row]) -> None:
@@ -52,15 +55,22 @@ def warn_of_unmatched_ids(scores: Scores) -> None:
 
 
 def warn_of_unscored(run: ScoredRun, *, was_asked_here: bool) -> None:
-    """Warns if many replies gave no answer, with examples. If `evaluate` asked, it also warns of failed requests."""
+    """Warns if many replies gave no answer, with examples. It also warns of any requests that failed."""
     if run.scores.unread > _MANY * len(run.parsed_replies):
         for outcome, advice in _ADVICE.items():
-            _warn_of_outcome(run, outcome, advice)
-    if was_asked_here and run.scores.failed:
+            _warn_of_outcome(run, outcome, _FOR_PEOPLE if run.scores.kind == "people" else advice)
+    if was_asked_here and run.scores.temperature_applied is False:
+        log.warning(
+            "%s takes no temperature. Each %s question was asked once, at the server's default.",
+            printable(run.scores.model),
+            run.scores.task,
+        )
+    if run.scores.failed:
         errors = [parsed.reply.error or "" for parsed in run.parsed_replies if parsed.outcome is Outcome.FAILED]
         log.warning(
-            "%d requests failed and are not scored. Run this again to retry them. %s",
+            "%d requests failed and are not scored.%s %s",
             run.scores.failed,
+            " Run this again to retry them." if was_asked_here else "",
             printable(errors[-1]),
         )
 

@@ -3,12 +3,14 @@
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.tables import TableRow, read_table
-from visual_explica.evaluation.scoring import Outcome, Reply, failed_reply
+from visual_explica.core.tables import MissingColumnError, TableRow, read_table
+from visual_explica.evaluation import crowd_tables
+from visual_explica.evaluation.scoring import Reply, failed_reply, served_reply
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
 
@@ -22,12 +24,10 @@ _COLUMNS = {
     "error": (),
     "rater": (),
     "finish_reason": ("stop_reason",),
+    **crowd_tables.PLATFORM_COLUMNS,
 }
-_ITEM_ID = re.compile("[0-9a-f]{16}")
-_FINISH_REASONS = {
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), Outcome.TRUNCATED),
-    **dict.fromkeys(("content_filter", "safety", "prohibited_content", "refusal"), Outcome.BLOCKED),
-}
+# An error object, saved in place of the reply: {"error": {"message": ...}}
+_ERROR_OBJECT = re.compile(r"""\{\s*["']error["']\s*:\s*(?!null|None|false|""|'')\S""")
 _NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?(e[+-]?[0-9]+)?", re.IGNORECASE)
 # Excel keeps this many significant digits of a number.
 _EXCEL_DIGITS = 15
@@ -44,10 +44,14 @@ def read_answer_table(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply
     in the `error` column marks a failed request. With a `rater` column, each rater may answer each row.
     """
     finder = _KeyFinder(task, rows)
-    table_rows = read_table(path, _COLUMNS, ["item_id", "answer"], _ITEM_ID)
+    table_rows = _read_rows(path, finder.keys)
+    has_raters = any(
+        table_row["rater"] or table_row["WorkerId"] or table_row["PROLIFIC_PID"] for table_row in table_rows
+    )
+    if has_raters:
+        table_rows = crowd_tables.counted_rows(table_rows)
     id_cells = {table_row["item_id"] for table_row in table_rows}
     restored_ids = _restore_ids(id_cells, known_ids=finder.item_ids | finder.keys)
-    has_raters = any(table_row["rater"] for table_row in table_rows)
 
     replies = []
     first_row_numbers: dict[tuple[str, str], int] = {}  # By key and rater.
@@ -55,8 +59,7 @@ def read_answer_table(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply
         item_id = restored_ids.get(table_row["item_id"], table_row["item_id"])
         if not item_id:
             raise table_row.error("item_id is empty.")
-        # The raw cell is used, because "NA" may be a rater's initials.
-        rater = table_row.cells.get("rater", "") if has_raters else ""
+        rater = crowd_tables.rater_of(table_row) if has_raters else ""
         if has_raters and not rater:
             raise table_row.error("rater is empty.")
         key = finder.find(item_id, table_row)
@@ -71,7 +74,20 @@ def read_answer_table(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply
         replies.append(_reply(table_row, key, rater.casefold() or None))
 
     _require_an_answer(path, task, replies, finder.keys)
+    if has_raters:
+        crowd_tables.refuse_button_numbers(path, task, rows, replies)
     return replies
+
+
+def _read_rows(path: Path, keys: Collection[str]) -> list[TableRow]:
+    """Reads our own layout, or else MTurk's or Qualtrics'."""
+    try:
+        return read_table(path, _COLUMNS, ["item_id", "answer"], crowd_tables.ITEM_ID)
+    except MissingColumnError:
+        rows = crowd_tables.read_mturk(path) or crowd_tables.read_qualtrics(path, keys)
+        if rows is None:
+            raise
+        return rows
 
 
 class _KeyFinder:
@@ -98,8 +114,9 @@ class _KeyFinder:
 def _reply(table_row: TableRow, key: str, rater: str | None) -> Reply:
     if table_row["error"]:
         return failed_reply(key, table_row["error"], rater)
-    stop = _FINISH_REASONS.get(table_row["finish_reason"].casefold())
-    return Reply(key, table_row["answer"], stop, rater)
+    if _ERROR_OBJECT.match(table_row["answer"]):
+        return failed_reply(key, table_row["answer"], rater)
+    return replace(served_reply(key, table_row["answer"], table_row["finish_reason"]), rater=rater)
 
 
 def _require_an_answer(path: Path, task: Task, replies: Sequence[Reply], known_keys: set[str]) -> None:

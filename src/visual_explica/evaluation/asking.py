@@ -1,30 +1,47 @@
 """Sends requests through Inspect, and stops as soon as it is clear that none will succeed."""
 
+import logging
 import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import anyio
 import inspect_ai
 from inspect_ai._util.error import PrerequisiteError
-from inspect_ai.model import ContentReasoning, Model, ModelOutput, get_model
+from inspect_ai.model import Model, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
+from visual_explica.core.printable import whole_characters
 from visual_explica.evaluation.inspect_provider import PROVIDER
 from visual_explica.evaluation.inspect_tasks import inspect_task
+from visual_explica.evaluation.model_output import error_in, latest_call, reply_of, sent_temperature
 from visual_explica.evaluation.requests import Request
-from visual_explica.evaluation.scoring import Outcome, Reply, failed_reply
+from visual_explica.evaluation.scoring import Reply, failed_reply
 from visual_explica.evaluation.tasks import Task
+
+log = logging.getLogger(__name__)
 
 # Inspect's own default is to retry for ever.
 _RETRIES = 3
 _MAX_FAILURES_IN_A_ROW = 10
 _MAX_ERROR_CHARACTERS = 500
-_STOP_REASONS = {"max_tokens": Outcome.TRUNCATED, "model_length": Outcome.TRUNCATED, "content_filter": Outcome.BLOCKED}
+# How providers say that an account has run out of money. That does not pass, although OpenAI gives it status 429.
+_NO_CREDIT = re.compile(
+    r"insufficient.(quota|credits?|balance|funds)|credit balance is too low|payment required|billing.hard.limit"
+    r"|out of credits",
+    re.IGNORECASE,
+)
+# How they say that they do not take a parameter.
+_UNSUPPORTED = re.compile(
+    r"unsupported|not (\w+ )?(support|allow|permit|accept)|unrecogni[sz]ed|unknown (param|field|arg)|deprecated"
+    r"|only .{0,30}\b(default|allowed|supported|set to 1)",
+    re.IGNORECASE,
+)
 # Some providers answer a wrong key with 400 or 403. They also give those to single requests, so the words decide.
 _CREDENTIALS_ERROR = re.compile(
     r"api.?key|credential|unauthori[sz]ed|authenticat|permission.denied|access token", re.IGNORECASE
@@ -49,19 +66,19 @@ def open_model(name: str, *, is_local: bool, likelihood: bool) -> Model:
     try:
         if is_local:
             return get_model(f"{PROVIDER}/{name}", memoize=False, likelihood=likelihood)
-        return get_model(name, memoize=False)
+        model = get_model(name, memoize=False)
     except (PrerequisiteError, ValueError) as error:
         cause = re.sub(r"\[/?(bold|blue|red)\]", "", str(error))  # Inspect's messages have markup for Rich.
         raise InputError(f"Cannot use the model {name}: {cause}") from error
+    _never_retry_without_credit(model)
+    return model
 
 
-def reply_of(key: str, output: ModelOutput) -> Reply:
-    """Returns a model's output as a reply. Inspect sets the model's thoughts aside, so they are put back in front."""
-    if not output.choices:
-        return failed_reply(key, output.error or "The reply was empty.")
-    parts = output.message.content
-    thoughts = [f"<think>{part.reasoning}</think>\n" for part in parts if isinstance(part, ContentReasoning)]
-    return Reply(key, "".join(thoughts) + output.completion, _STOP_REASONS.get(output.stop_reason))
+def _never_retry_without_credit(model: Model) -> None:
+    """Inspect would take an empty account for a rate limit, and ask again."""
+    api: Any = model.api
+    should_retry = api.should_retry
+    api.should_retry = lambda error: False if _NO_CREDIT.search(str(error)) else should_retry(error)
 
 
 def ask_model(
@@ -75,9 +92,10 @@ def ask_model(
 ) -> ExplainedError | None:
     """Sends the requests, and calls `on_reply` with each reply as it comes.
 
-    Returns the error that stopped the run early, or None if every request was sent.
+    If the model turns out to take no temperature, each row is asked only once. Returns the error that stopped the run
+    early, or None.
     """
-    asker = _Asker(str(model), requests, limits.seconds, on_reply)
+    asker = _Asker(model, requests, limits, on_reply)
 
     # Inspect cannot register a method as a solver, so this wraps it.
     @solver
@@ -92,11 +110,11 @@ def ask_model(
             inspect_task(task, requests, ask_and_keep(), task.name),
             model=model,
             log_dir=str(log_folder),
-            max_tokens=limits.max_tokens,
             max_retries=_RETRIES,
             max_connections=limits.at_once,
             max_samples=limits.at_once,
             log_images=False,
+            log_model_api=True,
             ctl_server=False,
             display="rich" if sys.stderr.isatty() else "none",
         )
@@ -116,16 +134,15 @@ class _Asker:
     """
 
     def __init__(
-        self,
-        model_name: str,
-        requests: Sequence[Request],
-        seconds: float | None,
-        on_reply: Callable[[Request, Reply], None],
+        self, model: Model, requests: Sequence[Request], limits: Limits, on_reply: Callable[[Request, Reply], None]
     ) -> None:
-        self._model_name = model_name
+        self._model_name = str(model)
+        self._is_local = self._model_name.startswith(f"{PROVIDER}/")
         self._requests_by_name = {request.name: request for request in requests}
-        self._seconds = seconds
+        self._seconds = limits.seconds
         self._on_reply = on_reply
+        self._length_limit: dict[str, Any] = {"max_tokens": limits.max_tokens} if limits.max_tokens else {}
+        self._takes_temperature = True
         self._first_request_done: anyio.Event | None = None
         self._failures_in_a_row = 0
         self.fatal_error: ExplainedError | None = None
@@ -137,35 +154,69 @@ class _Asker:
         else:
             await self._first_request_done.wait()
         try:
-            if not self.fatal_error:
-                request = self._requests_by_name[str(state.sample_id)]
-                reply = await self._send(request, state, generate)
-                self._on_reply(request, reply)
+            request = self._requests_by_name[str(state.sample_id)]
+            is_needless = request.is_repeat and not self._takes_temperature
+            if not self.fatal_error and not is_needless:
+                self._on_reply(request, await self._ask(request, state, generate))
         finally:
             self._first_request_done.set()
         if self.fatal_error:
             raise self.fatal_error
         return state
 
-    async def _send(self, request: Request, state: TaskState, generate: Generate) -> Reply:
-        """Returns the reply to one request. An error becomes a failed reply."""
-        key = request.row["key"]
-        status = None
-        try:
-            with anyio.fail_after(self._seconds):
-                answered = await generate(state, temperature=request.temperature)
-                reply = reply_of(key, answered.output)
-        except TimeoutError:
-            reply = failed_reply(key, f"No reply came within {self._seconds:g} s, which --timeout raises.")
-        except Exception as error:  # noqa: BLE001 - each provider has its own exception classes
-            cause = error.__cause__ or error
-            status = getattr(cause, "status_code", None) or getattr(cause, "code", None)
-            reply = failed_reply(key, f"{type(cause).__name__}: {cause}"[:_MAX_ERROR_CHARACTERS])
+    async def _ask(self, request: Request, state: TaskState, generate: Generate) -> Reply:
+        """Returns the reply to one request. If the server refuses a parameter, it is sent again without that."""
+        while True:
+            parameters = self._parameters(request)
+            reply, status = await self._send(request.row["key"], state, generate, parameters)
+            if status in (400, 422):
+                self._drop_refused_parameter(reply.error or "")
+            if not reply.is_failure or self._parameters(request) == parameters:
+                break
+        if not reply.is_failure and reply.finish_reason and reply.temperature is None:
+            self._takes_temperature = False
         self._track_failures(reply, status)
         return reply
 
+    def _parameters(self, request: Request) -> dict[str, Any]:
+        temperature = {"temperature": request.temperature} if self._takes_temperature else {}
+        return temperature | self._length_limit
+
+    async def _send(
+        self, key: str, state: TaskState, generate: Generate, parameters: dict[str, Any]
+    ) -> tuple[Reply, object]:
+        """Returns the reply, and the HTTP status if there was an error. An error becomes a failed reply."""
+        try:
+            with anyio.fail_after(self._seconds):
+                answered = await generate(state, **parameters)
+        except TimeoutError:
+            return failed_reply(key, f"No reply came within {self._seconds:g} s, which --timeout raises."), None
+        except Exception as error:  # noqa: BLE001 - each provider has its own exception classes
+            cause = error.__cause__ or error
+            status = getattr(cause, "status_code", None) or getattr(cause, "code", None)
+            message = f"{type(cause).__name__}: {cause}"
+            if status is None:  # Inspect fails on a response that has an error object in place of its choices.
+                message = error_in(latest_call()) or message
+            return failed_reply(key, whole_characters(message[:_MAX_ERROR_CHARACTERS])), status
+        call = latest_call()
+        reply = reply_of(key, answered.output, call, is_local=self._is_local)
+        return replace(reply, temperature=sent_temperature(call, parameters.get("temperature"))), None
+
+    def _drop_refused_parameter(self, error: str) -> None:
+        """Changes what is sent from now on, if the error says that the server does not take a parameter."""
+        if not _UNSUPPORTED.search(error):
+            return
+        if "temperature" in error.casefold():
+            self._takes_temperature = False
+        if "max_tokens" in error and "max_tokens" in self._length_limit:
+            # Reasoning models want the limit under this name.
+            self._length_limit = {"extra_body": {"max_completion_tokens": self._length_limit["max_tokens"]}}
+        elif "max_completion_tokens" in error and "max_tokens" not in error and self._length_limit:
+            log.warning("%s takes no limit on a reply's length, so --max-tokens is not applied.", self._model_name)
+            self._length_limit = {}
+
     def _track_failures(self, reply: Reply, status: object) -> None:
-        """Sets `fatal_error` if the credentials are refused, or if too many requests in a row have failed."""
+        """Sets `fatal_error` if the key is refused, the credit is spent, or many requests in a row have failed."""
         if reply.is_failure:
             self._failures_in_a_row += 1
         else:
@@ -174,6 +225,10 @@ class _Asker:
         if _refuses_credentials(reply, status):
             self.fatal_error = InputError(
                 f"{self._model_name} refuses the credentials, so the run stopped. {reply.error}"
+            )
+        elif reply.is_failure and (status == 402 or _NO_CREDIT.search(reply.error or "")):
+            self.fatal_error = InputError(
+                f"The account for {self._model_name} has no credit, so the run stopped. {reply.error}"
             )
         elif self._failures_in_a_row >= _MAX_FAILURES_IN_A_ROW:
             self.fatal_error = ServiceError(

@@ -1,7 +1,8 @@
 """A release's rows and pictures, as a task shows them."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -44,13 +45,28 @@ def task_rows(release: Path, task: Task, limit: int | None = None) -> list[Row]:
     return first_items(task, read_labels(release, task.table), limit)
 
 
-def first_items(task: Task, rows: Sequence[Row], limit: int | None) -> list[Row]:
+def first_items(task: Task, rows: Sequence[Row], limit: int | None, *, keep: Collection[str] = ()) -> list[Row]:
     """Returns the rows of the first `limit` items, or all rows if there is no limit.
 
-    Items are taken group by group, in a fixed random order of the groups, so that gaps can be measured on a few.
+    Items are taken group by group, in a fixed random order of the groups, so that gaps can be measured on a few. Each
+    position of the right answer gets the share that it has of all items. Items with a row whose key is in `keep` come
+    before all others.
     """
-    shuffled = sorted({(digest(row[task.table.group]), row["item_id"]) for row in rows})
-    chosen = {item_id for _, item_id in shuffled[:limit]}
+    kept_items = {row["item_id"] for row in rows if row["key"] in keep}
+    one_row_per_item = {row["item_id"]: row for row in rows}
+
+    def shuffled(row: Row) -> tuple[bool, str, str]:
+        return row["item_id"] not in kept_items, digest(row[task.table.group]), row["item_id"]
+
+    by_position = defaultdict(list)
+    for row in sorted(one_row_per_item.values(), key=shuffled):
+        by_position[task.position(row)].append(row["item_id"])
+    turns = []
+    for item_ids in by_position.values():
+        for rank, item_id in enumerate(item_ids):
+            how_far_through = (rank + 0.5) / len(item_ids)
+            turns.append((item_id not in kept_items, how_far_through, item_id))
+    chosen = {item_id for *_, item_id in sorted(turns)[:limit]}
     return [row for row in rows if row["item_id"] in chosen]
 
 

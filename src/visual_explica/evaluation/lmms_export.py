@@ -1,6 +1,7 @@
 """Writes a release's tasks for lmms-eval, in a form that runs without visual-explica."""
 
 import json
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -42,7 +43,7 @@ def export_lmms_tasks(release: Path, folder: Path, tasks: Sequence[Task]) -> dic
             write_atomically(unfinished / f"{task.name}.yaml", configuration)
             counts[lmms_name] = len(requests)
         write_atomically(unfinished / "group.yaml", json.dumps({"group": GROUP, "task": list(counts)}))
-        write_atomically(unfinished / "reading.py", (files(_PACKAGE) / "reading.py").read_bytes())
+        write_atomically(unfinished / "reading.py", _reading_rules())
         write_atomically(unfinished / "hooks.py", (files(_PACKAGE) / "templates/lmms_hooks.py.txt").read_bytes())
     return counts
 
@@ -59,3 +60,10 @@ def _document(task: Task, request: Request) -> dict[str, object]:
         "in_headline": task.in_headline(row),
         "vocabulary": json.dumps(asdict(vocabulary), default=sorted),  # Sets are written as sorted lists.
     }
+
+
+def _reading_rules() -> str:
+    """Returns the modules that read replies, joined into one that needs only the standard library."""
+    names = ("reply_text", "vocabulary", "orders", "rules")
+    sources = [(files(_PACKAGE) / "reading" / f"{name}.py").read_text(encoding="utf-8") for name in names]
+    return re.sub(r"(?m)^from visual_explica\..*\n", "", "\n\n".join(sources))

@@ -1,7 +1,9 @@
 """A vision-language model run in this process with transformers."""
 
 import copy
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,6 +13,28 @@ from visual_explica.core.models import choose_device, loading
 
 _ANSWER = "Answer:"
 _THINK = "<think>"
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What a model would do if it were left to its own settings. `LocalModel` prevents both."""
+
+    crops: bool
+    ignores_temperature: bool
+
+
+def read_habits(name: str) -> Habits:
+    """Reads a model's settings, without loading its weights."""
+    from transformers import AutoProcessor, GenerationConfig
+
+    with loading(name):
+        crops = _crops(AutoProcessor.from_pretrained(name).image_processor)
+        try:
+            sampling = GenerationConfig.from_pretrained(name)
+        except OSError:  # A model need not have such a file.
+            sampling = GenerationConfig()
+    # Qwen2-VL has top_k=1 and top_p=0.001, either of which leaves only the likeliest token.
+    return Habits(crops, ignores_temperature=sampling.top_k == 1 or (sampling.top_p or 1) < 0.1)
 
 
 class LocalModel:
@@ -36,7 +60,10 @@ class LocalModel:
         chat = self._chat(images, prompt)
         inputs = self._inputs(images, chat)
         torch.manual_seed(seed)
-        sampling = {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}
+        sampling: dict[str, Any] = {"do_sample": False}
+        if temperature:
+            # A model's own top_k or top_p could leave the temperature nothing to act on.
+            sampling = {"do_sample": True, "temperature": temperature, "top_k": 0, "top_p": 1.0}
         sequences = self._model.generate(**inputs, max_new_tokens=max_tokens, **sampling)
         prompt_length = inputs["input_ids"].shape[1]
         tokens = sequences[0, prompt_length:]
@@ -110,11 +137,34 @@ class LocalModel:
         has_bos_token = bos_token and text.startswith(bos_token)
         inputs = self._processor(
             text=[text],
-            images=[list(images)] if images else None,
+            images=[[_padded(image, self._processor.image_processor) for image in images]] if images else None,
             add_special_tokens=not has_bos_token,
             return_tensors="pt",
         )
         return inputs.to(self._device, self._model.dtype)
+
+
+def _crops(processor: Any) -> bool:
+    """Returns whether it keeps only a picture's centre, as LLaVA-1.5 does. LLaVA-NeXT's tiles cover all of it."""
+    return bool(getattr(processor, "do_center_crop", False) and not getattr(processor, "image_grid_pinpoints", None))
+
+
+def _padded(image: Image.Image, processor: Any) -> Image.Image:
+    """Adds a white margin so wide that the processor's crop takes nothing of the picture itself."""
+    if not _crops(processor):
+        return image
+    crop = processor.crop_size
+    shortest_edge = processor.size.get("shortest_edge")
+    # The processor first resizes the picture to this, and then crops it.
+    width = shortest_edge or processor.size["width"]
+    height = shortest_edge or processor.size["height"]
+    padded_width = math.ceil(image.width * max(1, width / crop["width"]))
+    padded_height = math.ceil(image.height * max(1, height / crop["height"]))
+    if shortest_edge:
+        padded_width = padded_height = max(padded_width, padded_height)
+    canvas = Image.new("RGB", (padded_width, padded_height), "white")
+    canvas.paste(image, ((padded_width - image.width) // 2, (padded_height - image.height) // 2))
+    return canvas
 
 
 def _opens_thought(chat: str) -> bool:

@@ -69,7 +69,10 @@ def read_wording(name: str) -> Wording:
 
 @dataclass(frozen=True)
 class Request:
-    """A request is one row's question at one temperature. Its `name` is unique among the task's requests."""
+    """A request is one row's question at one temperature. Its `name` is unique among the task's requests.
+
+    It `is_repeat` if the same question is also asked at an earlier temperature.
+    """
 
     name: str
     row: Row
@@ -77,6 +80,7 @@ class Request:
     pictures: Sequence[Path]
     options: tuple[str, ...]
     temperature: float
+    is_repeat: bool = False
 
 
 def list_requests(release: Path, task: Task, rows: Sequence[Row], wording: Wording, *, direct: bool) -> list[Request]:
@@ -98,6 +102,7 @@ def list_requests(release: Path, task: Task, rows: Sequence[Row], wording: Wordi
                 pictures=pictures_by_key[key],
                 options=question.options,
                 temperature=temperature,
+                is_repeat=temperature != temperatures[0],
             )
             requests.append(request)
     return requests

@@ -1,31 +1,35 @@
 """Runs a model on tasks, and stores each reply so that none is paid for twice."""
 
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import Model
 from PIL import Image
-from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.cache_keys import Key, permanent_key
+from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.files import digest
 from visual_explica.core.models import content_revision, public_name
-from visual_explica.evaluation.asking import Limits, ask_model, open_model, reply_of
+from visual_explica.evaluation.asking import Limits, ask_model, open_model
 from visual_explica.evaluation.items import task_rows
+from visual_explica.evaluation.model_output import reply_of
 from visual_explica.evaluation.requests import DEFAULT_WORDING, Request, Wording, list_requests
 from visual_explica.evaluation.results.folder import Results, Run, ScoredRun
-from visual_explica.evaluation.scoring import Reply
+from visual_explica.evaluation.scoring import UNRECORDED, Reply
+from visual_explica.evaluation.stored_replies import ModelIdentity, StoredReplies
 from visual_explica.evaluation.tasks import Task
 
+if TYPE_CHECKING:
+    from visual_explica.evaluation.local_model import Habits
+
 _LOCAL_PREFIX = re.compile("^(hf|transformers)/")
-_REPLY = TypeAdapter(Reply)
 # This is roughly how the large providers count tokens.
 _CHARACTERS_PER_TOKEN = 4
 _PIXELS_PER_TOKEN = 750
@@ -42,19 +46,6 @@ class Estimate:
     new: int
     tokens: int
     example: Request
-
-
-class _ModelIdentity(NamedTuple):
-    """Tells one model from another in the keys of stored replies, so its fields and their order must stay.
-
-    The name is not enough: a checkpoint may be trained again in its folder, and a served name may move to another
-    server.
-    """
-
-    name: str
-    likelihood: bool
-    revision: str | None
-    server: str | None
 
 
 class Evaluation:
@@ -91,15 +82,16 @@ class Evaluation:
         """
         requests = self._requests(task, wording)
         try:
-            new = [request for request in requests if not self._stored_reply(request)]
+            stored = self._stored(task).find(requests, wording)
         except InputError:
-            new = requests
+            stored = {}
+        new = _still_to_ask(requests, stored)
         tokens = sum(len(request.prompt) for request in new) / _CHARACTERS_PER_TOKEN
         for request in new:
             for path in request.pictures:
                 with Image.open(path) as picture:
                     tokens += picture.width * picture.height / _PIXELS_PER_TOKEN
-        return Estimate(requests=len(requests), new=len(new), tokens=round(tokens), example=requests[0])
+        return Estimate(requests=len(stored) + len(new), new=len(new), tokens=round(tokens), example=requests[0])
 
     def run(self, task: Task, wording: Wording) -> ScoredRun:
         """Sends the requests that have no stored reply, adds the run to the results, and returns it with its scores.
@@ -107,21 +99,18 @@ class Evaluation:
         If the run has to stop, what has been answered is still kept, and then the error is raised.
         """
         requests = self._requests(task, wording)
-        replies_by_name = {}
-        for request in requests:
-            stored = self._stored_reply(request)
-            if stored:
-                replies_by_name[request.name] = stored
+        stored = self._stored(task)
 
         def on_reply(request: Request, reply: Reply) -> None:
-            replies_by_name[request.name] = reply
-            self._store_reply(request, reply)
+            replies_by_name[request.name] = stored.add(request, reply)
 
-        new = [request for request in requests if request.name not in replies_by_name]
         error = None
-        if new:
-            log_folder = self._results.folder / "logs" / task.name
-            error = ask_model(self._model, task, new, limits=self._limits, log_folder=log_folder, on_reply=on_reply)
+        with stored.lock():
+            replies_by_name = stored.find(requests, wording)
+            new = _still_to_ask(requests, replies_by_name)
+            if new:
+                logs = self._results.folder / "logs" / task.name
+                error = ask_model(self._model, task, new, limits=self._limits, log_folder=logs, on_reply=on_reply)
 
         replies = [replies_by_name[request.name] for request in requests if request.name in replies_by_name]
         if all(reply.is_failure for reply in replies):
@@ -133,7 +122,7 @@ class Evaluation:
         return scored_run
 
     def _make_run(self, task: Task, wording: Wording, replies: list[Reply]) -> Run:
-        source = digest(self._identity)[:6]
+        source = self._identity.source
         return Run(
             task=task.name,
             model=self._run_name(wording, source),
@@ -172,8 +161,8 @@ class Evaluation:
         return open_model(self._name, is_local=self._is_local, likelihood=self._likelihood)
 
     @cached_property
-    def _identity(self) -> _ModelIdentity:
-        return _ModelIdentity(
+    def _identity(self) -> ModelIdentity:
+        return ModelIdentity(
             name=public_name(self._name),
             likelihood=self._likelihood,
             revision=content_revision(self._name, self._store),
@@ -190,23 +179,28 @@ class Evaluation:
         client = getattr(api, "client", None)
         return str(getattr(client, "base_url", None) or api.base_url or "the provider's own")
 
-    def _store_key(self, request: Request) -> Key:
-        picture_names = [path.name for path in request.pictures]
-        return permanent_key(
-            "reply", self._identity, self._limits.max_tokens, request.prompt, picture_names, request.temperature
+    def _stored(self, task: Task) -> StoredReplies:
+        return StoredReplies(
+            self._results,
+            self._store,
+            task,
+            identity=self._identity,
+            max_tokens=self._limits.max_tokens,
+            is_outdated=self._was_asked_wrongly,
         )
 
-    def _store_reply(self, request: Request, reply: Reply) -> None:
-        """Stores the reply unless the request failed, so that a later run retries it."""
-        if not reply.is_failure:
-            self._store.put(self._store_key(request), _REPLY.dump_json(reply))
+    def _was_asked_wrongly(self, request: Request) -> bool:
+        """Returns whether a local model's own settings would crop the pictures or ignore the temperature."""
+        if not self._is_local:
+            return False
+        is_cropped = self._habits.crops and bool(request.pictures)
+        return is_cropped or (self._habits.ignores_temperature and request.temperature > 0)
 
-    def _stored_reply(self, request: Request) -> Reply | None:
-        stored = self._store.get(self._store_key(request))
-        if not stored:
-            return None
-        # The same question may have been stored for a row with another key.
-        return replace(_REPLY.validate_json(stored), key=request.row["key"])
+    @cached_property
+    def _habits(self) -> "Habits":
+        from visual_explica.evaluation.local_model import read_habits
+
+        return read_habits(self._name)
 
     def adopt_logs(self, task: Task) -> None:
         """Copies this model's replies to the task from Inspect's logs into the store.
@@ -242,12 +236,24 @@ class Evaluation:
 
         requests = list_requests(release, task, task_rows(release, task), Wording(), direct=self._likelihood)
         requests_by_name = {request.name: request for request in requests}
+        stored = self._stored(task)
+        known = stored.find(requests, Wording())
         for sample in read_eval_log(path).samples or ():
-            if not sample.error:
-                self._store_reply(requests_by_name[str(sample.id)], reply_of("", sample.output))
+            request = requests_by_name[str(sample.id)]
+            if not sample.error and request.name not in known:
+                # The log does not say what was really sent, so the reply is stored as unchecked.
+                stored.add(request, replace(reply_of("", sample.output), finish_reason=None))
 
     def _log_settings_hash(self, item_limit: int | None) -> str:
         """Returns the hash that ends the name of a log folder that was made with this model and these settings."""
         address = None if self._is_local else self._model.api.base_url
         revision = self._identity.revision
         return digest(self._given_name, item_limit, self._likelihood, self._limits.max_tokens, revision, address)[:12]
+
+
+def _still_to_ask(requests: Sequence[Request], replies: Mapping[str, Reply]) -> list[Request]:
+    """Returns the requests without a reply. A model that takes no temperature is asked about each row only once."""
+    recorded = [reply for reply in replies.values() if reply.finish_reason != UNRECORDED]
+    takes_temperature = all(reply.temperature is not None for reply in recorded)
+    unanswered = [request for request in requests if request.name not in replies]
+    return [request for request in unanswered if takes_temperature or not request.is_repeat]

@@ -62,6 +62,7 @@ class Scores(Measures):
         items: The number of rows that the scored replies cover.
         total: The number of rows that the task has.
         verified: The same measures on the rows that most people got right.
+        temperature_applied: False if the model takes no temperature. None if that is not known.
     """
 
     task: str
@@ -79,6 +80,7 @@ class Scores(Measures):
     items: int = 0
     total: int = 0
     verified: Measures | None = None
+    temperature_applied: bool | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

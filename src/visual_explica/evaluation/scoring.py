@@ -3,15 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
+from visual_explica.evaluation.finish_reasons import ending_of
 from visual_explica.evaluation.people import CANNOT_TELL, measure_people, verified_column
-from visual_explica.evaluation.reading import read_carefully, read_strictly, words_of
+from visual_explica.evaluation.reading.rules import read_carefully, read_strictly
+from visual_explica.evaluation.reading.vocabulary import words_of
 from visual_explica.evaluation.scores import Kind, Measures, Scores
 from visual_explica.evaluation.tasks import Answered, Task
 from visual_explica.release.tables import Row
+
+# The finish reason of a reply that was stored without one, and has since been found to be sound.
+UNRECORDED = "unrecorded"
 
 # These are spelled as `words_of` returns them.
 _CANNOT_TELL_PHRASES = (CANNOT_TELL, "can t tell", "i cannot tell", "i can t tell")
@@ -41,8 +46,15 @@ class Outcome(StrEnum):
 class Reply:
     """A reply is what a model or a person returned for one request.
 
-    `key` is the key of the row in the release. `text` is None if the request ended in an error. `stop` is TRUNCATED or
-    BLOCKED if the reply was cut short.
+    The fields from `finish_reason` on say how it came about, and play no part when replies are compared.
+
+    Attributes:
+        key: The key of the row in the release.
+        text: None if the request ended in an error.
+        stop: TRUNCATED or BLOCKED, if the reply was cut short.
+        finish_reason: Why it ended. If that is known, the text is all that was said, even if it is empty.
+        temperature: The temperature that was really sent, if one was.
+        request: The key under which `evaluate` stores it.
     """
 
     key: str
@@ -50,11 +62,33 @@ class Reply:
     stop: Outcome | None = None
     rater: str | None = None
     error: str | None = None
+    finish_reason: str | None = field(default=None, compare=False)
+    temperature: float | None = field(default=None, compare=False)
+    request: str | None = field(default=None, compare=False)
 
     @property
     def is_failure(self) -> bool:
-        """Returns whether the request failed, for another reason than a content filter."""
-        return self.text is None and not self.stop
+        """Returns whether the request failed or came back with nothing, for another reason than a filter or a limit."""
+        if self.stop:
+            return False
+        return self.text is None or not (self.text.strip() or self.finish_reason)
+
+
+def vote_as_reply(key: str, answer: str, rater: str) -> Reply:
+    """Returns a study's vote as a reply. An empty one stands for an answer that could not be read, and is wrong."""
+    return Reply(key, answer, rater=rater, finish_reason="stop")
+
+
+def served_reply(key: str, text: str, finish_reason: str) -> Reply:
+    """Returns what a server sent with status 200. That is a failure if the reason says so, or if it holds nothing."""
+    ending = ending_of(finish_reason)
+    if ending == "failed":
+        return Reply(key, None, error=f"The server ended its reply with the reason {finish_reason!r}.")
+    if ending != "complete":
+        return Reply(key, text, Outcome(ending), finish_reason=finish_reason)
+    if not text.strip():
+        return Reply(key, None, error="The reply was empty.")
+    return Reply(key, text, finish_reason=finish_reason or "stop")
 
 
 def failed_reply(key: str, error: str, rater: str | None = None) -> Reply:
@@ -92,7 +126,7 @@ def read_replies(task: Task, rows: Sequence[Row], replies: Sequence[Reply]) -> l
 
 
 def _parse(task: Task, row: Row, reply: Reply) -> ParsedReply:
-    if reply.text is None or reply.stop is Outcome.BLOCKED:
+    if reply.text is None or reply.is_failure or reply.stop is Outcome.BLOCKED:
         return ParsedReply(row, reply, reply.stop or Outcome.FAILED)
     if reply.rater and words_of(reply.text) in _CANNOT_TELL_PHRASES:
         return ParsedReply(row, reply, Outcome.CANNOT_TELL)
@@ -149,8 +183,16 @@ def score_readings(
         unknown_ids=[],
         accuracy_strict=strict.value if strict else None,
         verified=verified,
+        temperature_applied=_temperature_applied(parsed_replies),
         **measure_fields,
     )
+
+
+def _temperature_applied(parsed_replies: Sequence[ParsedReply]) -> bool | None:
+    """Returns whether every request carried its temperature, or None if that was not recorded."""
+    recorded = [parsed.reply for parsed in parsed_replies if parsed.reply.request and parsed.reply.finish_reason]
+    recorded = [reply for reply in recorded if reply.finish_reason != UNRECORDED]
+    return all(reply.temperature is not None for reply in recorded) if recorded else None
 
 
 def _measure_verified(task: Task, answers: Sequence[Answered]) -> Measures | None:

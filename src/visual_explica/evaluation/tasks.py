@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from visual_explica.evaluation.reading import Vocabulary, read_carefully
+from visual_explica.evaluation.reading.rules import read_carefully
+from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.scores import Measures, Scores
 from visual_explica.pictures.records import Vectors
 from visual_explica.release.tables import Row, Table
@@ -91,6 +92,8 @@ class Task:
         temperatures: A model is asked each question once at each of these.
         is_control: A control runs only on request.
         in_headline: Says whether a row counts towards accuracy.
+        position: Says where a row's right answer stands, so that a limit can keep those positions balanced. It is
+            not needed where each group of rows is balanced in itself.
     """
 
     name: str
@@ -107,6 +110,7 @@ class Task:
     temperatures: tuple[float, ...] = (0.0,)
     is_control: bool = False
     in_headline: Callable[[Row], bool] = lambda _: True
+    position: Callable[[Row], str] = lambda _: ""
 
     def read(self, text: str, options: Sequence[str]) -> str | None:
         """Returns the answer in a reply to a question with these options, or None if it has none."""

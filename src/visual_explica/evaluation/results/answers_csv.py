@@ -29,6 +29,7 @@ _REPLY_COLUMNS = (
     "right_answer",
     "correct",
     "correct_strict",
+    "sent_temperature",
 )
 _TEXT_COLUMNS = ("model", "prompt", "rater", "reply", "error", "reading", "strict_reading", "right_answer", "answer")
 _HASH_COLUMN = re.compile("key|item_id|image_.*ids?")
@@ -84,6 +85,7 @@ def _reply_cells(task: Task, scores: Scores, parsed: ParsedReply) -> list[object
         "right_answer": task.target(parsed.row) if task.target else None,
         "correct": int(task.is_right(parsed.row, parsed.answer)) if is_judged else None,
         "correct_strict": int(task.is_right(parsed.row, parsed.strict)) if is_judged else None,
+        "sent_temperature": parsed.reply.temperature,
     }
     return [cells[column] for column in _REPLY_COLUMNS]
 

@@ -14,7 +14,7 @@ from visual_explica.core.files import sha256
 from visual_explica.core.progress import track
 from visual_explica.core.settings import EncoderConfig
 from visual_explica.evaluation.items import PictureFiles
-from visual_explica.evaluation.reading import words_of
+from visual_explica.evaluation.reading.vocabulary import words_of
 from visual_explica.evaluation.results.folder import Results, Run
 from visual_explica.evaluation.scoring import Reply
 from visual_explica.evaluation.tasks import Task, View
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-TEXT_ONLY = "text only"
+TEXT_ONLY = "naive Bayes on the text"
 ZERO_SHOT = "encoder, zero-shot"
 MEANINGS = {
     "chance": "A guess among the options.",
@@ -42,7 +42,8 @@ _FOLDS = 5
 def text_only_run(task: Task, rows: Sequence[Row]) -> Run | None:
     """Returns the cross-validated answers of a naive Bayes classifier that sees only the words of each question.
 
-    Returns None if the task has no right answers, or fewer groups of rows than there are folds.
+    Returns None if the task has no right answers, if its questions all say the same, or if it has fewer groups of rows
+    than there are folds.
     """
     from sklearn.feature_extraction import DictVectorizer
     from sklearn.model_selection import GroupKFold
@@ -52,6 +53,11 @@ def text_only_run(task: Task, rows: Sequence[Row]) -> Run | None:
     if not task.target or len(set(groups)) < _FOLDS:
         return None
     questions = [task.ask(row, True) for row in rows]
+    # A shuffled list of the same options, or another number of pictures, is no text to learn from.
+    option_sets = {frozenset(question.options) for question in questions}
+    lists_other_options = task.vocabulary(()).kind == "option" and len(option_sets) > 1
+    if not task.texts and not lists_other_options:
+        return None
     labels = np.array([task.target(row) for row in rows])
     features = DictVectorizer().fit_transform([_word_features(question.text) for question in questions])
 

@@ -1,9 +1,10 @@
 """Paired differences between models, and how large one has to be for this release to detect it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 from scipy import stats
@@ -58,12 +59,16 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _PairedDifference:
-    """The first run's statistic minus the second's, on the same rows and the same bootstrap resamples."""
+    """The first run's statistic minus the second's, on the same rows and the same bootstrap resamples.
+
+    `continuity` is the continuity correction that a test of it needs.
+    """
 
     figure: _ComparedFigure
     first: str
     second: str
     statistic: Statistic
+    continuity: float = 0
 
 
 def compare_models(task: Task, scored_runs: Sequence[ScoredRun]) -> list[Comparison]:
@@ -103,7 +108,28 @@ class _PairedRuns:
             if np.isfinite(difference.values[0]):
                 first_name = self._runs[first].scores.model
                 second_name = self._runs[second].scores.model
-                yield _PairedDifference(figure, first_name, second_name, difference)
+                continuity = self._continuity(first, second, shared_keys) if figure.name == "accuracy" else 0
+                yield _PairedDifference(figure, first_name, second_name, difference, continuity)
+
+    def _continuity(self, first: int, second: int, keys: set[str]) -> float:
+        """Returns McNemar's continuity correction for two runs' accuracies, or 0 if they differ on many groups.
+
+        With few such groups, the difference moves by a step as each one changes sides. The correction is half a step.
+        """
+        of_first = self._accuracy_by_group(first, keys)
+        of_second = self._accuracy_by_group(second, keys)
+        gaps = [abs(of_first[group] - of_second[group]) for group in of_first]
+        differing = [gap for gap in gaps if gap > 1e-9]
+        if not 0 < len(differing) < _FEW_DIFFERING_GROUPS:
+            return 0
+        return fmean(differing) / len(gaps)
+
+    def _accuracy_by_group(self, index: int, keys: set[str]) -> dict[str, float]:
+        results = defaultdict(list)
+        for row, answer in self._answers[index]:
+            if row["key"] in keys and self._task.in_headline(row):
+                results[row[self._task.table.group]].append(self._task.is_right(row, answer))
+        return {group: fmean(group_results) for group, group_results in results.items()}
 
     def _measure(self, index: int, keys: set[str], *, against: int) -> Measures:
         """Returns one run's measures on the rows with these keys.
@@ -141,7 +167,7 @@ def _has_value(run: ScoredRun, figure_name: str) -> bool:
 
 
 def _test(paired: _PairedDifference, comparisons: int) -> Comparison:
-    """Tests a difference with Student's t, corrected for this many comparisons.
+    """Tests a difference with a paired t-test, corrected for this many comparisons.
 
     The bootstrap gives only the standard error. Its resamples are too few for the far percentiles that the correction
     needs.
@@ -156,11 +182,7 @@ def _test(paired: _PairedDifference, comparisons: int) -> Comparison:
     standard_error = float(resampled.std() * np.sqrt(groups / (groups - 1)))
     t_distribution = stats.t(groups - 1)
 
-    # This is McNemar's continuity correction.
-    differing_groups = (standard_error * groups) ** 2  # An estimate of the groups on which the two runs differ.
-    needs_continuity = paired.figure.name == "accuracy" and differing_groups < _FEW_DIFFERING_GROUPS
-    continuity = 1 / groups if needs_continuity else 0
-
+    continuity = paired.continuity
     margin = float(t_distribution.isf(SIGNIFICANCE_LEVEL / 2 / comparisons) * standard_error) + continuity
     uncorrected_p = 2 * t_distribution.sf((abs(value) - continuity) / standard_error)
     largest = paired.figure.largest_difference

@@ -16,7 +16,7 @@ from visual_explica.core.resampling import MIN_GROUPS
 from visual_explica.evaluation.items import task_rows
 from visual_explica.evaluation.people import PEOPLE, answers_by_key, verified_column, vote_columns
 from visual_explica.evaluation.scores import Kind, Scores
-from visual_explica.evaluation.scoring import ParsedReply, Reply, read_replies, score_readings
+from visual_explica.evaluation.scoring import ParsedReply, Reply, read_replies, score_readings, vote_as_reply
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import data_files, read_manifest, read_votes
 from visual_explica.release.tables import Row
@@ -50,7 +50,9 @@ class Run(BaseModel):
 
     def holds(self, other: "Run") -> bool:
         """Returns whether this run has every reply of the other, leaving aside requests that ended in an error."""
-        return set(self.replies) >= {reply for reply in other.replies if reply.text is not None}
+        return set(self.replies) >= {
+            reply for reply in other.replies if not reply.is_failure and reply.text is not None
+        }
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,7 @@ class Results:
         votes = [vote for vote in read_votes(self.release) if vote["task"] == task.name]
         if not votes:
             return None
-        replies = [Reply(vote["key"], vote["answer"], rater=vote["rater"]) for vote in votes]
+        replies = [vote_as_reply(vote["key"], vote["answer"], vote["rater"]) for vote in votes]
         return Run(task=task.name, model=PEOPLE, kind="people", replies=replies)
 
     def _scores_without_replies(self, task: Task) -> Iterator[Scores]:

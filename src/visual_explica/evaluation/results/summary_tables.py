@@ -66,9 +66,9 @@ def comparison_table(task: Task, comparisons: Sequence[Comparison]) -> PrintedTa
         for comparison in comparisons
     ]
     caption = (
-        f"Paired differences on {task.name}, on the n items that both answered. The 95% intervals and p are corrected "
-        f"for {len(rows)} comparisons by Bonferroni's rule. A true difference of the size under detectable would be "
-        "shown four times in five."
+        f"Paired t-tests on {task.name}, on the n items that both answered, with standard errors from a cluster "
+        f"bootstrap. The 95% intervals and p have Bonferroni's correction for {len(rows)} comparisons. Detectable is "
+        "the minimum detectable effect at 80% power."
     )
     return PrintedTable(f"{task.name}-comparisons", caption, header, rows)
 

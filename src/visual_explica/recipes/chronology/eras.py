@@ -9,7 +9,7 @@ from pathlib import Path
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.tables import read_table
-from visual_explica.evaluation.reading import words_of
+from visual_explica.evaluation.reading.vocabulary import words_of
 from visual_explica.recipes.chronology.dates.periods import DYNASTIES
 from visual_explica.recipes.chronology.dates.reading import read_years
 from visual_explica.recipes.chronology.dates.spans import DateError, Span, hull

@@ -6,7 +6,7 @@ Each `ask_` function is a task's `ask`. All ignore its second argument, which sa
 from collections.abc import Sequence
 from itertools import permutations, product
 
-from visual_explica.evaluation.reading import Vocabulary, words_of
+from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.tasks import Question
 from visual_explica.release.tables import Row
 
@@ -18,18 +18,33 @@ _REPLY = 'Reply with a line that has "Answer:" and'
 _ORDINALS = ("first", "second", "third", "fourth")
 
 # A claim is a sentence of a reply that states an answer. The answer is at the start of the pattern's one group.
-# "it dates back to the 1920s", "it was taken in 1938"
-_DATE_CLAIM = (
-    r"\b(?:dates?|dated|taken|made|built|painted|created|belongs|is|comes)(?: back)? "
-    r"(?:from|to|in|around|during) (.*)"
+# "it dates back to the 1920s", "this photo was taken in 1938", "likely from 1938". The subject must be the picture or
+# the work that it shows. When "the car was made" says nothing sure about the photo.
+_WORK = (
+    "picture|image|photo(?:graph)?|scene|painting|portrait|drawing|print|work|artwork|piece|object|arti?e?fact|item"
+    "|sculpture|statue|figure|figurine|carving|vase|vessel|bowl|jar|dish|plate|cup|fan|coin"
 )
-_PLACE_CLAIMS = (
-    # "picture 2 is older", "the third photo dates from the same year"
-    r"\b((?:picture|image|photo) \d|first|second|third|fourth)(?: picture| image| photo| one)? "
-    r"(?:(?:is|was|seems|appears|looks)(?: to be)?(?: taken| made)?(?: the)? (?:earl|old)(?:ier|er)|"
-    r"(?:is|dates) from the same year)",
+_DATE_CLAIM = (
+    rf"(?:^\W*|\b(?:it|this|(?:this|the)(?: [\w-]+){{0,2}} (?:{_WORK}))\b(?:'s)? ?)"
+    r"(?:(?:was|is|most|likely|probably|clearly|appears|seems|looks|to|be|have|has|been) ){0,6}"
+    r"(?:(?:dates?|dated|taken|made|painted|created|belongs|comes)(?: back)? (?:from|to|in|around|during)|from) (.*)"
+)
+_PLACE = r"(?:(?:picture|image|photo) \d|first|second|third|fourth)"
+_PLACE_NOUN = "(?: picture| image| photo| one)?"
+_IS = r"(?:is|was|seems|appears|looks)(?: to be)?(?: taken| made)?(?: the)?"
+_EARLIER_CLAIMS = (
+    # "picture 2 is older"
+    rf"\b({_PLACE}){_PLACE_NOUN} {_IS} (?:earl|old)(?:ier|er)",
     # "the earlier one is picture 2"
-    r"\b(?:(?:earlier|older)(?: one| picture| image| photo)?|same year(?: as the event)?) is (.*)",
+    rf"\b(?:earlier|older){_PLACE_NOUN} is (.*)",
+    # "picture 1 is later than picture 2"
+    rf"\b{_PLACE}{_PLACE_NOUN} {_IS} (?:later|newer|more recent) than (.*)",
+)
+_EVENT_CLAIMS = (
+    # "the third photo dates from the same year"
+    rf"\b({_PLACE}){_PLACE_NOUN} (?:is|dates) from the same year",
+    # "the one from the same year is picture 2"
+    r"\bsame year(?: as the event)? is (.*)",
 )
 # "from oldest to newest: 2, 4, 1, 3"
 _ORDER_CLAIM = r"\boldest to (?:the )?newest\W*(?:is|are)?:? ?(.*)"
@@ -80,20 +95,28 @@ def _numbering(row: Row) -> str:
 
 def era_vocabulary(options: Sequence[str]) -> Vocabulary:
     """Returns the ways to name each era, such as "qing" and "the qing dynasty"."""
-    affixes = list(product(("", "the "), ("", " dynasty", " period", " era")))
-    names = {}
-    for era in options:
-        names[era] = [f"{prefix}{words_of(era)}{suffix}" for prefix, suffix in affixes]
+    parts = ("", "early ", "mid ", "late ")
+    affixes = list(product(("", "the "), parts, ("", " dynasty", " period", " era")))
+    names = {era: [f"{article}{part}{era}{noun}" for article, part, noun in affixes] for era in options}
     return Vocabulary("option", names, claims=(_DATE_CLAIM,))
 
 
-def place_vocabulary(options: Sequence[str]) -> Vocabulary:
+def earlier_vocabulary(options: Sequence[str]) -> Vocabulary:
+    """Returns the ways to say which picture is the earlier."""
+    return Vocabulary("option", _place_names(options), claims=_EARLIER_CLAIMS)
+
+
+def event_vocabulary(options: Sequence[str]) -> Vocabulary:
+    """Returns the ways to say which picture is from the event's year."""
+    return Vocabulary("option", _place_names(options), claims=_EVENT_CLAIMS)
+
+
+def _place_names(options: Sequence[str]) -> dict[str, list[str]]:
     """Returns the ways to name each picture by its place, such as "second" and "picture 2"."""
-    names = {
+    return {
         place: [ordinal, f"picture {place}", f"image {place}", f"photo {place}"]
         for place, ordinal in zip(options, _ORDINALS, strict=False)
     }
-    return Vocabulary("option", names, claims=_PLACE_CLAIMS)
 
 
 def order_vocabulary(options: Sequence[str]) -> Vocabulary:

@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from visual_explica.core.resampling import Mask, SharedPictures, Statistic
-from visual_explica.evaluation.reading import Vocabulary
+from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.scores import Choices, Measures, Scores
 from visual_explica.evaluation.tasks import Answered, Question, ReportSection, Scale, Summary, Task, View
 from visual_explica.recipes.chronology import questions, zero_shot
@@ -108,7 +108,8 @@ def overall_score(scores: Mapping[str, Scores]) -> Summary | None:
 
     sort_score = (tau + 1) / 2
     era_and_sort = 100 * ((era_accuracy + sort_score) / 2)
-    earlier = 100 * (color_accuracy * (1 - grayscale_gap))
+    # Taking gray for old costs, and so does taking it for new.
+    earlier = 100 * (color_accuracy * (1 - abs(grayscale_gap)))
     year_and_event = 100 * ((year_accuracy + event_accuracy) / 2)
     overall = fmean([era_and_sort, earlier, year_and_event])
     sentence = (
@@ -234,6 +235,15 @@ def _distinct(rows: Sequence[Row], column: str) -> list[str]:
     return sorted({row[column] for row in rows})
 
 
+def _right_position(kind: Kind, row: Row) -> str:
+    """Returns where the right answer stands: among the eras offered, or among the pictures. A year has no position."""
+    if kind is Kind.YEAR:
+        return ""
+    if kind is Kind.ERA:
+        return str(list(row["options"]).index(row["answer"]))
+    return str(row["answer"]).partition(",")[0]
+
+
 def _task(
     kind: Kind,
     ask: Callable[[Row, bool], Question],
@@ -252,13 +262,14 @@ def _task(
         note=_NOTE,
         texts=("event", "event_category") if kind is Kind.EVENT else (),
         zero_shot=partial(zero_shot.guess, kind),
+        position=partial(_right_position, kind),
     )
 
 
 TASKS = (
     _task(Kind.ERA, questions.ask_era, questions.era_vocabulary, _measure_era),
     _task(Kind.SORT, questions.ask_sort, questions.order_vocabulary, _measure_sort),
-    _task(Kind.EARLIER, questions.ask_earlier, questions.place_vocabulary, _measure_earlier),
+    _task(Kind.EARLIER, questions.ask_earlier, questions.earlier_vocabulary, _measure_earlier),
     _task(Kind.YEAR, questions.ask_year, questions.year_vocabulary, _measure_year),
-    _task(Kind.EVENT, questions.ask_event, questions.place_vocabulary, _measure_event),
+    _task(Kind.EVENT, questions.ask_event, questions.event_vocabulary, _measure_event),
 )

@@ -10,7 +10,7 @@ from visual_explica.annotation.votes import LEAD
 from visual_explica.core.files import digest
 from visual_explica.core.settings import StudyConfig
 from visual_explica.evaluation.people import verified_column
-from visual_explica.evaluation.reading import Vocabulary
+from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.scores import Measures
 from visual_explica.evaluation.tasks import Question, Task, View
 from visual_explica.recipes.explica.pairs import Connective, Pair, PairId

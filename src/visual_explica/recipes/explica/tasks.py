@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from visual_explica.core.files import digest
-from visual_explica.evaluation.reading import Vocabulary
+from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.scores import Choices, Measures
 from visual_explica.evaluation.tasks import Answered, EmbedTexts, Question, Task, View
 from visual_explica.pictures.records import Vectors

@@ -1,4 +1,4 @@
-"""What became of each row of a table: about a byte for each, in one file for each finished shard."""
+"""What became of each row of a table: about a byte for each row, in one file for each finished shard."""
 
 import io
 import json
@@ -28,17 +28,22 @@ from visual_explica.corpus.web.prospects import RULES_VERSION
 log = logging.getLogger(__name__)
 
 Outcomes = Mapping[int, Reason | None]
-"""By rank. None means embedded."""
+"""Why each row was dropped, by rank. None means that it was embedded."""
 
 # Raise this when more ways of writing a license are understood.
 LICENSES_VERSION = 2
 
+# In memory, a row's state is one byte: the index of its reason in `_REASONS`, or one of the two codes below.
 _REASONS = list(Reason)
-_UNTRIED, _EMBEDDED = -2, -1
+_UNTRIED = -2
+_EMBEDDED = -1
 
 
 def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
-    """A row dropped for one of these reasons is tried again when its setting changes."""
+    """Returns the settings that decide whether a row is dropped, by the reason that they give.
+
+    A row that was dropped for one of these reasons is tried again when its setting changes.
+    """
     return {
         Reason.NO_DERIVATIVES: config.corpus.allow_no_derivatives,
         Reason.UNKNOWN_LICENSE: [config.corpus.allow_unknown_licenses, LICENSES_VERSION],
@@ -52,22 +57,39 @@ def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
 
 @dataclass(frozen=True)
 class OutcomeCounts:
-    """The rows of a table that are not indexed. The `untried` ones are within corpus.limit."""
+    """The numbers of a table's rows that are not indexed.
+
+    Rows that have not been tried count as `untried` if they are within corpus.limit, and as `beyond_limit` otherwise.
+    """
 
     dropped: dict[Reason, int]
     untried: int
     beyond_limit: int
 
     def to_fetch(self, *, retry: bool) -> int:
-        return self.untried + retry * sum(self.dropped.get(reason, 0) for reason in OUT_OF_REACH)
+        """Returns the number of untried rows, and with `retry` also of those that were out of reach."""
+        if not retry:
+            return self.untried
+        return self.untried + sum(self.dropped.get(reason, 0) for reason in OUT_OF_REACH)
 
 
 _COUNTS = TypeAdapter(OutcomeCounts)
 _NO_EFFECT_ON_COUNTS = ("corpus.paths", "compute", "encoder", "service", "service_index")
 
 
+@dataclass(frozen=True)
+class _RowHistory:
+    """Each row's state and the number of the try that it would have next, both by rank."""
+
+    states: npt.NDArray[np.int8]
+    next_try: npt.NDArray[np.uint16]
+
+
 class FetchOutcomes:
-    """A shard is finished once its file is here. Later files overrule earlier ones, for the rows that they retried."""
+    """The folder of a streamed corpus's outcome files.
+
+    A shard is finished once its file is here. Later files overrule earlier ones, for the rows that they retried.
+    """
 
     def __init__(self, index_folder: Path, corpus: StreamedCorpus, config: IndexConfig) -> None:
         self._folder = index_folder / "outcomes" / corpus.key
@@ -78,75 +100,119 @@ class FetchOutcomes:
 
     @cached_property
     def total(self) -> int:
+        """Returns the number of rows that the table had when it was first indexed, or has now if it never was."""
         if not self._total_file.exists():
             return self._corpus.count_rows()
         return read_record(self._total_file, TypeAdapter(int), "Delete it, and it is made again.")
 
     @property
     def limit(self) -> int:
+        """Returns the number of rows that are within corpus.limit."""
         return min(self._config.corpus.limit or self.total, self.total)
 
+    @property
+    def stamp(self) -> str:
+        """Returns a value that changes when one of the folder's files is touched, comes or goes."""
+        return stamp(sorted(self._folder.glob("[!.]*.*")))
+
     def prepare(self) -> None:
+        """Gets the table ready to be read, and saves its number of rows. Warns if another table was at its address."""
         self._corpus.prepare(self._folder, self._config.download)
         if not self._total_file.exists():
             write_atomically(self._total_file, json.dumps(self.total))
-        if not (marker := self._folder / f".from-{digest(self._corpus.address)[:12]}").exists():
-            if any(self._folder.parent.glob(f"*/{marker.name}")) and not self.shard_names():
-                log.warning(
-                    "%s, or the choice of its columns, has changed, so it is fetched afresh. The pictures from before "
-                    "are set aside, and come back if you restore it. To add rows, give them as another --corpus.",
-                    self._corpus.address,
-                )
-            marker.touch()
+
+        # A folder is named for a table's content, and has a marker for each address at which that content was seen.
+        marker = self._folder / f".from-{digest(self._corpus.address)[:12]}"
+        if marker.exists():
+            return
+        address_had_other_content = any(self._folder.parent.glob(f"*/{marker.name}"))
+        if address_had_other_content and not self.shard_names():
+            log.warning(
+                "%s, or the choice of its columns, has changed, so it is fetched afresh. The pictures from before "
+                "are set aside, and come back if you restore it. To add rows, give them as another --corpus.",
+                self._corpus.address,
+            )
+        marker.touch()
 
     def require_unchanged(self) -> None:
-        """Outcomes go by position, and a remote table is known by its address alone."""
-        if self.shard_names() and not self._corpus.has_copy() and (now := self._corpus.count_rows()) != self.total:
+        """Raises `InputError` if the table's number of rows has changed since it was first indexed.
+
+        Outcomes go by a row's position, and a remote table is known by its address alone, so nothing else would notice.
+        """
+        if not self.shard_names() or self._corpus.has_copy():
+            return
+        rows_now = self._corpus.count_rows()
+        if rows_now != self.total:
             raise InputError(
-                f"{self._corpus.address} had {self.total:,} rows when it was first indexed, and has {now:,} now. "
+                f"{self._corpus.address} had {self.total:,} rows when it was first indexed, and has {rows_now:,} now. "
                 f"Delete {self._folder} to index it afresh."
             )
 
     def shard_names(self) -> list[str]:
+        """Returns the names of the finished shards, sorted."""
         return sorted(path.stem for path in self._folder.glob("[!.]*.parquet"))
 
+    def outcome_file(self, name: str) -> Path:
+        """Returns the path of a shard's outcome file."""
+        return self._folder / f"{name}.parquet"
+
     def name_shard(self, ranks: list[int]) -> str:
-        """Sorts by rank among first tries, whichever finishes first, and after them for a retry."""
-        tries = int(self._states[1][ranks].max())
-        return f"{self._corpus.key}-{tries:03}-{ranks[0]:010}-{digest(ranks)[:8]}"
+        """Returns the name for a new shard of these rows.
+
+        The names of first tries sort by rank, whichever finishes first. The name of a retry sorts after them.
+        """
+        try_number = int(self._history.next_try[ranks].max())
+        return f"{self._corpus.key}-{try_number:03}-{ranks[0]:010}-{digest(ranks)[:8]}"
 
     def to_fetch(self, *, retry: bool) -> Wanted:
-        """By rank: the rows within the limit that have no final outcome."""
-        states = self._states[0]
+        """Returns a mask, by rank, of the rows within the limit that have no final outcome.
+
+        These are the untried rows, and with `retry` also those that were out of reach.
+        """
+        states = self._history.states
         wanted: Wanted = states == _UNTRIED
-        for reason in OUT_OF_REACH if retry else ():
-            wanted |= states == _REASONS.index(reason)
+        if retry:
+            for reason in OUT_OF_REACH:
+                wanted |= states == _REASONS.index(reason)
         wanted[self.limit :] = False
         return wanted
 
     def has_been_tried(self, ranks: list[int]) -> bool:
-        return bool((self._states[0][ranks] != _UNTRIED).all())
+        """Says whether all of these rows have been tried before."""
+        return bool((self._history.states[ranks] != _UNTRIED).all())
 
     def counts(self, cache: Cache) -> OutcomeCounts:
-        """Reads the outcomes only if they, or the settings that bear on them, have changed."""
+        """Returns the counts of the rows that are not indexed.
+
+        The outcomes are read only if they, or the settings that bear on them, have changed.
+        """
         counting = Computation("outcome counts", version=1, settings=self._config, ignoring=_NO_EFFECT_ON_COUNTS)
         key = counting.key(self.stamp, self.limit, deciding_settings(self._config))
         return cache.remember(key, _COUNTS, self._count)
 
-    @property
-    def stamp(self) -> str:
-        return stamp(sorted(self._folder.glob("[!.]*.*")))
-
     def _count(self) -> OutcomeCounts:
-        states = self._states[0]
-        counts = {reason: int(np.count_nonzero(states == code)) for code, reason in enumerate(_REASONS)}
-        untried = (int(np.count_nonzero(part == _UNTRIED)) for part in np.split(states, [self.limit]))
-        return OutcomeCounts({reason: count for reason, count in counts.items() if count}, *untried)
+        states = self._history.states
+        dropped = {}
+        for code, reason in enumerate(_REASONS):
+            count = int(np.count_nonzero(states == code))
+            if count:
+                dropped[reason] = count
+        return OutcomeCounts(
+            dropped,
+            untried=int(np.count_nonzero(states[: self.limit] == _UNTRIED)),
+            beyond_limit=int(np.count_nonzero(states[self.limit :] == _UNTRIED)),
+        )
 
     def forget_shards_missing_from(self, present: Container[str]) -> None:
-        """So that the rows of a deleted shard are fetched again. A shard that embedded nothing has no vectors."""
+        """Deletes the outcomes of the shards that are not `present`, so that their rows are fetched again.
+
+        A shard that embedded nothing never had vectors, so its outcomes stay.
+        """
         for name in self.shard_names():
-            if name not in present and self._read(name)["reason"].null_count:
+            if name in present:
+                continue
+            embedded_rows = self._read(name)["reason"].null_count
+            if embedded_rows:
                 self.outcome_file(name).unlink()
 
     def _read(self, name: str) -> pa.Table:
@@ -156,31 +222,45 @@ class FetchOutcomes:
         except (OSError, ValueError) as error:
             raise InputError(f"{self.outcome_file(name)} is damaged. Delete it to fetch its rows again.") from error
 
-    def outcome_file(self, name: str) -> Path:
-        return self._folder / f"{name}.parquet"
-
     @cached_property
-    def _states(self) -> tuple[npt.NDArray[np.int8], npt.NDArray[np.uint16]]:
-        """Each rank's outcome, and the number of the try that it would have next."""
-        states, tries = np.full(self.total, _UNTRIED, np.int8), np.zeros(self.total, np.uint16)
-        current = deciding_settings(self._config)
+    def _history(self) -> _RowHistory:
+        """Reads all the outcome files, once."""
+        states = np.full(self.total, _UNTRIED, np.int8)
+        next_try = np.zeros(self.total, np.uint16)
+        settings_now = deciding_settings(self._config)
         for name in self.shard_names():
             table = self._read(name)
-            then = json.loads(table.schema.metadata[b"settings"])
-            codes = {None: _EMBEDDED} | {
-                each.value: _UNTRIED if then.get(each) != current.get(each) else code
-                for code, each in enumerate(_REASONS)
-            }
-            ranks, reasons = table["rank"].to_numpy(), table["reason"].combine_chunks()
-            known = np.array([codes[each] for each in (*reasons.dictionary.to_pylist(), None)], np.int8)
-            states[ranks] = known[reasons.indices.fill_null(-1).to_numpy()]
-            tries[ranks] = int(name.split("-")[1]) + 1
-        return states, tries
+            ranks = table["rank"].to_numpy()
+            states[ranks] = _row_states(table, settings_now)
+            try_number = int(name.split("-")[1])  # See `name_shard`.
+            next_try[ranks] = try_number + 1
+        return _RowHistory(states, next_try)
+
+
+def _row_states(table: pa.Table, settings_now: Mapping[Reason, object]) -> npt.NDArray[np.int8]:
+    """Returns the state of each row of an outcome file. A row whose deciding setting has changed counts as untried."""
+    settings_then = json.loads(table.schema.metadata[b"settings"])
+    state_of = {}
+    for code, reason in enumerate(_REASONS):
+        setting_has_changed = settings_then.get(reason) != settings_now.get(reason)
+        state_of[reason.value] = _UNTRIED if setting_has_changed else code
+
+    # The column is dictionary-encoded. An embedded row has a null there, which we point at an extra last entry.
+    reasons = table["reason"].combine_chunks()
+    entry_states = [state_of[reason] for reason in reasons.dictionary.to_pylist()]
+    entry_states.append(_EMBEDDED)
+    entry_of_row = reasons.indices.fill_null(-1).to_numpy()
+    states: npt.NDArray[np.int8] = np.array(entry_states, np.int8)[entry_of_row]
+    return states
 
 
 def write_outcomes(path: Path, outcomes: Outcomes, config: IndexConfig) -> None:
+    """Writes a shard's outcome file, with the settings that decided the outcomes."""
     ranks = sorted(outcomes)
-    columns = {"rank": pa.array(ranks, pa.int64()), "reason": pa.array([outcomes[rank] for rank in ranks], pa.string())}
+    columns = {
+        "rank": pa.array(ranks, pa.int64()),
+        "reason": pa.array([outcomes[rank] for rank in ranks], pa.string()),
+    }
     table = pa.table(columns, metadata={"settings": json.dumps(deciding_settings(config))})
     data = io.BytesIO()
     pq.write_table(

@@ -1,1 +1,1 @@
-"""Corpus and search together: makes shards, searches their rows, and gets at the pictures."""
+"""Joins the corpora to the search: makes shards, searches their rows, and fetches the pictures that are found."""

@@ -1,4 +1,7 @@
-"""The shards that an index lacks, as files in the workspace, so that what passes between processes is small."""
+"""The jobs for the shards that an index lacks.
+
+They are saved as files in the workspace, so that only a path has to pass between processes.
+"""
 
 import shutil
 import uuid
@@ -14,17 +17,25 @@ from visual_explica.search.embedder import Embedder
 
 @dataclass(frozen=True)
 class Backlog:
-    """`rows` is how many its jobs hold in all. The first `listed` of them are listed corpora's pictures."""
+    """A folder of saved shard jobs.
+
+    `rows` is the number of rows in all its jobs. The first `listed` of those rows come from listed corpora.
+    """
 
     folder: Path
     rows: int
     listed: int
 
     def jobs(self) -> dict[str, Path]:
-        """By their shards' names, in the order in which to run them."""
-        return {path.stem.partition("-")[2]: path for path in sorted(self.folder.glob("*.job"))}
+        """Returns each job's file by the name of its shard, in the order in which to run them."""
+        files = {}
+        for path in sorted(self.folder.glob("*.job")):
+            _number, _, shard_name = path.stem.partition("-")
+            files[shard_name] = path
+        return files
 
     def discard(self) -> None:
+        """Deletes the folder with all its jobs."""
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
@@ -37,15 +48,25 @@ def write_backlog(
     retry: bool,
     most_rows: int | None,
 ) -> Backlog:
-    """`most_rows` is for each streamed corpus."""
-    shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
+    """Saves a job in `scratch` for each shard that is missing, and returns them as a backlog.
+
+    With `retry`, rows that failed for a passing reason get another try. Each streamed corpus contributes at most
+    `most_rows` rows.
+    """
+    shutil.rmtree(scratch, ignore_errors=True)  # A run that was killed may have left its jobs here.
     scratch.mkdir(parents=True)
-    embedder.folder.write_identity(embedder.identity)  # Workers take the revision from there.
+    embedder.folder.write_identity(embedder.identity)  # Workers read the model's revision from this file.
     clear_unfinished(embedder.folder)
-    blank, rows, listed = ShardJob(uuid.uuid4().hex, embedder.folder.root.parent, config, "", {}), 0, 0
-    jobs = (job for corpus in corpora for job in corpus.jobs(blank, scratch, retry=retry, most_rows=most_rows))
-    for number, job in enumerate(jobs):
-        job.save(scratch / f"{number:09}-{job.name}.job")
-        rows += len(job.rows)
-        listed += 0 if job.outcome_file else len(job.rows)
-    return Backlog(scratch, rows, listed)
+
+    template = ShardJob(uuid.uuid4().hex, embedder.folder.root.parent, config, name="", rows={})
+    job_count = 0
+    all_rows = 0
+    listed_rows = 0
+    for corpus in corpora:
+        for job in corpus.jobs(template, scratch, retry=retry, most_rows=most_rows):
+            job.save(scratch / f"{job_count:09}-{job.name}.job")
+            job_count += 1
+            all_rows += len(job.rows)
+            if not job.is_streamed:
+                listed_rows += len(job.rows)
+    return Backlog(scratch, all_rows, listed_rows)

@@ -28,7 +28,10 @@ _MIN_COSINE = 0.7
 
 
 def check_corpora(config: IndexConfig) -> None:
-    """Takes a second, so it can come before any setting is saved, any server started or any model loaded."""
+    """Raises `InputError` if there is no corpus, if one is plainly wrong, or if its embeddings need another model.
+
+    This takes a second, so it can come before any setting is saved, any server started or any model loaded.
+    """
     if not config.corpus.paths and not config.service:
         raise InputError(
             "The workspace has no corpus. Give a folder of pictures or a table of URLs with --corpus PATH."
@@ -37,42 +40,64 @@ def check_corpora(config: IndexConfig) -> None:
         corpora = open_corpora(config.corpus, cache)
         for corpus in corpora:
             corpus.check()
-    others = config.service or next((each.address for each in corpora if isinstance(each, EmbeddedCorpus)), None)
-    if others and config.corpus.embeddings_model != config.encoder.model:
+
+    embedded_by_others = [corpus.address for corpus in corpora if isinstance(corpus, EmbeddedCorpus)]
+    if config.service:
+        embedded_by_others.insert(0, config.service)
+    if embedded_by_others and config.corpus.embeddings_model != config.encoder.model:
         raise InputError(
-            f"clip-retrieval records no model, and queries must come from the one behind {others}. "
+            f"clip-retrieval records no model, and queries must come from the one behind {embedded_by_others[0]}. "
             "Set both encoder.model and corpus.embeddings_model to it."
         )
 
 
 def check_others_shards(rows: SearchableRows, pictures: PictureAccess, embedder: Embedder) -> None:
-    """Embeds a few pictures again from each shard, or from an even sample of the shards if there are many."""
+    """Raises `InputError` if a shard that others wrote does not come from the configured model.
+
+    It embeds a few pictures again from each such shard, or from an even sample of the shards if there are many.
+    """
     parts = [part for part in rows.parts if part.shard.identity is None]
-    checked = [_check(part, rows, pictures, embedder) for part in parts[:: len(parts) // _MAX_SHARDS + 1]]
-    if parts and not any(checked):
+    step = len(parts) // _MAX_SHARDS + 1
+    has_compared_any = False
+    for part in parts[::step]:
+        cosines = _cosines_when_embedded_again(part, rows, pictures, embedder)
+        if not cosines:
+            continue
+        has_compared_any = True
+        if max(cosines) < _MIN_COSINE:
+            cause = f"does not come from {embedder.name}: embedded again, its pictures match by {max(cosines):.2f}"
+            raise part.shard.refusal(cause)
+    if parts and not has_compared_any:
         log.warning("None of clip-retrieval's pictures could be had, so its model is taken on trust.")
 
 
-def _check(part: Part, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder) -> bool:
-    sample, stored = np.flatnonzero(part.admitted)[:_PICTURES_PER_SHARD].tolist(), part.shard.vectors()
-    image_ids = pictures.fetch([rows.listing(part.shard, row) for row in sample])
-    ours = embedder.embed_pictures(image_ids, pictures.read)
-    both = [(ours[image_id], stored[row]) for row, image_id in zip(sample, image_ids, strict=True) if image_id in ours]
-    cosines = [float(one @ other) if len(one) == len(other) else 0.0 for one, other in both]
-    if cosines and max(cosines) < _MIN_COSINE:
-        cause = f"does not come from {embedder.name}: embedded again, its pictures match by {max(cosines):.2f}"
-        raise part.shard.refusal(cause)
-    return bool(cosines)
+def _cosines_when_embedded_again(
+    part: Part, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder
+) -> list[float]:
+    """Compares our vectors of a shard's first few pictures with its own. Those that cannot be had are skipped."""
+    sampled_rows = np.flatnonzero(part.admitted)[:_PICTURES_PER_SHARD].tolist()
+    their_vectors = part.shard.vectors()
+    image_ids = pictures.fetch([rows.listing(part.shard, row) for row in sampled_rows])
+    our_vectors = embedder.embed_pictures(image_ids, pictures.read)
+
+    cosines = []
+    for row, image_id in zip(sampled_rows, image_ids, strict=True):
+        if image_id in our_vectors:
+            ours = our_vectors[image_id]
+            theirs = their_vectors[row]
+            cosines.append(float(ours @ theirs) if len(ours) == len(theirs) else 0.0)
+    return cosines
 
 
 def report_left_out(rows: SearchableRows, path: Path) -> None:
-    """Warns of the first few, and writes them all to `path`."""
+    """Warns of the first few rows that are left out of the index, and writes them all to `path`."""
     for line in rows.left_out[:_MAX_WARNINGS]:
         log.warning("%s", line)
     if len(rows.left_out) > _MAX_WARNINGS:
         log.warning("%d more are left out. %s names them all.", len(rows.left_out) - _MAX_WARNINGS, shown(path))
     if rows.left_out:
-        write_if_changed(path, "".join(f"{line}\n" for line in rows.left_out).encode(errors="backslashreplace"))
+        text = "".join(f"{line}\n" for line in rows.left_out)
+        write_if_changed(path, text.encode(errors="backslashreplace"))
     else:
         path.unlink(missing_ok=True)
     if Reason.PRIVATE_ADDRESS in rows.counts.dropped:

@@ -13,7 +13,10 @@ from visual_explica.search.embedder import Embedder
 
 @dataclass(frozen=True)
 class Evidence:
-    """`corpora` are their paths. Nothing is read until a release is written."""
+    """Looks up embeddings and sources on demand, so that nothing is read until a release is written.
+
+    `read` gives a picture's bytes by its image id. `corpora` are the paths of the corpora.
+    """
 
     rows: SearchableRows
     embedder: Embedder
@@ -21,17 +24,45 @@ class Evidence:
     corpora: Sequence[str]
 
     def pictures(self, image_ids: Collection[str]) -> dict[str, Vectors]:
-        indexed = {each: vector for each in image_ids if (vector := self.rows.vector(each)) is not None}
-        return indexed | self.embedder.embed_pictures((each for each in image_ids if each not in indexed), self.read)
+        """Returns the pictures' vectors by image id. Those that no shard holds are embedded now."""
+        indexed = {}
+        for image_id in image_ids:
+            vector = self.rows.vector(image_id)
+            if vector is not None:
+                indexed[image_id] = vector
+        others = [image_id for image_id in image_ids if image_id not in indexed]
+        return indexed | self.embedder.embed_pictures(others, self.read)
 
     def texts(self, texts: Sequence[str]) -> Vectors:
+        """Returns the texts' vectors, one to a row."""
         return self.embedder.embed_texts(texts)
 
     def sources(self, image: Row) -> list[str]:
-        """Its origin, site, author and corpus, as far as they are known. `image` is its row of images.parquet."""
-        labels = (urlsplit(image["webpage_url"] or image["source_url"] or "").hostname or "").split(".")
-        site = ".".join(labels[-3:] if len(labels) > 2 and len(labels[-2]) <= 3 else labels[-2:])
-        paths = [Path(each.path) for each in self.rows.starting_with(image["image_id"]) if each.path]
-        corpus = next((Path(each).name for each in self.corpora for path in paths if path.is_relative_to(each)), None)
-        known = {"origin": image["origin"], "site": site, "author": image["author"], "corpus": corpus}
-        return [f"{kind} {name}" for kind, name in known.items() if name]
+        """Returns a picture's origin, site, author and corpus, as far as they are known.
+
+        `image` is its row of images.parquet. Each source is a text such as "site example.org".
+        """
+        names = {
+            "origin": image["origin"],
+            "site": _site(image["webpage_url"] or image["source_url"] or ""),
+            "author": image["author"],
+            "corpus": self._corpus_name(image["image_id"]),
+        }
+        return [f"{kind} {name}" for kind, name in names.items() if name]
+
+    def _corpus_name(self, image_id: str) -> str | None:
+        """Returns the name of the first corpus whose folder holds the picture's file."""
+        files = [Path(listing.path) for listing in self.rows.starting_with(image_id) if listing.path]
+        for corpus in self.corpora:
+            if any(file.is_relative_to(corpus) for file in files):
+                return Path(corpus).name
+        return None
+
+
+def _site(url: str) -> str:
+    """Returns the URL's host without its subdomains, or "" if it has none."""
+    host = urlsplit(url).hostname or ""
+    labels = host.split(".")
+    # A short label before the last is taken for part of the suffix, like the "co" in example.co.uk.
+    has_two_part_suffix = len(labels) > 2 and len(labels[-2]) <= 3
+    return ".".join(labels[-3:] if has_two_part_suffix else labels[-2:])

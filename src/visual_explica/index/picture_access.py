@@ -1,7 +1,6 @@
 """The one way to a picture's bytes and provenance, whether it is in the store or still in a corpus."""
 
 import re
-import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
@@ -18,45 +17,56 @@ from visual_explica.core.progress import bar
 from visual_explica.core.reasons import OUT_OF_REACH, PASSING_FAILURES, Reason
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.fetcher import Fetcher, read_listed_file
+from visual_explica.index.fetch_failures import FetchFailures
 from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.decoder import UnusableImageError, embedded_credits
 from visual_explica.pictures.records import Listing, Picture
 from visual_explica.pictures.store import ImageStore
 
-# Too few to need a progress bar.
-_FEW = 20
-_DAY = 86_400
+_MOST_WITHOUT_PROGRESS_BAR = 20
 _FOLDERS_NAMED = 3
+
+_CREDIT_FIELDS = ("author", "copyright")
+_CREDITS = TypeAdapter(tuple[str | None, str | None])
+_EMBEDDED_CREDITS = Computation("embedded credits", version=1, settings=None)
+
+_Fetched = Generator[tuple[Listing, bytes | Reason], None, None]
 
 
 @dataclass(frozen=True)
 class Awaited:
-    """Why each cannot be had, by image id, and the first few `folders` in which they were."""
+    """The pictures that a build waits for.
+
+    `reasons` says why each cannot be had, by image id. `folders` are the first few in which missing files were.
+    """
 
     reasons: Mapping[str, Reason]
     folders: list[str]
 
     @property
     def counts(self) -> Counter[Reason]:
+        """Returns the number of awaited pictures for each reason."""
         return Counter(sorted(self.reasons.values()))
 
 
 @dataclass(frozen=True)
-class _Failure:
+class _LostPicture:
+    """A picture that this run has asked for and cannot have."""
+
+    listing: Listing
     reason: Reason
-    retry_after: float
-
-
-_FAILURE = TypeAdapter(_Failure)
-_CREDITS = ("author", "copyright")
-_OWN_CREDITS = TypeAdapter(tuple[str | None, str | None])
-_EMBEDDED_CREDITS = Computation("embedded credits", version=1, settings=None)
-# A failure only says when to try again, so no setting can make it wrong.
-_FAILURES = Computation("fetch failure", version=1, settings=None)
 
 
 class PictureAccess:
+    """Fetches, reads and stores pictures, and knows why any of them cannot be had.
+
+    `catalog` and `rows` are functions, because their results are costly and reading a stored picture needs neither.
+
+    Attributes:
+        newly_unreachable: The ids of the pictures whose first failure came in this run, and for a passing reason.
+    """
+
     def __init__(
         self,
         store: ImageStore,
@@ -66,184 +76,234 @@ class PictureAccess:
         notes: Notes,
         cache: Cache,
     ) -> None:
-        """`catalog` and `rows` are costly, and reading a stored picture needs neither."""
         self._store = store
         self._catalog = catalog
         self._rows = rows
         self._fetcher = fetcher
         self._notes = notes
         self._cache = cache
-        self._failures: dict[Listing, _Failure] = {}
-        self._lost: dict[str, tuple[Listing, Reason]] = {}
-        self._kept: dict[str, Picture] = {}
+        self._failures = FetchFailures(cache)
+        self._lost: dict[str, _LostPicture] = {}
+        self._up_to_date: dict[str, Picture] = {}
         self.newly_unreachable: set[str] = set()
 
     def fetch(self, listings: Sequence[Listing]) -> list[str]:
         """Fetches the pictures that are not at hand into the store, and returns every listing's image id.
 
-        Reading one that could not be had raises the reason.
+        A picture that could not be had gets an id too. Reading it raises `UnusableImageError` with the reason.
         """
-        missing = [listing for listing in dict.fromkeys(listings) if self._recall(listing) is None]
+        missing = [listing for listing in dict.fromkeys(listings) if self._resolve(listing) is None]
         if missing:
-            self._download(missing)
-        return [self._recall(listing) or "" for listing in listings]
+            self._fetch_into_store(missing)
+        return [self._resolve(listing) or "" for listing in listings]
 
-    def _download(self, missing: Sequence[Listing]) -> None:
-        progress = bar("Fetching candidates", len(missing)) if len(missing) > _FEW else nullcontext(lambda _: None)
-        with progress as advance, closing(self._fetched(missing)) as fetched:
-            for listing, data in fetched:
-                if isinstance(data, bytes):
-                    self._take(listing, data)
-                advance(1)
+    def stream(self, listings: Sequence[Listing]) -> _Fetched:
+        """Yields each listing with its bytes or the reason that it has none, in any order.
 
-    def _fetched(self, missing: Sequence[Listing]) -> Generator[tuple[Listing, bytes | Reason], None, None]:
-        """Failures are noted at the end, once they are known not to come from an outage."""
-        failed_before = all(self._stored_failure(listing) for listing in missing)
-        failures = {}
-        with closing(self._fetcher.fetch(dict(enumerate(missing)), expect_dead=failed_before)) as fetched:
-            for at, data in fetched:
-                is_changed = isinstance(data, bytes) and missing[at].image_id not in (None, sha256(data))
-                if isinstance(outcome := Reason.CHANGED if is_changed else data, Reason):
-                    failures[missing[at]] = outcome
-                yield missing[at], outcome
-        for listing, reason in failures.items():
-            self._note_failure(listing, reason)
-
-    def stream(self, listings: Sequence[Listing]) -> Generator[tuple[Listing, bytes | Reason], None, None]:
-        """Each one's bytes, in any order, without storing them. Failures are noted as `fetch` notes them."""
+        The pictures are not stored. Failures are recorded as `fetch` records them.
+        """
         missing = []
         for listing in listings:
             try:
-                if image_id := self._recall(listing):
+                image_id = self._resolve(listing)
+                if image_id:
                     yield listing, self.read(image_id)
                 else:
                     missing.append(listing)
             except UnusableImageError as error:
                 yield listing, error.reason
-        yield from self._fetched(missing)
+        yield from self._fetch_bytes(missing)
 
     def take_from_index(self, prefix: str) -> None:
-        """Stores the pictures whose ids start so, unless the store has one."""
-        if re.fullmatch("[0-9a-f]{8,64}", prefix) and not any(each.startswith(prefix) for each in self._store.ids()):
-            for image_id in self.fetch(self._rows().starting_with(prefix)):
-                if reason := self.lack(image_id):
-                    raise InputError(f"The picture {prefix} is in the index, but cannot be had now ({reason}).")
-                self.keep([image_id])
+        """Stores the indexed pictures whose ids start with `prefix`, unless the store already has such a picture."""
+        if not re.fullmatch("[0-9a-f]{8,64}", prefix):
+            return
+        if any(stored_id.startswith(prefix) for stored_id in self._store.ids()):
+            return
+        for image_id in self.fetch(self._rows().starting_with(prefix)):
+            reason = self.lack(image_id)
+            if reason:
+                raise InputError(f"The picture {prefix} is in the index, but cannot be had now ({reason}).")
+            self.keep([image_id])
 
-    def _recall(self, listing: Listing) -> str | None:
-        """Its image id, unless it has yet to be fetched."""
+    def _resolve(self, listing: Listing) -> str | None:
+        """Returns the listing's image id, or None if it has yet to be fetched.
+
+        One that failed too recently to be tried again is noted as lost. If its id is unknown, it gets a stand-in.
+        """
         image_id = listing.image_id or self._notes.load(_image_id_key(listing))
         if image_id and (image_id in self._catalog().usable or image_id in self._store):
             return image_id
-        failure = self._failures.get(listing) or self._stored_failure(listing)
-        if failure is None or (listing not in self._failures and failure.retry_after < time.time()):
+        reason = self._failures.reason_to_skip(listing)
+        if reason is None:
             return None
         image_id = image_id or digest(listing.location)
-        self._lost[image_id] = listing, failure.reason
+        self._lost[image_id] = _LostPicture(listing, reason)
         return image_id
 
-    def _stored_failure(self, listing: Listing) -> _Failure | None:
-        stored = self._cache.get(_failure_key(listing))
-        return _FAILURE.validate_json(stored) if stored else None
+    def _fetch_into_store(self, listings: Sequence[Listing]) -> None:
+        needs_bar = len(listings) > _MOST_WITHOUT_PROGRESS_BAR
+        progress = bar("Fetching candidates", len(listings)) if needs_bar else nullcontext(lambda _: None)
+        with progress as advance, closing(self._fetch_bytes(listings)) as fetched:
+            for listing, outcome in fetched:
+                if isinstance(outcome, bytes):
+                    self._add_to_store(listing, outcome)
+                advance(1)
 
-    def _note_failure(self, listing: Listing, reason: Reason) -> None:
-        """The next run tries again. After that it is once a day, so that dead links do not slow every build."""
-        is_repeat = self._stored_failure(listing) is not None
-        rests = reason in (Reason.NOT_FOUND, Reason.CHANGED) or (is_repeat and reason in PASSING_FAILURES)
-        self._failures[listing] = _Failure(reason, time.time() + _DAY if rests else 0)
-        self._cache.put(_failure_key(listing), _FAILURE.dump_json(self._failures[listing]))
-        if reason in PASSING_FAILURES and not is_repeat:
-            self.newly_unreachable.add(self._recall(listing) or "")
+    def _fetch_bytes(self, listings: Sequence[Listing]) -> _Fetched:
+        """Yields each listing with its bytes or the reason that it has none.
 
-    def _take(self, listing: Listing, data: bytes) -> None:
-        if (image_id := sha256(data)) not in self._store:
+        Failures are recorded at the end, once they are known not to come from an outage.
+        """
+        all_failed_before = all(self._failures.has_failed(listing) for listing in listings)
+        failures = {}
+        with closing(self._fetcher.fetch(dict(enumerate(listings)), expect_dead=all_failed_before)) as fetched:
+            for number, outcome in fetched:
+                listing = listings[number]
+                if isinstance(outcome, bytes) and listing.image_id not in (None, sha256(outcome)):
+                    outcome = Reason.CHANGED
+                if isinstance(outcome, Reason):
+                    failures[listing] = outcome
+                yield listing, outcome
+        for listing, reason in failures.items():
+            self._record_failure(listing, reason)
+
+    def _record_failure(self, listing: Listing, reason: Reason) -> None:
+        is_newly_unreachable = reason in PASSING_FAILURES and not self._failures.has_failed(listing)
+        self._failures.record(listing, reason)
+        if is_newly_unreachable:
+            self.newly_unreachable.add(self._resolve(listing) or "")
+
+    def _add_to_store(self, listing: Listing, data: bytes) -> None:
+        image_id = sha256(data)
+        if image_id not in self._store:
             self._store.add(listing.picture(image_id), data)
         if not listing.image_id:
             self._notes.save(_image_id_key(listing), image_id)
 
     def read(self, image_id: str) -> bytes:
+        """Returns a picture's bytes, from the store or a listed corpus, or raises `UnusableImageError`."""
         if image_id in self._store:
             return self._store.read(image_id)
-        if reason := self.lack(image_id):
+        reason = self.lack(image_id)
+        if reason:
             raise UnusableImageError(reason)
-        data = read_listed_file((listing := self._catalog().usable[image_id]).location)
+        listing = self._catalog().usable[image_id]
+        data = read_listed_file(listing.location)
         if isinstance(data, Reason) or sha256(data) != image_id:  # The file went or changed under a running build.
-            self._lost[image_id] = listing, Reason.MISSING_FILE
+            self._lost[image_id] = _LostPicture(listing, Reason.MISSING_FILE)
             raise UnusableImageError(Reason.MISSING_FILE)
         return data
 
     def lack(self, image_id: str) -> Reason | None:
-        """Why the picture cannot be read, if it cannot."""
-        if image_id in self._store or (image_id in self._catalog().usable and image_id not in self._catalog().away):
+        """Returns why the picture cannot be read, or None if it can."""
+        if image_id in self._store:
             return None
-        return self._lost[image_id][1] if image_id in self._lost else Reason.MISSING_FILE
+        if image_id in self._catalog().usable and image_id not in self.away():
+            return None
+        if image_id in self._lost:
+            return self._lost[image_id].reason
+        return Reason.MISSING_FILE
 
     def is_unstored(self, image_id: str) -> bool:
+        """Says whether the store lacks the picture."""
         return image_id not in self._store
 
     def away(self) -> set[str]:
+        """Returns the ids of the listed pictures that an earlier build saw, and whose files are missing now."""
         return self._catalog().away
 
     def out_of_reach(self, image_id: str) -> Reason | None:
-        """Why its corpus does not give it for now, whether or not the store has it."""
-        reason = Reason.MISSING_FILE if image_id in self.away() else self._lost.get(image_id, (None, None))[1]
-        return reason if reason in OUT_OF_REACH else None
+        """Returns why the picture's corpus cannot give it for now, or None. A copy in the store makes no difference."""
+        if image_id in self.away():
+            return Reason.MISSING_FILE
+        lost = self._lost.get(image_id)
+        if lost and lost.reason in OUT_OF_REACH:
+            return lost.reason
+        return None
 
     def all_out_of_reach(self) -> list[str]:
-        """As far as this run has met them."""
-        return list(filter(self.out_of_reach, self.away() | self._lost.keys()))
+        """Returns the ids of the pictures that are out of reach, as far as this run has met them."""
+        return [image_id for image_id in self.away() | self._lost.keys() if self.out_of_reach(image_id)]
 
     def wait_for(self, needed: set[str], given_up: GivenUpPictures) -> Awaited:
-        """The pictures that hold up a release: a folder's that are missing, and the `needed` that are out of reach.
+        """Returns the pictures that hold up a release: a folder's missing ones, and the `needed` ones out of reach.
 
-        A run that gives up on them records that instead.
+        A run that gives up on them records that instead, and waits for none.
         """
         given_up.record(self.all_out_of_reach())
-        reasons = {image_id: self.out_of_reach(image_id) for image_id in needed | self.away()}
-        awaited = {image_id: reason for image_id, reason in reasons.items() if reason and image_id not in given_up}
-        files = (Path(self._catalog().usable[each].location) for each in self.away().intersection(awaited))
-        return Awaited(awaited, sorted({shown(file.parent) for file in files})[:_FOLDERS_NAMED])
+        reasons = {}
+        for image_id in needed | self.away():
+            reason = self.out_of_reach(image_id)
+            if reason and image_id not in given_up:
+                reasons[image_id] = reason
+        folders = set()
+        for image_id in self.away().intersection(reasons):
+            file = Path(self._catalog().usable[image_id].location)
+            folders.add(shown(file.parent))
+        return Awaited(reasons, sorted(folders)[:_FOLDERS_NAMED])
 
     def retry_soon(self, image_ids: Iterable[str]) -> None:
-        """Has the next run try these again, since something waits for them."""
-        for listing, reason in (self._lost[image_id] for image_id in image_ids if image_id in self._lost):
-            self._cache.put(_failure_key(listing), _FAILURE.dump_json(_Failure(reason, 0)))
+        """Has the next run try these pictures again, since something waits for them."""
+        for image_id in image_ids:
+            lost = self._lost.get(image_id)
+            if lost:
+                self._failures.retry_in_next_run(lost.listing, lost.reason)
 
     def provenance(self, image_id: str) -> Picture:
-        """With any corrections that the corpora have had since it was stored, and the credits in its own file."""
-        if image_id in self._kept:
-            return self._kept[image_id]
+        """Returns the record of where a picture comes from.
+
+        It has any corrections that the corpora have had since the picture was stored, and the credits in its own file.
+        """
+        if image_id in self._up_to_date:
+            return self._up_to_date[image_id]
         stored = self._store.picture(image_id) if image_id in self._store else None
         if stored and stored.origin == "generated":
             return stored
+
         listing = self._catalog().listings.get(image_id)
-        picture = stored or (listing.picture(image_id) if listing else self._store.picture(image_id))
-        picture = self._rows().corrected(picture, listing) if picture.origin == "retrieved" else picture
-        # An index may hold credits that were decoded wrongly.
-        lacking = [name for name in _CREDITS if "\ufffd" in (getattr(picture, name) or "\ufffd")]
+        if stored:
+            picture = stored
+        elif listing:
+            picture = listing.picture(image_id)
+        else:
+            picture = self._store.picture(image_id)  # Nothing knows the picture, so the store reports it as missing.
+        if picture.origin == "retrieved":
+            picture = self._rows().corrected(picture, listing)
+        return self._with_embedded_credits(image_id, picture)
+
+    def _with_embedded_credits(self, image_id: str, picture: Picture) -> Picture:
+        """Fills in the credits that the record lacks from the picture's own file, if that can be read."""
+        lacking = [name for name in _CREDIT_FIELDS if _is_missing_or_garbled(getattr(picture, name))]
         if not lacking or self.lack(image_id):
             return picture
-        own = self._cache.remember(
-            _EMBEDDED_CREDITS.key(image_id), _OWN_CREDITS, lambda: embedded_credits(self.read(image_id))
-        )
-        return picture.model_copy(
-            update={name: text for name, text in zip(_CREDITS, own, strict=True) if text and name in lacking}
-        )
+        key = _EMBEDDED_CREDITS.key(image_id)
+        embedded = self._cache.remember(key, _CREDITS, lambda: embedded_credits(self.read(image_id)))
+        found = {}
+        for name, text in zip(_CREDIT_FIELDS, embedded, strict=True):
+            if text and name in lacking:
+                found[name] = text
+        return picture.model_copy(update=found)
 
     def keep(self, image_ids: Iterable[str]) -> None:
-        """Copies those that can be had into the store, and brings their records up to date."""
-        for image_id in (each for each in image_ids if each not in self._kept):
+        """Copies the pictures that can be had into the store, and brings the records of stored ones up to date."""
+        for image_id in image_ids:
+            if image_id in self._up_to_date:
+                continue
             if image_id in self._store:
-                self._store.describe(picture := self.provenance(image_id))
-                self._kept[image_id] = picture
+                picture = self.provenance(image_id)
+                self._store.describe(picture)
+                self._up_to_date[image_id] = picture
             else:
                 with suppress(UnusableImageError):
                     data = self.read(image_id)
                     self._store.add(self.provenance(image_id), data)
 
     def require(self, image_ids: Iterable[str]) -> None:
-        if lacking := sorted(filter(self.lack, image_ids)):
-            raise self._store.missing(lacking[0])
+        """Raises the store's error for a missing picture if any of these cannot be read."""
+        lacking = [image_id for image_id in image_ids if self.lack(image_id)]
+        if lacking:
+            raise self._store.missing(min(lacking))
 
 
 def _image_id_key(listing: Listing) -> Key:
@@ -251,5 +311,6 @@ def _image_id_key(listing: Listing) -> Key:
     return permanent_key("id", listing.location)
 
 
-def _failure_key(listing: Listing) -> Key:
-    return _FAILURES.key(listing.location, listing.image_id)
+def _is_missing_or_garbled(credit: str | None) -> bool:
+    """Says whether a credit needs replacing. An index may hold credits that were decoded wrongly."""
+    return not credit or "\N{REPLACEMENT CHARACTER}" in credit

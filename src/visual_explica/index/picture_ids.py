@@ -12,20 +12,29 @@ _MIN_ID_LENGTH = 8
 
 
 def find_image(prefix: str, known: Iterable[str]) -> str:
+    """Returns the known image id that starts with `prefix`, or raises `InputError` unless exactly one does."""
     prefix = prefix.strip().lower()
     if len(prefix) < _MIN_ID_LENGTH:
         raise InputError(f"Give at least {_MIN_ID_LENGTH} characters of the image id, which the report shows.")
-    if len(found := {image_id for image_id in known if image_id.startswith(prefix)}) != 1:
-        raise InputError(f"{len(found) or 'No'} pictures in this workspace have an id that starts with {prefix}.")
+    found = {image_id for image_id in known if image_id.startswith(prefix)}
+    if len(found) != 1:
+        how_many = len(found) if found else "No"
+        raise InputError(f"{how_many} pictures in this workspace have an id that starts with {prefix}.")
     return found.pop()
 
 
 class ReleasedPictures:
+    """The pictures of every release in a folder. `ids` has the image ids of them all."""
+
     def __init__(self, releases: Path) -> None:
         self._by_release = {release: set(read_images(release)) for release in list_releases(releases)}
         self.ids = {image_id for image_ids in self._by_release.values() for image_id in image_ids}
 
     def releases_holding(self, image_id: str, inspector: Inspector, *, closely: bool = False) -> list[Path]:
-        """It, or a near duplicate of it."""
-        copies = inspector.copies({image_id, *self.ids}, closely=closely)
-        return [path for path, held in self._by_release.items() if copies[image_id] in map(copies.get, held)]
+        """Returns the releases that hold the picture or a near duplicate. See `Inspector.copies` for `closely`."""
+        group_of = inspector.copies({image_id, *self.ids}, closely=closely)
+        holding = []
+        for release, released_ids in self._by_release.items():
+            if any(group_of.get(released_id) == group_of[image_id] for released_id in released_ids):
+                holding.append(release)
+        return holding

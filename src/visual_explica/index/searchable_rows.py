@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -17,96 +16,165 @@ from visual_explica.core.status import CorpusCounts
 from visual_explica.corpus.claims import url_key
 from visual_explica.corpus.licenses import CONFLICT, UNKNOWN, merge_listings
 from visual_explica.index.corpus_shards import CorpusShards
+from visual_explica.index.indexed_corpus import IndexedCorpus
 from visual_explica.index.row_masks import load_row_masks
 from visual_explica.pictures.records import Listing, Picture, Vectors
 from visual_explica.search.nearest import Part
 from visual_explica.search.shards import Shard
+
+# An image id's key is its first 64 bits, which are this many hexadecimal digits.
+_KEY_DIGITS = 16
 
 _LINES = TypeAdapter(list[str])
 _DISPUTES = Computation("license disputes", version=1, settings=None)
 
 
 class SearchableRows:
-    """The index as it is, finished or not. `left_out` has a line for each row that the user may not expect to lose.
+    """The rows of the index as it is now, whether or not it is finished.
 
-    `signature` changes when the pictures that can be found do. `untried` rows are within corpus.limit.
+    Attributes:
+        parts: Each shard, with the mask of the rows that a search may find.
+        signature: Changes when the pictures that can be found do.
+        left_out: A line for each row that the user may not expect to lose.
+        untried: The number of rows within corpus.limit that have yet to be fetched.
+        counts: How many rows are indexed, and why the others are not.
     """
 
-    def __init__(self, corpora: Sequence[CorpusShards], census_folder: Path, cache: Cache) -> None:
-        stocks = [corpus.indexed() for corpus in corpora]
-        self._census = census = load_row_masks(stocks, census_folder)
-        self._shards = [(shard, stock) for stock in stocks for shard in stock.shards]
-        self._stocks = dict(self._shards)
-        self._row = lru_cache(maxsize=50_000)(self._read_row)
-        masks = np.split(census.admitted, census.starts[1:])
-        self.parts = [Part(shard, mask) for (shard, _), mask in zip(self._shards, masks, strict=False)]
-        self.signature = census.signature, sorted(shard.name for shard in self._stocks if shard.is_merged)
+    def __init__(self, corpora: Sequence[CorpusShards], masks_folder: Path, cache: Cache) -> None:
+        indexed = [corpus.indexed() for corpus in corpora]
+        self._masks = load_row_masks(indexed, masks_folder)
+        self._shards: list[tuple[Shard, IndexedCorpus]] = []
+        for corpus in indexed:
+            self._shards.extend((shard, corpus) for shard in corpus.shards)
+        self._corpus_of = dict(self._shards)
+        self._cached_row = lru_cache(maxsize=50_000)(self._read_row)
 
-        self.left_out = [line for stock in stocks for line in stock.left_out]
-        self.left_out += cache.remember(
-            _DISPUTES.key(census.name), _LINES, lambda: list(dict.fromkeys(map(self._name_dispute, census.disputed)))
-        )
-        dropped, indexed = sum((Counter(stock.dropped) for stock in stocks), census.masked), int(census.admitted.sum())
-        self.untried = sum(stock.untried for stock in stocks)
-        self.counts = CorpusCounts(
+        self.parts = self._masked_shards()
+        merged_shards = sorted(shard.name for shard in self._corpus_of if shard.is_merged)
+        self.signature = (self._masks.signature, merged_shards)
+        self.left_out = [line for corpus in indexed for line in corpus.left_out]
+        self.left_out += cache.remember(_DISPUTES.key(self._masks.name), _LINES, self._describe_disputes)
+        self.untried = sum(corpus.untried for corpus in indexed)
+        self.counts = self._count(indexed)
+
+    def _masked_shards(self) -> list[Part]:
+        starts = self._masks.starts
+        parts = []
+        for number, (shard, _) in enumerate(self._shards):
+            admitted = self._masks.admitted[starts[number] : starts[number + 1]]
+            parts.append(Part(shard, admitted))
+        return parts
+
+    def _count(self, corpora: Sequence[IndexedCorpus]) -> CorpusCounts:
+        dropped = self._masks.masked.copy()
+        for corpus in corpora:
+            dropped += Counter(corpus.dropped)
+        indexed = int(self._masks.admitted.sum())
+        return CorpusCounts(
             rows=indexed + dropped.total(),
             indexed=indexed,
             dropped=dict(sorted(dropped.items())),
             retryable=sum(dropped[reason] for reason in PASSING_FAILURES),
-            beyond_limit=sum(stock.beyond_limit for stock in stocks),
+            beyond_limit=sum(corpus.beyond_limit for corpus in corpora),
             merged=sum(int(part.admitted.sum()) for part in self.parts if part.shard.is_merged),
         )
 
     def listing(self, shard: Shard, row: int) -> Listing:
-        """Of a row that is not masked."""
-        return self._row(shard, row)[0]
+        """Returns a row's listing. Every row that is not masked has one."""
+        listing = self._cached_row(shard, row)
+        if listing is None:
+            raise IndexError(f"Row {row} of the shard {shard.name} is no longer listed.")
+        return listing
 
     def every_listing(self) -> list[Listing]:
-        """One for each picture that is not masked, with what all its rows say."""
-        rows, by_id = [row for shard, stock in self._shards for row in stock.listings(shard)], defaultdict(list)
-        for listing in filter(None, rows):
-            by_id[listing.image_id].append(listing)
-        found = filter(None, compress(rows, self._census.admitted))
-        return [merge_listings([each, *by_id[each.image_id]]) if each.image_id else each for each in found]
+        """Returns a listing for each picture that is not masked, merged from all the rows that have the picture."""
+        rows: list[Listing | None] = []
+        for shard, corpus in self._shards:
+            rows.extend(corpus.listings(shard))
+        rows_by_id = defaultdict(list)
+        for listing in rows:
+            if listing is not None:
+                rows_by_id[listing.image_id].append(listing)
+
+        found = []
+        for listing, is_admitted in zip(rows, self._masks.admitted, strict=False):
+            if listing is None or not is_admitted:
+                continue
+            if listing.image_id:
+                found.append(merge_listings([listing, *rows_by_id[listing.image_id]]))
+            else:
+                found.append(listing)
+        return found
 
     def corrected(self, picture: Picture, listed: Listing | None) -> Picture:
-        """A retrieved picture's provenance, by all that the corpora say of it now. No shard need hold `listed`."""
-        listings = list(dict.fromkeys(filter(None, [listed, *self._listings_of(picture.image_id)])))
-        current = merge_listings(listings).picture(picture.image_id) if listings else picture
-        keys = [int(picture.image_id[:16], 16), *(url_key(each.source_url) for each in listings if not each.path)]
-        keys += [] if listings else [url_key(picture.source_url)]
-        is_disputed = current.license != UNKNOWN and any(self._census.keys.disputes(k, current.license) for k in keys)
-        return current.model_copy(update={"license": CONFLICT}) if is_disputed else current
+        """Returns a retrieved picture's provenance, updated with all that the corpora say of it now.
+
+        `listed` is the catalog's listing of it, if any. It counts even if no shard holds it.
+        """
+        listings = self._listings_of(picture.image_id)
+        if listed is not None:
+            listings.insert(0, listed)
+        listings = list(dict.fromkeys(listings))
+
+        if listings:
+            current = merge_listings(listings).picture(picture.image_id)
+            urls = [listing.source_url for listing in listings if not listing.path]
+        else:
+            current = picture
+            urls = [picture.source_url]
+
+        keys = [int(picture.image_id[:_KEY_DIGITS], 16), *map(url_key, urls)]
+        if current.license != UNKNOWN and any(self._masks.keys.disputes(key, current.license) for key in keys):
+            return current.model_copy(update={"license": CONFLICT})
+        return current
 
     def starting_with(self, prefix: str) -> list[Listing]:
-        """The rows whose image ids start with these hexadecimal digits."""
+        """Returns the rows whose image ids start with these hexadecimal digits."""
         return [listing for listing in self._listings_of(prefix) if (listing.image_id or "").startswith(prefix)]
 
     def vector(self, image_id: str) -> Vectors | None:
-        """If a shard has its exact one."""
-        places = (place for place in map(self._locate, self._positions(image_id)) if not place[0].is_merged)
-        return next((np.array(shard.vectors()[row], np.float32) for shard, row in places), None)
+        """Returns the picture's exact vector, or None if no shard has it. A merged shard's vectors are not exact."""
+        for position in self._positions(image_id):
+            shard, row = self._locate(position)
+            if not shard.is_merged:
+                return np.array(shard.vectors()[row], np.float32)
+        return None
 
-    def _positions(self, image_id: str) -> list[int]:
-        """By its first 16 digits, or as many as are given."""
-        return self._census.keys.positions(*(int(image_id.ljust(16, filler)[:16], 16) for filler in "0f"))
+    def _positions(self, prefix: str) -> list[int]:
+        """Returns the positions of the rows whose image ids start with `prefix`, as far as their keys can tell."""
+        digits = prefix[:_KEY_DIGITS]
+        lowest_key = int(digits.ljust(_KEY_DIGITS, "0"), 16)
+        highest_key = int(digits.ljust(_KEY_DIGITS, "f"), 16)
+        return self._masks.keys.positions(lowest_key, highest_key)
 
-    def _listings_of(self, image_id: str) -> list[Listing]:
-        return [listing for position in self._positions(image_id) for listing in self._at(position)]
+    def _listings_of(self, prefix: str) -> list[Listing]:
+        """Returns the rows at `_positions(prefix)` that their corpora still list."""
+        listings = []
+        for position in self._positions(prefix):
+            listing = self._cached_row(*self._locate(position))
+            if listing is not None:
+                listings.append(listing)
+        return listings
 
-    def _name_dispute(self, position: int) -> str:
-        [listing] = self._at(position)
-        merged = merge_listings(self._listings_of(listing.image_id) if listing.image_id else [listing])
+    def _describe_disputes(self) -> list[str]:
+        """Returns a line for each row that is masked for a license conflict, without repeats."""
+        lines = (self._describe_dispute(position) for position in self._masks.disputed)
+        return list(dict.fromkeys(lines))
+
+    def _describe_dispute(self, position: int) -> str:
+        listing = self.listing(*self._locate(position))
+        same_picture = self._listings_of(listing.image_id) if listing.image_id else [listing]
+        merged = merge_listings(same_picture)
         note = merged.license_note or f"{listing.license} here, and another license in another row"
         return replace(listing, license_note=note).left_out(Reason.LICENSE_CONFLICT)
 
-    def _at(self, position: int) -> list[Listing]:
-        return self._row(*self._locate(position))
-
     def _locate(self, position: int) -> tuple[Shard, int]:
-        number = int(np.searchsorted(self._census.starts, position, "right")) - 1
-        return self._shards[number][0], int(position - self._census.starts[number])
+        """Returns the shard that has this position, and the row's number within it."""
+        starts = self._masks.starts
+        number = int(np.searchsorted(starts, position, "right")) - 1
+        shard, _ = self._shards[number]
+        return shard, int(position - starts[number])
 
-    def _read_row(self, shard: Shard, row: int) -> list[Listing]:
-        """Empty if its corpus no longer lists it."""
-        return list(filter(None, [self._stocks[shard].listing(shard, row)]))
+    def _read_row(self, shard: Shard, row: int) -> Listing | None:
+        """Returns a row's listing, or None if its corpus no longer lists it."""
+        return self._corpus_of[shard].listing(shard, row)

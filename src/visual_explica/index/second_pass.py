@@ -1,9 +1,13 @@
-"""Embeds exactly the pictures that a merged first pass puts near the top of some query, and keeps those vectors."""
+"""Gives exact scores to the best matches in merged shards.
+
+A merged shard's vectors come from a faster, rougher first pass. The pictures that they put near the top of some query
+are fetched and embedded again by the exact model, and those vectors are cached.
+"""
 
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import islice
 
@@ -19,66 +23,91 @@ from visual_explica.search.shards import Shard
 
 log = logging.getLogger(__name__)
 
-# Fitted to keep 98.5% of the exact top 10. `make bench WHAT=first_pass` has the evidence.
-_DEPTH_AT_1000, _DEPTH_EXPONENT = 66, 0.33
-# Enough rows to keep many hosts busy.
+# These two are fitted to keep 98.5% of the exact top 10. `make bench WHAT=first_pass` has the evidence.
+_DEPTH_AT_1000 = 66
+_DEPTH_EXPONENT = 0.33
+# This many rows keep many hosts busy.
 _FETCHED_TOGETHER = 2000
+
+_ShardRow = tuple[Shard, int]
 
 
 def second_pass_depth(pictures: float) -> int:
-    """How far down a query's merged ranking of so many pictures to go."""
-    return math.ceil(_DEPTH_AT_1000 * math.pow(max(1, pictures / 1000), _DEPTH_EXPONENT))
+    """Returns how many of a query's best merged matches to rescore, when that many pictures are in merged shards."""
+    thousands = max(1, pictures / 1000)
+    return math.ceil(_DEPTH_AT_1000 * math.pow(thousands, _DEPTH_EXPONENT))
 
 
 class SecondPass:
+    """Rescores matches from merged shards with exact vectors."""
+
     def __init__(self, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder) -> None:
         self._rows = rows
         self._pictures = pictures
         self._embedder = embedder
 
     def rescore(self, queries: Vectors, rankings: Sequence[Sequence[Match]]) -> list[list[Match]]:
-        """With exact scores, in any order. A picture that is gone is left out.
+        """Returns each query's matches with exact scores, in any order.
 
-        One that is out of reach for now keeps its rough score, so that a build waits for it as it would for any.
+        A picture that is gone for good is left out. One that is out of reach for now keeps its rough score, so that a
+        build waits for it as it would for any other.
         """
-        askers = defaultdict[tuple[Shard, int], list[tuple[int, float]]](list)
-        for at, match in ((at, match) for at, ranking in enumerate(rankings) for match in ranking):
-            askers[match.shard, match.row].append((at, match.score))
-        found, rough = [list[Match]() for _ in queries], []
-        for place, outcome in self._vectors(sorted(askers, key=lambda each: each[0].name)):
-            for at, score in askers[place]:
-                if not isinstance(outcome, Reason):
-                    found[at].append(Match(*place, float(outcome @ queries[at])))
-                elif outcome in OUT_OF_REACH:
-                    found[at].append(Match(*place, score))
-            if isinstance(outcome, Reason) and outcome in OUT_OF_REACH:
-                rough.append(self._rows.listing(*place).location)
-        if rough:
-            log.warning("Out of reach for now, and so with a rough score: %s (%d in all).", rough[0], len(rough))
-        return found
+        # For each row: the number of each query that found it, and its rough score for that query.
+        found_by = defaultdict[_ShardRow, list[tuple[int, float]]](list)
+        for query_number, ranking in enumerate(rankings):
+            for match in ranking:
+                found_by[match.shard, match.row].append((query_number, match.score))
+        by_shard_name = sorted(found_by, key=lambda shard_row: shard_row[0].name)
 
-    def kept(self, listing: Listing) -> Vectors | None:
+        rescored: list[list[Match]] = [[] for _ in queries]
+        out_of_reach = []
+        for (shard, row), outcome in self._exact_vectors(by_shard_name):
+            if not isinstance(outcome, Reason):
+                for query_number, _ in found_by[shard, row]:
+                    exact_score = float(outcome @ queries[query_number])
+                    rescored[query_number].append(Match(shard, row, exact_score))
+            elif outcome in OUT_OF_REACH:
+                for query_number, rough_score in found_by[shard, row]:
+                    rescored[query_number].append(Match(shard, row, rough_score))
+                out_of_reach.append(self._rows.listing(shard, row).location)
+        if out_of_reach:
+            log.warning(
+                "Out of reach for now, and so with a rough score: %s (%d in all).", out_of_reach[0], len(out_of_reach)
+            )
+        return rescored
+
+    def cached_vector(self, listing: Listing) -> Vectors | None:
+        """Returns the picture's exact vector, or None if none has been made."""
         return self._embedder.cached_vector(listing.image_id or "")
 
-    def _vectors(self, places: Sequence[tuple[Shard, int]]) -> Iterator[tuple[tuple[Shard, int], Vectors | Reason]]:
-        missing: dict[Listing, tuple[Shard, int]] = {}
-        for place in places:
-            if (vector := self.kept(listing := self._rows.listing(*place))) is None:
-                missing[listing] = place
+    def _exact_vectors(self, shard_rows: Sequence[_ShardRow]) -> Iterator[tuple[_ShardRow, Vectors | Reason]]:
+        """Yields each row with its exact vector or the reason that it has none. The cached ones come first."""
+        missing: dict[Listing, _ShardRow] = {}
+        for shard_row in shard_rows:
+            listing = self._rows.listing(*shard_row)
+            vector = self.cached_vector(listing)
+            if vector is None:
+                missing[listing] = shard_row
             else:
-                yield place, vector
+                yield shard_row, vector
         if missing:
             with bar("Fetching the best hits", len(missing)) as advance:
-                for listing, outcome in self._embed(list(missing)):
+                for listing, outcome in self._fetch_and_embed(list(missing)):
                     yield missing[listing], outcome
                     advance(1)
 
-    def _embed(self, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Vectors | Reason]]:
-        """Fetches the pictures, and yields each one's exact vector or the reason that it has none."""
+    def _fetch_and_embed(self, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Vectors | Reason]]:
         for start in range(0, len(listings), _FETCHED_TOGETHER):
             with closing(self._pictures.stream(listings[start : start + _FETCHED_TOGETHER])) as fetched:
                 while batch := dict(islice(fetched, 16 * CORES)):
-                    files = {listing.image_id or "": data for listing, data in batch.items() if isinstance(data, bytes)}
-                    vectors = self._embedder.embed_files(files)
-                    for listing, data in batch.items():
-                        yield listing, data if isinstance(data, Reason) else vectors[listing.image_id or ""]
+                    yield from self._embed(batch)
+
+    def _embed(self, batch: Mapping[Listing, bytes | Reason]) -> Iterator[tuple[Listing, Vectors | Reason]]:
+        """Embeds the pictures that were fetched, and passes on the reasons of those that were not."""
+        files = {listing.image_id or "": data for listing, data in batch.items() if isinstance(data, bytes)}
+        vectors = self._embedder.embed_files(files)
+        for listing, data in batch.items():
+            if isinstance(data, Reason):
+                yield listing, data
+            else:
+                yield listing, vectors[listing.image_id or ""]

@@ -8,7 +8,11 @@ from visual_explica.core.printed_tables import Figure
 
 
 class TaskProgress(BaseModel):
-    """`votes` are the answers that count, of the `needed` ones. `verified` and `failed` are numbers of questions."""
+    """Counts the answers to one task's questions.
+
+    `votes` is how many of the `needed` answers have come and count. `verified` and `failed` are numbers of questions,
+    and `by_guessing` is how many of those pure guessing would verify. `agreement` is Krippendorff's alpha.
+    """
 
     task: str
     questions: int
@@ -21,7 +25,11 @@ class TaskProgress(BaseModel):
 
 
 class ListProgress(BaseModel):
-    """`open` questions lack answers. `people` are those who have begun it, and `people_needed` come on top."""
+    """Says what one list of questions still needs.
+
+    `open` is the number of its questions that lack answers. `people` are those who have begun it, and `people_needed`
+    is how many more it takes.
+    """
 
     number: int
     url: str | None = None
@@ -33,7 +41,10 @@ class ListProgress(BaseModel):
 
 
 class RaterProgress(BaseModel):
-    """`flag` is why their answers are doubted. `ruling` is the lead's: keep or drop."""
+    """Sums up one rater's work.
+
+    `flag` is the reason why their answers are doubted, if they are. `ruling` is the lead's decision: keep or drop.
+    """
 
     name: str
     address: str
@@ -47,7 +58,12 @@ class RaterProgress(BaseModel):
 
 
 class StudyStatus(BaseModel):
-    """`uncounted` has the answers that do not count, by cause. `is_released` if the release has all that do."""
+    """Says where the study of one release stands.
+
+    `uncounted` has the number of answers that do not count, by cause. `is_timed` says whether `hours_left` rests on
+    the raters' measured pace, and `is_released` whether the release holds every answer that counts. `problem` is why
+    the exchange with Label Studio failed, if it did.
+    """
 
     release: str
     tasks: list[TaskProgress]
@@ -62,41 +78,68 @@ class StudyStatus(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def people_needed(self) -> int:
-        return sum(each.people_needed for each in self.lists)
+        """Returns how many more people all the lists need together."""
+        return sum(study_list.people_needed for study_list in self.lists)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def complete(self) -> bool:
-        return all(each.votes >= each.needed for each in self.tasks)
+        """Returns whether every task has all the answers that it needs."""
+        return all(task.votes >= task.needed for task in self.tasks)
 
     def stages(self) -> list[tuple[str, int, str]]:
-        def line(each: TaskProgress) -> str:
-            decided = f", {each.verified:,} verified, {each.failed:,} failed" * bool(each.verified or each.failed)
-            alpha = "" if each.agreement is None else f", Krippendorff's alpha {Figure(value=each.agreement)}"
-            return f"of {each.needed:,} answers to {each.task}{decided}{alpha}"
-
-        uncounted = ", ".join(f"{count:,} {cause}" for cause, count in self.uncounted.items())
-        return [
-            *(("Study", each.votes, line(each)) for each in self.tasks),
-            *[("Not counted", sum(self.uncounted.values()), uncounted)] * bool(uncounted),
-        ]
+        """Returns the study's lines in the printed status, each as a label, a count and the text after the count."""
+        stages = [("Study", task.votes, _describe_task(task)) for task in self.tasks]
+        if self.uncounted:
+            causes = ", ".join(f"{count:,} {cause}" for cause, count in self.uncounted.items())
+            stages.append(("Not counted", sum(self.uncounted.values()), causes))
+        return stages
 
     def plan(self) -> Iterator[str]:
-        """Who and what it still takes."""
+        """Yields lines that say how many people and how much time the study still needs, in all and for each list."""
         if self.complete:
             yield f"The study of release {self.release} is complete."
             return
-        people = {0: "no more people", 1: "1 more person"}.get(self.people_needed, f"{self.people_needed} more people")
+        people = _more_people(self.people_needed)
+        work = _hours_or_minutes(self.hours_left)
         pace = "at the raters' pace" if self.is_timed else "at a guessed pace"
-        left = f"{self.hours_left:.1f} hours" if self.hours_left >= 1 else _minutes(60 * self.hours_left)
-        yield f"The study of release {self.release} needs {people}, and about {left} of work in all, {pace}."
+        yield f"The study of release {self.release} needs {people}, and about {work} of work in all, {pace}."
         if self.people_needed:
             yield "Give each person one list only. They must not have picked for these items or be on another list."
-        for each in (each for each in self.lists if each.open):
-            begun = f", begun by {', '.join(each.people)}" * bool(each.people)
-            size = f"{each.open:,} open questions, {_minutes(each.minutes_each)} each"
-            link = f". {each.url}" * bool(each.url)
-            yield f"List {each.number}: {size}; people needed: {each.people_needed}{begun}{link}"
+        for study_list in self.lists:
+            if study_list.open:
+                yield _describe_list(study_list)
+
+
+def _describe_task(task: TaskProgress) -> str:
+    text = f"of {task.needed:,} answers to {task.task}"
+    if task.verified or task.failed:
+        text += f", {task.verified:,} verified, {task.failed:,} failed"
+    if task.agreement is not None:
+        text += f", Krippendorff's alpha {Figure(value=task.agreement)}"
+    return text
+
+
+def _describe_list(study_list: ListProgress) -> str:
+    size = f"{study_list.open:,} open questions, {_minutes(study_list.minutes_each)} each"
+    text = f"List {study_list.number}: {size}; people needed: {study_list.people_needed}"
+    if study_list.people:
+        text += f", begun by {', '.join(study_list.people)}"
+    if study_list.url:
+        text += f". {study_list.url}"
+    return text
+
+
+def _more_people(count: int) -> str:
+    if count == 0:
+        return "no more people"
+    if count == 1:
+        return "1 more person"
+    return f"{count} more people"
+
+
+def _hours_or_minutes(hours: float) -> str:
+    return f"{hours:.1f} hours" if hours >= 1 else _minutes(60 * hours)
 
 
 def _minutes(count: float) -> str:

@@ -19,7 +19,7 @@ _MIN_TIMED = 3
 
 
 class Uncounted(StrEnum):
-    """Why an answer does not count."""
+    """Says why an answer does not count."""
 
     NO_CONSENT = auto()
     FLAGGED = auto()
@@ -32,6 +32,8 @@ class Uncounted(StrEnum):
 
 @dataclass(frozen=True)
 class Vote:
+    """Is an answer that counts."""
+
     rater: str
     answer: str
     seconds: float | None
@@ -39,7 +41,21 @@ class Vote:
 
 @dataclass
 class Rater:
-    """`met` are the ids of all that they have answered or skipped, and `picked` what they saw while picking."""
+    """Holds what the log says about one person.
+
+    Attributes:
+        address: Their email address in Label Studio.
+        picked: The texts that they saw while picking.
+        ruling: The lead's decision about them, "keep" or "drop".
+        has_agreed: Their latest answer to the consent form.
+        flag: The reason why their answers are doubted.
+        answers: How many questions they have answered or skipped, not counting practice and checks.
+        checks: Whether they passed each attention check at the first try, by its id.
+        seconds: How long each of their answers to a question took.
+        lists: The numbers of the lists that they have begun.
+        met: The ids of all that they have answered or skipped.
+        seen: What those questions have shown them.
+    """
 
     address: str
     picked: set[str]
@@ -54,88 +70,140 @@ class Rater:
     seen: Exposure = field(default_factory=Exposure)
 
     @property
+    def failed_checks(self) -> int:
+        """Returns how many attention checks they failed."""
+        return sum(not passed for passed in self.checks.values())
+
+    @property
     def is_trusted(self) -> bool:
-        return self.ruling == "keep" or (self.ruling is None and not self.flag)
+        """Returns whether the lead has kept them or, if the lead has not ruled, whether they are free of a flag."""
+        if self.ruling is None:
+            return not self.flag
+        return self.ruling == "keep"
 
     def may_answer(self, asked: Asked) -> bool:
-        """Whether it is new to them, and their answer would be fair."""
+        """Returns whether the question is new to them, and their answer would be fair."""
         is_spoilt = has_picked(self.picked, asked.disclosure) or self.seen.spoils(asked)
         return asked.question_id not in self.met and not is_spoilt
 
 
 @dataclass(frozen=True)
 class Count:
-    """`votes` and `uncounted` are by the id of their question."""
+    """Holds the outcome of counting. `raters` are by address, and `votes` and `uncounted` by their question's id."""
 
     raters: Mapping[str, Rater]
     votes: Mapping[str, Sequence[Vote]]
     uncounted: Mapping[str, Counter[Uncounted]]
 
 
+@dataclass(frozen=True)
+class _Standing:
+    """Is the one answer of a rater to a question that stands after edits. `reading` is what it says, or why nothing."""
+
+    question: Asked
+    answer: StudyAnswer
+    reading: str | Uncounted
+
+
 def count_answers(log: StudyLog, tasks: Sequence[Task], pickers: Pickers, config: StudyConfig) -> Count:
-    """An edit takes an answer's place, unless its author has seen too much since."""
-    asked, by_name, rulings = log.asked(), {task.name: task for task in tasks}, log.rulings()
-    raters: dict[str, Rater] = {}
-    latest: dict[tuple[str, str], tuple[StudyAnswer, str | Uncounted]] = {}
-    for answer in sorted((each for each in log.versions() if each.question_id in asked), key=lambda each: each.at):
-        who, question = answer.annotator, asked[answer.question_id]
-        rater = raters.setdefault(who, Rater(who, set(pickers.get(who, ())), rulings.get(who)))
-        rater.picked.update(pickers.get(LEAD, ()) if answer.is_lead else ())
-        verdict, key = _read(by_name, question, answer), (question.question_id, who)
-        if question.role == "consent" and verdict in (AGREE, DECLINE):
-            rater.has_agreed = verdict == AGREE
-        elif question.role == "check":
-            rater.checks.setdefault(question.question_id, verdict == question.expected)
-        elif question.role == "question":
-            if not isinstance(verdict, Uncounted) and rater.seen.spoils(question):
-                verdict = Uncounted.SEEN_BEFORE
-            if key not in latest or not isinstance(verdict, Uncounted):
-                latest[key] = answer, verdict
-            rater.seen.add(question)
-        rater.lists.add(question.list_number)
-        rater.met.add(question.question_id)
+    """Returns the raters, the answers that count, and the causes for which the others do not.
 
-    for (_, who), (answer, _verdict) in latest.items():
-        raters[who].answers += 1
-        raters[who].seconds += [answer.seconds] if answer.is_vote and answer.seconds is not None else []
+    An edit takes an answer's place, unless its author has seen too much since.
+    """
+    raters, standing_answers = _replay(log, tasks, pickers)
+    for standing in standing_answers:
+        answer = standing.answer
+        rater = raters[answer.annotator]
+        rater.answers += 1
+        if answer.is_vote and answer.seconds is not None:
+            rater.seconds.append(answer.seconds)
     for rater in raters.values():
-        rater.flag = _doubt(rater, config)
+        rater.flag = _reason_to_flag(rater, config)
 
-    votes, uncounted = defaultdict[str, list[Vote]](list), defaultdict[str, Counter[Uncounted]](Counter)
-    for (question_id, who), (answer, verdict) in latest.items():
-        if isinstance(verdict := _objection(raters[who], asked[question_id]) or verdict, Uncounted):
+    votes: dict[str, list[Vote]] = defaultdict(list)
+    uncounted: dict[str, Counter[Uncounted]] = defaultdict(Counter)
+    for standing in standing_answers:
+        rater = raters[standing.answer.annotator]
+        question_id = standing.question.question_id
+        verdict = _objection_to_rater(rater, standing.question) or standing.reading
+        if isinstance(verdict, Uncounted):
             uncounted[question_id][verdict] += 1
         else:
-            votes[question_id].append(Vote(who, verdict, answer.seconds))
+            votes[question_id].append(Vote(rater.address, verdict, standing.answer.seconds))
     return Count(raters, dict(votes), dict(uncounted))
 
 
+def _replay(log: StudyLog, tasks: Sequence[Task], pickers: Pickers) -> tuple[dict[str, Rater], list[_Standing]]:
+    """Goes through the answers in the order of time. Returns the raters by address, and the answers that stand."""
+    entries = log.asked()
+    rulings = log.rulings()
+    tasks_by_name = {task.name: task for task in tasks}
+    answers = [answer for answer in log.versions() if answer.question_id in entries]
+
+    raters: dict[str, Rater] = {}
+    standing: dict[tuple[str, str], _Standing] = {}
+    for answer in sorted(answers, key=lambda answer: answer.at):
+        address = answer.annotator
+        if address not in raters:
+            raters[address] = Rater(address, picked=set(pickers.get(address, ())), ruling=rulings.get(address))
+        rater = raters[address]
+        if answer.is_lead:
+            rater.picked.update(pickers.get(LEAD, ()))
+
+        asked = entries[answer.question_id]
+        rater.lists.add(asked.list_number)
+        rater.met.add(asked.question_id)
+
+        reading = _read(tasks_by_name, asked, answer)
+        if asked.role == "consent" and reading in (AGREE, DECLINE):
+            rater.has_agreed = reading == AGREE
+        elif asked.role == "check":
+            rater.checks.setdefault(asked.question_id, reading == asked.expected)
+        elif asked.role == "question":
+            if not isinstance(reading, Uncounted) and rater.seen.spoils(asked):
+                reading = Uncounted.SEEN_BEFORE
+            # An edit that cannot count leaves the earlier answer standing.
+            key = (asked.question_id, address)
+            if key not in standing or not isinstance(reading, Uncounted):
+                standing[key] = _Standing(asked, answer, reading)
+            rater.seen.add(asked)
+    return raters, list(standing.values())
+
+
 def _read(tasks: Mapping[str, Task], asked: Asked, answer: StudyAnswer) -> str | Uncounted:
-    if "/" in answer.answer_id:
+    """Returns what an answer says, or the reason why it says nothing."""
+    if "/" in answer.answer_id:  # An edit of a colleague's answer has the editor's number after a slash.
         return Uncounted.EDITED_ANOTHERS
     if not answer.given:
         return Uncounted.SKIPPED
     if answer.given in (*asked.options, CANNOT_TELL):
         return answer.given
-    typed = None if asked.options else tasks[asked.task].read(answer.given, _orders(asked))
+    if asked.options:
+        return Uncounted.UNREADABLE
+    typed = tasks[asked.task].read(answer.given, _possible_orders(asked))
     return typed or Uncounted.UNREADABLE
 
 
-def _orders(asked: Asked) -> list[str]:
-    return [",".join(order) for order in permutations(str(place + 1) for place in range(len(asked.pictures)))]
+def _possible_orders(asked: Asked) -> list[str]:
+    """Returns every order of the question's pictures, each written as in "2,1,3"."""
+    numbers = [str(number) for number in range(1, len(asked.pictures) + 1)]
+    return [",".join(order) for order in permutations(numbers)]
 
 
-def _doubt(rater: Rater, config: StudyConfig) -> str | None:
-    if (failed := list(rater.checks.values()).count(False)) > config.max_failed_checks * len(rater.checks):
-        return f"failed {failed} of {len(rater.checks)} attention checks"
+def _reason_to_flag(rater: Rater, config: StudyConfig) -> str | None:
+    if rater.failed_checks > config.max_failed_checks * len(rater.checks):
+        return f"failed {rater.failed_checks} of {len(rater.checks)} attention checks"
     if len(rater.seconds) >= _MIN_TIMED and median(rater.seconds) < config.min_seconds:
         return f"took a median of {median(rater.seconds):.1f} s for an answer"
     return None
 
 
-def _objection(rater: Rater, asked: Asked) -> Uncounted | None:
+def _objection_to_rater(rater: Rater, asked: Asked) -> Uncounted | None:
+    """Returns why no answer of this rater to this question can count, or None if one can."""
     if not rater.has_agreed:
         return Uncounted.NO_CONSENT
     if has_picked(rater.picked, asked.disclosure):
         return Uncounted.PICKED_FOR_IT
-    return None if rater.is_trusted else Uncounted.FLAGGED
+    if not rater.is_trusted:
+        return Uncounted.FLAGGED
+    return None

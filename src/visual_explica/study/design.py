@@ -10,13 +10,18 @@ from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
 from visual_explica.study.records import Disclosure
 
-# In a row that is not one of its table's own: the keys of those that it is about, each with a suffix for its columns.
+# A recipe may ask about rows that it derives from a table's own, such as one for each sentence. Under this key, a
+# derived row lists the table's rows that get its votes, each as (that row's key, a suffix for the vote columns' names).
 STANDS_FOR = "stands_for"
 
 
 @dataclass(frozen=True)
 class Example:
-    """A made-up row to practise on. Its pictures are `cards` with words on them. A rating has an `answer` here."""
+    """Is a made-up row for raters to practise on.
+
+    Cards with words on them stand in for its pictures, and `cards` has those words. A rating task has no right answer
+    in the row, so its example gives a good one as `answer`.
+    """
 
     row: Row
     cards: Sequence[str]
@@ -25,24 +30,42 @@ class Example:
 
 @dataclass(frozen=True)
 class Design:
-    """`tasks` are in the order in which they are put to people. `rows` gives a task's own from its table's."""
+    """Describes how a recipe's tasks are put to people.
+
+    Attributes:
+        tasks: The tasks, in the order in which they are put to people.
+        disclosure: Returns what a task's question about a row lets a rater see.
+        examples: Returns a task's examples, from which its practice questions and attention checks are made.
+        rows: Returns the rows that a task asks about, given those of its table. By default they are the same.
+    """
 
     tasks: Sequence[Task]
     disclosure: Callable[[Task, Row], Disclosure]
     examples: Callable[[Task], Sequence[Example]]
-    rows: Callable[[Task, Sequence[Row]], list[Row]] = lambda _, rows: list(rows)
+    rows: Callable[[Task, Sequence[Row]], list[Row]] = lambda _task, rows: list(rows)
 
     def chosen(self, config: StudyConfig, available: Mapping[str, object]) -> list[Task]:
-        """`available` has the release's rows by their table's label."""
+        """Returns the tasks to study. `available` has the release's rows by their table's label.
+
+        Unless the settings name some, they are those that show pictures alone, or failing that all that have rows.
+        """
         usable = [task for task in self.tasks if available.get(task.table.label)]
-        for name in (name for name in config.tasks if name not in (task.name for task in usable)):
-            raise InputError(f"The release has no task {name} to study. It has {', '.join(t.name for t in usable)}.")
-        default = [task for task in usable if not task.texts] or usable
-        return [task for task in usable if task.name in config.tasks] or default
+        usable_names = [task.name for task in usable]
+        unknown = [name for name in config.tasks if name not in usable_names]
+        if unknown:
+            raise InputError(f"The release has no task {unknown[0]} to study. It has {', '.join(usable_names)}.")
+        if config.tasks:
+            return [task for task in usable if task.name in config.tasks]
+        pictures_alone = [task for task in usable if not task.texts]
+        return pictures_alone or usable
 
 
 def question_id(task: Task, row: Row, release: ReleaseConfig) -> str:
-    """It holds all that decides what is shown, so answers carry over to a release only where that is the same."""
-    shown = [(each.image_id, each.is_gray) for each in task.table.pictures(row)]
-    question, rendering = task.ask(row, False), (release.max_side, release.jpeg_quality)
-    return digest(task.name, row["key"], question.text, question.options, shown, rendering)[:20]
+    """Returns a hash of all that decides what a question shows.
+
+    So answers carry over to another release only where the question shows the same there.
+    """
+    question = task.ask(row, False)
+    pictures = [(picture.image_id, picture.is_gray) for picture in task.table.pictures(row)]
+    rendering = (release.max_side, release.jpeg_quality)
+    return digest(task.name, row["key"], question.text, question.options, pictures, rendering)[:20]

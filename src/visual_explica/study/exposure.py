@@ -6,32 +6,43 @@ from collections.abc import Collection, Mapping
 from visual_explica.study.records import Asked, Disclosure
 
 Pickers = Mapping[str, Collection[str]]
-"""What each person saw of the sights' `texts` while the release was built. The lead goes by "lead"."""
+"""The `Disclosure.texts` that each person saw while the release was built, by address. The lead goes by "lead"."""
 
 
 class Exposure:
-    """All that one person has seen, or that those who take one list will."""
+    """Keeps track of all that one person has seen, or that those who take one list will see."""
 
     def __init__(self) -> None:
-        self._views: dict[str, set[str]] = defaultdict(set)
-        self._told_by: dict[str, set[str]] = defaultdict(set)
+        self._views_of_subject: dict[str, set[str]] = defaultdict(set)
+        self._questions_that_told: dict[str, set[str]] = defaultdict(set)
 
     def add(self, asked: Asked) -> None:
-        for subject in asked.disclosure.subjects:
-            self._views[subject].add(asked.disclosure.view)
-        for text in asked.disclosure.texts if asked.disclosure.tells else ():
-            self._told_by[text].add(asked.question_id)
+        """Notes that the question has been seen."""
+        disclosure = asked.disclosure
+        for subject in disclosure.subjects:
+            self._views_of_subject[subject].add(disclosure.view)
+        if disclosure.tells:
+            for text in disclosure.texts:
+                self._questions_that_told[text].add(asked.question_id)
 
     def spoils(self, asked: Asked) -> bool:
-        """By having shown its subject in another order, color or picture, or its texts in another question."""
+        """Returns whether what has been seen would make an answer to the question unfair.
+
+        It would if the subject was shown in another order, color or picture, or if another question told its texts.
+        """
         disclosure = asked.disclosure
-        is_other_view = any(self._views[subject] - {disclosure.view} for subject in disclosure.subjects)
-        is_told = any(self._told_by[text] - {asked.question_id} for text in disclosure.texts)
-        return (is_other_view or is_told) and not disclosure.is_open_book
+        if disclosure.is_open_book:
+            return False
+        saw_another_view = any(self._views_of_subject[subject] - {disclosure.view} for subject in disclosure.subjects)
+        was_told = any(self._questions_that_told[text] - {asked.question_id} for text in disclosure.texts)
+        return saw_another_view or was_told
 
     def has_shown(self, asked: Asked) -> bool:
-        return any(asked.disclosure.view in self._views[subject] for subject in asked.disclosure.subjects)
+        """Returns whether the question's subject has already been seen in the same view."""
+        disclosure = asked.disclosure
+        return any(disclosure.view in self._views_of_subject[subject] for subject in disclosure.subjects)
 
 
-def has_picked(seen: Collection[str], disclosure: Disclosure) -> bool:
-    return any(each in seen for each in disclosure.texts)
+def has_picked(picked: Collection[str], disclosure: Disclosure) -> bool:
+    """Returns whether someone who saw the texts `picked` while picking knows any of a question's texts."""
+    return any(text in picked for text in disclosure.texts)

@@ -1,8 +1,8 @@
-"""What a study adds to a release: its votes, their counts on each row, and a table for the card."""
+"""What a study adds to a release: its votes, their counts on each row, and tables for the card."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean, median
 
@@ -26,7 +26,10 @@ from visual_explica.study.design import STANDS_FOR, question_id
 
 @dataclass(frozen=True)
 class TaskVotes:
-    """`votes` are by each row's key, under pseudonyms."""
+    """Holds the votes on one task's rows.
+
+    `votes` are by each row's key, and name their raters by pseudonym. `raters` is how many are to answer each row.
+    """
 
     task: Task
     rows: Sequence[Row]
@@ -35,29 +38,56 @@ class TaskVotes:
 
     @cached_property
     def columns(self) -> dict[str, Row]:
-        """By key."""
-        answers = {key: [vote.answer for vote in votes] for key, votes in self.votes.items()}
-        return {row["key"]: vote_columns(self.task, row, answers[row["key"]], self.raters) for row in self.rows}
+        """Returns the cells that the votes add to each row, by the row's key."""
+        columns = {}
+        for row in self.rows:
+            answers = [vote.answer for vote in self.votes[row["key"]]]
+            columns[row["key"]] = vote_columns(self.task, row, answers, self.raters)
+        return columns
 
-    def having(self, verified: bool) -> list[Row]:
-        return [row for row in self.rows if self.columns[row["key"]].get(verified_column(self.task)) is verified]
+    @property
+    def all_votes(self) -> list[Vote]:
+        """Returns the votes on all rows."""
+        return [vote for votes in self.votes.values() for vote in votes]
+
+    @property
+    def verified_rows(self) -> list[Row]:
+        """Returns the rows that most of their raters got right."""
+        return self._decided_rows(is_verified=True)
+
+    @property
+    def failed_rows(self) -> list[Row]:
+        """Returns the rows that most of their raters can no longer get right."""
+        return self._decided_rows(is_verified=False)
 
     @property
     def by_guessing(self) -> float:
-        """How many of the decided rows would be verified."""
-        decided = [row | self.columns[row["key"]] for row in (*self.having(True), *self.having(False))]
+        """Returns how many of the verified and failed rows pure guessing would verify, on average."""
+        decided = [row | self.columns[row["key"]] for row in (*self.verified_rows, *self.failed_rows)]
         return verified_by_guessing(self.task, decided, self.raters)
 
+    @cached_property
     def scores(self) -> Scores:
+        """Returns the votes' scores, measured as a model's replies are."""
         replies = [Reply(key, vote.answer, rater=vote.rater) for key, votes in self.votes.items() for vote in votes]
-        return score_readings(self.task, "", self.rows, read_replies(self.task, self.rows, replies))
+        readings = read_replies(self.task, self.rows, replies)
+        return score_readings(self.task, "", self.rows, readings)
+
+    def _decided_rows(self, *, is_verified: bool) -> list[Row]:
+        column = verified_column(self.task)
+        return [row for row in self.rows if self.columns[row["key"]].get(column) is is_verified]
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Of the tasks that have votes on some rows. `left_out` counts the raters whose answers were not trusted.
+    """Holds what a study has found about one release.
 
-    `kept` counts those who were flagged, and whom the lead kept. `rows` are the release's, by their table's label.
+    Attributes:
+        tasks: The tasks that have votes on some of their rows.
+        left_out: The number of raters whose answers were not trusted.
+        config: The study's settings.
+        rows: The release's rows, by their table's label.
+        kept: The number of raters who were flagged, and whom the lead kept.
     """
 
     tasks: Sequence[TaskVotes] = ()
@@ -67,92 +97,130 @@ class Findings:
     kept: int = 0
 
     def for_release(self) -> Votes:
-        rows: list[Row] = [
-            {"task": each.task.name, "key": key, "rater": vote.rater, "answer": vote.answer, "seconds": vote.seconds}
-            for each in self.tasks
-            for key, votes in sorted(each.votes.items())
-            for vote in sorted(votes, key=lambda vote: vote.rater)
-        ]
-        types: dict[str, dict[str, str]] = defaultdict(dict)
-        cells: dict[str, Row] = defaultdict(dict)
-        for each in self.tasks:
-            for row in each.rows:
+        """Returns the rows of votes.parquet, and the columns and cells that the votes add to the release's tables."""
+        vote_rows: list[Row] = []
+        types_by_table: dict[str, dict[str, str]] = defaultdict(dict)
+        cells_by_key: dict[str, Row] = defaultdict(dict)
+        for task_votes in self.tasks:
+            vote_rows += _vote_rows(task_votes)
+            table = task_votes.task.table.label
+            types = vote_column_types(task_votes.task)
+            for row in task_votes.rows:
+                cells = task_votes.columns[row["key"]]
                 # A row that a recipe has made of several items says which column of each it fills.
                 for key, suffix in row.get(STANDS_FOR, [(row["key"], "")]):
-                    cells[key] |= {name + suffix: value for name, value in each.columns[row["key"]].items()}
-                    types[each.task.table.label] |= {n + suffix: t for n, t in vote_column_types(each.task).items()}
-        return Votes(rows, dict(types), dict(cells))
+                    cells_by_key[key] |= {name + suffix: value for name, value in cells.items()}
+                    types_by_table[table] |= {name + suffix: kind for name, kind in types.items()}
+        return Votes(vote_rows, dict(types_by_table), dict(cells_by_key))
 
     @property
     def raters(self) -> int:
-        return len({vote.rater for vote in self._votes})
+        """Returns how many people have a vote."""
+        return len({vote.rater for vote in self._all_votes})
 
     @property
     def questions(self) -> tuple[int, int]:
-        """How many have all their answers, and how many the tasks have."""
-        counts = [len(votes) for each in self.tasks for votes in each.votes.values()]
-        return sum(count >= self.config.raters for count in counts), len(counts)
+        """Returns how many questions have all their answers, and how many questions the tasks have."""
+        counts = [len(votes) for task_votes in self.tasks for votes in task_votes.votes.values()]
+        complete = sum(count >= self.config.raters for count in counts)
+        return complete, len(counts)
 
     @property
     def median_seconds(self) -> float | None:
-        return median(seconds) if (seconds := [vote.seconds for vote in self._votes if vote.seconds]) else None
-
-    @property
-    def _votes(self) -> list[Vote]:
-        return [vote for each in self.tasks for votes in each.votes.values() for vote in votes]
+        """Returns the median time that a vote took, or None if none was timed."""
+        seconds = [vote.seconds for vote in self._all_votes if vote.seconds]
+        return median(seconds) if seconds else None
 
     def tables(self) -> list[PrintedTable]:
-        accuracies: list[list[Cell]] = []
-        subsets: list[list[Cell]] = []
-        gaps: list[list[Cell]] = []
-        ratings: list[list[Cell]] = []
-        for each in self.tasks:
-            name, scores = each.task.name, each.scores()
-            figures, counts = scores.figures, [scores.answered, scores.counts["cannot_tell"]]
-            if not each.task.target:
-                given = [float(v.answer) for votes in each.votes.values() for v in votes if v.answer != CANNOT_TELL]
-                mean = Figure(value=fmean(given) if given else None, n=scores.items)
-                ratings.append([name, *counts, mean, figures["krippendorff_alpha"]])
-                continue
-            own = (figures.get(figure) for figure in ("accuracy", "majority_accuracy", "krippendorff_alpha"))
-            accuracies.append([name, *counts, *own, scores.baselines.get("chance")])
-            decided = [len(each.having(True)), len(each.having(False))]
-            subsets.append(
-                [name, len(each.rows), sum(decided), decided[0], each.by_guessing, figures.get("accuracy_verified")]
-            )
-            gaps += [[name, gap.replace("_", " "), figure] for gap, figure in figures.items() if gap.endswith("_gap")]
-        start = ["Task", "Answers", "Cannot tell"]
+        """Returns the card's tables about the study, except those that would have no rows."""
+        with_right_answers = [task_votes for task_votes in self.tasks if task_votes.task.target]
+        rated = [task_votes for task_votes in self.tasks if not task_votes.task.target]
         tables = [
-            PrintedTable(
-                "study",
-                "People's accuracy on n items, with 95% intervals where ten or more independent ones vary.",
-                [*start, "Mean accuracy", "Majority accuracy", "Krippendorff's alpha", "Chance"],
-                accuracies,
-            ),
-            PrintedTable(
-                "verified",
-                "The items that most raters got right, and how many pure guessing would verify. The last column takes "
-                "an answer only if most of the other raters got its item right, so that no vote chooses itself. Its n "
-                "items need not be the verified ones.",
-                ["Task", "Items", "Decided", "Verified", "By guessing", "People's accuracy, held out"],
-                subsets,
-            ),
-            PrintedTable(
-                "study-gaps", "People's gaps, with 95% intervals over n items.", ["Task", "Gap", "Size"], gaps
-            ),
-            PrintedTable("ratings", "People's ratings.", [*start, "Mean rating", "Krippendorff's alpha"], ratings),
+            _accuracy_table(with_right_answers),
+            _verified_table(with_right_answers),
+            _gaps_table(with_right_answers),
+            _ratings_table(rated),
         ]
         return [table for table in tables if table.rows]
 
+    @property
+    def _all_votes(self) -> list[Vote]:
+        return [vote for task_votes in self.tasks for vote in task_votes.all_votes]
+
 
 def find_votes(
-    task: Task, rows: Sequence[Row], count: Count, names: Mapping[str, str], release: ReleaseConfig, raters: int
+    task: Task, rows: Sequence[Row], count: Count, *, pseudonyms: Mapping[str, str], release: ReleaseConfig, raters: int
 ) -> TaskVotes:
-    votes = {
-        row["key"]: [
-            Vote(names[vote.rater], vote.answer, vote.seconds)
-            for vote in count.votes.get(question_id(task, row, release), ())
-        ]
-        for row in rows
-    }
-    return TaskVotes(task, rows, votes, raters)
+    """Returns the votes on the task's rows, as a release with these settings shows them, under pseudonyms."""
+    votes_by_key = {}
+    for row in rows:
+        votes = count.votes.get(question_id(task, row, release), ())
+        votes_by_key[row["key"]] = [replace(vote, rater=pseudonyms[vote.rater]) for vote in votes]
+    return TaskVotes(task, rows, votes_by_key, raters)
+
+
+def _vote_rows(task_votes: TaskVotes) -> list[Row]:
+    """Returns the task's rows of votes.parquet, sorted by key and rater."""
+    task = task_votes.task.name
+    rows: list[Row] = []
+    for key, votes in sorted(task_votes.votes.items()):
+        for vote in sorted(votes, key=lambda vote: vote.rater):
+            rows.append({"task": task, "key": key, "rater": vote.rater, "answer": vote.answer, "seconds": vote.seconds})
+    return rows
+
+
+def _accuracy_table(tasks: Sequence[TaskVotes]) -> PrintedTable:
+    rows: list[list[Cell]] = []
+    for task_votes in tasks:
+        scores = task_votes.scores
+        rows.append(
+            [
+                task_votes.task.name,
+                scores.answered,
+                scores.counts["cannot_tell"],
+                scores.figures.get("accuracy"),
+                scores.figures.get("majority_accuracy"),
+                scores.figures.get("krippendorff_alpha"),
+                scores.baselines.get("chance"),
+            ]
+        )
+    caption = "People's accuracy on n items, with 95% intervals where ten or more independent ones vary."
+    header = ["Task", "Answers", "Cannot tell", "Mean accuracy", "Majority accuracy", "Krippendorff's alpha", "Chance"]
+    return PrintedTable("study", caption, header, rows)
+
+
+def _verified_table(tasks: Sequence[TaskVotes]) -> PrintedTable:
+    rows: list[list[Cell]] = []
+    for task_votes in tasks:
+        verified = len(task_votes.verified_rows)
+        decided = verified + len(task_votes.failed_rows)
+        held_out = task_votes.scores.figures.get("accuracy_verified")
+        rows.append([task_votes.task.name, len(task_votes.rows), decided, verified, task_votes.by_guessing, held_out])
+    caption = (
+        "The items that most raters got right, and how many pure guessing would verify. The last column takes "
+        "an answer only if most of the other raters got its item right, so that no vote chooses itself. Its n "
+        "items need not be the verified ones."
+    )
+    header = ["Task", "Items", "Decided", "Verified", "By guessing", "People's accuracy, held out"]
+    return PrintedTable("verified", caption, header, rows)
+
+
+def _gaps_table(tasks: Sequence[TaskVotes]) -> PrintedTable:
+    rows: list[list[Cell]] = []
+    for task_votes in tasks:
+        for name, figure in task_votes.scores.figures.items():
+            if name.endswith("_gap"):
+                rows.append([task_votes.task.name, name.replace("_", " "), figure])
+    return PrintedTable("study-gaps", "People's gaps, with 95% intervals over n items.", ["Task", "Gap", "Size"], rows)
+
+
+def _ratings_table(tasks: Sequence[TaskVotes]) -> PrintedTable:
+    rows: list[list[Cell]] = []
+    for task_votes in tasks:
+        scores = task_votes.scores
+        ratings = [float(vote.answer) for vote in task_votes.all_votes if vote.answer != CANNOT_TELL]
+        mean = Figure(value=fmean(ratings) if ratings else None, n=scores.items)
+        alpha = scores.figures["krippendorff_alpha"]
+        rows.append([task_votes.task.name, scores.answered, scores.counts["cannot_tell"], mean, alpha])
+    header = ["Task", "Answers", "Cannot tell", "Mean rating", "Krippendorff's alpha"]
+    return PrintedTable("ratings", "People's ratings.", header, rows)

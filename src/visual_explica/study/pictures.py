@@ -12,39 +12,60 @@ from visual_explica.evaluation.items import side_by_side
 from visual_explica.evaluation.tasks import View
 from visual_explica.pictures.decoder import encode_jpeg
 
-_SIDE = 512
+_CARD_SIDE = 512
 
 
 class ShownPictures:
-    """Each is named by its SHA-256, which says nothing of its item."""
+    """Stores the files that raters are shown. Each is named by its SHA-256, which says nothing of its item.
+
+    It implements `HostedPreviews`, through which Label Studio gets them. There, `image_id` is such a name.
+    """
 
     def __init__(self, images: Path) -> None:
         self.root = images
         self.previews = images / "shown"
 
     def add(self, data: bytes) -> str:
-        if not (path := self.path(name := sha256(data))).exists():
-            write_atomically(path, data)
+        """Stores a JPEG file, unless it is stored already, and returns its name."""
+        name = sha256(data)
+        if not self.has(name):
+            write_atomically(self.path(name), data)
         return name
 
     def add_cards(self, texts: Sequence[str], view: View) -> tuple[str, ...]:
-        cards = list(map(_card, texts))
-        return tuple(map(self.add, [side_by_side(*cards)] if view is View.SIDE_BY_SIDE else cards))
+        """Stores a card for each text, joined in one file if the view joins pictures, and returns the files' names."""
+        cards = [_draw_card(text) for text in texts]
+        if view is View.SIDE_BY_SIDE:
+            cards = [side_by_side(*cards)]
+        return tuple(self.add(card) for card in cards)
 
     def path(self, name: str) -> Path:
+        """Returns where the file of that name belongs."""
         return self.previews / f"{name}.jpg"
 
+    def has(self, name: str) -> bool:
+        """Returns whether the file of that name is stored."""
+        return self.path(name).exists()
+
     def make_preview(self, image_id: str) -> Path:
-        if not (path := self.path(image_id)).exists():
+        """Returns the path of a stored file. Raters see the file itself, so there is no preview to make."""
+        path = self.path(image_id)
+        if not path.exists():
             raise InputError(f"{path} is missing, and raters are to be shown it. Restore it from a backup.")
         return path
 
     def hide(self, image_id: str) -> None:
+        """Deletes a file, if it is stored."""
         self.path(image_id).unlink(missing_ok=True)
 
 
-def _card(text: str) -> bytes:
-    card, font = Image.new("RGB", (_SIDE, _SIDE), "#e8edf4"), ImageFont.load_default(40)
-    lines = "\n".join(fill(line, 21) for line in text.splitlines())
-    ImageDraw.Draw(card).multiline_text((_SIDE / 2, _SIDE / 2), lines, "#1d2430", font, "mm", 10, "center")
+def _draw_card(text: str) -> bytes:
+    """Returns a square JPEG with the text in its middle."""
+    card = Image.new("RGB", (_CARD_SIDE, _CARD_SIDE), "#e8edf4")
+    font = ImageFont.load_default(size=40)
+    wrapped = "\n".join(fill(line, width=21) for line in text.splitlines())
+    middle = (_CARD_SIDE / 2, _CARD_SIDE / 2)
+    ImageDraw.Draw(card).multiline_text(
+        middle, wrapped, fill="#1d2430", font=font, anchor="mm", spacing=10, align="center"
+    )
     return encode_jpeg(card, 90)

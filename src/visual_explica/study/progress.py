@@ -1,72 +1,116 @@
 """Counts where a study stands, and who it still needs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
 from visual_explica.core.study_status import ListProgress, RaterProgress, TaskProgress
 from visual_explica.evaluation.people import CANNOT_TELL, agreement
 from visual_explica.study.counting import Count
+from visual_explica.study.due import EVERYONE, Due
 from visual_explica.study.findings import TaskVotes
-from visual_explica.study.project import Due
 
-# A guess, until raters have been timed.
-_SECONDS = 10
+# What an answer is taken to need, until raters have been timed.
+_GUESSED_SECONDS = 10
 # Label Studio takes about this long to show the next task, which is not in an answer's time.
-_BETWEEN_TASKS = 1.5
+_SECONDS_BETWEEN_TASKS = 1.5
 
 
-def seconds_per_answer(count: Count) -> tuple[float, bool]:
-    """And whether that has been measured."""
-    timed = [vote.seconds for votes in count.votes.values() for vote in votes if vote.seconds]
-    return (median(timed) + _BETWEEN_TASKS, True) if timed else (_SECONDS, False)
+def is_timed(count: Count) -> bool:
+    """Returns whether the raters' pace has been measured."""
+    return bool(_vote_seconds(count))
 
 
-def task_progress(votes: TaskVotes) -> TaskProgress:
-    given = [(row, vote) for row in votes.rows for vote in votes.votes[row["key"]]]
-    answers = [(row, None if vote.answer == CANNOT_TELL else vote.answer) for row, vote in given]
+def task_progress(task_votes: TaskVotes) -> TaskProgress:
+    """Returns how far the raters are with one task, and how well they agree."""
+    answers = []
+    raters = []
+    for row in task_votes.rows:
+        for vote in task_votes.votes[row["key"]]:
+            answer = None if vote.answer == CANNOT_TELL else vote.answer
+            answers.append((row, answer))
+            raters.append(vote.rater)
     return TaskProgress(
-        task=votes.task.name,
-        questions=len(votes.rows),
-        needed=len(votes.rows) * votes.raters,
-        votes=sum(min(len(each), votes.raters) for each in votes.votes.values()),
-        verified=len(votes.having(True)),
-        failed=len(votes.having(False)),
-        by_guessing=round(votes.by_guessing, 1),
-        agreement=agreement(votes.task, answers, [vote.rater for _, vote in given]).value,
+        task=task_votes.task.name,
+        questions=len(task_votes.rows),
+        needed=len(task_votes.rows) * task_votes.raters,
+        votes=sum(min(len(votes), task_votes.raters) for votes in task_votes.votes.values()),
+        verified=len(task_votes.verified_rows),
+        failed=len(task_votes.failed_rows),
+        by_guessing=round(task_votes.by_guessing, 1),
+        agreement=agreement(task_votes.task, answers, raters).value,
     )
 
 
-def list_progress(number: int, due: Sequence[Due], count: Count, names: Mapping[str, str]) -> ListProgress:
-    """Those who have begun it, and are trusted, are counted on to finish it."""
-    people = [rater for rater in count.raters.values() if number in rater.lists]
-    working = [rater for rater in people if rater.is_trusted and rater.has_agreed]
-    questions = [each for each in due if each.asked.role == "question"]
-    waiting = [each for each in questions if each.missing]
-    shortfalls = [each.missing - sum(rater.may_answer(each.asked) for rater in working) for each in waiting]
+def list_progress(number: int, entries: Sequence[Due], count: Count, pseudonyms: Mapping[str, str]) -> ListProgress:
+    """Returns what one list still needs. Those who have begun it, agreed and are trusted are expected to finish it."""
+    members = [rater for rater in count.raters.values() if number in rater.lists]
+    working = [rater for rater in members if rater.is_trusted and rater.has_agreed]
+    questions = [due for due in entries if due.asked.role == "question"]
+    open_questions = [due for due in questions if due.missing]
+
+    people_needed = 0
+    for due in open_questions:
+        expected_answers = sum(rater.may_answer(due.asked) for rater in working)
+        people_needed = max(people_needed, due.missing - expected_answers)
+
+    open_entries = [due for due in entries if due.missing]
     return ListProgress(
         number=number,
         questions=len(questions),
-        open=len(waiting),
-        people=[names[rater.address] for rater in people],
-        people_needed=max([0, *shortfalls]),
-        minutes_each=round(sum(bool(each.missing) for each in due) * seconds_per_answer(count)[0] / 60, 1),
+        open=len(open_questions),
+        people=[pseudonyms[rater.address] for rater in members],
+        people_needed=people_needed,
+        minutes_each=round(len(open_entries) * _seconds_per_answer(count) / 60, 1),
     )
 
 
-def rater_progress(count: Count, names: Mapping[str, str]) -> list[RaterProgress]:
+def rater_progress(count: Count, pseudonyms: Mapping[str, str]) -> list[RaterProgress]:
+    """Returns a summary of each rater's work."""
     counted = Counter(vote.rater for votes in count.votes.values() for vote in votes)
     return [
         RaterProgress(
-            name=names[address],
+            name=pseudonyms[address],
             address=address,
             answers=rater.answers,
             counted=counted[address],
             checks=len(rater.checks),
-            failed_checks=list(rater.checks.values()).count(False),
+            failed_checks=rater.failed_checks,
             median_seconds=round(median(rater.seconds), 1) if rater.seconds else None,
             flag=rater.flag,
             ruling=rater.ruling,
         )
         for address, rater in count.raters.items()
     ]
+
+
+def uncounted_by_cause(count: Count, question_ids: Iterable[str]) -> dict[str, int]:
+    """Returns how many answers to these questions do not count, by cause."""
+    causes: Counter[str] = Counter()
+    for question_id in question_ids:
+        for cause, number in count.uncounted.get(question_id, Counter()).items():
+            causes[str(cause)] += number
+    return dict(causes)
+
+
+def hours_left(
+    missing_votes: int, lists: Sequence[ListProgress], entries: Mapping[int, Sequence[Due]], count: Count
+) -> float:
+    """Returns the hours of work that the study still needs. `entries` has what is on each list, by its number.
+
+    Besides the missing votes, each new person has to answer their list's consent form, practice and checks.
+    """
+    answers = missing_votes
+    for study_list in lists:
+        for_everyone = sum(due.missing == EVERYONE for due in entries[study_list.number])
+        answers += study_list.people_needed * for_everyone
+    return round(answers * _seconds_per_answer(count) / 3600, 2)
+
+
+def _seconds_per_answer(count: Count) -> float:
+    seconds = _vote_seconds(count)
+    return median(seconds) + _SECONDS_BETWEEN_TASKS if seconds else _GUESSED_SECONDS
+
+
+def _vote_seconds(count: Count) -> list[float]:
+    return [vote.seconds for votes in count.votes.values() for vote in votes if vote.seconds]

@@ -7,14 +7,20 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 
 from visual_explica.annotation.log import Answer, DecisionLog, Offer
 
-CONSENT, AGREE, DECLINE = "consent", "agree", "decline"
+# The two answers to the consent form.
+AGREE = "agree"
+DECLINE = "decline"
 
 
 class Disclosure(BaseModel):
-    """What a question lets a rater see, and so which other questions they can still answer fairly.
+    """Says what a question lets a rater see, and so which other questions they can still answer fairly.
 
-    `subjects` name what it is about, and `view` the order and color in which that is shown. `texts` stand for what
-    pickers learn about it, and the question `tells` them or not. No other can spoil one that `is_open_book`.
+    Attributes:
+        subjects: Names for what the question is about, such as a hash of its pictures.
+        view: A name for the order and color in which the subjects are shown.
+        texts: Names for what pickers learn about the subjects, such as the sentences that the pictures stand for.
+        tells: Whether the question itself shows the rater those texts.
+        is_open_book: Whether its answer is fair whatever other questions the rater has seen.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -27,10 +33,13 @@ class Disclosure(BaseModel):
 
 
 class Asked(BaseModel):
-    """Something on a list. Label Studio gets only its screen, and nothing of its `role` or the `expected` answer.
+    """Records one entry of a list: a question, the consent form, a practice question or an attention check.
 
-    A question's `question_id` is the same in every release that shows the same. `pictures` are the SHA-256 of the
-    files shown, which were made from `image_ids`. Without `options` the answer is typed, as the `hint` says.
+    Label Studio gets only what the screen shows, and nothing of the `role` or of a check's `expected` answer.
+
+    A question has the same `question_id` in every release in which it shows the same. `pictures` are the SHA-256 of the
+    files shown, which were made from `image_ids`. Without `options` the answer is typed, in the way that `hint` says.
+    `at` is when the entry was logged, and None until then.
     """
 
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
@@ -46,23 +55,28 @@ class Asked(BaseModel):
     hint: str = ""
     pictures: tuple[str, ...] = ()
     image_ids: tuple[str, ...] = ()
-    disclosure: Disclosure = Field(default=Disclosure(), alias="sight")  # The log has always used that name.
+    disclosure: Disclosure = Field(default=Disclosure(), alias="sight")  # "sight" is its name in the stored log.
     expected: str | None = None
     at: AwareDatetime | None = None
 
 
 class StudyOffer(Offer):
-    """`offered` are the pictures' hashes."""
+    """Ties a task in Label Studio to the entry that it shows. `offered` has the hashes of the pictures."""
 
     question_id: str
 
     @property
     def subject(self) -> str:
+        """Returns the id of the question."""
         return self.question_id
 
 
 class StudyAnswer(Answer, StudyOffer):
-    """`given` is the option, or what was typed. `is_lead` marks the account that the workspace itself uses."""
+    """Records a rater's answer to one entry of a list.
+
+    `given` is the option that they chose, or what they typed. `is_lead` marks an answer from the account that the
+    workspace itself uses.
+    """
 
     kind: Literal["answer", "skip", "empty"]
     given: str | None = None
@@ -70,11 +84,12 @@ class StudyAnswer(Answer, StudyOffer):
 
     @property
     def choice(self) -> str:
+        """Returns what was chosen or typed, or "" if nothing was."""
         return self.given or ""
 
 
 class RaterRuling(BaseModel):
-    """The lead's word on whether a rater's answers count."""
+    """Records the lead's decision on whether a rater's answers count."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -89,20 +104,27 @@ _RECORD: TypeAdapter[StudyAnswer | Asked | RaterRuling] = TypeAdapter(
 
 
 class StudyLog(DecisionLog[StudyAnswer, Asked | RaterRuling]):
+    """Holds what was asked, what the raters answered, and what the lead decided about them."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path, _RECORD)
 
     def asked(self) -> dict[str, Asked]:
-        """By id, in the order of the lists. A later record is a new wording of the consent."""
-        return {each.question_id: each for each in self.decisions if isinstance(each, Asked)}
+        """Returns every list's entries by their id, in the order that they have on their list.
+
+        A later record with the same id is a new wording of the consent form, and replaces the earlier one.
+        """
+        return {record.question_id: record for record in self.decisions if isinstance(record, Asked)}
 
     def versions(self) -> list[StudyAnswer]:
-        """Every answer, also in the forms that it had before an edit."""
-        return [each for each in self.decisions if isinstance(each, StudyAnswer)]
+        """Returns every answer, also in the forms that it had before an edit."""
+        return [record for record in self.decisions if isinstance(record, StudyAnswer)]
 
     def rulings(self) -> dict[str, str]:
-        return {each.rater: each.kind for each in self.decisions if isinstance(each, RaterRuling)}
+        """Returns the lead's latest decision, "keep" or "drop", by the rater's address."""
+        return {record.rater: record.kind for record in self.decisions if isinstance(record, RaterRuling)}
 
     def pseudonyms(self) -> dict[str, str]:
-        raters = dict.fromkeys(each.annotator for each in self.versions())
-        return {address: f"rater-{number}" for number, address in enumerate(raters, 1)}
+        """Returns a name such as "rater-2" for each address. They are numbered as they first appear in the log."""
+        addresses = dict.fromkeys(answer.annotator for answer in self.versions())
+        return {address: f"rater-{number}" for number, address in enumerate(addresses, 1)}

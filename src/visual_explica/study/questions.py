@@ -1,0 +1,133 @@
+"""Finds the questions that a study wants answered, and the entries that its log lacks for them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from visual_explica.annotation.label_studio.forms import SCREENS
+from visual_explica.core.errors import InputError
+from visual_explica.core.files import write_atomically
+from visual_explica.core.settings import ReleaseConfig, StudyConfig
+from visual_explica.core.tables import decode_text
+from visual_explica.evaluation.items import PictureFiles, first_items
+from visual_explica.evaluation.tasks import Task
+from visual_explica.release.tables import Row
+from visual_explica.study.counting import Count
+from visual_explica.study.design import Design, question_id
+from visual_explica.study.lists import consent, deal, screen_of
+from visual_explica.study.pictures import ShownPictures
+from visual_explica.study.practice import with_practice_and_checks
+from visual_explica.study.records import Asked
+
+Wanted = Mapping[str, tuple[Task, Row]]
+"""The task and the row of each question that is to be answered, by the question's id."""
+
+
+def wanted_questions(
+    design: Design,
+    config: StudyConfig,
+    *,
+    rows: Mapping[str, Sequence[Row]],
+    release: ReleaseConfig,
+    banned: Collection[str],
+) -> Wanted:
+    """Returns the chosen tasks' questions about a release, except those that would show a `banned` picture.
+
+    `rows` are the release's, by their table's label.
+    """
+    wanted = {}
+    for task in design.chosen(config, rows):
+        items = first_items(task, rows[task.table.label], config.limit)
+        for row in design.rows(task, items):
+            if not any(image_id in banned for image_id in _image_ids(task, row)):
+                wanted[question_id(task, row, release)] = (task, row)
+    return wanted
+
+
+def deal_new_questions(wanted: Wanted, logged: Mapping[str, Asked], count: Count, design: Design) -> list[Asked]:
+    """Returns the wanted questions that are not `logged` yet, each with its list. They have no pictures so far."""
+    # A question that was withdrawn before anyone met it spoils nothing.
+    can_spoil = set(wanted)
+    for rater in count.raters.values():
+        can_spoil |= rater.met
+    dealt = [asked for asked in logged.values() if asked.role == "question" and asked.question_id in can_spoil]
+
+    new = []
+    for wanted_id, (task, row) in wanted.items():
+        if wanted_id in logged:
+            continue
+        fields = {
+            "question_id": wanted_id,
+            "key": row["key"],
+            "image_ids": _image_ids(task, row),
+            "disclosure": design.disclosure(task, row),
+        }
+        new.append(Asked.model_validate(screen_of(task, row) | fields))
+    return deal(new, dealt)
+
+
+def new_entries(
+    questions: Sequence[Asked],
+    logged: Mapping[str, Asked],
+    *,
+    consent_text: str,
+    design: Design,
+    pictures: ShownPictures,
+) -> list[Asked]:
+    """Returns all that is to be added to the log, list by list, for the newly dealt `questions`.
+
+    A list gets a consent form if it has none with this text, and then its new questions with practice and checks.
+    """
+    entries = []
+    for number in sorted({asked.list_number for asked in (*logged.values(), *questions)}):
+        form = consent(number, consent_text)
+        logged_form = logged.get(form.question_id)
+        if logged_form is None or logged_form.text != consent_text:
+            entries.append(form)
+
+        new_on_list = [asked for asked in questions if asked.list_number == number]
+        if new_on_list:
+            logged_on_list = [asked for asked in logged.values() if asked.list_number == number]
+            practised = {asked.task for asked in logged_on_list if asked.role == "practice"}
+            entries.extend(with_practice_and_checks(new_on_list, practised, design, pictures))
+    return entries
+
+
+def read_or_create_consent(path: Path) -> str:
+    """Returns the consent text at `path`. If there is no such file, the default text is written there first."""
+    if not path.exists():
+        write_atomically(path, (files(SCREENS) / "consent.txt").read_bytes())
+    lines = decode_text(path.read_bytes()).splitlines()
+    text = "\n".join(lines).strip()
+    if not text:
+        raise InputError(f"{path} is empty. Write the consent text, or delete it for the default.")
+    return text
+
+
+def copy_pictures(
+    release: Path, wanted: Wanted, entries: Iterable[Asked], pictures: ShownPictures
+) -> dict[str, tuple[str, ...]]:
+    """Copies the pictures that wanted questions lack from the release into `pictures`.
+
+    Returns the hashes of those questions' pictures, by the question's id.
+    """
+    lacking: dict[Task, dict[str, Row]] = defaultdict(dict)
+    for asked in entries:
+        if asked.question_id not in wanted:
+            continue
+        is_new = asked.at is None
+        if is_new or not all(pictures.has(name) for name in asked.pictures):
+            task, row = wanted[asked.question_id]
+            lacking[task][asked.question_id] = row
+
+    hashes = {}
+    for task, rows in lacking.items():
+        paths_by_key = PictureFiles(release).write(task, list(rows.values()))
+        for lacking_id, row in rows.items():
+            hashes[lacking_id] = tuple(pictures.add(path.read_bytes()) for path in paths_by_key[row["key"]])
+    return hashes
+
+
+def _image_ids(task: Task, row: Row) -> list[str]:
+    return [picture.image_id for picture in task.table.pictures(row)]

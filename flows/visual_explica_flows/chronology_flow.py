@@ -30,6 +30,7 @@ def build_chronology(build: Build, stage: Stage, options: BuildOptions) -> tuple
     pictures = build.pictures
     inspector = build.inspector
     config = workspace.config(ChronologyConfig)
+    circa = config.dates.circa_years
     log = CheckLog(workspace.decisions)
 
     # The inputs: events and eras, the latest release, people's answers so far, and the corpus.
@@ -41,13 +42,13 @@ def build_chronology(build: Build, stage: Stage, options: BuildOptions) -> tuple
     rows = index_corpora(build, stage)
 
     # Each picture gets its date, and is screened.
-    collection = stage("read-dates", list_pictures, network=True)(rows, pictures, inputs.eras, log.settled())
-    collection = stage("screen", screen_pictures)(collection, inspector, config.screening)
+    collection = stage("read-dates", list_pictures, network=True)(rows, pictures, inputs.eras, log.settled(), circa)
+    collection = stage("screen", screen_pictures)(collection, inspector, config.screening, log.settled())
     collection = stage("drop-copies", drop_copies)(collection, inspector, log.decided(), released.splits, log.banned())
     awaited = stage("await-pictures", await_pictures)(collection, pictures, build.given_up)
 
     # What is still open goes to people, and items are drawn from the rest.
-    checks = stage("check", check_pictures)(collection, log, awaited.reasons, config.review)
+    checks = stage("check", check_pictures)(collection, log, awaited.reasons, config.review, circa)
     studio = despite_outage(stage("send-tasks", send_checks, network=True))(
         checks, studio, workspace=workspace, log=log, pictures=pictures, config=config.review
     )

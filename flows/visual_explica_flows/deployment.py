@@ -1,15 +1,19 @@
 """Serves the build flow as a Prefect deployment."""
 
+import logging
 import os
+import signal
+import socket
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
-from typing import TYPE_CHECKING
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, cast
 from uuid import UUID
 
 from visual_explica.core.errors import ServiceError
+from visual_explica.core.files import digest
 from visual_explica.core.progress import NO_BARS
 from visual_explica.core.servers import LOOPBACK, answers, require_free_port, running
 from visual_explica.core.workspace import Workspace
@@ -18,7 +22,15 @@ from visual_explica_flows.launching import reload_prefect_settings
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient
 
+log = logging.getLogger(__name__)
+
 _POLL_SECONDS = 0.5
+_RETRY_SECONDS = 5
+# Two that claim one name at the same moment have both written it after this long.
+_CLAIM_SECONDS = 1.5
+# This tag marks a deployment whose `serve` has ended.
+_NOT_SERVED = "not-served"
+_LONG_AGO = timedelta(minutes=5)
 
 
 @contextmanager
@@ -38,10 +50,14 @@ def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
     os.environ["PREFECT_API_URL"] = url
     reload_prefect_settings()
     # With leases in memory, a restarted server would cancel the running build.
-    leases = {"PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem"}
+    variables = {"PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem"}
+    # Each workspace has its own database. A copy of a workspace gets another, without the original's queued runs.
+    home = workspace.cache.with_name(f"prefect-{digest(str(workspace.root))[:8]}")
+    home.mkdir(parents=True, exist_ok=True)
+    variables["PREFECT_HOME"] = str(home)
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", LOOPBACK, "--port", str(port)]
-    log = workspace.cache.with_name("prefect-server.log")
-    with running("The Prefect server", command, leases, f"{url}/health", log):
+    log_file = workspace.cache.with_name("prefect-server.log")
+    with running("The Prefect server", command, variables, f"{url}/health", log_file):
         yield url
 
 
@@ -51,23 +67,22 @@ def _quieten_runs() -> None:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
 
-def run_deployment_once(workspace: Workspace) -> str | None:
+def run_deployment_once(workspace: Workspace, name: str) -> str | None:
     """Waits for the run, and returns why it failed, if it did."""
     import httpx
     from prefect.client.orchestration import get_client
-    from prefect.exceptions import ObjectNotFound
+    from prefect.exceptions import PrefectException
 
     from visual_explica_flows.flow import FLOW_NAME
 
     try:
         with get_client(sync_client=True) as client:
-            deployment = _await_deployment(client, f"{FLOW_NAME}/{FLOW_NAME}")
-            # Until it is served again, the deployment may still name another workspace.
+            deployment = client.read_deployment_by_name(f"{FLOW_NAME}/{name}").id
             run = client.create_flow_run_from_deployment(deployment, parameters=_parameters(workspace))
             while not (run.state and run.state.is_final()):
                 time.sleep(_POLL_SECONDS)
                 run = client.read_flow_run(run.id)
-    except (httpx.HTTPError, ObjectNotFound) as error:
+    except (httpx.HTTPError, PrefectException) as error:
         return f"Prefect does not answer as it should ({type(error).__name__})."
     return None if run.state.is_completed() else (run.state.message or run.state.name or "").rpartition("Error: ")[2]
 
@@ -77,28 +92,100 @@ def _parameters(workspace: Workspace) -> dict[str, object]:
     return {"workspace": str(workspace.root), "hold_votes": True}
 
 
-def _await_deployment(client: "SyncPrefectClient", name: str) -> UUID:
-    """It is made by another thread, at about the same time."""
+@contextmanager
+def claimed_name(workspace: Workspace) -> Iterator[str]:
+    """Registers the workspace's deployment, and yields its name.
+
+    That is the flow's own name, unless another workspace is served under it on the same server. Two that served one
+    deployment would take each other's runs.
+    """
+    import httpx
+    from prefect.client.orchestration import get_client
+    from prefect.client.schemas.actions import DeploymentUpdate
+    from prefect.exceptions import PrefectException
+
+    from visual_explica_flows.flow import FLOW_NAME
+
+    own_name = f"{FLOW_NAME}-{digest(_description(workspace))[:8]}"
+    try:
+        with get_client(sync_client=True) as client:
+            name = FLOW_NAME if _claim(client, workspace, FLOW_NAME) else own_name
+            deployment_id = _register(workspace, name)
+    except (httpx.HTTPError, PrefectException) as error:
+        raise ServiceError(f"Prefect did not take the deployment ({type(error).__name__}). Try again.") from error
+    try:
+        yield name
+    finally:
+        with suppress(httpx.HTTPError, PrefectException), get_client(sync_client=True) as client:
+            client.update_deployment(deployment_id, DeploymentUpdate(tags=[_NOT_SERVED]))
+
+
+def _claim(client: "SyncPrefectClient", workspace: Workspace, name: str) -> bool:
+    """Takes a name for this workspace, unless it is in use. Returns whether it did."""
+    from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
     from prefect.exceptions import ObjectNotFound
 
-    while True:
-        with suppress(ObjectNotFound):
-            return client.read_deployment_by_name(name).id
-        time.sleep(_POLL_SECONDS)
+    from visual_explica_flows.flow import FLOW_NAME
+
+    with suppress(ObjectNotFound):
+        present = client.read_deployment_by_name(f"{FLOW_NAME}/{name}")
+        if present.description == _description(workspace) and _NOT_SERVED not in present.tags:
+            return True
+        last_sign_of_life = max(filter(None, (present.last_polled, present.updated, present.created)))
+        is_abandoned = present.paused and datetime.now(UTC) - last_sign_of_life > _LONG_AGO
+        if _NOT_SERVED not in present.tags and not is_abandoned:
+            return False
+        if present.description != _description(workspace):  # The runs that still wait are for the other workspace.
+            its_runs = DeploymentFilter.model_validate({"id": {"any_": [present.id]}})
+            waiting = FlowRunFilter.model_validate({"state": {"type": {"any_": ["SCHEDULED"]}}})
+            for run in client.read_flow_runs(deployment_filter=its_runs, flow_run_filter=waiting):
+                client.delete_flow_run(run.id)
+    _register(workspace, name)
+    time.sleep(_CLAIM_SECONDS)
+    return client.read_deployment_by_name(f"{FLOW_NAME}/{name}").description == _description(workspace)
 
 
-def serve_deployment(workspace: Workspace, every: timedelta | None) -> None:
-    """Blocks until interrupted."""
+def _description(workspace: Workspace) -> str:
+    """Returns the deployment's description, which tells whose it is."""
+    return f"Builds {workspace.root} on {socket.gethostname()}."
+
+
+def _deployment_options(workspace: Workspace, name: str) -> dict[str, Any]:
     from prefect.types.entrypoint import EntrypointType
 
-    from visual_explica_flows.flow import FLOW_NAME, build_visual_explica
+    return {
+        "name": name,
+        "description": _description(workspace),
+        "parameters": _parameters(workspace),
+        "tags": [],
+        "entrypoint_type": EntrypointType.MODULE_PATH,
+    }
 
-    build_visual_explica.serve(
-        name=FLOW_NAME,
-        parameters=_parameters(workspace),
-        interval=every,
-        # A second run queues instead of failing on the workspace's lock.
-        limit=1,
-        entrypoint_type=EntrypointType.MODULE_PATH,
-        print_starting_message=False,
-    )
+
+def _register(workspace: Workspace, name: str) -> UUID:
+    from visual_explica_flows.flow import build_visual_explica
+
+    deployment: Any = build_visual_explica.to_deployment(**_deployment_options(workspace, name))
+    return cast(UUID, deployment.apply())
+
+
+def serve_deployment(workspace: Workspace, name: str, every: timedelta | None) -> None:
+    """Blocks until interrupted. If Prefect fails, it begins again, so that the annotators can go on meanwhile."""
+    from visual_explica_flows.flow import build_visual_explica
+
+    on_termination = signal.getsignal(signal.SIGTERM)
+    last_cause = ""
+    while True:
+        try:
+            # With a limit of one, a second run queues instead of failing on the workspace's lock.
+            options = _deployment_options(workspace, name)
+            build_visual_explica.serve(**options, interval=every, limit=1, print_starting_message=False)
+        except Exception as error:  # noqa: BLE001 - Prefect's runner ends with errors of many kinds, and with groups.
+            cause = type(error).__name__
+        else:
+            return
+        signal.signal(signal.SIGTERM, on_termination)  # The runner has left its own handler.
+        if cause != last_cause:
+            log.warning("Prefect has failed (%s). Builds wait until it answers again. Nothing is lost.", cause)
+        last_cause = cause
+        time.sleep(_RETRY_SECONDS)

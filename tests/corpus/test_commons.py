@@ -2,6 +2,7 @@
 
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -129,3 +130,59 @@ def test_a_category_is_built_from_and_an_uploads_or_a_scanners_date_is_no_date(w
     images = images_of(dated / "releases/2.0.0")
     assert (sorted(images.year_from), set(images.author), set(images.license)) == ([1900, 1950], {"A maker"}, {"by-sa"})
     assert "Nothing has changed" in cli("build", dated).out
+
+
+def described(number, license="Public domain", categories=(), **fields):
+    found = page(number, f"https://thumb.example/{number}", license=license)
+    found["imageinfo"][0]["extmetadata"] |= {name: {"value": value} for name, value in fields.items()}
+    return found | {"categories": [{"title": f"Category:{name}"} for name in categories]}
+
+
+def test_a_photo_of_an_old_object_has_the_photographers_license_or_is_left_out(wiki, tmp_path):
+    first_part = {"query": {"pages": [described(1, categories=["PD-old-100"])]}, "continue": {"clcontinue": "1|C"}}
+    rest = batch(
+        {"title": "File:1.jpg", "categories": [{"title": "Category:CC-BY-SA-3.0,2.5,2.0,1.0"}]},
+        described(2, Categories="Statues|CC-BY-4.0"),
+        described(3, categories=["GFDL", "PD-old"]),
+        described(4, categories=["PD-old-100", "Falcons", "CC-PD-Mark"]),
+        described(5, "CC BY 4.0", DeletionReason="copyvio"),
+        described(6, "CC BY 4.0", NonFree="true"),
+    )
+    wiki.replies = [first_part, rest]
+    rows = listed(wiki, tmp_path)
+    assert [row.license for row in rows] == ["by-sa", "by", "conflict", "public-domain", "conflict", "conflict"]
+    assert rows[0].license_url.endswith("/by-sa/3.0/")
+    assert [row.fault for row in rows[4:]] == ["not_free", "not_free"]
+    assert "categories" in wiki.asked[0]["prop"]
+
+
+def test_a_file_that_cannot_be_scaled_costs_only_itself_and_no_original_is_fetched(tmp_path):
+    files = "https://upload.example/wikipedia/commons"
+    widths = {"File:big.jpg": 4000, "File:broken.tif": 4000, "File:small.jpg": 800, "File:exact.jpg": 500}
+
+    async def serve(request):
+        titles = request.query["titles"].split("|") if "titles" in request.query else list(widths)
+        asked = int(request.query.get("iiurlwidth", 0))
+        if asked and "File:broken.tif" in titles:
+            return web.json_response({"error": {"code": "urlparamnormal", "info": "Could not normalize"}})
+        pages = []
+        for title in titles:
+            info = page(0)["imageinfo"][0] | {"width": widths[title], "url": f"{files}/a/ab/{title[5:]}"}
+            info["thumburl"] = f"{files}/{asked}px" if 0 < asked < widths[title] else info["url"]
+            pages.append({"title": title, "imageinfo": [info]})
+        return web.json_response(batch(*pages))
+
+    with mock_web(serve) as sites:
+        rows = listed(SimpleNamespace(origin=sites.origins[0]), tmp_path)
+    assert [row.fault or row.source_url.removeprefix(files) for row in rows] == [
+        "/960px", "unsupported_format", "/thumb/a/ab/small.jpg/500px-small.jpg", "/thumb/a/ab/exact.jpg/330px-exact.jpg"
+    ]  # fmt: skip
+
+
+def test_a_searchs_filters_are_passed_on_or_refused_by_name(wiki, tmp_path):
+    search = "/w/index.php?search=tram&title=Special:MediaSearch&go=Go&type=image&filemime=jpeg&haslicense=unrestricted"
+    wiki.replies = [batch(described(1))]
+    listed(wiki, tmp_path, search)
+    assert wiki.asked[0]["gsrsearch"] == "tram filetype:bitmap|drawing filemime:jpeg haslicense:unrestricted"
+    with pytest.raises(InputError, match="the filter assessment=featured-image"):
+        listed(wiki, tmp_path / "other", f"{search}&assessment=featured-image")

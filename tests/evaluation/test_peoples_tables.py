@@ -60,7 +60,7 @@ def test_faultless_raters_get_a_perfect_score_and_perfect_agreement(table, layou
 
 
 def test_buttons_numbered_from_zero_are_refused_with_what_to_change(table):
-    with pytest.raises(ve.InputError, match="from 0 to 3.*Add 1 to every number"):
+    with pytest.raises(ve.InputError, match=r"from 0 to 3.*Add 1 to every number"):
         ve.score(RELEASE, table.assign(answer=table.answer.astype(int) - 1), task="event")
     eras = rows_of(RELEASE, "era")[["item_id"]].assign(rater="a", answer=1)
     with pytest.raises(ve.InputError, match="Export the text of each chosen option"):
@@ -68,7 +68,7 @@ def test_buttons_numbered_from_zero_are_refused_with_what_to_change(table):
 
 
 def test_an_export_whose_columns_cannot_be_matched_says_what_to_rename(table):
-    with pytest.raises(ve.InputError, match="Rename that column to Answer.answer"):
+    with pytest.raises(ve.InputError, match=r"Rename that column to Answer\.answer"):
         ve.score(RELEASE, as_mturk(table).assign(**{"Answer.comment": ""}), task="event")
     with pytest.raises(ve.InputError, match="item_id as its export tag"):
         ve.score(RELEASE, pd.DataFrame({"ResponseId": ["R_1"], "Q1": ["2"]}), task="event")

@@ -54,7 +54,7 @@ def test_two_files_of_one_name_are_both_kept_and_so_is_what_a_file_held_before(m
 
 
 @pytest.mark.parametrize(
-    ("pairs", "wrong", "has_interval"), [(2, 0, False), (8, 4, False), (60, 0, False), (60, 1, True)]
+    ("pairs", "wrong", "has_interval"), [(2, 0, False), (8, 4, False), (60, 0, True), (60, 1, True)]
 )
 def test_an_interval_needs_enough_pairs_that_differ(made_up, items, tmp_path, pairs, wrong, has_interval):
     some = items[items.pair_id < pairs]
@@ -64,7 +64,9 @@ def test_an_interval_needs_enough_pairs_that_differ(made_up, items, tmp_path, pa
     figure = scores["figures"]["accuracy"]
     assert (figure["n"], figure["low"] is not None, scores["complete"]) == (2 * pairs, has_interval, pairs == 60)
     if has_interval:
-        assert figure["low"] == pytest.approx(stats.binomtest(59, 60).proportion_ci(method="wilson").low, abs=1e-3)
+        assert figure["low"] == pytest.approx(
+            stats.binomtest(60 - wrong, 60).proportion_ci(method="wilson").low, abs=1e-3
+        )
 
 
 def test_ids_that_a_spreadsheet_took_for_numbers_are_recognised_unless_two_fit(tmp_path):
@@ -158,10 +160,8 @@ def test_ten_models_get_comparisons_tables_figures_and_a_browser(made_up, items,
     split = pd.read_csv(results.folder / "tables/direction-accuracy-by-topic.csv").set_index(["topic", "model"])
     assert split.accuracy["home", names[2]] == pytest.approx(right[names[2]][items.topic == "home"].mean())
     long = pd.read_csv(results.folder / "answers.csv").query("task == 'direction'").groupby("model").correct.mean()
-    assert (long[f"'{names[0]}"], long["naive Bayes on the text"]) == (
-        pytest.approx(right[names[0]].mean()),
-        pytest.approx(0.5, abs=0.15),
-    )
+    assert long[f"'{names[0]}"] == pytest.approx(right[names[0]].mean())
+    assert "naive Bayes on the text" not in long  # Every question of this task has the same text.
     assert (results.folder / "figures/acceptability-ratings.pdf").read_bytes().startswith(b"%PDF")
     compile_tables(results.folder)
 

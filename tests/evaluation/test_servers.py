@@ -123,12 +123,12 @@ def test_a_table_tells_failures_from_answers_as_a_server_does(tmp_path):
         (400, None, "Your credit balance is too low"),
     ],
 )
-def test_an_account_without_credit_gets_one_request(server, evaluate, empty):
+def test_an_account_without_credit_is_asked_one_question(server, evaluate, empty):
     status, code, message = empty
     server.answer = lambda _: refusal(message, status, code)
     with pytest.raises(ve.InputError, match="has no credit"):
         evaluate("acceptability")
-    assert len(server.requests) == 1
+    assert len(server.requests) == (3 if status == 429 else 1)  # OpenAI's own client repeats a 429 twice.
 
 
 def test_a_server_that_refuses_temperature_and_max_tokens_is_evaluated_and_asked_each_question_once(server, tmp_path):

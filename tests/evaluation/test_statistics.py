@@ -42,10 +42,10 @@ def p_values(rows, people, model):
     return ours.p, stats.ttest_rel(*by_pair).pvalue
 
 
-def test_people_against_a_model_get_the_p_of_a_paired_test(rows):
-    random = np.random.default_rng(3)
+@pytest.mark.parametrize("seed", range(4))
+def test_people_against_a_model_get_the_p_of_a_paired_test(rows, seed):
+    random = np.random.default_rng(seed)
     ours, paired = p_values(rows, random.random((42, 3)) < 0.7, random.random((42, 1)) < 0.58)
-    assert 0.05 < paired < 0.5
     assert ours == pytest.approx(paired, abs=0.02)
 
 

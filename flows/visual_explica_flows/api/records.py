@@ -170,18 +170,23 @@ class Verification(_Printed):
 
 @dataclass(frozen=True, repr=False)
 class Publication(_Printed):
-    """A release at its `address`. `files` are those that were sent, or would be, and are none if it was there."""
+    """A release at its `address`. `files` are those that were sent, or would be, and are none if it was there.
+
+    `notes` name a draft, the limits that the pictures' licenses set, and missing authors.
+    """
 
     address: str
     files: Sequence[str]
     dry_run: bool
+    notes: Sequence[str] = ()
 
     def _lines(self) -> list[str]:
         if not self.files:
             return [f"{self.address} has this release already."]
         if self.dry_run:
-            return [f"Would send to {self.address}:", *(f"    {name}" for name in self.files)]
-        return [f"Published {len(self.files)} files. Load them with:", f"    visual_explica.load({self.address!r})"]
+            return [f"Would send to {self.address}:", *(f"    {name}" for name in self.files), *self.notes]
+        published = f"Published {len(self.files)} files. Load them with:"
+        return [*self.notes, published, f"    visual_explica.load({self.address!r})"]
 
 
 def report_lines(report: Path, overall: Sequence[str]) -> list[str]:

@@ -38,8 +38,8 @@ def publish(release: PathLike, destination: PathLike, *, public: bool = False, d
         public: Make a Hugging Face dataset public.
         dry_run: Only list what would be sent.
     """
-    from visual_explica.release.publishing import publish_release
+    from visual_explica.release.publishing import notes_before_publishing, publish_release
 
     folder = as_path("release", release)
     sent = publish_release(recipe_of(folder).layout, folder, os.fspath(destination), public=public, dry_run=dry_run)
-    return Publication(sent.address, sent.files, dry_run)
+    return Publication(sent.address, sent.files, dry_run, notes_before_publishing(folder))

@@ -43,6 +43,7 @@ def queries(file: Table, assignments: Assignments = None) -> None:
 
 def dates(
     texts: Annotated[list[str], typer.Argument(metavar="TEXT...", help="One date each.", show_default=False)],
+    circa_years: Annotated[int, typer.Option(min=1, max=100, help='The years that "ca." means either way.')] = 10,
 ) -> None:
     """Print the years that surely hold each written date, or why it is not understood."""
     from visual_explica.recipes.chronology.dates.reading import read_date
@@ -50,7 +51,7 @@ def dates(
 
     for text in texts:
         try:
-            span = read_date(text)
+            span = read_date(text, circa_years)
             print_json_line(text=text, year_from=span.first, year_to=span.last, problem=None)
         except DateError as error:
             print_json_line(text=text, year_from=None, year_to=None, problem=str(error))

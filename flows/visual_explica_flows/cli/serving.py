@@ -59,7 +59,7 @@ def serve(
             lines.append("This is a draft, so annotators get no tasks. To send them:")
             lines.append(f"{typed('build', opened)} --review label-studio")
         url = running.enter_context(deployment.prefect_server(opened, port))
-        import visual_explica_flows.flow  # noqa: F401 - Two threads would otherwise import it at once.
+        name = running.enter_context(deployment.claimed_name(opened))
 
         watching = " It builds as answers arrive." if watch else ""
         lines += [
@@ -67,7 +67,7 @@ def serve(
             "    Its buttons work for anyone who has this link, so keep it to yourself.",
             f"Prefect is at {url.removesuffix('/api')}. To start a build by hand:",
             f"    export PREFECT_API_URL={shlex.quote(url)}",
-            "    prefect deployment run build-visual-explica/build-visual-explica --watch",
+            f"    prefect deployment run build-visual-explica/{name} --watch",
             f"Leave this running.{watching} Ctrl-C stops it, and loses nothing.",
         ]
         print("\n".join(lines), flush=True)
@@ -75,10 +75,10 @@ def serve(
             running.enter_context(opened.served())
             stop = threading.Event()
             running.callback(stop.set)
-            run = partial(deployment.run_deployment_once, opened)
+            run = partial(deployment.run_deployment_once, opened, name)
             work = partial(watcher.watch, opened, run, stop, at_once=label_studio)
             threading.Thread(target=work, daemon=True).start()
-        deployment.serve_deployment(opened, timedelta(minutes=every) if every else None)
+        deployment.serve_deployment(opened, name, timedelta(minutes=every) if every else None)
 
 
 def label_studio(

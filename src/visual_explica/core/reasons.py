@@ -9,6 +9,8 @@ class Reason(StrEnum):
 
     # A picture is not indexed.
     NO_DERIVATIVES = "no_derivatives"
+    NON_COMMERCIAL = "non_commercial"
+    NOT_FREE = "not_free"
     UNKNOWN_LICENSE = "unknown_license"
     LICENSE_CONFLICT = "license_conflict"
     MALFORMED_ROW = "malformed_row"
@@ -64,6 +66,8 @@ OUT_OF_REACH = PASSING_FAILURES | {Reason.MISSING_FILE}
 
 MEANINGS: dict[str, str] = {
     Reason.NO_DERIVATIVES: "its license forbids changes",
+    Reason.NON_COMMERCIAL: "its license forbids commercial use",
+    Reason.NOT_FREE: "its wiki marks it as non-free, or for deletion",
     Reason.UNKNOWN_LICENSE: "its license is not known",
     Reason.LICENSE_CONFLICT: "its rows disagree on its license",
     Reason.MALFORMED_ROW: "its row cannot be read",

@@ -1,7 +1,7 @@
 """The settings that recipes share. Each description becomes a comment in `visual-explica.toml`."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -25,6 +25,8 @@ class CorpusConfig(SettingsSection):
     OTHER_NAMES: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     DETAILS: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     NEEDED: ClassVar[tuple[str, ...]] = ()
+    # The names in `DETAILS` that earlier releases did not read. A table that has one is indexed afresh.
+    NEWER_NAMES: ClassVar[tuple[str, ...]] = ()
 
     paths: tuple[str, ...] = Field(
         (), description="Folders with a metadata.csv, URL tables, or output of img2dataset or clip-retrieval."
@@ -45,7 +47,21 @@ class CorpusConfig(SettingsSection):
         None, description="The model behind clip-retrieval's embeddings, which record none. It must be encoder.model."
     )
     allow_no_derivatives: bool = Field(False, description="Use NoDerivatives pictures, though releases alter them.")
+    allow_non_commercial: bool = Field(True, description="Use NonCommercial pictures. false leaves them out.")
     allow_unknown_licenses: bool = Field(False, description="Use pictures whose license is missing or not recognised.")
+
+    @property
+    def named_details(self) -> dict[str, str]:
+        """Returns the columns that the user has named for the recipe's own roles."""
+        return {}
+
+    @property
+    def detail_columns(self) -> dict[str, tuple[str, ...]]:
+        """Returns the names to try for each of the recipe's own roles. A name that the user gave is the only one."""
+        return dict(self.DETAILS) | {role: (name,) for role, name in self.named_details.items()}
+
+    def warn_of_unread(self, origin: str, unread: Mapping[str, Sequence[str]]) -> None:
+        """Lets a recipe warn of a table's columns that are not read. `unread` has some cells of each, if at hand."""
 
 
 class DownloadConfig(SettingsSection):

@@ -59,7 +59,7 @@ class Catalog:
 
     def _drop(self, listing: Listing, reason: Reason, rows: int = 1) -> None:
         self.dropped[reason] += rows
-        if reason not in (Reason.NO_DERIVATIVES, Reason.UNKNOWN_LICENSE):
+        if reason not in (Reason.NO_DERIVATIVES, Reason.NON_COMMERCIAL, Reason.UNKNOWN_LICENSE):
             self.left_out.append(listing.left_out(reason))
 
 

@@ -17,7 +17,8 @@ import numpy.typing as npt
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.reasons import Reason
-from visual_explica.corpus.licenses import CONFLICT, UNKNOWN, family
+from visual_explica.core.settings import CorpusConfig
+from visual_explica.corpus.licenses import CONFLICT, LICENSES_VERSION, UNKNOWN, family, is_non_commercial
 from visual_explica.corpus.web.wikimedia import WIDTHS, Thumbnail
 from visual_explica.pictures.records import Listing
 
@@ -52,8 +53,10 @@ class Refusals:
     Each file covers the ranks from where the one before it ends.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, config: CorpusConfig) -> None:
         self._folder = folder
+        self._refuses_non_commercial = not config.allow_non_commercial
+        self._stem = f"refusals-v{LICENSES_VERSION}" + ("-nc" if self._refuses_non_commercial else "")
 
     def covered(self) -> int:
         """The number of rows that have been read."""
@@ -65,8 +68,9 @@ class Refusals:
         for rank, row in rows:
             if rank >= start and (row.fault is Reason.MALFORMED_ROW or row.license == CONFLICT):
                 named.append(row.left_out(row.fault or Reason.LICENSE_CONFLICT))
-            if rank >= start and row.source_url and (row.license.endswith("-nd") or row.license_note) and not row.place:
-                keys.extend(map(url_key, urls := _spellings(row.source_url)))
+            if rank >= start and row.source_url and self._is_refusal(row):
+                urls = _spellings(row.source_url)
+                keys.extend(url_key(url) for url in urls)
                 licenses.extend([license_key(row.license)] * len(urls))
             yield rank, row
         if end > start:
@@ -75,12 +79,21 @@ class Refusals:
             write_atomically(self._path(start), data.getvalue())
 
     def claims(self) -> Iterator[Claims]:
-        for path, _ in self._files():
+        """Yields what was recorded. Until the table has been read by today's rules, earlier records stand in."""
+        paths = [path for path, _ in self._files()] or sorted(self._folder.glob("refusals*.npz"))
+        for path in paths:
             yield Claims(_load(path, "keys").astype(np.uint64), _load(path, "licenses").astype(np.uint16))
 
     def named(self) -> list[str]:
         """A line for each row that contradicts itself or is malformed."""
         return [line for path, _ in self._files() for line in json.loads(_load(path, "named").tobytes())]
+
+    def _is_refusal(self, row: Listing) -> bool:
+        if row.place:  # The row is malformed, so its cells cannot be trusted.
+            return False
+        if self._refuses_non_commercial and is_non_commercial(row.license):
+            return True
+        return row.license.endswith("-nd") or bool(row.license_note)
 
     def _files(self) -> Iterator[tuple[Path, int]]:
         path = self._path(0)
@@ -91,12 +104,15 @@ class Refusals:
             path = self._path(end)
 
     def _path(self, start: int) -> Path:
-        return self._folder / (f"refusals-{start}.npz" if start else "refusals.npz")
+        return self._folder / f"{self._stem}-{start}.npz"
 
 
 def _spellings(url: str) -> list[str]:
-    """Another row's thumbnail of the same file is fetched at a width of our choosing."""
-    return [url, *map(thumbnail.at, WIDTHS)] if (thumbnail := Thumbnail.of(url)) else [url]
+    """Returns every address under which the same file may have been fetched: at any width, or as its original."""
+    thumbnail = Thumbnail.of(url)
+    if not thumbnail:
+        return [url]
+    return [url, thumbnail.original, *map(thumbnail.at, WIDTHS)]
 
 
 def _load(path: Path, name: str) -> npt.NDArray[Any]:

@@ -9,19 +9,59 @@ from bs4 import BeautifulSoup
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.core.tables import match_header, unless_missing
-from visual_explica.corpus.licenses import parse_license
+from visual_explica.corpus.licenses import parse_license, restricts
 from visual_explica.pictures.records import Listing
 
 # Alt texts run to pages, and every indexed picture keeps its own.
 _MAX_TITLE = 200
-_LICENSES = ("license", "other_license", "license_url", "rights")
+# Every one of these columns that a table has is read, and they must agree.
+_FIRST_LICENSE_COLUMNS = ("license_type", "license", "licence", "license_url", "licence_url")
+_NEWER_LICENSE_COLUMNS = ("licence_type", "license_name", "licence_name", "other_license", "license_2", "licence_2")
+# These often hold a mere credit line, so they count only where they restrict.
+_RESTRICTION_COLUMNS = ("rights", "usage_terms", "terms_of_use", "restrictions", "license_note")
 # What a museum's "Is Public Domain" says.
 _RIGHTS = {"true": "CC0", "false": "copyrighted"}
 _MARKUP = re.compile(r"</\w+>|<br\s*/?>|&(#\w+|[a-z]+);", re.IGNORECASE)
 
 
-def column_settings(config: CorpusConfig) -> list[str | None]:
-    return [config.url_column, config.license_column, config.page_column, config.author_column]
+def column_settings(config: CorpusConfig) -> list[object]:
+    """Returns the settings that choose a table's columns. They name its index, so their form must stay."""
+    common = [config.url_column, config.license_column, config.page_column, config.author_column]
+    return [*common, *config.named_details.items()]
+
+
+class LicenseColumns:
+    """The columns of a table that bear on a picture's license. `named` is the one that the user has said to believe."""
+
+    def __init__(self, names: Sequence[str], config: CorpusConfig, named: str | None = None) -> None:
+        if named and _present(names, [named]):
+            self.stating = _present(names, (named, "license_url", "licence_url"))
+            self._museums = []
+            self._restricting = []
+        else:
+            self.stating = _present(names, (*_FIRST_LICENSE_COLUMNS, *_NEWER_LICENSE_COLUMNS))
+            self._museums = _present(names, config.OTHER_NAMES.get("rights", ()))
+            self._restricting = _present(names, _RESTRICTION_COLUMNS)
+
+    @staticmethod
+    def usual_names(config: CorpusConfig) -> tuple[str, ...]:
+        museums = config.OTHER_NAMES.get("rights", ())
+        return (*_FIRST_LICENSE_COLUMNS, *_NEWER_LICENSE_COLUMNS, *museums, *_RESTRICTION_COLUMNS)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.stating, *self._museums, *self._restricting]
+
+    @property
+    def can_state_license(self) -> bool:
+        return bool(self.stating or self._museums)
+
+    def statements(self, cell: Callable[[str], str]) -> list[str]:
+        """Returns what a row says of its license. `cell` returns the row's text in a column."""
+        statements = [cell(name) for name in self.stating]
+        statements += [_RIGHTS.get(cell(name).casefold(), cell(name)) for name in self._museums]
+        statements += [cell(name) for name in self._restricting if cell(name) and restricts(cell(name))]
+        return statements
 
 
 class Columns:
@@ -30,35 +70,37 @@ class Columns:
     def __init__(self, names: Sequence[str], config: CorpusConfig) -> None:
         usual = {
             "url": (config.url_column, "image_url", "url", "source_url"),
-            "license": (config.license_column, "license_type", "license", "licence", "license_url"),
-            "other_license": ("license", "licence"),
-            "license_url": ("license_url", "licence_url"),
             "license_version": ("license_version",),
             "webpage_url": (config.page_column, "webpage_url", "page_url", "foreign_landing_url"),
             "author": (config.author_column, "author", "creator", "photographer"),
             "title": ("title", "alt_text", "caption"),
             "copyright": ("copyright",),
-            "rights": (),
         }
         self._names = names
-        self._configured = column_settings(config)
+        self._config = config
         self._found: dict[str, str] = {}
         for role, candidates in usual.items():
             tried = (*candidates[:1], *config.OTHER_NAMES.get(role, ()), *candidates[1:])
-            if found := _present(names, tried):
+            found = _present(names, tried)
+            if found:
                 self._found[role] = found[0]
-        if self.url in _present(names, config.OTHER_NAMES.get("url", ())) and (page := _present(names, ["url"])):
-            self._found.setdefault("webpage_url", page[0])
-        if config.license_column:  # The user has said which to believe.
-            self._found.pop("other_license", None)
-            self._found.pop("rights", None)
-        self._details = {role: _present(names, tried) for role, tried in config.DETAILS.items()}
-        self._needed = config.NEEDED
-        self._needs_license = not config.allow_unknown_licenses
+        # Where a museum's own column has the picture's address, "url" is the object's page.
+        pages = _present(names, ["url"])
+        if pages and self.url in _present(names, config.OTHER_NAMES.get("url", ())):
+            self._found.setdefault("webpage_url", pages[0])
+        self._licenses = LicenseColumns(names, config, config.license_column)
+        self._details = {role: _present(names, tried) for role, tried in config.detail_columns.items()}
 
     @property
     def used(self) -> list[str]:
-        return sorted({*self._found.values(), *(name for names in self._details.values() for name in names)})
+        details = [name for names in self._details.values() for name in names]
+        return sorted({*self._found.values(), *self._licenses.names, *details})
+
+    @property
+    def newly_used(self) -> list[str]:
+        """Returns the used columns that earlier releases passed over."""
+        newer = (*_NEWER_LICENSE_COLUMNS, *_RESTRICTION_COLUMNS, *self._config.NEWER_NAMES)
+        return _present(self.used, newer)
 
     @property
     def url(self) -> str | None:
@@ -66,8 +108,10 @@ class Columns:
 
     def require(self, origin: str, *, url: bool) -> None:
         present = f"Its columns are: {', '.join(self._names)}."
-        for name in self._configured:
-            if url and name and not match_header(self._names, {name: ()}):
+        config = self._config
+        named = [*(column_settings(config) if url else ()), *config.named_details.values()]
+        for name in named:
+            if isinstance(name, str) and not match_header(self._names, {name: ()}):
                 raise InputError(f"{origin} has no column {name!r}, which the settings name. {present}")
         if url and "url" not in self._found:
             if any("://" in name for name in self._names):
@@ -75,9 +119,10 @@ class Columns:
                     f"{origin} seems to have no header row. Add one that names its url and license columns."
                 )
             raise InputError(f"{origin} has no column of URLs. Name it with corpus.url_column. {present}")
-        if self._needed and not any(self._details[role] for role in self._needed):
-            raise InputError(f"{origin} has none of the columns {', '.join(self._needed)}. {present}")
-        if self._needs_license and not {"license", "rights"} & self._found.keys():
+        config.warn_of_unread(origin, {name: () for name in self._names if name not in self.used})
+        if config.NEEDED and not any(self._details[role] for role in config.NEEDED):
+            raise InputError(f"{origin} has none of the columns {', '.join(config.NEEDED)}. {present}")
+        if not config.allow_unknown_licenses and not self._licenses.can_state_license:
             raise InputError(
                 f"{origin} has no column of licenses. Name it with corpus.license_column, or set "
                 f"corpus.allow_unknown_licenses=true. {present}"
@@ -85,18 +130,17 @@ class Columns:
 
     def licenses(self, table: pa.Table) -> list[str]:
         """Each row's, far quicker than through its listing."""
-        cells = (
-            table[self._found[role]].to_pylist() if role in self._found else [""] * len(table) for role in _LICENSES
-        )
-        return [
-            parse_license(*_statements(dict(zip(_LICENSES, map(_text, row), strict=True)))).code
-            for row in zip(*cells, strict=True)
-        ]
+        records = table.select(list(dict.fromkeys(self._licenses.names))).to_pylist()
+        return [parse_license(*self._statements(record)).code for record in records or [{}] * len(table)]
 
     def listing(self, record: Mapping[str, object], path: str | None = None) -> Listing:
         cells = {role: _text(record.get(name)) for role, name in self._found.items()}
         details = first_filled(self._details, lambda name: _text(record.get(name)))
-        return read_listing(cells | {"title": cells.get("title", "")[:_MAX_TITLE]}, path, details)
+        cells["title"] = cells.get("title", "")[:_MAX_TITLE]
+        return read_listing(cells, self._statements(record), path, details)
+
+    def _statements(self, record: Mapping[str, object]) -> list[str]:
+        return self._licenses.statements(lambda name: _text(record.get(name)))
 
 
 def first_filled(names: Mapping[str, Sequence[str]], cell: Callable[[str], str]) -> dict[str, str]:
@@ -104,9 +148,11 @@ def first_filled(names: Mapping[str, Sequence[str]], cell: Callable[[str], str])
     return {role: text for role, tried in names.items() if (text := next(filter(None, map(cell, tried)), ""))}
 
 
-def read_listing(cells: Mapping[str, str], path: str | None, details: Mapping[str, str]) -> Listing:
-    """`cells` are by their roles, as `Columns` names them."""
-    licensed = parse_license(*_statements(cells), version=cells.get("license_version", ""))
+def read_listing(
+    cells: Mapping[str, str], statements: Sequence[str], path: str | None, details: Mapping[str, str]
+) -> Listing:
+    """`cells` are by their roles, as `Columns` names them. `statements` are all that the row says of its license."""
+    licensed = parse_license(*statements, version=cells.get("license_version", ""))
     return Listing(
         license=licensed.code,
         license_url=licensed.url,
@@ -119,11 +165,6 @@ def read_listing(cells: Mapping[str, str], path: str | None, details: Mapping[st
         copyright=without_markup(cells.get("copyright", "")) or None,
         details=(tuple(details.items()),) if details else (),
     )
-
-
-def _statements(cells: Mapping[str, str]) -> list[str]:
-    *others, rights = (cells.get(role, "") for role in _LICENSES)
-    return [*others, _RIGHTS.get(rights.casefold(), rights)]
 
 
 def _present(names: Sequence[str], tried: Iterable[str | None]) -> list[str]:

@@ -22,6 +22,7 @@ from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.claims import Refusals
 from visual_explica.corpus.corpus import StreamedCorpus
+from visual_explica.corpus.licenses import LICENSES_VERSION
 from visual_explica.corpus.sampling import Wanted
 from visual_explica.corpus.web.prospects import RULES_VERSION
 
@@ -29,9 +30,6 @@ log = logging.getLogger(__name__)
 
 Outcomes = Mapping[int, Reason | None]
 """Why each row was dropped, by rank. None means that it was embedded."""
-
-# Raise this when more ways of writing a license are understood.
-LICENSES_VERSION = 2
 
 # In memory, a row's state is one byte: the index of its reason in `_REASONS`, or one of the two codes below.
 _REASONS = list(Reason)
@@ -46,6 +44,7 @@ def deciding_settings(config: IndexConfig) -> dict[Reason, object]:
     """
     return {
         Reason.NO_DERIVATIVES: config.corpus.allow_no_derivatives,
+        Reason.NON_COMMERCIAL: config.corpus.allow_non_commercial,
         Reason.UNKNOWN_LICENSE: [config.corpus.allow_unknown_licenses, LICENSES_VERSION],
         Reason.PRIVATE_ADDRESS: config.download.allow_private,
         Reason.TOO_LARGE: config.download.max_bytes,
@@ -93,7 +92,7 @@ class FetchOutcomes:
 
     def __init__(self, index_folder: Path, corpus: StreamedCorpus, config: IndexConfig) -> None:
         self._folder = index_folder / "outcomes" / corpus.key
-        self.refusals = Refusals(self._folder)
+        self.refusals = Refusals(self._folder, config.corpus)
         self._total_file = self._folder / "rows.json"
         self._corpus = corpus
         self._config = config

@@ -1,6 +1,7 @@
 """Recognises Creative Commons licenses however they are typed, and never guesses one upward."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,7 +12,10 @@ from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.pictures.records import Listing
 
-UNKNOWN, CONFLICT = "unknown", "conflict"
+UNKNOWN = "unknown"
+CONFLICT = "conflict"
+# Raise this when any row's license is read differently. Indexes then read their tables' licenses again.
+LICENSES_VERSION = 3
 
 _CODES = ("by", "by-sa", "by-nc", "by-nc-sa", "by-nd", "by-nc-nd")
 _DEED = re.compile(
@@ -32,6 +36,7 @@ _PORTS = dict(
     uk=(?:uk_)?england_(?:and_)?wales us=united_states|usa ve=venezuela vn=vietnam za=south_africa
     """.split()  # noqa: SIM905
 )
+_PORT = re.compile(r"(?<=\d) (?:" + "|".join(f"(?P<_{code}>{name}|{code})" for code, name in _PORTS.items()) + r")\b")
 _SPELLED_OUT = {
     r"creative\W*commons": "cc",
     r"attribution|\bccby": "by",
@@ -54,6 +59,13 @@ _OTHER_TERMS = re.compile(
 )
 
 
+# What a license may forbid or demand beyond credit.
+_RESTRICTIONS = frozenset(("nc", "nd", "sa"))
+_ONLY_A_LINK = re.compile(r"\s*https?://\S+\s*", re.IGNORECASE)
+# No license takes this many characters to name. Of a longer cell, only the start is read, and it is never understood.
+_MAX_CHARACTERS = 2000
+
+
 @dataclass(frozen=True)
 class License:
     """`note` is what was said, where that is not understood or contradicts itself."""
@@ -64,19 +76,40 @@ class License:
 
 
 @lru_cache(maxsize=1024)
-def parse_license(text: str, *others: str, version: str = "") -> License:
-    """Reads `by-sa`, `CC BY-SA 3.0 de`, `Attribution-ShareAlike` or a deed's URL, and what other cells say of it."""
-    words = [_from_words(_DEED.sub(" ", each), version) for each in (text, *others)]
-    links = [_from_deed(link) for each in (text, *others) for link in _DEED.finditer(each)]
+def parse_license(*cells: str, version: str = "") -> License:
+    """Returns the license that all of a row's cells state together, whatever their order.
+
+    A cell may say `by-sa`, `CC BY-SA 3.0 de` or `Attribution-ShareAlike`, or hold a deed's URL.
+    """
+    said = " and ".join(repr(cell[:_MAX_CHARACTERS]) for cell in dict.fromkeys(cells) if cell)
+    if any(len(cell) > _MAX_CHARACTERS for cell in cells):
+        return License(CONFLICT if any(restricts(cell) for cell in cells) else UNKNOWN, note=said)
+    links = [_from_deed(link) for cell in cells for link in _DEED.finditer(cell)]
+    words = [_from_words(_DEED.sub(" ", cell), version) for cell in cells]
     known = [each for each in (*links, *words) if each.code != UNKNOWN]
-    said = " and ".join(repr(each) for each in dict.fromkeys((text, *others)) if each)
-    has_other_terms = _OTHER_TERMS.search(said) or any(each.code == UNKNOWN for each in links)
-    if disagree(each.code for each in known) or (known and has_other_terms):
+    notes = [each.note for each in words if each.note]
+
+    has_other_terms = bool(_OTHER_TERMS.search(said)) or any(link.code == UNKNOWN for link in links)
+    if not known:
+        return License(UNKNOWN, note=said if notes or has_other_terms else None)
+    if has_other_terms or disagree(each.code for each in known):
         return License(CONFLICT, note=said)
-    # A note such as "ask me first" is not overruled by a link, unless that forbids more.
-    if not known or (words[0].note and not known[0].code.endswith("-nd")):
-        return License(UNKNOWN, note=said if words[0].note or has_other_terms else None)
-    return known[0]
+
+    stated = known[0]
+    own_terms = set(stated.code.split("-"))
+    for note in notes:
+        if (_terms(note) & _RESTRICTIONS) - own_terms:
+            return License(CONFLICT, note=said)
+    # A note such as "ask me first" is not overruled by another cell, unless that forbids more.
+    has_unread_note = any(not _ONLY_A_LINK.fullmatch(note) and not _terms(note) <= own_terms for note in notes)
+    if has_unread_note and "nd" not in own_terms:
+        return License(UNKNOWN, note=said)
+    return stated
+
+
+def restricts(text: str) -> bool:
+    """Returns whether a text about rights names other terms, or a restriction such as NonCommercial."""
+    return bool(_OTHER_TERMS.search(text) or _terms(text) & _RESTRICTIONS)
 
 
 def disagree(codes: Iterable[str]) -> bool:
@@ -95,7 +128,13 @@ def license_objection(code: str, config: CorpusConfig) -> Reason | None:
         return Reason.UNKNOWN_LICENSE
     if code.endswith("-nd") and not config.allow_no_derivatives:
         return Reason.NO_DERIVATIVES
+    if is_non_commercial(code) and not config.allow_non_commercial:
+        return Reason.NON_COMMERCIAL
     return None
+
+
+def is_non_commercial(code: str) -> bool:
+    return "nc" in code.split("-")
 
 
 def states_license(listing: Listing) -> bool:
@@ -121,26 +160,39 @@ def _from_deed(link: re.Match[str]) -> License:
 
 
 def _from_words(text: str, version: str) -> License:
-    typed = text.strip().casefold().replace("_", " ")
-    if typed.isdigit():  # Flickr's numbers, among others, which mean nothing without their list.
+    if text.strip().isdigit():  # Flickr's numbers, among others, which mean nothing without their list.
         return License(UNKNOWN)
-    for pattern, short in _SPELLED_OUT.items():
-        typed = re.sub(pattern, f" {short} ", typed)
-    number, port = _VERSION.search(typed) or _VERSION.search(version), ""
-    for code, name in _PORTS.items():
-        typed, found = re.subn(rf"(?<=\d) (?:{name}|{code})\b", " ", re.sub(r"[^\w.,]+", " ", typed))
-        port = f"{code}/" if found else port
-    terms = set(re.findall(r"\w+", _VERSION.sub(" ", re.sub(r"(?<=\.\d),", " ", typed)))) - _FILLER
-    if (code := _code(terms)) == UNKNOWN:
+    terms = _terms(text)
+    code = _code(terms)
+    if code == UNKNOWN:
         return License(UNKNOWN, note=text if terms else None)
-    if number and code in _CODES:
-        return License(code, f"https://creativecommons.org/licenses/{code}/{number[1]}.{number[2] or 0}/{port}")
-    return License(code)
+    abbreviated = _abbreviated(text)
+    number = _VERSION.search(abbreviated) or _VERSION.search(version)
+    if not number or code not in _CODES:
+        return License(code)
+    port = _PORT.search(abbreviated)
+    port_path = f"{port.lastgroup.removeprefix('_')}/" if port and port.lastgroup else ""
+    return License(code, f"https://creativecommons.org/licenses/{code}/{number[1]}.{number[2] or 0}/{port_path}")
+
+
+def _abbreviated(text: str) -> str:
+    """Returns the text in lower case, with a license's terms as their codes, and with spaces for punctuation."""
+    text = unicodedata.normalize("NFKC", text).strip().casefold().replace("_", " ")
+    for pattern, short in _SPELLED_OUT.items():
+        text = re.sub(pattern, f" {short} ", text)
+    return re.sub(r"[^\w.,]+", " ", text)
+
+
+def _terms(text: str) -> set[str]:
+    """Returns the words that are left without a version, a jurisdiction and fillers such as "license"."""
+    without_port = _PORT.sub(" ", _abbreviated(text))
+    without_version = _VERSION.sub(" ", re.sub(r"(?<=\.\d),", " ", without_port))
+    return set(re.findall(r"\w+", without_version)) - _FILLER
 
 
 def _code(terms: set[str]) -> str:
     if terms and terms <= {"zero", "pd"}:
         return "cc0" if "zero" in terms else "public-domain"
-    if "nd" in terms and len(terms) > 1:  # Whatever else it says, it must not pass as merely unknown.
+    if "nd" in terms:  # Whatever else it says, it must not pass as merely unknown.
         return "by-nc-nd" if "nc" in terms else "by-nd"
     return next((code for code in _CODES if set(code.split("-")) == terms), UNKNOWN)

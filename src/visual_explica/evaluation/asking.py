@@ -1,9 +1,11 @@
 """Sends requests through Inspect, and stops as soon as it is clear that none will succeed."""
 
+import asyncio
 import logging
 import re
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Any
 import anyio
 import inspect_ai
 from inspect_ai._util.error import PrerequisiteError
+from inspect_ai.log import EvalLog
 from inspect_ai.model import Model, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
@@ -78,7 +81,14 @@ def _never_retry_without_credit(model: Model) -> None:
     """Inspect would take an empty account for a rate limit, and ask again."""
     api: Any = model.api
     should_retry = api.should_retry
-    api.should_retry = lambda error: False if _NO_CREDIT.search(str(error)) else should_retry(error)
+    api.should_retry = lambda error: False if _NO_CREDIT.search(_described(error)) else should_retry(error)
+
+
+def _described(error: BaseException) -> str:
+    """Returns a provider's error as text, with the provider's own code for it, which its message may leave out."""
+    code = getattr(error, "code", None)
+    has_own_code = isinstance(code, str) and code not in str(error)
+    return f"{type(error).__name__}: {error}" + (f" ({code})" if has_own_code else "")
 
 
 def ask_model(
@@ -105,8 +115,8 @@ def ask_model(
 
         return solve
 
-    with redirect_stdout(sys.stderr):
-        logs = inspect_ai.eval(
+    def evaluate() -> list[EvalLog]:
+        return inspect_ai.eval(
             inspect_task(task, requests, ask_and_keep(), task.name),
             model=model,
             log_dir=str(log_folder),
@@ -118,6 +128,9 @@ def ask_model(
             ctl_server=False,
             display="rich" if sys.stderr.isatty() else "none",
         )
+
+    with redirect_stdout(sys.stderr):
+        logs = _outside_event_loop(evaluate, on_interrupt=asker.stop)
     if not logs or logs[0].status == "cancelled":
         raise KeyboardInterrupt
     if asker.fatal_error:
@@ -125,6 +138,22 @@ def ask_model(
     if logs[0].error:
         return ExplainedError(logs[0].error.message)
     return None
+
+
+def _outside_event_loop(evaluate: Callable[[], list[EvalLog]], on_interrupt: Callable[[], None]) -> list[EvalLog]:
+    """Calls `evaluate`, which starts an event loop. In Jupyter, which runs one already, that takes another thread."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                return thread.submit(evaluate).result()
+            except KeyboardInterrupt:
+                on_interrupt()
+                raise
+    return evaluate()
 
 
 class _Asker:
@@ -146,6 +175,10 @@ class _Asker:
         self._first_request_done: anyio.Event | None = None
         self._failures_in_a_row = 0
         self.fatal_error: ExplainedError | None = None
+
+    def stop(self) -> None:
+        """Has no further request sent."""
+        self.fatal_error = ExplainedError("The run was interrupted.")
 
     async def solve(self, state: TaskState, generate: Generate) -> TaskState:
         """Sends the sample's request and passes on its reply. Raises the fatal error once there is one."""
@@ -194,7 +227,7 @@ class _Asker:
         except Exception as error:  # noqa: BLE001 - each provider has its own exception classes
             cause = error.__cause__ or error
             status = getattr(cause, "status_code", None) or getattr(cause, "code", None)
-            message = f"{type(cause).__name__}: {cause}"
+            message = _described(cause)
             if status is None:  # Inspect fails on a response that has an error object in place of its choices.
                 message = error_in(latest_call()) or message
             return failed_reply(key, whole_characters(message[:_MAX_ERROR_CHARACTERS])), status

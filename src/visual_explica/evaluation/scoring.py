@@ -141,7 +141,7 @@ def scored_answers(parsed_replies: Sequence[ParsedReply]) -> list[Answered]:
     return [(parsed.row, parsed.answer) for parsed in parsed_replies if parsed.is_scored]
 
 
-def score_readings(
+def score_parsed_replies(
     task: Task, model: str, rows: Sequence[Row], parsed_replies: Sequence[ParsedReply], kind: Kind = "model"
 ) -> Scores:
     """Returns the scores of one run's parsed replies.

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
+
+from tldextract import TLDExtract
 
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.records import Vectors
@@ -61,8 +62,12 @@ class Evidence:
 
 def _site(url: str) -> str:
     """Returns the URL's host without its subdomains, or "" if it has none."""
-    host = urlsplit(url).hostname or ""
-    labels = host.split(".")
-    # A short label before the last is taken for part of the suffix, like the "co" in example.co.uk.
-    has_two_part_suffix = len(labels) > 2 and len(labels[-2]) <= 3
-    return ".".join(labels[-3:] if has_two_part_suffix else labels[-2:])
+    host = _split_host(url)
+    if host.suffix or host.ipv4 or host.ipv6:
+        return host.top_domain_under_public_suffix or host.domain
+    # The last label of a host such as www.photos.example is on no list, and is its suffix all the same.
+    return f"{host.subdomain.rpartition('.')[2]}.{host.domain}".strip(".")
+
+
+# It uses the Public Suffix List that it ships with, and never fetches another.
+_split_host = TLDExtract(suffix_list_urls=(), cache_dir=None)

@@ -17,8 +17,7 @@ from visual_explica.core.cache_keys import Computation
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.claims import Claims, Keys, license_key, url_key
-from visual_explica.corpus.fetch_outcomes import LICENSES_VERSION
-from visual_explica.corpus.licenses import UNKNOWN, license_objection
+from visual_explica.corpus.licenses import LICENSES_VERSION, UNKNOWN, license_objection
 from visual_explica.index.key_table import NO_LICENSE
 from visual_explica.pictures.records import Listing
 from visual_explica.search.shards import Shard

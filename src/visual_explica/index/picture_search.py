@@ -135,6 +135,8 @@ class PictureSearch:
         for records in replies:
             for record in records:
                 column_names.update(dict.fromkeys(record))
+        if not column_names:
+            return [[] for _ in queries]
         columns = Columns(list(column_names), config.corpus)
         columns.require("The search service's reply (see its columns_to_return)", url=False)
 

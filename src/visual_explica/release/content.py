@@ -62,6 +62,8 @@ class Description:
 class Content:
     """`rows` are by their table's label, without their pictures. `settings` are the build's, fit to be published.
 
+    `license` is that of the texts and the collection. Each picture has its own.
+
     `card` is also called with no version and no renderings, and that text is part of the release's identity. It then
     leaves out the study, and whatever is slow to work out.
     """
@@ -72,6 +74,7 @@ class Content:
     exclusions: list[Row]
     is_partial: bool
     config: ReleaseConfig
+    license: str | None
     settings: dict[str, Any]
     models: Sequence[ModelCredit]
     description: Description
@@ -98,11 +101,11 @@ class Content:
         return [row for table in self.layout.item_tables for row in self.rows[table.label]]
 
 
-def front_matter(name: str, license: str | None, tags: Sequence[str], tables: Sequence[Table]) -> str:
-    """The YAML at the top of a card, by which Hugging Face finds the data."""
+def front_matter(name: str, license: Mapping[str, str], tags: Sequence[str], tables: Sequence[Table]) -> str:
+    """The YAML at the top of a card, by which Hugging Face finds the data. `license` is from `header_license`."""
     fields = {
         "pretty_name": name,
-        "license": license or "unknown",
+        **license,
         "language": ["en"],
         "task_categories": ["visual-question-answering"],
         "tags": list(tags),

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from visual_explica.release.content import Content
 from visual_explica.release.files import table_schema
+from visual_explica.release.licensing import promises_too_much
 from visual_explica.release.tables import Table
 
 _CROISSANT_TERMS = (
@@ -38,6 +39,7 @@ _FORMATS = {"parquet": "application/x-parquet", "tar": "application/x-tar"}
 def write_croissant(content: Content, version: str, hashes: Mapping[str, str], id_type: pa.DataType) -> str:
     """`hashes` has the data files, by their paths in the release."""
     release, about, tables = content.config, content.description, content.tables
+    has_mixed_licenses = promises_too_much(content.license, content.images)
     pictures = {"@type": "prov:Entity", "name": "The pictures credited in ATTRIBUTION.md"}
     metadata = {
         "@context": _CONTEXT,
@@ -46,7 +48,7 @@ def write_croissant(content: Content, version: str, hashes: Mapping[str, str], i
         "name": release.name,
         "version": version,
         "description": about.summary,
-        "license": about.license,
+        "license": "ATTRIBUTION.md" if has_mixed_licenses else about.license,
         "url": release.url or "README.md",
         "creator": {"@type": "sc:Organization", "name": release.creator or "Not stated"},
         "datePublished": datetime.now(UTC).date().isoformat(),

@@ -9,7 +9,9 @@ import fsspec
 
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.progress import track
-from visual_explica.release.files import MANIFEST, Manifest, read_manifest
+from visual_explica.release.credits import uncredited_notice
+from visual_explica.release.files import MANIFEST, Manifest, read_images, read_manifest
+from visual_explica.release.licensing import limits_beyond, promises_too_much
 from visual_explica.release.tables import VOTES, Layout
 from visual_explica.release.verify import verify_release
 
@@ -41,6 +43,28 @@ def publish_release(layout: Layout, release: Path, destination: str, *, public: 
         raise
     except Exception as error:  # Each store has errors of its own.
         raise ServiceError(f"Could not publish to {destination}: {error}\nRunning this again is safe.") from error
+
+
+def notes_before_publishing(release: Path) -> list[str]:
+    """Returns what a publisher should know first: of a draft, of the pictures' terms, and of missing authors."""
+    images = list(read_images(release).values())
+    notes = []
+    if read_manifest(release).draft:
+        notes.append("This release is a draft: no person has picked or checked some of its pictures.")
+    promised = _license_in_header(release)
+    limits = "; ".join(limits_beyond(promised, images))
+    if promises_too_much(promised, images):
+        notes.append(f"The card's header says {promised}, but {limits}. Build again for a corrected card.")
+    elif limits:
+        notes.append(f"Each picture keeps its own license: {limits}.")
+    if any("nc" in image["license"].split("-") for image in images):
+        notes.append("To leave out NonCommercial pictures, build with --set corpus.allow_non_commercial=false.")
+    return [*notes, *uncredited_notice(images)]
+
+
+def _license_in_header(release: Path) -> str | None:
+    found = re.search(r"^license: (.+)$", (release / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
+    return found[1] if found else None
 
 
 def _to_file_system(release: Path, manifest: Manifest, destination: str, dry_run: bool) -> Publication:

@@ -16,7 +16,7 @@ from visual_explica.evaluation.people import (
     vote_columns,
 )
 from visual_explica.evaluation.scores import Scores
-from visual_explica.evaluation.scoring import Reply, read_replies, score_readings
+from visual_explica.evaluation.scoring import read_replies, score_parsed_replies, vote_as_reply
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.content import Votes
 from visual_explica.release.tables import Row
@@ -69,9 +69,9 @@ class TaskVotes:
     @cached_property
     def scores(self) -> Scores:
         """Returns the votes' scores, measured as a model's replies are."""
-        replies = [Reply(key, vote.answer, rater=vote.rater) for key, votes in self.votes.items() for vote in votes]
+        replies = [vote_as_reply(key, vote.answer, vote.rater) for key, votes in self.votes.items() for vote in votes]
         readings = read_replies(self.task, self.rows, replies)
-        return score_readings(self.task, "", self.rows, readings)
+        return score_parsed_replies(self.task, "", self.rows, readings)
 
     def _decided_rows(self, *, is_verified: bool) -> list[Row]:
         column = verified_column(self.task)

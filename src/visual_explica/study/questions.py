@@ -31,14 +31,16 @@ def wanted_questions(
     rows: Mapping[str, Sequence[Row]],
     release: ReleaseConfig,
     banned: Collection[str],
+    logged: Collection[Asked],
 ) -> Wanted:
     """Returns the chosen tasks' questions about a release, except those that would show a `banned` picture.
 
-    `rows` are the release's, by their table's label.
+    `rows` are the release's, by their table's label. Under `study.limit`, the items of `logged` questions stay chosen.
     """
     wanted = {}
     for task in design.chosen(config, rows):
-        items = first_items(task, rows[task.table.label], config.limit)
+        asked_keys = {asked.key for asked in logged if asked.task == task.name and asked.role == "question"}
+        items = first_items(task, rows[task.table.label], config.limit, keep=asked_keys)
         for row in design.rows(task, items):
             if not any(image_id in banned for image_id in _image_ids(task, row)):
                 wanted[question_id(task, row, release)] = (task, row)

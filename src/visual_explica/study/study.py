@@ -269,7 +269,14 @@ class Study:
     def _wanted(self, release: Path) -> Wanted:
         rows = self._rows_of(release)
         settings = _settings_of(release)
-        return wanted_questions(self._design, self._config, rows=rows, release=settings, banned=self._banned)
+        return wanted_questions(
+            self._design,
+            self._config,
+            rows=rows,
+            release=settings,
+            banned=self._banned,
+            logged=self.log.asked().values(),
+        )
 
     def _missing(self, wanted: Wanted) -> dict[str, int]:
         """Returns how many more votes each wanted question needs, by its id."""

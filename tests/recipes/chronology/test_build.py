@@ -132,7 +132,7 @@ def test_museums_url_tables_work_under_their_own_column_names(dated, tmp_path):
 def test_a_workspace_keeps_its_recipe_once_it_is_used(dated, tmp_path):
     assert "of the chronology recipe" in cli("build", dated, "--recipe", "explica", expect=2).err
     assert "--pairs" in cli("build", dated, "--pairs", "pairs.csv", expect=2).err
-    assert "for sentences" in cli("approve", dated, "A sentence.", expect=2).err
+    assert "has no `approve`" in cli("approve", dated, "A sentence.", expect=2).err
     cli("init", fresh := tmp_path / "fresh")
     assert "--recipe chronology" in cli("build", fresh, "--events", "events.csv", expect=2).err
     edit_metadata(dated, lambda rows: rows.rename(columns={"date": "uploaded"}))

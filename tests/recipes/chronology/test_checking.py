@@ -140,3 +140,35 @@ def test_an_annotator_keeps_rejects_and_corrects_by_keyboard(studio, lead, dated
     }
     assert "Draft" not in (release / "README.md").read_text()
     assert studio.login["username"] not in readable_text(release)
+
+
+@pytest.mark.parametrize(
+    ("shown", "typed", "state"),
+    [
+        ("1845", "190", "needs_lead"), ("1845", "1485", "needs_lead"), ("1845", "185-1860", "needs_lead"),
+        ("after 1840", "190", "needs_lead"), ("1845", "1860s", "kept"), ("1500 BCE", "1400 BCE", "kept"),
+    ],
+)  # fmt: skip
+def test_one_annotators_large_move_of_a_date_goes_to_the_lead(tmp_path, shown, typed, state):
+    checks = Checks(tmp_path)
+    checks.date = shown
+    assert checks.answer(f"correct {typed}").state == state
+
+
+def test_a_typed_circa_gets_the_width_that_is_set(tmp_path):
+    checks = Checks(tmp_path)
+    checks.answer("correct ca. 1920")
+    picture = CollectionPicture(ID, date_picture([{"date": checks.date}], None))
+    [check] = check_pictures([picture], checks.log, (), checks.config, circa=5)
+    assert str(check.picture.dating.span) == "1915 to 1925"
+
+
+def test_the_lead_can_keep_a_picture_that_ocr_dropped(dated):
+    before = status(dated)
+    report = (dated / "report.html").read_text()
+    image = re.search(r'data-reason="visible_date" data-words="(\w{12})', report)[1]
+    cli("settle", dated, image, "--date", "1901")
+    cli("build", dated)
+    after = status(dated)
+    assert (after["pictures"]["kept"], after["overruled"]) == (before["pictures"]["kept"] + 1, 1)
+    assert "The lead kept 1 picture that" in (dated / "releases" / versions(dated)[-1] / "README.md").read_text()

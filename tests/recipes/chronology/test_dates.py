@@ -124,5 +124,10 @@ def test_real_collections_dates_are_understood_and_none_wrongly(data):
     spans = {
         row["text"]: [Span(int(each["year_from"]), int(each["year_to"])) for each in (row, line)] for row, line in read
     }
-    # The Met records this one as the year 9.
-    assert [text for text, (theirs, ours) in spans.items() if ours.gap(theirs) > 0] == ["ca. 9th–10th century CE"]
+    # A source may give only outer bounds, such as the dynasty of a reign. Any other range must be held whole.
+    not_nested = [text for text, (theirs, ours) in spans.items() if not (ours.holds(theirs) or theirs.holds(ours))]
+    # The Met records the first as the year 9, and the second as 1832 to 1867.
+    assert not_nested == ["ca. 9th–10th century CE", "probably 1861"]
+    exact = {row["text"] for row, _ in read if "outer bounds" not in str(row)}
+    narrower = [text for text in exact - set(not_nested) if not spans[text][1].holds(spans[text][0])]
+    assert all(re.search("early|mid|late", text) for text in narrower)

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn import metrics
 
 from tests.support.commands import cli
-from visual_explica.evaluation.scoring import Reply, read_replies, score_readings
+from visual_explica.evaluation.scoring import Reply, read_replies, score_parsed_replies
 from visual_explica.recipes.explica.pairs import Connective
 from visual_explica.recipes.registry import ALL_TASKS
 
@@ -13,7 +13,7 @@ CONNECTIVES = [connective.value for connective in Connective]
 
 
 def score_replies(task, model, rows, replies):
-    return score_readings(task, model, rows, read_replies(task, rows, replies))
+    return score_parsed_replies(task, model, rows, read_replies(task, rows, replies))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
@@ -14,16 +14,26 @@ from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.columns import first_filled, read_listing, without_markup
 from visual_explica.corpus.corpus import NumberedRows, StreamedCorpus, every_row
+from visual_explica.corpus.kinds.commons_licenses import with_photographs_license
+from visual_explica.corpus.web.wikimedia import narrower_thumbnail
 from visual_explica.pictures.records import Listing
 
 _CATEGORY = re.compile("Category:(.+)")
 _CREDITS = {
-    "license": ("LicenseShortName",),
-    "other_license": ("License",),
-    "license_url": ("LicenseUrl",),
     "author": ("Artist", "Credit"),
     "copyright": ("Attribution",),
 }
+_LICENSE_FIELDS = ("LicenseShortName", "License", "LicenseUrl")
+# The filters of a search's address, which the API takes as keywords of these names.
+_KEYWORD_FILTERS = ("filemime", "haslicense", "fileres")
+_WIDEST_NEEDED = 960
+_PICTURES_ONLY = "filetype:bitmap|drawing"
+_SORT_ORDERS = {"relevance": "relevance", "recency": "create_timestamp_desc"}
+# These parameters change only how a browser shows the results.
+_DISPLAY_PARAMETERS = {
+    "title", "search", "go", "fulltext", "profile", "uselang", "limit", "offset", "searchToken", "wprov",
+    "advancedSearch-current",
+}  # fmt: skip
 
 
 class Commons(StreamedCorpus):
@@ -37,14 +47,18 @@ class Commons(StreamedCorpus):
 
     @property
     def key(self) -> str:
-        return digest(self.address)[:12]
+        # Earlier releases listed a search without its filters. Leaving out films and documents changes no picture.
+        filters = sorted(_filters(self.address).keys() - {"type"})
+        return digest(self.address, *filters)[:12]
+
+    def check(self) -> None:
+        _generator(self.address)
 
     def prepare(self, folder: Path, download: DownloadConfig) -> None:
         from visual_explica.corpus.web.mediawiki import list_files
 
         self._folder, parts = folder / "listing", urlsplit(self.address)
-        generator, _ = _subject(self.address) or ({}, "")
-        list_files(f"{parts.scheme}://{parts.netloc}/w/api.php", generator, self._folder, download)
+        list_files(f"{parts.scheme}://{parts.netloc}/w/api.php", _generator(self.address), self._folder, download)
         if not self.count_rows():
             shutil.rmtree(self._folder)
             raise InputError(f"{self.address} has no files. Check its spelling. Subcategories are not entered.")
@@ -66,7 +80,7 @@ class Commons(StreamedCorpus):
         fields = info.get("extmetadata") or {}
         said = {name: str(field.get("value") or "") for name, field in fields.items()}
         cells = {
-            "url": info.get("thumburl") or info.get("url") or "",
+            "url": _address_to_fetch(info),
             "webpage_url": info.get("descriptionurl") or "",
             "title": without_markup(said.get("ObjectName") or page.get("title", "")),
             **first_filled(_CREDITS, lambda name: said.get(name, "")),
@@ -74,10 +88,51 @@ class Commons(StreamedCorpus):
         # Where the page gives no date, that field holds the file's own, which for an old picture is that of its scan.
         is_written = fields.get("DateTimeOriginal", {}).get("source") == "commons-desc-page"
         details = {"category": topic, "date": said["DateTimeOriginal"] if is_written else ""}
-        listing = read_listing(cells, None, {role: details[role] for role in self._config.DETAILS if details.get(role)})
+        details = {role: details[role] for role in self._config.DETAILS if details.get(role)}
+        listing = read_listing(cells, [said.get(name, "") for name in _LICENSE_FIELDS], None, details)
         # Films and documents have thumbnails too.
-        is_picture = info.get("mime", "image/").startswith("image/")
-        return listing if is_picture else replace(listing, fault=Reason.UNSUPPORTED_FORMAT)
+        if not info.get("mime", "image/").startswith("image/") or page.get("unscalable"):
+            return replace(listing, fault=Reason.UNSUPPORTED_FORMAT)
+        categories = [each["title"].partition(":")[2] for each in page.get("categories", ())]
+        categories += said.get("Categories", "").split("|")
+        return with_photographs_license(listing, said, categories)
+
+
+def _address_to_fetch(info: Mapping[str, Any]) -> str:
+    """Returns a thumbnail's address. For a file narrower than was asked for, the API gives the original's."""
+    original: str = info.get("url") or ""
+    thumbnail: str = info.get("thumburl") or original
+    if thumbnail.partition("?")[0] != original.partition("?")[0]:
+        return thumbnail
+    return narrower_thumbnail(original, min(info.get("width") or 0, _WIDEST_NEEDED + 1))
+
+
+def _generator(address: str) -> dict[str, str]:
+    """Returns the API's parameters for a category, or for a search with its filters. An unknown filter is an error."""
+    generator, _ = _subject(address) or ({}, "")
+    for name, value in _filters(address).items():
+        if name in _KEYWORD_FILTERS:
+            generator["gsrsearch"] += f" {name}:{value}"
+        elif (name, value) == ("type", "image"):
+            generator["gsrsearch"] += f" {_PICTURES_ONLY}"
+        elif name == "sort":
+            generator["gsrsort"] = _SORT_ORDERS.get(value, value)
+        else:
+            raise InputError(
+                f"{address} has the filter {name}={value}, which cannot be passed on. Remove it from the address, or "
+                f"write it into the search. These are passed on: type=image, {', '.join(_KEYWORD_FILTERS)}, sort."
+            )
+    return generator
+
+
+def _filters(address: str) -> dict[str, str]:
+    """Returns the parameters that narrow or order a search. A category's address has none."""
+    query = dict(parse_qsl(urlsplit(address).query))
+    if not query.get("search", "").strip():
+        return {}
+    # "ns14=1" adds pages that are not files to a search.
+    names = [name for name in query if name not in _DISPLAY_PARAMETERS and not re.fullmatch(r"ns\d+", name)]
+    return {name: query[name] for name in names}
 
 
 def _subject(address: str) -> tuple[dict[str, str], str] | None:

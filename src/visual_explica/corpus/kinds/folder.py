@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import visible_files
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
-from visual_explica.core.tables import MissingColumnError, TableRow, read_table
-from visual_explica.corpus.columns import first_filled, read_listing
+from visual_explica.core.settings import CorpusConfig
+from visual_explica.core.tables import MissingColumnError, TableRow, match_header, read_table
+from visual_explica.corpus.columns import LicenseColumns, first_filled, read_listing
 from visual_explica.corpus.corpus import ListedCorpus, NumberedRows, every_row
 from visual_explica.corpus.licenses import UNKNOWN
 from visual_explica.pictures.decoder import MAX_BYTES
@@ -30,8 +32,6 @@ _IMAGE_SUFFIXES = {
 }  # fmt: skip
 _COLUMNS = {
     "file_name": ("file", "path"),
-    "license": ("licence",),
-    "license_url": ("licence_url",),
     "license_version": (),
     "url": ("source_url", "image_url"),
     "webpage_url": ("page_url",),
@@ -40,6 +40,7 @@ _COLUMNS = {
     "title": (),
     "copyright": (),
 }
+_SAMPLED_ROWS = 50
 _FILE_NAME = re.compile(f".+({'|'.join(map(re.escape, _IMAGE_SUFFIXES))})", re.IGNORECASE)
 
 
@@ -76,7 +77,9 @@ class Folder(ListedCorpus):
             cells["webpage_url"] = line["webpage_url"] or line["foreign_landing_url"]
             other = first_filled(self._config.OTHER_NAMES, line.__getitem__)
             cells |= {role: text for role, text in other.items() if not cells.get(role)}
-            listing = read_listing(cells, str(path), first_filled(self._config.DETAILS, line.__getitem__))
+            details = first_filled(self._config.detail_columns, line.__getitem__)
+            statements = _license_columns(tuple(line.cells), self._config).statements(cells.__getitem__)
+            listing = read_listing(cells, statements, str(path), details)
             listings.append(replace(listing, place=line.place))
         return [*listings, *(Listing(UNKNOWN, path=str(path)) for path in unlisted)]
 
@@ -97,11 +100,14 @@ class Folder(ListedCorpus):
     def _read(self, table: Path, tables: Sequence[Path]) -> list[TableRow]:
         """A table below another may be about something else, such as a camera's settings."""
         config = self._config
-        more = dict.fromkeys(chain(*config.OTHER_NAMES.values(), *config.DETAILS.values()), ())
-        licenses = {"license", "license_url", *config.OTHER_NAMES.get("rights", ())}
+        names = chain(LicenseColumns.usual_names(config), *config.OTHER_NAMES.values(), *config.detail_columns.values())
+        more: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
+        # Two spellings of one name would be one column, so the user's replaces ours.
+        for named in config.named_details.values():
+            more = {name: () for name in more if not match_header([name], {named: ()})} | {named: ()}
         try:
             lines = read_table(table, _COLUMNS | more, ["file_name"], _FILE_NAME)
-            has_licenses = not lines or licenses & lines[0].cells.keys()
+            has_licenses = not lines or _license_columns(tuple(lines[0].cells), config).can_state_license
             if not has_licenses and not config.allow_unknown_licenses:
                 raise MissingColumnError(f"{table}: found no column named license or license_url.")
         except MissingColumnError as error:
@@ -109,6 +115,8 @@ class Folder(ListedCorpus):
                 raise
             log.warning("This table is passed over. %s", error)
             return []
+        if lines:
+            _check_details(lines, config)
         return lines
 
     def _identify(self, listing: Listing) -> Listing:
@@ -118,6 +126,28 @@ class Folder(ListedCorpus):
             return replace(listing, image_id=self._cache.file_sha256(path))
         except OSError:
             return replace(listing, fault=Reason.MISSING_FILE)
+
+
+@lru_cache(maxsize=16)
+def _license_columns(names: tuple[str, ...], config: CorpusConfig) -> LicenseColumns:
+    return LicenseColumns(names, config)
+
+
+def _check_details(lines: Sequence[TableRow], config: CorpusConfig) -> None:
+    """Requires the columns that the settings name, and lets the recipe warn of those that are not read."""
+    line = lines[0]
+    for name in config.named_details.values():
+        if not line.has_heading(name):
+            present = ", ".join(line.header)
+            raise InputError(
+                f"{line.path} has no column {name!r}, which the settings name. Its columns are: {present}."
+            )
+    read = match_header(line.header, _COLUMNS | dict.fromkeys(chain(*config.detail_columns.values()), ()))
+    unread: dict[str, list[str]] = {name: [] for at, name in enumerate(line.header) if at not in read}
+    for name, cell in chain.from_iterable(each.others for each in lines[:_SAMPLED_ROWS]):
+        if name in unread:
+            unread[name].append(cell)
+    config.warn_of_unread(str(line.path), unread)
 
 
 def holds_pictures(folder: Path) -> bool:

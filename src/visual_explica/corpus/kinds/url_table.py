@@ -56,8 +56,17 @@ class UrlTable(StreamedCorpus):
     @cached_property
     def key(self) -> str:
         """A remote table goes by its address, so that a build needs no network once it is indexed."""
-        content = self.address if "://" in self.address else [self._cache.file_sha256(Path(f)) for f in self._files]
-        return digest(content, column_settings(self._config))[:12]
+        settings = column_settings(self._config)
+        if "://" in self.address:
+            return digest(self.address, settings)[:12]
+        hashes = [self._cache.file_sha256(Path(file)) for file in self._files]
+        return digest(hashes, [*settings, *self._newly_used_columns()])[:12]
+
+    def _newly_used_columns(self) -> list[str]:
+        """Returns the columns that an earlier release's index of this table lacks, so that it is made afresh."""
+        with self._opened(self._files[0]) as (batches, _):
+            first = next(batches, None)
+        return [] if first is None else Columns(first.schema.names, self._config).newly_used
 
     def check(self) -> None:
         if "://" not in self.address:

@@ -2,10 +2,12 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, TypeAdapter
@@ -18,20 +20,20 @@ from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.web.addresses import proxy_for
 from visual_explica.corpus.web.etiquette import retry_after, user_agent
 
-_QUERY = {
-    "action": "query",
-    "format": "json",
-    "formatversion": "2",
-    "maxlag": "5",
-    "prop": "imageinfo",
-    "iiprop": "url|size|mime|extmetadata",
-    # Only a few widths are served, and this is the least above a release's.
-    "iiurlwidth": "960",
-}
+_QUERY = {"action": "query", "format": "json", "formatversion": "2", "maxlag": "5"}
+# The categories name every license that a file has.
+_FILE_FACTS = {"prop": "imageinfo|categories", "iiprop": "url|size|mime|extmetadata", "cllimit": "max"}
+# Only a few widths are served, and this is the least above a release's.
+_WIDTH = 960
+_MAX_TITLES_CHARACTERS = 6000
 # Wikimedia allows 200 requests a minute.
 _PAUSE_SECONDS = 0.3
 _ATTEMPTS, _BUSY_SECONDS, _MAX_WAIT_SECONDS = 4, 5, 60
 _BUSY_CODES = ("maxlag", "ratelimited", "readonly", "cirrussearch-too-busy-error")
+
+
+class _UnscalableError(Exception):
+    """One of a request's files cannot be scaled, such as a broken PDF. That fails the whole request."""
 
 
 class _Batch(BaseModel):
@@ -57,7 +59,7 @@ def list_files(api: str, generator: Mapping[str, str], folder: Path, config: Dow
         bar("Listing files", None) as advance,
     ):
         for number in count(len(saved)):
-            batch = _fetch_batch(http, api, _QUERY | dict(generator), following)
+            batch = _list_batch(http, api, _FILE_FACTS | dict(generator), following)
             write_atomically(folder / f"{number:06}.json", batch.model_dump_json())
             advance(len(batch.pages))
             if not (following := batch.following):
@@ -81,14 +83,51 @@ def _read(path: Path) -> _Batch:
     return read_record(path, TypeAdapter(_Batch), f"Delete {path.parents[1]} to list the files afresh.")
 
 
+def _list_batch(http: httpx.Client, api: str, query: dict[str, str], following: dict[str, Any]) -> _Batch:
+    """Returns the next batch of files, with their thumbnails' addresses."""
+    with suppress(_UnscalableError):
+        return _fetch_batch(http, api, query | {"iiurlwidth": str(_WIDTH)}, following)
+    batch = _fetch_batch(http, api, query, following)
+    pictures = [page for page in batch.pages if _is_picture(page)]
+    if pictures:
+        _add_thumbnails(http, api, pictures)
+    return batch
+
+
+def _is_picture(page: Mapping[str, Any]) -> bool:
+    return any(info.get("mime", "image/").startswith("image/") for info in page.get("imageinfo") or ())
+
+
+def _add_thumbnails(http: httpx.Client, api: str, pages: Sequence[dict[str, Any]]) -> None:
+    """Gives each page its thumbnail's address. One file that cannot be scaled fails a request, so that is halved."""
+    titles = "|".join(page["title"] for page in pages)
+    too_long_for_a_url = len(quote(titles)) > _MAX_TITLES_CHARACTERS and len(pages) > 1
+    if not too_long_for_a_url:
+        query = {"prop": "imageinfo", "iiprop": "url", "iiurlwidth": str(_WIDTH), "titles": titles}
+        with suppress(_UnscalableError):
+            scaled = {page["title"]: page.get("imageinfo") for page in _fetch_batch(http, api, query, {}).pages}
+            for page in pages:
+                [info, *_] = scaled.get(page["title"]) or [{}]
+                page["imageinfo"][0]["thumburl"] = info.get("thumburl")
+            return
+    if len(pages) == 1:
+        pages[0]["unscalable"] = True
+        return
+    middle = len(pages) // 2
+    _add_thumbnails(http, api, pages[:middle])
+    _add_thumbnails(http, api, pages[middle:])
+
+
 def _fetch_batch(http: httpx.Client, api: str, query: Mapping[str, str], following: dict[str, Any]) -> _Batch:
     """A batch may take several replies, each with a part of what its pages have."""
     pages: dict[str, dict[str, Any]] = {}
     while True:
-        reply = _ask(http, api, {**query, **following})
+        reply = _ask(http, api, {**_QUERY, **query, **following})
         listed = reply.get("query", {}).get("pages", [])
         for page in listed.values() if isinstance(listed, dict) else listed:
-            pages[page["title"]] = page | pages.get(page["title"], {})
+            so_far = pages.get(page["title"], {})
+            categories = [*so_far.get("categories", ()), *page.get("categories", ())]
+            pages[page["title"]] = page | so_far | {"categories": categories}
         if following and reply.get("continue") == following:
             raise ServiceError(f"{api} gives the same part of its list again and again.")
         following = reply.get("continue", {})
@@ -109,6 +148,8 @@ def _ask(http: httpx.Client, api: str, query: Mapping[str, Any]) -> dict[str, An
             raise ServiceError(f"Could not list files at {api}: {cause}. Run this again to go on.") from error
         if reply and "error" not in reply:
             return reply
+        if reply and reply["error"].get("code") == "urlparamnormal" and "iiurlwidth" in query:
+            raise _UnscalableError
         if reply and reply["error"].get("code") not in _BUSY_CODES:
             raise InputError(f"{api} refuses the request: {reply['error'].get('info')}")
         asked = retry_after(response.headers.get("Retry-After"))

@@ -13,6 +13,18 @@ _WIDEST = 16 / 9
 
 _HOST = re.compile(r"https?://([\w-]+\.)*wikimedia\.org\.?(:\d+)?(/|$)", re.IGNORECASE)
 _THUMBNAIL = re.compile(r"([^?]+/wik[a-z]+/[\w-]+/thumb/\w/\w\w/([^/]+)/(?:[\w-]+-)?)([0-9]{1,5})(px-[^/]+)")
+# The original of a picture whose thumbnails keep its format and its name.
+_ORIGINAL = re.compile(r"([^?]+/wik[a-z]+/[\w-]+)/(\w/\w\w)/([^/?]+\.(?:jpe?g|png|gif))(?:\?.*)?", re.IGNORECASE)
+
+
+def narrower_thumbnail(original: str, file_width: int) -> str:
+    """Returns the address of a small file's widest thumbnail, or else its own. Wikimedia throttles originals."""
+    found = _ORIGINAL.fullmatch(original)
+    width = max((width for width in WIDTHS if width < file_width), default=None)
+    if not found or not width:
+        return original
+    wiki, hashed_folder, name = found.groups()
+    return f"{wiki}/thumb/{hashed_folder}/{name}/{width}px-{name}"
 
 
 def is_wikimedias(url: str) -> bool:
@@ -32,6 +44,10 @@ class Thumbnail:
     def of(cls, url: str) -> Self | None:
         found = "px-" in url and _THUMBNAIL.fullmatch(url)
         return cls(found[1], found[2], int(found[3]), found[4]) if found else None
+
+    @property
+    def original(self) -> str:
+        return self.before.replace("/thumb/", "/", 1).rpartition("/")[0]
 
     def at(self, width: int) -> str:
         return f"{self.before}{width}{self.after}"

@@ -25,8 +25,12 @@ _NEXT_TURN = re.compile(
     r"|with a line that has",
     re.MULTILINE | re.IGNORECASE,
 )
-# Where a reply has given an answer: after "Answer:", or after a first line that is short enough to be one.
-_ANSWERED = re.compile(r"\banswer\**:[\s*]{0,9}\w|\A\s{0,9}[^\n]{0,24}[^\s:]\n", re.IGNORECASE)
+# Where a reply has given an answer: after a mark of one, or after a first line that is short enough to be one.
+_ANSWERED = re.compile(
+    r"""(?:\banswer(?:[*"']{0,2}:| is\b|>)|\\boxed\{|<\|begin_of_box\|>|\[\[)[\s*"'\[$\\]{0,9}\w"""
+    r"|\A\s{0,9}[^\n]{0,24}[^\s:]\n",
+    re.IGNORECASE,
+)
 
 # Nouns for what the tasks ask for.
 ASKED = "relation(?:ship)?|word|rating|score|plausibility|order|era|dynasty|year|choice|option|guess|estimate|verdict"

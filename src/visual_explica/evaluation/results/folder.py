@@ -16,7 +16,7 @@ from visual_explica.core.resampling import MIN_GROUPS
 from visual_explica.evaluation.items import task_rows
 from visual_explica.evaluation.people import PEOPLE, answers_by_key, verified_column, vote_columns
 from visual_explica.evaluation.scores import Kind, Scores
-from visual_explica.evaluation.scoring import ParsedReply, Reply, read_replies, score_readings, vote_as_reply
+from visual_explica.evaluation.scoring import ParsedReply, Reply, read_replies, score_parsed_replies, vote_as_reply
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import data_files, read_manifest, read_votes
 from visual_explica.release.tables import Row
@@ -70,7 +70,7 @@ class ScoredRun:
 def score_run(task: Task, rows: Sequence[Row], run: Run) -> ScoredRun:
     """Parses and scores a run's replies to the task's rows. It stores nothing."""
     parsed_replies = read_replies(task, rows, run.replies)
-    scores = score_readings(task, run.model, rows, parsed_replies, run.kind)
+    scores = score_parsed_replies(task, run.model, rows, parsed_replies, run.kind)
     scores.prompt = run.prompt
     scores.unknown_ids = sorted({reply.key for reply in run.replies} - {row["key"] for row in rows})
     return ScoredRun(scores, run, parsed_replies)

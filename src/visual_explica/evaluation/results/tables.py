@@ -10,7 +10,7 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import OUT_OF_FORMAT, Measures, Scores
-from visual_explica.evaluation.scoring import score_readings
+from visual_explica.evaluation.scoring import score_parsed_replies
 from visual_explica.evaluation.tasks import ReportSection, Scale, Task
 from visual_explica.release.tables import Row
 
@@ -222,7 +222,7 @@ def _score_by_column(task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun],
         for run in runs:
             parsed_replies = [parsed for parsed in run.parsed_replies if value_of(parsed.row, column) == value]
             if parsed_replies:
-                scores = score_readings(task, run.scores.model, rows_with_value, parsed_replies, run.scores.kind)
+                scores = score_parsed_replies(task, run.scores.model, rows_with_value, parsed_replies, run.scores.kind)
                 result_rows.append(ResultRow(scores, scores, group=value))
     return result_rows
 

@@ -19,6 +19,7 @@ from visual_explica.recipes.chronology.tables import LAYOUT
 from visual_explica.recipes.shared.card import funnel_rows, render_card
 from visual_explica.release.audit import Finding, audit_table
 from visual_explica.release.content import Card, front_matter
+from visual_explica.release.licensing import header_license, limits_beyond
 from visual_explica.release.probes import checks_table, most_telling
 from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
@@ -62,7 +63,8 @@ def write_card(ready: ReadyItems, version: str, images: Sequence[Row], rendering
         images=images,
         tables=tables,
         study=ready.findings,
-        front_matter=front_matter(release.name, release.license, _TAGS, data_tables),
+        front_matter=front_matter(release.name, header_license(release.license, images), _TAGS, data_tables),
+        license_limits=limits_beyond(release.license, images),
         release=release,
         status=status,
         config=ready.config,

@@ -31,7 +31,7 @@ class CollectionPicture:
     """This is one picture of the collection, with what its rows say of it.
 
     `objects` are the ids and pages that tie it to other views of the same thing. `fault` is why screening drops it,
-    and `evidence` is what that rests on.
+    and `evidence` is what that rests on. `overruled` is why screening would drop it, had the lead not kept it.
     """
 
     image_id: str
@@ -43,17 +43,18 @@ class CollectionPicture:
     fault: Reason | Omission | None = None
     evidence: str = ""
     file_name: str = ""
+    overruled: Reason | None = None
 
 
 def list_pictures(
-    rows: SearchableRows, pictures: PictureAccess, eras: Eras | None, ruled: Collection[str]
+    rows: SearchableRows, pictures: PictureAccess, eras: Eras | None, ruled: Collection[str], circa: int
 ) -> list[CollectionPicture]:
     """Returns every picture of the collection with its date, in the order of their ids.
 
     It fetches those that are dated, or that the lead has `ruled` on. The others get the fault `NO_DATE`.
     """
     listings = rows.every_listing()
-    dated = [(listing, _dating_of(listing, eras)) for listing in listings]
+    dated = [(listing, _dating_of(listing, eras, circa)) for listing in listings]
     wanted = [listing for listing, dating in dated if not dating.is_blank or listing.image_id in ruled]
     fetched_ids = dict(zip(wanted, pictures.fetch(wanted), strict=True))
     pictures_per_page = Counter(_page(listing) for listing in listings)
@@ -80,15 +81,23 @@ def list_pictures(
 
 
 def screen_pictures(
-    pictures: Sequence[CollectionPicture], inspector: Inspector, config: DateScreeningConfig
+    pictures: Sequence[CollectionPicture],
+    inspector: Inspector,
+    config: DateScreeningConfig,
+    settled: Collection[str] = (),
 ) -> list[CollectionPicture]:
-    """Returns the same pictures, with a fault on each that breaks a screening rule of its category."""
+    """Returns the same pictures, with a fault on each that breaks a screening rule of its category.
+
+    The lead overrules the rules, so the `settled` pictures get no fault.
+    """
     faults = _find_faults([picture for picture in pictures if not picture.fault], inspector, config)
     screened = []
     for picture in pictures:
         fault = faults.get(picture.image_id)
         if fault is None:
             screened.append(picture)
+        elif picture.image_id in settled:
+            screened.append(replace(picture, overruled=fault))
         else:
             evidence = _text_in(picture, inspector) if fault is Reason.VISIBLE_DATE else ""
             screened.append(replace(picture, fault=fault, evidence=evidence))
@@ -169,8 +178,8 @@ def _merge_into_first(copies: Sequence[CollectionPicture]) -> CollectionPicture:
     return replace(first, dating=dating, objects=objects)
 
 
-def _dating_of(listing: Listing, eras: Eras | None) -> Dating:
-    return date_picture([dict(row) for row in listing.details], eras)
+def _dating_of(listing: Listing, eras: Eras | None, circa: int) -> Dating:
+    return date_picture([dict(row) for row in listing.details], eras, circa)
 
 
 def _objects(listing: Listing, pictures_per_page: Counter[str]) -> tuple[str, ...]:

@@ -7,7 +7,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from visual_explica.recipes.chronology.dates.reading import as_shown, is_no_date, read_date, read_years
-from visual_explica.recipes.chronology.dates.spans import DateError, FileDateError, Span, hull
+from visual_explica.recipes.chronology.dates.spans import (
+    DEFAULT_CIRCA_YEARS,
+    DateError,
+    FileDateError,
+    Span,
+    UnsetDateError,
+    hull,
+)
 from visual_explica.recipes.chronology.eras import Eras
 
 
@@ -35,12 +42,13 @@ class Dating:
         return not self.span and not self.doubt
 
 
-def date_picture(rows: Sequence[Mapping[str, str]], eras: Eras | None) -> Dating:
+def date_picture(rows: Sequence[Mapping[str, str]], eras: Eras | None, circa: int = DEFAULT_CIRCA_YEARS) -> Dating:
     """Returns the one dating that all of a picture's rows give together.
 
-    `rows` have the cells of each row that lists it. `eras` is the table that the user has chosen.
+    `rows` have the cells of each row that lists it. `eras` is the table that the user has chosen. `circa` is how
+    many years "ca." means either way.
     """
-    row_datings = [_date_row(row, eras) for row in rows]
+    row_datings = [_date_row(row, eras, circa) for row in rows]
     datings = [dating for dating in row_datings if not dating.is_blank]
     if not datings:
         return row_datings[0] if row_datings else Dating()
@@ -74,12 +82,13 @@ def first_conflict(datings: Sequence[Dating]) -> Dating | None:
 
 @dataclass(frozen=True)
 class _DateCells:
-    """The cells of one row that bear on its date. Any of them may be empty."""
+    """The cells of one row that bear on its date. Any of them may be empty. `circa` is the width of "ca."."""
 
     date: str
     year_from: str
     year_to: str
     era: str
+    circa: int
 
     @property
     def has_years(self) -> bool:
@@ -99,13 +108,14 @@ class _DateCells:
         return self.year_from or self.year_to
 
 
-def _date_row(row: Mapping[str, str], eras: Eras | None) -> Dating:
+def _date_row(row: Mapping[str, str], eras: Eras | None, circa: int) -> Dating:
     """Returns the dating of one row. A refused date, or one outside the row's era, becomes a doubt."""
     cells = _DateCells(
         date=row.get("date", ""),
         year_from=row.get("year_from", ""),
         year_to=row.get("year_to", ""),
         era=row.get("era", ""),
+        circa=circa,
     )
     era_span = _era_span(cells.era, eras)
     try:
@@ -115,15 +125,26 @@ def _date_row(row: Mapping[str, str], eras: Eras | None) -> Dating:
     if not dating.span or not era_span:
         return dating
     if dating.span.gap(era_span) > 0:
+        if _has_date_and_years(cells):  # They agree, so they outvote the era.
+            return dating
         return Dating(cells.shown, doubt=f"its years, {dating.span}, are not in its era, {cells.era}")
     realm = dating.span.realm or era_span.realm
     return replace(dating, span=replace(dating.span, realm=realm))
 
 
+def _has_date_and_years(cells: _DateCells) -> bool:
+    """Returns whether the row gives its date twice: as a text that is understood, and as two years."""
+    try:
+        read_date(cells.date)
+    except DateError:
+        return False
+    return cells.has_years and bool(cells.year_from and cells.year_to)
+
+
 def _date_by_text(cells: _DateCells, era_span: Span | None) -> Dating:
     """Dates a row that has no years by its text, or by its era if the text gives no date or only the file's."""
     try:
-        return Dating.given(cells.shown, read_date(cells.date))
+        return Dating.given(cells.shown, read_date(cells.date, cells.circa))
     except DateError as error:
         says_nothing = isinstance(error, FileDateError) or is_no_date(as_shown(cells.date))
         if not says_nothing:
@@ -140,10 +161,14 @@ def _date_by_years(cells: _DateCells) -> Dating:
     written: Span | None = None
     bounds: Span | None
     try:
-        written = read_date(cells.date)
+        written = read_date(cells.date, cells.circa)
         bounds = written
     except FileDateError:
         raise  # The years were most likely copied from it.
+    except UnsetDateError as error:
+        if str(error.year) in (cells.year_from, cells.year_to):
+            raise  # So were these.
+        bounds = None
     except DateError as error:
         bounds = error.bounds
 
@@ -164,8 +189,9 @@ def _read_year_cells(cells: _DateCells, *, one_is_enough: bool) -> Span:
     """Returns the range of `year_from` and `year_to`. If `one_is_enough`, an empty one takes the other's value."""
     first = cells.year_from
     last = cells.year_to
+    ends = (first or last, last or first) if one_is_enough else (first, last)
     try:
-        span = read_years(first or last, last or first) if one_is_enough else read_years(first, last)
+        span = read_years(*ends, cells.circa)
     except DateError as error:
         raise DateError(f"its years, {first or '?'} to {last or '?'}, are refused as a range: {error}") from None
     if span.last > datetime.now(UTC).year:

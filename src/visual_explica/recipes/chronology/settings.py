@@ -1,5 +1,7 @@
 """Every setting of a chronology build."""
 
+from collections.abc import Mapping, Sequence
+
 from pydantic import Field
 
 from visual_explica.core.settings import (
@@ -14,10 +16,20 @@ from visual_explica.core.settings import (
     SettingsSection,
     StudyConfig,
 )
+from visual_explica.recipes.chronology.date_columns import warn_of_unread_dates
+from visual_explica.recipes.chronology.dates.spans import DEFAULT_CIRCA_YEARS
+
+# Tate, the Walters, the National Gallery of Art and the Art Institute of Chicago use these.
+_NEWER_DATES = ("dateText", "displaydate", "date_display")
+_NEWER_STARTS = ("DateBeginYear", "beginyear", "date_start")
+_NEWER_ENDS = ("DateEndYear", "endyear", "date_end")
 
 
 class DatedCorpusConfig(CorpusConfig):
-    """The columns of a dated collection. After the plain names come those of the Met and of Cleveland's museum."""
+    """The columns of a dated collection. After the plain names come those of museums' tables.
+
+    `year` comes last, since a table that also has a date in words may give only that date's first year there.
+    """
 
     OTHER_NAMES = {
         "url": ("image_web", "primaryImageSmall", "primaryImage"),
@@ -27,16 +39,42 @@ class DatedCorpusConfig(CorpusConfig):
         "copyright": ("credit",),
     }
     DETAILS = {
-        "date": ("date", "date_taken", "Object Date", "creation_date", "year"),
-        "year_from": ("year_from", "Object Begin Date", "creation_date_earliest"),
-        "year_to": ("year_to", "Object End Date", "creation_date_latest"),
+        "date": ("date", "date_taken", "Object Date", "creation_date", *_NEWER_DATES, "year"),
+        "year_from": ("year_from", "Object Begin Date", "creation_date_earliest", *_NEWER_STARTS),
+        "year_to": ("year_to", "Object End Date", "creation_date_latest", *_NEWER_ENDS),
         "era": ("era", "dynasty", "Period"),
         "category": ("category", "Classification", "type", "Department"),
         "object": ("object_id", "object_number", "accession_number"),
     }
     NEEDED = ("date", "year_from", "year_to", "era")
+    NEWER_NAMES = (*_NEWER_DATES, *_NEWER_STARTS, *_NEWER_ENDS)
 
     fetch_unlikely: bool = Field(True, description="false puts off the URLs that look like icons'.")
+    date_column: str | None = Field(
+        None, description="The column of dates in words. Unset: date, dateText or the like."
+    )
+    year_from_column: str | None = Field(None, description="The column of first years. Unset: year_from or the like.")
+    year_to_column: str | None = Field(None, description="The column of last years. Unset: year_to or the like.")
+    era_column: str | None = Field(None, description="The column of eras. Unset: era, dynasty or Period.")
+
+    @property
+    def named_details(self) -> dict[str, str]:
+        named = {
+            "date": self.date_column,
+            "year_from": self.year_from_column,
+            "year_to": self.year_to_column,
+            "era": self.era_column,
+        }
+        return {role: name for role, name in named.items() if name}
+
+    def warn_of_unread(self, origin: str, unread: Mapping[str, Sequence[str]]) -> None:
+        warn_of_unread_dates(origin, unread)
+
+
+class DatesConfig(SettingsSection):
+    circa_years: int = Field(
+        DEFAULT_CIRCA_YEARS, ge=1, le=100, description='The years that "ca." means either way. Museums use 5 to 25.'
+    )
 
 
 class EventsConfig(SettingsSection):
@@ -75,6 +113,7 @@ class ChronologyConfig(RecipeConfig):
     NAMES_OR_PATHS = (*RecipeConfig.NAMES_OR_PATHS, "items.eras")
 
     corpus: DatedCorpusConfig = DatedCorpusConfig()
+    dates: DatesConfig = DatesConfig()
     events: EventsConfig = EventsConfig()
     download: DownloadConfig = DownloadConfig()
     compute: ComputeConfig = ComputeConfig()

@@ -44,7 +44,8 @@ class PictureCase(BaseModel):
 class ChronologyStatus(Status):
     """Where a chronology build stands.
 
-    `items` are counted by task. `left_out` says, for each task that has none, what would help.
+    `items` are counted by task. `left_out` says, for each task that has none, what would help. `overruled`
+    counts the pictures that the lead kept although screening would drop them.
     """
 
     HEADLINE = ("Pictures", "Items")
@@ -57,6 +58,7 @@ class ChronologyStatus(Status):
     left_out: dict[str, str] = {}
     needs_lead: list[PictureCase] = []
     doubtful: list[PictureCase] = []
+    overruled: int = 0
 
     def _own_stages(self) -> list[FunnelStage]:
         stages = {

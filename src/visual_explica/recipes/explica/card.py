@@ -11,6 +11,7 @@ from visual_explica.recipes.explica.tables import ITEMS, LAYOUT
 from visual_explica.recipes.shared.card import funnel_rows, render_card
 from visual_explica.release.audit import audit_shortcuts, audit_table, surface_features
 from visual_explica.release.content import Card, front_matter
+from visual_explica.release.licensing import header_license, limits_beyond
 from visual_explica.release.probes import checks_table, most_telling
 from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
@@ -60,7 +61,10 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         images=images,
         tables=tables,
         study=ready.findings,
-        front_matter=front_matter(ready.config.release.name, ready.license, _TAGS, LAYOUT.tables),
+        front_matter=front_matter(
+            ready.config.release.name, header_license(ready.license, images), _TAGS, LAYOUT.tables
+        ),
+        license_limits=limits_beyond(ready.license, images),
         release=ready.config.release,
         config=ready.config,
         status=ready.status,

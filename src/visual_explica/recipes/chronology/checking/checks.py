@@ -1,9 +1,11 @@
 """Works out the state of each picture's check, from only the screened pictures, the settings and the decision log."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from enum import StrEnum, auto
 
 from visual_explica.annotation.votes import LEAD, Round
@@ -12,9 +14,13 @@ from visual_explica.core.settings import ReviewSettings
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer
 from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dates.reading import read_date
-from visual_explica.recipes.chronology.dates.spans import DateError, Span
+from visual_explica.recipes.chronology.dates.spans import DEFAULT_CIRCA_YEARS, DateError, Span
 from visual_explica.recipes.chronology.dating import Dating
 from visual_explica.recipes.chronology.reasons import REJECTIONS, Omission
+
+# A correction goes to the lead if it moves a date by more than this many years, and by more than this share of its age.
+_LARGE_MOVE_YEARS = 50
+_LARGE_MOVE_SHARE = 0.1
 
 
 class State(StrEnum):
@@ -58,9 +64,16 @@ class PictureCheck:
 
 
 def check_pictures(
-    pictures: Sequence[CollectionPicture], log: CheckLog, awaited: Container[str], config: ReviewSettings
+    pictures: Sequence[CollectionPicture],
+    log: CheckLog,
+    awaited: Container[str],
+    config: ReviewSettings,
+    circa: int = DEFAULT_CIRCA_YEARS,
 ) -> list[PictureCheck]:
-    """Returns the check of each picture, in the same order. The `awaited` pictures are out of reach for now."""
+    """Returns the check of each picture, in the same order. The `awaited` pictures are out of reach for now.
+
+    `circa` is how many years "ca." means either way.
+    """
     latest_rulings = {ruling.image_id: ruling for ruling in log.rulings()}
     answers_by_round = defaultdict(list)
     for answer in log.answers().values():
@@ -83,7 +96,7 @@ def check_pictures(
         offer = _offer(picture, round_number, config.annotators)
         return _check_by_answers(picture, offer, answers_by_round[picture.image_id, round_number], config)
 
-    return [check(picture) for picture in pictures]
+    return [_with_circa(check(picture), before=picture, circa=circa) for picture in pictures]
 
 
 def _check_by_answers(
@@ -115,6 +128,9 @@ def _check_by_current_round(
     if current.majority:
         # The votes agree on the years. One that keeps the date has typed nothing, and so sorts first.
         first = min(current.majority, key=lambda vote: vote.typed or "")
+        if len(current.majority) == 1 and _may_be_a_slip(first, picture.dating.span):
+            note = f"one annotator moved its date a long way, to {first.typed!r}"
+            return PictureCheck(picture, State.NEEDS_LEAD, votes=current.votes, note=note)
         kept = _redated(picture, first.typed or "", first.corrected) if first.corrected else picture
         return PictureCheck(kept, State.KEPT, checkers=_names(current.majority), votes=current.votes)
     if current.is_tied:
@@ -128,6 +144,33 @@ def _check_by_current_round(
         return PictureCheck(picture, State.NEEDS_LEAD, offer=offer, votes=current.votes, note=note)
     note = _why_back(current.answers, offer.round)
     return PictureCheck(picture, State.WAITING, offer=offer, votes=current.votes, note=note)
+
+
+def _may_be_a_slip(vote: CheckAnswer, shown: Span | None) -> bool:
+    """Returns whether a correction is so far from the date that was shown that a key may have been missed."""
+    if not vote.corrected:
+        return False
+    corrected = Span(*vote.corrected)
+    # "190" or "185-1860" is more likely short of a digit than ancient, unless the picture was ancient already.
+    is_bare_number = not re.search(r"[^\W\d]{2}", (vote.typed or "").replace("ca", ""))
+    if is_bare_number and 0 < corrected.first < 1000 and (shown is None or shown.first >= 1000):
+        return True
+    if shown is None:
+        return False
+    age = datetime.now(UTC).year - shown.first
+    return corrected.gap(shown) > max(_LARGE_MOVE_YEARS, _LARGE_MOVE_SHARE * age)
+
+
+def _with_circa(check: PictureCheck, *, before: CollectionPicture, circa: int) -> PictureCheck:
+    """Widens or narrows a date that a person typed with "ca.". The log has its years for the default width."""
+    dating = check.picture.dating
+    if dating is before.dating or not dating.span or circa == DEFAULT_CIRCA_YEARS:
+        return check
+    with suppress(DateError):
+        if read_date(dating.text) == dating.span:
+            span = replace(read_date(dating.text, circa), realm=dating.span.realm)
+            return replace(check, picture=replace(check.picture, dating=Dating.given(dating.text, span)))
+    return check
 
 
 def _rounds_by_subject(answers: Sequence[CheckAnswer], annotators: int) -> dict[str, Round[CheckAnswer]]:

@@ -8,7 +8,7 @@ from visual_explica.recipes.chronology.dates.english_ranges import FRACTIONS
 # These verbs say when something else happened, which is no earlier than the making, as in "published 1800".
 LATER_VERBS = (
     r"published|exhibited|printed|reprinted|issued|cast|reworked|revised|retouched|altered|completed|finished|replica"
-    r"|enlarged|carved|executed|manufactured"
+    r"|enlarged|carved|executed|manufactured|reproduced|restored|repainted|with (?:later )?(?:additions|alterations)"
 )
 
 _ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth
@@ -36,6 +36,10 @@ def _without_season(found: re.Match[str]) -> str:
     return year if months == sorted(months) else f"winter {year}"
 
 
+def _decade_and_joint(found: re.Match[str]) -> str:
+    return f"{found[1]}0s {found[2] or 'to'} "
+
+
 # "second" -> "2th". The highest comes first, so that "twenty-first" is rewritten before "first" is.
 _ORDINAL_REWRITES = [(rf"\b{word}\b", f"{number}th") for number, word in reversed(list(enumerate(_ORDINALS, 1)))]
 
@@ -47,6 +51,17 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^n\.? ?d\.? ?(?=[\[(]\D*\d)|[,;] (?:printed later|transferred to (?:canvas|panel))$", ""),
     # "(1938)" -> "1938"
     (r"^\(([^()]+)\)$", r"\1"),
+    # Archives add when most of a collection dates from: "1910-1990 (bulk 1930-1960)" -> "1910-1990"
+    (r" ?\(bulk\b[^()]*\)$|[,;] bulk\b[^,;]*$", ""),
+    # Egypt's dynasties are read by the years beside them: "26th dynasty, 664-525 bce" -> "664-525 bce"
+    (r"^(?:\d\d?(?:st|nd|rd|th) dynasty|dynasty \d\d?)(?:, (.+)| \((.+)\))$", r"\1\2"),
+    # "1903-[19]04" -> "1903-1904"
+    (r"\[(\d\d?)\](?=\d)|(?<=\d)\[(\d\d?)\]", r"\1\2"),
+    # "1949 (designed) 1950 (manufactured)" -> "designed 1949, manufactured 1950"
+    (rf"^([^()]+) \((designed|made)\)[,;]? ([^()]+) \(({LATER_VERBS}|made)\)$", r"\2 \1, \4 \3"),
+    # "-225 - -200" -> "225-200 bce", and "-50 to 100" -> "50 bce-100 ce"
+    (r"^(ca?\.? )?-0*(\d+) ?(?:-|to|/) ?-0*(\d+)$", r"\1\2-\3 bce"),
+    (r"^(ca?\.? )?-0*(\d+) (?:-|to) \+?0*(\d+)$", r"\1\2 bce-\3 ce"),
     # "1936 (printed 1970)" -> "1936, printed 1970"
     (rf" \(((?:{LATER_VERBS}|scanned|uploaded|digiti[sz]ed|modified) [^()]*\d{{4}})\)", r", \1"),
     # "begun 1850, finished 1860" -> "1850 to 1860"
@@ -67,8 +82,10 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<=\d),(?=\d{3}\b.* bce)", ""),
     # Libraries put a dash or a question mark for a digit that they do not know: "193-" -> "1930s"
     (r"\b(1[4-9]\d|20[0-2])(?:-(?=[?\]]|$)|\?(?! ?b?ce))", r"\g<1>0s"),
-    # "18??" -> "1800-1899"
-    (r"\b(1\d|20)(?:--(?=[?\]]|$)|\?\?)", r"\g<1>00-\g<1>99"),
+    # "187-188-", whose end is "1880s" by now, and "187- or 1885" begin with a decade too.
+    (r"\b(1[4-9]\d|20[0-2])-\]? ?(?:(to|or|and) |- ?)?(?=\[?(?:1[4-9]|20)\d\d)", _decade_and_joint),
+    # "18??" and "18--" -> "1800s"
+    (r"\b(1\d|20)(?:--(?!\d)|\?\?)", r"\g<1>00s"),
     # "12/03/1974" -> "1974"
     (r"\b(?:\d\d?[./-]){1,2}(\d{4})\b(?![./-])", r"\1"),
     # "1938/5/12" -> "1938"
@@ -88,6 +105,8 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(\b(?:\d+th|last|final)) +3th\b", r"\1 third"),
     # "19th c" and "19th-century" -> "19th century"
     (r"(?<=\dth)[ -]*(?:centuries|century|cent|c)\b", " century"),
+    # "16-17th century" -> "16th-17th century"
+    (r"(?<![\d-])(\d\d?)(?= ?(?:-|/|to|or) ?\d\d?th century)", r"\1th"),
     (r"\bmillennia\b", "millennium"),
     # "2th-3th quarter" -> "2th quarter - 3th quarter"
     (rf"\b(\d+th) ?(-|/|to|or) ?(?=(?:\d+th|last|final) +({'|'.join(FRACTIONS)}))", r"\1 \3 \2 "),

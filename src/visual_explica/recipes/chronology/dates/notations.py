@@ -6,7 +6,7 @@ EDTF is the Extended Date/Time Format of libraries. All patterns here are for te
 import re
 from collections.abc import Sequence
 
-from visual_explica.recipes.chronology.dates.spans import DateError, Span, between, hull, roughly
+from visual_explica.recipes.chronology.dates.spans import DateError, Span, UnsetDateError, between, hull, roughly
 
 # "t11:11:40z", " 10:00", or nothing
 _TIME = r"(?:[t ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?(?:z|utc|[+-]\d\d:?\d\d))?)?"
@@ -23,13 +23,11 @@ _APPROXIMATE_MARKS = "~?%"
 _OPEN_ENDS = ("", "..", "open", "unknown")
 # "19380512"
 _COMPACT = re.compile(r"(1[89]\d\d|20\d\d)(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
-# What a clock says that was never set: "0000-00-00", "1970-01-01 00:00:00"
-_UNSET = re.compile(r"(0000\b.*|0001-01-01.*|(1970|1904|1980|2000)[-:]01[-:]01[t ]00:00(:00)?z?)")
 
 # "date qs:p571,+1960-00-00t00:00:00z/8"
 _STATEMENT = re.compile(r"date qs:p\d*,(\S+)")
 # "+1960-00-00t00:00:00z/8". The groups are the year and its precision.
-_STATED_TIME = r"([+-]\d+)-\d\d-\d\dt[\d:]+z/(\d+)"
+_STATED_TIME = r"([+-]\d{1,16})-\d\d-\d\dt[\d:]+z/(\d\d?)"
 # Wikidata's properties for the earliest date or start, and for the latest date or end; and its item for "circa".
 _FROM = "p(?:1319|580)"
 _TO = "p(?:1326|582)"
@@ -61,8 +59,6 @@ _TEMPLATES = (
 
 def read_notation(text: str) -> Span | None:
     """Returns the span of a lower-case date in ISO 8601 or EDTF, or None if it is in neither."""
-    if _UNSET.fullmatch(text):
-        raise DateError("it is what a clock or a database says when it has no date")
     compact = _COMPACT.fullmatch(text)
     if compact:
         year = int(compact[1])
@@ -115,14 +111,17 @@ def _stated_span(time: re.Match[str]) -> Span:
     """Returns the span of a match of `_STATED_TIME`. Precision is 9 for a year, 8 for a decade and 7 for a century."""
     signed_year, precision = time.groups()
     year = abs(int(signed_year))
+    if year == 0:
+        raise UnsetDateError(year)
     size = 10 ** max(0, 9 - int(precision))
     if size <= 10:
         first = year // size * size
         last = first + size - 1
     else:
         # A round century may be named by its first year or by its last.
-        first = max(1, (year - 1) // size * size)
+        first = (year - 1) // size * size
         last = (year // size + 1) * size
+    first = max(1, first)  # There is no year 0.
     return Span(-last, -first) if signed_year.startswith("-") else Span(first, last)
 
 

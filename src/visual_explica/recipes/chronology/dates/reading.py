@@ -6,12 +6,23 @@ import unicodedata
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from visual_explica.recipes.chronology.dates.calendars import in_common_era
 from visual_explica.recipes.chronology.dates.chinese import read_chinese
 from visual_explica.recipes.chronology.dates.english import read_english
 from visual_explica.recipes.chronology.dates.notations import as_words, read_notation, read_statements
-from visual_explica.recipes.chronology.dates.spans import DateError, Span, hull
+from visual_explica.recipes.chronology.dates.spans import (
+    DEFAULT_CIRCA_YEARS,
+    DateError,
+    FileDateError,
+    Span,
+    circa_years,
+    hull,
+)
+from visual_explica.recipes.chronology.dates.translations import in_english
+from visual_explica.recipes.chronology.dates.unset import refuse_if_unset
 
 _MAX_LENGTH = 400
+_MAX_LENGTH_WITH_MARKUP = 20_000
 # '<div style="display: none;">...</div>'
 _HIDDEN = re.compile(r"<(div|span)[^<>]*display: ?none[^<>]*>.*?</\1>", re.DOTALL | re.IGNORECASE)
 # "<time>", "</div>"
@@ -31,15 +42,27 @@ _DASH = re.compile("[\u2010-\u2015\u2212]")
 
 
 @lru_cache(maxsize=100_000)
-def read_date(text: str) -> Span:
-    """Returns the years that surely hold a written date, or raises a `DateError` that gives the cause."""
+def read_date(text: str, circa: int = DEFAULT_CIRCA_YEARS) -> Span:
+    """Returns the years that surely hold a written date, or raises a `DateError` that gives the cause.
+
+    `circa` is how many years "ca." means either way.
+    """
+    before = circa_years.set(circa)
+    try:
+        return _read_date(text)
+    finally:
+        circa_years.reset(before)
+
+
+def _read_date(text: str) -> Span:
     shown = _normalized(as_shown(text))
-    if len(shown) > _MAX_LENGTH:
+    if len(shown) > _MAX_LENGTH or len(text) > _MAX_LENGTH_WITH_MARKUP:
         raise DateError("it is too long for a date")
+    refuse_if_unset(shown)
     # A hidden statement says more exactly what the words say, unless they are about the file.
     stated = None
     if "upload" not in shown and "scan" not in shown:
-        without_tags = _TAG.sub(" ", html.unescape(text))
+        without_tags = _TAG.sub(" ", _unescaped(text))
         stated = read_statements(_normalized(without_tags))
     span = _read_with_statement(shown, stated) if stated else _read_words(shown)
 
@@ -51,13 +74,13 @@ def read_date(text: str) -> Span:
     return span
 
 
-def read_years(first: str, last: str) -> Span:
+def read_years(first: str, last: str, circa: int = DEFAULT_CIRCA_YEARS) -> Span:
     """Returns the range that a table gives in two cells, or raises a `DateError`.
 
     Museums count with a year 0. It is taken as 1 BCE at the start of a range, and as 1 CE at the end.
     """
-    start = _read_year_cell(first, year_for_zero=-1)
-    end = _read_year_cell(last, year_for_zero=1)
+    start = _read_year_cell(first, circa, year_for_zero=-1)
+    end = _read_year_cell(last, circa, year_for_zero=1)
     if start.first > end.last:
         raise DateError("it runs backwards")
     return Span(start.first, end.last)
@@ -65,7 +88,7 @@ def read_years(first: str, last: str) -> Span:
 
 def as_shown(text: str) -> str:
     """Returns a date as a reader sees it: without markup, and without what the markup hides."""
-    text = html.unescape(text)
+    text = _unescaped(text[:_MAX_LENGTH_WITH_MARKUP])
     text = re.sub("(?i)</?sup>", "", text)  # "19<sup>th</sup>" stays one word.
     text = _HIDDEN.sub(" ", text)
     text = _TAG.sub(" ", text)
@@ -100,15 +123,27 @@ def _read_words(shown: str) -> Span:
         raise DateError("it gives no date")
     if _CHINESE.search(text):
         return read_chinese(text)
-    return read_notation(text) or read_english(text)
+    text = in_common_era(text)
+    try:
+        return read_notation(text) or read_english(text)
+    except DateError as error:
+        translated = in_english(text)
+        if translated == text or error.bounds or isinstance(error, FileDateError):
+            raise
+    return read_english(translated)
 
 
-def _read_year_cell(cell: str, year_for_zero: int) -> Span:
+def _unescaped(text: str) -> str:
+    """Returns the text with its HTML entities as characters. Python refuses a number of thousands of digits."""
+    return html.unescape(re.sub(r"&#(?=\d{9})", "&amp;#", text))
+
+
+def _read_year_cell(cell: str, circa: int, year_for_zero: int) -> Span:
     if not cell:
         raise DateError("it is open at one end")
     number = _YEAR_CELL.fullmatch(_normalized(cell))
     if not number:
-        return read_date(cell)
+        return read_date(cell, circa)
     year = int(re.sub("[., ]", "", number[1])) or year_for_zero  # "1,938" -> 1938
     return Span(year, year)
 

@@ -1,10 +1,15 @@
 """A range of years that surely holds a date, and the errors with which a date is refused."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Literal
 
 Realm = Literal["china", "other"]
+
+DEFAULT_CIRCA_YEARS = 10
+# How many years "ca." means either way. `read_date` sets it for the length of one call.
+circa_years: ContextVar[int] = ContextVar("circa_years", default=DEFAULT_CIRCA_YEARS)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,14 @@ class FileDateError(DateError):
         super().__init__("it is the date of an upload or a scan")
 
 
+class UnsetDateError(DateError):
+    """A date was refused because it stands for no date. `year` is the one that it seems to give."""
+
+    def __init__(self, year: int) -> None:
+        super().__init__("it is what a clock or a database says when it has no date")
+        self.year = year
+
+
 def hull(spans: Iterable[Span]) -> Span:
     """Returns the shortest span that holds all of these. Of their realms, "other" wins over "china"."""
     listed = list(spans)
@@ -99,9 +112,7 @@ def roughly(span: Span) -> Span:
 
 
 def _circa_margin(year: int) -> int:
-    """Museums give "ca." up to ten years either way in recent centuries, and more the older an object is."""
+    """Returns the years that "ca." means either way. Museums give it more, the older an object is."""
     if year >= 1000:
-        return 10
-    if year > -1000:
-        return 25
-    return 100
+        return circa_years.get()
+    return max(circa_years.get(), 25 if year > -1000 else 100)

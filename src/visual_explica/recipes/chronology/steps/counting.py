@@ -41,6 +41,7 @@ def count_progress(
             _case(check, _doubt(check.picture.dating)) for check in checks if check.reason is Omission.DOUBTFUL_DATE
         ],
         notices=list(_unknown_categories(checks, config.screening)),
+        overruled=sum(bool(check.picture.overruled) for check in checks if check.state is State.KEPT),
     )
 
 

@@ -83,6 +83,7 @@ def release_content(ready: ReadyItems) -> Content:
         exclusions=ready.exclusions,
         is_partial=bool(ready.status.pending),
         config=ready.config.release,
+        license=ready.config.release.license,
         settings=public_config(ready.config),
         models=ready.models,
         description=_description(ready),

@@ -82,6 +82,7 @@ def release_content(ready: ReadyPairs) -> Content:
         exclusions=exclusion_rows(ready.exclusions),
         is_partial=bool(ready.status.pending),
         config=ready.config.release,
+        license=ready.license,
         settings=public_config(ready.config),
         models=ready.models,
         description=_description(ready, images),

@@ -1,0 +1,43 @@
+"""Keeps a release from promising more than its pictures' licenses allow."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from visual_explica.core.status import counted
+from visual_explica.release.tables import Row
+
+# Hugging Face's id for terms that are none of its listed licenses.
+OTHER = "other"
+_NOT_STATED = "unknown"
+
+# What each term of a license code means for someone who uses the picture.
+_TERMS = {
+    "nc": "may not be used commercially",
+    "nd": "may not be changed",
+    "sa": "must be shared alike",
+    "by": "must be credited",
+    "unknown": "came with no known license",
+}
+
+
+def limits_beyond(license: str | None, images: Iterable[Row]) -> list[str]:
+    """Returns a clause for each restriction that some pictures have and the collection's license does not."""
+    own_terms = (license or "").casefold().replace(" ", "-").split("-")
+    counts = Counter(term for image in images for term in str(image["license"]).split("-"))
+    return [
+        counted(counts[term], "picture", meaning, meaning)
+        for term, meaning in _TERMS.items()
+        if counts[term] and term not in own_terms
+    ]
+
+
+def promises_too_much(license: str | None, images: Iterable[Row]) -> bool:
+    """Returns whether `license`, as that of the whole release, would allow what some picture's does not."""
+    return license not in (None, _NOT_STATED, OTHER) and bool(limits_beyond(license, images))
+
+
+def header_license(license: str | None, images: Iterable[Row]) -> dict[str, str]:
+    """Returns the fields of a card's header that state the license of the whole release."""
+    if promises_too_much(license, images):
+        return {"license": OTHER, "license_name": "mixed-licenses", "license_link": "ATTRIBUTION.md"}
+    return {"license": license or _NOT_STATED}

@@ -148,7 +148,9 @@ def test_ten_models_get_comparisons_tables_figures_and_a_browser(made_up, items,
         (right[names[1]] * 1 - right[names[9]]).groupby(items.pair_id).mean(),
     )
     low, high = stats.ttest_1samp(by_pair, 0).confidence_interval(1 - 0.05 / 45)
-    expected = [low - 1 / len(by_pair), high + 1 / len(by_pair)]  # With the correction for continuity.
+    differing = by_pair[by_pair != 0].abs()
+    continuity = differing.mean() / len(by_pair) if len(differing) < 10 else 0
+    expected = [low - continuity, high + continuity]
     assert (len(compared), row["first minus second"], row.verdict) == (
         45,
         pytest.approx(by_pair.mean()),

@@ -20,6 +20,8 @@ pytest_plugins = [
     "tests.support.workspaces",
     "tests.support.label_studio",
     "tests.support.models",
+    "tests.support.chat",
+    "tests.support.services",
     "tests.support.chronology",
     "tests.support.made_up",
     "tests.support.latex",

@@ -6,6 +6,7 @@ from visual_explica.annotation.label_studio.exchange import pull_answers
 from visual_explica.core.status import Status
 from visual_explica.generation.generator import Generator
 from visual_explica.index.picture_access import Awaited
+from visual_explica.recipes.explica.own_pictures import read_own_pictures
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.form import PICK_FORM
 from visual_explica.recipes.explica.rejects import Rejects
@@ -59,7 +60,12 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
     rows = index_corpora(build, stage)
     edits = stage("notice-edits", notice_edits)(selection, log, workspace)
-    plan = stage("plan-rounds", make_plan)(selection, edits, log, pictures=pictures, inspector=inspector, config=config)
+    own = stage("read-own-pictures", read_own_pictures)(
+        selection, store=build.store, notes=build.notes, inspector=inspector, config=config
+    )
+    plan = stage("plan-rounds", make_plan)(
+        selection, edits, log, own=own, pictures=pictures, inspector=inspector, config=config
+    )
 
     # Photos, for the sentences that need some.
     search = build.search(rows)
@@ -82,7 +88,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     )
     awaited = stage("await-pictures", await_pictures)(plan, pictures, build.given_up)
     counts = stage("count-funnel", count_progress)(
-        plan, selection=selection, edits=edits, log=log, rejects=rejects, config=config
+        plan, selection=selection, edits=edits, log=log, rejects=rejects, proposals=search.proposals, config=config
     )
 
     status = finish_build(
@@ -96,6 +102,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
             stage("gather-pairs", gather_pairs),
             plan=plan,
             is_explica=selection.table.is_explica,
+            own=own,
             queries=queries,
             log=log,
             pictures=pictures,

@@ -16,6 +16,7 @@ import pytest
 import typer
 
 import visual_explica as ve
+from tests.support.chat import MODEL
 from tests.support.commands import cli, status
 from tests.support.web import photo_site, site_photos
 from tests.support.workspaces import CAT, contents, data_hashes, pair_rows
@@ -158,13 +159,13 @@ def test_a_damaged_release_raises_and_a_whole_one_is_published(released, tmp_pat
     assert [problem.partition(":")[0] for problem in raised.value.problems] == ["README.md"]
 
 
-def test_fetching_and_evaluating_work_inside_a_running_event_loop(workspace, release, tmp_path):
+def test_fetching_and_evaluating_work_inside_a_running_event_loop(workspace, release, chat, tmp_path):
     files = {path: data + b"other bytes" for path, data in list(site_photos().items())[:2]}
 
     async def cell(origin):
         urls = pd.DataFrame({"url": [origin + path for path in files], "license": "cc0"})
         built = ve.build(workspace, corpus=[workspace / "corpus", urls], settings={"download.allow_private": True})
-        options = {"model": "mockllm/model", "task": "direction", "out": tmp_path / "out"}
+        options = {"model": MODEL, "task": "direction", "out": tmp_path / "out"}
         return built, ve.evaluate(release, **options), ve.evaluate(release, **options, dry_run=True)
 
     with photo_site(files) as sites:
@@ -187,10 +188,10 @@ print(built.details["corpus"]["indexed"])
     assert (tmp_path / "starts").read_text() == "once"
 
 
-def test_the_example_notebook_runs_in_jupyter(demo_workspace, tmp_path):
+def test_the_example_notebook_runs_in_jupyter(demo_workspace, chat, tmp_path):
     shutil.copytree(demo_workspace, tmp_path / "demo-workspace")
     notebook = nbformat.read(NOTEBOOK, 4)
-    evaluation = 've.evaluate(status.release_path, model="mockllm/model", task="direction").scores[0].answered'
+    evaluation = 've.evaluate(status.release_path, model="openai-api/mock/m", task="direction").scores[0].answered'
     notebook.cells.append(nbformat.v4.new_code_cell(evaluation))
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [each for cell in notebook.cells for each in cell.get("outputs", ())]

@@ -285,3 +285,15 @@ def test_a_right_answer_stays_right_under_any_wrapping(task_and_options, before,
 )
 def test_a_reply_that_loops_for_a_megabyte_is_read(loop, answer):
     assert ALL_TASKS["direction"].read(loop * (10**6 // len(loop)), ()) == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Left. Wait, actually, on reflection it's the right.", "right"),
+        ("Left. No, make that the other one.", None),
+        ("The man left his keys on the table, and nothing here tells me which came first.", None),
+    ],
+)
+def test_a_change_of_mind_or_an_everyday_word_never_gives_the_wrong_side(reply, answer):
+    assert ALL_TASKS["direction"].read(reply, ()) == answer

@@ -1,6 +1,7 @@
 """Saves DataFrames as files, so that they are read and checked just as any other table is."""
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -24,7 +25,7 @@ class SavedFrames:
 
     def save(self, argument: str, frame: "pandas.DataFrame") -> Path:
         """Writes the DataFrame that was given for this argument, and returns its file."""
-        data = _as_parquet(argument, frame)
+        data = _as_parquet(argument, _with_absolute_paths(frame))
         path = self._folder / f"{argument}-{sha256(data)[:12]}.parquet"
         self._arguments[path] = argument
         if not path.exists():
@@ -54,6 +55,17 @@ class SavedFrames:
             else:
                 with suppress(OSError):  # Something else has been put there meanwhile.
                     path.rmdir()
+
+
+def _with_absolute_paths(frame: "pandas.DataFrame") -> "pandas.DataFrame":
+    """A DataFrame has no folder of its own, so the files in its image_a and image_b are found from the current one."""
+
+    def absolute(cell: object) -> object:
+        names_a_file = isinstance(cell, str | Path) and os.path.isfile(cell)  # noqa: PTH113 - prose may be too long a path
+        return str(Path(str(cell)).absolute()) if names_a_file else cell
+
+    names = [name for name in ("image_a", "image_b") if list(frame.columns).count(name) == 1]
+    return frame.assign(**{name: frame[name].map(absolute) for name in names})
 
 
 def _as_parquet(argument: str, frame: "pandas.DataFrame") -> bytes:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from visual_explica.core.errors import InputError
+from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica_flows.cli.options import Assignments, Ids, WorkspaceArgument, changed_settings
 from visual_explica_flows.cli.output import print_json_line
@@ -73,6 +73,9 @@ def search(
         if pictures.is_empty:
             raise InputError(f"{workspace} has no pictures indexed with {build.embedder.name}. Run `index` first.")
         for text, hits in zip(texts, pictures.search(texts, k), strict=True):
+            postponed = pictures.postponed(text)
+            if postponed:
+                raise ServiceError(postponed)
             for rank, hit in enumerate(hits, 1):
                 listing = hit.listing()
                 found = {"score": round(hit.score, 6), "source": listing.location, "image_id": listing.image_id}

@@ -50,14 +50,21 @@ def supply(
     workspace: WorkspaceArgument,
     sentence: Sentence,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The picture.", show_default=False)],
-    license: Annotated[str, typer.Option(help="As in 'CC BY 4.0', cc0, or the license's URL.", show_default=False)],
+    license: Annotated[
+        str, typer.Option(help="As in 'CC BY 4.0', cc0, or the license's URL.", show_default=False)
+    ] = "",
     author: Annotated[str | None, typer.Option(help="Whom to credit.")] = None,
     title: Annotated[str | None, typer.Option(help="The picture's title.")] = None,
     source_url: Annotated[str | None, typer.Option(help="Where it is published.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model that generated it. Then it needs no license.")] = None,
+    prompt: Annotated[str | None, typer.Option(help="The prompt from which that model made it.")] = None,
 ) -> None:
     """Settle a sentence with a picture of your own."""
+    if bool(model) != bool(prompt) or not (license or model):
+        raise InputError("Give --license for a photo, or --model and --prompt for a picture that a model made.")
+    credits = {"author": author, "title": title, "source_url": source_url, "model": model, "prompt": prompt}
     with leading(workspace) as lead:
-        image_id = lead.supply(sentence, file, license, {"author": author, "title": title, "source_url": source_url})
+        image_id = lead.supply(sentence, file, license, credits)
         print(f"Its image id is {image_id}")
 
 

@@ -1,5 +1,6 @@
 """The settings that recipes share. Each description becomes a comment in `visual-explica.toml`."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
@@ -29,7 +30,7 @@ class CorpusConfig(SettingsSection):
     NEWER_NAMES: ClassVar[tuple[str, ...]] = ()
 
     paths: tuple[str, ...] = Field(
-        (), description="Folders with a metadata.csv, URL tables, or output of img2dataset or clip-retrieval."
+        (), description="Folders with a metadata.csv, URL tables, captions:TABLE, commons:, openverse:, and others."
     )
     limit: int | None = Field(
         None, ge=1, description="Rows to take from each URL table, evenly spread. Raise or remove it to add the rest."
@@ -161,6 +162,20 @@ class StudyConfig(SettingsSection):
     max_failed_checks: float = Field(0.25, ge=0, le=1, description="Flag one who fails a larger share of the checks.")
 
 
+class ProposingConfig(SettingsSection):
+    """How sources that propose rows are searched. They are part of a recipe's `search` section."""
+
+    proposals: int = Field(
+        50, ge=1, le=1000, description="The most rows embedded for a query, from each source that proposes."
+    )
+    caption_model: str = Field(
+        "sentence-transformers/all-MiniLM-L6-v2", description='Reorders the captions that words find; "" for none.'
+    )
+    caption_column: str | None = Field(None, description="A caption table's column of captions. Unset: caption.")
+    caption_table: str | None = Field(None, description="A second table that has the captions.")
+    caption_join: str | None = Field(None, description="The column that the two tables share.")
+
+
 class IndexConfig(SettingsSection):
     """What indexing and searching take from any recipe's settings. `service` is a `clip-retrieval back`."""
 
@@ -171,6 +186,7 @@ class IndexConfig(SettingsSection):
     min_side: int
     service: str | None = None
     service_index: str | None = None
+    proposing: ProposingConfig = ProposingConfig()
 
 
 class RecipeConfig(SettingsSection):
@@ -190,3 +206,9 @@ class RecipeConfig(SettingsSection):
     @property
     @abstractmethod
     def index(self) -> IndexConfig: ...
+
+
+def split_source(address: str) -> tuple[str | None, str]:
+    """Returns the kind and the location of a source such as captions:TABLE. Any other corpus has no kind."""
+    found = re.fullmatch(r"([a-z]{4,}):(?!//)(.*)", address, re.DOTALL)
+    return (found[1], found[2]) if found else (None, address)

@@ -4,6 +4,7 @@ import difflib
 import os
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -16,7 +17,7 @@ from tomlkit.exceptions import TOMLKitError
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.models import public_name
-from visual_explica.core.settings import RecipeConfig
+from visual_explica.core.settings import RecipeConfig, split_source
 
 Changes = Mapping[str, object]
 """New values by dotted key. None returns a setting to its default."""
@@ -180,7 +181,15 @@ def _map_paths(kind: type[RecipeConfig], settings: dict[str, Any], convert: Call
             case str(value) if value:
                 settings[name][key] = convert(dotted, value)
             case list(values):
-                settings[name][key] = [convert(dotted, str(value)) for value in values]
+                settings[name][key] = [_after_prefix(str(value), partial(convert, dotted)) for value in values]
+
+
+def _after_prefix(value: str, convert: Callable[[str], str]) -> str:
+    """Converts a corpus's location, and keeps the prefix of a source such as captions:TABLE."""
+    prefix, location = split_source(value)
+    if not prefix:
+        return convert(value)
+    return f"{prefix}:{convert(location) if location else ''}"
 
 
 def _absolute(kind: type[RecipeConfig], key: str, value: str, base: Path) -> str:

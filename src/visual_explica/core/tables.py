@@ -57,6 +57,8 @@ class TableRow:
 
 
 def decode_text(data: bytes) -> str:
+    if not data:  # For no bytes at all, the library logs that some could not be decoded.
+        return ""
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 

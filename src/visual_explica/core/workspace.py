@@ -43,6 +43,7 @@ class Workspace:
         self.seen = self.images / "seen.json"
         self.rejects = self.root / "screening.json"
         self.index = self.root / "index"
+        self.sources = self.root / "sources"
         self.cache = self.root / "cache" / "results.sqlite"
         self.row_masks = self.root / "cache" / "census"
         self.scratch = self.root / "cache" / "scratch"

@@ -131,7 +131,10 @@ class Columns:
     def licenses(self, table: pa.Table) -> list[str]:
         """Each row's, far quicker than through its listing."""
         records = table.select(list(dict.fromkeys(self._licenses.names))).to_pylist()
-        return [parse_license(*self._statements(record)).code for record in records or [{}] * len(table)]
+        return [self.license(record) for record in records or [{}] * len(table)]
+
+    def license(self, record: Mapping[str, object]) -> str:
+        return parse_license(*self._statements(record)).code
 
     def listing(self, record: Mapping[str, object], path: str | None = None) -> Listing:
         cells = {role: _text(record.get(name)) for role, name in self._found.items()}

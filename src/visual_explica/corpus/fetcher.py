@@ -18,10 +18,15 @@ if TYPE_CHECKING:
     from visual_explica.corpus.web.downloader import Downloader
 
 _TAR_MEMBER = re.compile(r"(.+\.tar)::([0-9]+)\+([0-9]+)", re.DOTALL)
+_PARQUET_CELL = re.compile(r"(.+\.parquet)::([0-9]+):(.+)", re.DOTALL | re.IGNORECASE)
 
 
 def tar_member_path(tar: Path, offset: int, size: int) -> str:
     return f"{tar}::{offset}+{size}"
+
+
+def parquet_cell_path(file: str, column: str, row: int) -> str:
+    return f"{file}::{row}:{column}"
 
 
 def with_credits(listing: Listing, data: bytes) -> Listing:
@@ -73,6 +78,9 @@ class Fetcher:
 
 def read_listed_file(path: str) -> bytes | Reason:
     try:
+        cell = _PARQUET_CELL.fullmatch(path)
+        if cell:
+            return _read_parquet_cell(cell[1], cell[3], int(cell[2]))
         if not (member := _TAR_MEMBER.fullmatch(path)):
             return read_image_file(Path(path))
         if int(member[3]) > MAX_BYTES:
@@ -84,3 +92,22 @@ def read_listed_file(path: str) -> bytes | Reason:
         return error.reason
     except OSError:
         return Reason.MISSING_FILE
+
+
+def _read_parquet_cell(file: str, column: str, row: int) -> bytes | Reason:
+    """Reads one picture from a column of bytes, or of Hugging Face's images. Only its row group is read."""
+    import fsspec
+    import pyarrow.parquet as pq
+
+    with fsspec.open(file, "rb") as stream:
+        table = pq.ParquetFile(stream)
+        for group in range(table.num_row_groups):
+            rows = table.metadata.row_group(group).num_rows
+            if row < rows:
+                cell = table.read_row_group(group, [column])[column][row].as_py()
+                data = cell.get("bytes") if isinstance(cell, dict) else cell
+                if not isinstance(data, bytes):
+                    return Reason.NOT_AN_IMAGE
+                return data if len(data) <= MAX_BYTES else Reason.TOO_LARGE
+            row -= rows
+    return Reason.CHANGED

@@ -13,6 +13,7 @@ from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.corpus import EmbeddedCorpus
 from visual_explica.corpus.kinds import open_corpora
+from visual_explica.corpus.sources import open_sources
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.search.embedder import Embedder
@@ -34,12 +35,15 @@ def check_corpora(config: IndexConfig) -> None:
     """
     if not config.corpus.paths and not config.service:
         raise InputError(
-            "The workspace has no corpus. Give a folder of pictures or a table of URLs with --corpus PATH."
+            "The workspace has no corpus. Give a folder of pictures or a table of URLs with --corpus PATH, "
+            "or search Wikimedia Commons with --corpus commons:"
         )
     with closing(Cache(None)) as cache:
         corpora = open_corpora(config.corpus, cache)
         for corpus in corpora:
             corpus.check()
+        for source in open_sources(config, Path(), cache):
+            source.check()
 
     embedded_by_others = [corpus.address for corpus in corpora if isinstance(corpus, EmbeddedCorpus)]
     if config.service:

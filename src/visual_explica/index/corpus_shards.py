@@ -41,6 +41,7 @@ class CorpusShards(Protocol):
 
 def corpus_shards(
     corpora: Sequence[Corpus],
+    *,
     catalog: Catalog,
     given_up: GivenUpPictures,
     folder: ShardFolder,

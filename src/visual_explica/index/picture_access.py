@@ -17,6 +17,7 @@ from visual_explica.core.progress import bar
 from visual_explica.core.reasons import OUT_OF_REACH, PASSING_FAILURES, Reason
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.fetcher import Fetcher, read_listed_file
+from visual_explica.corpus.licenses import UNKNOWN, disagree
 from visual_explica.index.fetch_failures import FetchFailures
 from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.searchable_rows import SearchableRows
@@ -70,6 +71,7 @@ class PictureAccess:
     def __init__(
         self,
         store: ImageStore,
+        *,
         catalog: Callable[[], Catalog],
         rows: Callable[[], SearchableRows],
         fetcher: Fetcher,
@@ -147,7 +149,7 @@ class PictureAccess:
         with progress as advance, closing(self._fetch_bytes(listings)) as fetched:
             for listing, outcome in fetched:
                 if isinstance(outcome, bytes):
-                    self._add_to_store(listing, outcome)
+                    self.add_to_store(listing, outcome)
                 advance(1)
 
     def _fetch_bytes(self, listings: Sequence[Listing]) -> _Fetched:
@@ -174,7 +176,8 @@ class PictureAccess:
         if is_newly_unreachable:
             self.newly_unreachable.add(self._resolve(listing) or "")
 
-    def _add_to_store(self, listing: Listing, data: bytes) -> None:
+    def add_to_store(self, listing: Listing, data: bytes) -> None:
+        """Stores a picture that has been fetched."""
         image_id = sha256(data)
         if image_id not in self._store:
             self._store.add(listing.picture(image_id), data)
@@ -271,6 +274,12 @@ class PictureAccess:
         if picture.origin == "retrieved":
             picture = self._rows().corrected(picture, listing)
         return self._with_embedded_credits(image_id, picture)
+
+    def is_disputed(self, listing: Listing) -> bool:
+        """Says whether the indexed corpora give a proposed picture another license than its own listing does."""
+        image_id = listing.image_id or ""
+        indexed = self._rows().corrected(listing.picture(image_id), self._catalog().listings.get(image_id))
+        return indexed.license != UNKNOWN and disagree([indexed.license, listing.license])
 
     def _with_embedded_credits(self, image_id: str, picture: Picture) -> Picture:
         """Fills in the credits that the record lacks from the picture's own file, if that can be read."""

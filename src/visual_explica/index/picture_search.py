@@ -1,6 +1,8 @@
-"""One search over everything that a workspace has: shards, and a search service."""
+"""One search over everything that a workspace has: exact shards, and the rougher searches that propose rows."""
 
 import heapq
+import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,18 +10,23 @@ import numpy as np
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.files import digest
+from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.columns import Columns
 from visual_explica.corpus.kinds.clip_retrieval import clip_retrieval_listing
-from visual_explica.corpus.licenses import license_objection
+from visual_explica.corpus.licenses import UNKNOWN, family, license_objection
+from visual_explica.corpus.sources.source import Source
 from visual_explica.index.picture_access import PictureAccess
+from visual_explica.index.proposals import Proposals
 from visual_explica.index.searchable_rows import SearchableRows
-from visual_explica.index.second_pass import SecondPass, second_pass_depth
-from visual_explica.pictures.records import Listing, Vectors
+from visual_explica.index.second_pass import ExactVectors, second_pass_depth
+from visual_explica.pictures.records import Listing, SearchText, Vectors
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.nearest import Match
 from visual_explica.search.service import search_service
 from visual_explica.search.top_lists import TopLists
+
+log = logging.getLogger(__name__)
 
 # A service cannot filter by license, so it is asked for this many times as many hits as are wanted.
 _SERVICE_MARGIN = 3
@@ -27,50 +34,59 @@ _SERVICE_MARGIN = 3
 
 @dataclass(frozen=True, slots=True)
 class ShardHit:
-    """A picture that was found in a shard. There are many of these, so each reads its row only when asked."""
+    """A picture that was found in an exact shard. There are many of these, so each reads its row only when asked."""
 
     score: float
     rows: SearchableRows
     match: Match
-    second_pass: SecondPass
 
     def listing(self) -> Listing:
         """Returns the picture's listing."""
         return self.rows.listing(self.match.shard, self.match.row)
 
     def vector(self) -> Vectors | None:
-        """Returns the picture's exact vector, or None if its shard is merged and the second pass has not made one."""
-        if self.match.shard.is_merged:
-            return self.second_pass.cached_vector(self.listing())
+        """Returns the picture's exact vector."""
         return np.array(self.match.shard.vectors()[self.match.row], np.float32)
 
 
 @dataclass(frozen=True, slots=True)
-class ServedHit:
-    """A picture that the search service found."""
+class ProposedHit:
+    """A picture that a source, a merged shard or the search service has proposed."""
 
     score: float
-    served: Listing
+    proposed: Listing
+    exact: ExactVectors
 
     def listing(self) -> Listing:
         """Returns the picture's listing."""
-        return self.served
+        return self.proposed
 
     def vector(self) -> Vectors | None:
-        """Returns None, because a service's hits come without their vectors."""
-        return None
+        """Returns the picture's exact vector, or None if none has been made."""
+        return self.exact.cached(self.proposed)
 
 
-Hit = ShardHit | ServedHit
+Hit = ShardHit | ProposedHit
+
+# A query's proposed pictures, each with its rough score if it has one.
+_Proposed = dict[Listing, float | None]
 
 
 class PictureSearch:
-    """Finds the pictures that best match texts, in the shards and in the search service if there is one."""
+    """Finds the pictures that best match texts. `proposals` has an entry for each source that proposes rows."""
 
     def __init__(
-        self, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder, config: IndexConfig, cache: Cache
+        self,
+        rows: SearchableRows,
+        sources: Sequence[Source],
+        *,
+        pictures: PictureAccess,
+        embedder: Embedder,
+        config: IndexConfig,
+        cache: Cache,
     ) -> None:
-        self._second_pass = SecondPass(rows, pictures, embedder)
+        self._exact = ExactVectors(pictures, embedder)
+        self.proposals = [Proposals(source, pictures, self._exact, config) for source in sources]
         self._cache = cache
         self._rows = rows
         self._pictures = pictures
@@ -80,7 +96,7 @@ class PictureSearch:
     @property
     def is_empty(self) -> bool:
         """Says whether there is nothing to search."""
-        return not self._rows.counts.indexed and not self._config.service
+        return not self._rows.counts.indexed and not self._config.service and not self.proposals
 
     @property
     def signature(self) -> str | None:
@@ -90,25 +106,78 @@ class PictureSearch:
         """
         if self._config.service or self.is_empty or self._pictures.away():
             return None
-        return digest(self._rows.signature, self._embedder.identity.model_dump())
+        sources = [each.signature for each in self.proposals]
+        return digest(self._rows.signature, self._embedder.identity.model_dump(), sources)
 
-    def search(self, texts: Sequence[str], k: int) -> list[list[Hit]]:
+    def postponed(self, text: str) -> str | None:
+        """Says why a source could not answer the last search for this text, if one could not."""
+        return next((each.postponed[text] for each in self.proposals if text in each.postponed), None)
+
+    def search(self, texts: Sequence[str | SearchText], k: int) -> list[list[Hit]]:
         """Returns each text's k best hits, best first."""
         if not texts:
             return []
-        queries = self._embedder.embed_texts(texts)
-        depth = max(k, second_pass_depth(self._rows.counts.merged))
-        rescored = self._second_pass.rescore(queries, self._search_shards(queries, depth, merged=True))
-        exact = self._search_shards(queries, k, merged=False)
-        served = self._search_service(queries, k)
+        queries = [SearchText(text) if isinstance(text, str) else text for text in texts]
+        vectors = self._embedder.embed_texts([query.text for query in queries])
+        exact = self._search_shards(vectors, k, merged=False)
+        rescored = self._rescore(vectors, self._propose(queries, vectors, k))
+        served = self._search_service(vectors, k)
 
         rankings = []
-        for exact_matches, rescored_matches, served_hits in zip(exact, rescored, served, strict=True):
-            matches = exact_matches + rescored_matches
-            hits: list[Hit] = [ShardHit(match.score, self._rows, match, self._second_pass) for match in matches]
-            hits += served_hits
-            rankings.append(heapq.nlargest(k, hits, key=lambda hit: hit.score))
+        for matches, rescored_hits, served_hits in zip(exact, rescored, served, strict=True):
+            hits: list[Hit] = [ShardHit(match.score, self._rows, match) for match in matches]
+            rankings.append(heapq.nlargest(k, [*hits, *rescored_hits, *served_hits], key=lambda hit: hit.score))
         return rankings
+
+    def _propose(self, queries: Sequence[SearchText], vectors: Vectors, k: int) -> list[_Proposed]:
+        """Returns the pictures that the merged shards and the sources propose for each query."""
+        depth = max(k, second_pass_depth(self._rows.counts.merged))
+        proposed: list[_Proposed] = []
+        for matches in self._search_shards(vectors, depth, merged=True):
+            proposed.append({self._rows.listing(match.shard, match.row): match.score for match in matches})
+        found = [each.find(queries, vectors) for each in self.proposals]
+        disputed = self._disputed() if found else set()
+        for by_query in found:
+            for pictures, listings in zip(proposed, by_query, strict=True):
+                pictures.update({listing: None for listing in listings if listing.image_id not in disputed})
+        return proposed
+
+    def _disputed(self) -> set[str | None]:
+        """Returns the ids of the proposed pictures to which another source, or the index, gives another license."""
+        listings = {picture for each in self.proposals for found in each.all_found() for picture in found.pictures}
+        licenses = defaultdict(set)
+        for listing in listings:
+            if listing.license != UNKNOWN:
+                licenses[listing.image_id].add(family(listing.license))
+        disputed = {image_id for image_id, codes in licenses.items() if len(codes) > 1}
+        return disputed | {listing.image_id for listing in listings if self._pictures.is_disputed(listing)}
+
+    def _rescore(self, vectors: Vectors, proposed: Sequence[_Proposed]) -> list[list[Hit]]:
+        """Returns each query's proposed pictures with exact scores, in any order.
+
+        A picture that is gone for good is left out. One that is out of reach for now keeps its rough score, so that a
+        build waits for it as it would for any other.
+        """
+        queries_of = defaultdict(list)
+        for number, pictures in enumerate(proposed):
+            for listing in pictures:
+                queries_of[listing].append(number)
+        rescored: list[list[Hit]] = [[] for _ in proposed]
+        out_of_reach = []
+        for listing, outcome in self._exact.of(queries_of):
+            if isinstance(outcome, Reason) and outcome not in OUT_OF_REACH:
+                continue
+            if isinstance(outcome, Reason):
+                out_of_reach.append(listing.location)
+            for number in queries_of[listing]:
+                score = proposed[number][listing] if isinstance(outcome, Reason) else float(outcome @ vectors[number])
+                # With no score at all, it might be the best.
+                rescored[number].append(ProposedHit(1.0 if score is None else score, listing, self._exact))
+        if out_of_reach:
+            log.warning(
+                "Out of reach for now, and so with a rough score: %s (%d in all).", out_of_reach[0], len(out_of_reach)
+            )
+        return rescored
 
     def best_scores(self, queries: Vectors) -> Vectors:
         """Returns each query's best score in the shards, without a second pass. It is -1 if nothing is found."""
@@ -126,7 +195,7 @@ class PictureSearch:
         return TopLists(parts, merged, self._cache, lambda: self._embedder.device).search(queries, k)
 
     def _search_service(self, queries: Vectors, k: int) -> list[list[Hit]]:
-        """Returns the service's hits whose licenses are allowed, for each query. Without a service there are none."""
+        """Returns the service's hits whose licenses are allowed, for each query. Its scores are taken as exact."""
         config = self._config
         if not config.service:
             return [[] for _ in queries]
@@ -142,6 +211,9 @@ class PictureSearch:
 
         rankings: list[list[Hit]] = []
         for records in replies:
-            hits = [ServedHit(record["similarity"], clip_retrieval_listing(record, columns)) for record in records]
-            rankings.append([hit for hit in hits if not license_objection(hit.served.license, config.corpus)])
+            hits = [
+                ProposedHit(record["similarity"], clip_retrieval_listing(record, columns), self._exact)
+                for record in records
+            ]
+            rankings.append([hit for hit in hits if not license_objection(hit.proposed.license, config.corpus)])
         return rankings

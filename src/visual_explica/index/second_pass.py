@@ -1,35 +1,33 @@
-"""Gives exact scores to the best matches in merged shards.
+"""Gives exact vectors to the pictures that a rougher search has proposed.
 
-A merged shard's vectors come from a faster, rougher first pass. The pictures that they put near the top of some query
-are fetched and embedded again by the exact model, and those vectors are cached.
+That search may be of captions, of a live service, or of merged shards, whose vectors come from a faster first pass.
+The pictures are fetched and embedded by the exact model, and those vectors are cached.
 """
 
-import logging
+import io
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from itertools import islice
 
+from PIL import Image
+
+from visual_explica.core.files import sha256
 from visual_explica.core.progress import bar
-from visual_explica.core.reasons import OUT_OF_REACH, Reason
+from visual_explica.core.reasons import Reason
 from visual_explica.core.threads import CORES
 from visual_explica.index.picture_access import PictureAccess
-from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.records import Listing, Vectors
 from visual_explica.search.embedder import Embedder
-from visual_explica.search.nearest import Match
-from visual_explica.search.shards import Shard
-
-log = logging.getLogger(__name__)
 
 # These two are fitted to keep 98.5% of the exact top 10. `make bench WHAT=first_pass` has the evidence.
 _DEPTH_AT_1000 = 66
 _DEPTH_EXPONENT = 0.33
-# This many rows keep many hosts busy.
+# This many rows are fetched at once, so that many hosts can be asked side by side.
 _FETCHED_TOGETHER = 2000
 
-_ShardRow = tuple[Shard, int]
+# A picture's image id if it was fetched, and its vector or the reason that it has none.
+_Outcome = tuple[str | None, Vectors | Reason]
 
 
 def second_pass_depth(pictures: float) -> int:
@@ -38,76 +36,70 @@ def second_pass_depth(pictures: float) -> int:
     return math.ceil(_DEPTH_AT_1000 * math.pow(thousands, _DEPTH_EXPONENT))
 
 
-class SecondPass:
-    """Rescores matches from merged shards with exact vectors."""
+class ExactVectors:
+    """Fetches and embeds pictures that no exact shard holds."""
 
-    def __init__(self, rows: SearchableRows, pictures: PictureAccess, embedder: Embedder) -> None:
-        self._rows = rows
+    def __init__(self, pictures: PictureAccess, embedder: Embedder) -> None:
         self._pictures = pictures
         self._embedder = embedder
+        self._seen_here: dict[str, _Outcome] = {}
 
-    def rescore(self, queries: Vectors, rankings: Sequence[Sequence[Match]]) -> list[list[Match]]:
-        """Returns each query's matches with exact scores, in any order.
-
-        A picture that is gone for good is left out. One that is out of reach for now keeps its rough score, so that a
-        build waits for it as it would for any other.
-        """
-        # For each row: the number of each query that found it, and its rough score for that query.
-        found_by = defaultdict[_ShardRow, list[tuple[int, float]]](list)
-        for query_number, ranking in enumerate(rankings):
-            for match in ranking:
-                found_by[match.shard, match.row].append((query_number, match.score))
-        by_shard_name = sorted(found_by, key=lambda shard_row: shard_row[0].name)
-
-        rescored: list[list[Match]] = [[] for _ in queries]
-        out_of_reach = []
-        for (shard, row), outcome in self._exact_vectors(by_shard_name):
-            if not isinstance(outcome, Reason):
-                for query_number, _ in found_by[shard, row]:
-                    exact_score = float(outcome @ queries[query_number])
-                    rescored[query_number].append(Match(shard, row, exact_score))
-            elif outcome in OUT_OF_REACH:
-                for query_number, rough_score in found_by[shard, row]:
-                    rescored[query_number].append(Match(shard, row, rough_score))
-                out_of_reach.append(self._rows.listing(shard, row).location)
-        if out_of_reach:
-            log.warning(
-                "Out of reach for now, and so with a rough score: %s (%d in all).", out_of_reach[0], len(out_of_reach)
-            )
-        return rescored
-
-    def cached_vector(self, listing: Listing) -> Vectors | None:
+    def cached(self, listing: Listing) -> Vectors | None:
         """Returns the picture's exact vector, or None if none has been made."""
         return self._embedder.cached_vector(listing.image_id or "")
 
-    def _exact_vectors(self, shard_rows: Sequence[_ShardRow]) -> Iterator[tuple[_ShardRow, Vectors | Reason]]:
-        """Yields each row with its exact vector or the reason that it has none. The cached ones come first."""
-        missing: dict[Listing, _ShardRow] = {}
-        for shard_row in shard_rows:
-            listing = self._rows.listing(*shard_row)
-            vector = self.cached_vector(listing)
+    def of(self, listings: Iterable[Listing]) -> Iterator[tuple[Listing, Vectors | Reason]]:
+        """Yields each listing, which has an image id, with its vector or the reason that it has none."""
+        missing = []
+        for listing in listings:
+            vector = self.cached(listing)
             if vector is None:
-                missing[listing] = shard_row
+                missing.append(listing)
             else:
-                yield shard_row, vector
+                yield listing, vector
         if missing:
             with bar("Fetching the best hits", len(missing)) as advance:
-                for listing, outcome in self._fetch_and_embed(list(missing)):
-                    yield missing[listing], outcome
+                for listing, (_, outcome) in self._fetch_and_embed(missing, None, min_side=1):
+                    yield listing, outcome
                     advance(1)
 
-    def _fetch_and_embed(self, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Vectors | Reason]]:
+    def of_new(self, listings: Sequence[Listing], files: dict[str, bytes], *, min_side: int) -> dict[Listing, _Outcome]:
+        """Returns what became of listings whose pictures are not known yet. Their bytes are added to `files`, by id."""
+        new = {listing.location: listing for listing in listings if listing.location not in self._seen_here}
+        for listing, outcome in self._fetch_and_embed(list(new.values()), files, min_side=min_side):
+            self._seen_here[listing.location] = outcome
+        return {listing: self._seen_here[listing.location] for listing in listings}
+
+    def _fetch_and_embed(
+        self, listings: Sequence[Listing], files: dict[str, bytes] | None, *, min_side: int
+    ) -> Iterator[tuple[Listing, _Outcome]]:
         for start in range(0, len(listings), _FETCHED_TOGETHER):
             with closing(self._pictures.stream(listings[start : start + _FETCHED_TOGETHER])) as fetched:
                 while batch := dict(islice(fetched, 16 * CORES)):
-                    yield from self._embed(batch)
+                    ids = {listing: sha256(data) for listing, data in batch.items() if isinstance(data, bytes)}
+                    by_id = {ids[listing]: data for listing, data in batch.items() if isinstance(data, bytes)}
+                    vectors = self._embed(by_id, min_side)
+                    if files is not None:
+                        files.update(by_id)
+                    for listing, data in batch.items():
+                        yield (
+                            listing,
+                            (None, data) if isinstance(data, Reason) else (ids[listing], vectors[ids[listing]]),
+                        )
 
-    def _embed(self, batch: Mapping[Listing, bytes | Reason]) -> Iterator[tuple[Listing, Vectors | Reason]]:
-        """Embeds the pictures that were fetched, and passes on the reasons of those that were not."""
-        files = {listing.image_id or "": data for listing, data in batch.items() if isinstance(data, bytes)}
-        vectors = self._embedder.embed_files(files)
-        for listing, data in batch.items():
-            if isinstance(data, Reason):
-                yield listing, data
-            else:
-                yield listing, vectors[listing.image_id or ""]
+    def _embed(self, files: Mapping[str, bytes], min_side: int) -> dict[str, Vectors | Reason]:
+        outcomes: dict[str, Vectors | Reason] = {}
+        for image_id, data in files.items():
+            cached = self._embedder.cached_vector(image_id)
+            if _is_smaller(data, min_side):
+                outcomes[image_id] = Reason.TOO_SMALL
+            elif cached is not None:
+                outcomes[image_id] = cached
+        return outcomes | self._embedder.embed_files({key: data for key, data in files.items() if key not in outcomes})
+
+
+def _is_smaller(data: bytes, min_side: int) -> bool:
+    """Reads only the file's header. A file that cannot be read gets its reason when it is decoded."""
+    with suppress(Exception), Image.open(io.BytesIO(data)) as image:
+        return min(image.size) < min_side
+    return False

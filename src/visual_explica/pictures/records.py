@@ -81,3 +81,11 @@ class Candidate:
     image_id: str
     score: float | None = None
     reasons: tuple[Reason, ...] = ()
+
+
+@dataclass(frozen=True)
+class SearchText:
+    """What is searched for. `keywords` are for services that want single words, and the most important comes first."""
+
+    text: str
+    keywords: tuple[str, ...] = ()

@@ -101,12 +101,14 @@ class Content:
         return [row for table in self.layout.item_tables for row in self.rows[table.label]]
 
 
-def front_matter(name: str, license: Mapping[str, str], tags: Sequence[str], tables: Sequence[Table]) -> str:
+def front_matter(
+    name: str, license: Mapping[str, str], tags: Sequence[str], tables: Sequence[Table], language: str = "en"
+) -> str:
     """The YAML at the top of a card, by which Hugging Face finds the data. `license` is from `header_license`."""
     fields = {
         "pretty_name": name,
         **license,
-        "language": ["en"],
+        "language": [language],
         "task_categories": ["visual-question-answering"],
         "tags": list(tags),
         # The first config picks the loader for all, so the tar shards stay out of this list.

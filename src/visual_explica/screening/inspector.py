@@ -1,6 +1,7 @@
 """Measures each picture once. Rules are applied to the measurements afresh, so a changed setting costs nothing."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -15,11 +16,12 @@ from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.screening.color import Color, measure_color
 from visual_explica.screening.duplicates import Fingerprint, group_copies, take_fingerprint
-from visual_explica.screening.likeness import LIKENESS_VERSION, is_same_picture, miniature
+from visual_explica.screening.likeness import LIKENESS_VERSION, is_same_picture, miniature, shows_change
 from visual_explica.screening.ocr import OcrText, TextReader
 
 _APPEARANCES = Computation("appearance", version=3, settings=None)
 _COMPARISONS = Computation("same picture", version=LIKENESS_VERSION, settings=None)
+_CHANGES = Computation("shows change", version=1, settings=None)
 _MINIATURES = 2000
 
 
@@ -82,6 +84,27 @@ class Inspector:
 
         found = group_copies(self.fingerprints(distinct), confirm if closely else None)
         return {image_id: image_id for image_id in distinct} | found
+
+    def shows_change(self, one: str, other: str) -> bool:
+        """Says whether two pictures of one scene show different moments. A picture that is gone shows no change."""
+        if one == other:
+            return False
+        key = _CHANGES.key(*sorted((one, other)))
+        with suppress(UnusableImageError):
+            return self._results.remember(key, _VERDICT, lambda: shows_change(*map(self._decode, sorted((one, other)))))
+        return False
+
+    def told_apart(self, copies: Mapping[str, str], may_differ: Collection[str]) -> dict[str, str]:
+        """Returns `copies`, with each of `may_differ` apart from the near duplicates that it shows a change to."""
+        groups = dict(copies)
+        moments: defaultdict[str, list[str]] = defaultdict(list)
+        for image_id in sorted(copies, key=lambda each: (each in may_differ, each)):
+            earlier = moments[copies[image_id]]
+            same = (other for other in earlier if image_id not in may_differ or not self.shows_change(image_id, other))
+            groups[image_id] = next(same, image_id)
+            if groups[image_id] == image_id:
+                earlier.append(image_id)
+        return groups
 
     def _decode(self, image_id: str) -> Image.Image:
         return decode(self._read(image_id))

@@ -17,6 +17,10 @@ _MIN_LIKENESS = 0.9
 _MIN_ROUGH_LIKENESS = 0.6
 _SIDE, _ROUGH_SIDE, _DETAIL_SIDE = 192, 32, 96
 _MAX_TRIM = 0.15
+# A change is a patch of this many pixels, of 96 by 96, that differ by this many of 255 levels.
+_CHANGED_PIXELS = 8
+_CHANGED_LEVELS = 30
+_DARK = 8
 # Each edge alone, then opposite edges together and against each other, which scale and shift.
 _FORWARD = np.vstack([np.eye(4), [[1, 0, 1, 0], [0, 1, 0, 1], [1, 0, -1, 0], [0, 1, 0, -1]]])
 _MOVES = np.vstack([_FORWARD, -_FORWARD])
@@ -64,3 +68,28 @@ def _climb(score: Callable[[_Array], float], trims: _Array, steps: Sequence[floa
         while (scores := np.array([score(trims + step * move) for move in _MOVES])).max() > best:
             best, trims = scores.max(), trims + step * _MOVES[scores.argmax()]
     return trims
+
+
+def shows_change(one: Image.Image, other: Image.Image) -> bool:
+    """Returns whether something differs between two views of one scene, beyond their size, crop and exposure."""
+    from scipy.ndimage import binary_erosion, maximum_filter, minimum_filter
+
+    small = miniature(one), miniature(other)
+
+    def likeness(trims: _Array) -> float:
+        return _correlation(_trimmed(small[0], trims, _DETAIL_SIDE), _trimmed(small[1], -trims, _DETAIL_SIDE))
+
+    trims = _climb(likeness, np.zeros(4), (0.04, 0.02, 0.01, 0.005))
+    first, second = (
+        _trimmed(image.convert("RGB").resize((_SIDE, _SIDE), Image.Resampling.LANCZOS), own_trims, _DETAIL_SIDE)
+        for image, own_trims in ((one, trims), (other, -trims))
+    )
+    # The medians are matched, so that a change of exposure or of tint counts for nothing.
+    second *= (np.median(first, axis=(0, 1)) + _DARK) / (np.median(second, axis=(0, 1)) + _DARK)
+    is_changed = np.zeros(first.shape[:2], bool)
+    for picture, reference in ((first, second), (second, first)):
+        # A pixel is compared with its neighbours too, since the two are never in exactly the same place.
+        too_bright = picture - maximum_filter(reference, (3, 3, 1))
+        too_dark = minimum_filter(reference, (3, 3, 1)) - picture
+        is_changed |= np.maximum(too_bright, too_dark).max(axis=2) > _CHANGED_LEVELS
+    return bool(binary_erosion(is_changed, np.ones((2, 2))).sum() >= _CHANGED_PIXELS)

@@ -5,14 +5,17 @@ from datetime import UTC, datetime
 from uuid import uuid4
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
+from benchmarks.drawings import write_on
 from tests.support.chronology import edit_metadata, images_of
 from tests.support.commands import cli, status
 from tests.support.label_studio import open_queue
 from tests.support.pages import assert_readable
 from tests.support.workspaces import logged, readable_text, versions
 from visual_explica.annotation.label_studio.forms import Annotation
+from visual_explica.core.files import file_sha256
 from visual_explica.core.settings import ReviewSettings
 from visual_explica.recipes.chronology.checking.checks import check_pictures
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog
@@ -121,7 +124,7 @@ def test_an_annotator_keeps_rejects_and_corrects_by_keyboard(studio, lead, dated
             expect(page.locator("input[name=correct]")).to_be_checked()
             page.keyboard.press("Tab")
             expect(page.locator(".typing input")).to_be_focused()
-            page.keyboard.type("1840s")
+            page.keyboard.type("1740s")
             page.keyboard.press("Enter")
             page.screenshot(path=tmp_path / "typed.png")
         with page.expect_response(lambda reply: "/annotations" in reply.url and reply.request.method == "POST"):
@@ -129,14 +132,14 @@ def test_an_annotator_keeps_rejects_and_corrects_by_keyboard(studio, lead, dated
 
     cli("build", dated)
     assert [(each["date"], each["kind"], each["corrected"], each["reason"]) for each in logged(dated)] == [
-        (seen[0], "keep", None, None), (seen[1], "correct", [1840, 1849], None),
+        (seen[0], "keep", None, None), (seen[1], "correct", [1740, 1749], None),
         (seen[2], "reject", None, "shows_its_date"),
     ]  # fmt: skip
     assert (status(dated)["pictures"]["kept"], status(dated)["exclusions"]) == (2, {"shows_its_date": 1})
     release = dated / "releases" / versions(dated)[-1]
     assert set(zip(*(images_of(release)[name] for name in ("date", "checked_by")), strict=True)) == {
         (seen[0], "human"),
-        ("1840s", "human"),
+        ("1740s", "human"),
     }
     assert "Draft" not in (release / "README.md").read_text()
     assert studio.login["username"] not in readable_text(release)
@@ -145,7 +148,7 @@ def test_an_annotator_keeps_rejects_and_corrects_by_keyboard(studio, lead, dated
 @pytest.mark.parametrize(
     ("shown", "typed", "state"),
     [
-        ("1845", "190", "needs_lead"), ("1845", "1485", "needs_lead"), ("1845", "185-1860", "needs_lead"),
+        ("1845", "190", "needs_lead"), ("1845", "1485", "needs_lead"), ("1845", "845-1860", "needs_lead"),
         ("after 1840", "190", "needs_lead"), ("1845", "1860s", "kept"), ("1500 BCE", "1400 BCE", "kept"),
     ],
 )  # fmt: skip
@@ -164,9 +167,12 @@ def test_a_typed_circa_gets_the_width_that_is_set(tmp_path):
 
 
 def test_the_lead_can_keep_a_picture_that_ocr_dropped(dated):
+    picture = next((dated / "sample/pictures").rglob("*.jpg"))
+    write_on(Image.open(picture), "12 May 1901", 30).save(picture)
+    cli("build", dated)
     before = status(dated)
-    report = (dated / "report.html").read_text()
-    image = re.search(r'data-reason="visible_date" data-words="(\w{12})', report)[1]
+    assert before["exclusions"]["visible_date"] == 1
+    image = file_sha256(picture)
     cli("settle", dated, image, "--date", "1901")
     cli("build", dated)
     after = status(dated)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
-from visual_explica.core.settings import CorpusConfig
+from visual_explica.core.settings import CorpusConfig, split_source
 from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.kinds.clip_retrieval import ClipRetrievalOutput
 from visual_explica.corpus.kinds.commons import Commons
@@ -16,7 +16,9 @@ _KINDS: tuple[type[Corpus], ...] = (Commons, Folder, ClipRetrievalOutput, Img2Da
 
 
 def open_corpora(config: CorpusConfig, cache: Cache) -> list[Corpus]:
-    return [_kind_of(address)(address, config, cache) for address in dict.fromkeys(config.paths)]
+    """Returns the corpora that are indexed whole. The sources that propose rows are not among them."""
+    addresses = [address for address in dict.fromkeys(config.paths) if not split_source(address)[0]]
+    return [_kind_of(address)(address, config, cache) for address in addresses]
 
 
 def _kind_of(address: str) -> type[Corpus]:

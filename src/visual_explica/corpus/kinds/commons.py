@@ -2,31 +2,20 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
-from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import DownloadConfig
-from visual_explica.corpus.columns import first_filled, read_listing, without_markup
+from visual_explica.corpus.commons_files import file_listing
 from visual_explica.corpus.corpus import NumberedRows, StreamedCorpus, every_row
-from visual_explica.corpus.kinds.commons_licenses import with_photographs_license
-from visual_explica.corpus.web.wikimedia import narrower_thumbnail
-from visual_explica.pictures.records import Listing
 
 _CATEGORY = re.compile("Category:(.+)")
-_CREDITS = {
-    "author": ("Artist", "Credit"),
-    "copyright": ("Attribution",),
-}
-_LICENSE_FIELDS = ("LicenseShortName", "License", "LicenseUrl")
 # The filters of a search's address, which the API takes as keywords of these names.
 _KEYWORD_FILTERS = ("filemime", "haslicense", "fileres")
-_WIDEST_NEEDED = 960
 _PICTURES_ONLY = "filetype:bitmap|drawing"
 _SORT_ORDERS = {"relevance": "relevance", "recency": "create_timestamp_desc"}
 # These parameters change only how a browser shows the results.
@@ -68,43 +57,13 @@ class Commons(StreamedCorpus):
 
     def rows(self, wanted: Callable[[int], bool] = every_row) -> NumberedRows:
         _, topic = _subject(self.address) or ({}, "")
-        return ((number, self._listing(page, topic)) for number, page in enumerate(self._pages()) if wanted(number))
+        pages = ((number, page) for number, page in enumerate(self._pages()) if wanted(number))
+        return ((number, file_listing(page, topic, self._config.DETAILS)) for number, page in pages)
 
     def _pages(self) -> Iterator[dict[str, Any]]:
         from visual_explica.corpus.web.mediawiki import saved_pages
 
         return saved_pages(self._folder) if self._folder else iter(())
-
-    def _listing(self, page: Mapping[str, Any], topic: str) -> Listing:
-        info: dict[str, Any] = next(iter(page.get("imageinfo") or ()), {})
-        fields = info.get("extmetadata") or {}
-        said = {name: str(field.get("value") or "") for name, field in fields.items()}
-        cells = {
-            "url": _address_to_fetch(info),
-            "webpage_url": info.get("descriptionurl") or "",
-            "title": without_markup(said.get("ObjectName") or page.get("title", "")),
-            **first_filled(_CREDITS, lambda name: said.get(name, "")),
-        }
-        # Where the page gives no date, that field holds the file's own, which for an old picture is that of its scan.
-        is_written = fields.get("DateTimeOriginal", {}).get("source") == "commons-desc-page"
-        details = {"category": topic, "date": said["DateTimeOriginal"] if is_written else ""}
-        details = {role: details[role] for role in self._config.DETAILS if details.get(role)}
-        listing = read_listing(cells, [said.get(name, "") for name in _LICENSE_FIELDS], None, details)
-        # Films and documents have thumbnails too.
-        if not info.get("mime", "image/").startswith("image/") or page.get("unscalable"):
-            return replace(listing, fault=Reason.UNSUPPORTED_FORMAT)
-        categories = [each["title"].partition(":")[2] for each in page.get("categories", ())]
-        categories += said.get("Categories", "").split("|")
-        return with_photographs_license(listing, said, categories)
-
-
-def _address_to_fetch(info: Mapping[str, Any]) -> str:
-    """Returns a thumbnail's address. For a file narrower than was asked for, the API gives the original's."""
-    original: str = info.get("url") or ""
-    thumbnail: str = info.get("thumburl") or original
-    if thumbnail.partition("?")[0] != original.partition("?")[0]:
-        return thumbnail
-    return narrower_thumbnail(original, min(info.get("width") or 0, _WIDEST_NEEDED + 1))
 
 
 def _generator(address: str) -> dict[str, str]:

@@ -50,17 +50,17 @@ class Folder(ListedCorpus):
         return Path(address).is_dir() and any(map(_is_metadata, Path(address).iterdir()))
 
     def check(self) -> None:
-        if not (listings := self._list()):
+        if not (listings := self.listings()):
             raise InputError(f"The corpus {self.address} holds no pictures.")
         given = {role for each in listings for row in each.details for role, _ in row}
         if (needed := self._config.NEEDED) and given.isdisjoint(needed):
             raise InputError(f"The metadata of {self.address} has none of the columns {', '.join(needed)}.")
 
     def rows(self, wanted: Callable[[int], bool] = every_row) -> NumberedRows:
-        listed = enumerate(track(self._list(), "Listing pictures"))
+        listed = enumerate(track(self.listings(), "Listing pictures"))
         return ((number, self._identify(listing)) for number, listing in listed if wanted(number))
 
-    def _list(self) -> list[Listing]:
+    def listings(self) -> list[Listing]:
         """The tables' rows, then the pictures that they omit, whose license is unknown."""
         folder = Path(self.address)
         files, alike = sorted(visible_files(folder)), defaultdict(list)

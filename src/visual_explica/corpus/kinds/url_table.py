@@ -1,21 +1,15 @@
 """A corpus that is a table of URLs, read as a stream."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, islice
-from pathlib import Path, PurePath
-from typing import Any
+from itertools import chain
+from pathlib import Path
 
-import fsspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from visual_explica.core.delimited import Record, read_records
-from visual_explica.core.errors import InputError, ServiceError
-from visual_explica.core.files import digest, is_hidden
+from visual_explica.core.files import digest
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.columns import Columns, column_settings
@@ -23,18 +17,8 @@ from visual_explica.corpus.corpus import NumberedRows, StreamedCorpus, every_row
 from visual_explica.corpus.kinds.folder import holds_pictures
 from visual_explica.corpus.sampling import Wanted
 from visual_explica.corpus.table_copy import TableCopy
+from visual_explica.corpus.table_files import MALFORMED, SUFFIXES, OpenFile, TableFiles
 from visual_explica.pictures.records import Listing
-
-_SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
-
-# Few, because one long stored value may stand in every row.
-_BATCH_ROWS = 256
-_READ_BUFFER = 8_000_000
-_URL = re.compile(r"https?://.+", re.IGNORECASE)
-# A key of our own, for a row whose cells cannot be matched to the columns.
-_MALFORMED = "visual-explica malformed"
-
-_Cells = Mapping[str, Any]
 
 
 class UrlTable(StreamedCorpus):
@@ -50,7 +34,7 @@ class UrlTable(StreamedCorpus):
             return True
         files = path.iterdir() if (path := Path(address)).is_dir() else [path]
         return any(
-            file.name.lower().endswith(_SUFFIXES) and file.name[:2] != "._" for file in files
+            file.name.lower().endswith(SUFFIXES) and file.name[:2] != "._" for file in files
         ) and not holds_pictures(path)
 
     @cached_property
@@ -59,18 +43,17 @@ class UrlTable(StreamedCorpus):
         settings = column_settings(self._config)
         if "://" in self.address:
             return digest(self.address, settings)[:12]
-        hashes = [self._cache.file_sha256(Path(file)) for file in self._files]
+        hashes = [self._cache.file_sha256(Path(file)) for file in self._table.files]
         return digest(hashes, [*settings, *self._newly_used_columns()])[:12]
 
     def _newly_used_columns(self) -> list[str]:
         """Returns the columns that an earlier release's index of this table lacks, so that it is made afresh."""
-        with self._opened(self._files[0]) as (batches, _):
-            first = next(batches, None)
-        return [] if first is None else Columns(first.schema.names, self._config).newly_used
+        with self._opened(self._table.files[0]) as opened:
+            return Columns(opened.names, self._config).newly_used
 
     def check(self) -> None:
         if "://" not in self.address:
-            with self._opened(self._files[0]):
+            with self._opened(self._table.files[0]):
                 pass
 
     def prepare(self, folder: Path, download: DownloadConfig) -> None:
@@ -81,9 +64,9 @@ class UrlTable(StreamedCorpus):
 
     def count_rows(self) -> int:
         total = 0
-        for file in self._files:
-            with self._opened(file) as (batches, known_count):
-                total += sum(map(len, batches)) if known_count is None else known_count
+        for file in self._table.files:
+            with self._opened(file) as opened:
+                total += sum(map(len, opened.batches)) if opened.rows is None else opened.rows
         return total
 
     def rows(self, wanted: Callable[[int], bool] = every_row) -> NumberedRows:
@@ -99,79 +82,24 @@ class UrlTable(StreamedCorpus):
         )
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        for file in self._files:
-            with self._opened(file) as (batches, _):
-                yield from batches
+        for file in self._table.files:
+            with self._opened(file) as opened:
+                yield from opened.batches
 
     def _listings(self, rows: pa.Table | pa.RecordBatch) -> Iterator[Listing]:
         columns = Columns(rows.schema.names, self._config)
         for record in rows.to_pylist():
-            listing, place = columns.listing(record), record.get(_MALFORMED)
+            listing, place = columns.listing(record), record.get(MALFORMED)
             yield replace(listing, fault=Reason.MALFORMED_ROW, place=place) if place else listing
 
     @cached_property
-    def _system(self) -> tuple[Any, str]:
-        try:
-            system, root = fsspec.url_to_fs(self.address)
-        except (ImportError, ValueError) as error:
-            raise InputError(f"Cannot open {self.address}: {error}") from error
-        return system, root
+    def _table(self) -> TableFiles:
+        return TableFiles(self.address)
 
-    @cached_property
-    def _files(self) -> list[str]:
-        with self._reading(self.address):
-            system, root = self._system
-            tables = (file for file in system.find(root) if file.lower().endswith(_SUFFIXES))
-            found = sorted(file for file in tables if not is_hidden(PurePath(file.removeprefix(root))))
-        if not found:
-            raise InputError(f"Found no Parquet or CSV file at {self.address}. If it is gated, set HF_TOKEN.")
-        return [file for file in found if file.lower().endswith(".parquet")] or found
+    def _opened(self, file: str) -> AbstractContextManager[OpenFile]:
+        return self._table.opened(file, self._choose_columns)
 
-    @contextmanager
-    def _opened(self, file: str) -> Iterator[tuple[Iterator[pa.RecordBatch], int | None]]:
-        """The columns of the file that are used, and its number of rows if the format holds it."""
-        system = self._system[0]
-        with self._reading(file):
-            if file.lower().endswith(".parquet"):
-                with system.open(file, "rb") as stream:
-                    table = pq.ParquetFile(stream, buffer_size=_READ_BUFFER, pre_buffer=False)
-                    columns = self._columns(table.schema_arrow.names, file)
-                    batches = table.iter_batches(_BATCH_ROWS, columns=columns.used, use_threads=False)
-                    yield batches, table.metadata.num_rows
-            else:
-                with system.open(file, "rt", compression="infer", encoding="utf-8-sig", newline="") as stream:
-                    header = stream.readline()
-                    records = read_records(chain([header], stream), max(",\t;|", key=header.count), file)
-                    columns = self._columns(names := list(next(records).cells), file)
-                    cells = _by_name(records, names, names.index(columns.url), file)
-                    schema = pa.schema([(name, pa.string()) for name in (*columns.used, _MALFORMED)])
-                    groups = iter(lambda: list(islice(cells, _BATCH_ROWS)), [])
-                    yield (pa.RecordBatch.from_pylist(group, schema) for group in groups), None
-
-    def _columns(self, names: list[str], file: str) -> Columns:
+    def _choose_columns(self, names: list[str], file: str) -> tuple[list[str], str | None]:
         columns = Columns(names, self._config)
         columns.require(file, url=True)
-        return columns
-
-    @contextmanager
-    def _reading(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except UnicodeDecodeError:
-            raise InputError(f"{what} is not UTF-8. Save it as 'CSV UTF-8', or as Parquet.") from None
-        except (ValueError, EOFError, FileNotFoundError) as error:
-            raise InputError(f"{what} cannot be read as a table: {error}") from error
-        except Exception as error:  # Each remote file system has errors of its own.
-            if "://" not in self.address:
-                raise InputError(f"{what} cannot be read as a table: {error}") from error
-            raise ServiceError(f"Could not read {what}: {error}") from error
-
-
-def _by_name(records: Iterator[Record], names: Sequence[str], url_position: int, file: str) -> Iterator[_Cells]:
-    for record in (each for each in records if each.cells):
-        if cause := record.stray_quote(len(names), url_position, _URL):
-            raise InputError(f"{file}, row {record.number}: {cause}")
-        extra = {_MALFORMED: f"{file}, row {record.number}"} if any(record.cells[len(names) :]) else {}
-        yield dict(zip(names, record.cells, strict=False)) | extra
+        return columns.used, columns.url

@@ -49,21 +49,35 @@ def list_files(api: str, generator: Mapping[str, str], folder: Path, config: Dow
     following = _read(saved[-1]).following if saved else {}
     if saved and not following:
         return
-    if not config.contact:
-        raise InputError(
-            "Wikimedia asks every program to say who runs it. Give a URL or an address: --set download.contact=..."
-        )
-    headers, proxy = {"User-Agent": user_agent(config.contact)}, proxy_for(URL(api), config.proxy)
-    with (
-        httpx.Client(headers=headers, proxy=proxy, trust_env=False, timeout=config.deadline_s) as http,
-        bar("Listing files", None) as advance,
-    ):
+    with _client(api, config) as http, bar("Listing files", None) as advance:
         for number in count(len(saved)):
             batch = _list_batch(http, api, _FILE_FACTS | dict(generator), following)
             write_atomically(folder / f"{number:06}.json", batch.model_dump_json())
             advance(len(batch.pages))
             if not (following := batch.following):
                 return
+
+
+def list_once(
+    api: str, generator: Mapping[str, str], following: dict[str, Any], config: DownloadConfig
+) -> dict[str, Any]:
+    """Returns one batch: its `pages`, and as `following` what asks for the next, which is empty after the last."""
+    with _client(api, config) as http:
+        return _list_batch(http, api, _FILE_FACTS | dict(generator), following).model_dump()
+
+
+def _client(api: str, config: DownloadConfig) -> httpx.Client:
+    require_contact(config)
+    headers = {"User-Agent": user_agent(config.contact)}
+    proxy = proxy_for(URL(api), config.proxy)
+    return httpx.Client(headers=headers, proxy=proxy, trust_env=False, timeout=config.deadline_s)
+
+
+def require_contact(config: DownloadConfig) -> None:
+    if not config.contact:
+        raise InputError(
+            "Wikimedia asks every program to say who runs it. Give a URL or an address: --set download.contact=..."
+        )
 
 
 def saved_pages(folder: Path) -> Iterator[dict[str, Any]]:

@@ -24,8 +24,10 @@ _ANNOUNCED = re.compile(
 _IN_PASSING = re.compile(
     r"\banswer(?: [a-z]+){0,4}? ?(?::|\b(?:is|would be|should be|must be|will be)\b:?)|\u7b54\u6848(?:\u662f|\u4e3a)?:?"
     r"|\b(?:i|we)(?:'d|'ll| would| will)? (?:choose|pick|select|go with|answer|say|estimate|guess|date it to)\b:?"
-    r"|\b(?:wait|actually|correction|on second thought|i meant?)\b[,:.!]*(?: no\b[,.]?)?"
+    r"|\b(?:wait|actually|correction|on second thoughts?|on reflection|i meant?)\b[,:.!]*(?: no\b[,.]?)?"
 )
+# A reply that opens with an answer and then has this may have changed its mind in words that cannot be read.
+_SECOND_THOUGHT = re.compile(r"(?:^|[.!?] )\W*(?:wait|actually|correction|on second thoughts?|on reflection|no)[,:.!]")
 _SAY_SO = re.compile(r"say so\b")
 # "I cannot tell", but not "I cannot tell the exact year".
 _DECLINING = re.compile(
@@ -233,7 +235,7 @@ def _implied_answer(vocabulary: Vocabulary, lines: Sequence[str]) -> str | None:
         return claimed
 
     opening = _opening_answer(vocabulary, lines[0]) or _opening_answer(vocabulary, lines[-1])
-    if not opening:
+    if not opening or _SECOND_THOUGHT.search(" ".join(lines)):
         return None
     sentences = _distinct_sentences(lines, r"(?<=[a-z][.!;]) ")
     if len(sentences) > _MAX_SENTENCES:

@@ -7,6 +7,7 @@ from visual_explica.core.printed_tables import Cell, PrintedTable
 from visual_explica.recipes.explica.checks import check_matching, check_sources, probe_embeddings
 from visual_explica.recipes.explica.pairs import Connective
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
+from visual_explica.recipes.explica.status import SourceCounts
 from visual_explica.recipes.explica.tables import ITEMS, LAYOUT
 from visual_explica.recipes.shared.card import funnel_rows, render_card
 from visual_explica.release.audit import audit_shortcuts, audit_table, surface_features
@@ -62,7 +63,11 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         tables=tables,
         study=ready.findings,
         front_matter=front_matter(
-            ready.config.release.name, header_license(ready.license, images), _TAGS, LAYOUT.tables
+            ready.config.release.name,
+            header_license(ready.license, images),
+            _TAGS,
+            LAYOUT.tables,
+            ready.config.text.language,
         ),
         license_limits=limits_beyond(ready.license, images),
         release=ready.config.release,
@@ -109,6 +114,10 @@ def _sent_back(ready: ReadyPairs) -> PrintedTable:
     return PrintedTable("sent-back", "The pairs that went back, and why.", ["Pair", "With the old pictures"], rows)
 
 
+def _source_rows(name: str, source: SourceCounts) -> list[list[Cell]]:
+    return [[f"From {name}: {stage}", count] for stage, count in source]
+
+
 def _funnel(ready: ReadyPairs, images: Sequence[Row]) -> PrintedTable:
     status = ready.status
     rows: list[list[Cell]] = [
@@ -119,6 +128,7 @@ def _funnel(ready: ReadyPairs, images: Sequence[Row]) -> PrintedTable:
         ["Pictures listed in the corpora", status.corpus.rows],
         *funnel_rows("Pictures dropped", status.corpus.dropped),
         ["Pictures searched", status.corpus.indexed],
+        *(row for name, source in status.sources.items() for row in _source_rows(name, source)),
         ["Sentences that got a picture", status.sentences.settled],
         *funnel_rows("Pairs excluded", status.exclusions),
         *funnel_rows("Pairs left out", {"pending": status.pairs.pending}),

@@ -1,5 +1,6 @@
 """Reads ExpliCa, in its short or long form, or a user's own table of pairs."""
 
+import logging
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,8 @@ from visual_explica.core.tables import TableRow, read_table
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, normalize_sentence
 from visual_explica.recipes.explica.tables import SHORTCUT, VOTE_COLUMN
 from visual_explica.release.credits import without_addresses
+
+log = logging.getLogger(__name__)
 
 MAX_SENTENCE_LENGTH = 1000
 
@@ -95,6 +98,10 @@ def read_pairs(path: Path) -> PairTable:
     if not rows:
         raise InputError(f"{path} has a header but no pairs.")
     is_explica = rows[0].has_heading("human_preferred_connective")
+    if rows[0].has_heading("sentence_c"):
+        log.warning(
+            "%s has a sentence_c, but stories are not supported. Only sentence_a and sentence_b get pictures.", path
+        )
     by_id = _group_into_pairs(rows, is_explica)
     all_numeric = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", pair_id) for pair_id in by_id)
     pairs = [pair.finish(numeric_id=all_numeric) for pair in by_id.values()]
@@ -150,7 +157,8 @@ def _read_item(row: TableRow, is_explica: bool) -> Item:
         connective = Connective(row["connective"].casefold().strip(".,"))
     except ValueError:
         raise row.error(f"the connective {row['connective']!r} is not so, because, then or after.") from None
-    return Item(first, second, connective, _read_ratings(row), _read_extras(row, is_explica))
+    cells = {_plain_name(heading): cell for heading, cell in row.others if cell}
+    return Item(first, second, connective, _read_ratings(row), _read_extras(row, is_explica), cells)
 
 
 def _read_sentence(row: TableRow, column: str) -> str:
@@ -190,7 +198,7 @@ def _read_extras(row: TableRow, is_explica: bool) -> dict[str, str]:
     """
     extras: dict[str, str] = {}
     for heading, cell in row.others:
-        name = re.sub(r"\W+", "_", heading.casefold()).strip("_")
+        name = _plain_name(heading)
         if not name or _UNNAMED.fullmatch(name):
             continue
         if is_explica and name in _EXPLICA_COLUMNS_TO_DROP:
@@ -199,6 +207,10 @@ def _read_extras(row: TableRow, is_explica: bool) -> dict[str, str]:
             name = f"extra_{name}"
         extras[name] = without_addresses(cell)
     return {name: cell for name, cell in extras.items() if cell}
+
+
+def _plain_name(heading: str) -> str:
+    return re.sub(r"\W+", "_", heading.casefold()).strip("_")
 
 
 def _is_reserved(column: str) -> bool:

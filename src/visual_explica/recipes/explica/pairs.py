@@ -40,13 +40,17 @@ class Connective(StrEnum):
 
 @dataclass(frozen=True)
 class Item:
-    """Holds a pair's sentences in one order, with their labels. `extras` are the cells of the table's other columns."""
+    """Holds a pair's sentences in one order, with their labels.
+
+    `extras` are the cells of the table's other columns as a release has them, and `cells` as the table has them.
+    """
 
     sentence_a: str
     sentence_b: str
     connective: Connective
     ratings: Mapping[Connective, float] = field(default_factory=dict)
     extras: Mapping[str, str] = field(default_factory=dict, compare=False)
+    cells: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def earlier_sentence(self) -> str:
@@ -85,10 +89,13 @@ class Query:
     """Holds a sentence in the forms that later stages need.
 
     `masked` has [PERSON] in place of each name, and `lemmatized` is that with each word's lemma. `natural` has plain
-    English in place of each name, such as "a person".
+    English in place of each name, such as "a person". `keywords` are lemmas, from the most telling to the least.
+    A sentence that is not `is_english` stays as it is in every form.
     """
 
     sentence: str
     masked: str
     lemmatized: str
     natural: str
+    keywords: tuple[str, ...] = ()
+    is_english: bool = True

@@ -1,7 +1,7 @@
 """The pairs that go into a release, with all that its card says about them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -25,6 +25,7 @@ class ReadyPairs:
     Attributes:
         choices: The picture of each of their sentences, and who picked it.
         is_explica: Whether the sentences are ExpliCa's.
+        own_columns: The table's columns that gave pictures or scenes, and so are not released as text.
         with_partner: Counts the pictures by whether their pickers saw the pair's other sentence.
         queries: Each sentence as it was searched for.
         sent_back: The reason, for each pair that a study sent back to picking.
@@ -37,6 +38,7 @@ class ReadyPairs:
     exclusions: Mapping[PairId, Exclusion] = field(default_factory=dict)
     models: Sequence[ModelCredit] = ()
     is_explica: bool = False
+    own_columns: Collection[str] = ()
     with_partner: Counter[bool | None] = field(default_factory=Counter)
     queries: Mapping[str, str] = field(default_factory=dict)
     evidence: Evidence | None = None
@@ -59,7 +61,8 @@ class ReadyPairs:
         """The user's own columns that go into the release."""
         if not self.config.pairs.extra_columns:
             return []
-        return list(dict.fromkeys(name for pair in self.pairs for item in pair.items for name in item.extras))
+        names = dict.fromkeys(name for pair in self.pairs for item in pair.items for name in item.extras)
+        return [name for name in names if name not in self.own_columns]
 
     @cached_property
     def findings(self) -> Findings:

@@ -31,13 +31,14 @@ class Referral(StrEnum):
     REWORDED = "reworded"
     PICTURE_UNUSABLE = "picture_unusable"
     REPORTED = "reported"
+    OWN_PICTURE_REFUSED = "own_picture_refused"
 
 
 # How the status and the report explain each reason to the lead.
 MEANINGS: dict[str, str] = {
     Exclusion.NONE_FITS: "people found that no photo and no generated picture fits a sentence",
     Exclusion.NO_MATCH: "no photo and no generated picture scored high enough for a sentence",
-    Exclusion.GENERATION_DISABLED: "a sentence got no photo of its own, and generating pictures is turned off",
+    Exclusion.GENERATION_DISABLED: "a sentence has no photo that fits and is not taken, and generation is off",
     Exclusion.SENSITIVE: "it is on a sensitive subject, for which only people may pick",
     Exclusion.SEXUAL_CONTENT: "no photo fits a sentence with a sexual word, and none is ever generated for one",
     Exclusion.EXCLUDED_BY_LEAD: "the lead excluded a sentence",
@@ -48,7 +49,8 @@ MEANINGS: dict[str, str] = {
     Referral.NEEDS_APPROVAL: "it is sensitive, and no photo fit",
     Referral.REWORDED: "it seems to be a new wording of one that has decisions: "
     "reword carries those over, reopen starts it afresh, and --exclude drops its pairs",
-    Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed or taken",
+    Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed, or the same as another sentence's",
+    Referral.OWN_PICTURE_REFUSED: "screening drops the picture that the table gives it",
     Referral.REPORTED: "its picture was reported",
     # The states of a sentence that a pair can wait for.
     "needs_lead": "a sentence needs a decision of yours",

@@ -136,3 +136,8 @@ def _verdict(file: Path, judged: Candidate, inspector: Inspector) -> Verdict:
     except UnusableImageError:
         return Verdict(file, judged.reasons)
     return Verdict(file, judged.reasons, text, appearance.width, appearance.height)
+
+
+def without_encoder(config: ScreeningConfig) -> ScreeningConfig:
+    """Returns the settings for a user's own picture. The user can see what is a photo, so no encoder is loaded."""
+    return config.model_copy(update={"not_a_photo": False, "unsafe": False})

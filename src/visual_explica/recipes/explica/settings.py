@@ -12,6 +12,7 @@ from visual_explica.core.settings import (
     EncoderConfig,
     GenerationConfig,
     IndexConfig,
+    ProposingConfig,
     RecipeConfig,
     ReleaseConfig,
     ReviewSettings,
@@ -28,6 +29,9 @@ class PairsConfig(SettingsSection):
 
 
 class TextConfig(SettingsSection):
+    language: str = Field(
+        "en", pattern=r"^[a-z]{2,3}$", description="The sentences' language. Names are masked only in English."
+    )
     pipeline: str = Field("en_core_web_md", description="A spaCy pipeline's name or folder.")
     name_model: str = Field(
         "dslim/bert-base-NER", description='A transformers model that helps spaCy find names; "" for spaCy alone.'
@@ -37,7 +41,7 @@ class TextConfig(SettingsSection):
     )
 
 
-class SearchConfig(SettingsSection):
+class SearchConfig(ProposingConfig):
     candidates: int = Field(10, ge=1, le=10, description="Pictures offered for each sentence.")
     depth: int = Field(100, ge=10, le=10_000, description="How far down the ranking to look for replacements.")
     service: str | None = Field(
@@ -77,11 +81,12 @@ class ExplicaReleaseConfig(ReleaseConfig):
 
 
 class ExplicaConfig(RecipeConfig):
-    PATHS = (*RecipeConfig.PATHS, "pairs.file")
+    PATHS = (*RecipeConfig.PATHS, "pairs.file", "search.caption_table")
     NAMES_OR_PATHS = (
         *RecipeConfig.NAMES_OR_PATHS,
         "text.pipeline",
         "text.name_model",
+        "search.caption_model",
         "screening.model",
         "generation.model",
     )
@@ -109,6 +114,7 @@ class ExplicaConfig(RecipeConfig):
             min_side=self.screening.min_side,
             service=self.search.service,
             service_index=self.search.service_index,
+            proposing=ProposingConfig(**self.search.model_dump(include=set(ProposingConfig.model_fields))),
         )
 
 

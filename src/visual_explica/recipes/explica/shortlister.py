@@ -22,9 +22,15 @@ _REFILL = 4
 
 
 class Rankings:
-    """Each sentence's hits, best first. A hit's picture is fetched only when screening gets near it."""
+    """Each sentence's hits, best first. A hit's picture is fetched only when screening gets near it.
 
-    def __init__(self, hits: Mapping[str, Sequence[Hit]], pictures: PictureAccess) -> None:
+    `postponed` says, by sentence, why a source could not be searched for now.
+    """
+
+    def __init__(
+        self, hits: Mapping[str, Sequence[Hit]], pictures: PictureAccess, postponed: Mapping[str, str]
+    ) -> None:
+        self.postponed = postponed
         self._hits = hits
         self._pictures = pictures
         self._fetched: dict[str, Hit] = {}

@@ -1,16 +1,18 @@
 """Remembers what searching and screening gave each sentence, so that a build repeats neither while it waits."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 
 from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation, Key
+from visual_explica.pictures.records import SearchText
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.picking.plan import Find
 from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.recipes.explica.text.queries import search_text
+from visual_explica.recipes.explica.text.queries import own_search
 from visual_explica.screening.screener import Shortlist
 
 # Raise it when a screening rule, a measurement or the ranking changes.
@@ -46,9 +48,10 @@ class Shortlists:
             "shortlist", version=_VERSION, settings=config, ignoring=_NO_EFFECT, model=[search_signature, ocr_version]
         )
 
-    def searches(self, find: Find) -> tuple[str, ...]:
+    def searches(self, find: Find) -> list[SearchText]:
         """Returns the texts to search for: those that annotators typed, or else the sentence's own query."""
-        return find.offer.searches or (search_text(self._queries[find.offer.sentence], self._text),)
+        typed = [SearchText(text) for text in find.offer.searches]
+        return typed or [own_search(self._queries[find.offer.sentence], self._text)]
 
     def recall(self, find: Find) -> Shortlist | None:
         """Returns the list that an earlier build made for this round, if it still holds."""
@@ -64,7 +67,8 @@ class Shortlists:
             self._cache.put(self._key(find), _SHORTLIST.dump_json(shortlist))
 
     def _key(self, find: Find) -> Key:
-        return self._shortlisting.key(find.offer.model_dump(mode="json"), sorted(find.avoid), self.searches(find))
+        searches = [astuple(search) for search in self.searches(find)]
+        return self._shortlisting.key(find.offer.model_dump(mode="json"), sorted(find.avoid), searches)
 
     def _has_all_pictures(self, shortlist: Shortlist) -> bool:
         return all(candidate.image_id in self._store for candidate in (*shortlist.kept, *shortlist.rejected))

@@ -49,6 +49,15 @@ class ScreeningCounts(BaseModel):
     short_lists: int = 0
 
 
+class SourceCounts(BaseModel):
+    """The rows that a source `proposed`, those `fetched`, the pictures `kept` as usable, and those `picked`."""
+
+    proposed: int
+    fetched: int
+    kept: int
+    picked: int
+
+
 class LeadCase(BaseModel):
     """A sentence that the lead must decide. `was` is its former wording, and `image_ids` are the tied pictures."""
 
@@ -88,6 +97,7 @@ class ExplicaStatus(Status):
     exclusions: dict[Exclusion, int] = {}
     sentences: SentenceCounts = SentenceCounts()
     screening: ScreeningCounts = ScreeningCounts()
+    sources: dict[str, SourceCounts] = {}
     needs_lead: list[LeadCase] = []
     skipped_by_all: list[LeadCase] = []
     reported: list[ReportedPicture] = []
@@ -105,6 +115,9 @@ class ExplicaStatus(Status):
                 "Flagged": self.screening.flagged,
             }
         )
+        for name, source in self.sources.items():
+            parts = f"by {name}: {source.fetched:,} fetched, {source.kept:,} kept, {source.picked:,} picked"
+            stages.append(("Proposed", source.proposed, parts))
         return stages + self.review.stages()
 
     @property

@@ -49,7 +49,7 @@ _CONNECTIVE_CLAIMS = (r"\bconnective(?: [^.:]{0,60}?)?(?: ?:| is\b| would be\b) 
 _RELATION_CLAIMS = (r"\b(?:events?|photos|they|this|it) (?:are|is) (.*)",)
 _POSITION_CLAIMS = (
     r"\b((?:left|right|first|second|(?<=event )[ab]|(?:image|photo|picture) [12]))\b"
-    r"(?:(?!\b(?:left|right|first|second|not|cannot|now|[12])\b)[^.;]){0,60}? "
+    r"(?:(?!\b(?:left|right|first|second|not\w*|cannot|no|now|which|whether|[12])\b)[^.;]){0,60}? "
     r"(?:is|happens?|happened|occurs?|occurred|comes?|came|shows) (?:the )?(?:earlier|first|before)\b",
     r"\b(?:earlier (?:one|event|photo)|(?:happens|happened|occurs|comes) (?:earlier|first))(?: is|:) (?:shown )?(.*)",
 )

@@ -11,6 +11,8 @@ from visual_explica.corpus.catalog import Catalog, read_seen
 from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.corpus.kinds import open_corpora
+from visual_explica.corpus.sources import open_sources
+from visual_explica.corpus.sources.source import Source
 from visual_explica.index.corpus_shards import CorpusShards, corpus_shards, listed_rows
 from visual_explica.index.evidence import Evidence
 from visual_explica.index.given_up import GivenUpPictures
@@ -34,7 +36,14 @@ class Build:
         self.given_up = GivenUpPictures(workspace.given_up, giving_up=give_up)
         self.store = ImageStore(workspace.images)
         self.notes = Notes(workspace.notes, cache)
-        self.pictures = PictureAccess(self.store, lambda: self.catalog, lambda: self.rows, fetcher, self.notes, cache)
+        self.pictures = PictureAccess(
+            self.store,
+            catalog=lambda: self.catalog,
+            rows=lambda: self.rows,
+            fetcher=fetcher,
+            notes=self.notes,
+            cache=cache,
+        )
         self.inspector = Inspector(self.pictures.read, cache)
 
     @cached_property
@@ -45,7 +54,14 @@ class Build:
     @cached_property
     def shards(self) -> list[CorpusShards]:
         """Each corpus's part of the index."""
-        return corpus_shards(self._corpora, self.catalog, self.given_up, self.embedder.folder, self.config, self.cache)
+        return corpus_shards(
+            self._corpora,
+            catalog=self.catalog,
+            given_up=self.given_up,
+            folder=self.embedder.folder,
+            config=self.config,
+            cache=self.cache,
+        )
 
     @cached_property
     def rows(self) -> SearchableRows:
@@ -58,8 +74,15 @@ class Build:
         return self.rows
 
     def search(self, rows: SearchableRows) -> PictureSearch:
-        """Returns a search over these rows, and over the search service if there is one."""
-        return PictureSearch(rows, self.pictures, self.embedder, self.config, self.cache)
+        """Returns a search over these rows, the sources that propose rows, and the search service."""
+        return PictureSearch(
+            rows, self.sources, pictures=self.pictures, embedder=self.embedder, config=self.config, cache=self.cache
+        )
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """The sources that propose rows for each query."""
+        return open_sources(self.config, self.workspace.sources, self.cache)
 
     @property
     def evidence(self) -> Evidence:

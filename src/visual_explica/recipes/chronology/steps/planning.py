@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from visual_explica.core.errors import InputError
+from visual_explica.core.settings import split_source
 from visual_explica.core.settings_file import public_config
 from visual_explica.index.checks import check_corpora
 from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
@@ -34,6 +36,11 @@ def read_inputs(config: ChronologyConfig) -> Inputs:
     That takes a second, so it can come before any setting is saved, any server started or any model loaded.
     """
     events = read_events(Path(config.events.file)) if config.events.file else Events()
+    for address in config.corpus.paths:
+        if split_source(address)[0]:
+            raise InputError(
+                f"{address} is searched by sentences, and chronology has none. Give a table or a category."
+            )
     check_corpora(config.index)
     return Inputs(events, read_eras(config.items.eras))
 

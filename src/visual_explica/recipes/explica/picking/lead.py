@@ -2,7 +2,7 @@
 
 import difflib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +12,11 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
 from visual_explica.core.reasons import Reason, explain
 from visual_explica.core.workspace import Workspace
-from visual_explica.corpus.licenses import license_objection, parse_license
+from visual_explica.corpus.licenses import License, license_objection, parse_license
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.picture_ids import ReleasedPictures, find_image
 from visual_explica.pictures.decoder import UnusableImageError, decode, read_image_file
-from visual_explica.pictures.records import Candidate, Picture
+from visual_explica.pictures.records import GENERATED_LICENSE, Candidate, Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.pairs import normalize_sentence
 from visual_explica.recipes.explica.picking.claims import Claim, list_claims
@@ -24,9 +24,9 @@ from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
 from visual_explica.recipes.explica.picking.draft import read_draft
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import partners
-from visual_explica.recipes.explica.screening import screen_files, screening_rules
+from visual_explica.recipes.explica.screening import screen_files, screening_rules, without_encoder
 from visual_explica.recipes.explica.selection import Selection, read_selection
-from visual_explica.recipes.explica.settings import ExplicaConfig, ScreeningConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.text.queries import is_sexual
 from visual_explica.recipes.shared.lead import Lead
@@ -75,7 +75,7 @@ class PickLead(Lead):
         self._pictures.take_from_index(value.strip().lower())
         image_id = find_image(value, self._store.ids())
         self._settle(sentence, image_id)
-        rules = screening_rules(self._screening_without_encoder, sentence)
+        rules = screening_rules(without_encoder(self._config.screening), sentence)
         [judged] = Screener(self._inspector, lambda _: {}).judge([Candidate(image_id)], rules)
         if judged.reasons:
             log.warning("Screening would drop this picture: %s.", "; ".join(map(explain, judged.reasons)))
@@ -140,9 +140,13 @@ class PickLead(Lead):
         self._append("allow", image_id=image_id)
 
     def supply(self, subject: str, file: Path, license_text: str, credits: Mapping[str, str | None]) -> str:
-        """Settles a sentence with the lead's own picture, which is screened like any other. Returns its image id."""
+        """Settles a sentence with the lead's own picture, which is screened like any other. Returns its image id.
+
+        With a `model` among the credits, the picture is declared as generated.
+        """
         sentence = self._find_sentence(subject)
-        license = parse_license(license_text)
+        is_generated = bool(credits.get("model"))
+        license = License(GENERATED_LICENSE) if is_generated and not license_text else parse_license(license_text)
         objection = license_objection(license.code, self._config.corpus)
         if objection:
             raise InputError(
@@ -153,12 +157,15 @@ class PickLead(Lead):
             decode(data)
         except UnusableImageError as error:
             raise InputError(f"{file} cannot be used: {error.reason}.") from None
-        [verdict] = screen_files([file], sentence, self._screening_without_encoder, self._config.encoder, self._cache)
+        [verdict] = screen_files(
+            [file], sentence, without_encoder(self._config.screening), self._config.encoder, self._cache
+        )
         if verdict.reasons:
             relaxing = " and ".join(_RELAXING[reason] for reason in verdict.reasons)
             raise InputError(f"{file} fails screening: {', '.join(verdict.reasons)}. Choose another, or {relaxing}.")
         image_id = sha256(data)
-        fields = {"image_id": image_id, "origin": "supplied", "license": license.code, "license_url": license.url}
+        origin = "generated" if is_generated else "supplied"
+        fields = {"image_id": image_id, "origin": origin, "license": license.code, "license_url": license.url}
         self._store.add(Picture.model_validate({**fields, **credits}), data)
         self._settle(sentence, image_id)
         return image_id
@@ -178,11 +185,6 @@ class PickLead(Lead):
     def _selection(self) -> Selection:
         return read_selection(self._config.pairs)
 
-    @property
-    def _screening_without_encoder(self) -> ScreeningConfig:
-        """The lead can see what is a photo, and asking the encoder would mean loading it."""
-        return self._config.screening.model_copy(update={"not_a_photo": False, "unsafe": False})
-
     def _settle(self, sentence: str, image_id: str) -> None:
         """Logs the ruling. It can take a picture from annotators or the model, but not from an earlier ruling."""
         if image_id in self.log.banned():
@@ -198,21 +200,30 @@ class PickLead(Lead):
             ruling = histories[rival].ruling
             if ruling and ruling.image_id:
                 leads_picks[rival] = ruling.image_id
-        holders = self._holders(image_id, leads_picks)
+        holders = self._holders(image_id, leads_picks, paired[sentence])
         if holders:
             raise InputError(f"You gave that picture, or a copy of it, to {holders[0]!r}. Reopen that one first.")
         self._append("settle", sentence, image_id)
         peoples_picks = {claim.sentence: claim.image_id for claim in self._claims()}
-        for holder in self._holders(image_id, {**self._models_picks, **peoples_picks}):
+        for holder in self._holders(image_id, {**self._models_picks, **peoples_picks}, paired[sentence]):
             if holder in rivals:
                 log.warning(
                     "%r had this picture, and needs another now. Giving this sentence another undoes that.", holder
                 )
 
-    def _holders(self, image_id: str, picks: Mapping[str, str]) -> list[str]:
-        """Returns the sentences whose pick is this picture or a copy of it."""
+    def _holders(self, image_id: str, picks: Mapping[str, str], its_partners: Collection[str]) -> list[str]:
+        """Returns the sentences whose pick is this picture or a copy of it.
+
+        Another moment of the same scene is no copy within a pair, nor among the user's own pictures.
+        """
         copies = self._inspector.copies([image_id, *picks.values()])
-        return [sentence for sentence, pick in picks.items() if copies[pick] == copies[image_id]]
+        is_own = self._store.picture(image_id).origin != "retrieved"
+        holders = []
+        for sentence, pick in picks.items():
+            may_differ = is_own or sentence in its_partners
+            if copies[pick] == copies[image_id] and not (may_differ and self._inspector.shows_change(image_id, pick)):
+                holders.append(sentence)
+        return holders
 
     def _claims(self) -> list[Claim]:
         return list_claims(read_histories(self.log, self._config.review.annotators))

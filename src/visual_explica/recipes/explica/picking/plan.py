@@ -29,17 +29,25 @@ class Excluded:
 
 @dataclass(frozen=True)
 class NeedsLead:
-    """Says that the sentence waits for the lead. `was` is its old wording, if it seems to have been edited."""
+    """Says that the sentence waits for the lead. `was` is its old wording, if it seems to have been edited.
+
+    `detail` adds to what the reason says.
+    """
 
     reason: Referral
     was: str | None = None
+    detail: str = ""
 
 
 @dataclass(frozen=True)
 class Blocked:
-    """Says that pictures which could decide the sentence are unavailable for now."""
+    """Says that pictures which could decide the sentence are unavailable for now.
 
-    image_ids: frozenset[str]
+    Those are `image_ids`, or else pictures that a service has yet to give, for this `cause`.
+    """
+
+    image_ids: frozenset[str] = frozenset()
+    cause: str = ""
 
 
 @dataclass(frozen=True)

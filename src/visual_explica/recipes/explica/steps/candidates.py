@@ -37,10 +37,15 @@ def search_photos(
     all_texts = list(chain(*texts.values()))
     hits_by_text = dict(zip(all_texts, search.search(all_texts, max(depths.values(), default=0)), strict=True))
     hits = {}
+    postponed = {}
     for sentence in finds:
+        causes = [cause for text in texts[sentence] if (cause := search.postponed(text.text))]
+        if causes:
+            postponed[sentence] = causes[0]
+            continue
         rankings = [hits_by_text[text][: depths[sentence]] for text in texts[sentence]]
         hits[sentence] = [hit for hit in _interleave(rankings) if hit.score >= min_score]
-    return Rankings(hits, pictures)
+    return Rankings(hits, pictures, postponed)
 
 
 def _interleave(rankings: Sequence[Sequence[Hit]]) -> list[Hit]:
@@ -51,6 +56,7 @@ def _interleave(rankings: Sequence[Sequence[Hit]]) -> list[Hit]:
 def screen_photos(plan: Plan, rankings: Rankings, shortlists: Shortlists, shortlister: Shortlister, size: int) -> Plan:
     """Screens each sentence's hits until `size` have passed, and returns the plan with those offers."""
     rankings.fetch_the_best(size)
+    plan = plan.updated({sentence: Blocked(cause=cause) for sentence, cause in rankings.postponed.items()})
     finds = plan.to_find(Supply.SEARCH)
     found = {}
     for sentence, find in finds.items():

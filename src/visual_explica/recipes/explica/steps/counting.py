@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import ReviewCounts, RoundCounts
+from visual_explica.core.status import ReviewCounts, RoundCounts, counted
+from visual_explica.index.proposals import Proposals
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -19,6 +20,7 @@ from visual_explica.recipes.explica.status import (
     ReportedPicture,
     ScreeningCounts,
     SentenceCounts,
+    SourceCounts,
 )
 from visual_explica.recipes.explica.steps.planning import Edits
 from visual_explica.recipes.shared.counting import count_review
@@ -45,7 +47,14 @@ def sentence_states(plan: Plan) -> dict[str, str]:
 
 
 def count_progress(
-    plan: Plan, *, selection: Selection, edits: Edits, log: PickLog, rejects: Rejects, config: ExplicaConfig
+    plan: Plan,
+    *,
+    selection: Selection,
+    edits: Edits,
+    log: PickLog,
+    rejects: Rejects,
+    proposals: Sequence[Proposals],
+    config: ExplicaConfig,
 ) -> ExplicaStatus:
     """Returns the counts of pairs, sentences and answers, and the cases that need the lead."""
     outcomes = Counter(plan.outcome(pair) for pair in plan.pairs)
@@ -79,8 +88,37 @@ def count_progress(
             ReportedPicture(image_id=image_id, reasons=sorted({answer.reported_as or "unfit" for answer in answers}))
             for image_id, answers in log.reports().items()
         ],
-        notices=list(_dropped_notice(edits.dropped)),
+        sources=_count_sources(plan, proposals),
+        notices=[*_dropped_notice(edits.dropped), *_waiting_notices(plan)],
     )
+
+
+def _count_sources(plan: Plan, proposals: Sequence[Proposals]) -> dict[str, SourceCounts]:
+    picked = {step.image_id for step in plan.settled().values()}
+    counts: dict[str, SourceCounts] = {}
+    for each in proposals:
+        all_found = each.all_found()
+        kept = {picture.image_id for found in all_found for picture in found.pictures}
+        name = each.source.name
+        if name in counts:
+            name += f" ({len(counts) + 1})"
+        counts[name] = SourceCounts(
+            proposed=sum(found.proposed for found in all_found),
+            fetched=sum(found.fetched for found in all_found),
+            kept=len(kept),
+            picked=len(kept & picked),
+        )
+    return counts
+
+
+def _waiting_notices(plan: Plan) -> Iterator[str]:
+    """Yields a line for each cause for which sentences wait for a service, and for each refused own picture."""
+    causes = Counter(step.cause for step in plan.open_steps().values() if isinstance(step, Blocked) and step.cause)
+    for cause, count in causes.items():
+        yield f"{counted(count, 'sentence', 'is', 'are')} pending. {cause}"
+    for sentence, step in plan.open_steps().items():
+        if isinstance(step, NeedsLead) and step.detail:
+            yield f"The table's picture for {sentence!r} fails screening: {step.detail}. Change it, or that setting."
 
 
 def _count_screening(plan: Plan, rejects: Rejects, config: ExplicaConfig) -> ScreeningCounts:

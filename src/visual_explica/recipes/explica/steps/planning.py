@@ -1,9 +1,12 @@
 """From the settings and the decision log to a plan."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
+from visual_explica.annotation.votes import LEAD
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import public_name
 from visual_explica.core.settings import SIGLIP
@@ -11,13 +14,15 @@ from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.index.checks import check_corpora
 from visual_explica.index.picture_access import PictureAccess
+from visual_explica.recipes.explica.own_pictures import OwnPictures, covers_every_sentence
 from visual_explica.recipes.explica.picking.automatic import threshold_for
-from visual_explica.recipes.explica.picking.claims import list_claims
-from visual_explica.recipes.explica.picking.decisions import PickLog
-from visual_explica.recipes.explica.picking.history import read_histories
-from visual_explica.recipes.explica.picking.plan import Plan
+from visual_explica.recipes.explica.picking.claims import Claim, list_claims
+from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
+from visual_explica.recipes.explica.picking.history import History, read_histories
+from visual_explica.recipes.explica.picking.plan import NeedsLead, Plan, partners
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
 from visual_explica.recipes.explica.picking.wordings import Wordings
+from visual_explica.recipes.explica.reasons import Referral
 from visual_explica.recipes.explica.selection import Selection, read_selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.tables import ITEMS
@@ -26,6 +31,8 @@ from visual_explica.release.files import read_labels
 from visual_explica.release.listing import list_releases
 from visual_explica.screening.duplicates import with_copies
 from visual_explica.screening.inspector import Inspector
+
+_BEFORE_ALL_DECISIONS = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def read_inputs(config: ExplicaConfig) -> Selection:
@@ -37,7 +44,8 @@ def read_inputs(config: ExplicaConfig) -> Selection:
     threshold_for(public_name(config.encoder.model), config.review)
     if config.screening.model != SIGLIP and not Path(config.screening.model).is_dir():
         raise InputError(f"screening.model must be {SIGLIP}, or a folder that holds it. No other is calibrated.")
-    check_corpora(config.index)
+    if config.corpus.paths or config.search.service or not covers_every_sentence(selection, config):
+        check_corpora(config.index)
     return selection
 
 
@@ -80,6 +88,7 @@ def make_plan(
     edits: Edits,
     log: PickLog,
     *,
+    own: OwnPictures,
     pictures: PictureAccess,
     inspector: Inspector,
     config: ExplicaConfig,
@@ -89,7 +98,9 @@ def make_plan(
     histories = read_histories(log, config.review.annotators)
     banned = log.banned()
     reported = set(log.reports())
-    picked = {claim.image_id for claim in list_claims(histories) if claim.sentence in sentences} - banned
+    _settle_with_own_pictures(histories, own)
+    claims = [claim for claim in list_claims(histories) if claim.sentence in sentences]
+    picked = {claim.image_id for claim in claims} - banned
     pictures.keep(picked)
     pictures.require(picked)
 
@@ -98,13 +109,49 @@ def make_plan(
     for image_id in picked - unusable:
         if license_objection(pictures.provenance(image_id).license, config.corpus):
             unusable.add(image_id)
-    return plan_rounds(
+    plan = plan_rounds(
         selection.pairs,
         histories,
         config,
         sexual=set(filter(is_sexual, sentences)),
         unusable=frozenset(unusable),
-        copies=copies,
+        copies=inspector.told_apart(copies, _may_differ(claims, selection, copies, pictures)),
         reworded=edits.reworded,
         reported=frozenset(with_copies(reported, copies) - banned),
     )
+    refused = [sentence for sentence in own.refused if not histories[sentence].ruling]
+    return plan.updated(
+        {sentence: NeedsLead(Referral.OWN_PICTURE_REFUSED, detail=own.refused[sentence]) for sentence in refused}
+    )
+
+
+def _settle_with_own_pictures(histories: dict[str, History], own: OwnPictures) -> None:
+    """Gives each sentence that has a picture in the table a ruling for it, unless the lead has given another."""
+    for sentence, image_id in own.image_ids.items():
+        if not histories[sentence].ruling and sentence not in own.refused:
+            ruling = Ruling(kind="settle", sentence=sentence, image_id=image_id, at=_BEFORE_ALL_DECISIONS)
+            histories[sentence] = replace(histories[sentence], ruling=ruling)
+
+
+def _may_differ(
+    claims: Sequence[Claim], selection: Selection, copies: Mapping[str, str], pictures: PictureAccess
+) -> set[str]:
+    """Returns the picked pictures that are no copy of a near duplicate if they show a change to it.
+
+    Those are the ones that were not retrieved, and those that the lead gave to a sentence whose partner has their like.
+    """
+    paired = partners(selection.pairs)
+    usable = [claim for claim in claims if claim.image_id in copies and not pictures.lack(claim.image_id)]
+    groups_of = defaultdict(set)
+    for claim in usable:
+        groups_of[claim.sentence].add(copies[claim.image_id])
+    group_sizes = Counter(copies.values())
+    may_differ = set()
+    for claim in usable:
+        group = copies[claim.image_id]
+        if group_sizes[group] == 1:
+            continue
+        is_within_pair = any(group in groups_of[partner] for partner in paired[claim.sentence])
+        if (is_within_pair and claim.pickers == (LEAD,)) or pictures.provenance(claim.image_id).origin != "retrieved":
+            may_differ.add(claim.image_id)
+    return may_differ

@@ -11,6 +11,7 @@ from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.card import write_card
+from visual_explica.recipes.explica.own_pictures import OWN_COLUMNS, OwnPictures
 from visual_explica.recipes.explica.pairs import Connective, Pair, PairId, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.plan import Plan
@@ -38,6 +39,7 @@ def gather_pairs(
     *,
     plan: Plan,
     is_explica: bool,
+    own: OwnPictures,
     queries: Mapping[str, Query],
     log: PickLog,
     pictures: PictureAccess,
@@ -64,6 +66,7 @@ def gather_pairs(
         status=status,
         config=config,
         is_explica=is_explica,
+        own_columns=OWN_COLUMNS if own.image_ids else (),
         with_partner=_count_with_partner(choices, log),
         queries={sentence: search_text(queries[sentence], config.text) for sentence in choices},
         evidence=evidence,
@@ -134,6 +137,8 @@ def _models(text: TextConfig, encoder: ModelIdentity, ocr: str, pictures: Sequen
 
 def _description(ready: ReadyPairs, images: Sequence[Row]) -> Description:
     by_model = sum(image["selected_by"] == "model" for image in images)
+    code = ready.config.text.language
+    language = "English" if code == "en" else f"in the language with the code {code}"
     return Description(
         summary="Pairs of pictures and sentences, with the causal or temporal connective that joins them.",
         license=_EXPLICAS_LICENSE if ready.is_explica else ready.license or "unknown",
@@ -142,7 +147,7 @@ def _description(ready: ReadyPairs, images: Sequence[Row]) -> Description:
             "The labels belong to the sentences, and a picture only stands for its sentence. Screening is "
             f"automatic. A model, not a person, picked {by_model} of the {len(images)} pictures."
         ),
-        biases="The sentences are English. The pictures reflect the corpora and the encoder.",
+        biases=f"The sentences are {language}. The pictures reflect the corpora and the encoder.",
         sensitive_information=(
             "Pictures may show real people, who have nothing to do with the sentences. "
             "Items marked socially_challenging touch on subjects such as sex, crime or religion."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import py3langid
 from spacy.tokens import Doc, Span, Token
 
 from visual_explica.recipes.explica.pairs import Query
@@ -11,22 +12,63 @@ from visual_explica.recipes.explica.text.spacy_pipelines import load_pipeline
 
 PERSON = "[PERSON]"
 
+# No picture is described by these lemmas.
+_UNTELLING = frozenset("be have do get make go take want need start begin decide become try keep person thing".split())  # noqa: SIM905
+_ONLY_ENGLISH = frozenset("the and his their with were are from they she it you to into out off up some 's".split())  # noqa: SIM905
+_ALSO_FOREIGN = frozenset(("was", "had", "met", "bit", "fit", "lit", "sang", "won", "lot", "let", "sent", "sat"))
+_LIKELY_LANGUAGES = 3
+
 
 def write_forms(sentences: Sequence[str], config: TextConfig) -> list[Query]:
     """Returns each sentence in all its forms, in the order given."""
+    if config.language != "en":
+        return [Query(sentence, sentence, sentence, sentence, is_english=False) for sentence in sentences]
     docs = list(load_pipeline(config.pipeline).pipe(sentences))
     tags = tag_names(sentences, config.name_model) if config.name_model else None
     queries = []
     for doc, names in zip(docs, find_names(docs, tags), strict=True):
+        if not _is_english(doc):
+            queries.append(Query(doc.text, doc.text, doc.text, doc.text, is_english=False))
+            continue
         masks = dict.fromkeys(names, PERSON)
         query = Query(
             sentence=doc.text,
             masked=_rewrite(doc, masks, _as_written),
             lemmatized=_rewrite(doc, masks, _as_lemma),
             natural=_rewrite(doc, _descriptions(names), _as_written),
+            keywords=_keywords(doc, names),
         )
         queries.append(query)
     return queries
+
+
+def _is_english(doc: Doc) -> bool:
+    """Returns False only where that is plain, since a name in a sentence that is taken for foreign goes unmasked.
+
+    A language identifier alone errs on short sentences, so the sentence must also lack every sign of English.
+    """
+    for token in doc:
+        is_known_past = token.tag_ in ("VBD", "VBN") and token.lemma_ != token.lower_ and not token.is_oov
+        if token.lower_ in _ONLY_ENGLISH or (is_known_past and token.lower_ not in _ALSO_FOREIGN):
+            return True
+    ranked = [language for language, _ in py3langid.rank(doc.text.lower())]
+    return "en" in ranked[:_LIKELY_LANGUAGES]
+
+
+def _keywords(doc: Doc, names: Sequence[Span]) -> tuple[str, ...]:
+    """Returns the lemmas to search for: the verb, its object, the other nouns, and the rest, without names."""
+    named = {token.i for name in names for token in name}
+
+    def rank(token: Token) -> int:
+        if token.pos_ == "VERB":
+            return 0 if token.dep_ in ("ROOT", "xcomp") else 3
+        if token.pos_ in ("NOUN", "PROPN"):
+            return 1 if token.dep_ in ("dobj", "attr") else 2
+        return 4
+
+    words = [token for token in doc if token.pos_ in ("VERB", "NOUN", "PROPN", "ADJ") and token.i not in named]
+    lemmas = [(token.lemma_ or token.text).lower() for token in sorted(words, key=rank)]
+    return tuple(dict.fromkeys(lemma for lemma in lemmas if lemma not in _UNTELLING))
 
 
 def _rewrite(doc: Doc, replacements: dict[Span, str], spell: Callable[[Token], str]) -> str:

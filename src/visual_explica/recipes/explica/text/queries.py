@@ -1,5 +1,6 @@
 """Search queries, generation prompts, and the sentences that may have no prompt."""
 
+import logging
 import re
 from collections.abc import Iterable
 
@@ -8,8 +9,12 @@ from pydantic import TypeAdapter
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation
 from visual_explica.core.models import content_revision, public_name
+from visual_explica.core.status import counted
+from visual_explica.pictures.records import SearchText
 from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.settings import TextConfig
+
+log = logging.getLogger(__name__)
 
 # A word list errs on the side of not generating. It cannot be complete, which is why marked pairs need approval.
 _SEXUAL = re.compile(
@@ -39,15 +44,28 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
     models = [content_revision(model, cache) or public_name(model) for model in (config.pipeline, config.name_model)]
     # Both forms of each query are stored, so text.query has no effect.
     writing = Computation(
-        "queries", version=1, settings=config, ignoring=("pipeline", "name_model", "query"), model=models
+        "queries", version=2, settings=config, ignoring=("pipeline", "name_model", "query"), model=models
     )
     queries = cache.remember(writing.key(sorted(distinct)), _QUERIES, compute)
+    foreign = [query.sentence for query in queries if not query.is_english]
+    if foreign and config.language == "en":
+        log.warning(
+            "%s not seem to be English, such as %r. Such a sentence is searched for as it is, with its names, and the "
+            "encoder knows mostly English. Set text.language, and give English scene_a and scene_b columns.",
+            counted(len(foreign), "sentence", "does", "do"),
+            foreign[0],
+        )
     return {query.sentence: query for query in queries}
 
 
 def search_text(query: Query, config: TextConfig) -> str:
     """Returns the form of the query that text.query chooses."""
     return query.lemmatized if config.query == "lemmatized" else query.natural
+
+
+def own_search(query: Query, config: TextConfig) -> SearchText:
+    """Returns what is searched for a sentence, unless an annotator has typed a search."""
+    return SearchText(search_text(query, config), query.keywords)
 
 
 def generation_prompt(query: Query) -> str:

@@ -1,0 +1,26 @@
+"""The sources that propose rows for each query, one to a file. Each is named by a prefix, as in captions:TABLE."""
+
+from pathlib import Path
+
+from visual_explica.core.cache import Cache
+from visual_explica.core.errors import InputError
+from visual_explica.core.settings import IndexConfig, split_source
+from visual_explica.corpus.sources.captions import Captions
+from visual_explica.corpus.sources.commons import CommonsSearch
+from visual_explica.corpus.sources.openverse import Openverse
+from visual_explica.corpus.sources.source import Source
+
+_KINDS: dict[str, type[Source]] = {"captions": Captions, "commons": CommonsSearch, "openverse": Openverse}
+
+
+def open_sources(config: IndexConfig, root: Path, cache: Cache) -> list[Source]:
+    """Returns the sources among the corpora. Each keeps its files in a folder under `root`."""
+    sources = []
+    for address in dict.fromkeys(config.corpus.paths):
+        kind, location = split_source(address)
+        if kind is None:
+            continue
+        if kind not in _KINDS:
+            raise InputError(f"There is no source named {kind}:. The sources are {':, '.join(_KINDS)}:.")
+        sources.append(_KINDS[kind](location, config, root, cache))
+    return sources

@@ -1,0 +1,172 @@
+"""Fetches and embeds the rows that a source proposes for a query, and keeps what came of them in the workspace.
+
+What a query found is recorded, so that an unchanged build asks nothing, and gives the same result whatever has become
+of the links since.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from visual_explica.core.files import digest, read_record, write_atomically
+from visual_explica.core.progress import bar
+from visual_explica.core.reasons import OUT_OF_REACH, Reason
+from visual_explica.core.settings import IndexConfig
+from visual_explica.corpus.licenses import LICENSES_VERSION
+from visual_explica.corpus.sources.source import PostponedError, Source
+from visual_explica.corpus.web.wikimedia import is_wikimedias
+from visual_explica.index.picture_access import PictureAccess
+from visual_explica.index.second_pass import ExactVectors
+from visual_explica.pictures.records import Listing, SearchText, Vectors
+
+log = logging.getLogger(__name__)
+
+# This many queries' rows are fetched together, which keeps many hosts busy.
+_QUERIES_TOGETHER = 6
+# Dead links are made up for, until this many times the wanted rows have been tried.
+_MAX_TRIES_PER_ROW = 4
+# The best few of a query go to the store while their bytes are at hand, since screening will want them.
+_STORED = 14
+
+
+@dataclass
+class Found:
+    """What came of one query: the number of rows `proposed` and `fetched`, and the `pictures` that were usable."""
+
+    proposed: int = 0
+    fetched: int = 0
+    pictures: list[Listing] = field(default_factory=list)
+
+
+_FOUND = TypeAdapter(Found)
+
+
+@dataclass
+class _Search:
+    """A query whose rows are being fetched."""
+
+    query: SearchText
+    vector: Vectors
+    rows: Iterator[Listing]
+    found: Found = field(default_factory=Found)
+    scores: dict[Listing, float] = field(default_factory=dict)
+    out_of_reach: int = 0
+    postponed: str | None = None
+
+
+class Proposals:
+    """One source's pictures for queries. `postponed` says, by a query's text, why it could not be answered for now."""
+
+    def __init__(self, source: Source, pictures: PictureAccess, exact: ExactVectors, config: IndexConfig) -> None:
+        self.source = source
+        self.postponed: dict[str, str] = {}
+        self._pictures = pictures
+        self._exact = exact
+        self._config = config
+        self._wanted = config.proposing.proposals
+
+    @property
+    def signature(self) -> str:
+        """Returns a value that changes with the source's content, and with any setting that decides what it gives."""
+        config = self._config
+        licenses = config.corpus.model_dump(
+            include={"allow_no_derivatives", "allow_non_commercial", "allow_unknown_licenses"}
+        )
+        fetching = [config.download.allow_private, config.download.max_bytes, bool(config.download.contact)]
+        proposing = [self._wanted, config.proposing.caption_model, config.min_side]
+        return digest(self.source.folder.name, licenses, LICENSES_VERSION, fetching, proposing)[:12]
+
+    def all_found(self) -> list[Found]:
+        """Returns what every query so far has found."""
+        return [_read(path) for path in sorted(self._folder.glob("[!.]*.json"))]
+
+    def estimate(self, queries: Sequence[SearchText]) -> str | None:
+        """Says how many requests the queries that are still unanswered would make of a service with a quota."""
+        unanswered = self._unanswered(queries)
+        return self.source.estimate(unanswered) if unanswered else None
+
+    def find(self, queries: Sequence[SearchText], vectors: Vectors) -> list[list[Listing]]:
+        """Returns each query's usable pictures, in any order. A postponed query has none."""
+        unanswered = self._unanswered(queries)
+        if unanswered:
+            self.source.prepare()
+            estimate = self.estimate(unanswered)
+            if estimate:
+                log.info("%s", estimate)
+            vector_of = dict(zip(queries, vectors, strict=True))
+            with bar(f"Searching {self.source.name}", len(unanswered)) as advance:
+                for start in range(0, len(unanswered), _QUERIES_TOGETHER):
+                    group = unanswered[start : start + _QUERIES_TOGETHER]
+                    self._answer([_Search(query, vector_of[query], self._fetchable(query)) for query in group])
+                    advance(len(group))
+        return [[] if query.text in self.postponed else _read(self._file(query)).pictures for query in queries]
+
+    def _unanswered(self, queries: Sequence[SearchText]) -> list[SearchText]:
+        return [query for query in dict.fromkeys(queries) if not self._file(query).exists()]
+
+    def _fetchable(self, query: SearchText) -> Iterator[Listing]:
+        """Yields the source's rows. Wikimedia's pictures may be fetched only under a contact."""
+        has_contact = bool(self._config.download.contact)
+        rows = (row for row in self.source.propose(query) if has_contact or not is_wikimedias(row.source_url or ""))
+        return islice(rows, self._wanted * _MAX_TRIES_PER_ROW)
+
+    def _answer(self, searches: Sequence[_Search]) -> None:
+        """Fetches rows in rounds, until each search has enough usable pictures or has run out of rows."""
+        files: dict[str, bytes] = {}
+        while True:
+            batches = [self._next_rows(search) for search in searches]
+            if not any(batches):
+                break
+            rows = [row for batch in batches for row in batch]
+            outcomes = self._exact.of_new(rows, files, min_side=self._config.min_side)
+            for search, batch in zip(searches, batches, strict=True):
+                for row in batch:
+                    _note_outcome(search, row, *outcomes[row])
+        for search in searches:
+            self._finish(search, files)
+
+    def _next_rows(self, search: _Search) -> list[Listing]:
+        if search.postponed:
+            return []
+        try:
+            return list(islice(search.rows, self._wanted - len(search.scores)))
+        except PostponedError as error:
+            search.postponed = str(error)
+            return []
+
+    def _finish(self, search: _Search, files: dict[str, bytes]) -> None:
+        if search.out_of_reach > len(search.scores) and len(search.scores) < self._wanted and not search.postponed:
+            search.postponed = f"Most pictures that {self.source.name} gave cannot be had for now. Build again later."
+        if search.postponed:
+            self.postponed[search.query.text] = search.postponed
+            return
+        self.postponed.pop(search.query.text, None)
+        search.found.pictures = sorted(search.scores, key=lambda picture: -search.scores[picture])
+        for picture in search.found.pictures[:_STORED]:
+            if picture.image_id in files:
+                self._pictures.add_to_store(picture, files[picture.image_id])
+        write_atomically(self._file(search.query), _FOUND.dump_json(search.found, exclude_defaults=True))
+
+    @property
+    def _folder(self) -> Path:
+        return self.source.folder / f"found-{self.signature}"
+
+    def _file(self, query: SearchText) -> Path:
+        return self._folder / f"{digest(query.text, query.keywords)[:24]}.json"
+
+
+def _note_outcome(search: _Search, row: Listing, image_id: str | None, outcome: Vectors | Reason) -> None:
+    search.found.proposed += 1
+    search.found.fetched += image_id is not None
+    if not isinstance(outcome, Reason):
+        search.scores[replace(row, image_id=image_id)] = float(outcome @ search.vector)
+    elif outcome in OUT_OF_REACH:
+        search.out_of_reach += 1
+
+
+def _read(path: Path) -> Found:
+    return read_record(path, _FOUND, "Delete it, and its query is searched for again.")

@@ -1,0 +1,158 @@
+"""Sources that propose rows. Neither live service has been run, only the mocks here."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+import visual_explica as ve
+from tests.support.commands import cli
+from tests.support.workspaces import readable_text
+from visual_explica.core.cache import Cache
+from visual_explica.corpus.fetcher import read_listed_file
+from visual_explica.corpus.sources import captions, open_sources
+from visual_explica.corpus.sources.live import widening_searches
+from visual_explica.pictures.records import SearchText
+from visual_explica.recipes.explica.settings import ExplicaConfig
+
+DRAFT = {"download.allow_private": True, "download.contact": "https://lab.example", "generation.enabled": False}
+DRAFT |= {"review.threshold": 0.03, "search.proposals": 4, "search.candidates": 2}
+
+
+def source_of(address, root, **search):
+    settings = {"corpus": {"paths": [address]}, "search": {"caption_model": ""} | search}
+    [source] = open_sources(ExplicaConfig.model_validate(settings).index, root, Cache(None))
+    source.check()
+    source.prepare()
+    return source
+
+
+def proposed(source, text):
+    return [row.location.rpartition("/")[2] for row in source.propose(SearchText(text))]
+
+
+def table_of(path, rows):
+    frame = pd.DataFrame(rows, columns=["url", "caption", "license", "width", "height"])
+    frame["url"] = "http://127.0.0.1:9/" + frame.url
+    frame.to_parquet(path) if path.suffix == ".parquet" else frame.to_csv(path, index=False)
+    return f"captions:{path}"
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.csv"])
+def test_rows_that_a_license_or_a_size_rules_out_are_never_proposed(tmp_path, name):
+    rows = [
+        ("good", "two dogs running", "by", 800, 600), ("unsized", "a dog", "cc0", None, None),
+        ("nd", "dogs running", "by-nd", 800, 600), ("small", "dogs running", "by", 800, 100),
+        ("twice", "dogs running", "by", 800, 600), ("twice", None, "by-nd", 800, 600), ("cat", "a cat", "by", 800, 600),
+    ]  # fmt: skip
+    source = source_of(table_of(tmp_path / name, rows), tmp_path / "sources")
+    assert proposed(source, 'The "dog" runs AND NOT caption:(') == ["good", "unsized"]
+    assert proposed(source, "?!") == []
+
+
+def test_the_sentence_encoder_puts_a_synonym_first(tmp_path):
+    rows = [
+        ("word", "a man reads about a sofa sale", "by", 800, 600),
+        ("meaning", "a guy naps on the couch", "by", 800, 600),
+    ]
+    address = table_of(tmp_path / "t.parquet", rows)
+    assert proposed(source_of(address, tmp_path), "a man sleeping, sofa")[0] == "word"
+    reordered = source_of(address, tmp_path, caption_model=ExplicaConfig().search.caption_model)
+    assert proposed(reordered, "a man sleeping, sofa")[0] == "meaning"
+
+
+def test_indexing_goes_on_after_it_was_stopped(tmp_path, monkeypatch):
+    address = table_of(tmp_path / "t.parquet", [(str(number), "a dog", "by", 800, 600) for number in range(10)])
+    indexed, document = [], captions._document
+
+    def stopping(row):
+        indexed.append(row)
+        if len(indexed) == 8:
+            raise KeyboardInterrupt
+        return document(row)
+
+    monkeypatch.setattr(captions, "_ROWS_PER_COMMIT", 3)
+    monkeypatch.setattr(captions, "_document", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        source_of(address, tmp_path)
+    source = source_of(address, tmp_path)
+    assert (len(indexed), source._index.searcher().num_docs) == (8 + 4, 10)
+    assert sorted(proposed(source, "dog")) == list("0123456789")
+
+
+def test_captions_may_lie_in_a_second_table_and_pictures_in_a_column(tmp_path):
+    pd.DataFrame({"key": [1, 2, 3], "jpg": [b"one", b"two", b"three"], "license": "cc0"}).to_parquet(
+        tmp_path / "t.parquet", row_group_size=2
+    )
+    pd.DataFrame({"key": [3, 1, 3], "words": ["a dog", "a cat", "snow"]}).to_csv(tmp_path / "c.csv", index=False)
+    joined = {"caption_table": str(tmp_path / "c.csv"), "caption_join": "key"}
+    with pytest.raises(ve.InputError, match=r"no column 'caption'.*search\.caption_column"):
+        source_of(f"captions:{tmp_path}/t.parquet", tmp_path, **joined)
+    source = source_of(f"captions:{tmp_path}/t.parquet", tmp_path, **joined, caption_column="words")
+    assert [read_listed_file(row.path) for row in source.propose(SearchText("snow"))] == [b"three"]
+
+
+def test_a_search_widens_and_keeps_its_verb_longest():
+    searches = widening_searches(SearchText("", ("pour", "milk", "glass")))
+    assert searches == ["pour milk glass", "pour milk", "pour", "milk"]
+    assert widening_searches(SearchText('a "dog" -insource:x'))[0] == "dog insource x"
+
+
+def test_a_mix_of_all_sources_goes_to_a_release_and_is_asked_only_once(workspace, services, tmp_path):
+    rows = [(services.origin + path, services.caption(path), "by") for path in services.files]
+    dead = [(f"{services.origin}/dead-{number}.jpg", caption, "by") for number, (_, caption, _) in enumerate(rows)]
+    pd.DataFrame(dead + rows, columns=["url", "caption", "license"]).to_parquet(tmp_path / "table.parquet")
+    private = {"url": "file:///etc/passwd", "license": "by"}
+    services.extra_results = [private, {"url": f"{services.origin}/mature.jpg", "license": "by", "mature": True}]
+    corpora = [f"captions:{tmp_path}/table.parquet", f"openverse:{services.origin}", f"commons:{services.origin}"]
+
+    built = ve.build(workspace, corpus=corpora, review="auto", settings=DRAFT)
+    assert built.details["pairs"]["ready"] == 3
+    table, openverse, commons = built.details["sources"].values()
+    assert (table["fetched"], table["picked"]) == (6 * 4, 6)
+    assert table["proposed"] > table["fetched"]
+    assert openverse["picked"] == commons["picked"] == 6
+    assert not services.requests["/mature.jpg"]
+    assert not [words for words in services.searches if "omar" in words or "mei" in words.split()]
+    card = (built.release_path / "README.md").read_text()
+    assert "From Openverse: proposed" in card
+    assert "made with Openverse, which does not endorse it" in card
+    assert str(tmp_path) not in readable_text(built.release_path)
+    ve.verify(built.release_path)
+
+    asked = services.requests.total()
+    assert ve.build(workspace).release_path == built.release_path
+    assert services.requests.total() == asked
+    searches = len(services.searches)
+    shutil.rmtree(workspace / "cache")
+    assert (ve.build(workspace).release_path, len(services.searches)) == (built.release_path, searches)
+    assert "coffee" in cli("search", workspace, "espresso", "-k", 1).lines[0]["source"]
+
+
+def test_a_spent_quota_leaves_sentences_pending_until_the_next_build(workspace, services):
+    services.quota = 5
+    built = ve.build(workspace, corpus=f"openverse:{services.origin}", review="auto", settings=DRAFT)
+    assert (built.release_path, built.details["pairs"]["excluded"], services.refused) == (None, 0, 0)
+    assert "pending. Openverse's quota is spent. Build again after 20" in "\n".join(built.next_steps)
+    services.quota = 1000
+    images = pd.read_parquet(ve.build(workspace).release_path / "images.parquet")
+    assert len(services.searches) == len(set(services.searches))
+    assert set(zip(images.author, images.license_url, strict=True)) == {
+        ("A maker", "https://creativecommons.org/licenses/by/2.0/")
+    }
+
+
+def test_an_address_in_a_reply_passes_the_same_guard_as_a_tables(workspace, services):
+    settings = DRAFT | {"download.allow_private": False}
+    built = ve.build(workspace, corpus=f"commons:{services.origin}", review="auto", settings=settings)
+    assert built.details["sources"]["Wikimedia Commons"]["fetched"] == 0
+    assert set(services.requests) == {"/w/api.php"}
+
+
+@pytest.mark.parametrize(
+    ("corpus", "cause"),
+    [("commons:", "download.contact"), ("flickr:", "no source named flickr:"), ("captions:", "Name a table")],
+)
+def test_a_source_that_cannot_work_is_refused_before_anything_is_saved(workspace, corpus, cause):
+    with pytest.raises(ve.InputError, match=cause):
+        ve.build(workspace, corpus=corpus)

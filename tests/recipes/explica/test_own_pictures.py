@@ -1,0 +1,104 @@
+"""Pictures that the user already has, and sentences that are not English."""
+
+import io
+
+import pandas as pd
+import pytest
+from PIL import Image, ImageDraw, ImageEnhance
+
+import visual_explica as ve
+from tests.support.commands import cli
+from tests.support.pictures import NAMES, encoded, photo, write_csv
+from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, ROCKET
+from visual_explica.recipes.explica.settings import TextConfig
+from visual_explica.recipes.explica.text.forms import write_forms
+from visual_explica.screening.likeness import shows_change
+
+
+def changed(name):
+    """The photo with a patch of about 1% of its area gone."""
+    image = photo(name)
+    width, height = image.size
+    ImageDraw.Draw(image).rectangle((0.45 * width, 0.4 * height, 0.55 * width, 0.5 * height), "lime")
+    return image
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_only_a_change_in_the_scene_counts_as_one(name):
+    image = photo(name)
+    width, height = image.size
+    copies = [
+        Image.open(io.BytesIO(encoded(image.resize((width // 2, height // 2)), quality=40))),
+        image.crop((width // 20, height // 25, width, height - height // 20)),
+        ImageEnhance.Brightness(image).enhance(0.85),
+    ]
+    assert [shows_change(image, copy) for copy in copies] == [False] * 3
+    assert shows_change(image, changed(name))
+
+
+@pytest.fixture
+def own(tmp_path):
+    folder = tmp_path / "own"
+    pictures = {
+        "before@2x": photo("coffee"),
+        "after": changed("coffee"),
+        "suit": photo("astronaut"),
+        "pad": photo("rocket"),
+    }
+    write_csv(folder / "pictures/metadata.csv", [("file_name", "license", "author"), ("suit.jpg", "CC0", "NASA")])
+    for name, image in pictures.items():
+        (folder / f"pictures/{name}.jpg").write_bytes(encoded(image, quality=90))
+    rows = [
+        ("sentence_a", "sentence_b", "connective", "image_a", "image_b", "license", "author", "model_b", "prompt_b"),
+        (CAT, COFFEE, "so", "pictures/before@2x.jpg", "pictures\\after.jpg", "CC BY 4.0", "The lab", "", ""),
+        (ASTRONAUT, ROCKET, "then", "pictures/suit.jpg", "pictures/pad.jpg", "", "", "a-model", "a rocket"),
+    ]
+    return write_csv(folder / "pairs.csv", rows)
+
+
+def test_a_table_with_all_its_pictures_needs_no_corpus_and_no_annotator(workspace, own):
+    built = ve.build(workspace, pairs=own, settings={"corpus.paths": []})
+    ve.verify(built.release_path)
+    images = pd.read_parquet(built.release_path / "images.parquet").fillna("")
+    assert sorted(zip(images.origin, images.license, images.author, images.model, strict=True)) == [
+        ("generated", "generated", "", "a-model"), ("supplied", "by", "The lab", ""),
+        ("supplied", "by", "The lab", ""), ("supplied", "cc0", "NASA", ""),
+    ]  # fmt: skip
+    assert not [name for name in pd.read_parquet(built.release_path / "data/default") if "extra_image" in name]
+
+    (own.parent / "pictures").rename(own.parent / "unmounted")
+    assert ve.build(workspace).release_path == built.release_path
+
+
+def test_a_missing_or_unlicensed_or_unchanged_picture_is_named(workspace, own):
+    after = own.parent / "pictures/after.jpg"
+    after.unlink()
+    with pytest.raises(ve.InputError, match=r"is missing: .*after\.jpg"):
+        ve.build(workspace, pairs=own)
+    after.write_bytes(encoded(photo("coffee"), quality=60))
+    assert [case["reason"] for case in ve.build(workspace).details["needs_lead"]] == ["picture_unusable"]
+    own.write_text(own.read_text().replace("CC BY 4.0", ""))
+    with pytest.raises(ve.InputError, match="its license is not known"):
+        ve.build(workspace)
+
+
+def test_supply_takes_two_moments_of_one_scene_and_a_models_picture(workspace, tmp_path):
+    for name, image in {
+        "one": photo("coffee"),
+        "same": photo("coffee").resize((450, 300)),
+        "two": changed("coffee"),
+    }.items():
+        (tmp_path / f"{name}.jpg").write_bytes(encoded(image, quality=85))
+    cli("supply", workspace, CAT, tmp_path / "one.jpg", "--license", "cc0")
+    assert "a copy of it" in cli("supply", workspace, COFFEE, tmp_path / "same.jpg", "--license", "cc0", expect=2).err
+    cli("supply", workspace, COFFEE, tmp_path / "two.jpg", "--model", "a-model", "--prompt", "less coffee")
+    images = pd.read_parquet(ve.build(workspace, partial=True).release_path / "images.parquet")
+    assert (sorted(images.origin), list(images.prompt.dropna())) == (["generated", "supplied"], ["less coffee"])
+
+
+def test_sentences_that_are_not_english_stay_as_they_are_and_english_ones_get_keywords():
+    foreign = ["Piove forte", "La strada è bagnata.", "Der Hund hat den Ball gefangen.", "El niño rompió el vaso."]
+    english = ["Alex sneezed.", "Tom fell.", "Maria poured cold milk into a glass."]
+    queries = write_forms(foreign + english, TextConfig())
+    assert [query.natural for query in queries if not query.is_english] == foreign
+    assert queries[-1].keywords == ("pour", "milk", "glass", "cold")

@@ -21,6 +21,7 @@ pytest_plugins = [
     "tests.support.label_studio",
     "tests.support.models",
     "tests.support.chat",
+    "tests.support.images_api",
     "tests.support.services",
     "tests.support.chronology",
     "tests.support.made_up",

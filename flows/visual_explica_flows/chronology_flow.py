@@ -10,6 +10,7 @@ from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
 from visual_explica.recipes.chronology.collection import drop_copies, list_pictures, screen_pictures
 from visual_explica.recipes.chronology.settings import ChronologyConfig
+from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.counting import count_progress
 from visual_explica.recipes.chronology.steps.planning import draw_sample, read_inputs, read_released
 from visual_explica.recipes.chronology.steps.releasing import gather_items, release_content
@@ -26,6 +27,8 @@ from visual_explica_flows.stages import Stage, despite_outage
 
 def build_chronology(build: Build, stage: Stage, options: BuildOptions) -> tuple[Status, Awaited]:
     """Dates and checks the pictures, and draws items from those kept. Returns the status, and the pictures awaited."""
+    if options.dry_run:  # This recipe asks no model.
+        return ChronologyStatus(), Awaited({}, [])
     workspace = build.workspace
     pictures = build.pictures
     inspector = build.inspector

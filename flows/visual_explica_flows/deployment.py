@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5
-# Two that claim one name at the same moment have both written it after this long.
+# If two processes claim one name at once, both have written their claim after this long, and the later one stands.
 _CLAIM_SECONDS = 1.5
 # This tag marks a deployment whose `serve` has ended.
 _NOT_SERVED = "not-served"
@@ -88,7 +88,7 @@ def run_deployment_once(workspace: Workspace, name: str) -> str | None:
 
 
 def _parameters(workspace: Workspace) -> dict[str, object]:
-    """Otherwise each answer of a study would get a release of its own."""
+    """Returns a run's parameters. Votes are held, or each answer of a study would get a release of its own."""
     return {"workspace": str(workspace.root), "hold_votes": True}
 
 
@@ -96,8 +96,8 @@ def _parameters(workspace: Workspace) -> dict[str, object]:
 def claimed_name(workspace: Workspace) -> Iterator[str]:
     """Registers the workspace's deployment, and yields its name.
 
-    That is the flow's own name, unless another workspace is served under it on the same server. Two that served one
-    deployment would take each other's runs.
+    That is the flow's own name, unless another workspace is served under it on the same server. Two processes that
+    served one deployment would take each other's runs.
     """
     import httpx
     from prefect.client.orchestration import get_client
@@ -180,7 +180,7 @@ def serve_deployment(workspace: Workspace, name: str, every: timedelta | None) -
             # With a limit of one, a second run queues instead of failing on the workspace's lock.
             options = _deployment_options(workspace, name)
             build_visual_explica.serve(**options, interval=every, limit=1, print_starting_message=False)
-        except Exception as error:  # noqa: BLE001 - Prefect's runner ends with errors of many kinds, and with groups.
+        except Exception as error:  # noqa: BLE001 - Prefect's runner raises errors of many kinds, and exception groups.
             cause = type(error).__name__
         else:
             return

@@ -1,5 +1,6 @@
 """The explica recipe's DAG, as a page of calls."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from visual_explica.annotation.label_studio.exchange import pull_answers
@@ -9,10 +10,12 @@ from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.explica.own_pictures import read_own_pictures
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.form import PICK_FORM
+from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.shortlister import Shortlister
 from visual_explica.recipes.explica.shortlists import Shortlists
+from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.candidates import (
     await_pictures,
     generate_pictures,
@@ -20,10 +23,19 @@ from visual_explica.recipes.explica.steps.candidates import (
     search_photos,
 )
 from visual_explica.recipes.explica.steps.counting import count_progress
+from visual_explica.recipes.explica.steps.estimating import estimate_requests
+from visual_explica.recipes.explica.steps.judging import judge_offers, read_judgements
 from visual_explica.recipes.explica.steps.planning import make_plan, notice_edits, read_inputs
 from visual_explica.recipes.explica.steps.releasing import gather_pairs, release_content
 from visual_explica.recipes.explica.steps.reporting import write_report
 from visual_explica.recipes.explica.steps.reviewing import pick_automatically, send_tasks
+from visual_explica.recipes.explica.steps.scenes import write_scenes
+from visual_explica.recipes.explica.steps.whole_pairs import (
+    choose_whole_pairs,
+    plan_edits,
+    plan_first_pictures,
+    send_back_orphans,
+)
 from visual_explica.recipes.explica.study import note_failures, study_rules
 from visual_explica.recipes.explica.text.queries import write_queries
 from visual_explica.recipes.shared.build import Build
@@ -42,7 +54,12 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     config = workspace.config(ExplicaConfig)
     log = PickLog(workspace.decisions)
     rejects = Rejects(workspace.rejects, build.cache)
-    generator = Generator(config.generation, build.store, build.notes, build.cache)
+    dry_run = options.dry_run
+    writer = build.asked_model(config.scenes.model, dry_run=dry_run)
+    judge = build.asked_model(config.judge.model, dry_run=dry_run)
+    generator = Generator(
+        config.generation, build.store, build.notes, build.cache, download=pictures.download, dry_run=dry_run
+    )
     shortlister = Shortlister(
         config,
         pictures=pictures,
@@ -57,18 +74,45 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     studio = despite_outage(stage("pull-answers", pull_answers, network=True))(
         workspace, PICK_FORM, log, is_automatic=config.review.is_automatic
     )
-    queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
+    plain_queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
+    scenes = stage("write-scenes", write_scenes)(
+        selection, plain_queries, writer, path=workspace.scenes, seed=config.scenes.seed
+    )
+    queries = scenes.queries
     rows = index_corpora(build, stage)
     edits = stage("notice-edits", notice_edits)(selection, log, workspace)
     own = stage("read-own-pictures", read_own_pictures)(
         selection, store=build.store, notes=build.notes, inspector=inspector, config=config
     )
-    plan = stage("plan-rounds", make_plan)(
-        selection, edits, log, own=own, pictures=pictures, inspector=inspector, config=config
-    )
+
+    def planned(only_generated: Mapping[str, str | None]) -> Plan:
+        plan = stage("plan-rounds", make_plan)(
+            selection,
+            edits,
+            log,
+            own=own,
+            pictures=pictures,
+            inspector=inspector,
+            config=config,
+            only_generated=only_generated,
+        )
+        return scenes.hold_back(plan)
+
+    def judged_and_picked(plan: Plan) -> Plan:
+        plan = stage("judge", judge_offers)(plan, queries, judge, path=workspace.judgements, config=config)
+        return stage("pick-automatically", pick_automatically)(
+            plan, workspace=workspace, log=log, pictures=pictures, inspector=inspector, config=config.review
+        )
+
+    def generated(plan: Plan) -> Plan:
+        return judged_and_picked(
+            stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
+        )
+
+    plan = planned({})
 
     # Photos, for the sentences that need some.
-    search = build.search(rows)
+    search = build.search(rows, dry_run=dry_run)
     shortlists = Shortlists(
         build.cache, build.store, queries, config, search_signature=search.signature, ocr_version=inspector.ocr_version
     )
@@ -76,11 +120,19 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     plan = stage("screen", screen_photos, network=True)(
         plan, rankings, shortlists, shortlister, config.search.candidates
     )
-    plan = stage("pick-automatically", pick_automatically)(plan, workspace, log, inspector, config.review)
+    plan = judged_and_picked(plan)
 
-    # Generated pictures, where no photo fits.
-    plan = stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
-    plan = stage("pick-automatically", pick_automatically)(plan, workspace, log, inspector, config.review)
+    # Generated pictures, where no photo fits. In a pair that is generated whole, the edit comes last.
+    whole_pairs = choose_whole_pairs(plan, log, pictures, path=workspace.drawn_first, config=config.generation)
+    plan = generated(plan_first_pictures(plan, whole_pairs, planned))
+    if whole_pairs:
+        plan = generated(plan_edits(plan, whole_pairs, planned))
+    plan = send_back_orphans(plan, pictures)
+    if dry_run:
+        lines = estimate_requests(
+            plan, writer=writer, judge=judge, generator=generator, proposals=search.proposals, config=config
+        )
+        return ExplicaStatus(notices=lines), Awaited({}, [])
 
     # What is still open goes to people.
     studio = despite_outage(stage("send-tasks", send_tasks, network=True))(
@@ -88,7 +140,15 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     )
     awaited = stage("await-pictures", await_pictures)(plan, pictures, build.given_up)
     counts = stage("count-funnel", count_progress)(
-        plan, selection=selection, edits=edits, log=log, rejects=rejects, proposals=search.proposals, config=config
+        plan,
+        selection=selection,
+        edits=edits,
+        log=log,
+        rejects=rejects,
+        proposals=search.proposals,
+        scenes=scenes,
+        judgements=read_judgements(workspace.judgements),
+        config=config,
     )
 
     status = finish_build(

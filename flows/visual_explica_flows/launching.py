@@ -20,17 +20,19 @@ class BuildOptions:
         partial: Release what is ready, even though the rest is pending.
         give_up: Take the pictures that cannot be had in this run as gone for good.
         hold_votes: Write no release for a study's new answers alone, until the study is complete.
+        dry_run: Ask no paid model and no service with a quota, and only say what would be asked.
     """
 
     partial: bool = False
     give_up: bool = False
     hold_votes: bool = False
+    dry_run: bool = False
 
 
 def launch_build(workspace: Workspace, options: BuildOptions) -> Status:
     """Runs a build, and returns its status."""
     _quieten_prefect()
-    if _has_prefect_server():
+    if _has_prefect_server() and not options.dry_run:
         from visual_explica_flows.flow import build_visual_explica
 
         return build_visual_explica(str(workspace.root), options.partial, options.give_up, options.hold_votes)

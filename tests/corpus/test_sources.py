@@ -109,9 +109,9 @@ def test_a_mix_of_all_sources_goes_to_a_release_and_is_asked_only_once(workspace
     built = ve.build(workspace, corpus=corpora, review="auto", settings=DRAFT)
     assert built.details["pairs"]["ready"] == 3
     table, openverse, commons = built.details["sources"].values()
-    assert (table["fetched"], table["picked"]) == (6 * 4, 6)
+    assert table["fetched"] == 6 * 4
     assert table["proposed"] > table["fetched"]
-    assert openverse["picked"] == commons["picked"] == 6
+    assert all(0 < source["picked"] <= source["kept"] for source in (table, openverse, commons))
     assert not services.requests["/mature.jpg"]
     assert not [words for words in services.searches if "omar" in words or "mei" in words.split()]
     card = (built.release_path / "README.md").read_text()

@@ -66,7 +66,7 @@ def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(co
     store, cache, real, asked = ImageStore(tmp_path), Cache(None), Diffusion.sample, []
     notes = Notes(tmp_path / "notes", cache)
 
-    def interrupted_once(self, prompt, seeds):
+    def interrupted_once(self, prompt, seeds, parent):
         asked.append(len(seeds))
         for number, finished in enumerate(real(self, prompt, seeds)):
             if len(asked) == 1 and number == 3:

@@ -50,3 +50,32 @@ def open_clip_siglip(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cheap_encoder(tmp_path_factory):
     return write_cheap_encoder(tmp_path_factory.mktemp("models") / "cheap-clip")
+
+
+@pytest.fixture(scope="session")
+def tiny_editor(tmp_path_factory):
+    """FLUX.2 klein's pipeline class, which generates and edits, tiny and with random weights."""
+    import diffusers
+    import torch
+    from transformers import Qwen2Tokenizer, Qwen3Config, Qwen3ForCausalLM
+
+    torch.manual_seed(0)
+    tokenizer = Qwen2Tokenizer(
+        vocab={word: number for number, word in enumerate(["<|endoftext|>", *"acdgot"])}, merges=[]
+    )
+    tokenizer.chat_template = "{{ messages[0].content }}"
+    text = Qwen3Config(
+        vocab_size=len(tokenizer), hidden_size=8, intermediate_size=8, num_hidden_layers=28, num_attention_heads=1,
+        num_key_value_heads=1, head_dim=8,
+    )  # fmt: skip
+    transformer = diffusers.Flux2Transformer2DModel(
+        in_channels=16, num_layers=1, num_single_layers=1, attention_head_dim=16, num_attention_heads=1,
+        joint_attention_dim=24, axes_dims_rope=(4, 4, 4, 4), guidance_embeds=False,
+    )  # fmt: skip
+    vae = diffusers.AutoencoderKLFlux2(block_out_channels=(8,) * 4, norm_num_groups=4, latent_channels=4)
+    scheduler = diffusers.FlowMatchEulerDiscreteScheduler()
+    folder = tmp_path_factory.mktemp("models") / "tiny-klein"
+    diffusers.Flux2KleinPipeline(scheduler, vae, Qwen3ForCausalLM(text), tokenizer, transformer, True).save_pretrained(
+        folder
+    )
+    return folder

@@ -20,7 +20,8 @@ class Services:
     """`quota` is how many more searches Openverse answers today. `searches` has the words of each."""
 
     def __init__(self):
-        self.files, self.searches, self.quota, self.refused = site_photos(), [], 1000, 0
+        self.files = {path: data + b"only online" for path, data in site_photos().items()}
+        self.searches, self.quota, self.refused = [], 1000, 0
         self.extra_results = []
 
     def caption(self, path):

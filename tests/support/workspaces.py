@@ -76,7 +76,7 @@ def open_offers(workspace):
     """Runs the real build up to the end of screening, and returns the offers that it would put before people."""
     plans = []
 
-    def stop_here(plan, *_):
+    def stop_here(plan, **_):
         plans.append(plan)
         raise _ScreenedError
 

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
 from visual_explica.core.settings_file import check_changes
-from visual_explica.core.status import Status
+from visual_explica.core.status import Status, typed
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import RECIPES, recipe_named
 from visual_explica.recipes.shared.recipe import Recipe
@@ -35,11 +36,12 @@ def build(
     partial: bool = False,
     settings: Mapping[str, object] | None = None,
     give_up: bool = False,
+    dry_run: bool = False,
 ) -> BuildStatus:
     """Does all that can be done now, and ends with a release or with what the build is waiting for.
 
-    Calling it again is always safe. Every option but `partial` and `give_up` is saved in the workspace, and a
-    DataFrame is saved in its `inputs` folder.
+    Calling it again is always safe. Every option but `partial`, `give_up` and `dry_run` is saved in the workspace,
+    and a DataFrame is saved in its `inputs` folder.
 
     Args:
         workspace: The workspace's folder, which is made if need be.
@@ -52,6 +54,7 @@ def build(
         partial: Release what is ready, even though the rest is pending.
         settings: Any settings of visual-explica.toml, as in {"generation.enabled": False}. None restores a default.
         give_up: Take the pictures that cannot be had in this run as gone for good.
+        dry_run: Only count the requests to paid models and to services with a quota. `next_steps` has the counts.
     """
     target = Workspace(as_path("workspace", workspace))
     chosen = choose_recipe(target, recipe)
@@ -74,7 +77,12 @@ def build(
         if config != target.config(chosen.config) or not config.index.corpus.paths:
             chosen.check_inputs(config)
     opened = Workspace.create(target.root, chosen.config, changes, replace_recipe=True)
-    return describe_build(opened, launch_build(opened, BuildOptions(partial=partial, give_up=give_up)))
+    outcome = launch_build(opened, BuildOptions(partial=partial, give_up=give_up and not dry_run, dry_run=dry_run))
+    if not dry_run:
+        return describe_build(opened, outcome)
+    lines = outcome.notices or ["The build would ask no paid model, and no service with a quota."]
+    lines += ["Nothing was asked. The settings are saved, so this builds:", typed("build", opened)]
+    return replace(status(opened.root), funnel=[], report_path=None, next_steps=lines)
 
 
 @public_call()

@@ -206,7 +206,8 @@ def results(
     answered = kept.answered(tasks)
     if not answered:
         others = sorted({path.parents[1].name for path in root.glob("*/scores/*.json")} - {kept.folder.name})
-        elsewhere = f" It has results for {others[-1]}, and `evaluate` reuses their replies." if others else ""
+        hint = " `score` keeps answers there only if you give it `out`."
+        elsewhere = f" It has results for {others[-1]}, and `evaluate` reuses their replies." if others else hint
         log.warning("%s has no answers to this release, so these are baselines alone.%s", root, elsewhere)
     if zero_shot:
         with closing(Cache(root / _STORE, deleting=_DELETING)) as store:
@@ -295,7 +296,10 @@ def _default_name(stem: str, replies: Sequence["Reply"]) -> str:
 
 
 def _write(kept: "folder.Results", by: Sequence[str] | None = None) -> "WrittenResults":
+    from visual_explica.evaluation.advice import warn_of_judge
     from visual_explica.evaluation.results.pages import write_results
 
     recipe = recipe_of(kept.release)
-    return write_results(kept, kept.within(recipe.tasks), recipe.overall, by)
+    written = write_results(kept, kept.within(recipe.tasks), recipe.overall, by)
+    warn_of_judge(kept.manifest, (scores.model for scores in written.scores))
+    return written

@@ -104,10 +104,13 @@ def build(
     give_up: Annotated[
         bool, typer.Option("--give-up", help="Take the pictures that cannot be had in this run as gone for good.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only count the requests to paid models and to services with a quota.")
+    ] = False,
 ) -> None:
     """Do all that can be done now, and end with a release or with what it waits for.
 
-    Running it again is always safe. Every option but --partial and --give-up is saved in the workspace.
+    Running it again is always safe. Every option but --partial, --give-up and --dry-run is saved in the workspace.
     """
     chosen = choose_recipe(Workspace(workspace), recipe)
     end_children_with_this_process()
@@ -123,6 +126,7 @@ def build(
             partial=partial,
             settings=parse_assignments(chosen.config, assignments or []),
             give_up=give_up,
+            dry_run=dry_run,
         )
     )
 

@@ -56,6 +56,8 @@ class Reason(StrEnum):
     TOO_SMALL = "too_small"
     TOO_LONG = "too_long"
     NEAR_DUPLICATE = "near_duplicate"
+    NO_CHANGE = "no_change"
+    JUDGED_UNFIT = "judged_unfit"
 
 
 PASSING_FAILURES = frozenset(
@@ -100,6 +102,8 @@ MEANINGS: dict[str, str] = {
     Reason.UNSAFE: "it looks sexual or gory",
     Reason.TOO_SMALL: "it is under screening.min_side",
     Reason.TOO_LONG: "it is beyond screening.max_aspect_ratio",
+    Reason.NO_CHANGE: "the edit shows no change",
+    Reason.JUDGED_UNFIT: "the judge does not see its event in it",
     Reason.NEAR_DUPLICATE: "a copy of it stands in its place",
 }
 

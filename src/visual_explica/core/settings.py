@@ -120,8 +120,15 @@ class ReleaseConfig(SettingsSection):
 
 class GenerationConfig(SettingsSection):
     enabled: bool = Field(True, description="Generate pictures when no photo fits. false does without.")
+    url: str | None = Field(
+        None, pattern=r"^https?://", description="A server with the images API, ending in /v1. Unset: generate here."
+    )
+    pairs: Literal["separate", "edited"] = Field(
+        "separate", description="edited: generate a whole pair, with one picture as an edit of the other."
+    )
+    max_pictures: int | None = Field(None, ge=0, description="The most pictures to generate, over all runs.")
     allow_cpu: bool = Field(False, description="Generate on a machine without a GPU, which is very slow.")
-    model: str = Field("segmind/SSD-1B", description="A diffusers text-to-image model's name or folder.")
+    model: str = Field("segmind/SSD-1B", description="A diffusers model's name or folder, or the server's model.")
     variant: str | None = Field(None, description='The weights variant to load. Unset: "fp16" for SSD-1B, else none.')
     device: Device = "auto"
     candidates: int = Field(4, ge=1, le=10, description="Pictures generated for each prompt.")

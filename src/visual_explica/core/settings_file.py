@@ -97,7 +97,11 @@ def write_config(kind: type[RecipeConfig], path: Path, changes: Changes) -> None
 
 def public_config(config: RecipeConfig) -> dict[str, Any]:
     """The settings that shape a release, without this machine's folders, servers and addresses."""
-    settings = config.model_dump(mode="json", exclude={"download": True, "compute": True, "search": {"service"}})
+    private: dict[str, Any] = {"download": True, "compute": True, "search": {"service"}, "generation": {"url"}}
+    settings = config.model_dump(mode="json", exclude=private)
+    for section in settings.values():  # A local model that is asked is named as in transformers//home/me/model.
+        if "//" in str(section.get("model")):
+            section["model"] = Path(section["model"]).name
     _map_paths(type(config), settings, lambda _, value: _public_location(value))
     return settings
 

@@ -1,13 +1,14 @@
 """Warns of what a run's scores leave out, and says what to change."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from visual_explica.core.printable import printable
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.scoring import Outcome
 from visual_explica.evaluation.tasks import Task
+from visual_explica.release.files import Manifest
 from visual_explica.release.tables import Row
 
 log = logging.getLogger(__name__)
@@ -87,3 +88,13 @@ def _warn_of_outcome(run: ScoredRun, outcome: Outcome, advice: str) -> None:
     for text in list(dict.fromkeys(texts))[:_REPLIES_SHOWN]:
         lines.append(f"    {text[-_CHARACTERS_SHOWN:]!r}" if text else "    (empty)")
     log.warning("%s", "\n".join(lines))
+
+
+def warn_of_judge(manifest: Manifest, models: Iterable[str]) -> None:
+    """Warns if a model under test also judged the release's pictures. It may be served under another prefix."""
+    judges = {str(model["name"]).rpartition("/")[2].casefold() for model in manifest.models if model["role"] == "judge"}
+    for name in dict.fromkeys(models):
+        if name.partition(" ")[0].rpartition("/")[2].casefold() in judges:
+            log.warning(
+                "%s judged this release's pictures, so they may suit it better than they suit other models.", name
+            )

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import inspect_ai
@@ -29,11 +29,13 @@ from visual_explica.evaluation.tasks import Task
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 # Inspect's own default is to retry for ever.
 _RETRIES = 3
 _MAX_FAILURES_IN_A_ROW = 10
 _MAX_ERROR_CHARACTERS = 500
-# How providers say that an account has run out of money. That does not pass, although OpenAI gives it status 429.
+# How providers say that an account has run out of money. Waiting does not help, although OpenAI gives it status 429.
 _NO_CREDIT = re.compile(
     r"insufficient.(quota|credits?|balance|funds)|credit balance is too low|payment required|billing.hard.limit"
     r"|out of credits",
@@ -45,7 +47,7 @@ _UNSUPPORTED = re.compile(
     r"|only .{0,30}\b(default|allowed|supported|set to 1)",
     re.IGNORECASE,
 )
-# Some providers answer a wrong key with 400 or 403. They also give those to single requests, so the words decide.
+# Some providers answer a wrong key with 400 or 403. A bad request gets those too, so the message is read.
 _CREDENTIALS_ERROR = re.compile(
     r"api.?key|credential|unauthori[sz]ed|authenticat|permission.denied|access token", re.IGNORECASE
 )
@@ -81,10 +83,14 @@ def _never_retry_without_credit(model: Model) -> None:
     """Inspect would take an empty account for a rate limit, and ask again."""
     api: Any = model.api
     should_retry = api.should_retry
-    api.should_retry = lambda error: False if _NO_CREDIT.search(_described(error)) else should_retry(error)
+    api.should_retry = lambda error: False if _NO_CREDIT.search(described(error)) else should_retry(error)
 
 
-def _described(error: BaseException) -> str:
+def has_no_credit(error: str) -> bool:
+    return bool(_NO_CREDIT.search(error))
+
+
+def described(error: BaseException) -> str:
     """Returns a provider's error as text, with the provider's own code for it, which its message may leave out."""
     code = getattr(error, "code", None)
     has_own_code = isinstance(code, str) and code not in str(error)
@@ -130,7 +136,7 @@ def ask_model(
         )
 
     with redirect_stdout(sys.stderr):
-        logs = _outside_event_loop(evaluate, on_interrupt=asker.stop)
+        logs = outside_event_loop(evaluate, on_interrupt=asker.stop)
     if not logs or logs[0].status == "cancelled":
         raise KeyboardInterrupt
     if asker.fatal_error:
@@ -140,7 +146,7 @@ def ask_model(
     return None
 
 
-def _outside_event_loop(evaluate: Callable[[], list[EvalLog]], on_interrupt: Callable[[], None]) -> list[EvalLog]:
+def outside_event_loop(evaluate: Callable[[], T], on_interrupt: Callable[[], None]) -> T:
     """Calls `evaluate`, which starts an event loop. In Jupyter, which runs one already, that takes another thread."""
     try:
         asyncio.get_running_loop()
@@ -177,7 +183,7 @@ class _Asker:
         self.fatal_error: ExplainedError | None = None
 
     def stop(self) -> None:
-        """Has no further request sent."""
+        """Keeps any further request from being sent."""
         self.fatal_error = ExplainedError("The run was interrupted.")
 
     async def solve(self, state: TaskState, generate: Generate) -> TaskState:
@@ -227,7 +233,7 @@ class _Asker:
         except Exception as error:  # noqa: BLE001 - each provider has its own exception classes
             cause = error.__cause__ or error
             status = getattr(cause, "status_code", None) or getattr(cause, "code", None)
-            message = _described(cause)
+            message = described(cause)
             if status is None:  # Inspect fails on a response that has an error object in place of its choices.
                 message = error_in(latest_call()) or message
             return failed_reply(key, whole_characters(message[:_MAX_ERROR_CHARACTERS])), status

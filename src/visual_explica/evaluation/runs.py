@@ -1,6 +1,5 @@
 """Runs a model on tasks, and stores each reply so that none is paid for twice."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.files import digest
 from visual_explica.core.models import content_revision, public_name
+from visual_explica.evaluation.asked_model import LOCAL_PREFIX
 from visual_explica.evaluation.asking import Limits, ask_model, open_model
 from visual_explica.evaluation.items import task_rows
 from visual_explica.evaluation.model_output import reply_of
@@ -29,7 +29,6 @@ from visual_explica.evaluation.tasks import Task
 if TYPE_CHECKING:
     from visual_explica.evaluation.local_model import Habits
 
-_LOCAL_PREFIX = re.compile("^(hf|transformers)/")
 # This is roughly how the large providers count tokens.
 _CHARACTERS_PER_TOKEN = 4
 _PIXELS_PER_TOKEN = 750
@@ -63,10 +62,10 @@ class Evaluation:
         self._given_name = model
         self._item_limit = limit
         self._likelihood = likelihood
-        self._is_local = bool(_LOCAL_PREFIX.match(model))
+        self._is_local = bool(LOCAL_PREFIX.match(model))
         # A model in this process cannot be interrupted, and answers one question at a time.
         self._limits = replace(limits, seconds=None, at_once=1) if self._is_local else limits
-        self._name = _LOCAL_PREFIX.sub("", model)
+        self._name = LOCAL_PREFIX.sub("", model)
         if self._is_local and Path(self._name).is_dir():
             self._name = str(Path(self._name).resolve())
         if likelihood and not self._is_local:

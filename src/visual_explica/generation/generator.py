@@ -2,14 +2,20 @@
 
 import io
 import logging
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from PIL import Image
 
 from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.settings import GenerationConfig
+from visual_explica.generation.errors import CannotEditError, RefusedError, UnavailableError
+from visual_explica.generation.images_api import ImagesApi
+from visual_explica.pictures.decoder import decode
 from visual_explica.pictures.records import GENERATED_LICENSE, Picture
 from visual_explica.pictures.store import ImageStore
 
@@ -19,50 +25,148 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+_REFUSED = "refused"
+_COUNT = permanent_key("pictures generated")
+
+
 class Generator:
-    def __init__(self, config: GenerationConfig, store: ImageStore, notes: Notes, cache: Cache) -> None:
+    """Makes pictures here with diffusers, or through a server's images API. In a `dry_run` it only counts them.
+
+    Attributes:
+        problem: Why the last call gave no pictures, unless that is because this machine has no GPU.
+        unmade: The number of pictures that a dry run would have made.
+    """
+
+    def __init__(
+        self,
+        config: GenerationConfig,
+        store: ImageStore,
+        notes: Notes,
+        cache: Cache,
+        *,
+        download: Callable[[str], bytes | None] = lambda _: None,
+        dry_run: bool = False,
+    ) -> None:
+        self.problem: str | None = None
+        self.unmade = 0
         self._config = config
         self._store = store
         self._notes = notes
         self._cache = cache
+        self._api = ImagesApi(config, download) if config.url else None
+        self._dry_run = dry_run
+        self._outage: str | None = None
 
-    def generate(self, subject: str, prompt: str) -> list[str] | None:
-        """Their image ids, or None if some remain to be made and this machine may not or cannot make them."""
+    def generate(self, subject: str, prompt: str, parent_id: str | None = None) -> list[str] | None:
+        """Returns the candidates' image ids, or None if some remain to be made and cannot be for now.
+
+        With a `parent_id`, they are edits of that picture. Raises `RefusedError` or `CannotEditError`.
+        """
+        if parent_id and self._store.picture(parent_id).origin != "generated":
+            raise CannotEditError  # A photo may be of real people.
+        if parent_id and self._notes.load(self._cannot_edit_key):
+            raise CannotEditError
         # Different subjects may share a prompt, so the seed comes from the subject.
         seeds = [int(digest(self._config.seed, subject, number)[:8], 16) for number in range(self._config.candidates)]
-        made = {seed: self._reuse(prompt, seed) for seed in seeds}
-        if missing := [seed for seed in seeds if made[seed] is None]:
-            if self._device == "cpu" and not self._config.allow_cpu:
-                return None
-            for seed, image in self._diffusion.sample(prompt, missing):
-                png = io.BytesIO()
-                image.save(png, "PNG")
-                made[seed] = self._keep(png.getvalue(), prompt, seed)
-        image_ids = [image_id for image_id in made.values() if image_id]
-        return list(dict.fromkeys(image_ids)) if len(image_ids) == len(made) else None
+        self.problem = None
+        try:
+            self._make(prompt, [seed for seed in seeds if not self._reuse(prompt, seed, parent_id)], parent_id)
+        except UnavailableError as error:
+            self.problem = str(error)
+        except CannotEditError:
+            self._notes.save(self._cannot_edit_key, "true")
+            raise
+        except RefusedError:
+            self._notes.save(self._key(prompt, _REFUSED, parent_id), _REFUSED)
 
-    def _reuse(self, prompt: str, seed: int) -> str | None:
-        image_id = self._notes.load(self._key(prompt, seed))
+        made = [self._reuse(prompt, seed, parent_id) for seed in seeds]
+        image_ids = list(dict.fromkeys(filter(None, made)))
+        if not self._is_refused(prompt, parent_id):
+            return image_ids if all(made) else None
+        if not image_ids:
+            raise RefusedError
+        return image_ids
+
+    def _make(self, prompt: str, seeds: Sequence[int], parent_id: str | None) -> None:
+        if not seeds or self._is_refused(prompt, parent_id):
+            return
+        if self._dry_run:
+            self.unmade += len(seeds)
+            raise UnavailableError("This is a dry run.")
+        most = self._config.max_pictures
+        if most is not None and self.made_so_far + len(seeds) > most:
+            raise UnavailableError(
+                f"{self.made_so_far:,} pictures have been generated. For more, raise generation.max_pictures."
+            )
+        if self._api:
+            for seed in seeds:
+                self._keep(self._from_server(self._api, prompt, seed, parent_id), prompt, seed, parent_id)
+        elif self._device != "cpu" or self._config.allow_cpu:
+            parent = decode(self._store.read(parent_id)) if parent_id else None
+            for seed, image in self._diffusion.sample(prompt, seeds, parent):
+                self._count_one()
+                self._keep(_as_png(image), prompt, seed, parent_id)
+
+    def _from_server(self, api: ImagesApi, prompt: str, seed: int, parent_id: str | None) -> bytes:
+        """A picture's address is noted before it is fetched, so that a failed download is not paid for again."""
+        if self._outage:
+            raise UnavailableError(self._outage)
+        address_key = permanent_key("generated at", self._key(prompt, seed, parent_id).digest)
+        try:
+            picture: bytes | str | None = self._notes.load(address_key)
+            if not picture:
+                picture = api.request(prompt, seed, _as_png(decode(self._store.read(parent_id))) if parent_id else None)
+                self._count_one()
+        except UnavailableError as error:
+            self._outage = str(error)
+            raise
+        if isinstance(picture, bytes):
+            return picture
+        self._notes.save(address_key, picture)
+        data = api.fetch(picture)
+        self._notes.save(address_key, "")  # An address may be signed.
+        return data
+
+    @property
+    def made_so_far(self) -> int:
+        """The number of pictures that this workspace has generated, over all runs."""
+        return int(self._notes.load(_COUNT) or 0)
+
+    def _count_one(self) -> None:
+        self._notes.save(_COUNT, str(self.made_so_far + 1))
+
+    def _is_refused(self, prompt: str, parent_id: str | None) -> bool:
+        return self._api is not None and self._notes.load(self._key(prompt, _REFUSED, parent_id)) == _REFUSED
+
+    def _reuse(self, prompt: str, seed: int, parent_id: str | None) -> str | None:
+        image_id = self._notes.load(self._key(prompt, seed, parent_id))
         return image_id if image_id and image_id in self._store else None
 
-    def _keep(self, data: bytes, prompt: str, seed: int) -> str:
+    def _keep(self, data: bytes, prompt: str, seed: int, parent_id: str | None) -> None:
         picture = Picture(
             image_id=sha256(data),
             origin="generated",
             license=GENERATED_LICENSE,
             model=public_name(self._config.model),
-            model_revision=self._revision,
+            model_revision=None if self._api else self._revision,
             prompt=prompt,
             seed=seed,
+            parent_id=parent_id,
         )
-        self._store.add(picture, data)
-        self._notes.save(self._key(prompt, seed), picture.image_id)
-        self._notes.save(permanent_key("revision", self._config.model), self._revision)
-        return picture.image_id
+        if picture.image_id != parent_id:  # A server may give the parent back, whose own record must stay.
+            self._store.add(picture, data)
+        self._notes.save(self._key(prompt, seed, parent_id), picture.image_id)
+        if not self._api:
+            self._notes.save(permanent_key("revision", self._config.model), self._revision)
 
-    def _key(self, prompt: str, seed: int) -> Key:
+    def _key(self, prompt: str, seed: int | str, parent_id: str | None) -> Key:
         settings = self._config.model_dump(include={"variant", "size", "steps", "guidance", "negative_prompt"})
-        return permanent_key("generated", self._local_revision or self._config.model, settings, prompt, seed)
+        model = ["served", self._config.model] if self._api else self._local_revision or self._config.model
+        return permanent_key("generated", model, settings, prompt, seed, *filter(None, [parent_id]))
+
+    @property
+    def _cannot_edit_key(self) -> Key:
+        return permanent_key("cannot edit", self._config.url, self._config.model)
 
     @cached_property
     def _local_revision(self) -> str | None:
@@ -89,3 +193,9 @@ class Generator:
         log.info("Loading the generator %s", public_name(self._config.model))
         pipeline = load_pipeline(self._config, None if self._local_revision else self._revision, self._device)
         return Diffusion(pipeline, self._config)
+
+
+def _as_png(image: Image.Image) -> bytes:
+    png = io.BytesIO()
+    image.save(png, "PNG")
+    return png.getvalue()

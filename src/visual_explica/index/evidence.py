@@ -45,6 +45,7 @@ class Evidence:
         """
         names = {
             "origin": image["origin"],
+            "kind": "edit" if image.get("parent_id") else None,
             "site": _site(image["webpage_url"] or image["source_url"] or ""),
             "author": image["author"],
             "corpus": self._corpus_name(image["image_id"]),

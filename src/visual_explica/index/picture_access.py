@@ -116,6 +116,11 @@ class PictureAccess:
                 yield listing, error.reason
         yield from self._fetch_bytes(missing)
 
+    def download(self, url: str) -> bytes | None:
+        """Returns what is at an address, under the rules for any corpus's, or None if that cannot be had."""
+        [(_, outcome)] = self._fetcher.fetch({0: Listing(UNKNOWN, source_url=url)}, expect_dead=True)
+        return outcome if isinstance(outcome, bytes) else None
+
     def take_from_index(self, prefix: str) -> None:
         """Stores the indexed pictures whose ids start with `prefix`, unless the store already has such a picture."""
         if not re.fullmatch("[0-9a-f]{8,64}", prefix):

@@ -84,9 +84,10 @@ class PictureSearch:
         embedder: Embedder,
         config: IndexConfig,
         cache: Cache,
+        dry_run: bool = False,
     ) -> None:
         self._exact = ExactVectors(pictures, embedder)
-        self.proposals = [Proposals(source, pictures, self._exact, config) for source in sources]
+        self.proposals = [Proposals(source, pictures, self._exact, config, dry_run=dry_run) for source in sources]
         self._cache = cache
         self._rows = rows
         self._pictures = pictures

@@ -59,11 +59,17 @@ class _Search:
 
 
 class Proposals:
-    """One source's pictures for queries. `postponed` says, by a query's text, why it could not be answered for now."""
+    """One source's pictures for queries. `postponed` says, by a query's text, why it could not be answered for now.
 
-    def __init__(self, source: Source, pictures: PictureAccess, exact: ExactVectors, config: IndexConfig) -> None:
+    In a dry run `unasked` is a list, which gathers the queries that a service with a quota would be asked.
+    """
+
+    def __init__(
+        self, source: Source, pictures: PictureAccess, exact: ExactVectors, config: IndexConfig, *, dry_run: bool
+    ) -> None:
         self.source = source
         self.postponed: dict[str, str] = {}
+        self.unasked: list[SearchText] | None = [] if dry_run else None
         self._pictures = pictures
         self._exact = exact
         self._config = config
@@ -92,7 +98,10 @@ class Proposals:
     def find(self, queries: Sequence[SearchText], vectors: Vectors) -> list[list[Listing]]:
         """Returns each query's usable pictures, in any order. A postponed query has none."""
         unanswered = self._unanswered(queries)
-        if unanswered:
+        if self.unasked is not None and self.estimate(unanswered):
+            self.unasked += unanswered
+            self.postponed |= {query.text: "This is a dry run." for query in unanswered}
+        elif unanswered:
             self.source.prepare()
             estimate = self.estimate(unanswered)
             if estimate:

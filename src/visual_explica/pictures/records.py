@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from visual_explica.core.reasons import Reason
 
@@ -19,7 +19,7 @@ GENERATED_LICENSE = "generated"
 
 
 class Picture(BaseModel):
-    """A picture's provenance. `image_id` is the SHA-256 of its source bytes."""
+    """A picture's provenance. `image_id` is the SHA-256 of its source bytes. An edit was made from `parent_id`."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -36,6 +36,7 @@ class Picture(BaseModel):
     model_revision: str | None = None
     prompt: str | None = None
     seed: int | None = None
+    parent_id: str | None = Field(None, exclude_if=lambda parent: parent is None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +77,15 @@ class Listing:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A picture that could be offered. It is dropped if it has `reasons`."""
+    """A picture that could be offered. It is dropped if it has `reasons`.
+
+    `score` is the encoder's cosine, and `judged` a judge's probability that the picture shows its event.
+    """
 
     image_id: str
     score: float | None = None
     reasons: tuple[Reason, ...] = ()
+    judged: float | None = None
 
 
 @dataclass(frozen=True)

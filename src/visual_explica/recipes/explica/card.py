@@ -26,9 +26,12 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
     items = ready.items
     tables = [_labels(items, images), _funnel(ready, images), ready.status.review.table()]
 
+    edits = {image["image_id"] for image in images if image.get("parent_id")}
     findings = []
     if version:
         features = {row["image_id"]: surface_features(row, renderings[row["image_id"]]) for row in images}
+        if edits:
+            features = {image_id: [*values, image_id in edits] for image_id, values in features.items()}
         findings = audit_shortcuts(ITEMS, items, _AUDITED, features)
         tables.append(audit_table([(finding.target, finding) for finding in findings]))
         tables.append(_sent_back(ready))
@@ -83,6 +86,10 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         origins=Counter(image["origin"] for image in images),
         selected_by=Counter(image["selected_by"] for image in images),
         with_partner=ready.with_partner,
+        edits=len(edits),
+        earlier_edits=sum(
+            ready.choices[pair.items[0].earlier_sentence].picture.image_id in edits for pair in ready.pairs
+        ),
         findings=findings,
         matching=matching,
         probes=probes,

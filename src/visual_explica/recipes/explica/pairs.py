@@ -85,12 +85,27 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class Scene:
+    """Describes the photo that would show a sentence: its `moment`, who is in it, and where it is.
+
+    `note` says why a model's scene was not used in full.
+    """
+
+    moment: str
+    cast: str = ""
+    setting: str = ""
+    keywords: tuple[str, ...] = ()
+    can_be_shown: bool = True
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Query:
     """Holds a sentence in the forms that later stages need.
 
     `masked` has [PERSON] in place of each name, and `lemmatized` is that with each word's lemma. `natural` has plain
     English in place of each name, such as "a person". `keywords` are lemmas, from the most telling to the least.
-    A sentence that is not `is_english` stays as it is in every form.
+    A sentence that is not `is_english` stays as it is in every form. Search and generation prefer its `scene`.
     """
 
     sentence: str
@@ -99,3 +114,4 @@ class Query:
     natural: str
     keywords: tuple[str, ...] = ()
     is_english: bool = True
+    scene: Scene | None = None

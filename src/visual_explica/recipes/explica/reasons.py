@@ -14,6 +14,7 @@ class Exclusion(StrEnum):
     NONE_FITS = "none_fits"
     NO_MATCH = "no_match"
     GENERATION_DISABLED = "generation_disabled"
+    GENERATION_REFUSED = "generation_refused"
     SENSITIVE = "sensitive"
     SEXUAL_CONTENT = "sexual_content"
     EXCLUDED_BY_LEAD = "excluded_by_lead"
@@ -31,6 +32,8 @@ class Referral(StrEnum):
     REWORDED = "reworded"
     PICTURE_UNUSABLE = "picture_unusable"
     REPORTED = "reported"
+    GENERATION_REFUSED = "generation_refused"
+    PARENT_REPLACED = "parent_replaced"
     OWN_PICTURE_REFUSED = "own_picture_refused"
 
 
@@ -39,6 +42,8 @@ MEANINGS: dict[str, str] = {
     Exclusion.NONE_FITS: "people found that no photo and no generated picture fits a sentence",
     Exclusion.NO_MATCH: "no photo and no generated picture scored high enough for a sentence",
     Exclusion.GENERATION_DISABLED: "a sentence has no photo that fits and is not taken, and generation is off",
+    Exclusion.GENERATION_REFUSED: "the generator refuses a sentence's prompt",
+    Referral.PARENT_REPLACED: "its picture is an edit of one that its pair no longer has",
     Exclusion.SENSITIVE: "it is on a sensitive subject, for which only people may pick",
     Exclusion.SEXUAL_CONTENT: "no photo fits a sentence with a sexual word, and none is ever generated for one",
     Exclusion.EXCLUDED_BY_LEAD: "the lead excluded a sentence",

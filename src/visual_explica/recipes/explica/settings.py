@@ -64,6 +64,18 @@ class ScreeningConfig(SettingsSection):
     near_duplicates: bool = Field(True, description="Offer only one of several copies of a picture.")
 
 
+class ScenesConfig(SettingsSection):
+    model: str | None = Field(None, description="A language model that writes scenes, named as for evaluate --model.")
+    seed: int = Field(
+        0, ge=0, description="Decides the order in which it gets a pair's sentences, and the cast's looks."
+    )
+
+
+class JudgeConfig(SettingsSection):
+    model: str | None = Field(None, description="A vision model that judges candidates, named as for evaluate --model.")
+    threshold: float = Field(0.5, ge=0, le=1, description='The lowest probability of "yes" that a draft accepts.')
+
+
 class ReviewConfig(ReviewSettings):
     threshold: float | None = Field(
         None, ge=-1, le=1, description="The lowest cosine that auto accepts. Unset: the encoder's calibrated one."
@@ -96,9 +108,11 @@ class ExplicaConfig(RecipeConfig):
     download: DownloadConfig = DownloadConfig()
     compute: ComputeConfig = ComputeConfig()
     text: TextConfig = TextConfig()
+    scenes: ScenesConfig = ScenesConfig()
     encoder: EncoderConfig = EncoderConfig()
     search: SearchConfig = SearchConfig()
     screening: ScreeningConfig = ScreeningConfig()
+    judge: JudgeConfig = JudgeConfig()
     review: ReviewConfig = ReviewConfig()
     generation: GenerationConfig = GenerationConfig()
     release: ExplicaReleaseConfig = ExplicaReleaseConfig()

@@ -1,6 +1,7 @@
 """Turns a sentence's search hits into the list of pictures that is offered for it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from visual_explica.core.errors import ServiceError
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
@@ -101,6 +102,18 @@ class Shortlister:
             raise ServiceError(f"{error} It screens the candidates: --set screening.model=FOLDER.") from error
         self._pictures.keep(candidate.image_id for candidate in (*shortlist.rejected, *shortlist.kept))
         return shortlist
+
+    def screen_edits(self, find: Find, edits: Sequence[Candidate], parent_id: str) -> Shortlist:
+        """Screens the edits of one picture. They all resemble it and each other, so none is dropped as a copy."""
+        candidates = []
+        for edit in edits:
+            if edit.image_id not in find.avoid:
+                shows_change = self._inspector.shows_change(edit.image_id, parent_id)
+                candidates.append(edit if shows_change else replace(edit, reasons=(Reason.NO_CHANGE,)))
+        screener = Screener(self._inspector, lambda image_ids: self._suspect(image_ids, lambda _: None))
+        judged = screener.judge(candidates, screening_rules(self._config.screening, find.offer.sentence))
+        kept = tuple(candidate for candidate in judged if not candidate.reasons)
+        return Shortlist(kept, tuple(candidate for candidate in judged if candidate.reasons))
 
     def offer(self, find: Find, shortlist: Shortlist) -> Step:
         """Notes the list's rejects, and returns the sentence's next step."""

@@ -18,7 +18,7 @@ from visual_explica.screening.screener import Shortlist
 # Raise it when a screening rule, a measurement or the ranking changes.
 _VERSION = 1
 # The search's signature stands in for the corpora's paths, and each key holds the text that was searched for.
-_NO_EFFECT = ("pairs", "corpus.paths", "download", "compute", "text", "generation", "release", "study")
+_NO_EFFECT = ("pairs", "corpus.paths", "download", "compute", "text", "scenes", "generation", "release", "study")
 _SHORTLIST = TypeAdapter(Shortlist)
 
 

@@ -58,6 +58,14 @@ class SourceCounts(BaseModel):
     picked: int
 
 
+class FirstChoices(BaseModel):
+    """Of people's `picks` among judged pictures, how many were the `judge`'s first choice, and the `encoder`'s."""
+
+    picks: int = 0
+    judge: int = 0
+    encoder: int = 0
+
+
 class LeadCase(BaseModel):
     """A sentence that the lead must decide. `was` is its former wording, and `image_ids` are the tied pictures."""
 
@@ -98,6 +106,7 @@ class ExplicaStatus(Status):
     sentences: SentenceCounts = SentenceCounts()
     screening: ScreeningCounts = ScreeningCounts()
     sources: dict[str, SourceCounts] = {}
+    first_choices: FirstChoices | None = None
     needs_lead: list[LeadCase] = []
     skipped_by_all: list[LeadCase] = []
     reported: list[ReportedPicture] = []
@@ -118,7 +127,12 @@ class ExplicaStatus(Status):
         for name, source in self.sources.items():
             parts = f"by {name}: {source.fetched:,} fetched, {source.kept:,} kept, {source.picked:,} picked"
             stages.append(("Proposed", source.proposed, parts))
-        return stages + self.review.stages()
+        stages += self.review.stages()
+        first = self.first_choices
+        if first:
+            parts = f"{first.judge:,} were the judge's first choice, and {first.encoder:,} the encoder's"
+            stages.append(("Judged picks", first.picks, parts))
+        return stages
 
     @property
     def waiting(self) -> int:

@@ -181,8 +181,11 @@ LAYOUT = Layout(
 )
 
 
-def layout_with(extra_columns: Sequence[str]) -> Layout:
-    """Returns the layout with the user's extra columns added to each table, as text."""
+def layout_with(extra_columns: Sequence[str], *, has_edits: bool = False) -> Layout:
+    """Returns the layout with the user's extra columns added to each table, as text.
+
+    A release that `has_edits` also gives each picture's `parent_id`.
+    """
     extras = dict.fromkeys(extra_columns, "string")
     tables = (replace(table, columns={**table.columns, **extras}, notes=tuple(extras)) for table in LAYOUT.tables)
-    return replace(LAYOUT, tables=tuple(tables))
+    return replace(LAYOUT, tables=tuple(tables), image_columns={"parent_id": "string"} if has_edits else {})

@@ -1,7 +1,7 @@
 """Wires up the parts that a run's steps share. Steps are handed the parts that they use, and never all of them."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 
 from visual_explica.core.cache import Cache, Notes
@@ -13,6 +13,7 @@ from visual_explica.corpus.fetcher import Fetcher
 from visual_explica.corpus.kinds import open_corpora
 from visual_explica.corpus.sources import open_sources
 from visual_explica.corpus.sources.source import Source
+from visual_explica.evaluation.asked_model import AskedModel
 from visual_explica.index.corpus_shards import CorpusShards, corpus_shards, listed_rows
 from visual_explica.index.evidence import Evidence
 from visual_explica.index.given_up import GivenUpPictures
@@ -33,6 +34,7 @@ class Build:
         self.workspace = workspace
         self.config = config
         self.cache = cache
+        self.resources = ExitStack()
         self.given_up = GivenUpPictures(workspace.given_up, giving_up=give_up)
         self.store = ImageStore(workspace.images)
         self.notes = Notes(workspace.notes, cache)
@@ -73,11 +75,24 @@ class Build:
         self.rows = SearchableRows(self.shards, self.workspace.row_masks, self.cache)
         return self.rows
 
-    def search(self, rows: SearchableRows) -> PictureSearch:
+    def search(self, rows: SearchableRows, *, dry_run: bool = False) -> PictureSearch:
         """Returns a search over these rows, the sources that propose rows, and the search service."""
         return PictureSearch(
-            rows, self.sources, pictures=self.pictures, embedder=self.embedder, config=self.config, cache=self.cache
+            rows,
+            self.sources,
+            pictures=self.pictures,
+            embedder=self.embedder,
+            config=self.config,
+            cache=self.cache,
+            dry_run=dry_run,
         )
+
+    def asked_model(self, name: str | None, *, dry_run: bool) -> AskedModel | None:
+        """Returns the model that a setting names, if it names one. Its replies are kept outside the cache."""
+        if not name:
+            return None
+        replies = Cache(self.workspace.replies, deleting="has every scene and judgement asked for again")
+        return AskedModel(name, self.resources.enter_context(closing(replies)), self.store.shrunk, dry_run=dry_run)
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -107,4 +122,6 @@ class Build:
 def assemble_build(workspace: Workspace, config: IndexConfig, *, give_up: bool = False) -> Iterator[Build]:
     """Yields a workspace's parts, and closes its cache and connections afterwards."""
     with closing(Cache(workspace.cache)) as cache, closing(Fetcher(config.download, workspace.index)) as fetcher:
-        yield Build(workspace, config, cache, fetcher, give_up=give_up)
+        build = Build(workspace, config, cache, fetcher, give_up=give_up)
+        with build.resources:
+            yield build

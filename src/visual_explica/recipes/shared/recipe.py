@@ -30,7 +30,7 @@ class Recipe(ABC, Generic[ConfigT]):
 
     Attributes:
         name: What `--recipe` calls it.
-        flow: The function that builds it, as "module:function". It is only named, since it lies above the recipes.
+        flow: The function that builds it, as "module:function". Recipes may not import the flows.
         config: The class of its settings.
         status: The class of what a build reports.
         layout: The tables of its releases.

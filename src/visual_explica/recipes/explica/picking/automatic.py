@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.models import public_name
 from visual_explica.core.settings import SIGLIP
+from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.pairs import Pair
 from visual_explica.recipes.explica.picking.draft import Draft
 from visual_explica.recipes.explica.picking.plan import Ask, Find, Plan, Settled, Step
-from visual_explica.recipes.explica.settings import ReviewConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig, ReviewConfig
 
 # Cosines under which a model's best hit is mostly a poor match. They do not transfer between models.
 CALIBRATED_THRESHOLDS = {SIGLIP: 0.09}
@@ -50,6 +52,11 @@ def threshold_for(model: str, config: ReviewConfig) -> float:
     return CALIBRATED_THRESHOLDS[model]
 
 
+def lowest_score(config: ExplicaConfig) -> float:
+    """Returns the lowest score that the encoder may give a candidate. With a judge, the judge decides instead."""
+    return -math.inf if config.judge.model else threshold_for(public_name(config.encoder.model), config.review)
+
+
 def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool, kept: Draft | None = None) -> Plan:
     """Answers every open offer at once, for the most pairs completed, then the most sentences, then the best scores.
 
@@ -76,7 +83,8 @@ def _score_choices(asks: Mapping[str, Ask], kept: Draft | None) -> dict[_Choice,
         if kept and _keeps_generated(ask, kept):
             continue
         for candidate in ask.candidates:
-            scores[sentence, candidate.image_id] = candidate.score or 0.0
+            if not candidate.reasons:
+                scores[sentence, candidate.image_id] = _merit(candidate)
     if kept:
         for choice in kept.picks.items():
             if choice in scores:
@@ -85,6 +93,12 @@ def _score_choices(asks: Mapping[str, Ask], kept: Draft | None) -> dict[_Choice,
             if choice in scores:
                 scores[choice] += _READY_WEIGHT
     return scores
+
+
+def _merit(candidate: Candidate) -> float:
+    """Returns the encoder's score, or the judge's with the encoder's to break ties. Both stay under `_KEPT_WEIGHT`."""
+    score = candidate.score or 0.0
+    return score if candidate.judged is None else 0.4 * candidate.judged + 0.01 * score
 
 
 def _keeps_generated(ask: Ask, kept: Draft) -> bool:

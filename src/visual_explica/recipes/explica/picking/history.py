@@ -43,6 +43,7 @@ class History:
     - `approved` says that the lead allows generated pictures, although the sentence is sensitive.
     - `replaced` are the model's picks that the lead did not want.
     - `failed` are the pictures that people in a study could not answer from.
+    - `is_only_generated` says that its pair is generated whole, so that it is offered no more photos.
     """
 
     rounds: list[PickRound] = field(default_factory=list)
@@ -53,6 +54,7 @@ class History:
     replaced: set[str] = field(default_factory=set)
     failed: set[str] = field(default_factory=set)
     reason: str | None = None
+    is_only_generated: bool = False
 
     @property
     def has_decisions(self) -> bool:
@@ -63,9 +65,8 @@ class History:
     @property
     def last_round(self) -> int:
         """Returns the number of the sentence's last round so far, or 0 if it has had none."""
-        if self.rounds:
-            return self.rounds[-1].offer.round
-        return self.reopened_after or 0
+        numbers = [pick_round.offer.round for pick_round in (*self.set_aside, *self.rounds)]
+        return max([*numbers, self.reopened_after or 0])
 
     def refused(self) -> frozenset[str]:
         """Returns the pictures that people have looked at and turned down."""

@@ -68,12 +68,14 @@ class Find:
     """Holds an offer that still lacks its pictures, which are searched for or generated as its `source` says.
 
     The pictures in `avoid` may not be found for it. `otherwise` is the step to take if there is nothing to offer.
+    With a `parent_id`, generated pictures are edits of that one.
     """
 
     offer: PickOffer
     note: str
     avoid: frozenset[str]
     otherwise: "Step"
+    parent_id: str | None = None
 
     def found(self, candidates: tuple[Candidate, ...]) -> "Step":
         """Returns the step that follows once the candidates are found. Picks of earlier rounds are offered first."""
@@ -87,6 +89,8 @@ class Find:
 
 
 Step = Settled | Excluded | NeedsLead | Blocked | Ask | Find
+
+AWAITS_PARENT = Blocked(cause="Each is to be an edit of its partner's picture, which has yet to be picked.")
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,9 @@ UNUSABLE = "Back because an answer to it was empty."
 TIED = "Back because annotators disagreed. Choose among their picks."
 REOPENED = "Back because the lead asked for another look."
 UNANSWERABLE = "Back because people could not answer from its pair's pictures: {}. Pick one that shows the action."
-SAME_SEARCH = "Back with more from the same search. Pick without typing one to settle it."
+SAME_SEARCH = "Back with more from the same search. To settle the sentence, pick a picture and type no search."
 NO_PHOTO = "No photo fit."
+WHOLE_PAIR = "Photos could not complete its pair."
 
 
 def plan_rounds(
@@ -217,6 +218,8 @@ class _UnsettledSentence:
 
     def _search(self, queries: Sequence[str], note: str, carried: Sequence[str] = ()) -> Step:
         """Opens a round of photos, found by `queries` or, if there are none, by the sentence's own query."""
+        if self.history.is_only_generated:
+            return self._generate(note or WHOLE_PAIR)
         free = tuple(image_id for image_id in carried if image_id not in self.barred and image_id not in self.taken_at)
         offer = self._next_offer(Supply.SEARCH, queries).model_copy(update={"carried": free})
         return self._find(offer, note, otherwise=self._generate(NO_PHOTO))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from visual_explica.core.reasons import Reason, explain
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Candidate, Picture
-from visual_explica.recipes.explica.pairs import Pair
+from visual_explica.recipes.explica.pairs import Pair, Scene
 from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnswer, PickOffer
 from visual_explica.recipes.explica.picking.history import History, PickRound
 from visual_explica.recipes.explica.picking.plan import Ask
@@ -52,6 +52,7 @@ class SentenceView:
     query: str
     picture: Picture | None
     rounds: Sequence[RoundView]
+    scene: Scene | None = None
 
     def words(self) -> Iterator[str]:
         """Yields the texts by which a search in the report finds this sentence."""
@@ -109,12 +110,13 @@ def list_rounds(
     waiting: Ask | None,
     rejects: Sequence[Reject],
     names: Mapping[str, str],
+    judged: Mapping[str, Candidate],
     inspector: Inspector,
 ) -> list[RoundView]:
     """Returns a sentence's rounds in order, each with the pictures that were offered and rejected in it.
 
     `drafted` are the offers that a model answered, and `waiting` is the offer that people have yet to answer. `names`
-    has the name to show for each annotator.
+    has the name to show for each annotator, and `judged` the pictures that a judge has scored.
     """
     views = []
     for pick_round in history.set_aside:
@@ -126,11 +128,21 @@ def list_rounds(
     if waiting and waiting.offer.round > history.last_round:
         views.append(_unanswered_round(waiting.offer, waiting.candidates, "waiting for annotators"))
 
+    for view in views:
+        view.offered = [_with_judges_score(tile, judged.get(tile.image_id)) for tile in view.offered]
+
     for reject in rejects:
         if reject.reasons:
             tile = Tile(reject.image_id, _explain_reject(reject, inspector), is_hidden=Reason.UNSAFE in reject.reasons)
             _find_or_add_round(views, reject.round).rejected.append(tile)
     return sorted(views, key=lambda view: view.number)
+
+
+def _with_judges_score(tile: Tile, candidate: Candidate | None) -> Tile:
+    if not candidate or candidate.judged is None:
+        return tile
+    remarks = [tile.remark, f"judge {candidate.judged:.2f}", "too low" if candidate.reasons else ""]
+    return replace(tile, remark=", ".join(filter(None, remarks)))
 
 
 def _find_or_add_round(views: list[RoundView], number: int) -> RoundView:

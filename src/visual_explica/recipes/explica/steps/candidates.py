@@ -1,23 +1,25 @@
 """Finds photos for the sentences that need some, generates pictures for those that none fits, and screens both."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, zip_longest
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.models import public_name
 from visual_explica.core.progress import track
+from visual_explica.generation.errors import CannotEditError, RefusedError
 from visual_explica.generation.generator import Generator
 from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.picture_access import Awaited, PictureAccess
 from visual_explica.index.picture_search import Hit, PictureSearch
 from visual_explica.recipes.explica.pairs import Query
-from visual_explica.recipes.explica.picking.automatic import threshold_for
+from visual_explica.recipes.explica.picking.automatic import lowest_score
 from visual_explica.recipes.explica.picking.decisions import Supply
-from visual_explica.recipes.explica.picking.plan import Blocked, Plan
+from visual_explica.recipes.explica.picking.plan import Blocked, Excluded, NeedsLead, Plan, Step
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.shortlister import Rankings, Shortlister
 from visual_explica.recipes.explica.shortlists import Shortlists
-from visual_explica.recipes.explica.text.queries import generation_prompt, search_text
+from visual_explica.recipes.explica.text.queries import edit_prompt, generation_prompt, is_sexual, search_text
 
 
 def search_photos(
@@ -28,7 +30,7 @@ def search_photos(
     It ranks more photos than will be offered, so that screening can refill the list.
     """
     finds = {sentence: find for sentence, find in plan.to_find(Supply.SEARCH).items() if not shortlists.recall(find)}
-    min_score = threshold_for(public_name(config.encoder.model), config.review)
+    min_score = lowest_score(config)
     if finds and search.is_empty:
         raise InputError("No picture in the corpus is usable. `status` counts the reasons.")
     texts = {sentence: shortlists.searches(find) for sentence, find in finds.items()}
@@ -79,18 +81,41 @@ def generate_pictures(
 
     A sentence whose pictures this machine may not make keeps its step, and so stays pending.
     """
-    min_score = threshold_for(shortlister.embedder.name, config.review)
-    steps = {}
+    steps: dict[str, Step] = {}
     for sentence, find in track(plan.to_find(Supply.GENERATED).items(), "Generating for sentences"):
-        image_ids = generator.generate(sentence, generation_prompt(queries[sentence]))
-        if image_ids is None:
+        query = queries[sentence]
+        if is_sexual(generation_prompt(query)):  # A scene may say what its sentence does not.
+            steps[sentence] = Excluded(Exclusion.SEXUAL_CONTENT)
             continue
-        scored = shortlister.score(image_ids, search_text(queries[sentence], config.text))
-        candidates = [candidate for candidate in scored if (candidate.score or 0) >= min_score]
-        shortlist = shortlister.screen(find, candidates, len(candidates), indexed_vector=lambda _: None)
+        try:
+            image_ids, parent_id = _generate(generator, query, find.parent_id)
+        except RefusedError:
+            is_draft = config.review.is_automatic
+            steps[sentence] = (
+                Excluded(Exclusion.GENERATION_REFUSED) if is_draft else NeedsLead(Referral.GENERATION_REFUSED)
+            )
+            continue
+        if image_ids is None:
+            if generator.problem:
+                steps[sentence] = Blocked(cause=generator.problem)
+            continue
+        scored = shortlister.score(image_ids, search_text(query, config.text))
+        candidates = [candidate for candidate in scored if (candidate.score or 0) >= lowest_score(config)]
+        if parent_id:
+            shortlist = shortlister.screen_edits(find, candidates, parent_id)
+        else:
+            shortlist = shortlister.screen(find, candidates, len(candidates), indexed_vector=lambda _: None)
         steps[sentence] = shortlister.offer(find, shortlist)
     shortlister.rejects.save(plan.steps)
     return plan.updated(steps)
+
+
+def _generate(generator: Generator, query: Query, parent_id: str | None) -> tuple[list[str] | None, str | None]:
+    """Returns the candidates, and the picture that they are edits of. Without editing, a pair shares only its scene."""
+    if parent_id:
+        with suppress(CannotEditError):
+            return generator.generate(query.sentence, edit_prompt(query), parent_id), parent_id
+    return generator.generate(query.sentence, generation_prompt(query)), None
 
 
 def await_pictures(plan: Plan, pictures: PictureAccess, given_up: GivenUpPictures) -> Awaited:

@@ -22,7 +22,9 @@ from visual_explica.recipes.explica.status import (
     SentenceCounts,
     SourceCounts,
 )
+from visual_explica.recipes.explica.steps.judging import Judgements, count_first_choices
 from visual_explica.recipes.explica.steps.planning import Edits
+from visual_explica.recipes.explica.steps.scenes import Scenes
 from visual_explica.recipes.shared.counting import count_review
 
 _STATES = {
@@ -54,6 +56,8 @@ def count_progress(
     log: PickLog,
     rejects: Rejects,
     proposals: Sequence[Proposals],
+    scenes: Scenes,
+    judgements: Judgements,
     config: ExplicaConfig,
 ) -> ExplicaStatus:
     """Returns the counts of pairs, sentences and answers, and the cases that need the lead."""
@@ -89,7 +93,8 @@ def count_progress(
             for image_id, answers in log.reports().items()
         ],
         sources=_count_sources(plan, proposals),
-        notices=[*_dropped_notice(edits.dropped), *_waiting_notices(plan)],
+        first_choices=count_first_choices(histories, judgements),
+        notices=[*_dropped_notice(edits.dropped), *scenes.notices(), *_waiting_notices(plan)],
     )
 
 

@@ -8,17 +8,16 @@ from pathlib import Path
 
 from visual_explica.annotation.votes import LEAD
 from visual_explica.core.errors import InputError
-from visual_explica.core.models import public_name
 from visual_explica.core.settings import SIGLIP
 from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.index.checks import check_corpora
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.explica.own_pictures import OwnPictures, covers_every_sentence
-from visual_explica.recipes.explica.picking.automatic import threshold_for
+from visual_explica.recipes.explica.picking.automatic import lowest_score
 from visual_explica.recipes.explica.picking.claims import Claim, list_claims
-from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
-from visual_explica.recipes.explica.picking.history import History, read_histories
+from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
+from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
 from visual_explica.recipes.explica.picking.plan import NeedsLead, Plan, partners
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
 from visual_explica.recipes.explica.picking.wordings import Wordings
@@ -41,7 +40,7 @@ def read_inputs(config: ExplicaConfig) -> Selection:
     That takes a second, so it can come before any setting is saved, any server started or any model loaded.
     """
     selection = read_selection(config.pairs)
-    threshold_for(public_name(config.encoder.model), config.review)
+    lowest_score(config)
     if config.screening.model != SIGLIP and not Path(config.screening.model).is_dir():
         raise InputError(f"screening.model must be {SIGLIP}, or a folder that holds it. No other is calibrated.")
     if config.corpus.paths or config.search.service or not covers_every_sentence(selection, config):
@@ -92,13 +91,19 @@ def make_plan(
     pictures: PictureAccess,
     inspector: Inspector,
     config: ExplicaConfig,
+    only_generated: Mapping[str, str | None] | None = None,
 ) -> Plan:
-    """Returns each sentence's next step, given what has been decided and which picked pictures may still be used."""
+    """Returns each sentence's next step, given what has been decided and which picked pictures may still be used.
+
+    The sentences of `only_generated` get no photo. Each has the picture that its own is to be an edit of, or None.
+    """
     sentences = set(selection.sentences)
     histories = read_histories(log, config.review.annotators)
     banned = log.banned()
     reported = set(log.reports())
     _settle_with_own_pictures(histories, own)
+    for sentence, parent_id in (only_generated or {}).items():
+        histories[sentence] = _with_only_generated(histories[sentence], parent_id, pictures)
     claims = [claim for claim in list_claims(histories) if claim.sentence in sentences]
     picked = {claim.image_id for claim in claims} - banned
     pictures.keep(picked)
@@ -131,6 +136,20 @@ def _settle_with_own_pictures(histories: dict[str, History], own: OwnPictures) -
         if not histories[sentence].ruling and sentence not in own.refused:
             ruling = Ruling(kind="settle", sentence=sentence, image_id=image_id, at=_BEFORE_ALL_DECISIONS)
             histories[sentence] = replace(histories[sentence], ruling=ruling)
+
+
+def _with_only_generated(history: History, parent_id: str | None, pictures: PictureAccess) -> History:
+    """Sets aside the rounds of photos, and those of edits of any other picture than `parent_id`."""
+
+    def still_counts(pick_round: PickRound) -> bool:
+        if pick_round.offer.source is not Supply.GENERATED:
+            return False
+        stored = [image_id for image_id in pick_round.offer.offered if not pictures.is_unstored(image_id)]
+        return all(pictures.provenance(image_id).parent_id in (parent_id, None) for image_id in stored)
+
+    rounds = [pick_round for pick_round in history.rounds if still_counts(pick_round)]
+    set_aside = [*history.set_aside, *(pick_round for pick_round in history.rounds if pick_round not in rounds)]
+    return replace(history, rounds=rounds, set_aside=set_aside, is_only_generated=True)
 
 
 def _may_differ(

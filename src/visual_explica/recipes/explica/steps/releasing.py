@@ -7,6 +7,7 @@ from functools import partial
 from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core.models import public_name
 from visual_explica.core.settings_file import public_config
+from visual_explica.evaluation.asked_model import credited_name
 from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Picture
@@ -16,7 +17,7 @@ from visual_explica.recipes.explica.pairs import Connective, Pair, PairId, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
-from visual_explica.recipes.explica.settings import ExplicaConfig, TextConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.tables import exclusion_rows, layout_with
 from visual_explica.recipes.explica.text.queries import search_text
@@ -62,7 +63,7 @@ def gather_pairs(
         pairs=ready,
         choices=choices,
         exclusions=exclusions,
-        models=_models(config.text, evidence.embedder.identity, inspector.ocr_version, chosen),
+        models=_models(config, evidence.embedder.identity, inspector.ocr_version, chosen),
         status=status,
         config=config,
         is_explica=is_explica,
@@ -79,7 +80,7 @@ def release_content(ready: ReadyPairs) -> Content:
     """Returns all that a release of the ready pairs holds."""
     images = image_rows(ready.choices.values())
     return Content(
-        layout=layout_with(ready.extra_columns),
+        layout=layout_with(ready.extra_columns, has_edits=any("parent_id" in image for image in images)),
         rows=ready.rows,
         images=images,
         exclusions=exclusion_rows(ready.exclusions),
@@ -124,12 +125,16 @@ def _sent_back(pairs: Sequence[Pair], log: PickLog) -> dict[PairId, str]:
     return {pair.pair_id: reasons[sentence] for pair in pairs for sentence in pair.sentences if sentence in reasons}
 
 
-def _models(text: TextConfig, encoder: ModelIdentity, ocr: str, pictures: Sequence[Picture]) -> list[ModelCredit]:
+def _models(config: ExplicaConfig, encoder: ModelIdentity, ocr: str, pictures: Sequence[Picture]) -> list[ModelCredit]:
+    text = config.text
     models = [ModelCredit("lemmas and parse", public_name(text.pipeline))]
     if text.name_model:
         models.append(ModelCredit("names", public_name(text.name_model)))
     models.append(ModelCredit("search", encoder.model, encoder.revision))
     models.append(ModelCredit("OCR", "RapidOCR", ocr))
+    for role, name in (("scenes", config.scenes.model), ("judge", config.judge.model)):
+        if name:
+            models.append(ModelCredit(role, credited_name(name)))
     generators = {(picture.model, picture.model_revision or "") for picture in pictures if picture.model}
     models += [ModelCredit("generation", name, revision) for name, revision in sorted(generators)]
     return models

@@ -1,7 +1,7 @@
 """Writes the workspace's report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from visual_explica.annotation.votes import pseudonyms
@@ -11,7 +11,7 @@ from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.explica.pairs import Connective, Pair, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.history import read_histories
-from visual_explica.recipes.explica.picking.plan import Ask, Excluded, NeedsLead, Plan, Settled, Step
+from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, NeedsLead, Plan, Settled, Step
 from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.report.remedies import list_remedies
@@ -19,6 +19,7 @@ from visual_explica.recipes.explica.report.views import PairView, SentenceView, 
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.counting import sentence_states
+from visual_explica.recipes.explica.steps.judging import read_judgements
 from visual_explica.recipes.explica.text.queries import search_text
 from visual_explica.report.changes import record_changes
 from visual_explica.report.pages import Previews, save_report
@@ -47,6 +48,7 @@ def write_report(
     histories = read_histories(log, config.review.annotators)
     reports = log.reports()
     waiting = plan.to_ask()
+    judgements = read_judgements(workspace.judgements) if config.judge.model else {}
     drafted = defaultdict(list)
     for ask in plan.drafted:
         drafted[ask.offer.sentence].append(ask)
@@ -55,6 +57,8 @@ def write_report(
     def sentence_view(sentence: str) -> SentenceView:
         step = plan.steps[sentence]
         caption = _caption(step, states[sentence], names)
+        if step == Excluded(Exclusion.GENERATION_DISABLED) and config.review.is_automatic:
+            caption = _why_no_photo(drafted[sentence], has_rejects=bool(rejects.of(sentence)))
         query = search_text(queries[sentence], config.text)
         rounds = list_rounds(
             histories[sentence],
@@ -62,10 +66,11 @@ def write_report(
             waiting=waiting.get(sentence),
             rejects=rejects.of(sentence),
             names=names,
+            judged=judgements.get(sentence, {}),
             inspector=inspector,
         )
         picture = pictures.provenance(step.image_id) if isinstance(step, Settled) else None
-        return SentenceView(sentence, caption, query, picture, rounds)
+        return SentenceView(sentence, caption, query, picture, rounds, queries[sentence].scene)
 
     def pair_view(pair: Pair) -> PairView:
         sides = [sentence_view(sentence) for sentence in pair.sentences]
@@ -98,6 +103,20 @@ def write_report(
     )
 
 
+def _why_no_photo(asks: Sequence[Ask], *, has_rejects: bool) -> str:
+    """Returns why a draft has no photo for a sentence, when generation is off."""
+    candidates = [candidate for ask in asks for candidate in ask.candidates]
+    if any(not candidate.reasons for candidate in candidates):
+        cause = "the photos that scored high enough went to other sentences"
+    elif candidates:
+        cause = "no photo scored high enough with the judge"
+    elif has_rejects:
+        cause = "screening dropped the photos that scored high enough"
+    else:
+        cause = "no photo scored high enough"
+    return f"{cause}, and generation is off ({Exclusion.GENERATION_DISABLED})"
+
+
 def _caption(step: Step, state: str, names: Mapping[str, str]) -> str:
     """Returns the line under a sentence, which says who picked its picture or why it has none."""
     match step:
@@ -109,4 +128,6 @@ def _caption(step: Step, state: str, names: Mapping[str, str]) -> str:
             return explain(step.reason, MEANINGS)
         case Ask() if state == "waiting":
             return f"waiting in round {step.offer.round}"
+        case Blocked() if step.cause:
+            return step.cause
     return explain(state, MEANINGS)

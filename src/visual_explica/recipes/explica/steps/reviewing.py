@@ -8,7 +8,7 @@ from visual_explica.recipes.explica.picking.automatic import pick_by_score
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog, PickOffer, Ruling, Supply
 from visual_explica.recipes.explica.picking.draft import Draft, read_draft, save_draft
 from visual_explica.recipes.explica.picking.form import PICK_FORM, assignment
-from visual_explica.recipes.explica.picking.plan import Blocked, NeedsLead, Plan, partners
+from visual_explica.recipes.explica.picking.plan import AWAITS_PARENT, Blocked, NeedsLead, Plan, partners
 from visual_explica.recipes.explica.reasons import Referral
 from visual_explica.recipes.explica.settings import ReviewConfig
 from visual_explica.screening.duplicates import with_copies
@@ -16,7 +16,13 @@ from visual_explica.screening.inspector import Inspector
 
 
 def pick_automatically(
-    plan: Plan, workspace: Workspace, log: PickLog, inspector: Inspector, config: ReviewConfig
+    plan: Plan,
+    *,
+    workspace: Workspace,
+    log: PickLog,
+    pictures: PictureAccess,
+    inspector: Inspector,
+    config: ReviewConfig,
 ) -> Plan:
     """In a draft, answers the open offers by score. Otherwise the plan is returned as it is.
 
@@ -28,6 +34,15 @@ def pick_automatically(
     candidates = [image_id for ask in plan.to_ask().values() for image_id in ask.offer.offered]
     settled = [step.image_id for step in plan.settled().values()]
     copies = inspector.copies([*candidates, *settled]) if candidates else {}
+    generated = [
+        image_id
+        for ask in plan.to_ask().values()
+        if ask.offer.source is Supply.GENERATED
+        for image_id in ask.offer.offered
+    ]
+    copies = inspector.told_apart(
+        copies, {image_id for image_id in generated if pictures.provenance(image_id).parent_id}
+    )
     draft = read_draft(workspace)
     lead_has_ruled = any(isinstance(decision, Ruling) for decision in log.decisions)
     kept = draft if lead_has_ruled else None
@@ -69,7 +84,7 @@ def _spared_sentences(plan: Plan) -> set[str]:
     spared = set(plan.to_find(Supply.GENERATED))
     for sentence, step in plan.open_steps().items():
         # Someone else may yet answer a much-skipped task.
-        if step == NeedsLead(Referral.SKIPPED) or isinstance(step, Blocked):
+        if step == NeedsLead(Referral.SKIPPED) or (isinstance(step, Blocked) and step != AWAITS_PARENT):
             spared.add(sentence)
     return spared
 

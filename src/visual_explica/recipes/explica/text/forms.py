@@ -1,8 +1,10 @@
 """Writes each sentence with its names masked, lemmatised, and as plain English without names."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Container, Sequence
+from typing import Any
 
-import py3langid
+from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 
 from visual_explica.recipes.explica.pairs import Query
@@ -15,19 +17,19 @@ PERSON = "[PERSON]"
 # No picture is described by these lemmas.
 _UNTELLING = frozenset("be have do get make go take want need start begin decide become try keep person thing".split())  # noqa: SIM905
 _ONLY_ENGLISH = frozenset("the and his their with were are from they she it you to into out off up some 's".split())  # noqa: SIM905
-_ALSO_FOREIGN = frozenset(("was", "had", "met", "bit", "fit", "lit", "sang", "won", "lot", "let", "sent", "sat"))
-_LIKELY_LANGUAGES = 3
 
 
 def write_forms(sentences: Sequence[str], config: TextConfig) -> list[Query]:
     """Returns each sentence in all its forms, in the order given."""
     if config.language != "en":
         return [Query(sentence, sentence, sentence, sentence, is_english=False) for sentence in sentences]
-    docs = list(load_pipeline(config.pipeline).pipe(sentences))
+    pipeline = load_pipeline(config.pipeline)
+    dictionary = _dictionary(pipeline)
+    docs = list(pipeline.pipe(sentences))
     tags = tag_names(sentences, config.name_model) if config.name_model else None
     queries = []
     for doc, names in zip(docs, find_names(docs, tags), strict=True):
-        if not _is_english(doc):
+        if not _is_english(doc, dictionary):
             queries.append(Query(doc.text, doc.text, doc.text, doc.text, is_english=False))
             continue
         masks = dict.fromkeys(names, PERSON)
@@ -42,17 +44,34 @@ def write_forms(sentences: Sequence[str], config: TextConfig) -> list[Query]:
     return queries
 
 
-def _is_english(doc: Doc) -> bool:
-    """Returns False only where that is plain, since a name in a sentence that is taken for foreign goes unmasked.
+def _is_english(doc: Doc, dictionary: Container[str]) -> bool:
+    """Says whether a sentence has a sign of English grammar, and mostly English words apart from its names.
 
-    A language identifier alone errs on short sentences, so the sentence must also lack every sign of English.
+    A language identifier would err too often on sentences this short.
     """
-    for token in doc:
-        is_known_past = token.tag_ in ("VBD", "VBN") and token.lemma_ != token.lower_ and not token.is_oov
-        if token.lower_ in _ONLY_ENGLISH or (is_known_past and token.lower_ not in _ALSO_FOREIGN):
-            return True
-    ranked = [language for language, _ in py3langid.rank(doc.text.lower())]
-    return "en" in ranked[:_LIKELY_LANGUAGES]
+    words = [token for token in doc if token.is_alpha]
+    if not dictionary or any(token.lower_ in _ONLY_ENGLISH for token in doc):
+        return True
+
+    def is_known(token: Token) -> bool:
+        spellings = (token.lower_, token.lemma_.lower(), re.sub(r"(?<=\w{4})(?:s|e?d|ing)$", "", token.lower_))
+        return token.is_stop or any(spelling in dictionary for spelling in spellings)
+
+    known = [token for token in words if is_known(token)]
+    unknown = [token for token in words if token not in known and not token.is_title]
+    has_grammar = any(token.pos_ in ("VERB", "AUX") or token.lemma_.lower() != token.lower_ for token in known)
+    if len(known) == len(words):
+        return True
+    is_name_and_clause = not unknown and len(known) > 1
+    return is_name_and_clause or (has_grammar and len(unknown) < len(known))
+
+
+def _dictionary(pipeline: Language) -> set[str]:
+    """Returns the English lemmas that the pipeline's lemmatizer knows. It is empty for a pipeline without them."""
+    lemmatizer: Any = pipeline.get_pipe("lemmatizer") if pipeline.has_pipe("lemmatizer") else None
+    lookups = getattr(lemmatizer, "lookups", None)
+    index = lookups.get_table("lemma_index", {}) if lookups else {}
+    return {lemma for lemmas in index.values() for lemma in lemmas}
 
 
 def _keywords(doc: Doc, names: Sequence[Span]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from visual_explica.core.cache_keys import Computation
 from visual_explica.core.models import content_revision, public_name
 from visual_explica.core.status import counted
 from visual_explica.pictures.records import SearchText
-from visual_explica.recipes.explica.pairs import Query
+from visual_explica.recipes.explica.pairs import Query, Scene
 from visual_explica.recipes.explica.settings import TextConfig
 
 log = logging.getLogger(__name__)
@@ -59,19 +59,44 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
 
 
 def search_text(query: Query, config: TextConfig) -> str:
-    """Returns the form of the query that text.query chooses."""
+    """Returns the form of the query that text.query chooses, or the moment of its scene."""
+    if query.scene and query.scene.moment:
+        return query.scene.moment
     return query.lemmatized if config.query == "lemmatized" else query.natural
 
 
 def own_search(query: Query, config: TextConfig) -> SearchText:
     """Returns what is searched for a sentence, unless an annotator has typed a search."""
-    return SearchText(search_text(query, config), query.keywords)
+    has_moment = query.scene and query.scene.moment
+    return SearchText(
+        search_text(query, config), query.scene.keywords if query.scene and has_moment else query.keywords
+    )
 
 
 def generation_prompt(query: Query) -> str:
     """Returns the prompt for a generator. The instructions come first, because it reads no more than 77 tokens."""
-    scene = query.natural if query.natural[-1] in ".!?" else f"{query.natural}."
-    return f"A realistic color photograph, without any text, of this moment: {scene}"
+    scene = query.scene or Scene("")
+    prompt = f"A realistic color photograph, without any text, of this moment: {_as_sentence(event_of(query))}"
+    if scene.cast:
+        prompt += f" Who: {_as_sentence(scene.cast)}"
+    if scene.setting:
+        prompt += f" Where: {_as_sentence(scene.setting)}"
+    return prompt
+
+
+def edit_prompt(query: Query) -> str:
+    """Returns the prompt with which a generator turns the picture of the pair's other sentence into this one's."""
+    keep = "Keep the same people, clothes, place and style, and add no text."
+    return f"{keep} Change the photograph to show this moment instead: {_as_sentence(event_of(query))}"
+
+
+def event_of(query: Query) -> str:
+    """Returns, in plain words and without names, what a picture is to show."""
+    return query.scene.moment if query.scene and query.scene.moment else query.natural
+
+
+def _as_sentence(text: str) -> str:
+    return text if text[-1] in ".!?" else f"{text}."
 
 
 def is_sexual(sentence: str) -> bool:

@@ -1,0 +1,13 @@
+"""What can keep a generator from making a picture."""
+
+
+class RefusedError(Exception):
+    """The generator's filter refuses the prompt. Asking again would not help."""
+
+
+class UnavailableError(Exception):
+    """The generator cannot be used for now. The message says why, and what to do."""
+
+
+class CannotEditError(Exception):
+    """The generator takes no picture to start from."""

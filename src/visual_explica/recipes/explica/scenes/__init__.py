@@ -1,0 +1,1 @@
+"""Scenes: for each sentence, the moment that a photo would show."""

@@ -1,0 +1,81 @@
+"""Gives each sentence its scene: the lead's edit, or else the table's, or else a model's."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from visual_explica.core.files import shown
+from visual_explica.core.status import counted
+from visual_explica.evaluation.asked_model import AskedModel, Inquiry
+from visual_explica.recipes.explica.pairs import Query, Scene
+from visual_explica.recipes.explica.picking.plan import Blocked, Find, Plan
+from visual_explica.recipes.explica.scenes.table import read_edits, write_table
+from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt
+from visual_explica.recipes.explica.selection import Selection
+
+
+@dataclass(frozen=True)
+class Scenes:
+    """`queries` have their scenes. `postponed` says, by sentence, why the model has not written one yet."""
+
+    queries: Mapping[str, Query]
+    postponed: Mapping[str, str]
+    path: Path
+
+    def hold_back(self, plan: Plan) -> Plan:
+        """Leaves the sentences pending that need pictures, and still lack their scene."""
+        waiting = [sentence for sentence in self.postponed if isinstance(plan.steps[sentence], Find)]
+        return plan.updated({sentence: Blocked(cause=self.postponed[sentence]) for sentence in waiting})
+
+    def notices(self) -> Iterator[str]:
+        scenes = {sentence: query.scene for sentence, query in self.queries.items() if query.scene}
+        unshowable = [sentence for sentence, scene in scenes.items() if not scene.can_be_shown]
+        if unshowable:
+            count = counted(len(unshowable), "sentence", "is", "are")
+            yield f"{count} marked as impossible to show in a photo, such as {unshowable[0]!r}. See {shown(self.path)}."
+        unused = sum(bool(scene.note) for scene in scenes.values())
+        if unused:
+            count = counted(unused, "sentence", "has", "have")
+            yield f"{count} no usable scene from the model, so the sentence itself is used. See {shown(self.path)}."
+
+
+def write_scenes(
+    selection: Selection, queries: Mapping[str, Query], writer: AskedModel | None, *, path: Path, seed: int
+) -> Scenes:
+    """A sentence that is in several pairs gets its scene from the first."""
+    edits = read_edits(path)
+    scenes = _given_in_table(selection)
+    postponed: dict[str, str] = {}
+    if writer:
+        inquiries = {}
+        covered = {*scenes, *edits}
+        for pair in selection.pairs:
+            if not covered.issuperset(pair.sentences):
+                inquiries[Inquiry(scene_prompt(pair, queries, seed)), pair.pair_id] = pair
+                covered.update(pair.sentences)
+        answers = writer.ask([inquiry for inquiry, _ in inquiries], "Writing scenes")
+        for (inquiry, _), pair in inquiries.items():
+            if inquiry in answers:
+                scenes = read_scenes(answers[inquiry].text, pair, queries, seed) | scenes
+            else:
+                unwritten = (
+                    sentence for sentence in pair.sentences if sentence not in scenes and sentence not in edits
+                )
+                postponed |= dict.fromkeys(unwritten, writer.problem or "")
+    in_order = {sentence: scenes[sentence] for sentence in selection.sentences if sentence in scenes}
+    if in_order or path.exists():
+        write_table(path, in_order, edits)
+    scenes |= edits
+    return Scenes(
+        {sentence: replace(query, scene=scenes.get(sentence)) for sentence, query in queries.items()}, postponed, path
+    )
+
+
+def _given_in_table(selection: Selection) -> dict[str, Scene]:
+    scenes: dict[str, Scene] = {}
+    for pair in selection.pairs:
+        for item in pair.items:
+            for column, sentence in (("scene_a", item.sentence_a), ("scene_b", item.sentence_b)):
+                if column in item.cells:
+                    scenes.setdefault(sentence, Scene(" ".join(item.cells[column].split())))
+    return scenes

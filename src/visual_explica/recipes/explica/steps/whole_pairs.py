@@ -1,0 +1,136 @@
+"""With generation.pairs=edited, plans the pairs that are generated whole: one picture first, and then its edit."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from visual_explica.annotation.votes import LEAD
+from visual_explica.core.files import digest, read_record, write_if_changed
+from visual_explica.core.settings import GenerationConfig
+from visual_explica.index.picture_access import PictureAccess
+from visual_explica.recipes.explica.pairs import Pair
+from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
+from visual_explica.recipes.explica.picking.history import read_histories
+from visual_explica.recipes.explica.picking.plan import (
+    AWAITS_PARENT,
+    Excluded,
+    Find,
+    NeedsLead,
+    Plan,
+    Settled,
+    Step,
+    partners,
+)
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
+
+Replan = Callable[[Mapping[str, str | None]], Plan]
+"""Plans again with these sentences as only generated, each with the picture that it is an edit of, or None."""
+
+_DRAWN_FIRST = TypeAdapter(list[str])
+
+
+@dataclass(frozen=True)
+class WholePair:
+    """`first` is the sentence that is drawn first, and `edit` the one whose picture is made from that."""
+
+    first: str
+    edit: str
+
+
+def choose_whole_pairs(
+    plan: Plan, log: PickLog, pictures: PictureAccess, *, path: Path, config: GenerationConfig
+) -> list[WholePair]:
+    """Returns the pairs that photos cannot complete.
+
+    A pair is left to separate generation if the lead gave it a photo, or if it shares a sentence with another.
+    """
+    if config.pairs != "edited":
+        return []
+    histories = read_histories(log, 1)
+    paired = partners(plan.pairs)
+    to_generate = plan.to_find(Supply.GENERATED)
+
+    def needs_generating(sentence: str) -> bool:
+        had_generated = any(pick_round.offer.source is Supply.GENERATED for pick_round in histories[sentence].rounds)
+        return sentence in to_generate or had_generated
+
+    def may_be_generated(sentence: str) -> bool:
+        step = plan.steps[sentence]
+        if isinstance(step, Settled) and step.pickers == (LEAD,):
+            return pictures.provenance(step.image_id).seed is not None  # Only our own pictures have a seed.
+        if isinstance(step, Excluded) and step.reason is not Exclusion.NONE_FITS:
+            return False
+        return len(paired[sentence]) == 1 and not (isinstance(step, NeedsLead) and step.was)
+
+    pairs = [pair for pair in plan.pairs if any(map(needs_generating, pair.sentences))]
+    return _with_drawing_order(
+        [pair for pair in pairs if all(map(may_be_generated, pair.sentences))], plan, path, config.seed
+    )
+
+
+def _with_drawing_order(pairs: Sequence[Pair], plan: Plan, path: Path, seed: int) -> list[WholePair]:
+    """Has the earlier event drawn first as often as the later one, within each relation. No choice is changed."""
+    drawn_first = set(read_record(path, _DRAWN_FIRST, "Restore it from a backup.")) if path.exists() else set()
+    lead_of_earlier: Counter[str] = Counter()
+    for pair in plan.pairs:
+        item = pair.items[0]
+        for sentence in drawn_first.intersection(pair.sentences):
+            lead_of_earlier[item.connective.relation] += 1 if sentence == item.earlier_sentence else -1
+
+    for pair in sorted(pairs, key=lambda pair: digest(seed, sorted(pair.sentences))):
+        if not drawn_first.isdisjoint(pair.sentences):
+            continue
+        earlier = pair.items[0].earlier_sentence
+        [later] = set(pair.sentences) - {earlier}
+        relation = pair.items[0].connective.relation
+        if lead_of_earlier[relation]:
+            first = later if lead_of_earlier[relation] > 0 else earlier
+        else:
+            first = min(pair.sentences, key=lambda sentence: digest(seed, "first", sentence))
+        drawn_first.add(first)
+        lead_of_earlier[relation] += 1 if first == earlier else -1
+    if pairs:
+        write_if_changed(path, _DRAWN_FIRST.dump_json(sorted(drawn_first)))
+    return [WholePair(*sorted(pair.sentences, key=lambda sentence: sentence not in drawn_first)) for pair in pairs]
+
+
+def plan_first_pictures(plan: Plan, pairs: Sequence[WholePair], replan: Replan) -> Plan:
+    """Has each pair's first sentence generated, whatever photo it had, while the other waits."""
+    if not pairs:
+        return plan
+    replanned = replan({pair.first: None for pair in pairs})
+    steps: dict[str, Step] = {}
+    for pair in pairs:
+        steps[pair.first] = replanned.steps[pair.first]
+        steps[pair.edit] = AWAITS_PARENT
+    return plan.updated(steps)
+
+
+def plan_edits(plan: Plan, pairs: Sequence[WholePair], replan: Replan) -> Plan:
+    """Has the other sentence of each pair edited from the first picture, where that is settled."""
+    settled = plan.settled()
+    parents = {pair.edit: settled[pair.first].image_id for pair in pairs if pair.first in settled}
+    steps = {pair.edit: plan.steps[pair.first] for pair in pairs if isinstance(plan.steps[pair.first], Excluded)}
+    if parents:
+        replanned = replan({pair.first: None for pair in pairs} | parents)
+        for sentence, parent_id in parents.items():
+            step = replanned.steps[sentence]
+            steps[sentence] = replace(step, parent_id=parent_id) if isinstance(step, Find) else step
+    return plan.updated(steps)
+
+
+def send_back_orphans(plan: Plan, pictures: PictureAccess) -> Plan:
+    """Refers to the lead each sentence that is settled with an edit of a picture that its pair no longer has."""
+    settled = plan.settled()
+    paired = partners(plan.pairs)
+    steps: dict[str, Step] = {}
+    for sentence, step in settled.items():
+        parent_id = None if pictures.is_unstored(step.image_id) else pictures.provenance(step.image_id).parent_id
+        if parent_id and parent_id not in (
+            settled[partner].image_id for partner in paired[sentence] if partner in settled
+        ):
+            steps[sentence] = NeedsLead(Referral.PARENT_REPLACED)
+    return plan.updated(steps)

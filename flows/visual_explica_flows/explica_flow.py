@@ -148,6 +148,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
         proposals=search.proposals,
         scenes=scenes,
         judgements=read_judgements(workspace.judgements),
+        generated=generator.made_so_far,
         config=config,
     )
 

@@ -7,6 +7,7 @@ import pytest
 
 import visual_explica as ve
 from tests.support.commands import cli
+from tests.support.web import photo_site, site_photos
 from tests.support.workspaces import readable_text
 from visual_explica.core.cache import Cache
 from visual_explica.corpus.fetcher import read_listed_file
@@ -109,8 +110,8 @@ def test_a_mix_of_all_sources_goes_to_a_release_and_is_asked_only_once(workspace
     built = ve.build(workspace, corpus=corpora, review="auto", settings=DRAFT)
     assert built.details["pairs"]["ready"] == 3
     table, openverse, commons = built.details["sources"].values()
-    assert table["fetched"] == 6 * 4
-    assert table["proposed"] > table["fetched"]
+    assert 4 < table["fetched"] == table["kept"] <= 6 * 4
+    assert table["dropped"] == {"not_found": table["proposed"] - table["fetched"]}
     assert all(0 < source["picked"] <= source["kept"] for source in (table, openverse, commons))
     assert not services.requests["/mature.jpg"]
     assert not [words for words in services.searches if "omar" in words or "mei" in words.split()]
@@ -147,6 +148,7 @@ def test_an_address_in_a_reply_passes_the_same_guard_as_a_tables(workspace, serv
     built = ve.build(workspace, corpus=f"commons:{services.origin}", review="auto", settings=settings)
     assert built.details["sources"]["Wikimedia Commons"]["fetched"] == 0
     assert set(services.requests) == {"/w/api.php"}
+    assert "download.allow_private=true" in str(built)
 
 
 @pytest.mark.parametrize(
@@ -156,3 +158,16 @@ def test_an_address_in_a_reply_passes_the_same_guard_as_a_tables(workspace, serv
 def test_a_source_that_cannot_work_is_refused_before_anything_is_saved(workspace, corpus, cause):
     with pytest.raises(ve.InputError, match=cause):
         ve.build(workspace, corpus=corpus)
+
+
+def test_a_short_list_waits_for_a_failing_host_until_it_is_back_or_given_up(workspace, tmp_path):
+    files = {path: data + b"online" for path, data in site_photos().items() if "chelsea" in path or "coffee" in path}
+    with photo_site(files | {"/chelsea-0.jpg": 503}) as sites:
+        rows = [(sites.origins[0] + path, "a cat and espresso", "by") for path in files]
+        pd.DataFrame(rows, columns=["url", "caption", "license"]).to_parquet(tmp_path / "table.parquet")
+        settings = DRAFT | {"search.proposals": 8}
+        built = ve.build(
+            workspace, ids="1", corpus=f"captions:{tmp_path}/table.parquet", review="auto", settings=settings
+        )
+        assert (built.release_path, "--give-up" in str(built)) == (None, True)
+        assert ve.build(workspace, give_up=True).release_path

@@ -6,6 +6,7 @@ from tests.support.images_api import ERROR_BODIES
 from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import GenerationConfig
+from visual_explica.evaluation.asked_model import credited_name
 from visual_explica.generation.errors import CannotEditError, RefusedError
 from visual_explica.generation.generator import Generator
 from visual_explica.pictures.store import ImageStore
@@ -91,3 +92,16 @@ def test_a_local_pipeline_edits_if_it_takes_a_picture(generator, store, tiny_edi
     assert edits[0] != edits[1]  # The prompt and the seeds are the same, so the parent made the difference.
     with pytest.raises(CannotEditError):
         generator(model=str(tiny_sdxl), **local).generate("A dog sat.", "a dog", one)
+
+
+def test_a_server_that_has_edited_before_is_waited_for_if_it_refuses_edits(generator, images_server):
+    parent, _ = generator().generate("A cat sat.", "a cat")
+    edits = generator().generate("It left.", "no cat", parent)
+    images_server.kind = "localai"
+    assert generator().generate("It slept.", "a sleeping cat", parent) is None
+    assert generator().generate("It left.", "no cat", parent) == edits
+
+
+def test_a_models_folder_is_not_credited():
+    names = ["vllm//home/me/m", "transformers//home/me/m", "hf/org/m", "openai/m"]
+    assert [credited_name(name) for name in names] == ["m", "m", "org/m", "openai/m"]

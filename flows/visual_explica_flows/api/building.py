@@ -81,7 +81,7 @@ def build(
     if not dry_run:
         return describe_build(opened, outcome)
     lines = outcome.notices or ["The build would ask no paid model, and no service with a quota."]
-    lines += ["Nothing was asked. The settings are saved, so this builds:", typed("build", opened)]
+    lines += ["This dry run made no request. The settings are saved, so this starts the build:", typed("build", opened)]
     return replace(status(opened.root), funnel=[], report_path=None, next_steps=lines)
 
 

@@ -9,6 +9,7 @@ import typer
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
+from visual_explica.core.models import model_name
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
 from visual_explica_flows.cli.options import WorkspaceArgument
@@ -51,18 +52,19 @@ def supply(
     sentence: Sentence,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The picture.", show_default=False)],
     license: Annotated[
-        str, typer.Option(help="As in 'CC BY 4.0', cc0, or the license's URL.", show_default=False)
-    ] = "",
+        str, typer.Option(help="As in 'CC BY 4.0', cc0, the license's URL, or generated.", show_default=False)
+    ],
     author: Annotated[str | None, typer.Option(help="Whom to credit.")] = None,
     title: Annotated[str | None, typer.Option(help="The picture's title.")] = None,
     source_url: Annotated[str | None, typer.Option(help="Where it is published.")] = None,
-    model: Annotated[str | None, typer.Option(help="The model that generated it. Then it needs no license.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model that generated it.")] = None,
     prompt: Annotated[str | None, typer.Option(help="The prompt from which that model made it.")] = None,
 ) -> None:
     """Settle a sentence with a picture of your own."""
-    if bool(model) != bool(prompt) or not (license or model):
-        raise InputError("Give --license for a photo, or --model and --prompt for a picture that a model made.")
-    credits = {"author": author, "title": title, "source_url": source_url, "model": model, "prompt": prompt}
+    if bool(model) != bool(prompt):
+        raise InputError("Give both --model and --prompt for a picture that a model made.")
+    credits = {"author": author, "title": title, "source_url": source_url, "prompt": prompt}
+    credits["model"] = model and model_name(model)
     with leading(workspace) as lead:
         image_id = lead.supply(sentence, file, license, credits)
         print(f"Its image id is {image_id}")

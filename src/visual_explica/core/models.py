@@ -40,6 +40,11 @@ def public_name(model: str) -> str:
     return Path(model).name if Path(model).is_absolute() else model
 
 
+def model_name(model: str) -> str:
+    """Like `public_name`, but also for a path behind a provider's prefix, as in vllm//home/me/model."""
+    return Path(model).name if "//" in model else public_name(model)
+
+
 def content_revision(model: str, cache: Cache) -> str | None:
     """A hash of a model that is a local file or folder; None for a model that goes by name."""
     path = Path(model)

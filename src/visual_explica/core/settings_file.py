@@ -16,7 +16,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
-from visual_explica.core.models import public_name
+from visual_explica.core.models import model_name, public_name
 from visual_explica.core.settings import RecipeConfig, split_source
 
 Changes = Mapping[str, object]
@@ -100,8 +100,8 @@ def public_config(config: RecipeConfig) -> dict[str, Any]:
     private: dict[str, Any] = {"download": True, "compute": True, "search": {"service"}, "generation": {"url"}}
     settings = config.model_dump(mode="json", exclude=private)
     for section in settings.values():  # A local model that is asked is named as in transformers//home/me/model.
-        if "//" in str(section.get("model")):
-            section["model"] = Path(section["model"]).name
+        if section.get("model"):
+            section["model"] = model_name(section["model"])
     _map_paths(type(config), settings, lambda _, value: _public_location(value))
     return settings
 

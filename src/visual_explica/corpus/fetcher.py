@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Generator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,7 +81,9 @@ def read_listed_file(path: str) -> bytes | Reason:
     try:
         cell = _PARQUET_CELL.fullmatch(path)
         if cell:
-            return _read_parquet_cell(cell[1], cell[3], int(cell[2]))
+            with suppress(Exception):  # Parquet and each remote file system have errors of their own.
+                return _read_parquet_cell(cell[1], cell[3], int(cell[2]))
+            return Reason.MISSING_FILE
         if not (member := _TAR_MEMBER.fullmatch(path)):
             return read_image_file(Path(path))
         if int(member[3]) > MAX_BYTES:

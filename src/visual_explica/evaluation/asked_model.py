@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.errors import InputError
-from visual_explica.core.models import public_name
+from visual_explica.core.models import model_name
 from visual_explica.core.progress import bar
 from visual_explica.evaluation.reading.reply_text import final_text
 from visual_explica.pictures.decoder import decode
@@ -85,14 +85,16 @@ class AskedModel:
                     self._store.put(self._key(inquiry), _ANSWER.dump_json(answer))
                     advance(1)
 
-                self._ask_all(missing, keep)
+                self._ask_all(missing, keep, has_answered=len(missing) < len(set(inquiries)))
         stored = {inquiry: self._store.get(self._key(inquiry)) for inquiry in inquiries}
         return {inquiry: _ANSWER.validate_json(data) for inquiry, data in stored.items() if data}
 
     def _key(self, inquiry: Inquiry) -> Key:
         return permanent_key("answer", self.name, inquiry.prompt, inquiry.image_id)
 
-    def _ask_all(self, inquiries: Sequence[Inquiry], keep: Callable[[Inquiry, Answer], None]) -> None:
+    def _ask_all(
+        self, inquiries: Sequence[Inquiry], keep: Callable[[Inquiry, Answer], None], *, has_answered: bool
+    ) -> None:
         if LOCAL_PREFIX.match(self.name):
             for inquiry in inquiries:
                 keep(inquiry, self._ask_locally(inquiry))
@@ -101,7 +103,7 @@ class AskedModel:
             from visual_explica.evaluation.served_model import ask_served_model
         except ImportError as error:
             raise InputError(f"Asking {self.name} needs the eval extra: pip install 'visual-explica[eval]'") from error
-        self.problem = ask_served_model(self.name, inquiries, self._read_picture, keep)
+        self.problem = ask_served_model(self.name, inquiries, self._read_picture, keep, has_answered=has_answered)
 
     def _ask_locally(self, inquiry: Inquiry) -> Answer:
         from visual_explica.evaluation.local_model import LocalModel
@@ -141,4 +143,4 @@ def share_of_yes(log_probabilities: Sequence[tuple[str, float]]) -> float | None
 
 def credited_name(model: str) -> str:
     """Returns a model's name as results and cards give it: without a local model's prefix and folders."""
-    return public_name(LOCAL_PREFIX.sub("", model))
+    return model_name(LOCAL_PREFIX.sub("", model))

@@ -1,6 +1,7 @@
 """Sends a build's inquiries to a served or hosted model, through the client that `evaluate` uses."""
 
 import base64
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ _AT_ONCE = 8
 _TIMEOUT_SECONDS = 300
 _MAX_FAILURES_IN_A_ROW = 3
 _TOP_TOKENS = 5
+_ABOUT_THE_INPUT = re.compile(r"image|picture|too (large|long)", re.IGNORECASE)
 
 
 def ask_served_model(
@@ -24,9 +26,14 @@ def ask_served_model(
     inquiries: Sequence[Inquiry],
     read_picture: Callable[[str], bytes],
     keep: Callable[[Inquiry, Answer], None],
+    *,
+    has_answered: bool,
 ) -> str | None:
-    """Calls `keep` with each answer as it comes. Returns why some inquiries got none, or None if all got one."""
-    session = _Session(name, read_picture, keep)
+    """Calls `keep` with each answer as it comes. Returns why some inquiries got none, or None if all got one.
+
+    `has_answered` says that the model has answered such inquiries before.
+    """
+    session = _Session(name, read_picture, keep, has_answered=has_answered)
     outside_event_loop(lambda: anyio.run(session.ask_all, inquiries), on_interrupt=session.stop)
     if session.refusal:
         raise InputError(f"{name} refuses the credentials, or the account has no credit. {session.refusal}")
@@ -35,7 +42,12 @@ def ask_served_model(
 
 class _Session:
     def __init__(
-        self, name: str, read_picture: Callable[[str], bytes], keep: Callable[[Inquiry, Answer], None]
+        self,
+        name: str,
+        read_picture: Callable[[str], bytes],
+        keep: Callable[[Inquiry, Answer], None],
+        *,
+        has_answered: bool,
     ) -> None:
         self.failure: str | None = None
         self.refusal: str | None = None
@@ -44,6 +56,7 @@ class _Session:
         self._keep = keep
         self._failures_in_a_row = 0
         self._takes_options = True
+        self._has_answered = has_answered
 
     def stop(self) -> None:
         self._failures_in_a_row = _MAX_FAILURES_IN_A_ROW
@@ -64,27 +77,31 @@ class _Session:
 
     async def _ask(self, inquiry: Inquiry) -> None:
         had_options = self._takes_options
-        reply, output, status = await self._send(inquiry)
+        reply, output, status = await self._send(inquiry, with_options=had_options)
         if reply.is_failure and status in (400, 403, 422) and had_options and not has_no_credit(reply.error or ""):
             # Reasoning models, and some keys, take no temperature and give no log-probabilities.
-            self._takes_options = False
-            reply, output, status = await self._send(inquiry)
+            reply, output, status = await self._send(inquiry, with_options=False)
+            if not reply.is_failure:
+                self._takes_options = False
         if not reply.is_failure:
+            self._has_answered = True
             self._failures_in_a_row = 0
             self._keep(inquiry, Answer(reply.text or "", _probability_of_yes(output) if inquiry.is_yes_or_no else None))
         elif status in (401, 402) or has_no_credit(reply.error or ""):
             self.refusal = reply.error
+        elif status in (400, 413, 415, 422) and self._has_answered and _ABOUT_THE_INPUT.search(reply.error or ""):
+            self._keep(inquiry, Answer(""))  # The model works, and will not take this one picture or prompt.
         else:
             self._failures_in_a_row += 1
             self.failure = reply.error
 
-    async def _send(self, inquiry: Inquiry) -> tuple[Reply, ModelOutput | None, object]:
+    async def _send(self, inquiry: Inquiry, *, with_options: bool) -> tuple[Reply, ModelOutput | None, object]:
         content: list[Content] = [ContentText(text=inquiry.prompt)]
         if inquiry.image_id:
             encoded = base64.b64encode(self._read_picture(inquiry.image_id)).decode()
             content.insert(0, ContentImage(image=f"data:image/jpeg;base64,{encoded}"))
-        options: dict[str, Any] = {"temperature": 0} if self._takes_options else {}
-        if self._takes_options and inquiry.is_yes_or_no:
+        options: dict[str, Any] = {"temperature": 0} if with_options else {}
+        if with_options and inquiry.is_yes_or_no:
             options |= {"logprobs": True, "top_logprobs": _TOP_TOKENS}
         # A sentence that gets no answer stays pending, so the next build is the retry.
         config = GenerateConfig(**options, max_retries=0, timeout=_TIMEOUT_SECONDS)

@@ -11,9 +11,10 @@ from PIL import Image
 from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.files import digest, sha256
-from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
+from visual_explica.core.models import choose_device, content_revision, hub_revision, model_name, public_name
+from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import GenerationConfig
-from visual_explica.generation.errors import CannotEditError, RefusedError, UnavailableError
+from visual_explica.generation.errors import CannotEditError, ExpiredError, RefusedError, UnavailableError
 from visual_explica.generation.images_api import ImagesApi
 from visual_explica.pictures.decoder import decode
 from visual_explica.pictures.records import GENERATED_LICENSE, Picture
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 
 _REFUSED = "refused"
+_NOT_EDITED = "not edited"
 _COUNT = permanent_key("pictures generated")
 
 
@@ -44,7 +46,7 @@ class Generator:
         notes: Notes,
         cache: Cache,
         *,
-        download: Callable[[str], bytes | None] = lambda _: None,
+        download: Callable[[str], bytes | Reason] = lambda _: Reason.UNREACHABLE,
         dry_run: bool = False,
     ) -> None:
         self.problem: str | None = None
@@ -64,7 +66,8 @@ class Generator:
         """
         if parent_id and self._store.picture(parent_id).origin != "generated":
             raise CannotEditError  # A photo may be of real people.
-        if parent_id and self._notes.load(self._cannot_edit_key):
+        not_edited = self._key(prompt, _NOT_EDITED, parent_id)
+        if self._notes.load(not_edited):
             raise CannotEditError
         # Different subjects may share a prompt, so the seed comes from the subject.
         seeds = [int(digest(self._config.seed, subject, number)[:8], 16) for number in range(self._config.candidates)]
@@ -74,8 +77,12 @@ class Generator:
         except UnavailableError as error:
             self.problem = str(error)
         except CannotEditError:
-            self._notes.save(self._cannot_edit_key, "true")
-            raise
+            if self._api and self._notes.load(self._has_edited_key):
+                self.problem = "The generator has made edits before, and refuses them now. Build again later."
+            else:
+                self._notes.save(not_edited, _NOT_EDITED)
+                log.warning("The generator cannot edit, so the picture for %r shares only its scene.", subject)
+                raise
         except RefusedError:
             self._notes.save(self._key(prompt, _REFUSED, parent_id), _REFUSED)
 
@@ -100,14 +107,14 @@ class Generator:
             )
         if self._api:
             for seed in seeds:
-                self._keep(self._from_server(self._api, prompt, seed, parent_id), prompt, seed, parent_id)
+                self._make_on_server(self._api, prompt, seed, parent_id)
         elif self._device != "cpu" or self._config.allow_cpu:
             parent = decode(self._store.read(parent_id)) if parent_id else None
             for seed, image in self._diffusion.sample(prompt, seeds, parent):
                 self._count_one()
                 self._keep(_as_png(image), prompt, seed, parent_id)
 
-    def _from_server(self, api: ImagesApi, prompt: str, seed: int, parent_id: str | None) -> bytes:
+    def _make_on_server(self, api: ImagesApi, prompt: str, seed: int, parent_id: str | None) -> None:
         """A picture's address is noted before it is fetched, so that a failed download is not paid for again."""
         if self._outage:
             raise UnavailableError(self._outage)
@@ -115,17 +122,22 @@ class Generator:
         try:
             picture: bytes | str | None = self._notes.load(address_key)
             if not picture:
-                picture = api.request(prompt, seed, _as_png(decode(self._store.read(parent_id))) if parent_id else None)
+                parent = _as_png(decode(self._store.read(parent_id))) if parent_id else None
+                picture = api.request(prompt, seed, parent)
                 self._count_one()
+            if isinstance(picture, str):
+                self._notes.save(address_key, picture)
+                picture = api.fetch(picture)
         except UnavailableError as error:
             self._outage = str(error)
+            if isinstance(error, ExpiredError):
+                self._notes.save(address_key, "")
             raise
-        if isinstance(picture, bytes):
-            return picture
-        self._notes.save(address_key, picture)
-        data = api.fetch(picture)
-        self._notes.save(address_key, "")  # An address may be signed.
-        return data
+        self._keep(picture, prompt, seed, parent_id)
+        if parent_id:
+            self._notes.save(self._has_edited_key, "true")
+        if self._notes.load(address_key):
+            self._notes.save(address_key, "")  # An address may be signed.
 
     @property
     def made_so_far(self) -> int:
@@ -147,7 +159,7 @@ class Generator:
             image_id=sha256(data),
             origin="generated",
             license=GENERATED_LICENSE,
-            model=public_name(self._config.model),
+            model=model_name(self._config.model),
             model_revision=None if self._api else self._revision,
             prompt=prompt,
             seed=seed,
@@ -165,8 +177,8 @@ class Generator:
         return permanent_key("generated", model, settings, prompt, seed, *filter(None, [parent_id]))
 
     @property
-    def _cannot_edit_key(self) -> Key:
-        return permanent_key("cannot edit", self._config.url, self._config.model)
+    def _has_edited_key(self) -> Key:
+        return permanent_key("has edited", self._config.url, self._config.model)
 
     @cached_property
     def _local_revision(self) -> str | None:

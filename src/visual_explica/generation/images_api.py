@@ -10,8 +10,9 @@ from urllib.parse import urljoin, urlsplit
 import httpx
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.reasons import PASSING_FAILURES, Reason, explain
 from visual_explica.core.settings import GenerationConfig
-from visual_explica.generation.errors import CannotEditError, RefusedError, UnavailableError
+from visual_explica.generation.errors import CannotEditError, ExpiredError, RefusedError, UnavailableError
 
 KEY_VARIABLE = "GENERATION_API_KEY"
 
@@ -28,7 +29,7 @@ class ImagesApi:
     `download` fetches an address on another host than the server's, with the guard that any corpus's address passes.
     """
 
-    def __init__(self, config: GenerationConfig, download: Callable[[str], bytes | None]) -> None:
+    def __init__(self, config: GenerationConfig, download: Callable[[str], bytes | Reason]) -> None:
         self._config = config
         self._base = f"{(config.url or '').rstrip('/')}/"
         self._download = download
@@ -56,15 +57,21 @@ class ImagesApi:
 
     def fetch(self, address: str) -> bytes:
         """Only the server itself is sent the key."""
-        data = None
+        outcome: bytes | Reason
         if urlsplit(address)[:2] == urlsplit(self._base)[:2]:
             response = self._send("GET", address)
-            data = response.content if response.is_success else None
+            failure = Reason.NOT_FOUND if response.status_code in (403, 404, 410) else Reason.SERVER_ERROR
+            outcome = response.content if response.is_success else failure
         else:
-            data = self._download(address)
-        if data is None:
-            raise UnavailableError("A generated picture cannot be fetched from its address for now. Build again later.")
-        return data
+            outcome = self._download(address)
+        if isinstance(outcome, bytes):
+            return outcome
+        cause = f"A generated picture cannot be fetched, because {explain(outcome)}."
+        if outcome is Reason.PRIVATE_ADDRESS:
+            raise UnavailableError(f"{cause} If that is your own, set download.allow_private=true.")
+        if outcome in PASSING_FAILURES:
+            raise UnavailableError(f"{cause} Build again later.")
+        raise ExpiredError(f"{cause} The next build generates it again.")
 
     def _post(self, prompt: str, seed: int, parent: bytes | None) -> httpx.Response:
         config = self._config

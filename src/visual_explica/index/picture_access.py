@@ -116,10 +116,10 @@ class PictureAccess:
                 yield listing, error.reason
         yield from self._fetch_bytes(missing)
 
-    def download(self, url: str) -> bytes | None:
-        """Returns what is at an address, under the rules for any corpus's, or None if that cannot be had."""
+    def download(self, url: str) -> bytes | Reason:
+        """Returns what is at an address, under the rules for any corpus's, or why that cannot be had."""
         [(_, outcome)] = self._fetcher.fetch({0: Listing(UNKNOWN, source_url=url)}, expect_dead=True)
-        return outcome if isinstance(outcome, bytes) else None
+        return outcome
 
     def take_from_index(self, prefix: str) -> None:
         """Stores the indexed pictures whose ids start with `prefix`, unless the store already has such a picture."""
@@ -257,6 +257,10 @@ class PictureAccess:
             lost = self._lost.get(image_id)
             if lost:
                 self._failures.retry_in_next_run(lost.listing, lost.reason)
+
+    def retry_listing_soon(self, listing: Listing, reason: Reason) -> None:
+        """Has the next run try a listing again whose picture is not known yet."""
+        self._failures.retry_in_next_run(listing, reason)
 
     def provenance(self, image_id: str) -> Picture:
         """Returns the record of where a picture comes from.

@@ -85,9 +85,12 @@ class PictureSearch:
         config: IndexConfig,
         cache: Cache,
         dry_run: bool = False,
+        give_up: bool = False,
     ) -> None:
         self._exact = ExactVectors(pictures, embedder)
-        self.proposals = [Proposals(source, pictures, self._exact, config, dry_run=dry_run) for source in sources]
+        self.proposals = [
+            Proposals(source, pictures, self._exact, config, dry_run=dry_run, give_up=give_up) for source in sources
+        ]
         self._cache = cache
         self._rows = rows
         self._pictures = pictures

@@ -35,11 +35,11 @@ _STORED = 14
 
 @dataclass
 class Found:
-    """What came of one query: the number of rows `proposed` and `fetched`, and the `pictures` that were usable."""
+    """What came of one query: its usable `pictures`, and the rows that gave none, by a hash of their address."""
 
-    proposed: int = 0
-    fetched: int = 0
     pictures: list[Listing] = field(default_factory=list)
+    not_fetched: dict[str, Reason] = field(default_factory=dict)
+    unusable: dict[str, Reason] = field(default_factory=dict)
 
 
 _FOUND = TypeAdapter(Found)
@@ -54,7 +54,7 @@ class _Search:
     rows: Iterator[Listing]
     found: Found = field(default_factory=Found)
     scores: dict[Listing, float] = field(default_factory=dict)
-    out_of_reach: int = 0
+    out_of_reach: dict[Listing, Reason] = field(default_factory=dict)
     postponed: str | None = None
 
 
@@ -62,16 +62,25 @@ class Proposals:
     """One source's pictures for queries. `postponed` says, by a query's text, why it could not be answered for now.
 
     In a dry run `unasked` is a list, which gathers the queries that a service with a quota would be asked.
+    With `give_up`, no query waits for pictures that are out of reach.
     """
 
     def __init__(
-        self, source: Source, pictures: PictureAccess, exact: ExactVectors, config: IndexConfig, *, dry_run: bool
+        self,
+        source: Source,
+        pictures: PictureAccess,
+        exact: ExactVectors,
+        config: IndexConfig,
+        *,
+        dry_run: bool,
+        give_up: bool,
     ) -> None:
         self.source = source
         self.postponed: dict[str, str] = {}
         self.unasked: list[SearchText] | None = [] if dry_run else None
         self._pictures = pictures
         self._exact = exact
+        self._give_up = give_up
         self._config = config
         self._wanted = config.proposing.proposals
 
@@ -148,8 +157,14 @@ class Proposals:
             return []
 
     def _finish(self, search: _Search, files: dict[str, bytes]) -> None:
-        if search.out_of_reach > len(search.scores) and len(search.scores) < self._wanted and not search.postponed:
-            search.postponed = f"Most pictures that {self.source.name} gave cannot be had for now. Build again later."
+        is_short = len(search.scores) < self._wanted
+        if search.out_of_reach and is_short and not search.postponed and not self._give_up:
+            for row, reason in search.out_of_reach.items():
+                self._pictures.retry_listing_soon(row, reason)
+            search.postponed = (
+                f"Some pictures that {self.source.name} gave cannot be had for now. Build again later, "
+                "or add --give-up to go on without them."
+            )
         if search.postponed:
             self.postponed[search.query.text] = search.postponed
             return
@@ -169,12 +184,13 @@ class Proposals:
 
 
 def _note_outcome(search: _Search, row: Listing, image_id: str | None, outcome: Vectors | Reason) -> None:
-    search.found.proposed += 1
-    search.found.fetched += image_id is not None
     if not isinstance(outcome, Reason):
         search.scores[replace(row, image_id=image_id)] = float(outcome @ search.vector)
-    elif outcome in OUT_OF_REACH:
-        search.out_of_reach += 1
+        return
+    dropped = search.found.unusable if image_id else search.found.not_fetched
+    dropped[digest(row.location)[:16]] = outcome
+    if outcome in OUT_OF_REACH:
+        search.out_of_reach[row] = outcome
 
 
 def _read(path: Path) -> Found:

@@ -43,7 +43,7 @@ def test_the_writer_gets_the_same_prompt_whatever_the_label_or_the_tables_order(
 @pytest.mark.parametrize(
     ("moment", "fault"),
     [
-        ("A woman mops up spilled milk next to a table.", ""), ("A woman mops after an accident.", "order"),
+        ("A woman mops up spilled milk one afternoon.", ""), ("A woman mops after an accident.", "order"),
         ("A woman mops while spilling milk.", "other event"), ("A woman mops by a sign that says WET.", "text"),
         ("An Asian woman mops.", "race"), ("A woman in a wheelchair mops.", "disability"),
     ],
@@ -165,6 +165,8 @@ def test_people_pick_a_picture_and_then_its_edit_which_goes_back_with_its_parent
         lead.answer(task, 0)
         return values(task)[0], ve.build(workspace)
 
+    lead.answer(lead.task(workspace, first), 0, query="a typed search")
+    assert ve.build(workspace).details["pairs"]["excluded"] == 0
     for number in range(2):
         parent, _ = pick(first)
         edit, built = pick(second)

@@ -91,7 +91,8 @@ def test_supply_takes_two_moments_of_one_scene_and_a_models_picture(workspace, t
         (tmp_path / f"{name}.jpg").write_bytes(encoded(image, quality=85))
     cli("supply", workspace, CAT, tmp_path / "one.jpg", "--license", "cc0")
     assert "a copy of it" in cli("supply", workspace, COFFEE, tmp_path / "same.jpg", "--license", "cc0", expect=2).err
-    cli("supply", workspace, COFFEE, tmp_path / "two.jpg", "--model", "a-model", "--prompt", "less coffee")
+    declared = ["--license", "generated", "--model", "a-model", "--prompt", "less coffee"]
+    cli("supply", workspace, COFFEE, tmp_path / "two.jpg", *declared)
     images = pd.read_parquet(ve.build(workspace, partial=True).release_path / "images.parquet")
     assert (sorted(images.origin), list(images.prompt.dropna())) == (["generated", "supplied"], ["less coffee"])
 

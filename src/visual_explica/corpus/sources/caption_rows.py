@@ -68,6 +68,11 @@ class CaptionRows:
                 with table.opened(table.files[0], choose):
                     pass
 
+    def holds_pictures(self) -> bool:
+        file = self.table.files[0]
+        with self.table.opened(file, self._choose) as opened:
+            return bool(self._layout(opened.names, file).picture)
+
     def read(self, scratch: Path, skip: int) -> Iterator[CaptionedRow]:
         """Yields every row after the first `skip`, always in the same order."""
         with self._joined_captions(scratch) as joined:

@@ -46,7 +46,10 @@ class Captions(Source):
     def _table_content(self, address: str) -> object:
         if "://" in address:
             return address
-        return [self._cache.file_sha256(Path(file)) for file in CaptionRows(address, self._config).table.files]
+        rows = CaptionRows(address, self._config)
+        hashes = [self._cache.file_sha256(Path(file)) for file in rows.table.files]
+        # Pictures inside a table are found by its path, so a table that has moved is indexed again.
+        return [address, hashes] if address == self._location and rows.holds_pictures() else hashes
 
     def check(self) -> None:
         if not self._location:

@@ -122,7 +122,11 @@ def _sent_back(ready: ReadyPairs) -> PrintedTable:
 
 
 def _source_rows(name: str, source: SourceCounts) -> list[list[Cell]]:
-    return [[f"From {name}: {stage}", count] for stage, count in source]
+    stages = source.model_dump(exclude={"dropped"})
+    return [
+        *([f"From {name}: {stage}", count] for stage, count in stages.items()),
+        *funnel_rows(f"From {name}, dropped", source.dropped),
+    ]
 
 
 def _funnel(ready: ReadyPairs, images: Sequence[Row]) -> PrintedTable:

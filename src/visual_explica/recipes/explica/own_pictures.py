@@ -10,6 +10,7 @@ from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
+from visual_explica.core.models import model_name
 from visual_explica.core.reasons import explain
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.kinds.folder import Folder
@@ -23,8 +24,14 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Screener
 
-# These columns are not released as text when they name files, since a name such as before.jpg gives the answer away.
-OWN_COLUMNS = ("extra_image_a", "extra_image_b")
+_CREDIT_COLUMNS = ("license", "licence", "license_url", "author", "source_url", "model", "prompt")
+# These columns are not released as text when they name files. A name such as before.jpg gives the answer away, and
+# images.parquet has the credits.
+OWN_COLUMNS = (
+    "extra_image_a",
+    "extra_image_b",
+    *(name + side for name in _CREDIT_COLUMNS for side in ("", "_a", "_b")),
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,8 @@ def read_own_pictures(
         return image_id if image_id and image_id in store else None
 
     all_given = list(_given(selection, config))
-    if not any(_is_file(given.path) or stored_id(given) for given in all_given):
+    has_corpus = config.corpus.paths or config.search.service
+    if has_corpus and not any(_is_file(given.path) or stored_id(given) for given in all_given):
         return OwnPictures()
 
     listed_in = cache(lambda folder: _listed_in(folder, config.corpus))
@@ -141,9 +149,18 @@ def _listed_in(folder: Path, config: CorpusConfig) -> dict[Path, list[Listing]]:
 def _describe(given: _Given, image_id: str, listings: list[Listing], config: CorpusConfig) -> Picture:
     """Returns the picture's provenance, from its row and from what its folder lists."""
     model = given.cell("model")
-    if model and given.cell("prompt"):
+    if model:
+        if not given.cell("prompt"):
+            raise InputError(
+                f"{given.path} has the model {model!r} and no prompt. Give its prompt if it was generated, "
+                "and rename the model column if it was not."
+            )
         return Picture(
-            image_id=image_id, origin="generated", license=GENERATED_LICENSE, model=model, prompt=given.cell("prompt")
+            image_id=image_id,
+            origin="generated",
+            license=GENERATED_LICENSE,
+            model=model_name(model),
+            prompt=given.cell("prompt"),
         )
     stated = parse_license(given.cell("license") or given.cell("licence"), given.cell("license_url"))
     in_row = Listing(

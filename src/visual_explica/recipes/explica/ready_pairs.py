@@ -25,7 +25,7 @@ class ReadyPairs:
     Attributes:
         choices: The picture of each of their sentences, and who picked it.
         is_explica: Whether the sentences are ExpliCa's.
-        own_columns: The table's columns that gave pictures or scenes, and so are not released as text.
+        own_columns: The table's columns that gave pictures, and so are not released as text.
         with_partner: Counts the pictures by whether their pickers saw the pair's other sentence.
         queries: Each sentence as it was searched for.
         sent_back: The reason, for each pair that a study sent back to picking.

@@ -40,8 +40,8 @@ class Referral(StrEnum):
 # How the status and the report explain each reason to the lead.
 MEANINGS: dict[str, str] = {
     Exclusion.NONE_FITS: "people found that no photo and no generated picture fits a sentence",
-    Exclusion.NO_MATCH: "no photo and no generated picture scored high enough for a sentence",
-    Exclusion.GENERATION_DISABLED: "a sentence has no photo that fits and is not taken, and generation is off",
+    Exclusion.NO_MATCH: "no photo and no generated picture passed screening and scored high enough for a sentence",
+    Exclusion.GENERATION_DISABLED: "no free photo fits a sentence, and generating pictures is turned off",
     Exclusion.GENERATION_REFUSED: "the generator refuses a sentence's prompt",
     Referral.PARENT_REPLACED: "its picture is an edit of one that its pair no longer has",
     Exclusion.SENSITIVE: "it is on a sensitive subject, for which only people may pick",
@@ -55,7 +55,7 @@ MEANINGS: dict[str, str] = {
     Referral.REWORDED: "it seems to be a new wording of one that has decisions: "
     "reword carries those over, reopen starts it afresh, and --exclude drops its pairs",
     Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed, or the same as another sentence's",
-    Referral.OWN_PICTURE_REFUSED: "screening drops the picture that the table gives it",
+    Referral.OWN_PICTURE_REFUSED: "the picture that the table gives it fails screening, or failed in a study",
     Referral.REPORTED: "its picture was reported",
     # The states of a sentence that a pair can wait for.
     "needs_lead": "a sentence needs a decision of yours",

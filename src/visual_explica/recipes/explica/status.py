@@ -50,12 +50,16 @@ class ScreeningCounts(BaseModel):
 
 
 class SourceCounts(BaseModel):
-    """The rows that a source `proposed`, those `fetched`, the pictures `kept` as usable, and those `picked`."""
+    """The distinct rows that a source `proposed`, those `fetched`, the pictures `kept` as usable, and those `picked`.
+
+    They count every query so far. `dropped` says why rows gave no usable picture.
+    """
 
     proposed: int
     fetched: int
     kept: int
     picked: int
+    dropped: dict[Reason, int] = {}
 
 
 class FirstChoices(BaseModel):
@@ -95,7 +99,8 @@ class Failure(BaseModel):
 class ExplicaStatus(Status):
     """Where an explica build stands.
 
-    The sentences in `skipped_by_all` still wait, but every known annotator has skipped or answered them.
+    The sentences in `skipped_by_all` still wait, but every known annotator has skipped or answered them. `scenes`
+    counts the sentences that have one, and `generated` the pictures that were generated over all runs.
     """
 
     HEADLINE = ("Pairs", "Sentences")
@@ -106,6 +111,8 @@ class ExplicaStatus(Status):
     sentences: SentenceCounts = SentenceCounts()
     screening: ScreeningCounts = ScreeningCounts()
     sources: dict[str, SourceCounts] = {}
+    scenes: int = 0
+    generated: int = 0
     first_choices: FirstChoices | None = None
     needs_lead: list[LeadCase] = []
     skipped_by_all: list[LeadCase] = []
@@ -127,6 +134,9 @@ class ExplicaStatus(Status):
         for name, source in self.sources.items():
             parts = f"by {name}: {source.fetched:,} fetched, {source.kept:,} kept, {source.picked:,} picked"
             stages.append(("Proposed", source.proposed, parts))
+            stages += list_stages({"Not usable": source.dropped})
+        if self.generated:
+            stages.append(("Generated", self.generated, "pictures, over all builds"))
         stages += self.review.stages()
         first = self.first_choices
         if first:
@@ -154,6 +164,9 @@ class ExplicaStatus(Status):
         return line
 
     def _open_work(self, workspace: Workspace, max_cases: int | None) -> Iterator[str]:
+        if any(Reason.PRIVATE_ADDRESS in source.dropped for source in self.sources.values()):
+            yield "Some proposed pictures are on a private network, and were not fetched. If it is your own:"
+            yield f"{typed('build', workspace)} --set download.allow_private=true"
         yield from self._waiting(workspace)
         yield from self._needs_gpu(workspace)
         yield from self._reported(workspace)
@@ -189,6 +202,8 @@ class ExplicaStatus(Status):
             yield "Run the build on a machine with one, or allow the CPU, which is very slow, or exclude those pairs:"
             yield f"{typed('build', workspace)} --set generation.allow_cpu=true"
             yield f"{typed('build', workspace)} --set generation.enabled=false"
+            yield "Or generate through a server with the images API:"
+            yield f"{typed('build', workspace)} --set generation.url=URL --set generation.model=NAME"
             if self.review.mode == "auto":
                 yield "People may find a photo where the best score was too low:"
                 yield f"{typed('build', workspace)} --review label-studio"

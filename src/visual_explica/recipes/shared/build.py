@@ -35,6 +35,7 @@ class Build:
         self.config = config
         self.cache = cache
         self.resources = ExitStack()
+        self._give_up = give_up
         self.given_up = GivenUpPictures(workspace.given_up, giving_up=give_up)
         self.store = ImageStore(workspace.images)
         self.notes = Notes(workspace.notes, cache)
@@ -85,6 +86,7 @@ class Build:
             config=self.config,
             cache=self.cache,
             dry_run=dry_run,
+            give_up=self._give_up,
         )
 
     def asked_model(self, name: str | None, *, dry_run: bool) -> AskedModel | None:

@@ -146,7 +146,11 @@ class PickLead(Lead):
         """
         sentence = self._find_sentence(subject)
         is_generated = bool(credits.get("model"))
-        license = License(GENERATED_LICENSE) if is_generated and not license_text else parse_license(license_text)
+        license = (
+            License(GENERATED_LICENSE)
+            if is_generated and license_text == GENERATED_LICENSE
+            else parse_license(license_text)
+        )
         objection = license_objection(license.code, self._config.corpus)
         if objection:
             raise InputError(

@@ -21,6 +21,7 @@ REOPENED = "Back because the lead asked for another look."
 UNANSWERABLE = "Back because people could not answer from its pair's pictures: {}. Pick one that shows the action."
 SAME_SEARCH = "Back with more from the same search. To settle the sentence, pick a picture and type no search."
 NO_PHOTO = "No photo fit."
+NO_SEARCH = "Back because its pair is generated, so no search is run. Pick a picture and type no search."
 WHOLE_PAIR = "Photos could not complete its pair."
 
 
@@ -219,7 +220,7 @@ class _UnsettledSentence:
     def _search(self, queries: Sequence[str], note: str, carried: Sequence[str] = ()) -> Step:
         """Opens a round of photos, found by `queries` or, if there are none, by the sentence's own query."""
         if self.history.is_only_generated:
-            return self._generate(note or WHOLE_PAIR)
+            return self._generate(NO_SEARCH if self.history.rounds else note or WHOLE_PAIR)
         free = tuple(image_id for image_id in carried if image_id not in self.barred and image_id not in self.taken_at)
         offer = self._next_offer(Supply.SEARCH, queries).model_copy(update={"carried": free})
         return self._find(offer, note, otherwise=self._generate(NO_PHOTO))
@@ -227,7 +228,9 @@ class _UnsettledSentence:
     def _generate(self, note: str) -> Step:
         """Opens a round of generated pictures, or returns why the sentence may not have one."""
         for pick_round in self.history.rounds:
-            if pick_round.verdict == NONE_FITS and pick_round.offer.source is Supply.GENERATED:
+            # Someone who picked a picture and typed a search is asked again, since this pair has no search to run.
+            is_asked_again = self.history.is_only_generated and pick_round.standing_picks
+            if pick_round.verdict == NONE_FITS and pick_round.offer.source is Supply.GENERATED and not is_asked_again:
                 return Excluded(Exclusion.NONE_FITS)
         if not self.config.generation.enabled:
             return Excluded(Exclusion.GENERATION_DISABLED)

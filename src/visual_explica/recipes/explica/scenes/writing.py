@@ -33,8 +33,9 @@ _MAX_CHARACTERS = 300
 
 # A scene may have these words only where a sentence has them. A list cannot be complete, so the lead can edit scenes.
 _FORBIDDEN = {
-    "speaks of order": r"before|after\w*|then|earlier|later|because|already|previous\w*|next(?! to)|finally|following"
-    r"|as a result|caus\w+|about to|just(?= \w+ed\b)|having(?= \w+e[dn]\b)|event [12]",
+    "speaks of order": r"before|after(?:wards?|math)?|then|earlier|later|because|already|previous\w*"
+    r"|next(?! to)|finally|following|as a result|caus\w+"
+    r"|about to|just(?= \w+ed\b)|having(?= \w+e[dn]\b)|event [12]",
     "asks for text": r"text|caption\w*|label\w*|(?:sign|banner|note|screen) (?:that )?(?:say|read)\w*|written|calendar",
     "adds a race, a religion or a disability": r"(?:black|white|brown) (?:m[ae]n|wom[ae]n|person|people|boy|girl)"
     r"|african|asian|caucasian|hispanic|latin[oa]|arab|indian|\w+.skinned|muslim|christian|jewish|hindu|sikh|buddhist"

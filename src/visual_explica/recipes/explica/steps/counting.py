@@ -58,6 +58,7 @@ def count_progress(
     proposals: Sequence[Proposals],
     scenes: Scenes,
     judgements: Judgements,
+    generated: int,
     config: ExplicaConfig,
 ) -> ExplicaStatus:
     """Returns the counts of pairs, sentences and answers, and the cases that need the lead."""
@@ -93,6 +94,8 @@ def count_progress(
             for image_id, answers in log.reports().items()
         ],
         sources=_count_sources(plan, proposals),
+        scenes=sum(bool(query.scene and query.scene.moment) for query in scenes.queries.values()),
+        generated=generated,
         first_choices=count_first_choices(histories, judgements),
         notices=[*_dropped_notice(edits.dropped), *scenes.notices(), *_waiting_notices(plan)],
     )
@@ -104,14 +107,18 @@ def _count_sources(plan: Plan, proposals: Sequence[Proposals]) -> dict[str, Sour
     for each in proposals:
         all_found = each.all_found()
         kept = {picture.image_id for found in all_found for picture in found.pictures}
+        not_fetched = {row: reason for found in all_found for row, reason in found.not_fetched.items()}
+        unusable = {row: reason for found in all_found for row, reason in found.unusable.items()}
+        fetched = len({picture.location for found in all_found for picture in found.pictures}) + len(unusable)
         name = each.source.name
         if name in counts:
             name += f" ({len(counts) + 1})"
         counts[name] = SourceCounts(
-            proposed=sum(found.proposed for found in all_found),
-            fetched=sum(found.fetched for found in all_found),
+            proposed=fetched + len(not_fetched),
+            fetched=fetched,
             kept=len(kept),
             picked=len(kept & picked),
+            dropped=dict(sorted(Counter((not_fetched | unusable).values()).items())),
         )
     return counts
 
@@ -123,7 +130,7 @@ def _waiting_notices(plan: Plan) -> Iterator[str]:
         yield f"{counted(count, 'sentence', 'is', 'are')} pending. {cause}"
     for sentence, step in plan.open_steps().items():
         if isinstance(step, NeedsLead) and step.detail:
-            yield f"The table's picture for {sentence!r} fails screening: {step.detail}. Change it, or that setting."
+            yield f"The table's picture for {sentence!r} is not used: {step.detail}. Give it another."
 
 
 def _count_screening(plan: Plan, rejects: Rejects, config: ExplicaConfig) -> ScreeningCounts:

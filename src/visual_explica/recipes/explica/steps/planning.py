@@ -101,6 +101,8 @@ def make_plan(
     histories = read_histories(log, config.review.annotators)
     banned = log.banned()
     reported = set(log.reports())
+    failed = [sentence for sentence, image_id in own.image_ids.items() if image_id in histories[sentence].failed]
+    own = replace(own, refused={**own.refused, **dict.fromkeys(failed, "people in a study could not answer from it")})
     _settle_with_own_pictures(histories, own)
     for sentence, parent_id in (only_generated or {}).items():
         histories[sentence] = _with_only_generated(histories[sentence], parent_id, pictures)

@@ -3,6 +3,7 @@
 BENCH_CAPTION_ROWS sets how many captions are indexed.
 """
 
+import json
 import os
 import random
 from collections.abc import Iterator
@@ -151,10 +152,16 @@ def indexing() -> None:
                 f"Indexing {INDEXED_ROWS:,} captions", f"{took / 60:.1f} min, {peaks[0]:.0f} MB, {size:.1f} GB of disk"
             )
 
-        inputs = ("--pairs", DATA / "explica/explica.csv", "--ids", "0-4", "--review", "auto")
-        settings = ("--set", "generation.enabled=false", "--set", "review.threshold=-1")
-        took = seconds(lambda: command("build", workspace, *inputs, *settings))
-        figure("10 sentences against those, screened", f"{took:.0f} s, so at most {took * 78.6 / 3600:.1f} h for 786")
+        # Sensitive pairs would be excluded without a search, so the sentences are captions.
+        sentences = [photo["caption_1"] for photo in captioned_photos()[:20]]
+        pairs = pd.DataFrame({"sentence_a": sentences[::2], "sentence_b": sentences[1::2], "connective": "then"})
+        pairs.to_csv(folder / "pairs.csv", index=False)
+        took = seconds(lambda: command("build", workspace, "--pairs", folder / "pairs.csv"))
+        [source] = json.loads((workspace / "status.json").read_text())["sources"].values()
+        figure(
+            f"{len(sentences)} sentences against those, screened, with {source['fetched']} pictures fetched",
+            f"{took:.0f} s, so at most {took * 786 / len(sentences) / 3600:.1f} h for 786",
+        )
 
 
 def main() -> None:

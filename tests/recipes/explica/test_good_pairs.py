@@ -11,6 +11,7 @@ from tests.support.chat import MODEL, completion, refusal
 from tests.support.commands import cli, status
 from tests.support.label_studio import values
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, ROCKET, SENTENCES, log_answers, open_offers, readable_text
+from visual_explica.core.files import file_sha256
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, Query
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt, writing_order
@@ -45,6 +46,7 @@ def test_the_writer_gets_the_same_prompt_whatever_the_label_or_the_tables_order(
     [
         ("A woman mops up spilled milk one afternoon.", ""), ("A woman mops after an accident.", "order"),
         ("A woman mops while spilling milk.", "other event"), ("A woman mops by a sign that says WET.", "text"),
+        ("A beekeeper mops.", "example"), ("", "missing"),
         ("An Asian woman mops.", "race"), ("A woman in a wheelchair mops.", "disability"),
     ],
 )  # fmt: skip
@@ -65,14 +67,15 @@ def test_scenes_are_searched_for_and_the_leads_edit_wins(workspace, chat):
     chat.answer = lambda _: refusal("Down for now", 404)
     assert ve.build(workspace).details["sentences"]["blocked"] == 6
     chat.requests.clear()
-    chat.answer = lambda _: completion(scenes_reply("=A tabby cat.", "=A tabby cat.", visible=False))
+    chat.answer = lambda _: completion(scenes_reply("=A tabby cat.", "=A tabby cat!", visible=False))
     assert "6 sentences are marked as impossible to show" in str(ve.build(workspace))
     assert "Omar" not in str(chat.requests)
     before = open_offers(workspace)
-    assert len({offer.offered[0] for offer in before.values()}) == 1
+    cats = {file_sha256(path) for path in workspace.glob("corpus/chelsea-*")}
+    assert {offer.offered[0] for offer in before.values()} <= cats
 
     table = pd.read_csv(workspace / "scenes.csv").set_index("sentence")
-    assert set(table.moment) == {"'=A tabby cat."}
+    assert set(table.moment) == {"'=A tabby cat.", "'=A tabby cat!"}
     table.loc[ROCKET, "moment"] = "A cup of espresso."
     table.to_csv(workspace / "scenes.csv", sep=";", encoding="utf-16")
     for _ in range(2):

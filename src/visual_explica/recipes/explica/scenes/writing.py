@@ -11,22 +11,29 @@ from visual_explica.evaluation.reading.reply_text import final_text
 from visual_explica.recipes.explica.pairs import Pair, Query, Scene
 from visual_explica.recipes.explica.text.queries import is_sexual
 
-_PROMPT = """You plan two photographs. Each shows one of two events, with the same people in the same place.
+# A small model copies a template that it is asked to fill in, so the format is shown by an example.
+_EXAMPLE = {
+    "cast": "a beekeeper in a white suit",
+    "setting": "an orchard with beehives",
+    "scenes": [
+        {"moment": "A beekeeper lifts a honeycomb from a hive.", "keywords": ["lift", "honeycomb"], "visible": True},
+        {"moment": "A beekeeper fills glass jars.", "keywords": ["fill", "jar", "honey"], "visible": True},
+    ],
+}
+_PROMPT = """Plan two photographs. Each shows one of two events, with the same people in the same place.
 The events are listed in no particular order.
-
-Event 1: {first}
-Event 2: {second}
-
 Describe each photograph in one short sentence, in the present tense: only what a camera would see at that moment.
 Do not mention the other event, time or order. Use no names, and no writing, signs or clocks.
 Do not add anyone's race, religion or disability. If there is a person, and the events allow it, they are {looks}.
 If no photograph could show an event, such as a wish or a thought, set its "visible" to false.
 
-Reply with only this JSON, filled in:
-{{"cast": "who is there", "setting": "the place", "scenes": [{{"moment": "what is seen in event 1", \
-"keywords": ["verb", "noun", "noun"], "visible": true}}, {{"moment": "what is seen in event 2", \
-"keywords": ["verb", "noun", "noun"], "visible": true}}]}}"""
-_PLACEHOLDERS = re.compile(r"who is there|^the place$|what is seen in event|^(?:verb|noun)$")
+For example, for "A person harvested honey." and "A person bottled the honey." you would reply:
+{example}
+
+Now reply with only such JSON, for these two events:
+Event 1: {first}
+Event 2: {second}"""
+_FROM_THE_EXAMPLE = "beekeeper|honeycomb|beehives"
 _AGES = ("in their twenties", "in their thirties", "middle-aged", "elderly")
 _COLORS = ("red", "blue", "green", "yellow", "orange", "purple", "brown")
 _MAX_CHARACTERS = 300
@@ -52,7 +59,7 @@ def scene_prompt(pair: Pair, queries: Mapping[str, Query], seed: int) -> str:
     first, second = (queries[sentence].natural for sentence in writing_order(pair, seed))
     draw = int(digest(seed, "looks", sorted(pair.sentences))[:8], 16)
     looks = f"{_AGES[draw % len(_AGES)]} and dressed in {_COLORS[draw % len(_COLORS)]}"
-    return _PROMPT.format(first=first, second=second, looks=looks)
+    return _PROMPT.format(first=first, second=second, looks=looks, example=json.dumps(_EXAMPLE))
 
 
 def read_scenes(reply: str, pair: Pair, queries: Mapping[str, Query], seed: int) -> dict[str, Scene]:
@@ -70,6 +77,10 @@ def read_scenes(reply: str, pair: Pair, queries: Mapping[str, Query], seed: int)
     for sentence, other, own in zip(sentences, reversed(sentences), listed, strict=True):
         moment = _text(own.get("moment"))
         fault = _fault(moment, sentence) or _speaks_of(moment, queries[other], queries[sentence])
+        if not moment:
+            fault = "is missing"
+        elif _text(listed[0].get("moment")) == _text(listed[1].get("moment")):
+            fault = "is the same for both events"
         keywords = (
             own.get("keywords") if isinstance(own.get("keywords"), list) else _text(own.get("keywords")).split(",")
         )
@@ -78,9 +89,9 @@ def read_scenes(reply: str, pair: Pair, queries: Mapping[str, Query], seed: int)
             moment="" if fault else moment,
             cast=shared.get("cast", ""),
             setting=shared.get("setting", ""),
-            keywords=() if fault or not moment else words,
-            can_be_shown=str(own.get("visible")).casefold() not in ("false", "no"),
-            note=f"the model's moment {fault}: {moment}" if fault else "",
+            keywords=() if fault else words,
+            can_be_shown=str(own.get("visible")).casefold() not in ("false", "no") or bool(fault),
+            note=f"the model's moment {fault}: {moment}".strip(": ") if fault else "",
         )
     return scenes
 
@@ -97,14 +108,15 @@ def _first_object(reply: str) -> dict[str, Any]:
 def _text(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(filter(None, map(_text, value)))
-    text = " ".join(value.split())[:_MAX_CHARACTERS] if isinstance(value, str) else ""
-    return "" if _PLACEHOLDERS.search(text) else text
+    return " ".join(value.split())[:_MAX_CHARACTERS] if isinstance(value, str) else ""
 
 
 def _fault(text: str, allowed_by: str) -> str | None:
     """Returns the rule that a text breaks with a word that `allowed_by` does not have itself."""
     if is_sexual(text):
         return "is sexual"
+    if re.search(_FROM_THE_EXAMPLE, text.casefold()) and not re.search("bee|honey|hive", allowed_by.casefold()):
+        return "copies the example"
     for fault, pattern in _FORBIDDEN.items():
         words = re.findall(rf"\b(?:{pattern})\b", text.casefold())
         if any(word not in allowed_by.casefold() for word in words):

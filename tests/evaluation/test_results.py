@@ -169,7 +169,7 @@ def test_ten_models_get_comparisons_tables_figures_and_a_browser(made_up, items,
 
     page = opened(browser, results.report)
     expect(page.locator("table").first.locator("td", has_text="[incomplete]")).to_have_count(1)
-    expect(page.locator("#direction")).to_contain_text("detect a difference in accuracy of about 0.26")
+    expect(page.locator("#direction")).to_contain_text("difference in accuracy at 80% power is about 0.26")
     assert_readable(page, tmp_path / "report")
     # The model is chosen while the page is still loading.
     page.add_init_script(f"""new MutationObserver((_, observer) => {{
@@ -203,11 +203,10 @@ def test_every_figure_of_every_task_is_defined_and_has_baselines(dated_release, 
     assert list(accuracies.index) == [
         "m",
         "encoder, zero-shot",
-        "naive Bayes on the text",
         "chance",
         "majority",
         "category",
-    ]
+    ]  # Every question offers the same eras, so there is no baseline on the text.
     long = pd.read_csv(folder / "answers.csv").query("model == 'encoder, zero-shot'")
     assert (set(long.outcome), long.task.nunique(), (long.task == "sort").sum()) == (
         {"read"},

@@ -51,6 +51,7 @@ def test_on_a_shared_server_the_second_gets_its_own_name_until_the_first_has_end
 
 
 def test_serving_begins_again_after_an_error_of_prefects(workspace, monkeypatch, caplog):
+    caplog.set_level("WARNING", deployment.log.name)
     errors = [ExceptionGroup("runner", [RuntimeError("503")]), httpx.ConnectError("refused")]
 
     def serve(*_, **__):

@@ -138,5 +138,5 @@ def test_a_workspace_keeps_its_recipe_once_it_is_used(dated, tmp_path):
     edit_metadata(dated, lambda rows: rows.rename(columns={"date": "uploaded"}))
     options = ["--recipe", "chronology", "--corpus", dated / "sample/pictures"]
     assert "none of the columns date" in cli("build", fresh, *options, expect=2).err
-    Workspace.create(fresh, ChronologyConfig, {})
+    Workspace.create(fresh, ChronologyConfig, {}, replace_recipe=True)
     assert Workspace(fresh).config(recipe_named(Workspace(fresh).recipe).config) == ChronologyConfig()

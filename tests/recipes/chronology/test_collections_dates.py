@@ -124,6 +124,7 @@ def test_a_date_and_years_that_agree_win_over_an_era(dating_of, names):
 
 
 def test_a_column_that_looks_like_a_date_is_named_until_the_user_has_it_read(dating_of, caplog):
+    caplog.set_level("WARNING", "visual_explica")
     cells = {"year": "1990", "Datierung": "um 1900"}
     assert dating_of(cells).span == Span(1990, 1990)
     assert "'Datierung'" in caplog.text

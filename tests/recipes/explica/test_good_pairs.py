@@ -168,8 +168,6 @@ def test_people_pick_a_picture_and_then_its_edit_which_goes_back_with_its_parent
         lead.answer(task, 0)
         return values(task)[0], ve.build(workspace)
 
-    lead.answer(lead.task(workspace, first), 0, query="a typed search")
-    assert ve.build(workspace).details["pairs"]["excluded"] == 0
     for number in range(2):
         parent, _ = pick(first)
         edit, built = pick(second)
@@ -178,6 +176,8 @@ def test_people_pick_a_picture_and_then_its_edit_which_goes_back_with_its_parent
         if number == 0:
             cli("ban", workspace, parent)
             assert ve.build(workspace).details["sentences"]["settled"] == 0
+            lead.answer(lead.task(workspace, first), 0, query="a typed search")
+            assert ve.build(workspace).details["pairs"]["excluded"] == 0
     assert len(images_server.made) == 6
 
 

@@ -1,6 +1,5 @@
 """Serves the build flow as a Prefect deployment."""
 
-import logging
 import os
 import signal
 import socket
@@ -21,8 +20,6 @@ from visual_explica_flows.launching import reload_prefect_settings
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient
-
-log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5
@@ -186,6 +183,6 @@ def serve_deployment(workspace: Workspace, name: str, every: timedelta | None) -
             return
         signal.signal(signal.SIGTERM, on_termination)  # The runner has left its own handler.
         if cause != last_cause:
-            log.warning("Prefect has failed (%s). Builds wait until it answers again. Nothing is lost.", cause)
+            print(f"Prefect has failed ({cause}). Builds wait until it answers again. Nothing is lost.", flush=True)
         last_cause = cause
         time.sleep(_RETRY_SECONDS)

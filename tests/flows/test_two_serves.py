@@ -50,8 +50,7 @@ def test_on_a_shared_server_the_second_gets_its_own_name_until_the_first_has_end
         assert (name, served_workspace(api, FLOW)) == (FLOW, str(second.root))
 
 
-def test_serving_begins_again_after_an_error_of_prefects(workspace, monkeypatch, caplog):
-    caplog.set_level("WARNING", deployment.log.name)
+def test_serving_begins_again_after_an_error_of_prefects(workspace, monkeypatch, capsys):
     errors = [ExceptionGroup("runner", [RuntimeError("503")]), httpx.ConnectError("refused")]
 
     def serve(*_, **__):
@@ -62,4 +61,4 @@ def test_serving_begins_again_after_an_error_of_prefects(workspace, monkeypatch,
     monkeypatch.setattr(time, "sleep", lambda _: None)
     deployment.serve_deployment(Workspace.open(workspace), FLOW, None)
     assert not errors
-    assert "Builds wait until it answers again" in caplog.text
+    assert "Builds wait until it answers again" in capsys.readouterr().out

@@ -13,6 +13,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.corpus.fetcher import read_listed_file
 from visual_explica.corpus.sources import captions, open_sources
 from visual_explica.corpus.sources.live import widening_searches
+from visual_explica.corpus.sources.source import shorter_side
 from visual_explica.pictures.records import SearchText
 from visual_explica.recipes.explica.settings import ExplicaConfig
 
@@ -171,3 +172,8 @@ def test_a_short_list_waits_for_a_failing_host_until_it_is_back_or_given_up(work
         )
         assert (built.release_path, "--give-up" in str(built)) == (None, True)
         assert ve.build(workspace, give_up=True).release_path
+
+
+def test_a_stated_size_is_read_as_spreadsheets_write_it():
+    sizes = [("1.200", "900"), (800.0, 600), (None, 600), ("wide", "600")]
+    assert [shorter_side(*size) for size in sizes] == [900, 600, None, None]

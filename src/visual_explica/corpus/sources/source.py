@@ -1,5 +1,6 @@
 """What a source offers that is never indexed whole: for a query, its most promising rows."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from visual_explica.core.files import digest
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.pictures.records import Listing, SearchText
+
+# Some spreadsheets write 1200 as "1.200".
+_THOUSANDS_POINT = re.compile(r"(?<=^\d)\.(?=\d{3}$)")
 
 
 class PostponedError(Exception):
@@ -83,6 +87,6 @@ class Source(ABC):
 def shorter_side(width: object, height: object) -> int | None:
     """Returns the shorter of two stated sides, or None if either is no number."""
     try:
-        return int(min(float(str(width)), float(str(height))))
+        return int(min(float(_THOUSANDS_POINT.sub("", str(side))) for side in (width, height)))
     except (ValueError, OverflowError):
         return None

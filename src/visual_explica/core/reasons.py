@@ -66,6 +66,9 @@ PASSING_FAILURES = frozenset(
 # Why a picture that was indexed may be out of reach only for now. A drive can be mounted again.
 OUT_OF_REACH = PASSING_FAILURES | {Reason.MISSING_FILE}
 
+# Why a request that would cost money or quota has not been made.
+DRY_RUN = "This is a dry run."
+
 MEANINGS: dict[str, str] = {
     Reason.NO_DERIVATIVES: "its license forbids changes",
     Reason.NON_COMMERCIAL: "its license forbids commercial use",

@@ -18,6 +18,9 @@ from visual_explica.core.printable import whole_characters
 
 _HEADER_SEARCH_ROWS = 30
 
+# The `sign` for `read_table` when the first column is free text. That has no one look, so this matches nothing.
+FREE_TEXT = re.compile("(?!)")
+
 # How R, pandas, databases and spreadsheets write an empty cell.
 _MISSING = frozenset(("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"))
 

@@ -119,7 +119,8 @@ class Columns:
                     f"{origin} seems to have no header row. Add one that names its url and license columns."
                 )
             raise InputError(f"{origin} has no column of URLs. Name it with corpus.url_column. {present}")
-        config.warn_of_unread(origin, {name: () for name in self._names if name not in self.used})
+        used = self.used
+        config.warn_of_unread(origin, {name: () for name in self._names if name not in used})
         if config.NEEDED and not any(self._details[role] for role in config.NEEDED):
             raise InputError(f"{origin} has none of the columns {', '.join(config.NEEDED)}. {present}")
         if not config.allow_unknown_licenses and not self._licenses.can_state_license:

@@ -17,7 +17,6 @@ from visual_explica.pictures.records import Listing
 
 _CREDITS = {"author": ("Artist", "Credit"), "copyright": ("Attribution",)}
 _LICENSE_FIELDS = ("LicenseShortName", "License", "LicenseUrl")
-_WIDEST_NEEDED = 960
 # "CC-BY-SA-4.0", or the start of "CC-BY-SA-3.0,2.5,2.0,1.0"
 _CC_CATEGORY = re.compile(r"cc[ -]by(?:[ -](?:sa|nc|nd))*(?:[ -]\d\.\d(?:-[a-z]{2,3}\b)?)?", re.IGNORECASE)
 _OTHER_LICENSE_CATEGORY = re.compile(r"(?:GFDL|FAL|L?GPL|Attribution|CeCILL|ODbL|OGL)(?:$|[ -]?v?\d|-)")
@@ -53,7 +52,7 @@ def _address_to_fetch(info: Mapping[str, Any]) -> str:
     thumbnail: str = info.get("thumburl") or original
     if thumbnail.partition("?")[0] != original.partition("?")[0]:
         return thumbnail
-    return narrower_thumbnail(original, min(info.get("width") or 0, _WIDEST_NEEDED + 1))
+    return narrower_thumbnail(original, info.get("width"))
 
 
 def _with_photographs_license(listing: Listing, fields: Mapping[str, str], categories: Sequence[str]) -> Listing:

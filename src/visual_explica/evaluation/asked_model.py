@@ -14,6 +14,7 @@ from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import model_name
 from visual_explica.core.progress import bar
+from visual_explica.core.reasons import DRY_RUN
 from visual_explica.evaluation.reading.reply_text import final_text
 from visual_explica.pictures.decoder import decode
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from visual_explica.evaluation.local_text_model import LocalTextModel
 
 LOCAL_PREFIX = re.compile("^(hf|transformers)/")
-DRY_RUN = "This is a dry run."
 
 _MAX_LOCAL_TOKENS = 200
 

@@ -12,7 +12,7 @@ from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.models import choose_device, content_revision, hub_revision, model_name, public_name
-from visual_explica.core.reasons import Reason
+from visual_explica.core.reasons import DRY_RUN, Reason
 from visual_explica.core.settings import GenerationConfig
 from visual_explica.generation.errors import CannotEditError, ExpiredError, RefusedError, UnavailableError
 from visual_explica.generation.images_api import ImagesApi
@@ -99,7 +99,7 @@ class Generator:
             return
         if self._dry_run:
             self.unmade += len(seeds)
-            raise UnavailableError("This is a dry run.")
+            raise UnavailableError(DRY_RUN)
         most = self._config.max_pictures
         if most is not None and self.made_so_far + len(seeds) > most:
             raise UnavailableError(

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from visual_explica.core.files import digest, read_record, write_atomically
 from visual_explica.core.progress import bar
-from visual_explica.core.reasons import OUT_OF_REACH, Reason
+from visual_explica.core.reasons import DRY_RUN, OUT_OF_REACH, Reason
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.licenses import LICENSES_VERSION
 from visual_explica.corpus.sources.source import PostponedError, Source
@@ -107,12 +107,12 @@ class Proposals:
     def find(self, queries: Sequence[SearchText], vectors: Vectors) -> list[list[Listing]]:
         """Returns each query's usable pictures, in any order. A postponed query has none."""
         unanswered = self._unanswered(queries)
-        if self.unasked is not None and self.estimate(unanswered):
+        estimate = self.source.estimate(unanswered) if unanswered else None
+        if self.unasked is not None and estimate:
             self.unasked += unanswered
-            self.postponed |= {query.text: "This is a dry run." for query in unanswered}
+            self.postponed |= {query.text: DRY_RUN for query in unanswered}
         elif unanswered:
             self.source.prepare()
-            estimate = self.estimate(unanswered)
             if estimate:
                 log.info("%s", estimate)
             vector_of = dict(zip(queries, vectors, strict=True))

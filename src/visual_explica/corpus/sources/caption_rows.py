@@ -38,7 +38,7 @@ class Layout:
     @property
     def used(self) -> list[str]:
         """The columns that are read for the index. The pictures' bytes are not among them."""
-        return sorted({*self.columns.used, *filter(None, (self.caption, self.join, self.width, self.height))})
+        return sorted({*self.listed, *filter(None, (self.caption, self.join, self.width, self.height))})
 
 
 @dataclass(frozen=True, slots=True)

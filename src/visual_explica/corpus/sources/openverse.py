@@ -20,8 +20,6 @@ from visual_explica.corpus.web.etiquette import retry_after, user_agent
 from visual_explica.corpus.web.wikimedia import is_wikimedias, narrower_thumbnail
 from visual_explica.pictures.records import SearchText
 
-NAME = "Openverse"
-
 _ADDRESS = "https://api.openverse.org"
 _PAGE_WITHOUT_KEY = 20
 _PAGE_WITH_KEY = 50
@@ -32,7 +30,6 @@ _DAY_SECONDS = 86_400
 _MAX_WAIT_SECONDS = 65
 _ATTEMPTS = 3
 _PERIOD_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": _DAY_SECONDS}
-_WIDEST_NEEDED = 960
 
 
 class Openverse(LiveSearch):
@@ -44,7 +41,7 @@ class Openverse(LiveSearch):
 
     @property
     def name(self) -> str:
-        return NAME
+        return "Openverse"
 
     def estimate(self, queries: Sequence[SearchText]) -> str:
         fewest, most = self._requests_needed(queries, self._page_size)
@@ -82,7 +79,7 @@ class Openverse(LiveSearch):
 
         url = cell("url")
         if is_wikimedias(url):
-            url = narrower_thumbnail(url, min(result.get("width") or 0, _WIDEST_NEEDED + 1))
+            url = narrower_thumbnail(url, result.get("width"))
         cells = {"url": url, "webpage_url": cell("foreign_landing_url"), "author": cell("creator")}
         cells |= {"title": cell("title"), "license_version": cell("license_version")}
         listing = read_listing(cells, [cell("license"), cell("license_url")], None, {})

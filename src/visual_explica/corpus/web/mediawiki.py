@@ -19,12 +19,11 @@ from visual_explica.core.progress import bar
 from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.web.addresses import proxy_for
 from visual_explica.corpus.web.etiquette import retry_after, user_agent
+from visual_explica.corpus.web.wikimedia import NEEDED_WIDTH
 
 _QUERY = {"action": "query", "format": "json", "formatversion": "2", "maxlag": "5"}
 # The categories name every license that a file has.
 _FILE_FACTS = {"prop": "imageinfo|categories", "iiprop": "url|size|mime|extmetadata", "cllimit": "max"}
-# Only a few widths are served, and this is the least above a release's.
-_WIDTH = 960
 _MAX_TITLES_CHARACTERS = 6000
 # Wikimedia allows 200 requests a minute.
 _PAUSE_SECONDS = 0.3
@@ -100,7 +99,7 @@ def _read(path: Path) -> _Batch:
 def _list_batch(http: httpx.Client, api: str, query: dict[str, str], following: dict[str, Any]) -> _Batch:
     """Returns the next batch of files, with their thumbnails' addresses."""
     with suppress(_UnscalableError):
-        return _fetch_batch(http, api, query | {"iiurlwidth": str(_WIDTH)}, following)
+        return _fetch_batch(http, api, query | {"iiurlwidth": str(NEEDED_WIDTH)}, following)
     batch = _fetch_batch(http, api, query, following)
     pictures = [page for page in batch.pages if _is_picture(page)]
     if pictures:
@@ -117,7 +116,7 @@ def _add_thumbnails(http: httpx.Client, api: str, pages: Sequence[dict[str, Any]
     titles = "|".join(page["title"] for page in pages)
     too_long_for_a_url = len(quote(titles)) > _MAX_TITLES_CHARACTERS and len(pages) > 1
     if not too_long_for_a_url:
-        query = {"prop": "imageinfo", "iiprop": "url", "iiurlwidth": str(_WIDTH), "titles": titles}
+        query = {"prop": "imageinfo", "iiprop": "url", "iiurlwidth": str(NEEDED_WIDTH), "titles": titles}
         with suppress(_UnscalableError):
             scaled = {page["title"]: page.get("imageinfo") for page in _fetch_batch(http, api, query, {}).pages}
             for page in pages:

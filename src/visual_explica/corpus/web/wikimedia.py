@@ -8,6 +8,8 @@ from typing import Self
 CONNECTIONS = 2
 # It refuses thumbnails of any other width.
 WIDTHS = (20, 40, 60, 120, 250, 330, 500, 960, 1280, 1920, 3840)
+# The least of those above the width of a released picture.
+NEEDED_WIDTH = 960
 # A thumbnail is asked for by its width, and its height should reach the least side even at this shape.
 _WIDEST = 16 / 9
 
@@ -17,10 +19,10 @@ _THUMBNAIL = re.compile(r"([^?]+/wik[a-z]+/[\w-]+/thumb/\w/\w\w/([^/]+)/(?:[\w-]
 _ORIGINAL = re.compile(r"([^?]+/wik[a-z]+/[\w-]+)/(\w/\w\w)/([^/?]+\.(?:jpe?g|png|gif))(?:\?.*)?", re.IGNORECASE)
 
 
-def narrower_thumbnail(original: str, file_width: int) -> str:
-    """Returns the address of a small file's widest thumbnail, or else its own. Wikimedia throttles originals."""
+def narrower_thumbnail(original: str, file_width: int | None) -> str:
+    """Returns a file's widest thumbnail up to `NEEDED_WIDTH`, or else its original, which Wikimedia throttles."""
     found = _ORIGINAL.fullmatch(original)
-    width = max((width for width in WIDTHS if width < file_width), default=None)
+    width = max((width for width in WIDTHS if width <= NEEDED_WIDTH and width < (file_width or 0)), default=None)
     if not found or not width:
         return original
     wiki, hashed_folder, name = found.groups()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.tables import TableRow, read_table
+from visual_explica.core.tables import FREE_TEXT, TableRow, read_table
 from visual_explica.core.templates import web_link
 from visual_explica.recipes.chronology.dating import date_picture
 from visual_explica.recipes.chronology.items.records import Event
@@ -23,8 +23,6 @@ _COLUMNS = {
     "license": ("licence",),
     "source_url": ("source", "url"),
 }
-# `read_table` asks what the first column's cells look like. Free text has no one look, so this matches nothing.
-_NO_PATTERN = re.compile("(?!)")
 # "May 4", "4 May"
 _DAY_WITHOUT_YEAR = re.compile(r"[^\W\d]+\.? \d\d?|\d\d? [^\W\d]+")
 # "1973", "1960s", "60's". The groups are the digits, and the ending of a decade.
@@ -44,7 +42,7 @@ class Events:
 
 def read_events(path: Path) -> Events:
     """Returns the events of a table, or raises an `InputError` if it lacks the columns, rows or texts."""
-    rows = read_table(path, _COLUMNS, ["text"], _NO_PATTERN)
+    rows = read_table(path, _COLUMNS, ["text"], FREE_TEXT)
     if not rows or ("date" not in rows[0].cells and "year" not in rows[0].cells):
         raise InputError(f"{path} needs the columns text, and date or year, and a row for each event.")
     dropped: Counter[Omission] = Counter()

@@ -6,13 +6,11 @@ from pathlib import Path
 
 from visual_explica.core.files import digest, write_if_changed
 from visual_explica.core.printed_tables import spreadsheet_text
-from visual_explica.core.tables import read_table
+from visual_explica.core.tables import FREE_TEXT, read_table
 from visual_explica.recipes.explica.pairs import Scene, normalize_sentence
 
 _EDITABLE = ("moment", "cast", "setting", "keywords", "can_be_shown")
 _HEADER = ("sentence", *_EDITABLE, "note", "checksum")
-# `read_table` asks what the first column's cells look like. Free text has no one look, so this matches nothing.
-_NO_PATTERN = re.compile("(?!)")
 
 
 def read_edits(path: Path) -> dict[str, Scene]:
@@ -20,7 +18,7 @@ def read_edits(path: Path) -> dict[str, Scene]:
     if not path.exists():
         return {}
     edits = {}
-    for row in read_table(path, dict.fromkeys(_HEADER, ()), ["sentence", "moment"], _NO_PATTERN):
+    for row in read_table(path, dict.fromkeys(_HEADER, ()), ["sentence", "moment"], FREE_TEXT):
         # The apostrophe that keeps a spreadsheet from running a cell is no part of its text.
         cells = {name: re.sub(r"^'(?=[=+@-])", "", " ".join(row[name].split())) for name in _HEADER}
         scene = Scene(

@@ -43,6 +43,7 @@ INDEXED_ROWS = int(os.environ.get("BENCH_CAPTION_ROWS", "10000000"))
 TABLE_ROWS, QUERIES, PROPOSALS = 100_000, 50, 20
 # The peers are timed on these two numbers of rows. The line through both is scaled up, so their start-up counts once.
 PEER_ROWS = (40, 240)
+SCREENED_SENTENCES = 20
 
 
 def recall() -> None:
@@ -140,7 +141,20 @@ def against_peers() -> None:
     )
 
 
+def _screened_build(workspace: Path, sentences: list[str]) -> tuple[float, int]:
+    """Returns the seconds that a build takes to offer pictures for the sentences, and how many it fetched."""
+    table = workspace / "pairs.csv"
+    pairs = pd.DataFrame({"sentence_a": sentences[::2], "sentence_b": sentences[1::2], "connective": "then"})
+    pairs.to_csv(table, index=False)
+    took = seconds(lambda: command("build", workspace, "--pairs", table))
+    [source] = json.loads((workspace / "status.json").read_text())["sources"].values()
+    return took, source["fetched"]
+
+
 def indexing() -> None:
+    """Each round indexes afresh, and then searches for sentences of its own. The projection repeats the start-up."""
+    # Sensitive pairs would be excluded without a search, so the sentences are captions.
+    captions = iter(photo["caption_1"] for photo in captioned_photos())
     with scratch() as folder, _photo_sites() as origins:
         table = _write_table(folder / "table.parquet", INDEXED_ROWS, origins)
         for _ in range(ROUNDS):
@@ -151,17 +165,11 @@ def indexing() -> None:
             figure(
                 f"Indexing {INDEXED_ROWS:,} captions", f"{took / 60:.1f} min, {peaks[0]:.0f} MB, {size:.1f} GB of disk"
             )
-
-        # Sensitive pairs would be excluded without a search, so the sentences are captions.
-        sentences = [photo["caption_1"] for photo in captioned_photos()[:20]]
-        pairs = pd.DataFrame({"sentence_a": sentences[::2], "sentence_b": sentences[1::2], "connective": "then"})
-        pairs.to_csv(folder / "pairs.csv", index=False)
-        took = seconds(lambda: command("build", workspace, "--pairs", folder / "pairs.csv"))
-        [source] = json.loads((workspace / "status.json").read_text())["sources"].values()
-        figure(
-            f"{len(sentences)} sentences against those, screened, with {source['fetched']} pictures fetched",
-            f"{took:.0f} s, so at most {took * 786 / len(sentences) / 3600:.1f} h for 786",
-        )
+            took, fetched = _screened_build(workspace, list(islice(captions, SCREENED_SENTENCES)))
+            figure(
+                f"{SCREENED_SENTENCES} sentences against those, screened, with {fetched} pictures fetched",
+                f"{took:.0f} s, so at most {took * 786 / SCREENED_SENTENCES / 3600:.2f} h for 786",
+            )
 
 
 def main() -> None:

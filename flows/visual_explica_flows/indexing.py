@@ -16,6 +16,8 @@ def index_corpora(build: Build, stage: Stage, *, retry: bool = False) -> Searcha
 
     With `retry`, URLs that failed for a passing reason get another try.
     """
+    for source in build.sources:
+        source.prepare()
     build.catalog.save_as_seen(build.workspace.seen)
     goal = Goal(build.config, build.embedder.folder.root)
     # With a goal, it is not known how many of a table's rows it takes. So the first backlog has none of them.

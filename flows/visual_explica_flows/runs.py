@@ -42,6 +42,4 @@ def run_build(
 def run_index(root: Path, stage: Stage) -> CorpusCounts:
     """Only fetches and embeds. URLs that failed for a passing reason get another try."""
     with open_build(root) as build:
-        for source in build.sources:
-            source.prepare()
         return index_corpora(build, stage, retry=True).counts

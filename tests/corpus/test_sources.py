@@ -8,10 +8,10 @@ import pytest
 import visual_explica as ve
 from tests.support.commands import cli
 from tests.support.web import photo_site, site_photos
-from tests.support.workspaces import readable_text
+from tests.support.workspaces import CAT, COFFEE, log_answers, readable_text
 from visual_explica.core.cache import Cache
 from visual_explica.corpus.fetcher import read_listed_file
-from visual_explica.corpus.sources import captions, open_sources
+from visual_explica.corpus.sources import captions, open_sources, openverse
 from visual_explica.corpus.sources.live import widening_searches
 from visual_explica.corpus.sources.source import shorter_side
 from visual_explica.pictures.records import SearchText
@@ -177,3 +177,57 @@ def test_a_short_list_waits_for_a_failing_host_until_it_is_back_or_given_up(work
 def test_a_stated_size_is_read_as_spreadsheets_write_it():
     sizes = [("1.200", "900"), (800.0, 600), (None, 600), ("wide", "600")]
     assert [shorter_side(*size) for size in sizes] == [900, 600, None, None]
+
+
+@pytest.fixture
+def with_key(services, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENVERSE_CLIENT_ID", "id")
+    monkeypatch.setenv("OPENVERSE_CLIENT_SECRET", "secret")
+    return source_of(f"openverse:{services.origin}", tmp_path)
+
+
+def test_an_openverse_key_gives_larger_pages_also_after_its_token_has_expired(with_key, services, tmp_path):
+    assert proposed(with_key, "cat")
+    services.token = "expired"
+    assert proposed(with_key, "rocket")
+    assert (services.page_sizes, services.tokens) == ([50, 50], 2)
+    assert not [path for path in tmp_path.rglob("*.json") if "token-" in path.read_text()]
+
+
+def test_a_key_that_openverse_treats_as_none_falls_back_to_small_pages(with_key, services):
+    services.honours_key = False
+    assert proposed(with_key, "cat")
+    refused = services.refused
+    assert proposed(with_key, "rocket")
+    assert (services.page_sizes, services.refused) == ([20, 20], refused)
+
+
+def test_a_wrong_openverse_key_is_named(with_key, monkeypatch):
+    monkeypatch.setenv("OPENVERSE_CLIENT_SECRET", "wrong")
+    with pytest.raises(ve.InputError, match="refuses OPENVERSE_CLIENT_ID"):
+        proposed(with_key, "cat")
+
+
+def test_a_spent_minute_is_waited_out(services, tmp_path, monkeypatch):
+    services.burst, waits = 2, []
+    monkeypatch.setattr(openverse.time, "sleep", waits.append)
+    source = source_of(f"openverse:{services.origin}", tmp_path)
+    for word in ("cat", "rocket", "lake"):
+        assert proposed(source, word)
+    assert [seconds > 30 for seconds in waits] == [False, False, True]
+
+
+def test_a_correction_in_a_caption_table_reaches_the_pictures_that_are_already_picked(workspace, services, tmp_path):
+    rows = [(services.origin + path, services.caption(path), "by", "Someone") for path in services.files]
+    table = pd.DataFrame(rows, columns=["url", "caption", "license", "author"])
+
+    def build_from(table):
+        table.to_parquet(tmp_path / "table.parquet")
+        return ve.build(workspace, ids="1", corpus=f"captions:{tmp_path}/table.parquet", settings=DRAFT)
+
+    build_from(table)
+    log_answers(workspace, {CAT: 0, COFFEE: 0})
+    images = pd.read_parquet(build_from(table.assign(license="by-sa", author="Another")).release_path / "images.parquet")
+    assert set(zip(images.license, images.author, strict=True)) == {("by-sa", "Another")}
+    table.loc[table.url.isin(images.source_url), "license"] = "by-nd"
+    assert build_from(table).details["pairs"]["ready"] == 0

@@ -1,5 +1,6 @@
 """Generating through a server, and editing. No real generator has run."""
 
+import re
 import pytest
 
 from tests.support.images_api import ERROR_BODIES
@@ -105,3 +106,10 @@ def test_a_server_that_has_edited_before_is_waited_for_if_it_refuses_edits(gener
 def test_a_models_folder_is_not_credited():
     names = ["vllm//home/me/m", "transformers//home/me/m", "hf/org/m", "openai/m"]
     assert [credited_name(name) for name in names] == ["m", "m", "org/m", "openai/m"]
+
+
+def test_stable_diffusion_cpp_gets_its_seed_in_the_prompt_and_no_tag_of_a_users(generator, store, images_server):
+    pictures = generator(model="SSD-1B on sd.cpp").generate("A cat sat.", "a cat <lora:x:1>")
+    seeds = [store.picture(image_id).seed % 2**31 for image_id in pictures]
+    tags = [re.findall("<(.*?)>([^<]*)", fields["prompt"])[0] for _, fields in images_server.made]
+    assert tags == [("sd_cpp_extra_args", f'{{"seed": {seed}}}') for seed in seeds]

@@ -33,4 +33,7 @@ def bar(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     remaining = TimeRemainingColumn(elapsed_when_finished=True)
     plain: dict[str, Any] = {"redirect_stdout": False, "redirect_stderr": False, "disable": NO_BARS in os.environ}
     with Progress(*columns, remaining, console=stderr, **plain) as progress:
-        yield partial(progress.advance, progress.add_task(description, total=total))
+        task = progress.add_task(description, total=total)
+        yield partial(progress.advance, task)
+        if total is None:  # The total is known at last.
+            progress.update(task, total=progress.tasks[0].completed, advance=0)

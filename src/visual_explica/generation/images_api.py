@@ -1,6 +1,7 @@
 """Generates and edits pictures through a server with the images API, such as OpenAI's, vLLM-Omni's or LocalAI's."""
 
 import base64
+import json
 import os
 import re
 from collections.abc import Callable
@@ -21,6 +22,8 @@ _REFUSAL = re.compile(r"moderation|content.?(policy|filter)|safety|nsfw|prohibit
 _NO_CREDIT = re.compile(r"insufficient.(quota|credit|balance|funds)|billing", re.IGNORECASE)
 # These models refuse every field that OpenAI does not document.
 _OPENAIS_MODELS = re.compile(r"(^|/)(gpt-image|chatgpt-image|dall-e)")
+# This server takes a seed only inside the prompt. It calls its model sd-cpp-local, and accepts any name.
+_SD_CPP = re.compile(r"(sd|stable-diffusion)\W?cpp", re.IGNORECASE)
 
 
 class ImagesApi:
@@ -75,8 +78,10 @@ class ImagesApi:
 
     def _post(self, prompt: str, seed: int, parent: bytes | None) -> httpx.Response:
         config = self._config
-        # LocalAI takes what follows a vertical bar for a negative prompt.
-        fields: dict[str, Any] = {"model": config.model, "prompt": prompt.replace("|", " "), "n": 1}
+        # LocalAI takes what follows a vertical bar for a negative prompt, and stable-diffusion.cpp obeys tags.
+        fields: dict[str, Any] = {"model": config.model, "prompt": re.sub("[|<>]", " ", prompt), "n": 1}
+        if _SD_CPP.search(config.model):
+            fields["prompt"] += f" <sd_cpp_extra_args>{json.dumps({'seed': seed % 2**31})}</sd_cpp_extra_args>"
         fields["size"] = f"{config.size}x{config.size}"
         if self._takes_extras:
             fields |= {"response_format": "b64_json", "seed": seed % 2**31, **self._changed_settings()}

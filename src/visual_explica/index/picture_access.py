@@ -1,5 +1,6 @@
 """The one way to a picture's bytes and provenance, whether it is in the store or still in a corpus."""
 
+from visual_explica.corpus.sources.source import Source, current_listing
 import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
@@ -62,7 +63,7 @@ class _LostPicture:
 class PictureAccess:
     """Fetches, reads and stores pictures, and knows why any of them cannot be had.
 
-    `catalog` and `rows` are functions, because their results are costly and reading a stored picture needs neither.
+    `catalog`, `rows` and `sources` are functions, because they are costly and reading a stored picture needs none.
 
     Attributes:
         newly_unreachable: The ids of the pictures whose first failure came in this run, and for a passing reason.
@@ -74,6 +75,7 @@ class PictureAccess:
         *,
         catalog: Callable[[], Catalog],
         rows: Callable[[], SearchableRows],
+        sources: Callable[[], Sequence[Source]],
         fetcher: Fetcher,
         notes: Notes,
         cache: Cache,
@@ -81,6 +83,7 @@ class PictureAccess:
         self._store = store
         self._catalog = catalog
         self._rows = rows
+        self._sources = sources
         self._fetcher = fetcher
         self._notes = notes
         self._cache = cache
@@ -281,6 +284,8 @@ class PictureAccess:
         else:
             picture = self._store.picture(image_id)  # Nothing knows the picture, so the store reports it as missing.
         if picture.origin == "retrieved":
+            if listing is None and picture.source_url:
+                listing = current_listing(picture, self._sources())
             picture = self._rows().corrected(picture, listing)
         return self._with_embedded_credits(image_id, picture)
 

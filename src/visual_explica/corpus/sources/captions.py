@@ -18,7 +18,7 @@ from visual_explica.corpus.licenses import CONFLICT, LICENSES_VERSION, UNKNOWN, 
 from visual_explica.corpus.sources.caption_order import CaptionOrder
 from visual_explica.corpus.sources.caption_rows import CaptionedRow, CaptionRows
 from visual_explica.corpus.sources.source import Proposal, Source, shorter_side
-from visual_explica.pictures.records import SearchText
+from visual_explica.pictures.records import Listing, SearchText
 
 # A kill costs at most this many rows' work.
 _ROWS_PER_COMMIT = 500_000
@@ -58,11 +58,11 @@ class Captions(Source):
 
     def prepare(self) -> None:
         """Indexes the rows that the index lacks. It has a document for each row so far, which tells where to go on."""
-        finished = self.folder / "finished"
-        if finished.exists():
+        if self._finished.exists():
             return
         done = self._index.searcher().num_docs
         writer = self._index.writer(_WRITER_BYTES, 1)
+        count = 0
         try:
             with bar("Indexing captions", None) as advance:
                 advance(done)
@@ -72,11 +72,23 @@ class Captions(Source):
                         advance(1000)
                     if count % _ROWS_PER_COMMIT == 0:
                         writer.commit()
+                advance(count % 1000)
             writer.commit()
         finally:
             writer.wait_merging_threads()  # This also gives up the writer's lock.
         self._index.reload()
-        finished.touch()
+        self._finished.touch()
+
+    @property
+    def _finished(self) -> Path:
+        return self.folder / "finished"
+
+    def rows_at(self, url: str) -> list[Listing]:
+        if not self._finished.exists():
+            return []
+        searcher = self._index.searcher()
+        same_url = tantivy.Query.term_query(self._index.schema, "url", _signed_key(url))
+        return [self._proposal(searcher.doc(address)).listing for _, address in searcher.search(same_url, 100).hits]
 
     def find(self, query: SearchText) -> Iterator[Proposal]:
         # Only words are passed on, so that nothing in a sentence acts as an operator.
@@ -92,7 +104,7 @@ class Captions(Source):
         order = self._order.best_first(query.text, [document["caption"][0] for document in best])
         for position in (*order, *range(len(best), len(addresses))):
             proposal = self._proposal(searcher.doc(addresses[position]))
-            if not self._is_contradicted(proposal, searcher):
+            if not self._is_contradicted(proposal.listing):
                 yield proposal
 
     def _allowed(self, words: tantivy.Query) -> tantivy.Query:
@@ -112,13 +124,9 @@ class Captions(Source):
         cells, path = json.loads(document["row"][0])
         return Proposal(Columns(list(cells), self._config.corpus).listing(cells, path))
 
-    def _is_contradicted(self, proposal: Proposal, searcher: tantivy.Searcher) -> bool:
+    def _is_contradicted(self, listing: Listing) -> bool:
         """Says whether another row gives the same URL another license."""
-        listing = proposal.listing
-        if not listing.source_url:
-            return False
-        same_url = tantivy.Query.term_query(self._index.schema, "url", _signed_key(listing.source_url))
-        rows = [self._proposal(searcher.doc(address)).listing for _, address in searcher.search(same_url, 100).hits]
+        rows = self.rows_at(listing.source_url) if listing.source_url else []
         stated = {family(row.license) for row in rows if row.license != UNKNOWN or row.license_note}
         return len(stated) > 1
 

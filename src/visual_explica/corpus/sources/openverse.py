@@ -87,6 +87,7 @@ class Openverse(LiveSearch):
 
     def _page(self, request: Mapping[str, str], given: int) -> Reply:
         """Asks for the page that follows the first `given` results."""
+        has_new_token = False
         for _ in range(_ATTEMPTS):
             size = self._page_size
             if given // size * size + size > _MAX_RESULTS:
@@ -96,8 +97,9 @@ class Openverse(LiveSearch):
                 return self._json(response)
             if response.status_code == 429:
                 self._resume_at = time.monotonic() + (retry_after(response.headers.get("Retry-After")) or 60)
-            elif response.status_code == 401 and self._token and size == _PAGE_WITHOUT_KEY:
-                self._token = None  # It has expired.
+            elif response.status_code == 401 and self._token and not has_new_token:
+                self._token = None  # It may have expired.
+                has_new_token = True
             elif response.status_code in (400, 401) and size > _PAGE_WITHOUT_KEY:
                 self._page_size = _PAGE_WITHOUT_KEY  # A key may be treated as none.
             else:

@@ -1,17 +1,19 @@
 """What a source offers that is never indexed whole: for a query, its most promising rows."""
 
+from visual_explica.core.errors import InputError
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.files import digest
 from visual_explica.core.settings import IndexConfig
-from visual_explica.corpus.licenses import license_objection
-from visual_explica.pictures.records import Listing, SearchText
+from visual_explica.corpus.licenses import license_objection, merge_listings
+from visual_explica.pictures.records import Listing, Picture, SearchText
 
 # Some spreadsheets write 1200 as "1.200".
 _THOUSANDS_POINT = re.compile(r"(?<=^\d)\.(?=\d{3}$)")
@@ -65,6 +67,10 @@ class Source(ABC):
         """Says how many requests these queries would make of a service with a quota. None means that there is none."""
         return None
 
+    def rows_at(self, url: str) -> list[Listing]:
+        """Returns the rows that it now has for a picture's address, if it can tell without a request."""
+        return []
+
     @abstractmethod
     def find(self, query: SearchText) -> Iterator[Proposal]:
         """Yields rows from the most promising on, and does no more work than the caller asks for.
@@ -82,6 +88,23 @@ class Source(ABC):
             if listing.location not in seen and not is_ruled_out:
                 yield listing
             seen.add(listing.location)
+
+
+def current_listing(picture: Picture, sources: Sequence[Source]) -> Listing | None:
+    """Returns a stored picture's listing as the sources now give it, or None if none of them can tell.
+
+    Among several sources, another may have stated the stored license. So a different one is then a conflict.
+    """
+    rows = []
+    for source in sources:
+        with suppress(InputError):  # A table that is away corrects nothing, and a build says that it is missing.
+            rows += source.rows_at(picture.source_url or "")
+    if not rows:
+        return None
+    if len(sources) > 1:
+        credits = picture.model_dump(include={field.name for field in fields(Listing)})
+        rows.insert(0, Listing(**credits))
+    return merge_listings(rows)
 
 
 def shorter_side(width: object, height: object) -> int | None:

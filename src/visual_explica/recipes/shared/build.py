@@ -43,6 +43,7 @@ class Build:
             self.store,
             catalog=lambda: self.catalog,
             rows=lambda: self.rows,
+            sources=lambda: self.sources,
             fetcher=fetcher,
             notes=self.notes,
             cache=cache,

@@ -35,7 +35,7 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
         ),
         Remedy(
             causes[Exclusion.GENERATION_DISABLED],
-            "Generate pictures for the sentences without a photo, on a machine with a GPU.",
+            "Generate pictures for the sentences without a photo, on a GPU or through generation.url.",
             "build",
             ("--set", "generation.enabled=true"),
         ),
@@ -45,7 +45,24 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
             "build",
             ("--set", "generation.allow_cpu=true"),
         ),
-        Remedy(won_by_more_photos, "Add more photos.", "build", _arguments_to_add_corpus(config)),
+        Remedy(
+            causes["needs_gpu"],
+            "Generate through a server with the images API. A dry run counts the requests first.",
+            "build",
+            ("--set", "generation.url=URL", "--set", "generation.model=MODEL", "--dry-run"),
+        ),
+        Remedy(
+            won_by_more_photos,
+            "Add more photos: a folder, a table, or commons: to search Wikimedia Commons.",
+            "build",
+            _arguments_to_add_corpus(config),
+        ),
+        Remedy(
+            0 if config.scenes.model else causes[Exclusion.NO_MATCH] + causes[Exclusion.NONE_FITS],
+            "Have a language model describe a scene for each sentence, to search for and to generate.",
+            "build",
+            ("--set", "scenes.model=MODEL", "--dry-run"),
+        ),
         Remedy(
             won_by_own_picture,
             "Give a sentence a picture of your own. Its card below also takes any id that the search command prints.",

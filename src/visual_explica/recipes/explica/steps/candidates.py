@@ -1,5 +1,7 @@
 """Finds photos for the sentences that need some, generates pictures for those that none fits, and screens both."""
 
+from dataclasses import replace
+from visual_explica.core.reasons import Reason
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, zip_longest
@@ -99,8 +101,10 @@ def generate_pictures(
             if generator.problem:
                 steps[sentence] = Blocked(cause=generator.problem)
             continue
-        scored = shortlister.score(image_ids, search_text(query, config.text))
-        candidates = [candidate for candidate in scored if (candidate.score or 0) >= lowest_score(config)]
+        candidates = []
+        for candidate in shortlister.score(image_ids, search_text(query, config.text)):
+            is_low = (candidate.score or 0) < lowest_score(config)
+            candidates.append(replace(candidate, reasons=(Reason.LOW_SCORE,)) if is_low else candidate)
         if parent_id:
             shortlist = shortlister.screen_edits(find, candidates, parent_id)
         else:

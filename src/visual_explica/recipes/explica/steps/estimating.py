@@ -40,6 +40,8 @@ def estimate_requests(
     if generation.enabled and generation.url:
         now = min(generator.unmade, most_pictures)
         lines.append(f"Generation, by {generation.model}: {now:,} pictures now, and at most {most_pictures:,} in all.")
+        if generation.pairs == "edited" and most_pictures:
+            lines.append("Up to half of those are edits, for which a provider may charge more.")
     if writer and writer.unasked and proposals:
         lines.append("Searches are counted once their scenes are written.")
     return lines

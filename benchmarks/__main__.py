@@ -9,7 +9,7 @@ from visual_explica.core.environment import prepare_environment
 GROUPS = {
     "quality": ("names", "queries", "first_pass", "requests", "screening", "visible_dates", "fine_tuning", "judge"),
     "speed": ("embedding", "search", "download", "end_to_end", "ocr", "commands", "serving", "readers"),
-    "scale": ("indexing", "large_index", "annotation", "pairs", "copies", "sampling", "captions"),
+    "scale": ("indexing", "large_index", "annotation", "pairs", "copies", "sampling", "captions", "raters"),
 }
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from visual_explica.core.workspace import Workspace
 _SERVED = re.compile(
     r"report\.html|images/previews/[0-9a-f]{64}\.jpg|releases/[0-9]+(\.[0-9]+){2}/(index\.html|[A-Z]+\.md)"
 )
-_COMMANDS = ("settle", "reopen", "reword", "approve", "allow", "ban", "rater", "repick")
+_COMMANDS = ("settle", "reopen", "reword", "approve", "allow", "ban", "rater", "payments", "repick")
 _WORDS = TypeAdapter(list[str])
 _MAX_BYTES = 100_000
 # Another name in Host would be another site's, made to resolve to this machine. A tunnel may change the port.
@@ -86,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
             if command not in _COMMANDS:
                 raise ValueError(command)
             line = [sys.executable, "-m", "visual_explica_flows.cli", command, str(self._workspace.root), *arguments]
-            done = subprocess.run(line, capture_output=True, text=True, check=False)
+            done = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
         except (ValidationError, ValueError, TypeError):
             return self._refuse(HTTPStatus.BAD_REQUEST)
         outcome = json.dumps({"message": (done.stderr + done.stdout).strip()}).encode()

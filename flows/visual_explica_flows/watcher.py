@@ -30,7 +30,8 @@ def watch(workspace: Workspace, run: Callable[[], str | None], stop: threading.E
             continue
         failure = run()
         status = _saved_status(workspace)
-        needs_retry = failure or status.label_studio_problem
+        # A rater who leaves adds nothing to the log, so only another build can notice.
+        needs_retry = failure or status.label_studio_problem or (status.study and status.study.is_being_answered)
         next_run = time.monotonic() + _RETRY_SECONDS if needs_retry else None
         if not stop.is_set():
             announcer.announce(status, failure)

@@ -227,7 +227,9 @@ def test_a_correction_in_a_caption_table_reaches_the_pictures_that_are_already_p
 
     build_from(table)
     log_answers(workspace, {CAT: 0, COFFEE: 0})
-    images = pd.read_parquet(build_from(table.assign(license="by-sa", author="Another")).release_path / "images.parquet")
+    images = pd.read_parquet(
+        build_from(table.assign(license="by-sa", author="Another")).release_path / "images.parquet"
+    )
     assert set(zip(images.license, images.author, strict=True)) == {("by-sa", "Another")}
     table.loc[table.url.isin(images.source_url), "license"] = "by-nd"
     assert build_from(table).details["pairs"]["ready"] == 0

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from benchmarks.drawings import write_on
 from tests.support.commands import PROGRAMS, cli, free_port, serving, settings, status, wait_for
 from tests.support.label_studio import values
+from tests.support.link import Visitor
 from tests.support.models import tiny_generation
 from tests.support.pictures import NAMES, photo, write_corpus, write_csv
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, pair_rows
@@ -48,7 +49,8 @@ def test_the_deployment_carries_picks_generation_and_an_exclusion_to_a_release(l
         return lead.task(workspace, sentence)
 
     log = tmp_path / "serve.log"
-    with serving("serve", workspace, "--port", port, ready="Leave this", log=log, environment=environment) as printed:
+    ports = ("--port", port, "--study-port", 0)
+    with serving("serve", workspace, *ports, ready="Leave this", log=log, environment=environment) as printed:
         wait_for(lambda: httpx.get(f"{api}/deployments/name/{DEPLOYMENT}").is_success, "the deployment")
         command = [PROGRAMS / "prefect", "deployment", "run", DEPLOYMENT, "--watch"]
         done = subprocess.run(command, env=os.environ | environment | {"PREFECT_API_URL": api}, capture_output=True)
@@ -78,6 +80,10 @@ def test_the_deployment_carries_picks_generation_and_an_exclusion_to_a_release(l
         page.get_by_text("Show the new build").click()
         expect(page.locator(".headline")).to_have_text("2 of 3 pairs are ready.")
         funnel = httpx.get(f"{api}/artifacts/funnel/latest").json()["data"]
+
+        cli("study", workspace, "--link")
+        link = wait_for(lambda: re.search(r"raters' link is (\S+)", log.read_text()), "the link")[1]
+        assert Visitor(workspace, link, "scripted").agree().screen["name"] == "question"
 
     assert "Traceback" not in log.read_text()
     assert "2 ready, 1 excluded" in funnel

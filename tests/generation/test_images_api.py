@@ -1,6 +1,7 @@
 """Generating through a server, and editing. No real generator has run."""
 
 import re
+
 import pytest
 
 from tests.support.images_api import ERROR_BODIES

@@ -35,7 +35,7 @@ class Rater:
         self.address = address or f"scripted-{next(RATER_NUMBERS)}@example.org"
         self.http, _ = studio.submit_form(studio.invite_url, {"email": self.address, "password": "a-long-password-1"})
 
-    def work(self, workspace, list_number, *, cannot_tell=lambda row: False, attentive=True):
+    def work(self, workspace, list_number, *, cannot_tell=lambda row: False, attentive=True, declines=False):
         """Answers all that Label All Tasks gives on a list, and returns those entries.
 
         Questions get their right answer, except about the rows for which `cannot_tell` is true.
@@ -50,7 +50,7 @@ class Rater:
             task = reply.json()
             asked = entries[task["data"]["offer"]["question_id"]]
             if asked.role == "consent":
-                given = "agree"
+                given = "decline" if declines else "agree"
             elif asked.role == "question":
                 given = answer_to(asked, workspace, cannot_tell)
             elif asked.role == "check" and not attentive:
@@ -60,6 +60,8 @@ class Rater:
             body = {"result": screen_result(asked, given), "lead_time": 6.0}
             self.http.post(f"/api/tasks/{task['id']}/annotations/", json=body).raise_for_status()
             met.append(asked)
+            if declines:
+                return met
 
 
 def answer_to(asked, workspace, cannot_tell):
@@ -167,10 +169,14 @@ def finished(studio, released_workspace, tmp_path_factory):
         careless.work(workspace, 1, attentive=False)
         given["third on list 1"] = Rater(studio).work(workspace, 1)
 
+        decliner = Rater(studio)
+        decliner.work(workspace, 2, declines=True)
+
         printed["flagged"] = cli("study", workspace).out
         status_when_flagged = study_status(workspace)
         versions_when_flagged = versions(workspace)
 
+        given["decliner on list 2"] = decliner.work(workspace, 2)
         given["picker on list 2"] = picker.work(workspace, 2)
         given["first on list 2"] = first.work(workspace, 2)
         given["replacement on list 1"] = Rater(studio).work(workspace, 1, cannot_tell=is_about_the_cat)
@@ -243,6 +249,11 @@ def test_a_careless_rater_is_flagged_and_their_questions_go_to_someone_else(fini
 def test_neither_a_picker_nor_someone_who_has_seen_the_other_order_is_given_a_question(finished):
     assert not questions(finished.given["picker on list 2"])
     assert not questions(finished.given["first on list 2"])
+
+
+def test_someone_who_declines_is_shown_as_such_and_asked_no_more(finished):
+    assert "1 declined" in finished.printed["flagged"]
+    assert finished.given["decliner on list 2"] == []
 
 
 def test_the_votes_are_released_only_once_the_study_is_complete(finished):

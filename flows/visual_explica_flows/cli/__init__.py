@@ -39,7 +39,7 @@ _COMMANDS = {
         leading.ban,
         leading.import_answers,
     ),
-    "Study a release with people": (studying.study, studying.rater, studying.repick),
+    "Study a release with people": (studying.study, studying.rater, studying.payments, studying.repick),
     "Try one stage": (inspecting.pairs, inspecting.queries, inspecting.dates, inspecting.search, inspecting.screen),
     "Use a release": (
         releases.verify,

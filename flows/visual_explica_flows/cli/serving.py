@@ -33,14 +33,21 @@ def serve(
     label_studio_port: Port = 8080,
     report_port: Annotated[int, typer.Option(min=0, max=65535, help="The report's port. 0 is any that is free.")] = 0,
     watch: Annotated[bool, typer.Option(help="Build whenever there are new answers or rulings.")] = True,
+    study_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The port of the raters' page. Default: the last one, or 8090.")
+    ] = None,
+    study_host: Annotated[
+        str, typer.Option(help="The address on which that page listens. It has no TLS.")
+    ] = "127.0.0.1",
 ) -> None:
-    """Serve the Prefect deployment and the report, and build as answers arrive.
+    """Serve the Prefect deployment, the report and a study's link, and build as answers arrive.
 
     It starts a Prefect server on --port, unless PREFECT_API_URL names one. Ctrl-C stops all that it has started.
     """
     from visual_explica.annotation.label_studio.local_server import run_server
     from visual_explica.core.workspace import Workspace
     from visual_explica_flows import deployment, watcher
+    from visual_explica_flows.link_server import link_server
     from visual_explica_flows.report_server import report_server
 
     opened = Workspace.open(workspace)
@@ -51,6 +58,7 @@ def serve(
     _treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), ExitStack() as running:
         report = running.enter_context(report_server(opened, report_port))
+        running.enter_context(link_server(opened, study_host, study_port))
         lines = []
         if label_studio:
             studio = running.enter_context(run_server(opened, label_studio_port, option="--label-studio-port"))

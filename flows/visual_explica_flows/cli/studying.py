@@ -1,23 +1,30 @@
 """Commands that have people answer a release."""
 
-from contextlib import closing
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import shown
+from visual_explica.core.settings_file import Changes
 from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import ALL_TASKS, RECIPES, recipe_named
+from visual_explica.recipes.shared.lead import REPICK_IN_DRAFT
 from visual_explica_flows.api.building import describe_build
 from visual_explica_flows.cli.leading import LOGGED, leading
 from visual_explica_flows.cli.options import Assignments, WorkspaceArgument, changed_settings
 from visual_explica_flows.cli.output import print_lines
 from visual_explica_flows.launching import BuildOptions, launch_build
+
+if TYPE_CHECKING:
+    from visual_explica.study.study import Study
 
 _STUDY_ONLY_TASKS = [name for recipe in RECIPES.values() for name in recipe.study_only_tasks]
 StudyTask = StrEnum("StudyTask", {name: name for name in (*ALL_TASKS, *_STUDY_ONLY_TASKS)})  # type: ignore[misc]
@@ -33,26 +40,32 @@ def study(
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many items of each task.")] = None,
     assignments: Assignments = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how many people it needs, and send nothing.")] = False,
+    link: Annotated[
+        bool | None, typer.Option("--link/--no-link", help="Ask on a page behind one link, and not in Label Studio.")
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=1, help="The length of each rater's share, with the link. Default: 10.")
+    ] = None,
 ) -> None:
-    """Have people answer the latest release in Label Studio.
+    """Have people answer the latest release, by one link or in Label Studio.
 
     Running it again is always safe, and pulls their answers. The options are saved, and `serve` keeps it going.
     """
-    from visual_explica.study.study import Study, StudyPull
-
     opened = Workspace.open(workspace)
     recipe = recipe_named(opened.recipe)
     task_names = [str(task) for task in dict.fromkeys(tasks or ())]
     options: dict[str, object] = {"study.tasks": task_names, "study.raters": raters, "study.limit": limit}
-    changes = changed_settings(recipe.config, assignments, options)
+    changes = changed_settings(recipe.config, assignments, options | {"study.minutes": minutes})
+    if link is not None or minutes:
+        changes = {"study.link": link is not False} | changes
     if dry_run or changes or not opened.study.exists():
-        rules = recipe.study_rules(opened, opened.config(recipe.config, changes))
-        with closing(Cache(None)) as cache:
-            planned = Study(opened, rules, StudyPull(), cache).plan()
-        print_lines(*planned.plan())
+        with _opened_study(opened, changes) as unsent:
+            planned = unsent.plan()
+        if dry_run or not planned.link:  # The build's summary ends with the same lines.
+            print_lines(*planned.plan())
         print(f"Raters first read {shown(opened.consent)}, which you can edit.\n", flush=True)
     if dry_run:
-        print("Nothing was sent.")
+        print("Nothing was sent, and no setting was saved. To begin, run this without --dry-run.")
         return
     Workspace.create(workspace, recipe.config, changes)
     opened.study.touch()  # The study is on once its log exists.
@@ -63,9 +76,22 @@ def study(
         raise ServiceError(f"{status.study.problem} Nothing is lost.")
 
 
+@contextmanager
+def _opened_study(workspace: Workspace, changes: Changes) -> Iterator["Study"]:
+    """Yields the study as its log stands, without asking Label Studio for new answers."""
+    from visual_explica.study.study import Study, StudyPull
+
+    recipe = recipe_named(workspace.recipe)
+    rules = recipe.study_rules(workspace, workspace.config(recipe.config, changes))
+    with closing(Cache(None)) as cache:
+        yield Study(workspace, rules, StudyPull(), cache)
+
+
 def rater(
     workspace: WorkspaceArgument,
-    name: Annotated[str, typer.Argument(metavar="RATER", help="As in rater-2, or their address.", show_default=False)],
+    name: Annotated[
+        str, typer.Argument(metavar="RATER", help="As in rater-2, or their id or address.", show_default=False)
+    ],
     keep: Annotated[bool, typer.Option("--keep/--drop", help="Whether their answers count.", show_default=False)],
 ) -> None:
     """Count a flagged rater's answers after all, or leave out anyone's. None is deleted."""
@@ -75,16 +101,18 @@ def rater(
 
     opened = Workspace.open(workspace)
     log = StudyLog(opened.study)
-    pseudonyms = log.pseudonyms()
-    addresses = {key.casefold(): address for address, alias in pseudonyms.items() for key in (address, alias)}
-    address = addresses.get(name.strip().casefold())
-    if address is None:
-        raise InputError(f"The study has no rater {name!r}. It has {', '.join(pseudonyms.values()) or 'none yet'}.")
+    address = log.find_rater(name)
+    alias = log.pseudonyms()[address]
+    if keep:
+        with _opened_study(opened, {}) as current:
+            cause = current.why_keeping_is_useless(address)
+        if cause:
+            raise InputError(f"Keeping {alias} would count nothing, because {cause}.")
+    print_lines(f"{alias} is {address}.")
     log.append([RaterRuling(kind="keep" if keep else "drop", rater=address, at=datetime.now(UTC))])
     print(LOGGED)
     if keep:
         return
-    alias = pseudonyms[address]
     holding = [
         release.name
         for release in list_releases(opened.releases)
@@ -92,6 +120,40 @@ def rater(
     ]
     if holding:
         print(f"These releases hold {alias}'s answers, and never change: {', '.join(holding)}. Publish a later one.")
+
+
+def payments(
+    workspace: WorkspaceArgument,
+    refuse: Annotated[list[str] | None, typer.Option(metavar="RATER", help="Do not pay this rater.")] = None,
+    approve: Annotated[
+        list[str] | None, typer.Option(metavar="RATER", help="Pay this rater, even if they have not finished.")
+    ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print a table of all raters.")] = False,
+) -> None:
+    """Print the ids to approve on your platform, or decide on paying someone.
+
+    Everyone who has finished is listed, whether or not their answers count. Nothing is sent to the platform.
+    """
+    from visual_explica.study.payments import payments_csv
+    from visual_explica.study.records import PayRuling, StudyLog
+
+    opened = Workspace.open(workspace)
+    if not opened.study.exists():
+        raise InputError(f"{workspace} has no study. Begin one with `study --link`.")
+    if refuse or approve:
+        log = StudyLog(opened.study)
+        now = datetime.now(UTC)
+        rulings = [PayRuling(kind="no_pay", rater=log.find_rater(name), at=now) for name in refuse or ()]
+        rulings += [PayRuling(kind="pay", rater=log.find_rater(name), at=now) for name in approve or ()]
+        log.append(rulings)
+        print("Logged. This changes the ids to approve, and not whose answers count.")
+        return
+    with _opened_study(opened, {}) as current:
+        raters = current.raters()
+    if as_csv:
+        print(payments_csv(raters), end="")
+    else:
+        print_lines(*(rater.address for rater in raters if rater.is_to_be_paid))
 
 
 def repick(
@@ -104,5 +166,10 @@ def repick(
     """Have other pictures picked for pairs that people cannot answer."""
     if bool(pairs) == everything:
         raise InputError("Give either the ids of pairs or --all.")
+    opened = Workspace.open(workspace)
+    if opened.config(recipe_named(opened.recipe).config).review.is_automatic:
+        print(REPICK_IN_DRAFT)
+        if sys.stdin and sys.stdin.isatty():
+            typer.confirm("Go on?", abort=True)
     with leading(workspace) as lead:
         lead.repick(pairs or None)

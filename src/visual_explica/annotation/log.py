@@ -1,8 +1,9 @@
 """The append-only log of what people have decided. Its records are a stored format: add fields, never change them."""
 
 import logging
+import os
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar, cast
 
@@ -75,31 +76,86 @@ class DecisionLog(Generic[AnswerT, RulingT]):
         self._read()
 
     def _read(self) -> None:
-        data = self._path.read_bytes() if self._path.exists() else b""
-        self.size, self._lines = len(data), data.splitlines()
+        self.size = 0
+        self._lines: list[bytes] = []
         self._fragment: bytes | None = None
         self.decisions: list[AnswerT | RulingT] = []
-        for number, line in enumerate(self._lines, 1):
+        self._ends_whole = True
+        self._take_in(self._path.read_bytes() if self._path.exists() else b"")
+
+    def _take_in(self, data: bytes) -> None:
+        """Parses bytes that follow those read so far."""
+        lines = data.splitlines()
+        first = len(self._lines) + 1
+        self._lines += lines
+        for number, line in enumerate(lines, first):
             if line.strip():
                 self._parse(line, number)
+        self.size += len(data)
+        self._ends_whole = not self._fragment and data[-1:] in (b"", b"\n")
 
     def is_behind(self) -> bool:
         """Someone else has added to it since it was read."""
         return self._path.exists() and self._path.stat().st_size != self.size
 
+    def refresh(self) -> None:
+        """Reads what others have added. If the file has changed in another way, `decisions` becomes a new list."""
+        if not self.is_behind():
+            return
+        last_line = self._lines[-1] + b"\n" if self._lines else b""
+        with self._path.open("rb") as file:
+            file.seek(max(0, self.size - len(last_line)))
+            tail = file.read()
+        if not (self._ends_whole and tail.startswith(last_line)):
+            self._read()
+            return
+        try:
+            self._take_in(tail[len(last_line) :])
+        except InputError:
+            self._ends_whole = False  # Once the line is repaired, the whole file is read again.
+            raise
+
+    def locked(self) -> FileLock:
+        """Returns the lock that every writer holds."""
+        return FileLock(self._path.with_name(".lock"), is_singleton=True)
+
     def append(self, decisions: Iterable[AnswerT | RulingT]) -> None:
         """The file is replaced by a longer one, so that a crash or a full disk cannot leave half a record."""
-        if not (new := list(decisions)):
+        new = list(decisions)
+        if not new:
             return
-        with FileLock(self._path.with_name(".lock")):
-            if self.is_behind():
-                self._read()
+        with self.locked():
+            self.refresh()
             if self._fragment:
                 write_atomically(self._path.with_name(f"cut-off-{sha256(self._fragment)[:8]}.txt"), self._fragment)
             lines = self._lines + [decision.model_dump_json().encode() for decision in new]
-            write_atomically(self._path, data := b"\n".join(lines) + b"\n")
-        self.size, self._lines = len(data), lines
+            data = b"\n".join(lines) + b"\n"
+            write_atomically(self._path, data)
+        self.size = len(data)
+        self._lines = lines
+        self._fragment = None
+        self._ends_whole = True
         self.decisions += new
+
+    def append_in_place(self, decisions: Sequence[AnswerT | RulingT]) -> None:
+        """Appends a few records in a time that does not grow with the log. They are on disk when this returns."""
+        if not decisions:
+            return
+        with self.locked():
+            self.refresh()
+            if not self._ends_whole:
+                self.append(decisions)
+                return
+            data = b"".join(decision.model_dump_json().encode() + b"\n" for decision in decisions)
+            try:
+                with self._path.open("ab") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+            except OSError:
+                os.truncate(self._path, self.size)
+                raise
+        self._take_in(data)
 
     def answers(self) -> dict[str, AnswerT]:
         """The current form of each answer, by its id."""

@@ -167,6 +167,26 @@ class StudyConfig(SettingsSection):
     )
     min_seconds: float = Field(1.0, ge=0, description="Flag a rater whose median time for an answer is shorter.")
     max_failed_checks: float = Field(0.25, ge=0, le=1, description="Flag one who fails a larger share of the checks.")
+    link: bool = Field(False, description="Ask on our own page, behind one link, and not in Label Studio.")
+    minutes: float = Field(10, ge=1, le=240, description="How long each rater's share takes at most.")
+    seconds_per_question: float = Field(10, ge=1, description="The pace for which shares are sized.")
+    idle_minutes: float = Field(5, gt=0, description="After this long without an answer, a share goes to someone else.")
+    places: int | None = Field(None, ge=1, description="The most people who get a share. Unset: three times the need.")
+    leave_out: tuple[str, ...] = Field((), description="The ids of people who get no share.")
+    hourly_rate: float = Field(12, ge=0, description="What a rater is paid for an hour, in any currency.")
+    platform_fee: float = Field(0.33, ge=0, description="What the platform charges on top, as a share of the pay.")
+    url: str | None = Field(
+        None, pattern=r"^https?://[^?#]+$", description="The page's address at your tunnel or proxy."
+    )
+    return_url: str | None = Field(
+        None, pattern=r"^https?://", description="The way back to the platform, with {code} in it. Unset: Prolific's."
+    )
+    completion_code: str | None = Field(None, description="The code for a finished share. Unset: a random one.")
+    no_consent_code: str | None = Field(None, description="The code for someone who does not consent.")
+    failed_checks_code: str | None = Field(None, description="The code for someone who fails the attention checks.")
+
+    # The others hold codes, addresses and people's ids, or say nothing of a release.
+    PUBLIC: ClassVar = frozenset({"tasks", "raters", "limit", "min_seconds", "max_failed_checks"})
 
 
 class ProposingConfig(SettingsSection):

@@ -17,7 +17,7 @@ from tomlkit.exceptions import TOMLKitError
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.models import model_name, public_name
-from visual_explica.core.settings import RecipeConfig, split_source
+from visual_explica.core.settings import RecipeConfig, StudyConfig, split_source
 
 Changes = Mapping[str, object]
 """New values by dotted key. None returns a setting to its default."""
@@ -98,6 +98,7 @@ def write_config(kind: type[RecipeConfig], path: Path, changes: Changes) -> None
 def public_config(config: RecipeConfig) -> dict[str, Any]:
     """The settings that shape a release, without this machine's folders, servers and addresses."""
     private: dict[str, Any] = {"download": True, "compute": True, "search": {"service"}, "generation": {"url"}}
+    private["study"] = StudyConfig.model_fields.keys() - StudyConfig.PUBLIC
     settings = config.model_dump(mode="json", exclude=private)
     for section in settings.values():  # A local model that is asked is named as in transformers//home/me/model.
         if section.get("model"):

@@ -237,7 +237,12 @@ class Status(BaseModel):
         if not study.problem and any(each.open and not each.url for each in study.lists):
             yield "Nothing has been sent. This starts Label Studio, and keeps the study going:"
             yield f"{typed('serve', workspace)} --label-studio"
-        for rater in (each for each in study.raters if each.flag and not each.ruling):
+        if study.link and not study.complete:
+            yield from ("The link works while this runs:", typed("serve", workspace))
+        if any(rater.is_to_be_paid for rater in study.raters):
+            yield from ("For the ids to approve on your platform:", typed("payments", workspace))
+        flagged = [rater for rater in study.raters if rater.flag and not rater.ruling and rater.state != "answering"]
+        for rater in flagged:
             yield f"{rater.name} ({rater.address}) is flagged: {rater.flag}. Others are asked. To overrule that:"
             yield f"{typed('rater', workspace)} {rater.name} --keep"
         if not study.is_released:

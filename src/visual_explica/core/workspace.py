@@ -53,6 +53,8 @@ class Workspace:
         self.scratch = self.root / "cache" / "scratch"
         self.study = self.root / "study" / "answers.jsonl"
         self.consent = self.root / "study" / "consent.txt"
+        self.link = self.root / "study" / "link.json"
+        self.opening = self.root / "study" / "open.json"
         self.label_studio = self.root / "label-studio"
         self.releases = self.root / "releases"
         self.status = self.root / "status.json"

@@ -59,7 +59,9 @@ class Generator:
         self._dry_run = dry_run
         self._outage: str | None = None
         if config.url and config.model == GenerationConfig().model:
-            log.warning("The card will credit %s. If the server runs another model, set generation.model.", config.model)
+            log.warning(
+                "The card will credit %s. If the server runs another model, set generation.model.", config.model
+            )
 
     def generate(self, subject: str, prompt: str, parent_id: str | None = None) -> list[str] | None:
         """Returns the candidates' image ids, or None if some remain to be made and cannot be for now.

@@ -1,6 +1,5 @@
 """The one way to a picture's bytes and provenance, whether it is in the store or still in a corpus."""
 
-from visual_explica.corpus.sources.source import Source, current_listing
 import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
@@ -19,6 +18,7 @@ from visual_explica.core.reasons import OUT_OF_REACH, PASSING_FAILURES, Reason
 from visual_explica.corpus.catalog import Catalog
 from visual_explica.corpus.fetcher import Fetcher, read_listed_file
 from visual_explica.corpus.licenses import UNKNOWN, disagree
+from visual_explica.corpus.sources.source import Source, current_listing
 from visual_explica.index.fetch_failures import FetchFailures
 from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.searchable_rows import SearchableRows

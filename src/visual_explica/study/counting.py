@@ -44,13 +44,13 @@ class Rater:
     """Holds what the log says about one person.
 
     Attributes:
-        address: Their email address in Label Studio.
+        address: Their email address in Label Studio, or their id if they came by the link.
         picked: The texts that they saw while picking.
         ruling: The lead's decision about them, "keep" or "drop".
         has_agreed: Their latest answer to the consent form.
         flag: The reason why their answers are doubted.
         answers: How many questions they have answered or skipped, not counting practice and checks.
-        checks: Whether they passed each attention check at the first try, by its id.
+        checks: Whether they passed each attention check, by its id. An edit in Label Studio does not mend a failure.
         seconds: How long each of their answers to a question took.
         lists: The numbers of the lists that they have begun.
         met: The ids of all that they have answered or skipped.
@@ -82,9 +82,9 @@ class Rater:
         return self.ruling == "keep"
 
     def may_answer(self, asked: Asked) -> bool:
-        """Returns whether the question is new to them, and their answer would be fair."""
+        """Returns whether the question is new to them, their answer would be fair, and they have not declined."""
         is_spoilt = has_picked(self.picked, asked.disclosure) or self.seen.spoils(asked)
-        return asked.question_id not in self.met and not is_spoilt
+        return asked.question_id not in self.met and not is_spoilt and self.has_agreed is not False
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,22 @@ def count_answers(log: StudyLog, tasks: Sequence[Task], pickers: Pickers, config
 
     An edit takes an answer's place, unless its author has seen too much since.
     """
-    raters, standing_answers = _replay(log, tasks, pickers)
+    return count_these(
+        log.versions(), entries=log.asked(), rulings=log.rulings(), tasks=tasks, pickers=pickers, config=config
+    )
+
+
+def count_these(
+    answers: Sequence[StudyAnswer],
+    *,
+    entries: Mapping[str, Asked],
+    rulings: Mapping[str, str],
+    tasks: Sequence[Task],
+    pickers: Pickers,
+    config: StudyConfig,
+) -> Count:
+    """Counts some of a log's answers. No rater's count depends on another's, so they may be those of one rater."""
+    raters, standing_answers = _replay(answers, entries, rulings, tasks, pickers)
     for standing in standing_answers:
         answer = standing.answer
         rater = raters[answer.annotator]
@@ -133,12 +148,16 @@ def count_answers(log: StudyLog, tasks: Sequence[Task], pickers: Pickers, config
     return Count(raters, dict(votes), dict(uncounted))
 
 
-def _replay(log: StudyLog, tasks: Sequence[Task], pickers: Pickers) -> tuple[dict[str, Rater], list[_Standing]]:
+def _replay(
+    all_answers: Sequence[StudyAnswer],
+    entries: Mapping[str, Asked],
+    rulings: Mapping[str, str],
+    tasks: Sequence[Task],
+    pickers: Pickers,
+) -> tuple[dict[str, Rater], list[_Standing]]:
     """Goes through the answers in the order of time. Returns the raters by address, and the answers that stand."""
-    entries = log.asked()
-    rulings = log.rulings()
     tasks_by_name = {task.name: task for task in tasks}
-    answers = [answer for answer in log.versions() if answer.question_id in entries]
+    answers = [answer for answer in all_answers if answer.question_id in entries]
 
     raters: dict[str, Rater] = {}
     standing: dict[tuple[str, str], _Standing] = {}
@@ -151,8 +170,13 @@ def _replay(log: StudyLog, tasks: Sequence[Task], pickers: Pickers) -> tuple[dic
             rater.picked.update(pickers.get(LEAD, ()))
 
         asked = entries[answer.question_id]
-        rater.lists.add(asked.list_number)
+        if answer.task_id:
+            rater.lists.add(asked.list_number)
         rater.met.add(asked.question_id)
+        if answer.kind == "taken_back":
+            rater.checks.pop(asked.question_id, None)
+            standing.pop((asked.question_id, address), None)
+            continue
 
         reading = _read(tasks_by_name, asked, answer)
         if asked.role == "consent" and reading in (AGREE, DECLINE):

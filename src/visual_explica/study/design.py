@@ -20,12 +20,13 @@ class Example:
     """Is a made-up row for raters to practise on.
 
     Cards with words on them stand in for its pictures, and `cards` has those words. A rating task has no right answer
-    in the row, so its example gives a good one as `answer`.
+    in the row, so its example gives a good one as `answer`. `explanation` says why the answer is good.
     """
 
     row: Row
     cards: Sequence[str]
     answer: str | None = None
+    explanation: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,14 @@ class Design:
         disclosure: Returns what a task's question about a row lets a rater see.
         examples: Returns a task's examples, from which its practice questions and attention checks are made.
         rows: Returns the rows that a task asks about, given those of its table. By default they are the same.
+        position: Returns where a question's right answer stands, so that each rater's share can be balanced.
     """
 
     tasks: Sequence[Task]
     disclosure: Callable[[Task, Row], Disclosure]
     examples: Callable[[Task], Sequence[Example]]
     rows: Callable[[Task, Sequence[Row]], list[Row]] = lambda _task, rows: list(rows)
+    position: Callable[[Task, Row], str] = lambda task, row: task.position(row)
 
     def chosen(self, config: StudyConfig, available: Mapping[str, object]) -> list[Task]:
         """Returns the tasks to study. `available` has the release's rows by their table's label.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from visual_explica.study.records import Asked
+from visual_explica.study.records import LINK_LIST, Asked
 
 # The consent form, the practice and the checks are for everyone who comes, so they ask for this many answers.
 EVERYONE = 1000
@@ -25,7 +25,7 @@ def due_by_list(entries: Iterable[Asked], missing: Mapping[str, int]) -> dict[in
     A list's consent form and checks are open for as long as any of its questions is, and a task's practice for as long
     as any of that task's questions on the list is.
     """
-    current = {asked.question_id: asked for asked in entries}
+    current = {asked.question_id: asked for asked in entries if asked.list_number != LINK_LIST}
     open_tasks: dict[int, set[str]] = defaultdict(set)
     for asked in current.values():
         if missing.get(asked.question_id):

@@ -13,6 +13,8 @@ _TYPED = "typed"
 _DIGIT_KEYS = "1234567890"
 _LABELS = {AGREE: "I agree", DECLINE: "I do not agree", CANNOT_TELL: "I cannot tell", _TYPED: "Type my answer"}
 _FIXED_KEYS = {AGREE: "y", DECLINE: "n", CANNOT_TELL: "x", _TYPED: "t"}
+# X is "I cannot tell", and on the link's page Z takes an answer back.
+_RESERVED_KEYS = "xz"
 
 
 def list_form(number: int) -> Form[StudyOffer, StudyAnswer]:
@@ -66,11 +68,11 @@ def _options(asked: Asked) -> list[dict[str, str]]:
     values = list(asked.options) or [_TYPED]
     if asked.role != "consent":
         values.append(CANNOT_TELL)
-    keys = _hotkeys(asked.options) | _FIXED_KEYS
+    keys = hotkeys(asked.options) | _FIXED_KEYS
     return [{"value": value, "hotkey": keys[value], "html": html.escape(_LABELS.get(value, value))} for value in values]
 
 
-def _hotkeys(options: tuple[str, ...]) -> dict[str, str]:
+def hotkeys(options: tuple[str, ...]) -> dict[str, str]:
     """Returns each option's key: its first letter if those all differ, and otherwise a digit for its position.
 
     Letters are better, since the order changes with the item, and a word keeps its letter wherever it stands.
@@ -78,7 +80,7 @@ def _hotkeys(options: tuple[str, ...]) -> dict[str, str]:
     initials = {option: option[0] for option in options}
     letters = set(initials.values())
     are_letters = all(letter.isascii() and letter.islower() for letter in letters)
-    if are_letters and len(letters) == len(options) and _FIXED_KEYS[CANNOT_TELL] not in letters:
+    if are_letters and len(letters) == len(options) and letters.isdisjoint(_RESERVED_KEYS):
         return initials
     return dict(zip(options, _DIGIT_KEYS, strict=False))
 

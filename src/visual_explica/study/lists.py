@@ -10,22 +10,31 @@ from visual_explica.study.exposure import Exposure
 from visual_explica.study.records import AGREE, DECLINE, Asked
 
 # These kinds of answer are typed, since there are too many of them for keys.
-_TYPING_HINTS = {"order": "the numbers, oldest first, as in 2413", "year": "a year, as in 1938 or 300 BC"}
+TYPING_HINTS = {"order": "the numbers, oldest first, as in 2413", "year": "a year, as in 1938 or 300 BC"}
 
 
 def screen_of(task: Task, row: Row) -> dict[str, object]:
     """Returns the fields of `Asked` that put the question as a model gets it, without the line on how to reply."""
     question = task.ask(row, False)
     answer_kind = task.vocabulary(question.options).kind
-    hint = _TYPING_HINTS.get(answer_kind, "")
+    hint = TYPING_HINTS.get(answer_kind, "")
     options = () if hint else question.options
     return {"task": task.name, "text": question.text, "options": options, "hint": hint}
+
+
+def consent_id(number: int) -> str:
+    """Returns the id of a list's consent form."""
+    return f"consent-{number}"
+
+
+def is_consent(question_id: str) -> bool:
+    return question_id.startswith("consent-")
 
 
 def consent(number: int, text: str) -> Asked:
     """Returns the consent form with which a list begins."""
     return Asked(
-        question_id=f"consent-{number}", role="consent", list_number=number, text=text, options=(AGREE, DECLINE)
+        question_id=consent_id(number), role="consent", list_number=number, text=text, options=(AGREE, DECLINE)
     )
 
 
@@ -48,7 +57,7 @@ def deal(new: Sequence[Asked], dealt: Sequence[Asked]) -> list[Asked]:
         placed.append(numbered)
 
     tasks = list(dict.fromkeys(asked.task for asked in new))
-    return sorted(placed, key=lambda asked: (_stage(asked), tasks.index(asked.task), asked.question_id))
+    return sorted(placed, key=lambda asked: (stage(asked), tasks.index(asked.task), asked.question_id))
 
 
 class _Lists:
@@ -93,9 +102,9 @@ def _in_dealing_order(questions: Sequence[Asked]) -> list[Asked]:
 
     groups = sorted(by_subject.values(), key=most_views_first)
     grouped = [asked for group in groups for asked in group]
-    return sorted(grouped, key=_stage)
+    return sorted(grouped, key=stage)
 
 
-def _stage(asked: Asked) -> tuple[bool, bool]:
+def stage(asked: Asked) -> tuple[bool, bool]:
     """Returns a sort key by which questions that tell a text follow those that do not, and open-book ones come last."""
     return asked.disclosure.is_open_book, asked.disclosure.tells

@@ -10,7 +10,7 @@ from visual_explica.evaluation.tasks import Task
 from visual_explica.study.design import Design, Example
 from visual_explica.study.lists import screen_of
 from visual_explica.study.pictures import ShownPictures
-from visual_explica.study.records import Asked
+from visual_explica.study.records import LINK_LIST, Asked
 
 # With four checks, one who guesses among three answers passes one time in nine, and one slip is forgiven.
 _MIN_CHECKS = 4
@@ -38,8 +38,19 @@ def with_practice_and_checks(
     for position, question in enumerate(questions):
         for check_number, check_position in enumerate(positions):
             if check_position == position:
-                yield maker.check(tasks[question.task], check_number, before=question)
+                yield maker.check(tasks[question.task], check_number, salt=question.question_id)
         yield question
+
+
+def for_the_link(task: Task, design: Design, pictures: ShownPictures) -> list[Asked]:
+    """Returns a task's practice questions, and the attention checks from which each rater's share draws its own."""
+    maker = _Maker(LINK_LIST, design, pictures)
+    return [*maker.practice(task), *(maker.check(task, number, salt="") for number in range(_MAX_CHECKS))]
+
+
+def checks_needed(question_count: int, fewest: int = _MIN_CHECKS) -> int:
+    """Returns how many attention checks go among that many questions."""
+    return min(_MAX_CHECKS, max(fewest, ceil(question_count / _QUESTIONS_PER_CHECK)))
 
 
 def _check_positions(list_number: int, question_count: int, *, is_new_list: bool) -> list[int]:
@@ -48,9 +59,7 @@ def _check_positions(list_number: int, question_count: int, *, is_new_list: bool
     Each check has an equal stretch of the list, and a hash says where in it. So they lie unevenly, and nobody can count
     their way to the next.
     """
-    fewest = _MIN_CHECKS if is_new_list else 1
-    by_length = ceil(question_count / _QUESTIONS_PER_CHECK)
-    check_count = min(_MAX_CHECKS, max(by_length, fewest))
+    check_count = checks_needed(question_count, _MIN_CHECKS if is_new_list else 1)
     positions = []
     for check_number in range(check_count):
         share_of_stretch = int(digest(list_number, check_number)[:2], 16) / 256
@@ -71,7 +80,7 @@ class _Maker:
         for number, example in enumerate(self._design.examples(task)):
             yield self._ask(task, example, salt=number, role="practice", expected=_good_answer(task, example))
 
-    def check(self, task: Task, number: int, *, before: Asked) -> Asked:
+    def check(self, task: Task, number: int, *, salt: str) -> Asked:
         """Returns a check that looks like a question of the task, but whose cards say what to answer.
 
         Each example serves for two checks in turn: one asks for its answer, and the next for "cannot tell".
@@ -80,8 +89,8 @@ class _Maker:
         example = examples[number // 2 % len(examples)]
         expected = _good_answer(task, example) if number % 2 == 0 else CANNOT_TELL
         cards = [f"Attention check.\nAnswer:\n{expected}"] * len(example.cards)
-        salt = (before.question_id, number)
-        return self._ask(task, replace(example, cards=cards), salt=salt, role="check", expected=expected)
+        example = replace(example, cards=cards, explanation="")
+        return self._ask(task, example, salt=(salt, number), role="check", expected=expected)
 
     def _ask(self, task: Task, example: Example, *, salt: object, role: str, expected: str) -> Asked:
         """Returns an entry that shows the example. `salt` sets its id apart from the task's others on this list."""
@@ -93,6 +102,7 @@ class _Maker:
             "list_number": self._list_number,
             "pictures": self._pictures.add_cards(example.cards, task.view),
             "expected": expected,
+            "explanation": example.explanation,
         }
         return Asked.model_validate(screen_of(task, row) | fields)
 

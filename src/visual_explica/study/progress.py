@@ -2,13 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from statistics import median
 
+from visual_explica.core.settings import StudyConfig
 from visual_explica.core.study_status import ListProgress, RaterProgress, TaskProgress
 from visual_explica.evaluation.people import CANNOT_TELL, agreement
 from visual_explica.study.counting import Count
 from visual_explica.study.due import EVERYONE, Due
 from visual_explica.study.findings import TaskVotes
+from visual_explica.study.link.opening import Opening
+from visual_explica.study.link.roster import Roster
+from visual_explica.study.records import StudyLog
 
 # What an answer is taken to need, until raters have been timed.
 _GUESSED_SECONDS = 10
@@ -65,9 +70,15 @@ def list_progress(number: int, entries: Sequence[Due], count: Count, pseudonyms:
     )
 
 
-def rater_progress(count: Count, pseudonyms: Mapping[str, str]) -> list[RaterProgress]:
+def rater_progress(count: Count, log: StudyLog, config: StudyConfig) -> list[RaterProgress]:
     """Returns a summary of each rater's work."""
     counted = Counter(vote.rater for votes in count.votes.values() for vote in votes)
+    pseudonyms = log.pseudonyms()
+    pay_rulings = log.pay_rulings()
+    roster = Roster(Opening(), ())
+    roster.add(log.decisions)
+    outcomes = {address: visit.finish.outcome for address, visit in roster.visits.items() if visit.finish}
+    now = datetime.now(UTC)
     return [
         RaterProgress(
             name=pseudonyms[address],
@@ -79,6 +90,9 @@ def rater_progress(count: Count, pseudonyms: Mapping[str, str]) -> list[RaterPro
             median_seconds=round(median(rater.seconds), 1) if rater.seconds else None,
             flag=rater.flag,
             ruling=rater.ruling,
+            state=roster.visits[address].state(config, now),
+            outcome=outcomes.get(address),
+            pay_ruling=pay_rulings.get(address),
         )
         for address, rater in count.raters.items()
     ]

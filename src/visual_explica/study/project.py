@@ -136,8 +136,10 @@ class ListProject(RemoteProject[StudyOffer, StudyAnswer]):
 
     def _barred(self, asked: Asked, people: Sequence[Rater]) -> dict[int, Rater]:
         """Returns the people with an account on the server who may not answer the entry, by their user id."""
-        if asked.role != "question":
+        if asked.role == "consent":
             return {}
+        if asked.role != "question":
+            people = [person for person in people if person.has_agreed is False]
         user_ids = {address: user_id for user_id, address in self._connection.emails.items()}
         with_account = [person for person in people if person.address in user_ids]
         return {user_ids[person.address]: person for person in with_account if not person.may_answer(asked)}

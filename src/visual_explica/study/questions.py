@@ -17,8 +17,8 @@ from visual_explica.study.counting import Count
 from visual_explica.study.design import Design, question_id
 from visual_explica.study.lists import consent, deal, screen_of
 from visual_explica.study.pictures import ShownPictures
-from visual_explica.study.practice import with_practice_and_checks
-from visual_explica.study.records import Asked
+from visual_explica.study.practice import for_the_link, with_practice_and_checks
+from visual_explica.study.records import LINK_LIST, Asked
 
 Wanted = Mapping[str, tuple[Task, Row]]
 """The task and the row of each question that is to be answered, by the question's id."""
@@ -82,7 +82,7 @@ def new_entries(
     A list gets a consent form if it has none with this text, and then its new questions with practice and checks.
     """
     entries = []
-    for number in sorted({asked.list_number for asked in (*logged.values(), *questions)}):
+    for number in sorted({asked.list_number for asked in (*logged.values(), *questions)} - {LINK_LIST}):
         form = consent(number, consent_text)
         logged_form = logged.get(form.question_id)
         if logged_form is None or logged_form.text != consent_text:
@@ -93,6 +93,20 @@ def new_entries(
             logged_on_list = [asked for asked in logged.values() if asked.list_number == number]
             practised = {asked.task for asked in logged_on_list if asked.role == "practice"}
             entries.extend(with_practice_and_checks(new_on_list, practised, design, pictures))
+    return entries
+
+
+def new_link_entries(
+    wanted: Wanted, logged: Mapping[str, Asked], *, consent_text: str, design: Design, pictures: ShownPictures
+) -> list[Asked]:
+    """Returns what the log lacks for the link: its consent form, and the practice and checks of each wanted task."""
+    form = consent(LINK_LIST, consent_text)
+    logged_form = logged.get(form.question_id)
+    entries = [] if logged_form and logged_form.text == consent_text else [form]
+    prepared = {asked.task for asked in logged.values() if asked.list_number == LINK_LIST}
+    for task in dict.fromkeys(task for task, _ in wanted.values()):
+        if task.name not in prepared:
+            entries += for_the_link(task, design, pictures)
     return entries
 
 

@@ -1,15 +1,19 @@
 """The study's append-only log. Its records are a stored format: add fields, never change them."""
 
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 
 from visual_explica.annotation.log import Answer, DecisionLog, Offer
+from visual_explica.core.errors import InputError
 
 # The two answers to the consent form.
 AGREE = "agree"
 DECLINE = "decline"
+# The link's consent form, practice and checks have this list number. Label Studio's lists count from 1.
+LINK_LIST = 0
 
 
 class Disclosure(BaseModel):
@@ -39,7 +43,7 @@ class Asked(BaseModel):
 
     A question has the same `question_id` in every release in which it shows the same. `pictures` are the SHA-256 of the
     files shown, which were made from `image_ids`. Without `options` the answer is typed, in the way that `hint` says.
-    `at` is when the entry was logged, and None until then.
+    A practice question has an `explanation`. `at` is when the entry was logged, and None until then.
     """
 
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
@@ -57,6 +61,7 @@ class Asked(BaseModel):
     image_ids: tuple[str, ...] = ()
     disclosure: Disclosure = Field(default=Disclosure(), alias="sight")  # "sight" is its name in the stored log.
     expected: str | None = None
+    explanation: str = ""
     at: AwareDatetime | None = None
 
 
@@ -75,10 +80,10 @@ class StudyAnswer(Answer, StudyOffer):
     """Records a rater's answer to one entry of a list.
 
     `given` is the option that they chose, or what they typed. `is_lead` marks an answer from the account that the
-    workspace itself uses.
+    workspace itself uses. An answer by the link has no `task_id`, and can be "taken_back".
     """
 
-    kind: Literal["answer", "skip", "empty"]
+    kind: Literal["answer", "skip", "empty", "taken_back"]
     given: str | None = None
     is_lead: bool = False
 
@@ -98,12 +103,54 @@ class RaterRuling(BaseModel):
     at: AwareDatetime
 
 
-_RECORD: TypeAdapter[StudyAnswer | Asked | RaterRuling] = TypeAdapter(
-    Annotated[StudyAnswer | Asked | RaterRuling, Field(discriminator="kind")]
-)
+class PayRuling(BaseModel):
+    """Records the lead's decision on whether a rater is paid."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["pay", "no_pay"]
+    rater: str
+    at: AwareDatetime
 
 
-class StudyLog(DecisionLog[StudyAnswer, Asked | RaterRuling]):
+class Share(BaseModel):
+    """Records the entries that a rater was dealt, in their order. `id_parameter` is where their link had their id."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["share"] = "share"
+    rater: str
+    questions: tuple[str, ...]
+    id_parameter: str = ""
+    at: AwareDatetime
+
+
+class Outcome(StrEnum):
+    """Says how a rater's visit by the link has ended. Each way has its own code."""
+
+    COMPLETE = auto()
+    NO_CONSENT = auto()
+    FAILED_CHECKS = auto()
+
+
+class Finish(BaseModel):
+    """Records that a rater has finished their share, and has been given the code for this `outcome`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["finish"] = "finish"
+    rater: str
+    outcome: Outcome
+    at: AwareDatetime
+
+
+_NoAnswer = Asked | RaterRuling | PayRuling | Share | Finish
+Record = StudyAnswer | _NoAnswer
+
+_RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
+
+
+class StudyLog(DecisionLog[StudyAnswer, _NoAnswer]):
     """Holds what was asked, what the raters answered, and what the lead decided about them."""
 
     def __init__(self, path: Path) -> None:
@@ -123,6 +170,23 @@ class StudyLog(DecisionLog[StudyAnswer, Asked | RaterRuling]):
     def rulings(self) -> dict[str, str]:
         """Returns the lead's latest decision, "keep" or "drop", by the rater's address."""
         return {record.rater: record.kind for record in self.decisions if isinstance(record, RaterRuling)}
+
+    def pay_rulings(self) -> dict[str, bool]:
+        """Returns whether the lead has last decided to pay a rater, by their address."""
+        return {record.rater: record.kind == "pay" for record in self.decisions if isinstance(record, PayRuling)}
+
+    def find_rater(self, name: str) -> str:
+        """Returns the address of the rater who has that pseudonym, or else that address or platform id."""
+        pseudonyms = self.pseudonyms()
+        name = name.strip()
+        addresses = {address.casefold(): address for address in pseudonyms}
+        addresses |= {address: address for address in pseudonyms}
+        addresses |= {alias: address for address, alias in pseudonyms.items()}
+        address = addresses.get(name) or addresses.get(name.casefold())
+        if address is None:
+            known = ", ".join(pseudonyms.values()) if len(pseudonyms) <= 10 else f"rater-1 to rater-{len(pseudonyms)}"
+            raise InputError(f"The study has no rater {name!r}. It has {known or 'none yet'}.")
+        return address
 
     def pseudonyms(self) -> dict[str, str]:
         """Returns a name such as "rater-2" for each address. They are numbered as they first appear in the log."""

@@ -14,19 +14,23 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.settings import ReleaseConfig, StudyConfig
 from visual_explica.core.status import Status
-from visual_explica.core.study_status import StudyStatus, TaskProgress
+from visual_explica.core.study_status import RaterProgress, StudyStatus, TaskProgress
 from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import read_labels, read_manifest
 from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import Row
 from visual_explica.study import progress
-from visual_explica.study.counting import Count, Rater, count_answers
+from visual_explica.study.counting import Count, Rater, count_answers, count_these
 from visual_explica.study.design import Design
 from visual_explica.study.due import Due, due_by_list
 from visual_explica.study.exposure import Pickers
 from visual_explica.study.findings import Findings, TaskVotes, find_votes
 from visual_explica.study.form import list_form
+from visual_explica.study.link.access import Access
+from visual_explica.study.link.opening import Opening
+from visual_explica.study.link.planning import link_progress, open_questions
+from visual_explica.study.link.roster import Roster
 from visual_explica.study.pictures import ShownPictures
 from visual_explica.study.project import ListProject
 from visual_explica.study.questions import (
@@ -34,10 +38,11 @@ from visual_explica.study.questions import (
     copy_pictures,
     deal_new_questions,
     new_entries,
+    new_link_entries,
     read_or_create_consent,
     wanted_questions,
 )
-from visual_explica.study.records import Asked, StudyLog
+from visual_explica.study.records import LINK_LIST, Asked, StudyLog
 
 StatusT = TypeVar("StatusT", bound=Status)
 
@@ -75,7 +80,7 @@ def pull_study(workspace: Workspace, results: Cache) -> StudyPull:
     notices: list[str] = []
     try:
         with connect(server) as connection:
-            for number in sorted({asked.list_number for asked in log.asked().values()}):
+            for number in sorted({asked.list_number for asked in log.asked().values()} - {LINK_LIST}):
                 project = ListProject(connection, workspace, list_form(number), results, pictures)
                 notices += project.pull(log)
     except ServiceError as error:
@@ -133,19 +138,21 @@ class Study:
         if release is None:
             return True
         missing = self._missing(self._wanted(release))
-        return not any(missing.values())
+        # Someone who is still answering may yet take an answer back, or fail their checks.
+        return not any(missing.values()) and all(rater.state != "answering" for rater in self.raters())
 
     def plan(self) -> StudyStatus:
         """Returns the status that the study would have once its questions were sent.
 
-        Nothing is logged or sent. The default consent text and the practice cards are written, if they are missing.
+        Nothing is logged or sent. The default consent text, the practice cards and the link's secrets are written.
         """
         release = self._latest_release()
         if release is None:
             raise InputError(f"{self._workspace.root} has no release to study. Build one, with --partial if need be.")
         wanted = self._wanted(release)
-        entries = [*self.log.asked().values(), *self._prepare_entries(wanted)]
-        return self._status(release, wanted, due_by_list(entries, self._missing(wanted)))
+        new = self._prepare_entries(wanted)
+        lists = due_by_list([*self.log.asked().values(), *new], self._missing_from_lists(wanted))
+        return self._status(release, wanted, lists, unlogged=new)
 
     def advance(self, status: StatusT) -> StatusT:
         """Sends what is due, and returns the build's status with the study's added."""
@@ -164,7 +171,12 @@ class Study:
             return None
         wanted = self._wanted(release)
         self._log_new_entries(release, wanted)
-        lists = due_by_list(self.log.asked().values(), self._missing(wanted))
+        if self._config.link:
+            self._opening(wanted, self.log.asked()).write(self._workspace.opening)
+        elif self._workspace.opening.exists():
+            # Those who have a share can finish it, and nobody else gets one.
+            self._opening({}, self.log.asked()).write(self._workspace.opening)
+        lists = due_by_list(self.log.asked().values(), self._missing_from_lists(wanted))
         urls = self._send_lists(lists)
         status = self._status(release, wanted, lists)
         for study_list in status.lists:
@@ -176,7 +188,23 @@ class Study:
         logged = self.log.asked()
         questions = deal_new_questions(wanted, logged, self._count, self._design)
         consent_text = read_or_create_consent(self._workspace.consent)
-        return new_entries(questions, logged, consent_text=consent_text, design=self._design, pictures=self._pictures)
+        entries = new_entries(
+            questions, logged, consent_text=consent_text, design=self._design, pictures=self._pictures
+        )
+        if self._config.link:
+            entries += new_link_entries(
+                wanted, logged, consent_text=consent_text, design=self._design, pictures=self._pictures
+            )
+        return entries
+
+    def _opening(self, wanted: Wanted, entries: Mapping[str, Asked]) -> Opening:
+        return open_questions(
+            wanted, entries, design=self._design, config=self._config, pickers=self._pickers, banned=self._banned
+        )
+
+    def _missing_from_lists(self, wanted: Wanted) -> dict[str, int]:
+        """Returns the votes that Label Studio is to get. With the link, any lists that it has are closed."""
+        return dict.fromkeys(wanted, 0) if self._config.link else self._missing(wanted)
 
     def _log_new_entries(self, release: Path, wanted: Wanted) -> None:
         """Logs the entries that the log lacks, once the pictures of all wanted questions are in the workspace."""
@@ -234,23 +262,57 @@ class Study:
             people.append(Rater(address, picked))
         return people
 
-    def _status(self, release: Path, wanted: Wanted, lists: Mapping[int, Sequence[Due]]) -> StudyStatus:
+    def _status(
+        self, release: Path, wanted: Wanted, lists: Mapping[int, Sequence[Due]], unlogged: Sequence[Asked] = ()
+    ) -> StudyStatus:
+        """`unlogged` are the entries that a dry run would add to the log."""
         count = self._count
         pseudonyms = self.log.pseudonyms()
         list_counts = [progress.list_progress(number, entries, count, pseudonyms) for number, entries in lists.items()]
-        missing_votes = sum(self._missing(wanted).values())
+        hours_left = progress.hours_left(sum(self._missing(wanted).values()), list_counts, lists, count)
+        link = None
+        if self._config.link:
+            entries = self.log.asked() | {asked.question_id: asked for asked in unlogged}
+            opening = self._opening(wanted, entries)
+            roster = Roster(opening, self._design.tasks)
+            roster.add([*self.log.decisions, *unlogged])
+            access = Access.read_or_create(self._workspace.link)
+            link = link_progress(roster, opening, access, [task.name for task in self._design.tasks])
+            hours_left = round(link.places_needed * link.minutes_each / 60, 2)
         votes_sha256 = self.latest_findings().for_release().sha256
         return StudyStatus(
             release=release.name,
             tasks=self._task_progress(wanted, _settings_of(release)),
-            lists=list_counts,
-            raters=progress.rater_progress(count, pseudonyms),
+            lists=[] if link else list_counts,
+            link=link,
+            raters=self.raters(),
             uncounted=progress.uncounted_by_cause(count, wanted),
-            hours_left=progress.hours_left(missing_votes, list_counts, lists, count),
-            is_timed=progress.is_timed(count),
+            hours_left=hours_left,
+            is_timed=progress.is_timed(count) and not link,
             is_released=votes_sha256 == read_manifest(release).study_sha256,
             problem=self._problem,
         )
+
+    def raters(self) -> list[RaterProgress]:
+        """Returns a summary of each rater's work."""
+        return progress.rater_progress(self._count, self.log, self._config)
+
+    def why_keeping_is_useless(self, address: str) -> str | None:
+        """Returns why none of a rater's answers would count even if the lead kept them, or None if some might."""
+        count = count_these(
+            [answer for answer in self.log.versions() if answer.annotator == address],
+            entries=self.log.asked(),
+            rulings={address: "keep"},
+            tasks=self._design.tasks,
+            pickers=self._pickers,
+            config=self._config,
+        )
+        if address in count.raters and not count.raters[address].has_agreed:
+            return "they have not agreed to the consent form"
+        causes = sorted({cause for counts in count.uncounted.values() for cause in counts})
+        if causes and not count.votes:
+            return f"all their answers are left out for another cause ({', '.join(causes)})"
+        return None
 
     def _task_progress(self, wanted: Wanted, release: ReleaseConfig) -> list[TaskProgress]:
         rows_by_task = defaultdict(list)

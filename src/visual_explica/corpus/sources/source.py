@@ -1,6 +1,5 @@
 """What a source offers that is never indexed whole: for a query, its most promising rows."""
 
-from visual_explica.core.errors import InputError
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.licenses import license_objection, merge_listings

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from visual_explica.core.workspace import Workspace
     from visual_explica.recipes.shared.build import Build
     from visual_explica.recipes.shared.lead import Lead
+    from visual_explica.study.design import Design
     from visual_explica.study.study import StudyRules
 
 
@@ -53,6 +54,11 @@ class ChronologyRecipe(Recipe[ChronologyConfig]):
 
         known = [listing.image_id for listing in build.rows.every_listing() if listing.image_id]
         return CheckLead(CheckLog(build.workspace.decisions), build.store, build.inspector, known)
+
+    def study_design(self) -> "Design":
+        from visual_explica.recipes.chronology.study import DESIGN
+
+        return DESIGN
 
     def study_rules(self, workspace: "Workspace", config: ChronologyConfig) -> "StudyRules":
         from visual_explica.recipes.chronology.checking.decisions import CheckLog

@@ -22,6 +22,13 @@ _EXAMPLES: dict[str, tuple[tuple[int, ...], Row]] = {
     Kind.YEAR: ((3,), {"answer": "1969"}),
     Kind.EVENT: ((0, 1, 2, 3), {"answer": "4", "event": "The festival of Woodstock", "event_category": None}),
 }
+_EXPLANATIONS: dict[str, str] = {
+    Kind.ERA: "Smartphones became common in the 2010s.",
+    Kind.SORT: "Knights came before the first cars, then came the moon landing, and smartphones came last.",
+    Kind.EARLIER: "Knights lived centuries before there were smartphones.",
+    Kind.YEAR: "People first landed on the moon in 1969. If you do not know a year, give your best guess.",
+    Kind.EVENT: "Woodstock was in 1969, the year of the first moon landing. If you do not know, give your best guess.",
+}
 
 
 def _disclosure(task: Task, row: Row) -> Disclosure:
@@ -32,7 +39,9 @@ def _disclosure(task: Task, row: Row) -> Disclosure:
 
 def _examples(task: Task) -> list[Example]:
     cards, row = _EXAMPLES[task.name]
-    return [Example(row | {"image_ids": cards}, [_CARDS[number] for number in cards])]
+    return [
+        Example(row | {"image_ids": cards}, [_CARDS[number] for number in cards], explanation=_EXPLANATIONS[task.name])
+    ]
 
 
 DESIGN = Design(TASKS, _disclosure, _examples)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from visual_explica.index.progress import Searches
     from visual_explica.recipes.shared.build import Build
     from visual_explica.recipes.shared.lead import Lead
+    from visual_explica.study.design import Design
     from visual_explica.study.study import StudyRules
 
 
@@ -53,6 +54,11 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
         return PickLead(
             build.workspace, store=build.store, pictures=build.pictures, inspector=build.inspector, cache=build.cache
         )
+
+    def study_design(self) -> "Design":
+        from visual_explica.recipes.explica.study import DESIGN
+
+        return DESIGN
 
     def study_rules(self, workspace: "Workspace", config: ExplicaConfig) -> "StudyRules":
         from visual_explica.recipes.explica.picking.decisions import PickLog

@@ -32,6 +32,10 @@ _EXAMPLES = (
     ("A glass falls off the table.", "The glass breaks.", Connective.SO),
     ("Someone goes to bed.", "Someone has dinner.", Connective.AFTER),
 )
+_EXPLANATIONS = {
+    Connective.SO: "The glass falls first, and the fall is what makes it break.",
+    Connective.AFTER: "People have dinner first, and go to bed after it. But the dinner does not make them go to bed.",
+}
 
 
 def _ask_fit(row: Row, _direct: bool) -> Question:
@@ -83,7 +87,7 @@ def _examples(task: Task) -> list[Example]:
     """Returns the task's practice questions."""
     if task is FIT:
         sentence = _EXAMPLES[0][0]
-        return [Example({"sentence": sentence}, [sentence], "5")]
+        return [Example({"sentence": sentence}, [sentence], "5", "The picture shows just what the sentence says.")]
     examples = []
     for first, second, connective in _EXAMPLES:
         row = {
@@ -93,13 +97,17 @@ def _examples(task: Task) -> list[Example]:
             "relation": connective.relation,
             "earlier": connective.earlier,
         }
-        examples.append(Example(row, [first, second], "9"))
+        examples.append(Example(row, [first, second], "9", _EXPLANATIONS[connective]))
     return examples
 
 
 # Rating an item shows its connective, so that comes after every question that has a right answer.
 DESIGN = Design(
-    [*sorted(TASKS, key=lambda task: (bool(task.texts), not task.target)), FIT], _disclosure, _examples, _rows
+    [*sorted(TASKS, key=lambda task: (bool(task.texts), not task.target)), FIT],
+    _disclosure,
+    _examples,
+    _rows,
+    position=lambda _task, row: row.get("earlier", ""),
 )
 
 

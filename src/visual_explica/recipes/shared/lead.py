@@ -8,6 +8,11 @@ from typing import Any, ClassVar
 from visual_explica.annotation.log import DecisionLog
 from visual_explica.core.errors import InputError
 
+REPICK_IN_DRAFT = (
+    "This is a draft, so no person picks again. The model takes the next pictures that score high enough. "
+    "If there are none, the pair leaves the next release."
+)
+
 
 class Lead(ABC):
     """Each command adds to the decision log, and the next build acts on it.

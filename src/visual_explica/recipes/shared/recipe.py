@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from visual_explica.index.progress import Searches
     from visual_explica.recipes.shared.build import Build
     from visual_explica.recipes.shared.lead import Lead
+    from visual_explica.study.design import Design
     from visual_explica.study.study import StudyRules
 
 ConfigT = TypeVar("ConfigT", bound=RecipeConfig)
@@ -72,6 +73,10 @@ class Recipe(ABC, Generic[ConfigT]):
     @abstractmethod
     def open_lead(self, build: "Build") -> "Lead":
         """Returns the lead's commands for a workspace."""
+
+    @abstractmethod
+    def study_design(self) -> "Design":
+        """Returns how its tasks are put to people."""
 
     @abstractmethod
     def study_rules(self, workspace: "Workspace", config: ConfigT) -> "StudyRules":

@@ -44,6 +44,7 @@ addEventListener("click", event => {
     button.textContent = "Ban for good?";
     return;
   }
+  if (isServed && button.dataset.ask && !confirm(button.dataset.ask)) return;
   if (button.name === "ban") button.textContent = "Ban";
   (isServed ? run : copy)(wordsOf(button));
 });

@@ -1,13 +1,13 @@
 """Finds photos for the sentences that need some, generates pictures for those that none fits, and screens both."""
 
-from dataclasses import replace
-from visual_explica.core.reasons import Reason
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.progress import track
+from visual_explica.core.reasons import Reason
 from visual_explica.generation.errors import CannotEditError, RefusedError
 from visual_explica.generation.generator import Generator
 from visual_explica.index.given_up import GivenUpPictures

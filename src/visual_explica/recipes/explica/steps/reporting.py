@@ -21,6 +21,7 @@ from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.counting import sentence_states
 from visual_explica.recipes.explica.steps.judging import read_judgements
 from visual_explica.recipes.explica.text.queries import search_text
+from visual_explica.recipes.shared.lead import REPICK_IN_DRAFT
 from visual_explica.report.changes import record_changes
 from visual_explica.report.pages import Previews, save_report
 from visual_explica.screening.inspector import Inspector
@@ -98,6 +99,7 @@ def write_report(
         waiting=waiting,
         names=names,
         meanings=MEANINGS,
+        repick_in_draft=REPICK_IN_DRAFT,
         connectives=list(Connective),
         states=_STATES,
     )

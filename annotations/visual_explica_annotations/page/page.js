@@ -1,0 +1,251 @@
+// The server holds all state. This script shows the screen that it is sent, and sends what the rater does.
+
+const RETRY_MS = 2000;
+const REQUEST_MS = 15000;
+const LOOK_AGAIN_MS = 20000;
+// A second tap that comes sooner than this was meant for the question before.
+const SETTLE_MS = 300;
+const ORDINALS = ["1st", "2nd", "3rd"];
+
+const byId = id => document.getElementById(id);
+const pause = ms => new Promise(resolve => setTimeout(resolve, ms));
+
+let screen = null;
+let isBusy = true;
+let shownAt = 0;
+let order = [];
+let ownId = rememberedId();
+// The pictures that are loaded ahead. A browser may drop those that nothing refers to.
+let upcoming = [];
+
+// Talking to the server.
+
+function rememberedId(id) {
+  try {
+    if (id && !screen.is_preview) localStorage.setItem(location.pathname, id);
+    return id ?? localStorage.getItem(location.pathname);
+  } catch {
+    return id ?? null; // The browser allows no storage.
+  }
+}
+
+// A step can be sent any number of times, so it is repeated until the server has it. Returns null if it is refused.
+async function send(step) {
+  const body = JSON.stringify({ ...step, own_id: ownId });
+  for (;;) {
+    try {
+      const signal = AbortSignal.timeout?.(REQUEST_MS);
+      const headers = { "Content-Type": "application/json" };
+      const reply = await fetch(`step${location.search}`, { method: "POST", headers, body, signal });
+      if (reply.ok || reply.status === 400) {
+        const content = await reply.json();
+        complain(reply.ok ? "" : content.message);
+        return reply.ok ? content : null;
+      }
+    } catch {
+      // The connection is lost, or a proxy has answered in the server's place.
+    }
+    complain("There is no connection. Keep this page open: it keeps trying, and nothing is lost.");
+    await pause(RETRY_MS);
+  }
+}
+
+async function act(action, given = "") {
+  if (isBusy) return;
+  setBusy(true);
+  const question = screen.question?.name ?? screen.consent_name;
+  const seconds = (performance.now() - shownAt) / 1000;
+  const next = await send({ action, given, question, seconds, turn: screen.turn });
+  if (!next) setBusy(false);
+  else if (next.feedback) explain(next);
+  else await show(next);
+}
+
+async function look() {
+  const next = await send({ action: "look" });
+  if (next) await show(next);
+}
+
+// Showing a screen.
+
+function complain(text) {
+  if (byId("problem").textContent !== text) byId("problem").textContent = text;
+}
+
+function setBusy(value) {
+  isBusy = value;
+  for (const button of document.querySelectorAll("main button")) button.setAttribute("aria-disabled", value);
+}
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+async function show(next) {
+  const isSameWait = next.name === "full" && screen?.name === "full";
+  screen = next;
+  const isOwnId = /^web-[0-9a-f]{16}$/.test(screen.rater) && !new URLSearchParams(location.search).has("id");
+  if (isOwnId) ownId = rememberedId(screen.rater);
+  byId("rater").textContent = screen.rater;
+  byId("own-link").hidden = !isOwnId || !screen.question;
+  byId("own-link").href = `?id=${encodeURIComponent(screen.rater)}`;
+  byId("keys-label").hidden = !screen.question;
+  byId("preview").hidden = !screen.is_preview;
+  document.querySelector("footer").hidden = screen.name === "full" || screen.name === "left_out";
+  for (const button of document.querySelectorAll(".back")) button.hidden = !screen.can_go_back;
+
+  const section = byId(`${screen.name}-screen`);
+  for (const other of document.querySelectorAll("main > section")) other.hidden = other !== section;
+  if (screen.name === "consent") showConsent();
+  if (screen.name === "end") showEnd();
+  if (screen.name === "full") setTimeout(look, LOOK_AGAIN_MS);
+  if (screen.question) showQuestion(screen.question);
+  setBusy(true);
+  if (!isSameWait) {
+    section.querySelector("h1").focus();
+    scrollTo(0, 0);
+  }
+
+  const settled = pause(SETTLE_MS);
+  if (screen.question && !(await picturesHaveLoaded())) {
+    complain("A picture has not loaded. This page keeps trying.");
+    await pause(RETRY_MS);
+    return look();
+  }
+  shownAt = performance.now();
+  upcoming = screen.upcoming.map(src => element("img", { src }));
+  await settled;
+  setBusy(false);
+  // On a phone, the keyboard would cover the picture before it has been seen.
+  if (screen.question?.kind === "year" && matchMedia("(hover: hover)").matches) byId("year").focus();
+}
+
+async function picturesHaveLoaded() {
+  document.body.classList.add("loading");
+  const images = [...byId("pictures").querySelectorAll("img")];
+  const outcomes = await Promise.allSettled(images.map(image => image.decode()));
+  document.body.classList.remove("loading");
+  return outcomes.every(outcome => outcome.status === "fulfilled");
+}
+
+function showConsent() {
+  byId("minutes").textContent = screen.minutes === 1 ? "1 minute" : `${screen.minutes} minutes`;
+  byId("consent").textContent = screen.consent;
+}
+
+function showEnd() {
+  for (const line of document.querySelectorAll("[data-outcome]")) line.hidden = line.dataset.outcome !== screen.outcome;
+  byId("code").textContent = screen.code;
+  byId("return").hidden = !screen.return_url;
+  byId("no-return").hidden = Boolean(screen.return_url);
+  if (screen.return_url) byId("return").href = screen.return_url;
+}
+
+function showQuestion(question) {
+  byId("count").textContent = `Question ${screen.total - screen.left + 1} of ${screen.total}`;
+  Object.assign(byId("bar"), { max: screen.total, value: screen.total - screen.left });
+  byId("practice").hidden = !question.is_practice;
+  byId("text").textContent = question.text;
+  byId("pictures").replaceChildren(...question.pictures.map((src, index) => pictureFigure(question, src, index + 1)));
+  byId("choices").replaceChildren(...question.choices.map(choiceButton));
+  byId("choices").classList.toggle("scale", question.choices.every(choice => /^\d\d?$/.test(choice.label)));
+  byId("year-form").hidden = question.kind !== "year";
+  byId("year-form").reset();
+  byId("order-hint").hidden = question.kind !== "order";
+  byId("answers").hidden = byId("others").hidden = false;
+  byId("explained").hidden = true;
+  order = [];
+  if (question.kind === "order") showOrder();
+}
+
+function choiceButton({ value, label, key }) {
+  const button = element("button", { onclick: () => act("answer", value) }, label);
+  if (key) {
+    button.dataset.key = key;
+    button.append(" ", element("kbd", { ariaHidden: "true" }, key.toUpperCase()));
+  }
+  return button;
+}
+
+function pictureFigure(question, src, number) {
+  const name = question.pictures.length > 1 ? `Picture ${number}` : "The picture";
+  const enlarge = () => showEnlarged(src, name);
+  const picture = element("button", { className: "picture", onclick: enlarge }, element("img", { src, alt: name }));
+  if (question.kind === "order") {
+    picture.onclick = () => placeNext(number);
+    picture.dataset.key = number;
+  } else {
+    picture.tabIndex = -1; // The button below it does the same.
+  }
+  const enlarger = element("button", { onclick: enlarge, ariaLabel: `Enlarge ${name.toLowerCase()}` }, "Enlarge");
+  const caption = element("figcaption", {}, element("span", {}, question.pictures.length > 1 ? name : ""), enlarger);
+  return element("figure", {}, picture, element("span", { className: "rank" }), caption);
+}
+
+function showEnlarged(src, alt) {
+  Object.assign(byId("enlarged").querySelector("img"), { src, alt });
+  byId("enlarged").showModal();
+}
+
+// The practice question stays in view with its explanation, until the rater goes on.
+function explain(next) {
+  byId("feedback").textContent = next.feedback;
+  byId("answers").hidden = byId("others").hidden = true;
+  byId("explained").hidden = false;
+  byId("next").setAttribute("aria-disabled", false);
+  byId("next").onclick = () => {
+    byId("next").onclick = null;
+    show(next);
+  };
+  byId("next").focus();
+}
+
+// Giving an order or a year.
+
+function placeNext(number) {
+  if (isBusy) return;
+  order = order.includes(number) ? order.filter(placed => placed !== number) : [...order, number];
+  showOrder();
+  if (order.length === screen.question.pictures.length) act("answer", order.join(","));
+}
+
+function showOrder() {
+  for (const [index, figure] of [...byId("pictures").children].entries()) {
+    const rank = order.indexOf(index + 1);
+    figure.querySelector(".picture").setAttribute("aria-pressed", rank >= 0);
+    figure.querySelector(".rank").textContent = rank < 0 ? "" : (ORDINALS[rank] ?? `${rank + 1}th`);
+  }
+  byId("order-hint").textContent = order.length
+    ? `So far: ${order.join(", ")}. Tap the next oldest, or tap a picture again to unmark it.`
+    : "Tap the pictures in order, the oldest first, or press their numbers.";
+}
+
+function giveYear(event) {
+  event.preventDefault();
+  const typed = byId("year").value.normalize("NFKC").trim();
+  const digits = typed.replace(/^-|\s*bce?$/gi, "");
+  const isBc = byId("bc").checked || digits !== typed;
+  act("answer", isBc ? `-${digits}` : digits);
+}
+
+function pressKey(event) {
+  const isModified = event.ctrlKey || event.metaKey || event.altKey || event.repeat;
+  if (isModified || !byId("keys").checked || byId("enlarged").open) return;
+  const key = event.key.toLowerCase();
+  const button = [...document.querySelectorAll("[data-key]")].find(each => each.dataset.key === key && each.offsetParent);
+  if (!button) return;
+  event.preventDefault();
+  button.click();
+}
+
+byId("agree").onclick = () => act("answer", "agree");
+byId("decline").onclick = () => act("answer", "decline");
+byId("cannot-tell").onclick = () => act("answer", "cannot tell");
+byId("skip").onclick = () => act("skip");
+byId("finish").onclick = () => act("finish");
+byId("year-form").onsubmit = giveYear;
+for (const button of document.querySelectorAll(".back")) button.onclick = () => act("back");
+addEventListener("keydown", pressKey);
+look();

@@ -1,0 +1,67 @@
+"""What a build does for the link: it opens the wanted questions, and says how many places they still take."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
+from statistics import median
+
+from visual_explica.core.settings import StudyConfig
+from visual_explica.core.study_status import LinkProgress
+from visual_explica.study.design import Design
+from visual_explica.study.exposure import Pickers
+from visual_explica.study.link.access import Access
+from visual_explica.study.link.dealing import Dealer, minutes_for, room_in_share
+from visual_explica.study.link.opening import Opening
+from visual_explica.study.link.roster import Roster
+from visual_explica.study.questions import Wanted
+from visual_explica.study.records import Asked
+
+# Unless study.places says otherwise, this many times the needed people may come, since some leave or are flagged.
+_PLACES_MARGIN = 3
+
+
+def open_questions(
+    wanted: Wanted,
+    entries: Mapping[str, Asked],
+    *,
+    design: Design,
+    config: StudyConfig,
+    pickers: Pickers,
+    banned: Collection[str],
+) -> Opening:
+    """Returns the opening for the wanted questions, all of which are among the `entries`."""
+    views = len({entries[question_id].list_number for question_id in wanted})
+    needed = config.raters * max(views, math.ceil(len(wanted) / max(1, room_in_share(config) - 2)))
+    return Opening(
+        positions={question_id: design.position(task, row) for question_id, (task, row) in wanted.items()},
+        withheld=[asked.question_id for asked in entries.values() if any(map(banned.__contains__, asked.image_ids))],
+        pickers={address: sorted(seen) for address, seen in pickers.items()},
+        config=config,
+        places=config.places or _PLACES_MARGIN * needed,
+    )
+
+
+def link_progress(roster: Roster, opening: Opening, access: Access, tasks: Sequence[str]) -> LinkProgress:
+    """Returns the places that are still to be filled, by dealing their shares in trial."""
+    config = opening.config
+    lengths = Dealer(roster.entries, opening, tasks).forecast(roster.missing(datetime.now(UTC)))
+    # A platform pays everyone in a study the same, so each place is priced as the longest.
+    minutes = math.ceil(minutes_for(max(lengths), config)) if lengths else 0
+    taken = [
+        (visit.finish.at - visit.share.at).total_seconds() / 60
+        for visit in roster.visits.values()
+        if visit.share and visit.finish
+    ]
+    return LinkProgress(
+        url=access.url(config),
+        prolific_url=access.prolific_url(config),
+        preview_url=access.url(config, is_preview=True),
+        is_public=bool(config.url),
+        codes={str(outcome): code for outcome, code in access.codes(config).items()},
+        places_needed=len(lengths),
+        places_left=max(0, opening.places - roster.shares_dealt),
+        minutes_each=minutes,
+        hourly_rate=config.hourly_rate,
+        platform_fee=config.platform_fee,
+        median_minutes=round(median(taken), 1) if taken else None,
+    )

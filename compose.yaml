@@ -1,4 +1,4 @@
-# The three services share one network, so they reach one another on loopback at the addresses that a browser uses.
+# The services share one network, so they reach one another on loopback at the addresses that a browser uses.
 x-service: &service
   image: visual-explica
   init: true
@@ -10,21 +10,27 @@ x-service: &service
     - ${INPUTS:-./inputs}:/inputs:ro
 
 services:
-  prefect:
+  # It only holds the network. A container that restarts gets a new one, and would leave the others without any.
+  network:
     <<: *service
     build:
       context: .
       args:
         DEVICE: ${DEVICE:-cuda}
         TORCH_CPU_INDEX: ${TORCH_CPU_INDEX:-}
+    entrypoint: [sleep, infinity]
+    ports:
+      - 127.0.0.1:4200:4200
+      - 127.0.0.1:8080:8080
+
+  prefect:
+    <<: *service
+    network_mode: service:network
     entrypoint: [prefect, server, start, --host, 0.0.0.0]
     environment:
       PREFECT_SERVER_UI_API_URL: http://127.0.0.1:4200/api
       # With leases in memory, a restarted server would cancel the running build.
       PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
-    ports:
-      - 127.0.0.1:4200:4200
-      - 127.0.0.1:8080:8080
     healthcheck:
       test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:4200/api/health').raise_for_status()"]
       interval: 10s
@@ -34,12 +40,12 @@ services:
   label-studio:
     <<: *service
     command: [label-studio, /workspace, --all-addresses]
-    network_mode: service:prefect
+    network_mode: service:network
 
   deployment:
     <<: *service
     command: [serve, /workspace]
-    network_mode: service:prefect
+    network_mode: service:network
     environment:
       PREFECT_API_URL: http://127.0.0.1:4200/api
     depends_on:

@@ -8,7 +8,9 @@ import transformers as hf
 from PIL import Image
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
+import visual_explica
 from tests.support.pictures import photo
+from visual_explica.core.errors import InputError
 from visual_explica.evaluation.local_model import Habits, LocalModel, read_habits
 
 TEXT = {
@@ -158,3 +160,17 @@ def test_a_temperature_acts_although_the_models_own_top_k_is_one(tmp_path):
     model = LocalModel(folder, "cpu")
     assert len({model.reply([], "Which?", 1.0, 8, seed=seed)[0] for seed in range(4)}) > 1
     assert read_habits(folder) == Habits(crops=False, ignores_temperature=True)
+
+
+def test_a_dtype_makes_a_run_of_its_own_and_running_out_of_memory_says_so(release, tmp_path, monkeypatch):
+    options = {"model": f"transformers/{saved(llava, tmp_path / 'tiny')}", "task": "direction", "out": tmp_path / "out"}
+    visual_explica.evaluate(release, **options, limit=1, likelihood=True, dtype="bfloat16", device="spread")
+    [methods] = tmp_path.glob("out/*/methods.txt")
+    assert "ran locally as tiny in bfloat16, with image splitting off" in methods.read_text()
+    assert visual_explica.evaluate(release, **options, limit=1, likelihood=True, dry_run=True).requests == 1
+    with pytest.raises(InputError, match="no switch for image splitting"):
+        visual_explica.evaluate(release, **options, image_splitting=True)
+
+    monkeypatch.setattr(LocalModel, "_inputs", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(InputError, match="ran out of memory"):
+        visual_explica.evaluate(release, **options)

@@ -16,6 +16,7 @@ from tests.support.pictures import write_csv
 from visual_explica.core.errors import InputError
 from visual_explica.evaluation.answer_table import read_answer_table
 from visual_explica.evaluation.items import task_rows
+from visual_explica.evaluation.positions import POSITIONS
 from visual_explica.evaluation.results.comparisons import compare_models
 from visual_explica.evaluation.results.folder import Results, Run, score_run
 from visual_explica.evaluation.results.tables import ACCURACY, AGREEMENT
@@ -195,7 +196,7 @@ def test_every_figure_of_every_task_is_defined_and_has_baselines(dated_release, 
                 for n, row in enumerate(results.rows(task))
             ]
             scores = results.add(task, Run(task=task.name, model="m", source="s", replies=replies)).scores
-            sections = (ACCURACY, AGREEMENT, *task.sections)
+            sections = (ACCURACY, AGREEMENT, POSITIONS, *task.sections)
             assert [name for name in scores.figures if not any(each.pattern_for(name) for each in sections)] == []
     cli("results", dated_release, "--out", out := tmp_path / dated_release.parents[2].name)
     [folder] = out.glob("1.0.0-*")

@@ -1,20 +1,95 @@
 import base64
 import json
+import re
 import shutil
 
 import huggingface_hub
+import mlcroissant
 import pytest
 from aiohttp import web
+from etils import epath
 
 import visual_explica
 from benchmarks.mock_web import mock_web
 from tests.support.commands import cli
+from tests.support.made_up import write_made_up
+from visual_explica.core.license_ids import hub_license
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
 
 @pytest.fixture(autouse=True)
 def private_caches(tmp_path, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "datasets")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("mlcroissant._src.core.constants.DOWNLOAD_PATH", epath.Path(tmp_path / "croissant"))
+
+
+def records_alone(croissant, folder):
+    """Returns the size of each record set, as mlcroissant reads it from a file with nothing beside it."""
+    (folder / "alone").mkdir(exist_ok=True)
+    (folder / "alone/croissant.json").write_bytes(croissant)
+    dataset = mlcroissant.Dataset(folder / "alone/croissant.json")
+    return {each.id: len(list(dataset.records(each.id))) for each in dataset.metadata.record_sets}
+
+
+def test_the_croissant_file_loads_alone_with_a_url_also_from_several_files(dated_release, tmp_path, monkeypatch):
+    async def serve(request):
+        return web.Response(body=(tmp_path / request.path[1:]).read_bytes())
+
+    monkeypatch.setattr("visual_explica.release.data_files.ROWS_PER_FILE", 10)
+    with mock_web(serve) as sites:
+        config = ExplicaConfig.model_validate({"release": {"url": f"{sites.origins[0]}/site/"}})
+        release = write_made_up(tmp_path / "releases", 3, config=config)
+        cli("publish", release, tmp_path / "site")
+        found = records_alone((release / "croissant.json").read_bytes(), tmp_path)
+        assert found == {"default": 6, "shortcut-1": 10, "shortcut-2": 8}
+
+        cli("publish", release, tmp_path / "hidden", "--hide-answers", "--url", f"{sites.origins[0]}/hidden")
+        found = records_alone((tmp_path / "hidden/1.0.0/croissant.json").read_bytes(), tmp_path)
+        assert (found["direction"], found["validation-direction"]) == (4, 2)
+
+        cli("publish", dated_release, tmp_path / "dated", "--url", f"{sites.origins[0]}/dated")
+        assert all(records_alone((tmp_path / "dated/1.0.0/croissant.json").read_bytes(), tmp_path).values())
+    cli("verify", tmp_path / "dated/1.0.0")
+    assert "already" in cli("publish", dated_release, tmp_path / "dated").out
+
+
+@pytest.mark.parametrize(
+    ("name", "hub_id"),
+    [
+        ("CC BY-SA 4.0", "cc-by-sa-4.0"), ("cc_by_nc_4", "cc-by-nc-4.0"), ("CC0", "cc0-1.0"), ("cc0-1.0", "cc0-1.0"),
+        ("Creative Commons Attribution-NonCommercial-ShareAlike 4.0 International (CC BY-NC-SA)", "cc-by-nc-sa-4.0"),
+        ("https://creativecommons.org/licenses/by/4.0/deed.en", "cc-by-4.0"),
+        ("Apache License, Version 2.0", "apache-2.0"),
+        ("The MIT License", "mit"), ("GPLv3", "gpl-3.0"), ("ODbL 1.0", "odbl"), ("Unlicense", "unlicense"),
+        ("CC BY", None), ("CC BY 5.0", None), ("ours", None),
+    ],
+)  # fmt: skip
+def test_a_license_is_known_by_its_usual_spellings(name, hub_id):
+    assert hub_license(name) == hub_id
+
+
+def test_a_license_that_the_hub_lacks_is_refused_before_anything_is_made(tmp_path):
+    assert "with its version" in cli("build", tmp_path / "ws", "--set", "release.license=CC BY", expect=2).err
+    stored = write_made_up(
+        tmp_path / "releases", 2, config=ExplicaConfig.model_validate({"release": {"license": "ours"}})
+    )
+    assert "no such license" in cli("publish", stored, "hf://datasets/lab/ours", "--dry-run", expect=2).err
+
+
+def test_the_card_has_the_hubs_license_changed_settings_bibtex_and_a_canary_that_stays(tmp_path):
+    settings = {"release": {"license": "CC BY-SA 4.0", "name": "Cause & 100% {effect}"}, "search": {"candidates": 5}}
+    first = write_made_up(tmp_path, 2, config=ExplicaConfig.model_validate(settings))
+    card = (first / "README.md").read_text()
+    assert "\nlicense: cc-by-sa-4.0\n" in card
+    assert re.findall("- `(.*)` = (.*)", card) == [("search.candidates", "5")]
+    assert r"title = {{Cause \& 100\% \{effect\}}}," in card
+    assert [words for words in ("Fondant", " 0 pairs", "ExpliCa}") if words in card] == []
+    canary = json.loads((first / "manifest.json").read_text())["canary"]
+    write_made_up(tmp_path, 3)
+    assert all(
+        canary in (tmp_path / "1.1.0" / name).read_text() for name in ("README.md", "croissant.json", "index.html")
+    )
 
 
 def test_load_opens_a_folder(release):
@@ -84,13 +159,14 @@ class Hub:
                 reply = {"commitUrl": f"{origin}/datasets/lab/ours/commit/{self.COMMIT}", "commitOid": self.COMMIT}
             case [*_, "tag", commit]:
                 self.tags[json.loads(body)["tag"]], reply = commit, {}
-            case [*_, "resolve", _, name]:
+            case ["datasets", "lab", "ours", "resolve", _, *parts]:
+                name = "/".join(parts)
                 headers = {"X-Repo-Commit": self.COMMIT, "ETag": '"1"', "Content-Length": str(len(self.files[name]))}
                 return web.Response(body=b"" if request.method == "HEAD" else self.files[name], headers=headers)
         return web.json_response(reply)
 
 
-def test_a_release_goes_to_the_hub_privately_with_a_version_tag(release, monkeypatch):
+def test_a_release_goes_to_the_hub_privately_with_a_version_tag(release, monkeypatch, tmp_path):
     hub, address = Hub(), "hf://datasets/lab/ours"
     with mock_web(hub.serve) as sites:
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", sites.origins[0])
@@ -103,7 +179,10 @@ def test_a_release_goes_to_the_hub_privately_with_a_version_tag(release, monkeyp
         sent = {
             path.relative_to(release).as_posix(): path.read_bytes() for path in release.rglob("*") if path.is_file()
         }
-        assert (hub.private, hub.tags, hub.files == sent) == (True, {"v1.0.0": hub.COMMIT}, True)
+        assert (hub.private, hub.tags) == (True, {"v1.0.0": hub.COMMIT})
+        assert {name for name in sent if hub.files[name] != sent[name]} == {"croissant.json", "manifest.json"}
+        assert records_alone(hub.files["croissant.json"], tmp_path) == {"default": 6, "shortcut": 18}
+        assert "all its answers" in cli("publish", release, address, "--hide-answers", expect=2).err
         assert "already" in cli("publish", release, address).out
 
         hub.private, hub.tags, hub.files["data/default/test-00009-of-00010.parquet"] = False, {}, b"old"

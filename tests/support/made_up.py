@@ -38,7 +38,7 @@ class Planted:
         return [self.origins[s] for s, image_id in self.image_ids.items() if image_id == image["image_id"]]
 
 
-def write_made_up(folder, count=60, darker=0, plant=None):
+def write_made_up(folder, count=60, darker=0, plant=None, config=None):
     """Pair n is "Start n." and then "End n.", and is causal if n is even. `plant` may change the evidence."""
     rng, store, pairs, choices = np.random.default_rng(0), ImageStore(folder / "images"), [], {}
     for number in range(count):
@@ -63,7 +63,12 @@ def write_made_up(folder, count=60, darker=0, plant=None):
         plant(evidence)
     queries = {sentence: sentence for sentence in choices}
     ready = ReadyPairs(
-        pairs=pairs, choices=choices, status=ExplicaStatus(), config=ExplicaConfig(), queries=queries, evidence=evidence
+        pairs=pairs,
+        choices=choices,
+        status=ExplicaStatus(),
+        config=config or ExplicaConfig(),
+        queries=queries,
+        evidence=evidence,
     )
     write_release(folder, release_content(ready), store.read)
     return folder / "1.0.0"

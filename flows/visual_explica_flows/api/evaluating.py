@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Literal, overload
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
-from visual_explica.evaluation.tasks import Task
+from visual_explica.evaluation.local_options import DEVICES, DTYPES, LocalOptions
+from visual_explica.evaluation.tasks import Control, Task
 from visual_explica.recipes.registry import ALL_TASKS, recipe_of
 from visual_explica_flows.api.arguments import (
     PathLike,
@@ -57,6 +58,11 @@ def evaluate(
     concurrency: int = ...,
     dry_run: Literal[False] = ...,
     on_scores: Callable[[Scores], None] | None = ...,
+    control: str | Sequence[str] | None = ...,
+    name: str | None = ...,
+    device: str = ...,
+    dtype: str = ...,
+    image_splitting: bool = ...,
 ) -> Results: ...
 
 
@@ -75,6 +81,11 @@ def evaluate(
     concurrency: int = ...,
     dry_run: bool,
     on_scores: Callable[[Scores], None] | None = ...,
+    control: str | Sequence[str] | None = ...,
+    name: str | None = ...,
+    device: str = ...,
+    dtype: str = ...,
+    image_splitting: bool = ...,
 ) -> Results | Estimate: ...
 
 
@@ -93,13 +104,18 @@ def evaluate(
     concurrency: int = 8,
     dry_run: bool = False,
     on_scores: Callable[[Scores], None] | None = None,
+    control: str | Sequence[str] | None = None,
+    name: str | None = None,
+    device: str = "auto",
+    dtype: str = "auto",
+    image_splitting: bool = False,
 ) -> Results | Estimate:
     """Runs a model on a release, and writes the report. A question that the model has answered is never asked again.
 
     Args:
         release: The release's folder.
         model: Any Inspect AI model, or transformers/NAME to run one here.
-        task: One task or several. The default is all but the controls.
+        task: One task or several. The default is all but `grounding` and `captioned_text_only`.
         limit: Only this many items of each task.
         likelihood: Take a local model's likeliest option, instead of its reply.
         max_tokens: The longest reply.
@@ -109,9 +125,20 @@ def evaluate(
         concurrency: Requests at once.
         dry_run: Send nothing, and return an `Estimate`.
         on_scores: Called with each task's scores as soon as that task is done.
+        control: One control or several, or "all". Each is run beside the tasks to which it applies.
+        name: A short name for the model, in the report.
+        device: Where a local model runs: auto, cuda, mps, cpu, or spread for all GPUs.
+        dtype: The type of a local model's weights: auto, float32, bfloat16 or float16.
+        image_splitting: Let a local model's processor cut each picture into tiles.
     """
-    from visual_explica.evaluation.advice import warn_of_missing_ratings, warn_of_unscored
+    from visual_explica.evaluation.advice import (
+        warn_of_missing_ratings,
+        warn_of_position,
+        warn_of_snapshots,
+        warn_of_unscored,
+    )
     from visual_explica.evaluation.results import folder
+    from visual_explica.evaluation.results.short_names import ShortNames
 
     try:
         from visual_explica.evaluation.asking import Limits
@@ -123,21 +150,27 @@ def evaluate(
     require_count("max_tokens", max_tokens)
     require_count("concurrency", concurrency)
     require_seconds("timeout", timeout)
+    require_choice("device", device, DEVICES)
+    require_choice("dtype", dtype, DTYPES)
     release_folder = as_path("release", release)
     store_file = as_path("out", out) / _STORE
     kept = folder.Results(release_folder, store_file.parent)
     runs = _planned_runs(release_folder, as_list(task), as_list(prompt))
     tasks = list(dict.fromkeys(chosen for chosen, _ in runs))
+    control_runs = _planned_controls(runs, as_list(control))
     for chosen in tasks:
         warn_of_missing_ratings(chosen, kept.rows(chosen))
 
     with closing(Cache(None if dry_run and not store_file.exists() else store_file, deleting=_DELETING)) as store:
         limits = Limits(max_tokens, timeout, concurrency)
-        evaluation = Evaluation(kept, store, model, limit=limit, likelihood=likelihood, limits=limits)
+        local = LocalOptions(device, dtype, image_splitting)
+        evaluation = Evaluation(kept, store, model, limit=limit, likelihood=likelihood, limits=limits, local=local)
         for chosen in tasks:
             evaluation.adopt_logs(chosen)
         if dry_run:
-            return _estimate(evaluation, runs, max_tokens)
+            return _estimate(evaluation, [*runs, *control_runs], max_tokens)
+        if name is not None:
+            ShortNames(kept).change({evaluation.base_model: name}, new_model=evaluation.base_model)
         all_scores = []
         for chosen, wording in runs:
             scored = evaluation.run(chosen, wording)
@@ -145,7 +178,12 @@ def evaluate(
             if on_scores:
                 on_scores(all_scores[-1])
             warn_of_unscored(scored, was_asked_here=True)
-    return Results(kept.folder, all_scores, _write(kept).overall)
+            warn_of_position(chosen, scored)
+            warn_of_snapshots(scored)
+        for chosen, wording in control_runs:
+            warn_of_unscored(evaluation.run(chosen, wording), was_asked_here=True)
+    written = _write(kept)
+    return Results(kept.folder, all_scores, written.overall, written.controls if control else (), written.faults)
 
 
 @public_call()
@@ -156,12 +194,14 @@ def score(
 
     Args:
         release: The release's folder.
-        answers: A table of item_id and answer, and of rater if they are people's.
+        answers: A table of item_id and answer, and of rater if they are people's. Its ids may be those that
+            `publish` gave with `hide_answers`, and then only the hidden questions are scored.
         task: The task that they answer.
         model: The name of whoever answered. The default is the file's name, or "answers" for a DataFrame.
         out: A folder of results to add them to. Without one, nothing is written.
     """
-    from visual_explica.evaluation.advice import warn_of_unmatched_ids, warn_of_unscored
+    from visual_explica.evaluation.advice import warn_of_position, warn_of_unmatched_ids, warn_of_unscored
+    from visual_explica.evaluation.hidden_answers import HiddenAnswers
     from visual_explica.evaluation.items import task_rows
     from visual_explica.evaluation.results import folder
 
@@ -169,22 +209,30 @@ def score(
     chosen = ALL_TASKS[task]
     release_folder = as_path("release", release)
     rows = task_rows(release_folder, chosen)
-    run = _run_from_table(answers, chosen, rows, model)
+    hidden = HiddenAnswers(release_folder, recipe_of(release_folder).tasks)
+    run = _run_from_table(answers, chosen, [*rows, *hidden.public_rows(chosen)], model)
+    run, rows = hidden.restore(chosen, run, rows)
+    scored = folder.score_run(chosen, rows, run)
+    warn_of_unmatched_ids(scored.scores)
     if out is None:
-        scored = folder.score_run(chosen, rows, run)
         scores = Scores(**dict(scored.scores))
     else:
         kept = folder.Results(release_folder, as_path("out", out))
         scored = kept.add(chosen, run)
         scores = Scores(**dict(scored.scores), report_path=kept.report, overall=_write(kept).overall)
-    warn_of_unmatched_ids(scored.scores)
     warn_of_unscored(scored, was_asked_here=False)
+    warn_of_position(chosen, scored)
     return scores
 
 
 @public_call()
 def results(
-    release: PathLike, *, out: PathLike = "evaluations", by: str | Sequence[str] | None = None, zero_shot: bool = True
+    release: PathLike,
+    *,
+    out: PathLike = "evaluations",
+    by: str | Sequence[str] | None = None,
+    zero_shot: bool = True,
+    name: Mapping[str, str] | None = None,
 ) -> Results:
     """Rewrites the report, the tables and the figures from the stored replies.
 
@@ -193,9 +241,11 @@ def results(
         out: The folder in which replies, scores and the report are kept.
         by: One column of the release or several, by which the scores are also split.
         zero_shot: Run the search encoder as a baseline, once.
+        name: A short name for each of some models, by its full name. They are kept, and an empty one is removed.
     """
     from visual_explica.evaluation.results import folder
     from visual_explica.evaluation.results.baselines import add_zero_shot_runs
+    from visual_explica.evaluation.results.short_names import ShortNames
     from visual_explica.evaluation.results.tables import check_columns
 
     root = as_path("out", out)
@@ -203,6 +253,8 @@ def results(
     tasks = kept.within(recipe_of(kept.release).tasks)
     columns = as_list(by)
     check_columns(columns, [kept.rows(task) for task in tasks])
+    if name:
+        ShortNames(kept).change(name)
     answered = kept.answered(tasks)
     if not answered:
         others = sorted({path.parents[1].name for path in root.glob("*/scores/*.json")} - {kept.folder.name})
@@ -214,7 +266,7 @@ def results(
             add_zero_shot_runs(kept, answered or tasks, store)
     written = _write(kept, columns)
     all_scores = [Scores(**dict(scores), report_path=kept.report) for scores in written.scores]
-    return Results(kept.folder, all_scores, written.overall)
+    return Results(kept.folder, all_scores, written.overall, written.controls, written.faults)
 
 
 def _planned_runs(
@@ -233,6 +285,25 @@ def _planned_runs(
         require_task(release, task)
         wording.check(task)
     return runs
+
+
+def _planned_controls(runs: Sequence[tuple[Task, "Wording"]], names: Sequence[str]) -> list[tuple[Task, "Wording"]]:
+    """Returns each of the runs under each of the named controls that applies to its task."""
+    from visual_explica.evaluation.controls import ALL_CONTROLS, controls_of
+
+    for name in names:
+        require_choice("control", name, [*map(str, Control), ALL_CONTROLS])
+        if not any(controls_of(task) if name == ALL_CONTROLS else name in controls_of(task) for task, _ in runs):
+            fitting = [
+                task.name for task in ALL_TASKS.values() if name in (*controls_of(task), ALL_CONTROLS) and task.target
+            ]
+            raise InputError(f"--control {name} applies to none of the chosen tasks. It is for: {', '.join(fitting)}.")
+    return [
+        (asked, wording)
+        for task, wording in runs
+        for control, asked in controls_of(task).items()
+        if control in names or ALL_CONTROLS in names
+    ]
 
 
 def _estimate(evaluation: "Evaluation", runs: Sequence[tuple[Task, "Wording"]], max_tokens: int | None) -> Estimate:
@@ -301,5 +372,5 @@ def _write(kept: "folder.Results", by: Sequence[str] | None = None) -> "WrittenR
 
     recipe = recipe_of(kept.release)
     written = write_results(kept, kept.within(recipe.tasks), recipe.overall, by)
-    warn_of_judge(kept.manifest, (scores.model for scores in written.scores))
+    warn_of_judge(kept.manifest, (run.model for run in kept.runs()))
     return written

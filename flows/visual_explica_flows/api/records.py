@@ -95,6 +95,7 @@ class Scores(evaluation.Scores):
     def _rows(self) -> list[tuple[str, str]]:
         rows = [(name, str(figure)) for name, figure in self.figures.items()]
         rows += [(f"{name} baseline", f"{baseline:.2f}") for name, baseline in self.baselines.items()]
+        rows += [(f"{name} by chance", f"{level:.2f}") for name, level in self.chance_levels.items()]
         rows += [(name, str(count)) for name, count in self.counts.items()]
         return rows
 
@@ -107,11 +108,15 @@ class Results(_Printed):
         folder: Where the report, the tables, the figures and answers.csv are.
         scores: After `evaluate`, the scores of its own runs. After `results`, those of every run and baseline.
         overall: A line for each model's overall score, if the recipe has one.
+        controls: A line for each model, task and control, with the difference that it makes and what that means.
+        faults: A line for each fault that the answers and the controls show in a model.
     """
 
     folder: Path
     scores: Sequence[Scores]
     overall: Sequence[str]
+    controls: Sequence[str] = ()
+    faults: Sequence[str] = ()
 
     @property
     def report_path(self) -> Path:
@@ -126,7 +131,11 @@ class Results(_Printed):
         return read_answers(self.folder)
 
     def _lines(self) -> list[str]:
-        return report_lines(self.report_path, self.overall)
+        lines = []
+        for title, found in (("Controls:", self.controls), ("Faults found:", self.faults)):
+            if found:
+                lines += [title, *(f"    {line}" for line in found), ""]
+        return lines + report_lines(self.report_path, self.overall)
 
     def _repr_html_(self) -> str:
         rows = []
@@ -179,12 +188,18 @@ class Publication(_Printed):
     files: Sequence[str]
     dry_run: bool
     notes: Sequence[str] = ()
+    hides_answers: bool = False
 
     def _lines(self) -> list[str]:
         if not self.files:
             return [f"{self.address} has this release already."]
         if self.dry_run:
             return [f"Would send to {self.address}:", *(f"    {name}" for name in self.files), *self.notes]
+        if self.hides_answers:
+            return [
+                *self.notes,
+                f"Published {len(self.files)} files to {self.address}. README.md says how to take part.",
+            ]
         published = f"Published {len(self.files)} files. Load them with:"
         return [*self.notes, published, f"    visual_explica.load({self.address!r})"]
 

@@ -1,8 +1,11 @@
 """Checks and publishes releases."""
 
 import os
+import tempfile
+from pathlib import Path
 
-from visual_explica.core.errors import DamagedReleaseError
+from visual_explica.core.errors import DamagedReleaseError, InputError
+from visual_explica.core.templates import web_link
 from visual_explica.recipes.registry import recipe_of
 from visual_explica_flows.api.arguments import PathLike, as_path
 from visual_explica_flows.api.calls import public_call
@@ -29,7 +32,15 @@ def verify(release: PathLike) -> Verification:
 
 
 @public_call()
-def publish(release: PathLike, destination: PathLike, *, public: bool = False, dry_run: bool = False) -> Publication:
+def publish(
+    release: PathLike,
+    destination: PathLike,
+    *,
+    public: bool = False,
+    dry_run: bool = False,
+    hide_answers: bool = False,
+    url: str | None = None,
+) -> Publication:
     """Verifies a release, and copies it to a store or to a private Hugging Face dataset with a version tag.
 
     Args:
@@ -37,9 +48,23 @@ def publish(release: PathLike, destination: PathLike, *, public: bool = False, d
         destination: hf://datasets/OWNER/NAME, any fsspec address, or a folder.
         public: Make a Hugging Face dataset public.
         dry_run: Only list what would be sent.
+        hide_answers: Publish the questions and pictures, with the answers of only a small part.
+        url: The web address of a store or folder, for the Croissant file. The default is `release.url`.
     """
-    from visual_explica.release.publishing import notes_before_publishing, publish_release
+    from visual_explica.evaluation.questions_edition import write_questions_edition
+    from visual_explica.release.files import read_manifest
+    from visual_explica.release.publishing import notes_before_publishing, publish_folder, require_sound
 
+    if url and not web_link(url):
+        raise InputError(f"url cannot be {url!r}. Give a web address that starts with https:// or http://.")
     folder = as_path("release", release)
-    sent = publish_release(recipe_of(folder).layout, folder, os.fspath(destination), public=public, dry_run=dry_run)
-    return Publication(sent.address, sent.files, dry_run, notes_before_publishing(folder))
+    recipe = recipe_of(folder)
+    require_sound(recipe.layout, folder)
+    notes = notes_before_publishing(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        edition = Path(scratch) if hide_answers else folder
+        if hide_answers:
+            notes += write_questions_edition(folder, edition, recipe.layout, recipe.tasks)
+        address = url or read_manifest(folder).url
+        sent = publish_folder(edition, os.fspath(destination), url=address, public=public, dry_run=dry_run)
+    return Publication(sent.address, sent.files, dry_run, [*notes, *sent.notes], hides_answers=hide_answers)

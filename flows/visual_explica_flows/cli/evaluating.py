@@ -11,7 +11,8 @@ import typer
 from visual_explica.core.errors import InputError
 from visual_explica.core.printable import printable
 from visual_explica.core.progress import stderr
-from visual_explica.evaluation.tasks import Task
+from visual_explica.evaluation.local_options import DEVICES, DTYPES
+from visual_explica.evaluation.tasks import Control, Task
 from visual_explica.recipes.registry import ALL_TASKS, recipe_of
 from visual_explica_flows import api
 from visual_explica_flows.api.records import report_lines
@@ -19,6 +20,7 @@ from visual_explica_flows.cli.options import AsJson, ReleaseArgument
 from visual_explica_flows.cli.output import print_lines
 
 TaskName = StrEnum("TaskName", {name: name for name in ALL_TASKS})  # type: ignore[misc]
+ControlName = StrEnum("ControlName", {name: name for name in (*map(str, Control), "all")})  # type: ignore[misc]
 
 Out = Annotated[Path, typer.Option(metavar="FOLDER", help="Where replies, scores and the report are kept.")]
 
@@ -32,7 +34,8 @@ def evaluate(
         ),
     ],
     tasks: Annotated[
-        list[TaskName] | None, typer.Option("--task", help="Repeat it for several. Default: all but the controls.")
+        list[TaskName] | None,
+        typer.Option("--task", help="Repeat it for several. Default: all but grounding and captioned_text_only."),
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many items of each task.")] = None,
     likelihood: Annotated[bool, typer.Option("--likelihood", help="Take a local model's likeliest option.")] = False,
@@ -45,6 +48,20 @@ def evaluate(
     timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.1, help="For a request, with its retries.")] = 300,
     concurrency: Annotated[int, typer.Option(min=1, help="Requests at once.")] = 8,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the requests, show one, and send none.")] = False,
+    controls: Annotated[
+        list[ControlName] | None,
+        typer.Option("--control", help="Also ask with one thing changed, to tell why it fails. Repeat it for several."),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="SHORT", help="A short name for the model, in the report.")
+    ] = None,
+    device: Annotated[
+        str, typer.Option(metavar="|".join(DEVICES), help="For a local model. spread uses every GPU.")
+    ] = "auto",
+    dtype: Annotated[str, typer.Option(metavar="|".join(DTYPES), help="For a local model's weights.")] = "auto",
+    image_splitting: Annotated[
+        bool, typer.Option("--image-splitting", help="Let a local model cut pictures into tiles. It is off by default.")
+    ] = False,
 ) -> None:
     """Run the benchmark. A question that the model has answered is never asked again."""
     print(
@@ -61,6 +78,11 @@ def evaluate(
             concurrency=concurrency,
             dry_run=dry_run,
             on_scores=lambda scores: print(f"{scores}\n", flush=True),
+            control=[str(control) for control in controls or ()],
+            name=name,
+            device=device,
+            dtype=dtype,
+            image_splitting=image_splitting,
         )
     )
 
@@ -97,9 +119,18 @@ def results(
         list[str] | None, typer.Option(metavar="COLUMN", help="Also split by this column. Repeat it for several.")
     ] = None,
     zero_shot: Annotated[bool, typer.Option(help="Run the search encoder as a baseline, once.")] = True,
+    names: Annotated[
+        list[str] | None, typer.Option("--name", metavar="MODEL=SHORT", help="A short name. Repeat it for several.")
+    ] = None,
 ) -> None:
     """Rewrite the report, the tables and the figures from the stored replies."""
-    print(api.results(release, out=out, by=by, zero_shot=zero_shot))
+    short_names = {}
+    for assignment in names or ():
+        model, equals, short = assignment.rpartition("=")
+        if not equals:
+            raise InputError(f"--name {assignment}: write it as MODEL=SHORT, such as openai/gpt-5=GPT-5.")
+        short_names[model.strip()] = short
+    print(api.results(release, out=out, by=by, zero_shot=zero_shot, name=short_names))
 
 
 class ExportFormat(StrEnum):

@@ -1,5 +1,6 @@
 """Commands for those who have a release."""
 
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -46,16 +47,30 @@ def diff(
     added = {row["item_id"]: describe(row) for row in found.added}
     removed = {row["item_id"]: describe(row) for row in found.removed}
     changed = {row["item_id"]: f"{describe(row)} ({', '.join(columns)})" for row, columns in found.changed}
+    # A recipe's own columns, such as a date, are facts about a picture.
+    facts = _among(found.credits, lambda column: column in layout.image_columns)
+    credits = _among(found.credits, lambda column: column not in layout.image_columns)
     print_lines(
         f"{before.version} to {after.version}. Items: {len(added)} added, {len(removed)} removed, "
-        f"{len(changed)} changed. Credits: {len(found.credits)} changed. Files: {len(files)} differ.",
+        f"{len(changed)} changed. Credits: {len(credits)} changed. Files: {len(files)} differ.",
         *(f"added    {line}" for line in added.values()),
         *(f"removed  {line}" for line in removed.values()),
         *(f"changed  {line}" for line in changed.values()),
         *(f"notes    {describe(row)} ({', '.join(columns)})" for row, columns in found.annotated),
-        *(f"credit   {image_id} ({', '.join(columns)})" for image_id, columns in found.credits.items()),
+        *(f"picture  {line}" for line in facts),
+        *(f"credit   {line}" for line in credits),
         *(f"file     {name}" for name in files),
     )
+
+
+def _among(changes: Mapping[str, Sequence[str]], is_wanted: Callable[[str], bool]) -> list[str]:
+    """Returns a line for each picture in which a wanted column has changed."""
+    lines = []
+    for image_id, columns in changes.items():
+        wanted = list(filter(is_wanted, columns))
+        if wanted:
+            lines.append(f"{image_id} ({', '.join(wanted)})")
+    return lines
 
 
 def publish(
@@ -66,6 +81,12 @@ def publish(
     ],
     public: Annotated[bool, typer.Option("--public", help="Make a Hugging Face dataset public.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be sent.")] = False,
+    hide_answers: Annotated[
+        bool, typer.Option("--hide-answers", help="Publish questions and pictures, with only a few answers.")
+    ] = False,
+    url: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="The store's address on the web. Default: release.url.")
+    ] = None,
 ) -> None:
     """Verify a release and copy it to a store, or to a private Hugging Face dataset with a version tag."""
-    print(api.publish(release, destination, public=public, dry_run=dry_run))
+    print(api.publish(release, destination, public=public, dry_run=dry_run, hide_answers=hide_answers, url=url))

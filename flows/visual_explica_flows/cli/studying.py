@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from visual_explica.study.study import Study
 
 _STUDY_ONLY_TASKS = [name for recipe in RECIPES.values() for name in recipe.study_only_tasks]
-StudyTask = StrEnum("StudyTask", {name: name for name in (*ALL_TASKS, *_STUDY_ONLY_TASKS)})  # type: ignore[misc]
+_SHARED_TASKS = [name for name, task in ALL_TASKS.items() if not task.is_grounding]
+StudyTask = StrEnum("StudyTask", {name: name for name in (*_SHARED_TASKS, *_STUDY_ONLY_TASKS)})  # type: ignore[misc]
 
 
 def study(

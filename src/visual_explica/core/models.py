@@ -1,6 +1,8 @@
 """What all pretrained models have in common: a device to run on, a name, and a download that can fail."""
 
+import functools
 import logging
+import os
 import sys
 import time
 import warnings
@@ -29,10 +31,24 @@ def choose_device(setting: str) -> str:
 
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if setting == "auto":
-        return next(device for device, present in available.items() if present)
+        device = next(device for device, present in available.items() if present)
+        if device == "cpu" and _GPU_DRIVERS[0].exists() and "CUDA_VISIBLE_DEVICES" not in os.environ:
+            _warn_of_unusable_gpu(torch.__version__, torch.version.cuda)
+        return device
     if not available[setting]:
         raise InputError(f"This machine has no {setting} device. Use the device setting 'auto'.")
     return setting
+
+
+@functools.cache
+def _warn_of_unusable_gpu(torch_version: str, cuda_version: str | None) -> None:
+    need = f"needs a driver for CUDA {cuda_version}" if cuda_version else "was built without CUDA"
+    log.warning(
+        "This machine has an NVIDIA GPU that cannot be used, so models run on the CPU. torch %s %s. "
+        "Update the driver, or install a torch that fits it.",
+        torch_version,
+        need,
+    )
 
 
 def public_name(model: str) -> str:

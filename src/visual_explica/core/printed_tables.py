@@ -15,8 +15,10 @@ _FORMULA = re.compile(r"\s*[=+@-]")
 FORMULA_GUARD = re.compile(rf"^'(?={_FORMULA.pattern})")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _PARTS = ("low", "high", "n")
-# Rows of two lines that fit on a page, with a caption.
-_ROWS_PER_PAGE = 18
+# Rows of three lines that fit on a page, with a caption.
+_ROWS_PER_PAGE = 14
+# A longer text is wrapped, since the whole table would otherwise shrink to make room for it.
+_LONGEST_LINE = 32
 
 
 class Figure(BaseModel):
@@ -45,19 +47,24 @@ Cell = str | int | float | Figure | None
 
 @dataclass(frozen=True)
 class PrintedTable:
-    """`name` is that of its files."""
+    """`name` is that of its files. `header` has the CSV's names, and `titles` any other words that readers see."""
 
     name: str
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    titles: Sequence[str] = ()
+
+    @property
+    def headings(self) -> Sequence[str]:
+        return self.titles or self.header
 
     def files(self) -> dict[str, str]:
         return {f"tables/{self.name}.csv": self.csv(), f"tables/{self.name}.tex": self.latex()}
 
     def markdown(self) -> str:
         rules = ["---:" if is_numeric else "---" for is_numeric in self._numeric()]
-        rows = ([escape_markdown(cell_text(cell)) for cell in row] for row in (self.header, *self.rows))
+        rows = ([escape_markdown(cell_text(cell)) for cell in row] for row in (self.headings, *self.rows))
         header, *lines = (f"| {' | '.join(row)} |" for row in rows)
         return "\n".join([header, f"| {' | '.join(rules)} |", *lines]).replace(r"\_", "_")
 
@@ -80,11 +87,11 @@ class PrintedTable:
     def latex(self) -> str:
         """It needs the packages booktabs and graphicx. It shrinks to the page's width, and goes on over pages."""
         # The braces keep a row that starts with a bracket or a star from being read as part of the line break above.
-        header, *rows = (f"{{}}{' & '.join(map(_latex_cell, row))} \\\\" for row in (self.header, *self.rows))
+        header, *rows = (f"{{}}{' & '.join(map(_latex_cell, row))} \\\\" for row in (self.headings, *self.rows))
         columns = "".join("r" if is_numeric else "l" for is_numeric in self._numeric())
         lines = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
         for start in range(0, len(rows) or 1, _ROWS_PER_PAGE):
-            caption = rf"\caption{{{_latex(self.caption)}}}\label{{tab:{self.name}}}"
+            caption = rf"\caption{{{latex_text(self.caption)}}}\label{{tab:{self.name}}}"
             lines += [
                 r"\begin{table}[htbp]",
                 r"\centering",
@@ -125,13 +132,17 @@ def _rounded(value: float) -> str:
 
 def _latex_cell(cell: Cell) -> str:
     """A figure's interval and size go under it."""
+    if isinstance(cell, str) and len(cell) > _LONGEST_LINE:
+        return rf"\parbox[t]{{4cm}}{{\raggedright {latex_text(cell)}\strut}}"
     if not isinstance(cell, Figure) or cell.value is None:
-        return _latex(cell_text(cell))
-    notes = ", ".join(filter(None, (_latex(cell.interval), f"$n$={cell.n}" if cell.n else "")))
-    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{_latex(cell.point)}\\[-3pt]{{\tiny {notes}}}\end{{tabular}}"
+        return latex_text(cell_text(cell))
+    notes = [latex_text(cell.interval), f"$n$={cell.n}" if cell.n else ""]
+    lines = [latex_text(cell.point), *(rf"{{\footnotesize {note}}}" for note in notes if note)]
+    stacked = r"\\[-2pt]".join(lines)
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
 
 
-def _latex(text: str) -> str:
+def latex_text(text: str) -> str:
     """Letters that plain LaTeX has no font for are given by their code points."""
     from pylatexenc.latexencode import unicode_to_latex
 

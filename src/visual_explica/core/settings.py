@@ -112,8 +112,8 @@ class EncoderConfig(SettingsSection):
 class ReleaseConfig(SettingsSection):
     name: str = Field(min_length=1, description="The dataset's name, for its card.")
     creator: str | None = Field(None, pattern=r"^[^@]*$", description="Who publishes it. No e-mail address.")
-    url: str | None = Field(None, description="Where it will be published.")
-    license: str | None = Field(None, description='The license of the collection, as in "cc-by-4.0".')
+    url: str | None = Field(None, description="The web address under which it will be published, without its version.")
+    license: str | None = Field(None, description='The license of the collection, as in "CC BY 4.0".')
     max_side: int = Field(768, ge=64, description="Released pictures are at most this many pixels long.")
     jpeg_quality: int = Field(92, ge=50, le=100, description="The JPEG quality of released pictures.")
 

@@ -16,6 +16,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
+from visual_explica.core.license_ids import require_hub_license
 from visual_explica.core.models import model_name, public_name
 from visual_explica.core.settings import RecipeConfig, StudyConfig, split_source
 
@@ -27,6 +28,8 @@ C = TypeVar("C", bound=RecipeConfig)
 T = TypeVar("T")
 
 _RECIPE = "recipe"
+# A card gives these in places of their own.
+_ON_THE_CARD = ("release.name", "release.creator", "release.url", "release.license")
 
 
 def read_recipe(path: Path) -> str | None:
@@ -83,6 +86,9 @@ def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
         _validate(kind, settings, str(path))
         _map_paths(kind, settings, lambda key, value: _absolute(kind, key, value, path.parent))
     _apply(settings, _nested(kind, changes, lambda key, value: _absolute(kind, key, value, Path.cwd())))
+    # Only a new value is refused, so that a workspace with terms of its own still opens.
+    if changes.get("release.license"):
+        require_hub_license(str(changes["release.license"]))
     return _validate(kind, settings, "The options given")
 
 
@@ -105,6 +111,17 @@ def public_config(config: RecipeConfig) -> dict[str, Any]:
             section["model"] = model_name(section["model"])
     _map_paths(type(config), settings, lambda _, value: _public_location(value))
     return settings
+
+
+def changed_settings(config: RecipeConfig) -> dict[str, object]:
+    """Returns the public settings that differ from their defaults, by dotted key, other than the inputs."""
+    defaults = public_config(type(config)())
+    return {
+        f"{name}.{key}": value
+        for name, section in public_config(config).items()
+        for key, value in section.items()
+        if value != defaults[name][key] and f"{name}.{key}" not in (*config.PATHS, *_ON_THE_CARD)
+    }
 
 
 def _public_location(value: str) -> str:

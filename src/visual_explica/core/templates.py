@@ -23,7 +23,7 @@ def templates(*packages: str, folder: str = "templates") -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"md": escape_markdown, "link": web_link, "license": license_name, "number": "{:,}".format}
-    environment.filters |= {"counted": _counted, "listed": _listed}
+    environment.filters |= {"counted": _counted, "listed": listed}
     return environment
 
 
@@ -31,7 +31,8 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
+    """Joins one name or more, as in "a, b and c"."""
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
 

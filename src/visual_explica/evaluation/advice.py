@@ -4,9 +4,10 @@ import logging
 from collections.abc import Iterable, Sequence
 
 from visual_explica.core.printable import printable
+from visual_explica.evaluation.positions import favorite_position
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Scores
-from visual_explica.evaluation.scoring import Outcome
+from visual_explica.evaluation.scoring import Outcome, scored_answers
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import Manifest
 from visual_explica.release.tables import Row
@@ -88,6 +89,29 @@ def _warn_of_outcome(run: ScoredRun, outcome: Outcome, advice: str) -> None:
     for text in list(dict.fromkeys(texts))[:_REPLIES_SHOWN]:
         lines.append(f"    {text[-_CHARACTERS_SHOWN:]!r}" if text else "    (empty)")
     log.warning("%s", "\n".join(lines))
+
+
+def warn_of_position(task: Task, run: ScoredRun) -> None:
+    """Warns if the answers mostly go by position."""
+    favorite = favorite_position(task, scored_answers(run.parsed_replies))
+    if favorite:
+        log.warning(
+            "%s mostly answers %s by position. %s That distorts its accuracy and its gaps.",
+            printable(run.scores.model),
+            task.name,
+            printable(str(favorite)),
+        )
+
+
+def warn_of_snapshots(run: ScoredRun) -> None:
+    """Warns if a run mixes the replies of several snapshots of a model."""
+    snapshots = sorted({parsed.reply.snapshot for parsed in run.parsed_replies if parsed.reply.snapshot})
+    if len(snapshots) > 1:
+        log.warning(
+            "These %s replies come from several snapshots: %s. To ask all of them of one, use another --out.",
+            run.scores.task,
+            printable(", ".join(snapshots)),
+        )
 
 
 def warn_of_judge(manifest: Manifest, models: Iterable[str]) -> None:

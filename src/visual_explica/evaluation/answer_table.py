@@ -102,7 +102,7 @@ class _KeyFinder:
 
     def find(self, item_id: str, table_row: TableRow) -> str:
         """Returns the key for an item in the table row's condition. Any other id is taken to be a key already."""
-        if item_id not in self.item_ids:
+        if item_id not in self.item_ids or item_id in self.keys:
             return item_id
         condition = table_row["condition"].casefold() if self._conditions else ""
         if (item_id, condition) not in self._keys_by_id_and_condition:

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,9 +20,11 @@ from inspect_ai.model import Model, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from visual_explica.core.errors import ExplainedError, InputError, ServiceError
+from visual_explica.core.models import model_name
 from visual_explica.core.printable import whole_characters
 from visual_explica.evaluation.inspect_provider import PROVIDER
 from visual_explica.evaluation.inspect_tasks import inspect_task
+from visual_explica.evaluation.local_options import OUT_OF_MEMORY, LocalOptions, is_out_of_memory
 from visual_explica.evaluation.model_output import error_in, latest_call, reply_of, sent_temperature
 from visual_explica.evaluation.requests import Request
 from visual_explica.evaluation.scoring import Reply, failed_reply
@@ -66,11 +69,13 @@ class Limits:
     at_once: int
 
 
-def open_model(name: str, *, is_local: bool, likelihood: bool) -> Model:
+def open_model(name: str, *, is_local: bool, likelihood: bool, local: LocalOptions | None = None) -> Model:
     """Returns Inspect's model of this name, or raises InputError if it cannot be used."""
     try:
         if is_local:
-            return get_model(f"{PROVIDER}/{name}", memoize=False, likelihood=likelihood)
+            return get_model(
+                f"{PROVIDER}/{name}", memoize=False, likelihood=likelihood, **asdict(local or LocalOptions())
+            )
         model = get_model(name, memoize=False)
     except (PrerequisiteError, ValueError) as error:
         cause = re.sub(r"\[/?(bold|blue|red)\]", "", str(error))  # Inspect's messages have markup for Rich.
@@ -239,7 +244,13 @@ class _Asker:
             return failed_reply(key, whole_characters(message[:_MAX_ERROR_CHARACTERS])), status
         call = latest_call()
         reply = reply_of(key, answered.output, call, is_local=self._is_local)
-        return replace(reply, temperature=sent_temperature(call, parameters.get("temperature"))), None
+        reply = replace(
+            reply,
+            temperature=sent_temperature(call, parameters.get("temperature")),
+            snapshot=whole_characters(model_name(answered.output.model or "")) or None,
+            date=datetime.now(UTC).date().isoformat(),
+        )
+        return reply, None
 
     def _drop_refused_parameter(self, error: str) -> None:
         """Changes what is sent from now on, if the error says that the server does not take a parameter."""
@@ -255,13 +266,15 @@ class _Asker:
             self._length_limit = {}
 
     def _track_failures(self, reply: Reply, status: object) -> None:
-        """Sets `fatal_error` if the key is refused, the credit is spent, or many requests in a row have failed."""
+        """Sets `fatal_error` if memory or credit runs out, the key is refused, or many requests in a row fail."""
         if reply.is_failure:
             self._failures_in_a_row += 1
         else:
             self._failures_in_a_row = 0
 
-        if _refuses_credentials(reply, status):
+        if self._is_local and is_out_of_memory(reply.error or ""):
+            self.fatal_error = InputError(f"{self._model_name} {OUT_OF_MEMORY}")
+        elif _refuses_credentials(reply, status):
             self.fatal_error = InputError(
                 f"{self._model_name} refuses the credentials, so the run stopped. {reply.error}"
             )

@@ -35,11 +35,13 @@ class TransformersProvider(ModelAPI):
         *,
         likelihood: bool = False,
         device: str = "auto",
+        dtype: str = "auto",
+        image_splitting: bool = False,
     ) -> None:
         from visual_explica.evaluation.local_model import LocalModel
 
         super().__init__(model_name, base_url, api_key, [], config or GenerateConfig())
-        self._model = LocalModel(model_name, device)
+        self._model = LocalModel(model_name, device, dtype, image_splitting=image_splitting)
         self._likelihood = likelihood
         self._lock = threading.Lock()
 
@@ -70,12 +72,12 @@ class TransformersProvider(ModelAPI):
             max_tokens=config.max_tokens or _DEFAULT_MAX_TOKENS,
             seed=int(digest(config.seed, prompt, config.temperature)[:8], 16),
         )
-        return ModelOutput.from_content(self.model_name, text, "max_tokens" if is_cut_off else "stop")
+        return ModelOutput.from_content(self._model.snapshot, text, "max_tokens" if is_cut_off else "stop")
 
     def _likeliest_option(self, images: Sequence[Image.Image], prompt: str, options: Sequence[str]) -> ModelOutput:
         scores = self._model.log_likelihoods(images, prompt, options)
         likeliest = max(scores, key=lambda option: scores[option])
-        output = ModelOutput.from_content(self.model_name, f"Answer: {likeliest}")
+        output = ModelOutput.from_content(self._model.snapshot, f"Answer: {likeliest}")
         return output.model_copy(update={"metadata": {"log_likelihoods": scores}})
 
 

@@ -16,11 +16,13 @@ from visual_explica.core.progress import track
 from visual_explica.evaluation.tasks import PROMPTS_VERSION, Task, View
 from visual_explica.pictures.decoder import UnusableImageError, decode, encode_jpeg
 from visual_explica.release.files import MANIFEST, data_files, read_images, read_labels, read_rows
-from visual_explica.release.tables import Row, Table
+from visual_explica.release.tables import Row, Shown, Table
 
 _SQUARE_PIXELS = 512
 _GAP_PIXELS = 16
 _JPEG_QUALITY = 92
+# Stands in for the hash of a picture that is withheld.
+_BLANK = "blank"
 
 
 def default_tasks(release: Path, tasks: Sequence[Task]) -> list[Task]:
@@ -87,23 +89,28 @@ class PictureFiles:
         if view is View.HIDDEN:
             return {row["key"]: [] for row in rows}
 
-        hashes_by_key = {row["key"]: self._picture_hashes(task, row) for row in rows}
-        self._extract(task.table, set(chain.from_iterable(hashes_by_key.values())))
-        if view is View.SIDE_BY_SIDE:
-            not_joined = [hashes for hashes in hashes_by_key.values() if not self._path(*hashes).exists()]
-            for hashes in track(not_joined, "Joining pictures"):
-                self._join(hashes)
-            return {key: [self._path(*hashes)] for key, hashes in hashes_by_key.items()}
-        return {key: list(map(self._path, hashes)) for key, hashes in hashes_by_key.items()}
+        if task.showing:
+            showing = task.showing(read_labels(self._release, task.table))
+        else:
+            showing = {row["key"]: task.table.pictures(row) for row in rows}
+        hashes_by_key = {row["key"]: list(map(self._hash_of, showing[row["key"]])) for row in rows}
+        self._extract(task.table, set(chain.from_iterable(hashes_by_key.values())) - {_BLANK})
+        if view is View.SEPARATE:
+            return {
+                key: [self._path(picture_hash) for picture_hash in hashes if picture_hash != _BLANK]
+                for key, hashes in hashes_by_key.items()
+            }
+        not_joined = [hashes for hashes in hashes_by_key.values() if not self._joined_path(hashes, view).exists()]
+        for hashes in track(not_joined, "Joining pictures"):
+            self._join(hashes, view)
+        return {key: [self._joined_path(hashes, view)] for key, hashes in hashes_by_key.items()}
 
-    def _picture_hashes(self, task: Task, row: Row) -> list[str]:
-        """Returns the SHA-256 of each of the row's pictures. It is empty for one that the release does not list."""
-        hashes = []
-        for picture in task.table.pictures(row):
-            image = self._images.get(picture.image_id, {})
-            column = "gray_sha256" if picture.is_gray else "sha256"
-            hashes.append(image.get(column, ""))
-        return hashes
+    def _hash_of(self, picture: Shown | None) -> str:
+        """Returns the picture's SHA-256. It is empty for one that the release does not list."""
+        if picture is None:
+            return _BLANK
+        image = self._images.get(picture.image_id, {})
+        return str(image.get("gray_sha256" if picture.is_gray else "sha256", ""))
 
     def _extract(self, table: Table, hashes: set[str]) -> None:
         """Copies these pictures from the table into the cache, and reads no further once it has them all."""
@@ -121,14 +128,17 @@ class PictureFiles:
                     return
         raise self._damaged_error()
 
-    def _join(self, hashes: Sequence[str]) -> None:
-        """Writes two extracted pictures side by side as one file."""
-        photos = [self._path(picture_hash).read_bytes() for picture_hash in hashes]
+    def _join(self, hashes: Sequence[str], view: View) -> None:
+        """Writes two extracted pictures as one file."""
+        first, second = (None if name == _BLANK else self._path(name).read_bytes() for name in hashes)
         try:
-            joined = side_by_side(*photos)
+            joined = side_by_side(first, second, is_stacked=view is View.STACKED)
         except UnusableImageError as error:
             raise self._damaged_error() from error
-        write_atomically(self._path(*hashes), joined)
+        write_atomically(self._joined_path(hashes, view), joined)
+
+    def _joined_path(self, hashes: Sequence[str], view: View) -> Path:
+        return self._path(*hashes, view) if view is View.STACKED else self._path(*hashes)
 
     def _path(self, *hashes: str) -> Path:
         """Returns where the cache keeps one picture, or several joined."""
@@ -148,12 +158,17 @@ def _picture_bytes(table: Table, row: Row) -> Iterator[bytes]:
             yield (picture or {}).get("bytes") or b""
 
 
-def side_by_side(left: bytes, right: bytes) -> bytes:
-    """Returns one JPEG of two photos. Each is fitted whole into a square of the same size, on white."""
-    canvas = Image.new("RGB", (2 * _SQUARE_PIXELS + _GAP_PIXELS, _SQUARE_PIXELS), "white")
-    for photo, x in ((left, 0), (right, _SQUARE_PIXELS + _GAP_PIXELS)):
-        square = ImageOps.pad(decode(photo), (_SQUARE_PIXELS, _SQUARE_PIXELS), color="white")
-        canvas.paste(square, (x, 0))
+def side_by_side(left: bytes | None, right: bytes | None, *, is_stacked: bool = False) -> bytes:
+    """Returns one JPEG of two photos. Each is fitted whole into a square of the same size, on white.
+
+    The square of a photo that is None stays empty. If the two are stacked, the left one is on top.
+    """
+    step = _SQUARE_PIXELS + _GAP_PIXELS
+    x, y = (0, step) if is_stacked else (step, 0)
+    canvas = Image.new("RGB", (x + _SQUARE_PIXELS, y + _SQUARE_PIXELS), "white")
+    for photo, corner in ((left, (0, 0)), (right, (x, y))):
+        if photo is not None:
+            canvas.paste(ImageOps.pad(decode(photo), (_SQUARE_PIXELS, _SQUARE_PIXELS), color="white"), corner)
     return encode_jpeg(canvas, _JPEG_QUALITY)
 
 

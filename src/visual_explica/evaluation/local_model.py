@@ -9,7 +9,9 @@ from typing import Any
 import torch
 from PIL import Image
 
-from visual_explica.core.models import choose_device, loading
+from visual_explica.core.errors import ExplainedError, InputError
+from visual_explica.core.models import choose_device, loading, public_name
+from visual_explica.evaluation.local_options import OUT_OF_MEMORY, SPREAD, is_out_of_memory
 
 _ANSWER = "Answer:"
 _THINK = "<think>"
@@ -40,17 +42,33 @@ def read_habits(name: str) -> Habits:
 class LocalModel:
     """Loads a vision-language model by its name or folder, and has it write replies or score options."""
 
-    def __init__(self, name: str, device: str = "auto") -> None:
+    def __init__(self, name: str, device: str = "auto", dtype: str = "auto", *, image_splitting: bool = False) -> None:
+        """The options are as in `LocalOptions`."""
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
-        self._device = choose_device(device)
-        dtype = torch.float32 if self._device == "cpu" else "auto"
-        with loading(name):
-            self._model = AutoModelForImageTextToText.from_pretrained(name, dtype=dtype).to(self._device).eval()
-            self._processor = AutoProcessor.from_pretrained(name)
+        chosen = choose_device("auto" if device == SPREAD else device)
+        if dtype == "auto" and chosen == "cpu":
+            dtype = "float32"
+        try:
+            with loading(name):
+                device_map = "auto" if device == SPREAD else chosen
+                self._model = AutoModelForImageTextToText.from_pretrained(
+                    name, dtype=dtype, device_map=device_map
+                ).eval()
+                self._processor = AutoProcessor.from_pretrained(name)
+        except ExplainedError as error:
+            if is_out_of_memory(repr(error.__cause__)):
+                raise InputError(f"Loading {name} {OUT_OF_MEMORY}") from error
+            raise
+        self._device = self._model.device
         # SmolVLM would cut each picture into as many as 17 tiles, which takes minutes on a CPU.
         if hasattr(self._processor.image_processor, "do_image_splitting"):
-            self._processor.image_processor.do_image_splitting = False
+            self._processor.image_processor.do_image_splitting = image_splitting
+        elif image_splitting:
+            raise InputError(f"{name} has no switch for image splitting, so leave out --image-splitting.")
+        revision = getattr(self._model.config, "_commit_hash", None)
+        self.snapshot = public_name(name) + (f"@{revision[:12]}" if revision else "")
+        self.snapshot += f" in {str(self._model.dtype).removeprefix('torch.')}"
 
     @torch.inference_mode()
     def reply(

@@ -82,6 +82,11 @@ class Request:
     temperature: float
     is_repeat: bool = False
 
+    @property
+    def content(self) -> tuple[object, ...]:
+        """Returns what is sent. Without their pictures, many rows have the same."""
+        return (self.prompt, *self.pictures, self.temperature)
+
 
 def list_requests(release: Path, task: Task, rows: Sequence[Row], wording: Wording, *, direct: bool) -> list[Request]:
     """Returns a request for each row at each of the task's temperatures, and writes their pictures to the cache.

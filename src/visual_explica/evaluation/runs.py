@@ -1,5 +1,6 @@
 """Runs a model on tasks, and stores each reply so that none is paid for twice."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from visual_explica.core.models import content_revision, public_name
 from visual_explica.evaluation.asked_model import LOCAL_PREFIX
 from visual_explica.evaluation.asking import Limits, ask_model, open_model
 from visual_explica.evaluation.items import task_rows
+from visual_explica.evaluation.local_options import LocalOptions
 from visual_explica.evaluation.model_output import reply_of
 from visual_explica.evaluation.requests import DEFAULT_WORDING, Request, Wording, list_requests
 from visual_explica.evaluation.results.folder import Results, Run, ScoredRun
@@ -55,13 +57,22 @@ class Evaluation:
     """
 
     def __init__(
-        self, results: Results, store: Cache, model: str, *, limit: int | None, likelihood: bool, limits: Limits
+        self,
+        results: Results,
+        store: Cache,
+        model: str,
+        *,
+        limit: int | None,
+        likelihood: bool,
+        limits: Limits,
+        local: LocalOptions | None = None,
     ) -> None:
         self._results = results
         self._store = store
         self._given_name = model
         self._item_limit = limit
         self._likelihood = likelihood
+        self._local = local or LocalOptions()
         self._is_local = bool(LOCAL_PREFIX.match(model))
         # A model in this process cannot be interrupted, and answers one question at a time.
         self._limits = replace(limits, seconds=None, at_once=1) if self._is_local else limits
@@ -72,6 +83,13 @@ class Evaluation:
             raise InputError(
                 "--likelihood needs a local model, named as in transformers/HuggingFaceTB/SmolVLM-256M-Instruct."
             )
+        if self._local != LocalOptions() and not self._is_local:
+            raise InputError("--device, --dtype and --image-splitting need a local model, named transformers/NAME.")
+
+    @property
+    def base_model(self) -> str:
+        """Returns the model's name without any settings."""
+        return public_name(self._name)
 
     def estimate(self, task: Task, wording: Wording) -> Estimate:
         """Returns what `run` would send, and sends nothing.
@@ -99,9 +117,14 @@ class Evaluation:
         """
         requests = self._requests(task, wording)
         stored = self._stored(task)
+        twins = defaultdict(list)
+        for request in requests:
+            twins[request.content].append(request)
 
         def on_reply(request: Request, reply: Reply) -> None:
-            replies_by_name[request.name] = stored.add(request, reply)
+            kept = stored.add(request, reply)
+            for twin in twins[request.content]:
+                replies_by_name[twin.name] = replace(kept, key=twin.row["key"])
 
         error = None
         with stored.lock():
@@ -126,7 +149,9 @@ class Evaluation:
             task=task.name,
             model=self._run_name(wording, source),
             source=source,
-            base_model=public_name(self._name),
+            base_model=self.base_model,
+            likelihood=self._likelihood,
+            local=self._local if self._is_local else None,
             prompt=wording.name,
             template=wording.template,
             max_tokens=self._limits.max_tokens,
@@ -138,6 +163,7 @@ class Evaluation:
         settings = []
         if self._likelihood:
             settings.append("likelihood")
+        settings += self._local.changes
         if self._item_limit:
             settings.append(f"{self._item_limit} items")
         if wording.name != DEFAULT_WORDING:
@@ -157,14 +183,15 @@ class Evaluation:
 
     @cached_property
     def _model(self) -> Model:
-        return open_model(self._name, is_local=self._is_local, likelihood=self._likelihood)
+        return open_model(self._name, is_local=self._is_local, likelihood=self._likelihood, local=self._local)
 
     @cached_property
     def _identity(self) -> ModelIdentity:
+        revision = content_revision(self._name, self._store)
         return ModelIdentity(
             name=public_name(self._name),
             likelihood=self._likelihood,
-            revision=content_revision(self._name, self._store),
+            revision=digest(revision, self._local.changes) if self._local.changes else revision,
             server=self._server,
         )
 
@@ -251,8 +278,11 @@ class Evaluation:
 
 
 def _still_to_ask(requests: Sequence[Request], replies: Mapping[str, Reply]) -> list[Request]:
-    """Returns the requests without a reply. A model that takes no temperature is asked about each row only once."""
+    """Returns the requests without a reply, and only one of those that would send the same.
+
+    A model that takes no temperature is asked about each row only once.
+    """
     recorded = [reply for reply in replies.values() if reply.finish_reason != UNRECORDED]
     takes_temperature = all(reply.temperature is not None for reply in recorded)
-    unanswered = [request for request in requests if request.name not in replies]
-    return [request for request in unanswered if takes_temperature or not request.is_repeat]
+    unanswered = {request.content: request for request in requests if request.name not in replies}
+    return [request for request in unanswered.values() if takes_temperature or not request.is_repeat]

@@ -21,6 +21,7 @@ class Measures(BaseModel):
     """Measures are what a task computes from a set of answers.
 
     Attributes:
+        chance_levels: What the figures that have a chance level of their own come to without any skill or bias.
         confusion: How often each answer was given, by the right answer and then by the given one.
         ratings: People's ratings and the model's, by label, scaled to run from 0 to 1.
         errors: How many years off each answer was, for the replies that gave a year.
@@ -29,6 +30,7 @@ class Measures(BaseModel):
     accuracy: float | None = None
     figures: dict[str, Figure] = {}
     baselines: dict[str, float] = {}
+    chance_levels: dict[str, float] = {}
     counts: dict[str, int] = {}
     confusion: dict[str, dict[str, int]] = {}
     ratings: dict[str, dict[str, list[float]]] = {}
@@ -44,6 +46,12 @@ class Measures(BaseModel):
         measures = cls(accuracy=accuracy, figures=figures, baselines=baselines)
         measures._statistics = by_name
         return measures
+
+    def add(self, name: str, statistic: Statistic, chance: float) -> None:
+        """Adds a figure that has a chance level of its own."""
+        self.figures[name] = statistic.figure()
+        self.chance_levels[name] = chance
+        self._statistics[name] = statistic
 
     def statistic(self, name: str) -> Statistic:
         """Returns the statistic behind a figure, with its bootstrap resamples. Only measures from `of` have them."""

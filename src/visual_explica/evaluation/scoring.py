@@ -55,6 +55,8 @@ class Reply:
         finish_reason: Why it ended. If that is known, the text is all that was said, even if it is empty.
         temperature: The temperature that was really sent, if one was.
         request: The key under which `evaluate` stores it.
+        snapshot: The model that the server says it ran, or a local model with its revision.
+        date: The day on which it was asked, in UTC.
     """
 
     key: str
@@ -65,6 +67,8 @@ class Reply:
     finish_reason: str | None = field(default=None, compare=False)
     temperature: float | None = field(default=None, compare=False)
     request: str | None = field(default=None, compare=False)
+    snapshot: str | None = field(default=None, compare=False)
+    date: str | None = field(default=None, compare=False)
 
     @property
     def is_failure(self) -> bool:

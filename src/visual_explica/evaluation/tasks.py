@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
 from visual_explica.evaluation.reading.rules import read_carefully
 from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.scores import Measures, Scores
 from visual_explica.pictures.records import Vectors
-from visual_explica.release.tables import Row, Table
+from visual_explica.release.tables import Row, Shown, Table
 
 # Raise this with any change to how pictures are put together, so that stored replies are not reused.
 PROMPTS_VERSION = 1
@@ -20,11 +20,26 @@ Answered = tuple[Row, str | None]
 EmbedTexts = Callable[[Sequence[str]], Vectors]
 """Returns a vector for each text, from the encoder that embeds the pictures."""
 
+Showing = Mapping[str, Sequence[Shown | None]]
+"""The pictures that are shown for each row, by its key. None stands for a picture that is withheld."""
+
+
+class Control(StrEnum):
+    """A control changes one thing about a task's question, to tell why a model scores as it does."""
+
+    NO_PICTURES = auto()
+    ONE_PICTURE = auto()
+    OTHER_PARTNER = auto()
+    ASK_LATER = auto()
+    STACKED = auto()
+    SEPARATE = auto()
+
 
 class View(StrEnum):
     """A view is how a row's pictures are shown: joined into one picture, one by one, or not at all."""
 
     SIDE_BY_SIDE = auto()
+    STACKED = auto()
     SEPARATE = auto()
     HIDDEN = auto()
 
@@ -53,6 +68,7 @@ class Scale(StrEnum):
     SHARE = "From 0 to 1. Higher is better."
     CORRELATION = "From -1 to 1. Higher is better."
     GAP = "From -1 to 1. Nearer to 0 is better."
+    POSITION = "From 0 to 1."
     YEARS = "In years. Lower is better."
 
 
@@ -60,13 +76,25 @@ class Scale(StrEnum):
 class ReportSection:
     """A report section is a set of figures that share a table and a plot.
 
-    `meanings` maps a regular expression for figures' names to the definition of those figures.
+    `meanings` maps a regular expression for figures' names to the definition of those figures. `labels` maps one to the
+    words that a reader sees in place of the name, in which \\1 stands for its first group.
     """
 
     name: str
     title: str
     scale: Scale
     meanings: Mapping[str, str]
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def label_for(self, figure: str) -> str:
+        """Returns a figure's name in words."""
+        label = figure
+        for pattern, template in self.labels.items():
+            found = re.fullmatch(pattern, figure)
+            if found:
+                label = found.expand(template)
+                break
+        return label[0].upper() + label[1:].replace("_", " ")
 
     def pattern_for(self, figure: str) -> str | None:
         """Returns the first key of `meanings` that matches a figure's name, or None if the figure is not in here."""
@@ -94,6 +122,12 @@ class Task:
         in_headline: Says whether a row counts towards accuracy.
         position: Says where a row's right answer stands, so that a limit can keep those positions balanced. It is
             not needed where each group of rows is balanced in itself.
+        position_of: Returns the position that an answer to a row chooses, from 0, if answers choose one.
+        captions: Returns a caption for each of a row's pictures, given the rows of images.parquet by their ids.
+        reworded: The task as the controls that need other words ask it. Only a task with two pictures has these.
+        pictures_are_related: Says whether the answer lies in how the two pictures belong together.
+        is_grounding: Says whether the task tests that a model sees what the pictures show.
+        showing: Chooses other pictures than the rows' own, given all the table's rows.
     """
 
     name: str
@@ -111,6 +145,12 @@ class Task:
     is_control: bool = False
     in_headline: Callable[[Row], bool] = lambda _: True
     position: Callable[[Row], str] = lambda _: ""
+    position_of: Callable[[Row, str], int] | None = None
+    captions: Callable[[Row, Mapping[str, Row]], Sequence[str]] = lambda _row, _images: ()
+    reworded: Mapping[Control, "Task"] = field(default_factory=dict)
+    pictures_are_related: bool = False
+    is_grounding: bool = False
+    showing: Callable[[Sequence[Row]], Showing] | None = None
 
     def read(self, text: str, options: Sequence[str]) -> str | None:
         """Returns the answer in a reply to a question with these options, or None if it has none."""

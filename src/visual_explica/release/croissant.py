@@ -1,17 +1,24 @@
 """Croissant metadata, with the responsible-AI fields."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from fnmatch import fnmatch
 from typing import Any
+from urllib.parse import quote
 
 import pyarrow as pa
 
+from visual_explica.core.templates import web_link
 from visual_explica.release.content import Content
 from visual_explica.release.files import table_schema
 from visual_explica.release.licensing import promises_too_much
 from visual_explica.release.tables import Table
 
+CROISSANT = "croissant.json"
+
+_HUB_DATASET = re.compile(r"(?:hf://|https?://(?:huggingface|hf)\.co/)datasets/([\w.-]+/[\w.-]+)(?:[/@].*)?")
 _CROISSANT_TERMS = (
     "arrayShape", "citeAs", "column", "containedIn", "equivalentProperty", "extract", "field", "fileObject",
     "fileProperty", "fileSet", "format", "includes", "isArray", "isLiveDataset", "jsonPath", "key", "md5",
@@ -36,7 +43,9 @@ _DATA_TYPES = {pa.string(): "sc:Text", pa.int64(): "sc:Integer", pa.float64(): "
 _FORMATS = {"parquet": "application/x-parquet", "tar": "application/x-tar"}
 
 
-def write_croissant(content: Content, version: str, hashes: Mapping[str, str], id_type: pa.DataType) -> str:
+def write_croissant(
+    content: Content, version: str, hashes: Mapping[str, str], id_type: pa.DataType, canary: str
+) -> str:
     """`hashes` has the data files, by their paths in the release."""
     release, about, tables = content.config, content.description, content.tables
     has_mixed_licenses = promises_too_much(content.license, content.images)
@@ -48,6 +57,7 @@ def write_croissant(content: Content, version: str, hashes: Mapping[str, str], i
         "name": release.name,
         "version": version,
         "description": about.summary,
+        "usageInfo": canary,
         "license": "ATTRIBUTION.md" if has_mixed_licenses else about.license,
         "url": release.url or "README.md",
         "creator": {"@type": "sc:Organization", "name": release.creator or "Not stated"},
@@ -61,10 +71,73 @@ def write_croissant(content: Content, version: str, hashes: Mapping[str, str], i
         "rai:hasSyntheticData": any(image["origin"] == "generated" for image in content.images),
         "prov:wasDerivedFrom": [*({"@id": source} for source in about.sources), pictures],
         "prov:wasGeneratedBy": {"@type": "prov:Activity", "name": "A visual-explica build, as manifest.json describes"},
+        **_data(tables, hashes, id_type),
+    }
+    folder = web_folder(release.url, version)
+    return located_at(_as_text(metadata), folder) if folder else _as_text(metadata)
+
+
+def with_other_data(croissant: str, tables: Sequence[Table], hashes: Mapping[str, str]) -> str:
+    """Returns the same metadata for other tables and files, which lie beside it."""
+    return _as_text(json.loads(croissant) | _data(tables, hashes, pa.string()))
+
+
+def web_folder(url: str | None, version: str) -> str | None:
+    """Returns the web address of a version's files, once `publish` has put them at `url`. None if it has none."""
+    hub = _HUB_DATASET.fullmatch(url or "")
+    if hub:
+        return f"https://huggingface.co/datasets/{hub[1]}/resolve/v{version}"
+    address = (web_link(url) or "").rstrip("/")
+    if not address:
+        return None
+    return address if address.endswith(f"/{version}") else f"{address}/{version}"
+
+
+def located_at(croissant: str, folder: str) -> str:
+    """Returns metadata that loads with no file beside it, because it has each file's web address in `folder`.
+
+    mlcroissant finds a set of files only on disk or in an archive. So each record set reads one file, and a table
+    of several files becomes several record sets, as in shortcut-1 and shortcut-2.
+    """
+    metadata = json.loads(croissant)
+    files = [entry for entry in metadata["distribution"] if entry["@type"] == "cr:FileObject"]
+    patterns = {entry["@id"]: entry["includes"] for entry in metadata["distribution"] if "includes" in entry}
+    record_sets = []
+    for record_set in metadata["recordSet"]:
+        file_set = record_set["field"][0]["source"].get("fileSet")
+        if file_set is None:
+            record_sets.append(record_set)
+            continue
+        paths = [file["@id"] for file in files if fnmatch(file["@id"], patterns[file_set["@id"]])]
+        for number, path in enumerate(paths, 1):
+            name = record_set["@id"] if len(paths) == 1 else f"{record_set['@id']}-{number}"
+            record_sets.append(_reading_one_file(record_set, name, path))
+    distribution = [file | {"contentUrl": f"{folder}/{quote(file['@id'])}"} for file in files]
+    documents = {}
+    for key, name in (("url", "README.md"), ("license", "ATTRIBUTION.md")):
+        if metadata[key].rpartition("/")[2] == name:
+            documents[key] = f"{folder}/{name}"
+    return _as_text(metadata | documents | {"distribution": distribution, "recordSet": record_sets})
+
+
+def _reading_one_file(record_set: Mapping[str, Any], name: str, path: str) -> dict[str, Any]:
+    fields = []
+    for field in record_set["field"]:
+        source = {key: value for key, value in field["source"].items() if key != "fileSet"}
+        fields.append(field | {"@id": f"{name}/{field['name']}", "source": {"fileObject": {"@id": path}, **source}})
+    key = record_set["key"]["@id"].rpartition("/")[2]
+    return {**record_set, "@id": name, "name": name, "key": {"@id": f"{name}/{key}"}, "field": fields}
+
+
+def _as_text(metadata: Mapping[str, Any]) -> str:
+    return json.dumps(metadata, indent=2, ensure_ascii=False) + "\n"
+
+
+def _data(tables: Sequence[Table], hashes: Mapping[str, str], id_type: pa.DataType) -> dict[str, Any]:
+    return {
         "distribution": [*(_file(*each) for each in hashes.items()), *(_file_set(table) for table in tables)],
         "recordSet": [_record_set(table.label, table_schema(table, id_type)) for table in tables],
     }
-    return json.dumps(metadata, indent=2, ensure_ascii=False) + "\n"
 
 
 def _file(path: str, sha256: str) -> dict[str, Any]:
@@ -95,4 +168,5 @@ def _record_set(table: str, schema: pa.Schema) -> dict[str, Any]:
                 "source": source | ({"transform": {"jsonPath": "bytes"}} if is_image else {}),
             }
         )
-    return {"@type": "cr:RecordSet", "@id": table, "name": table, "key": {"@id": f"{table}/key"}, "field": fields}
+    key = "key" if "key" in schema.names else "item_id"
+    return {"@type": "cr:RecordSet", "@id": table, "name": table, "key": {"@id": f"{table}/{key}"}, "field": fields}

@@ -21,6 +21,8 @@ from visual_explica.release.tables import ID, IMAGE, IMAGE_LIST, IMAGES, TEXT_LI
 RELEASE_FORMAT = 1
 
 MANIFEST = "manifest.json"
+# Lists the files of an edition with hidden answers, in place of the manifest.
+QUESTIONS = "questions.json"
 
 _FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*(/[A-Za-z0-9][A-Za-z0-9_.-]*)*$")]
 _FIX = "Copy the release again."
@@ -58,6 +60,7 @@ class Manifest(BaseModel):
     partial: bool
     inputs_sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     study_sha256: str | None = Field(None, exclude_if=lambda votes: votes is None)
+    canary: str | None = Field(None, pattern=r"^[\w ,.-]+$", exclude_if=lambda canary: canary is None)
     config: dict[str, Any]
     models: list[dict[str, str | None]]
     files: dict[_FileName, str]
@@ -70,12 +73,21 @@ class Manifest(BaseModel):
 
     @property
     def name(self) -> str:
+        return self._release_setting("name")
+
+    @property
+    def url(self) -> str:
+        return self._release_setting("url")
+
+    def _release_setting(self, key: str) -> str:
         settings = self.config.get("release")
-        return str(settings.get("name", "")) if isinstance(settings, dict) else ""
+        return str(settings.get(key) or "") if isinstance(settings, dict) else ""
 
 
 def read_manifest(release: Path) -> Manifest:
     path = release / MANIFEST
+    if not path.is_file() and (release / QUESTIONS).is_file():
+        raise InputError(f"{release} was published with hidden answers. Its README.md says how to have answers scored.")
     if not path.is_file():
         raise InputError(
             f"{release} is not a release: it has no {MANIFEST}. Releases are in WORKSPACE/releases/VERSION."

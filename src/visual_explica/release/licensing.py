@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from visual_explica.core.license_ids import hub_license
 from visual_explica.core.status import counted
 from visual_explica.release.tables import Row
 
@@ -22,7 +23,7 @@ _TERMS = {
 
 def limits_beyond(license: str | None, images: Iterable[Row]) -> list[str]:
     """Returns a clause for each restriction that some pictures have and the collection's license does not."""
-    own_terms = (license or "").casefold().replace(" ", "-").split("-")
+    own_terms = (_as_id(license) or "").casefold().replace(" ", "-").split("-")
     counts = Counter(term for image in images for term in str(image["license"]).split("-"))
     return [
         counted(counts[term], "picture", meaning, meaning)
@@ -33,11 +34,15 @@ def limits_beyond(license: str | None, images: Iterable[Row]) -> list[str]:
 
 def promises_too_much(license: str | None, images: Iterable[Row]) -> bool:
     """Returns whether `license`, as that of the whole release, would allow what some picture's does not."""
-    return license not in (None, _NOT_STATED, OTHER) and bool(limits_beyond(license, images))
+    return _as_id(license) not in (None, _NOT_STATED, OTHER) and bool(limits_beyond(license, images))
 
 
 def header_license(license: str | None, images: Iterable[Row]) -> dict[str, str]:
     """Returns the fields of a card's header that state the license of the whole release."""
     if promises_too_much(license, images):
         return {"license": OTHER, "license_name": "mixed-licenses", "license_link": "ATTRIBUTION.md"}
-    return {"license": license or _NOT_STATED}
+    return {"license": _as_id(license) or _NOT_STATED}
+
+
+def _as_id(license: str | None) -> str | None:
+    return license and (hub_license(license) or license)

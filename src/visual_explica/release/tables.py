@@ -78,6 +78,7 @@ class Layout:
     """`check_labels` gets each table's rows by its label, the exclusions, and the pictures' rows by their ids.
 
     `describe` gives an item as a line of text. `image_columns` are what the recipe adds to images.parquet.
+    `text_credit` gives the credit that the license of a row's own text demands, if any.
     """
 
     tables: tuple[Table, ...]
@@ -86,6 +87,7 @@ class Layout:
     describe: Callable[[Row], str]
     image_columns: Mapping[str, str] = field(default_factory=dict)
     recipe: str | None = None
+    text_credit: Callable[[Row], str | None] = lambda _: None
 
     def within(self, files: Iterable[str]) -> "Layout":
         """Without the optional tables that a release with these files lacks."""

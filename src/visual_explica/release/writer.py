@@ -15,9 +15,10 @@ import pyarrow.parquet as pq
 from visual_explica.core.files import digest, file_sha256, write_atomically
 from visual_explica.core.progress import track
 from visual_explica.core.status import Status
+from visual_explica.release.canary import canary_of, new_canary
 from visual_explica.release.content import Content
 from visual_explica.release.credits import uncredited_notice, write_attribution
-from visual_explica.release.croissant import write_croissant
+from visual_explica.release.croissant import CROISSANT, write_croissant
 from visual_explica.release.data_files import write_data_files
 from visual_explica.release.files import MANIFEST, VOTES_SCHEMA, Manifest, arrow_schema, images_schema, read_manifest
 from visual_explica.release.listing import list_releases
@@ -28,6 +29,7 @@ from visual_explica.release.versions import FIRST_VERSION, compare
 StatusT = TypeVar("StatusT", bound=Status)
 
 _CARD = "README.md"
+_CANARY_NOTE = "Keep this string with any copy, so that the test items can be filtered out of training data:"
 # A warning is a block quotation, which may go on over several lines.
 _WARNING = re.compile(r"^> \*\*Warning: (.*(?:\n> .*)*)", re.MULTILINE)
 
@@ -92,7 +94,7 @@ def write_release(
     scratch = folder / ".unfinished"
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        unfinished = _Unfinished(scratch, content, read)
+        unfinished = _Unfinished(scratch, content, read, canary_of(last) if last else new_canary(inputs))
         unfinished.write_data()
         version = FIRST_VERSION
         if latest:
@@ -109,7 +111,8 @@ def write_release(
 
 
 class _Unfinished:
-    def __init__(self, scratch: Path, content: Content, read: Callable[[str], bytes]) -> None:
+    def __init__(self, scratch: Path, content: Content, read: Callable[[str], bytes], canary: str) -> None:
+        self._canary = canary
         self.root = scratch / "release"
         self.root.mkdir(parents=True)
         self._content = content
@@ -136,11 +139,11 @@ class _Unfinished:
     def write_documents(self, version: str) -> None:
         card = self._content.card(version, self._images, self._renderings)
         documents = {
-            _CARD: card.text,
+            _CARD: f"{card.text}\n## Canary\n\n{_CANARY_NOTE}\n\n    {self._canary}\n",
             **{name: text for table in card.tables for name, text in table.files().items()},
             "ATTRIBUTION.md": write_attribution(self._images),
-            "croissant.json": write_croissant(self._content, version, self._hashes, self._id_type),
-            "index.html": self._content.gallery(version, self._images, self._renderings),
+            CROISSANT: write_croissant(self._content, version, self._hashes, self._id_type, self._canary),
+            "index.html": f"{self._content.gallery(version, self._images, self._renderings)}<!-- {self._canary} -->\n",
         }
         for name, text in documents.items():
             write_atomically(self.root / name, text)
@@ -154,6 +157,7 @@ class _Unfinished:
             partial=self._content.is_partial,
             inputs_sha256=inputs,
             study_sha256=self._content.votes.sha256,
+            canary=self._canary,
             config=self._content.settings,
             models=[asdict(model) for model in self._content.models],
             files=dict(sorted(self._hashes.items())),

@@ -39,7 +39,15 @@ def test_the_report_says_what_would_help_and_its_filters_survive_back(workspace,
     expect(page.locator("article.pending .rejected").first).to_contain_text(re.compile(r"too_small\); \d+ by \d+ px"))
     assert_readable(page, tmp_path / "report")
 
-    for words, count in (("espresso  TABBY", 1), ("pair 2", 1), ("generation_disabled", 1), ("12", 0)):
+    for words, count in (
+        ("espresso  TABBY", 1),
+        ("pair 2", 1),
+        ("generation_disabled", 1),
+        ("12", 0),
+        ("Pair 2:", 1),
+        (f'"{CAT}"', 1),
+        ("Maker of coffee", 1),
+    ):
         page.fill("[name=words]", words)
         expect(shown).to_have_count(count)
     page.fill("[name=words]", picks[CAT])
@@ -129,3 +137,21 @@ def test_a_sentence_that_everyone_skipped_is_the_leads_and_shows_its_pictures(wo
     run_copied(page, page.locator("#cases").get_by_text("Use", exact=True).first)
     cli("build", workspace)
     assert status(workspace)["release"] == "1.0.0"
+
+
+def test_a_copied_report_gives_commands_for_its_own_folder(demo_workspace, browser, tmp_path):
+    copy = shutil.copytree(demo_workspace, tmp_path / "the copy")
+    page = opened(browser, copy / "report.html")
+    side = page.locator(".side", has_text=CAT)
+    side.locator("summary").click()
+    side.get_by_text("Replace").click()
+    expect(page.locator(".toast")).to_contain_text(f"reopen '{copy}'")
+
+
+def test_a_picture_that_another_sentence_holds_is_marked(workspace, browser):
+    picks = log_answers(workspace, {CAT: 0, COFFEE: 0})
+    cli("build", workspace, *settings(generation__enabled=False))
+    side = opened(browser, workspace / "report.html").locator(".side", has_text=COFFEE)
+    side.locator("summary").click()
+    expect(side.locator(f"figure[data-id='{picks[CAT][:12]}']")).to_contain_text(f"Taken by: {CAT}")
+    expect(side.locator(f"figure[data-id='{picks[COFFEE][:12]}']")).not_to_contain_text("Taken")

@@ -30,6 +30,8 @@ _REPLY_COLUMNS = (
     "correct",
     "correct_strict",
     "sent_temperature",
+    "snapshot",
+    "asked_on",
 )
 _TEXT_COLUMNS = ("model", "prompt", "rater", "reply", "error", "reading", "strict_reading", "right_answer", "answer")
 _HASH_COLUMN = re.compile("key|item_id|image_.*ids?")
@@ -86,6 +88,8 @@ def _reply_cells(task: Task, scores: Scores, parsed: ParsedReply) -> list[object
         "correct": int(task.is_right(parsed.row, parsed.answer)) if is_judged else None,
         "correct_strict": int(task.is_right(parsed.row, parsed.strict)) if is_judged else None,
         "sent_temperature": parsed.reply.temperature,
+        "snapshot": parsed.reply.snapshot,
+        "asked_on": parsed.reply.date,
     }
     return [cells[column] for column in _REPLY_COLUMNS]
 

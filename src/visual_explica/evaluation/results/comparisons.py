@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from visual_explica.core.printed_tables import Figure
-from visual_explica.core.resampling import MIN_GROUPS, Statistic
+from visual_explica.core.resampling import MIN_GROUPS, Statistic, wilson_interval
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Measures
 from visual_explica.evaluation.scoring import scored_answers
@@ -82,6 +82,22 @@ def compare_models(task: Task, scored_runs: Sequence[ScoredRun]) -> list[Compari
     for figure in _COMPARED_FIGURES:
         differences.extend(paired_runs.differences(figure))
     return [_test(difference, comparisons=len(differences)) for difference in differences]
+
+
+def compare_accuracy(task: Task, first: ScoredRun, second: ScoredRun, comparisons: int) -> Comparison | None:
+    """Compares two runs' accuracies, as one of that many comparisons. Returns None if they share no counted row."""
+    differences = _PairedRuns(task, [first, second]).differences(_COMPARED_FIGURES[0])
+    paired = next(differences, None)
+    if paired is None:
+        return None
+    comparison = _test(paired, comparisons)
+    value = float(paired.statistic.values[0])
+    if comparison.difference.low is not None or paired.statistic.groups < MIN_GROUPS:
+        return comparison
+    # Every group has the same difference. Wilson's interval for none of them bounds the share that could have another.
+    _, others = wilson_interval(0, paired.statistic.groups)
+    ends = {"low": value - others * (1 + value), "high": value + others * (1 - value)}
+    return replace(comparison, difference=comparison.difference.model_copy(update=ends))
 
 
 class _PairedRuns:

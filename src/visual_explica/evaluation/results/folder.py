@@ -1,7 +1,7 @@
 """The folder of one release's results. Its records are a stored format: add fields, never change them."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,11 +14,12 @@ from visual_explica.core.files import digest, read_record, shown, write_atomical
 from visual_explica.core.printed_tables import Figure
 from visual_explica.core.resampling import MIN_GROUPS
 from visual_explica.evaluation.items import task_rows
+from visual_explica.evaluation.local_options import LocalOptions
 from visual_explica.evaluation.people import PEOPLE, answers_by_key, verified_column, vote_columns
 from visual_explica.evaluation.scores import Kind, Scores
 from visual_explica.evaluation.scoring import ParsedReply, Reply, read_replies, score_parsed_replies, vote_as_reply
 from visual_explica.evaluation.tasks import Task
-from visual_explica.release.files import data_files, read_manifest, read_votes
+from visual_explica.release.files import data_files, read_images, read_manifest, read_votes
 from visual_explica.release.tables import Row
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class Run(BaseModel):
         other_names: The names that the run may take if another source has its name.
         base_model: The model's name without the run's settings. Only runs made by `evaluate` have one.
         prompt: The name of the wording, whose text is in `template`.
+        local: How a local model was run, if that was recorded.
     """
 
     task: str
@@ -46,6 +48,8 @@ class Run(BaseModel):
     prompt: str | None = None
     template: str | None = None
     max_tokens: int | None = None
+    likelihood: bool = False
+    local: LocalOptions | None = None
     replies: list[Reply]
 
     def holds(self, other: "Run") -> bool:
@@ -79,7 +83,8 @@ def score_run(task: Task, rows: Sequence[Row], run: Run) -> ScoredRun:
 class Results:
     """Keeps the runs on one release and their scores, in a folder under `root` that is named for the release.
 
-    `rows(task)` returns the task's rows with people's vote columns, and is cached until a run is added.
+    `rows(task)` returns the task's rows with their pictures' origin and people's vote columns.
+    It is cached until a run is added.
     """
 
     def __init__(self, release: Path, root: Path) -> None:
@@ -163,7 +168,7 @@ class Results:
 
     def _read_rows(self, task: Task) -> list[Row]:
         """Returns the task's rows. If the release has no study of it, people's stored runs say which are verified."""
-        rows = task_rows(self.release, task)
+        rows = _with_origin(task, task_rows(self.release, task), read_images(self.release))
         if not task.target or verified_column(task) in rows[0]:
             return rows
         votes = [
@@ -213,6 +218,8 @@ class Results:
         free = [name for name in candidates if not self._is_taken(name, run, stored_runs)]
         names_in_use = {stored.model for stored in stored_runs}
         free_and_in_use = [name for name in free if name in names_in_use]
+        if not free:
+            raise InputError(f"The results already have another {run.model}. Give this one a name of its own.")
         name = free_and_in_use[0] if free_and_in_use else free[0]
         if name != run.model:
             log.warning("The results have another %s, so this one is called %s.", run.model, name)
@@ -238,6 +245,17 @@ class Results:
 
     def _path(self, subfolder: str, task_name: str, model: str) -> Path:
         return self.folder / subfolder / f"{task_name}-{digest(model)[:12]}.json"
+
+
+def _with_origin(task: Task, rows: Sequence[Row], images: Mapping[str, Row]) -> list[Row]:
+    """Adds the column `origin`, which is photos, generated or mixed. A user's own column keeps that name."""
+    column = "picture_origin" if rows and "origin" in rows[0] else "origin"
+    with_origin = []
+    for row in rows:
+        origins = (images.get(picture.image_id, {}).get("origin") for picture in task.table.pictures(row))
+        kinds = {"generated" if origin == "generated" else "photos" for origin in origins}
+        with_origin.append(row | {column: kinds.pop() if len(kinds) == 1 else "mixed"})
+    return with_origin
 
 
 def _read_run(path: Path) -> Run:

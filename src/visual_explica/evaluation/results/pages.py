@@ -12,18 +12,23 @@ from pydantic import TypeAdapter
 from visual_explica.core.files import read_record, write_atomically, write_if_changed
 from visual_explica.core.printed_tables import Figure, PrintedTable, cell_text, spreadsheet_text
 from visual_explica.core.progress import track
+from visual_explica.evaluation.controls import controls_of
 from visual_explica.evaluation.people import verified_by_guessing, verified_column
 from visual_explica.evaluation.results import baselines, plots, summary_tables, tables
 from visual_explica.evaluation.results.answers_csv import answer_rows
 from visual_explica.evaluation.results.comparisons import compare_models, detectable_difference
+from visual_explica.evaluation.results.diagnosis import Diagnosis, diagnose
 from visual_explica.evaluation.results.folder import Results, ScoredRun, score_run
+from visual_explica.evaluation.results.grounded import Grounding
 from visual_explica.evaluation.results.item_browser import build_item_browser
+from visual_explica.evaluation.results.methods import methods_paragraph
+from visual_explica.evaluation.results.short_names import ShortNames
 from visual_explica.evaluation.scores import Scores
-from visual_explica.evaluation.tasks import Overall, ReportSection, Task
+from visual_explica.evaluation.tasks import Control, Overall, ReportSection, Task
 from visual_explica.report.pages import render_page
 
 # A file that matches one of these is deleted once the results no longer have it.
-_GENERATED_FILES = ("tables/*.csv", "tables/*.tex", "figures/*.svg", "figures/*.pdf", "items-*.html")
+_GENERATED_FILES = ("tables/*.csv", "tables/*.tex", "figures/*.svg", "figures/*.pdf", "items-*.html", "methods.txt")
 _COLUMN_LIST = TypeAdapter(list[str])
 
 
@@ -69,10 +74,12 @@ class _TaskSize:
 
 @dataclass(frozen=True)
 class WrittenResults:
-    """The `scores` of every run in a report, and each model's `overall` score as a sentence."""
+    """The `scores` of every run in a report, and as sentences the `overall` scores, the `controls` and the `faults`."""
 
     scores: list[Scores]
     overall: list[str]
+    controls: list[str]
+    faults: list[str]
 
 
 def write_results(
@@ -84,13 +91,23 @@ def write_results(
     """
     with results.lock():
         columns = _remember_columns(results.folder, by)
-        runs_by_task = _score_tasks(results, tasks)
-        parts_by_task = _report_parts(results, runs_by_task, columns)
+        names = ShortNames(results)
+        runs_by_task = _score_tasks(results, tasks, names)
+        controlled = {task: _score_controls(results, task, names) for task in runs_by_task}
+        diagnoses = [diagnose(task, runs, controlled[task]) for task, runs in runs_by_task.items()]
+        faults = [fault for diagnosis in diagnoses for fault in diagnosis.faults]
+        methods = methods_paragraph(results.manifest, runs_by_task, diagnoses)
+        parts_by_task = _report_parts(results, runs_by_task, columns, diagnoses)
         overview = summary_tables.overview_table(runs_by_task)
         summaries = summary_tables.overall_summaries(runs_by_task, overall)
         totals = [f"{model}: {summary.sentence}" for model, summary in summaries.items()]
 
-        files: dict[str, str | bytes] = {"answers.csv": spreadsheet_text(answer_rows(runs_by_task))}
+        with_controls = runs_by_task | {
+            controls_of(task)[control]: runs for task in controlled for control, runs in controlled[task].items()
+        }
+        files: dict[str, str | bytes] = {"answers.csv": spreadsheet_text(answer_rows(with_controls))}
+        if methods:
+            files["methods.txt"] = f"{methods}\n"
         if summaries:
             files |= summary_tables.overall_table(summaries).files()
         files |= _exhibit_files(overview, parts_by_task)
@@ -103,6 +120,8 @@ def write_results(
             is_draft=results.manifest.draft,
             overview=overview,
             totals=totals,
+            faults=faults,
+            methods=methods,
             parts=parts_by_task,
             runs_by_task=runs_by_task,
             sizes={task: _task_size(results, task) for task in runs_by_task},
@@ -111,7 +130,8 @@ def write_results(
             cell_text=cell_text,
         )
         _replace_files(results.folder, files)
-    return WrittenResults([run.scores for runs in runs_by_task.values() for run in runs], totals)
+    all_scores = [run.scores for runs in runs_by_task.values() for run in runs]
+    return WrittenResults(all_scores, totals, [line for diagnosis in diagnoses for line in diagnosis.lines()], faults)
 
 
 def _remember_columns(folder: Path, by: Sequence[str] | None) -> list[str]:
@@ -124,11 +144,11 @@ def _remember_columns(folder: Path, by: Sequence[str] | None) -> list[str]:
     return columns
 
 
-def _score_tasks(results: Results, tasks: Sequence[Task]) -> dict[Task, list[ScoredRun]]:
+def _score_tasks(results: Results, tasks: Sequence[Task], names: ShortNames) -> dict[Task, list[ScoredRun]]:
     """Returns the runs and baselines of each task that anyone has answered, or of all tasks if nobody has."""
     runs_by_task = {}
     for task in results.answered(tasks) or tasks:
-        runs = results.rescore(task)
+        runs = list(map(names.rename, results.rescore(task)))
         text_only = baselines.text_only_run(task, results.rows(task))
         if text_only:
             runs.append(score_run(task, results.rows(task), text_only))
@@ -137,19 +157,31 @@ def _score_tasks(results: Results, tasks: Sequence[Task]) -> dict[Task, list[Sco
     return runs_by_task
 
 
+def _score_controls(results: Results, task: Task, names: ShortNames) -> dict[Control, list[ScoredRun]]:
+    return {control: list(map(names.rename, results.rescore(asked))) for control, asked in controls_of(task).items()}
+
+
 def _report_parts(
-    results: Results, runs_by_task: Mapping[Task, Sequence[ScoredRun]], columns: Sequence[str]
+    results: Results,
+    runs_by_task: Mapping[Task, Sequence[ScoredRun]],
+    columns: Sequence[str],
+    diagnoses: Sequence[Diagnosis],
 ) -> dict[Task, list[_Part]]:
     """Returns a part for each sheet of each task. A task's first part is on all its rows."""
     styles = plots.assign_styles([run.scores for run in chain.from_iterable(runs_by_task.values())])
+    groundings = [Grounding(task, results.rows(task), runs) for task, runs in runs_by_task.items() if task.is_grounding]
     parts_by_task = {}
-    for task, runs in runs_by_task.items():
-        sheets = tables.list_sheets(task, results.rows(task), runs, columns)
-        parts_by_task[task] = [_sheet_part(sheet, runs, styles) for sheet in sheets]
+    for diagnosis in diagnoses:
+        task = diagnosis.task
+        runs = runs_by_task[task]
+        rows = results.rows(task)
+        grounded = groundings[0].results(task, rows, runs) if groundings and not task.is_grounding else []
+        sheets = tables.list_sheets(task, rows, runs, columns, grounded)
+        parts_by_task[task] = [_sheet_part(sheet, runs, styles, diagnosis) for sheet in sheets]
     return parts_by_task
 
 
-def _sheet_part(sheet: tables.Sheet, runs: Sequence[ScoredRun], styles: plots.Styles) -> _Part:
+def _sheet_part(sheet: tables.Sheet, runs: Sequence[ScoredRun], styles: plots.Styles, diagnosis: Diagnosis) -> _Part:
     exhibits = [_section_exhibit(sheet, section, figures, styles) for section, figures in sheet.sections()]
     exhibits += [
         Exhibit("Answers by the right answer", table=sheet.confusion_table(), plot=plots.confusion_plot(sheet)),
@@ -158,6 +190,7 @@ def _sheet_part(sheet: tables.Sheet, runs: Sequence[ScoredRun], styles: plots.St
     ]
     is_on_all_rows = not sheet.suffix
     if is_on_all_rows:
+        exhibits.insert(1, Exhibit("Controls", diagnosis.table()))
         exhibits += [
             Exhibit("Comparisons", summary_tables.comparison_table(sheet.task, compare_models(sheet.task, runs))),
             Exhibit("Wordings", summary_tables.wording_table(sheet.task, runs)),
@@ -172,8 +205,8 @@ def _section_exhibit(
     names_by_pattern = defaultdict(list)
     for name in figures:
         pattern = section.pattern_for(name) or ""
-        names_by_pattern[pattern].append(tables.spaced(name))
-    meanings = [(", ".join(names), section.meanings[pattern]) for pattern, names in names_by_pattern.items()]
+        names_by_pattern[pattern].append(section.label_for(name))
+    meanings = [("; ".join(names), section.meanings[pattern]) for pattern, names in names_by_pattern.items()]
     plot = None if section is tables.AGREEMENT else plots.interval_plot(sheet, section, figures, styles)
     return Exhibit(section.title, sheet.section_table(section, figures), plot, meanings)
 

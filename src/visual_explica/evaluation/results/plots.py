@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from math import ceil
 from textwrap import fill
 from typing import Any
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
 from visual_explica.core.resampling import Values
-from visual_explica.evaluation.results.tables import ResultRow, Sheet, answer_label, spaced
+from visual_explica.evaluation.results.tables import ResultRow, Sheet, answer_label
 from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.tasks import ReportSection, Scale
 
@@ -34,6 +35,7 @@ _MATPLOTLIB_SETTINGS: Any = {
 # Without a date in it, the same plot always gives the same bytes.
 _METADATA_BY_FORMAT = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _AXIS_RANGES = {Scale.SHARE: (-0.04, 1.04), Scale.CORRELATION: (-1.08, 1.08), Scale.GAP: (-1.08, 1.08)}
+_AXIS_RANGES[Scale.POSITION] = _AXIS_RANGES[Scale.SHARE]
 _PANELS_PER_ROW = 4
 _ERROR_BOUNDS_IN_YEARS = (0, 1, 2, 5, 10, 20, 50, 100, 200, 500)
 # The bandwidth of the kernel density estimate is about one point of the rating scale.
@@ -89,21 +91,23 @@ def assign_styles(all_scores: Sequence[Scores]) -> Styles:
 def interval_plot(sheet: Sheet, section: ReportSection, figures: Sequence[str], styles: Styles) -> Plot:
     """Returns a plot with a panel for each figure, which shows each run's value and 95% confidence interval."""
     results = sheet.rows_with_any(figures)
+    repeats = _repeats(figures, results)
+    figures = [name for name in figures if name not in repeats]
     labels = [fill(result.label, 44, break_long_words=False) for result in results]
     most_lines = max(label.count("\n") + 1 for label in labels)
     longest_line = max(len(line) for label in labels for line in label.split("\n"))
     height = 0.9 + len(results) * (0.08 + 0.14 * most_lines)
-    unit = "years" if section.scale is Scale.YEARS else section.scale.name.lower()
+    unit = "share" if section.scale is Scale.POSITION else section.scale.name.lower()
 
     def draw() -> Canvas:
         canvas, panels = _make_panels(len(figures), width=1.9, height=height, margin=0.075 * longest_line)
         for name, axes in zip(figures, panels, strict=True):
             _draw_intervals(axes, name, results, styles)
-            chance = _chance_level(name, section.scale, results[0])
+            chance = sheet.chance_level(section, name)
             if chance is not None:
                 axes.axvline(chance, color="#777777", linestyle=":", linewidth=1)
             axes.set(
-                title=fill(spaced(name), 26),
+                title=fill(section.label_for(name), 26),
                 xlabel=unit,
                 xlim=_AXIS_RANGES.get(section.scale),
                 ylim=(len(results) - 0.5, -0.5),
@@ -114,6 +118,8 @@ def interval_plot(sheet: Sheet, section: ReportSection, figures: Sequence[str], 
         return canvas
 
     notes = "Lines are 95% intervals, a hollow mark is an incomplete run, and the dotted line is chance."
+    if repeats:
+        notes += " A panel that would repeat another is left out."
     return Plot(sheet.file_stem(section.name), f"{sheet.caption(section.title)} {notes}", draw)
 
 
@@ -129,13 +135,15 @@ def _draw_intervals(axes: Any, figure_name: str, results: Sequence[ResultRow], s
         axes.plot(figure.value, y, style.marker, color=style.color, markerfacecolor=face_color, markersize=7)
 
 
-def _chance_level(figure_name: str, scale: Scale, result: ResultRow) -> float | None:
-    """Returns where the dotted line goes: at chance for an accuracy, nowhere for another share, and otherwise at 0."""
-    if scale is not Scale.SHARE:
-        return 0
-    if figure_name.startswith("accuracy"):
-        return result.measures.baselines.get("chance")
-    return None
+def _repeats(figures: Sequence[str], results: Sequence[ResultRow]) -> set[str]:
+    """Returns the variants of a figure, such as accuracy_strict, that equal it for every run that has them."""
+    all_figures = [result.measures.figures for result in results]
+    return {
+        variant
+        for base, variant in permutations(figures, 2)
+        if variant.startswith(f"{base}_")
+        and all(of_run[variant] == of_run.get(base) for of_run in all_figures if variant in of_run)
+    }
 
 
 def confusion_plot(sheet: Sheet) -> Plot | None:

@@ -12,6 +12,9 @@ from visual_explica.evaluation.results.tables import in_report_order, spaced
 from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.tasks import Overall, Summary, Task
 
+# What the overview adds to a task's name, by its main figure.
+_UNITS = {"accuracy": "", "kendall_tau": " (tau)", "pearson": " (r)"}
+
 
 def overview_table(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> PrintedTable:
     """Returns a table of each model's main figure on each task. A model that is incomplete on any task is marked."""
@@ -25,10 +28,17 @@ def overview_table(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> PrintedT
         rows.append(row)
 
     header = ["model"]
+    titles = ["model"]
+    chance: list[Cell] = ["chance"]
     for task, runs in runs_by_task.items():
-        header.append(f"{task.name}: {spaced(_main_figure_name(runs[0].scores))}")
-    caption = "Each task's main figure. Higher is better. Intervals are 95%, and n counts items."
-    return PrintedTable("overview", caption, header, rows)
+        widest = max((run.scores for run in runs), key=lambda scores: scores.items)
+        figure = _main_figure_name(widest)
+        header.append(f"{task.name}: {spaced(figure)}")
+        titles.append(spaced(task.name) + _UNITS[figure])
+        level = widest.baselines.get("chance") if figure == "accuracy" else 0.0
+        chance.append(None if level is None else Figure(value=level))
+    caption = "Each task's accuracy, or the correlation named. Higher is better. Intervals are 95%, and n counts items."
+    return PrintedTable("overview", caption, header, [*rows, chance] if rows else [], titles)
 
 
 def overall_summaries(runs_by_task: Mapping[Task, Sequence[ScoredRun]], overall: Overall) -> dict[str, Summary]:

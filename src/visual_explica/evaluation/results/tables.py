@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
+from visual_explica.evaluation.positions import POSITIONS
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import OUT_OF_FORMAT, Measures, Scores
 from visual_explica.evaluation.scoring import score_parsed_replies
@@ -25,10 +26,20 @@ ACCURACY = ReportSection(
         "accuracy_with_unanswered": "The same as accuracy, but with blocked and truncated replies as wrong.",
         "accuracy_verified": "Accuracy on the items that most people got right. A person's answer is in it if most of "
         "the other people got the item right, so that it has no say in its own selection.",
+        "accuracy_grounded": "Accuracy on the pairs whose pictures the model matched to their sentences in grounding. "
+        "If it is much higher, the model fails by not seeing, rather than by not reasoning.",
         "majority_accuracy": "The share of items that more than half of their raters got right.",
         "accuracy_all_items": "Accuracy without leaving out the items whose labels contradict each other.",
         "balanced_accuracy": "The mean of the accuracies for each right answer.",
         "within_five_years": "The share of answers that are at most five years off.",
+    },
+    {
+        "accuracy_strict": "by the strict rule",
+        "accuracy_with_unanswered": "with unanswered as wrong",
+        "accuracy_verified": "on verified items",
+        "accuracy_grounded": "on pairs that it grounds",
+        "majority_accuracy": "by majority vote",
+        "accuracy_all_items": "with contradictory pairs",
     },
 )
 AGREEMENT = ReportSection(
@@ -36,6 +47,7 @@ AGREEMENT = ReportSection(
     "Agreement among people",
     Scale.CORRELATION,
     {"krippendorff_alpha": "How far raters agree beyond chance: by distance for ratings and years, and else exactly."},
+    {"krippendorff_alpha": "Krippendorff's alpha"},
 )
 # Results cannot be split by a column that has more distinct values than this.
 _MAX_VALUES = 30
@@ -86,7 +98,7 @@ class Sheet:
     def sections(self) -> Iterator[tuple[ReportSection, list[str]]]:
         """Yields each report section that any run has a figure for, with the names of those figures."""
         available = self._figure_names()
-        for section in (ACCURACY, *self.task.sections, AGREEMENT):
+        for section in (ACCURACY, POSITIONS, *self.task.sections, AGREEMENT):
             names = []
             for pattern in section.meanings:
                 names += [name for name in available if section.pattern_for(name) == pattern]
@@ -113,9 +125,12 @@ class Sheet:
             rows.append([*self._label_cells(result), *values])
         if section is ACCURACY and not self.column:
             rows += self._baseline_rows(len(figures))
+        if section is POSITIONS and not self.column:
+            rows.append(["chance", *(Figure(value=self.chance_level(section, name)) for name in figures)])
         header = [*self._label_header(), *map(spaced, figures)]
+        titles = [*self._label_header(), *map(section.label_for, figures)]
         caption = f"{self.caption(section.title)} {section.scale} Intervals are 95%, and n counts items."
-        return PrintedTable(self.file_stem(section.name), caption, header, rows)
+        return PrintedTable(self.file_stem(section.name), caption, header, rows, titles)
 
     def confusion_table(self) -> PrintedTable | None:
         """Returns the confusion matrices of all runs as one table, or None if no run has one."""
@@ -153,9 +168,22 @@ class Sheet:
             names += [name for name, figure in result.measures.figures.items() if figure.n != 0]
         return list(dict.fromkeys(names))
 
+    def chance_level(self, section: ReportSection, figure: str) -> float | None:
+        """Returns what the figure comes to without skill or bias, or None if that is not known."""
+        measures = self._widest()
+        if section is POSITIONS:
+            return measures.chance_levels.get(figure)
+        if section.scale is not Scale.SHARE:
+            return 0
+        return measures.baselines.get("chance") if figure.startswith("accuracy") else None
+
+    def _widest(self) -> Measures:
+        """Returns the measures of the run that covers the most items."""
+        return max(self.result_rows, key=lambda result: result.scores.items).measures
+
     def _baseline_rows(self, figure_count: int) -> list[list[Cell]]:
-        """Returns a row for each baseline, such as chance, of the run that covers the most items."""
-        measures = max(self.result_rows, key=lambda result: result.scores.items).measures
+        """Returns a row for each baseline, such as chance."""
+        measures = self._widest()
         accuracy = measures.figures.get("accuracy")
         n = accuracy.n if accuracy else None
         blanks = [None] * (figure_count - 1)
@@ -196,15 +224,19 @@ def in_report_order(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
     return sorted(runs, key=sort_key)
 
 
-def list_sheets(task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun], columns: Sequence[str]) -> list[Sheet]:
-    """Returns the sheet on all rows, that on the verified rows, and one for each of the `columns` that the task has.
+def list_sheets(
+    task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun], columns: Sequence[str], grounded: Sequence[ResultRow]
+) -> list[Sheet]:
+    """Returns the sheets on all rows, on the verified ones, on the grounded ones, and by each of the `columns`.
 
-    The last two kinds are left out if they would be empty.
+    Any that would be empty is left out.
     """
     sheets = [Sheet(task, [ResultRow(run.scores, run.scores) for run in runs])]
     verified = [ResultRow(run.scores, run.scores.verified) for run in runs if run.scores.verified]
     if verified:
         sheets.append(Sheet(task, verified, suffix="-verified", scope=", verified items only"))
+    if grounded:
+        sheets.append(Sheet(task, grounded, suffix="-grounded", scope=", only the pairs that each model grounds"))
     for column in columns:
         if column not in rows[0]:
             continue

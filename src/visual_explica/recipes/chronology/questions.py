@@ -40,6 +40,11 @@ _EARLIER_CLAIMS = (
     # "picture 1 is later than picture 2"
     rf"\b{_PLACE}{_PLACE_NOUN} {_IS} (?:later|newer|more recent) than (.*)",
 )
+_LATER_CLAIMS = (
+    rf"\b({_PLACE}){_PLACE_NOUN} {_IS} (?:later|newer|more recent)",
+    rf"\b(?:later|newer|more recent){_PLACE_NOUN} is (.*)",
+    rf"\b{_PLACE}{_PLACE_NOUN} {_IS} (?:earlier|older) than (.*)",
+)
 _EVENT_CLAIMS = (
     # "the third photo dates from the same year"
     rf"\b({_PLACE}){_PLACE_NOUN} (?:is|dates) from the same year",
@@ -68,6 +73,17 @@ def ask_sort(row: Row, _direct: bool) -> Question:
 def ask_earlier(row: Row, _direct: bool) -> Question:
     """Returns the question of which of two pictures is the earlier."""
     return Question(f"{_MEANING}\n{_numbering(row)} Which is the earlier?", f"{_REPLY} its number.", places(row))
+
+
+def ask_later(row: Row, _direct: bool) -> Question:
+    """Returns the question of which of two pictures is the later."""
+    return Question(f"{_MEANING}\n{_numbering(row)} Which is the later?", f"{_REPLY} its number.", places(row))
+
+
+def ask_earlier_stacked(row: Row, _direct: bool) -> Question:
+    """Returns the question of which is the earlier, for two pictures that are joined into one."""
+    text = f"{_MEANING}\nPicture 1 is at the top, and picture 2 at the bottom. Which is the earlier?"
+    return Question(text, f"{_REPLY} its number.", places(row))
 
 
 def ask_year(_row: Row, _direct: bool) -> Question:
@@ -104,6 +120,11 @@ def era_vocabulary(options: Sequence[str]) -> Vocabulary:
 def earlier_vocabulary(options: Sequence[str]) -> Vocabulary:
     """Returns the ways to say which picture is the earlier."""
     return Vocabulary("option", _place_names(options), claims=_EARLIER_CLAIMS)
+
+
+def later_vocabulary(options: Sequence[str]) -> Vocabulary:
+    """Returns the ways to say which picture is the later."""
+    return Vocabulary("option", _place_names(options), claims=_LATER_CLAIMS)
 
 
 def event_vocabulary(options: Sequence[str]) -> Vocabulary:

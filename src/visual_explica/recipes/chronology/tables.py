@@ -1,5 +1,6 @@
 """The tables of a chronology release: their columns, rows and label checks. Add to them, never change them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -233,6 +234,13 @@ def _describe(row: Row) -> str:
     return f"{row['item_id']} ({about}): {row['answer']}"
 
 
+def _event_credit(row: Row) -> str | None:
+    license = row.get("event_license") or ""
+    if not license or re.search("cc.?0|public.domain", license, re.IGNORECASE):
+        return None
+    return f"{row['event_source_url'] or 'Not recorded'} ({license})"
+
+
 TABLES = {
     kind: Table(kind.value, _SHARED_COLUMNS | _OWN_COLUMNS[kind], _shown_pictures, group="item_id", is_optional=True)
     for kind in Kind
@@ -244,4 +252,5 @@ LAYOUT = Layout(
     describe=_describe,
     image_columns=_IMAGE_COLUMNS,
     recipe="chronology",
+    text_credit=_event_credit,
 )

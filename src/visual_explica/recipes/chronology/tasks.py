@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from math import factorial
@@ -11,9 +12,10 @@ from statistics import fmean
 import numpy as np
 
 from visual_explica.core.resampling import Mask, SharedPictures, Statistic
+from visual_explica.evaluation.positions import add_first_position
 from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.scores import Choices, Measures, Scores
-from visual_explica.evaluation.tasks import Answered, Question, ReportSection, Scale, Summary, Task, View
+from visual_explica.evaluation.tasks import Answered, Control, Question, ReportSection, Scale, Summary, Task, View
 from visual_explica.recipes.chronology import questions, zero_shot
 from visual_explica.recipes.chronology.items.records import Kind
 from visual_explica.recipes.chronology.tables import CONDITIONS, TABLES
@@ -46,34 +48,58 @@ _SECTIONS = (
             "order, minus the share that are not: in all items, and in those of one category or of several.",
             "kendall_tau_readable": "The same over the replies that give an order.",
         },
+        {
+            "kendall_tau": "Kendall's tau",
+            "kendall_tau_one_category": "within one category",
+            "kendall_tau_mixed": "across categories",
+            "kendall_tau_readable": "readable replies only",
+        },
     ),
     ReportSection(
-        "error", "Error in years", Scale.YEARS, {"mae": "The mean absolute error of the years that were given."}
+        "error",
+        "Error in years",
+        Scale.YEARS,
+        {"mae": "The mean absolute error of the years that were given."},
+        {"mae": "mean absolute error"},
     ),
-    ReportSection("eras", "Accuracy by era", Scale.SHARE, {"accuracy_era_.*": "Accuracy on the pictures of this era."}),
+    ReportSection(
+        "eras",
+        "Accuracy by era",
+        Scale.SHARE,
+        {"accuracy_era_.*": "Accuracy on the pictures of this era."},
+        {"accuracy_era_(.*)": r"\1"},
+    ),
     ReportSection(
         "categories",
         "Accuracy by category",
         Scale.SHARE,
         {"accuracy_(category_.*|one_category|mixed)": "Accuracy on the items whose pictures are of this kind."},
+        {
+            "accuracy_category_(.*)": r"\1",
+            "accuracy_one_category": "within one category",
+            "accuracy_mixed": "across categories",
+        },
     ),
     ReportSection(
         "conditions",
         "Accuracy by gray condition",
         Scale.SHARE,
         {f"accuracy_({'|'.join(CONDITIONS)})": "Accuracy in color, or with the earlier, the later or both in gray."},
+        {"accuracy_color": "in color", "accuracy_both_gray": "both gray", "accuracy_(.*)_gray": r"\1 picture gray"},
     ),
     ReportSection(
         "gaps",
         "Accuracy by years apart",
         Scale.SHARE,
         {"accuracy_years_.*": "Accuracy where the two pictures are this many years apart."},
+        {"accuracy_years_(.*)": r"\1 years apart"},
     ),
     ReportSection(
         "grayscale",
         "The grayscale shortcut",
         Scale.GAP,
         {"grayscale_gap.*": "Accuracy with the earlier picture gray, minus that with the later one gray."},
+        {"grayscale_gap_years_(.*)": r"\1 years apart"},
     ),
 )
 
@@ -174,9 +200,9 @@ def _kendall_tau(truth: str, given: str) -> float:
     return fmean(1 if given_order.index(older) < given_order.index(newer) else -1 for older, newer in pairs)
 
 
-def _measure_earlier(answers: Sequence[Answered]) -> Measures:
+def _measure_earlier(answers: Sequence[Answered], target: Callable[[Row], str] = _RIGHT_ANSWER) -> Measures:
     """Returns accuracy and the grayscale gap, in all and by years apart, and accuracy in each condition."""
-    choices = Choices(answers, _RIGHT_ANSWER, _resampler(answers))
+    choices = Choices(answers, target, _resampler(answers))
     in_condition = {condition: choices.where("condition", condition) for condition in CONDITIONS}
 
     def grayscale_gap(among: Mask) -> Statistic:
@@ -244,32 +270,70 @@ def _right_position(kind: Kind, row: Row) -> str:
     return str(row["answer"]).partition(",")[0]
 
 
+def _position_of(kind: Kind, row: Row, answer: str) -> int:
+    """An order chooses the position of the picture that it puts first."""
+    if kind is Kind.ERA:
+        return list(row["options"]).index(answer)
+    return int(answer.partition(",")[0]) - 1
+
+
+def _dates(row: Row, images: Mapping[str, Row]) -> list[str]:
+    return [f"{number}: {images[image_id]['date']}" for number, image_id in enumerate(row["image_ids"], 1)]
+
+
+def _later_place(row: Row) -> str:
+    return "2" if row["answer"] == "1" else "1"
+
+
 def _task(
     kind: Kind,
     ask: Callable[[Row, bool], Question],
     vocabulary: Callable[[Sequence[str]], Vocabulary],
     measure: Callable[[Sequence[Answered]], Measures],
+    target: Callable[[Row], str] = _RIGHT_ANSWER,
 ) -> Task:
+    position_of = None if kind is Kind.YEAR else partial(_position_of, kind)
+
+    def measure_with_position(answers: Sequence[Answered]) -> Measures:
+        measures = measure(answers)
+        if position_of:
+            add_first_position(measures, answers, target, position_of, _resampler(answers))
+        return measures
+
     return Task(
         name=kind.value,
         table=TABLES[kind],
         view=View.SEPARATE,
         ask=ask,
         vocabulary=vocabulary,
-        target=_RIGHT_ANSWER,
-        measure=measure,
+        target=target,
+        measure=measure_with_position,
         sections=_SECTIONS,
         note=_NOTE,
         texts=("event", "event_category") if kind is Kind.EVENT else (),
         zero_shot=partial(zero_shot.guess, kind),
         position=partial(_right_position, kind),
+        position_of=position_of,
+        captions=_dates,
     )
+
+
+def _earlier_task() -> Task:
+    task = _task(Kind.EARLIER, questions.ask_earlier, questions.earlier_vocabulary, _measure_earlier)
+    measure_later = partial(_measure_earlier, target=_later_place)
+    reworded = {
+        Control.ASK_LATER: _task(
+            Kind.EARLIER, questions.ask_later, questions.later_vocabulary, measure_later, _later_place
+        ),
+        Control.STACKED: replace(task, view=View.STACKED, ask=questions.ask_earlier_stacked),
+    }
+    return replace(task, reworded=reworded)
 
 
 TASKS = (
     _task(Kind.ERA, questions.ask_era, questions.era_vocabulary, _measure_era),
     _task(Kind.SORT, questions.ask_sort, questions.order_vocabulary, _measure_sort),
-    _task(Kind.EARLIER, questions.ask_earlier, questions.earlier_vocabulary, _measure_earlier),
+    _earlier_task(),
     _task(Kind.YEAR, questions.ask_year, questions.year_vocabulary, _measure_year),
     _task(Kind.EVENT, questions.ask_event, questions.event_vocabulary, _measure_event),
 )

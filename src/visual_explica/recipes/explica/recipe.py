@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from visual_explica.core.settings_file import Changes
+from visual_explica.recipes.explica.grounding import GROUNDING
 from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.tables import LAYOUT
@@ -27,7 +28,7 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
     config = ExplicaConfig
     status = ExplicaStatus
     layout = LAYOUT
-    tasks = TASKS
+    tasks = (*TASKS, GROUNDING)
     input_options = {"pairs": "pairs.file", "ids": "pairs.ids"}
     presets = PRESETS
     study_only_tasks = ("fit",)

@@ -20,28 +20,31 @@ RELATIONS = ("causal", "temporal")
 
 INTERVALS_NOTE = (
     "Intervals are 95%, from resampling pairs. Gaps, and accuracy on direction and shortcut, use the pairs whose two "
-    'orders agree on the earlier event, unless marked "all items".'
+    "orders agree on the earlier event, unless a figure says otherwise."
 )
 _ANY_CONNECTIVE = f"({'|'.join(CONNECTIVES)})"
-_ALL_ITEMS_NOTE = " With all items, it includes the pairs whose two orders contradict each other."
+_ALL_ITEMS_NOTE = " Contradictory pairs are those whose two orders disagree on the earlier event."
 REPORT_SECTIONS = (
     ReportSection(
         "relations",
         "Accuracy by relation",
         Scale.SHARE,
         {"accuracy_(causal|temporal)": "Accuracy on the items that have this relation."},
+        {"accuracy_(.*)": r"\1 items"},
     ),
     ReportSection(
         "connectives",
         "Accuracy by connective",
         Scale.SHARE,
         {f"accuracy_{_ANY_CONNECTIVE}": "Accuracy on the items that have this connective."},
+        {"accuracy_(.*)": r"Items with \1"},
     ),
     ReportSection(
         "f1",
         "F1 by connective",
         Scale.SHARE,
         {f"f1_{_ANY_CONNECTIVE}": "The harmonic mean of precision and recall. Its n is where it was right or given."},
+        {"f1_(.*)": r"F1 for \1"},
     ),
     ReportSection(
         "iconicity",
@@ -49,15 +52,18 @@ REPORT_SECTIONS = (
         Scale.GAP,
         {
             "iconicity_gap.*": (
-                f"Accuracy with the events shown in their order, minus that with them reversed.{_ALL_ITEMS_NOTE}"
+                f"Accuracy with the events shown in their order, minus that with them reversed.{_ALL_ITEMS_NOTE} "
+                "Favoring the first position gives such a gap too, and only the control ask_later tells why."
             )
         },
+        {"iconicity_gap_all_items": "iconicity gap, with contradictory pairs"},
     ),
     ReportSection(
         "conditions",
         "Accuracy by gray condition",
         Scale.SHARE,
         {f"accuracy_({'|'.join(CONDITIONS)})": "Accuracy in color, or with the earlier or the later event in gray."},
+        {"accuracy_color": "in color", "accuracy_(.*)_gray": r"\1 picture gray"},
     ),
     ReportSection(
         "grayscale",
@@ -69,12 +75,21 @@ REPORT_SECTIONS = (
             ),
             "color_to_gray_drop": "Accuracy in color, minus that in the two gray conditions.",
         },
+        {
+            "grayscale_gap_all_items": "grayscale gap, with contradictory pairs",
+            "grayscale_gap_iconic": "gap, earlier event first",
+            "grayscale_gap_iconic_all_items": "gap, earlier event first, with contradictory pairs",
+            "grayscale_gap_anti_iconic": "gap, later event first",
+            "grayscale_gap_anti_iconic_all_items": "gap, later event first, with contradictory pairs",
+            "color_to_gray_drop": "drop from color to gray",
+        },
     ),
     ReportSection(
         "correlation",
         "Ratings against people's",
         Scale.CORRELATION,
         {"pearson.*": "Pearson's r between an item's mean rating and the one in the release, in all or by connective."},
+        {"pearson": "Pearson's r", "pearson_(.*)": r"Pearson's r, items with \1"},
     ),
 )
 

@@ -1,10 +1,14 @@
 """The frame that every recipe's card has."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
-from visual_explica.core.printed_tables import Cell, PrintedTable
+from visual_explica.core.printed_tables import Cell, PrintedTable, latex_text
+from visual_explica.core.settings import RecipeConfig
+from visual_explica.core.settings_file import changed_settings
 from visual_explica.core.templates import templates
 from visual_explica.release.audit import MIN_GROUPS
 from visual_explica.release.content import Card
@@ -20,14 +24,16 @@ def render_card(
     images: Sequence[Row],
     tables: Sequence[PrintedTable],
     study: Findings,
+    config: RecipeConfig,
     **context: object,
 ) -> Card:
     """Fills in the package's README.md. Tables without rows are left out.
 
-    A card without a `version` only serves to tell releases apart, and leaves out the study.
+    A card without a `version` only serves to tell releases apart, and leaves out the study, the settings and the year.
     """
     filled_tables = [table for table in tables if table.rows]
     shown_study = study if version else Findings()
+    changed = changed_settings(config) if version else {}
     study_tables = shown_study.tables()
     template = templates(package, "visual_explica.release").get_template("README.md")
     text = template.render(
@@ -35,6 +41,10 @@ def render_card(
         images=images,
         licenses=sorted(Counter(image["license"] for image in images).items()),
         tables={table.name: table for table in filled_tables},
+        config=config,
+        changed={key: json.dumps(value, ensure_ascii=False) for key, value in changed.items()},
+        year=datetime.now(UTC).year if version else "",
+        bibtex=latex_text,
         study=shown_study,
         study_tables=study_tables,
         least={"audit": MIN_GROUPS, "probes": MIN_PROBED, "sources": MIN_FROM_SOURCE},

@@ -4,14 +4,18 @@ const fields = [...form.querySelectorAll("input, select")];
 const fold = text => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const cards = [...document.querySelectorAll("article")].map(card => ({ card, text: ` ${fold(card.dataset.words)} ` }));
 
+// Words may be pasted from a message, with its quotes and punctuation.
+const bare = word => word.replace(/^["'“”‘’«»(]+|["'“”‘’«»).,:;!?]+$/g, "");
+
 function matcher(word) {
   if (/^[0-9a-f]{13,}$/.test(word)) return text => text.includes(word.slice(0, 12));
   if (/^[0-9]{1,5}$/.test(word)) return text => new RegExp(`[^\\w]${word}[^\\w]`).test(text);
+  if (/^\w+=-?[0-9]+$/.test(word)) return text => text.includes(` ${word} `);
   return text => text.includes(word);
 }
 
 function filter() {
-  const words = fold(form.elements.words.value).split(/\s+/).filter(Boolean).map(matcher);
+  const words = fold(form.elements.words.value).split(/\s+/).map(bare).filter(Boolean).map(matcher);
   const chosen = fields.filter(field => field.matches("select") && field.value);
   for (const { card, text } of cards) {
     const fits = chosen.every(({ name, value }) => card.dataset[name].split("|").includes(value));

@@ -27,8 +27,8 @@ from visual_explica.report.pages import render_page
 from visual_explica.screening.inspector import Inspector
 from visual_explica.study.study import Study
 
-# The gallery holds its thumbnails, so it shows only this many items of each task.
-_GALLERY_ITEMS = 60
+# The gallery holds its thumbnails, so it has those of only this many items of each task. It lists all items.
+_GALLERY_ITEMS = 300
 
 
 def gather_items(
@@ -137,8 +137,7 @@ def _gallery(ready: ReadyItems, version: str, images: Sequence[Row], renderings:
         title=f"{ready.config.release.name} {version}",
         is_draft=bool(ready.unchecked),
         tasks=tasks,
-        shown=[image_id for item in shown_items for image_id in item.image_ids],
-        limit=_GALLERY_ITEMS,
+        shown=dict.fromkeys(image_id for item in shown_items for image_id in item.image_ids),
         images={image["image_id"]: image for image in images},
         renderings=renderings,
     )

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from visual_explica.core.reasons import Reason, explain
+from visual_explica.core.templates import license_name
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Candidate, Picture
 from visual_explica.recipes.explica.pairs import Pair, Scene
@@ -59,7 +60,8 @@ class SentenceView:
         yield self.sentence
         yield self.caption
         yield self.query
-        yield _short_id(self.picture.image_id) if self.picture else ""
+        if self.picture:
+            yield f"{_short_id(self.picture.image_id)} {self.picture.author or ''} {license_name(self.picture.license)}"
         for round_view in self.rounds:
             yield from round_view.answers
             for tile in (*round_view.offered, *round_view.rejected):

@@ -96,6 +96,7 @@ def write_report(
         changes=record_changes(workspace.changes, {f"Pair {view.pair.pair_id}": view.summary for view in pairs}),
         previews=Previews(workspace, log.banned(), reports),
         reports=reports,
+        holders={} if config.review.reuse_pictures else {step.image_id: text for text, step in plan.settled().items()},
         waiting=waiting,
         names=names,
         meanings=MEANINGS,

@@ -1,0 +1,42 @@
+"""How a local model is run."""
+
+from dataclasses import dataclass
+
+SPREAD = "spread"
+DEVICES = ("auto", "cuda", "mps", "cpu", SPREAD)
+DTYPES = ("auto", "float32", "bfloat16", "float16")
+
+OUT_OF_MEMORY = (
+    "ran out of memory. Try --dtype bfloat16, --device spread to use every GPU, or a smaller model. "
+    "--image-splitting needs much more memory."
+)
+
+
+@dataclass(frozen=True)
+class LocalOptions:
+    """Holds the options of `evaluate` that only a local model has.
+
+    Attributes:
+        device: "spread" divides the model's layers among all GPUs.
+        dtype: "auto" is float32 on a CPU, and otherwise that of the weights.
+        image_splitting: Lets a processor cut each picture into tiles, as SmolVLM's would.
+    """
+
+    device: str = "auto"
+    dtype: str = "auto"
+    image_splitting: bool = False
+
+    @property
+    def changes(self) -> list[str]:
+        """Names the options that are not the default, and that can change a reply."""
+        changes = []
+        if self.dtype != "auto":
+            changes.append(self.dtype)
+        if self.image_splitting:
+            changes.append("image splitting")
+        return changes
+
+
+def is_out_of_memory(error: str) -> bool:
+    """Returns whether this is torch's error for a GPU or for the CPU."""
+    return any(words in error.casefold() for words in ("out of memory", "can't allocate memory", "memoryerror"))

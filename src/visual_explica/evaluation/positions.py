@@ -1,0 +1,101 @@
+"""Tells whether answers follow the position of a picture rather than what it shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from visual_explica.core.resampling import Resampler
+from visual_explica.evaluation.scores import Measures
+from visual_explica.evaluation.tasks import Answered, ReportSection, Scale, Task
+from visual_explica.release.tables import Row
+
+BOTH_ORDERS = "both_orders"
+FIRST_POSITION = "first_position_share"
+
+POSITIONS = ReportSection(
+    "positions",
+    "Position",
+    Scale.POSITION,
+    {
+        BOTH_ORDERS: "The share of pairs that are right in both orders, which answering by position cannot achieve. "
+        "For people, who each see one order, it is the product of the two orders' shares of right answers.",
+        FIRST_POSITION: "The share of the answers that choose the first picture, or put its event first. For eras, it "
+        "is the first one offered. Its chance level is how often that position is right.",
+    },
+    {BOTH_ORDERS: "right in both orders", FIRST_POSITION: "chooses the first position"},
+)
+
+_SIGNIFICANCE_LEVEL = 0.05
+
+
+def add_first_position(
+    measures: Measures,
+    answers: Sequence[Answered],
+    target: Callable[[Row], str],
+    position_of: Callable[[Row, str], int],
+    resampler: Resampler,
+) -> None:
+    """Adds the share of the first position among the replies that have an answer."""
+    has_answer = np.array([bool(answer) for _, answer in answers])
+    is_first = np.array([bool(answer and position_of(row, answer) == 0) for row, answer in answers])
+    rightly_first = fmean(position_of(row, target(row)) == 0 for row, _ in answers)
+    measures.add(FIRST_POSITION, resampler.mean(is_first, has_answer), chance=rightly_first)
+
+
+def add_both_orders(
+    measures: Measures, answers: Sequence[Answered], target: Callable[[Row], str], group: str, options: int
+) -> None:
+    """Adds the share of pairs that are right in both orders, if any has both. Each gray condition counts."""
+    marks: dict[tuple[str, str], dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for row, answer in answers:
+        marks[str(row[group]), row.get("condition", "")][row["key"]].append(answer == target(row))
+    whole = {pair: list(orders.values()) for pair, orders in marks.items() if len(orders) == 2}
+    if not whole:
+        return
+    shares = np.array([fmean(one) * fmean(other) for one, other in whole.values()])
+    is_all_or_nothing = np.isin(shares, (0, 1)).all()
+    resampler = Resampler([pair_id for pair_id, _ in whole], list(map(str, whole)))
+    statistic = resampler.mean(shares.astype(bool) if is_all_or_nothing else shares, np.ones(len(whole), bool))
+    measures.add(BOTH_ORDERS, statistic, chance=1 / options**2)
+
+
+@dataclass(frozen=True)
+class Favorite:
+    """A position that is `chosen` in most of the `answers`, although it is `right` in fewer.
+
+    `name` is the answer that stands for it, in quotes, or else its number.
+    """
+
+    position: int
+    name: str
+    chosen: int
+    right: int
+    answers: int
+
+    def __str__(self) -> str:
+        chose = f"It chose {self.name} in {self.chosen:,} of {self.answers:,} answers"
+        return f"{chose}, where that is right in {self.right:,}."
+
+
+def favorite_position(task: Task, answers: Sequence[Answered]) -> Favorite | None:
+    """Returns the position by which the answers mostly go, if there is one.
+
+    Its share must lie over halfway from its share of the right answers to 1, and beyond what luck explains.
+    """
+    from scipy.stats import binomtest
+
+    given = [(row, answer) for row, answer in answers if answer]
+    if not (task.position_of and task.target and given):
+        return None
+    [(position, chosen)] = Counter(task.position_of(row, answer) for row, answer in given).most_common(1)
+    right = sum(task.position_of(row, task.target(row)) == position for row, _ in given)
+    if 2 * chosen <= right + len(given):
+        return None
+    if binomtest(chosen, len(given), max(right, 1) / len(given)).pvalue >= _SIGNIFICANCE_LEVEL:
+        return None
+    words = {answer for row, answer in given if task.position_of(row, answer) == position}
+    name = f'"{words.pop()}"' if len(words) == 1 else f"position {position + 1}"
+    return Favorite(position, name, chosen, right, len(given))

@@ -1,0 +1,133 @@
+"""`publish --hide-answers`: each way in which an answer could leak."""
+
+import io
+import json
+
+import datasets
+import pandas as pd
+import pytest
+from PIL import Image
+
+import visual_explica
+from tests.support.commands import cli
+from tests.support.workspaces import readable_text
+from visual_explica.evaluation.hidden_answers import HiddenAnswers
+from visual_explica.evaluation.questions_edition import _credits
+from visual_explica.recipes.registry import ALL_TASKS, recipe_of
+
+
+def published(release, folder):
+    cli("publish", release, folder, "--hide-answers")
+    return folder / "1.0.0"
+
+
+@pytest.fixture(scope="module")
+def edition(made_up, tmp_path_factory):
+    return published(made_up, tmp_path_factory.mktemp("hidden"))
+
+
+def read(edition, task, split="test"):
+    return pd.read_parquet(edition / f"data/{task}/{split}-00000-of-00001.parquet")
+
+
+def own_rows(release, task, public):
+    """Returns the release's row for each published one."""
+    answers = HiddenAnswers(release, recipe_of(release).tasks)
+    split = answers.split(ALL_TASKS[task])
+    rows = {answers.public_id(ALL_TASKS[task], row): row for row in (*split.hidden, *split.labelled)}
+    return pd.DataFrame([rows[item_id] for item_id in public.item_id])
+
+
+def test_it_holds_no_label_id_gallery_or_secret(made_up, edition):
+    names = {path.relative_to(edition).parts[0] for path in edition.rglob("*")}
+    assert names == {"data", "README.md", "ATTRIBUTION.md", "croissant.json", "questions.json"}
+    tasks = sorted(path.name for path in (edition / "data").iterdir())
+    assert tasks == [
+        "captioned",
+        "connective",
+        "direction",
+        "relation",
+        "shortcut",
+    ]  # A rating's question has the label.
+    assert {tuple(read(edition, task)) for task in tasks} == {("item_id", "images", "question", "options", "answer", "canary")}
+    assert all(read(edition, task).answer.isna().all() for task in tasks)
+    manifest = json.loads((made_up / "manifest.json").read_text())
+    rows = pd.read_parquet(made_up / "data/shortcut")
+    text = readable_text(edition)
+    telling = [*rows.item_id, *rows.key, *rows.image_a_id, "earlier_gray", manifest["inputs_sha256"][:8]]
+    assert [secret for secret in telling if secret in text] == []
+    assert set(read(edition, "direction").canary) == {manifest["canary"]}
+    assert "hidden answers" in cli("verify", edition, expect=2).err
+
+
+def test_neither_the_order_of_the_rows_nor_the_gray_picture_tells(made_up, edition):
+    public = read(edition, "shortcut")
+    own = own_rows(made_up, "shortcut", public)
+    assert public.item_id.is_monotonic_increasing
+    assert (own.pair_id.diff() == 0).mean() < 0.1
+    grays = [
+        tuple(len(set(Image.open(io.BytesIO(p["bytes"])).getpixel((9, 9)))) == 1 for p in ps) for ps in public.images
+    ]
+    assert own.assign(gray=grays).groupby("gray").earlier.agg(lambda sides: (sides == "a").mean()).tolist() == [0.5] * 3
+    assert {picture["path"] for pictures in public.images for picture in pictures} == {None}
+
+
+def test_a_labelled_pair_is_labelled_in_every_task_and_a_submission_is_scored_without_it(made_up, edition, tmp_path):
+    labelled = {
+        task: set(own_rows(made_up, task, read(edition, task, "validation")).pair_id)
+        for task in ("relation", "shortcut")
+    }
+    assert (labelled["relation"], len(labelled["relation"])) == (labelled["shortcut"], 6)
+    loaded = datasets.load_dataset(str(edition), "shortcut", cache_dir=tmp_path)
+    assert (len(loaded["test"]), len(loaded["validation"][0]["images"])) == (324, 2)
+
+    public = read(edition, "shortcut")
+    own = own_rows(made_up, "shortcut", public)
+    assert not labelled["shortcut"] & set(own.pair_id)
+    given = public[["item_id"]].assign(answer=own.earlier.where(own.condition != "later_gray", "?"))
+    with_labelled = pd.concat([given, read(edition, "shortcut", "validation")[["item_id", "answer"]]])
+    scores = visual_explica.score(made_up, with_labelled, task="shortcut")
+    assert (scores.items, scores.complete, scores.unknown_ids, scores.figures["grayscale_gap"].value) == (
+        324,
+        True,
+        [],
+        1,
+    )
+
+
+def test_no_date_leaks_and_no_labelled_picture_is_asked_about(dated_release, tmp_path):
+    edition = published(dated_release, tmp_path)
+    pictures = {"test": set(), "validation": set()}
+    for path in edition.glob("data/*/*"):
+        own = own_rows(dated_release, path.parent.name, pd.read_parquet(path))
+        pictures[path.name.partition("-")[0]].update(own.image_ids.explode())
+    assert pictures["validation"]
+    assert not pictures["validation"] & pictures["test"]
+    text = "".join(path.read_text() for path in edition.glob("*.md"))
+    text += "".join(pd.concat(map(pd.read_parquet, edition.glob("data/[yse][eoa]*/test-*"))).question)
+    images = pd.read_parquet(dated_release / "images.parquet")
+    assert [year for year in images.year_from.astype(str) if year in text] == []
+    assert "What cannot be hidden" in text
+
+
+def test_only_the_credits_that_a_license_demands_are_given():
+    def image(license, version):
+        return {
+            "license": license,
+            "license_url": f"https://cc.example/{version}/",
+            "title": "Paris, 1923",
+            "author": version,
+            "source_url": None,
+            "sha256": "",
+        }
+
+    credits = _credits([image("by", "4.0"), image("cc0", "1.0"), image("generated", ""), image("by-sa", "2.0")])
+    assert [(credit["license"], credit["title"]) for credit in credits] == [("by-sa", "Paris, 1923"), ("by", None)]
+
+
+def test_hidden_answers_never_go_beside_a_full_release(release, tmp_path):
+    cli("publish", release, tmp_path / "full")
+    assert "all its answers" in cli("publish", release, tmp_path / "full", "--hide-answers", expect=2).err
+    published(release, tmp_path / "hidden")
+    assert "already" in cli("publish", release, tmp_path / "hidden", "--hide-answers").out
+    assert "never overwritten" in cli("publish", release, tmp_path / "hidden", expect=2).err

@@ -1,7 +1,7 @@
 """A small judge against the encoder: on ExpliCa's candidates, and on captions that differ in one relation.
 
 BENCH_JUDGE names the model, and BENCH_JUDGED_ITEMS limits the captions. judged_candidates.csv has the best hits of a
-draft for the first sentence of some of ExpliCa's rows. They were model-labelled, in shuffled order, before any judge ran.
+draft for the first sentence of some of ExpliCa's rows. They were model-labelled, shuffled, before any judge ran.
 """
 
 import os

@@ -90,7 +90,7 @@ def test_each_planted_fault_is_named_and_none_for_the_sound_model(made_up, see, 
     assert [fault.partition(". ")[0] for fault in written.faults] == [
         "iconic, on direction: It takes the first picture for the earlier one, whichever it is asked for",
         "one-eyed, on direction: It looks at a single picture, and does not relate the two.",
-        'wordy, on direction: It likes the word "left", whether it is asked for the earlier or the later one',
+        'wordy, on direction: It likes the word "left", or that position, whichever event it is asked for',
     ]
     table = pd.read_csv(results.folder / "tables/direction-controls.csv").set_index(["model", "control"])
     assert table.loc["sound"].meaning.tolist() == [

@@ -43,18 +43,26 @@ def test_it_holds_no_label_id_gallery_or_secret(made_up, edition):
     assert names == {"data", "README.md", "ATTRIBUTION.md", "croissant.json", "questions.json"}
     tasks = sorted(path.name for path in (edition / "data").iterdir())
     assert tasks == [
-        "captioned",
         "connective",
         "direction",
         "relation",
         "shortcut",
-    ]  # A rating's question has the label.
-    assert {tuple(read(edition, task)) for task in tasks} == {("item_id", "images", "question", "options", "answer", "canary")}
+    ]  # The others quote the sentences.
+    assert {tuple(read(edition, task)) for task in tasks} == {
+        ("item_id", "images", "question", "options", "answer", "canary")
+    }
     assert all(read(edition, task).answer.isna().all() for task in tasks)
     manifest = json.loads((made_up / "manifest.json").read_text())
     rows = pd.read_parquet(made_up / "data/shortcut")
     text = readable_text(edition)
-    telling = [*rows.item_id, *rows.key, *rows.image_a_id, "earlier_gray", manifest["inputs_sha256"][:8]]
+    telling = [
+        *rows.sentence_a,
+        *rows.item_id,
+        *rows.key,
+        *rows.image_a_id,
+        "earlier_gray",
+        manifest["inputs_sha256"][:8],
+    ]
     assert [secret for secret in telling if secret in text] == []
     assert set(read(edition, "direction").canary) == {manifest["canary"]}
     assert "hidden answers" in cli("verify", edition, expect=2).err

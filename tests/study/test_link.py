@@ -123,6 +123,7 @@ def test_the_browser_gets_no_answer_no_id_no_mark_of_a_check_and_no_early_code(v
     assert (
         len({(each["text"], each["is_practice"], len(each["pictures"]), len(each["choices"])) for each in shown}) == 1
     )
+    assert {tuple(choice["value"] for choice in each["choices"]) for each in shown} == {("left", "right")}
     assert {json.loads(text)["feedback"] for text in rater.received[1:]} == {""}
 
 
@@ -138,6 +139,7 @@ def test_a_repeated_step_and_a_stale_tab_add_nothing_and_another_browser_goes_on
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: first.http.post("step", json=step), range(4)))
     assert second.do("answer", "right")["left"] == first.screen["left"] - 1
+    assert (second.screen["is_behind"], first.screen["is_behind"]) == (True, False)
     second.do("back")
     first.http.post("step", json=step)  # It arrives late, once its question is open again.
     assert [(each.kind, each.given) for each in study_log(linked).versions()[3:]] == [

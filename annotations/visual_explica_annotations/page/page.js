@@ -59,6 +59,7 @@ async function act(action, given = "") {
   if (!next) setBusy(false);
   else if (next.feedback) explain(next);
   else await show(next);
+  if (next?.is_behind) complain("That question was already answered, perhaps in another tab. The first answer counts.");
 }
 
 async function look() {
@@ -194,7 +195,9 @@ function explain(next) {
   byId("feedback").textContent = next.feedback;
   byId("answers").hidden = byId("others").hidden = true;
   byId("explained").hidden = false;
-  byId("next").setAttribute("aria-disabled", false);
+  for (const button of [byId("next"), ...byId("pictures").querySelectorAll("figcaption button")]) {
+    button.setAttribute("aria-disabled", false);
+  }
   byId("next").onclick = () => {
     byId("next").onclick = null;
     show(next);
@@ -241,7 +244,7 @@ function pressKey(event) {
 }
 
 byId("agree").onclick = () => act("answer", "agree");
-byId("decline").onclick = () => act("answer", "decline");
+byId("decline").onclick = () => confirm("End here without taking part? This cannot be undone.") && act("answer", "decline");
 byId("cannot-tell").onclick = () => act("answer", "cannot tell");
 byId("skip").onclick = () => act("skip");
 byId("finish").onclick = () => act("finish");

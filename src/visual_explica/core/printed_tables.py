@@ -147,6 +147,7 @@ def latex_text(text: str) -> str:
     from pylatexenc.latexencode import unicode_to_latex
 
     plain = re.sub(r"[^ -~]", _typesettable, " ".join(text.split()))
+    plain = re.sub(r'(?<!\S)"(?=\S)', "\u201c", plain)
     return re.sub(r"(?<![\w-])-(?=[0-9])", "$-$", unicode_to_latex(plain)).replace("|", r"\textbar{}")
 
 

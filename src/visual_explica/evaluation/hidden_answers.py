@@ -5,6 +5,7 @@ release's inputs, which only the full release has. So the lead needs to keep not
 """
 
 import hmac
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from visual_explica.evaluation.results.folder import Run
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import read_labels, read_manifest
 from visual_explica.release.tables import Row
+
+log = logging.getLogger(__name__)
 
 # About this share of each table is published with its answers, and at most as much is left out for their sake.
 _LABELLED_SHARE = 0.1
@@ -33,13 +36,16 @@ class Split:
 class HiddenAnswers:
     """Divides a release's questions for publishing. `tasks` are its recipe's.
 
-    A task without right answers is left out: a question that asks for a rating quotes the label.
+    A task that quotes a row's texts is left out if another asks about the same row from its pictures alone. The texts
+    would give that one away.
     """
 
     def __init__(self, release: Path, tasks: Sequence[Task]) -> None:
         self._release = release
         self._secret = read_manifest(release).inputs_sha256.encode()
-        self.tasks = [task for task in default_tasks(release, tasks) if task.target]
+        scored = [task for task in default_tasks(release, tasks) if task.target]
+        wordless = {task.table.label for task in scored if not task.texts}
+        self.tasks = [task for task in scored if not (task.texts and task.table.label in wordless)]
 
     def public_id(self, task: Task, row: Row) -> str:
         return hmac.new(self._secret, f"{task.name} {row['key']}".encode(), "sha256").hexdigest()[:16]
@@ -70,6 +76,7 @@ class HiddenAnswers:
         if not any(reply.key in keys for reply in run.replies):
             return run, rows
         hidden = self.split(task).hidden
+        log.info("This is a submission, so only the %d hidden questions of the %d are scored.", len(hidden), len(rows))
         hidden_keys = {row["key"] for row in hidden}
         own_keys = set(keys.values())
         replies = []

@@ -26,14 +26,21 @@ from visual_explica.release.tables import IMAGE_LIST, TEST, TEXT_LIST, Layout, R
 
 _LABELLED = "validation"
 # Hugging Face wants the same columns in every split, so a hidden answer is an empty cell.
-_COLUMNS = {"item_id": "string", "images": IMAGE_LIST, "question": "string", "options": TEXT_LIST, "answer": "string", "canary": "string"}
+_COLUMNS = {
+    "item_id": "string",
+    "images": IMAGE_LIST,
+    "question": "string",
+    "options": TEXT_LIST,
+    "answer": "string",
+    "canary": "string",
+}
 _ROWS_PER_GROUP = 50
 _NEEDS_NO_CREDIT = ("cc0", "public-domain", "generated")
 
 CANNOT_HIDE = (
     "What cannot be hidden: a credit that a license demands links to the picture's source, which may give its date or "
-    "its story. Anyone can look a picture up on the web. Sentences or events that a question quotes may be public "
-    "with their labels, as ExpliCa's are, and their pictures are in the other tasks too."
+    "its story. Anyone can look a picture up on the web, or guess which public sentence it stands for. An "
+    "event that a question quotes can be looked up too."
 )
 
 
@@ -87,6 +94,11 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
     return [
         f"{hidden:,} questions have no answer, and {labelled:,} have theirs. Keep {release} to score submissions.",
         CANNOT_HIDE,
+        *(
+            []
+            if manifest.creator
+            else ["The card names nobody to send answers to. Set release.creator, and build again."]
+        ),
     ]
 
 

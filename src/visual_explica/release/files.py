@@ -76,6 +76,10 @@ class Manifest(BaseModel):
         return self._release_setting("name")
 
     @property
+    def creator(self) -> str:
+        return self._release_setting("creator")
+
+    @property
     def url(self) -> str:
         return self._release_setting("url")
 

@@ -214,7 +214,7 @@ class _Model:
         if not (self._favorite and later and later.favorite):
             return None
         if later.favorite.position == self._favorite.position:
-            return f"It likes the word {self._favorite.name}, whether it is asked for the earlier or the later one."
+            return f"It likes the word {self._favorite.name}, or that position, whichever event it is asked for."
         picture = ("first", "second")[self._favorite.position]
         return f"It takes the {picture} picture for the earlier one, whichever it is asked for."
 
@@ -236,4 +236,6 @@ class _Model:
             return f'{matters.get(control, "The pictures mislead it")}: it does {how} under "{TITLES[control]}".'
         if control in _IF_UNCHANGED and not _lead(self._task, contrast.plain):
             return "It is not shown to beat guessing on the plain task, so it has nothing to lose here."
+        if self._favorite and contrast.favorite:
+            return f"No difference is shown. Here too it mostly chooses {contrast.favorite.name}."
         return "No difference is shown."

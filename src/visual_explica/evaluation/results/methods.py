@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from math import inf
 
 from visual_explica.core.templates import listed
 from visual_explica.evaluation.controls import TITLES
@@ -13,9 +15,9 @@ from visual_explica.release.files import Manifest
 _SCORING = (
     "Answers were extracted from the replies by rules, with no judge model. A reply without an answer counts as wrong, "
     "and failed, blocked and truncated requests are not scored. The 95% confidence intervals come from a bootstrap "
-    "with 2,000 resamples, which allows for items that share pictures. Models are compared by paired t-tests with "
-    "Bonferroni's correction."
+    "with 2,000 resamples, which allows for items that share pictures."
 )
+_COMPARING = "Differences were tested by paired t-tests with Bonferroni's correction."
 
 
 def methods_paragraph(
@@ -29,14 +31,25 @@ def methods_paragraph(
                 runs_by_model[scored.scores.model].append(scored)
     if not runs_by_model:
         return ""
+    tool = version("visual-explica")
     draft = ", a draft in which no person checked some of the pictures" if manifest.draft else ""
-    sentences = [f"We evaluated on {manifest.name} {manifest.version}{draft}, with visual-explica."]
+    sentences = [f"We evaluated on {manifest.name} {manifest.version}{draft}, with visual-explica {tool}."]
     for model, runs in runs_by_model.items():
         sentences += _about_model(model, runs, {task.name: task for task in runs_by_task})
-    controls = dict.fromkeys(TITLES[result.control] for diagnosis in diagnoses for result in diagnosis.results)
-    if controls:
-        sentences.append(f"Each control was compared with the plain task on the same items: {'; '.join(controls)}.")
-    return " ".join([*sentences, _SCORING])
+    controlled = [diagnosis for diagnosis in diagnoses if diagnosis.results]
+    for diagnosis in controlled:
+        titles = dict.fromkeys(TITLES[result.control] for result in diagnosis.results)
+        sentences.append(f"The controls for {diagnosis.task.name}, on the same items, were: {'; '.join(titles)}.")
+    all_scores = [scored.scores for runs in runs_by_model.values() for scored in runs]
+    narrowed = dict.fromkeys(
+        scores.task for scores in all_scores if scores.counts.get("in_headline", inf) < scores.items
+    )
+    if narrowed:
+        sentences.append(f"Accuracy on {listed(narrowed)} leaves out the pairs whose two orders contradict each other.")
+    sentences.append(_SCORING)
+    if controlled or len(runs_by_model) > 1:
+        sentences.append(_COMPARING)
+    return " ".join(sentences)
 
 
 def _about_model(name: str, scored_runs: Sequence[ScoredRun], tasks: Mapping[str, Task]) -> list[str]:

@@ -93,6 +93,7 @@ def write_results(
         columns = _remember_columns(results.folder, by)
         names = ShortNames(results)
         runs_by_task = _score_tasks(results, tasks, names)
+        all_scores = [run.scores for runs in runs_by_task.values() for run in runs]
         controlled = {task: _score_controls(results, task, names) for task in runs_by_task}
         diagnoses = [diagnose(task, runs, controlled[task]) for task, runs in runs_by_task.items()]
         faults = [fault for diagnosis in diagnoses for fault in diagnosis.faults]
@@ -126,11 +127,11 @@ def write_results(
             runs_by_task=runs_by_task,
             sizes={task: _task_size(results, task) for task in runs_by_task},
             baselines=baselines.MEANINGS,
+            baselines_shown={name for scores in all_scores for name in (scores.model, *scores.baselines)},
             is_figure=lambda cell: isinstance(cell, Figure),
             cell_text=cell_text,
         )
         _replace_files(results.folder, files)
-    all_scores = [run.scores for runs in runs_by_task.values() for run in runs]
     return WrittenResults(all_scores, totals, [line for diagnosis in diagnoses for line in diagnosis.lines()], faults)
 
 

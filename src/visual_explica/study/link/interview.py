@@ -75,6 +75,8 @@ class Interviewer:
             records = self._records_of(step, visit, id_parameter) if step.turn == len(visit.answers) else []
             self._store(records)
         screen = self._screen(self._visit(address), id_parameter)
+        if step.action == "answer" and 0 <= step.turn < len(visit.answers):
+            screen.is_behind = visit.answers[step.turn].given != step.given
         for record in records:
             if isinstance(record, StudyAnswer) and record.kind == "answer":
                 asked = self._roster.entries[record.question_id]

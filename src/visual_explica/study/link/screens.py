@@ -13,6 +13,8 @@ from visual_explica.study.lists import TYPING_HINTS
 from visual_explica.study.records import Asked
 
 _DAY_SECONDS = 86_400
+_POSITIONS = (("left", "right"), ("first", "second"))
+_LABELS = {"first": "Picture 1", "second": "Picture 2"}
 
 
 class RefusedError(Exception):
@@ -56,6 +58,7 @@ class Screen(BaseModel):
 
     Attributes:
         name: "last" comes after the last question, and "end" gives the code. "full" may pass, and "left_out" will not.
+        is_behind: The rater has just given an answer that differs from the one which they gave first, and which counts.
         consent: The consent text, and `consent_name` the name under which it is answered.
         left: The number of screens to answer, this one included, out of the `total`.
         upcoming: The pictures of the next questions, for the browser to load ahead.
@@ -66,6 +69,7 @@ class Screen(BaseModel):
     rater: str
     turn: int = 0
     is_preview: bool = False
+    is_behind: bool = False
     minutes: int = 0
     consent: str = ""
     consent_name: str = ""
@@ -82,7 +86,9 @@ class Screen(BaseModel):
 
 def show_question(asked: Asked, name: str, pictures: Sequence[str]) -> ShownQuestion:
     keys = hotkeys(asked.options)
-    choices = [Choice(value=option, label=_label(asked, option), key=keys.get(option, "")) for option in asked.options]
+    # A button under a picture is taken for that picture's, so positions keep their own order.
+    options = next((words for words in _POSITIONS if set(words) == set(asked.options)), asked.options)
+    choices = [Choice(value=option, label=_label(asked, option), key=keys.get(option, "")) for option in options]
     return ShownQuestion(
         name=name,
         text=asked.text,
@@ -123,4 +129,8 @@ def _kind(asked: Asked) -> Literal["option", "order", "year"]:
 
 def _label(asked: Asked, option: str) -> str:
     names_a_picture = option.isdigit() and len(asked.pictures) == len(asked.options) > 1
-    return f"Picture {option}" if names_a_picture else option.replace(",", ", " if not asked.options else ",")
+    if names_a_picture:
+        return f"Picture {option}"
+    if set(asked.options) == _LABELS.keys():
+        return _LABELS.get(option, option)
+    return option if asked.options else option.replace(",", ", ")

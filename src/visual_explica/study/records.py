@@ -61,7 +61,7 @@ class Asked(BaseModel):
     image_ids: tuple[str, ...] = ()
     disclosure: Disclosure = Field(default=Disclosure(), alias="sight")  # "sight" is its name in the stored log.
     expected: str | None = None
-    explanation: str = ""
+    explanation: str = Field(default="", exclude_if=lambda explanation: not explanation)
     at: AwareDatetime | None = None
 
 

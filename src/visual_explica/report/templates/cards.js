@@ -8,6 +8,10 @@ const cards = [...document.querySelectorAll("article")].map(card => ({ card, tex
 const bare = word => word.replace(/^["'“”‘’«»(]+|["'“”‘’«»).,:;!?]+$/g, "");
 
 function matcher(word) {
+  if (word.startsWith("pair#")) {
+    const id = word.slice("pair#".length);
+    return text => text.startsWith(` pair ${id} `) || text.includes(` pair_id=${id} `);
+  }
   if (/^[0-9a-f]{13,}$/.test(word)) return text => text.includes(word.slice(0, 12));
   if (/^[0-9]{1,5}$/.test(word)) return text => new RegExp(`[^\\w]${word}[^\\w]`).test(text);
   if (/^\w+=-?[0-9]+$/.test(word)) return text => text.includes(` ${word} `);
@@ -15,7 +19,9 @@ function matcher(word) {
 }
 
 function filter() {
-  const words = fold(form.elements.words.value).split(/\s+/).map(bare).filter(Boolean).map(matcher);
+  // In "pair 2", the number is the pair's own, and not a 2 anywhere on the card.
+  const typed = fold(form.elements.words.value).replace(/\bpair\s+(?=[0-9])/g, "pair#");
+  const words = typed.split(/\s+/).map(bare).filter(Boolean).map(matcher);
   const chosen = fields.filter(field => field.matches("select") && field.value);
   for (const { card, text } of cards) {
     const fits = chosen.every(({ name, value }) => card.dataset[name].split("|").includes(value));

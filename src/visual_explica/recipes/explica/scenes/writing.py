@@ -68,7 +68,7 @@ def read_scenes(reply: str, pair: Pair, queries: Mapping[str, Query], seed: int)
     written = _first_object(reply)
     listed = written.get("scenes")
     if not isinstance(listed, list) or len(listed) != 2 or not all(isinstance(each, dict) for each in listed):
-        return dict.fromkeys(sentences, Scene("", note="the model's reply could not be read"))
+        return dict.fromkeys(sentences, Scene("", note="the model's reply could not be read as two scenes"))
 
     both = " ".join(sentences)
     shared = {name: _text(written.get(name)) for name in ("cast", "setting")}

@@ -48,7 +48,7 @@ def candidates(cache: Cache) -> None:
     draws = np.random.default_rng(0).integers(len(groups), size=(1000, len(groups)))
     gains = np.diff([areas(pd.concat(groups[number] for number in draw)) for draw in draws])
     mixed = [rows for rows in groups if rows.shows_event.nunique() == 2]
-    first = {name: sum(rows.shows_event[rows[name].idxmax()] for rows in mixed) for name in ("encoder", "judge")}
+    first = {name: int(sum(rows.shows_event[rows[name].idxmax()] for rows in mixed)) for name in ("encoder", "judge")}
     yes_to_unfit, yes_to_fit = (labelled.judge >= 0.5).groupby(labelled.shows_event).mean()
     figure(
         f"{len(labelled)} candidates of {len(groups)} sentences, of which {labelled.shows_event.sum()} show the event",

@@ -20,7 +20,8 @@ from visual_explica.core.errors import InputError
 from visual_explica.evaluation.controls import controls_of
 from visual_explica.evaluation.items import task_rows
 from visual_explica.evaluation.requests import Wording, list_requests
-from visual_explica.evaluation.results.folder import Results, Run, _with_origin
+from visual_explica.evaluation.results.diagnosis import diagnose
+from visual_explica.evaluation.results.folder import Results, Run, _with_origin, score_run
 from visual_explica.evaluation.scoring import Reply
 from visual_explica.recipes.registry import ALL_TASKS
 
@@ -195,6 +196,14 @@ def test_both_orders_and_first_position_for_a_biased_model_and_for_people(made_u
         0.5,
         0.75,
     )
+
+
+def test_a_model_that_copies_the_first_option_listed_is_named(made_up):
+    rows = task_rows(made_up, DIRECTION)
+    replies = [Reply(row["key"], DIRECTION.ask(row, False).options[0]) for row in rows]
+    scored = score_run(DIRECTION, rows, Run(task="direction", model="m", replies=replies))
+    [fault] = diagnose(DIRECTION, [scored], {}).faults
+    assert "the order in which the options are listed. It chose position 1 in 120 of 120" in fault
 
 
 def test_scores_are_also_given_on_the_pairs_that_a_model_grounds(made_up, items, tmp_path):

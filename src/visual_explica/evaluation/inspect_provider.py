@@ -42,6 +42,7 @@ class TransformersProvider(ModelAPI):
 
         super().__init__(model_name, base_url, api_key, [], config or GenerateConfig())
         self._model = LocalModel(model_name, device, dtype, image_splitting=image_splitting)
+        self._snapshot = self._model.snapshot()
         self._likelihood = likelihood
         self._lock = threading.Lock()
 
@@ -72,12 +73,12 @@ class TransformersProvider(ModelAPI):
             max_tokens=config.max_tokens or _DEFAULT_MAX_TOKENS,
             seed=int(digest(config.seed, prompt, config.temperature)[:8], 16),
         )
-        return ModelOutput.from_content(self._model.snapshot, text, "max_tokens" if is_cut_off else "stop")
+        return ModelOutput.from_content(self._snapshot, text, "max_tokens" if is_cut_off else "stop")
 
     def _likeliest_option(self, images: Sequence[Image.Image], prompt: str, options: Sequence[str]) -> ModelOutput:
         scores = self._model.log_likelihoods(images, prompt, options)
         likeliest = max(scores, key=lambda option: scores[option])
-        output = ModelOutput.from_content(self._model.snapshot, f"Answer: {likeliest}")
+        output = ModelOutput.from_content(self._snapshot, f"Answer: {likeliest}")
         return output.model_copy(update={"metadata": {"log_likelihoods": scores}})
 
 

@@ -4,13 +4,14 @@ import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
 
 from visual_explica.core.errors import ExplainedError, InputError
-from visual_explica.core.models import choose_device, loading, public_name
+from visual_explica.core.models import choose_device, hub_revision, loading, public_name
 from visual_explica.evaluation.local_options import OUT_OF_MEMORY, SPREAD, is_out_of_memory
 
 _ANSWER = "Answer:"
@@ -66,9 +67,12 @@ class LocalModel:
             self._processor.image_processor.do_image_splitting = image_splitting
         elif image_splitting:
             raise InputError(f"{name} has no switch for image splitting, so leave out --image-splitting.")
-        revision = getattr(self._model.config, "_commit_hash", None)
-        self.snapshot = public_name(name) + (f"@{revision[:12]}" if revision else "")
-        self.snapshot += f" in {str(self._model.dtype).removeprefix('torch.')}"
+        self._name = name
+
+    def snapshot(self) -> str:
+        """Returns the model's name, with its commit if it is from the hub, and the type of its weights."""
+        commit = "" if Path(self._name).is_dir() else f"@{hub_revision(self._name, 'config.json')[:12]}"
+        return f"{public_name(self._name)}{commit} in {str(self._model.dtype).removeprefix('torch.')}"
 
     @torch.inference_mode()
     def reply(

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
@@ -78,6 +78,16 @@ class Favorite:
     def __str__(self) -> str:
         chose = f"It chose {self.name} in {self.chosen:,} of {self.answers:,} answers"
         return f"{chose}, where that is right in {self.right:,}."
+
+
+def favorite_in_list(task: Task, answers: Sequence[Answered]) -> Favorite | None:
+    """Returns the place in the question's list of options by which the answers mostly go, if there is one."""
+
+    def place(row: Row, answer: str) -> int:
+        return task.ask(row, False).options.index(answer)
+
+    has_options = bool(answers and task.ask(answers[0][0], False).options)
+    return favorite_position(replace(task, position_of=place), answers) if has_options else None
 
 
 def favorite_position(task: Task, answers: Sequence[Answered]) -> Favorite | None:

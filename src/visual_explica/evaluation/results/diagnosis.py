@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.evaluation.controls import TITLES, controls_of, kept_position
-from visual_explica.evaluation.positions import FIRST_POSITION, favorite_position
+from visual_explica.evaluation.positions import FIRST_POSITION, favorite_in_list, favorite_position
 from visual_explica.evaluation.results.comparisons import SIGNIFICANCE_LEVEL, compare_accuracy
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scoring import scored_answers
@@ -164,6 +164,7 @@ class _Model:
         self._task = task
         self._name = plain.scores.model
         self._favorite = favorite_position(task, scored_answers(plain.parsed_replies))
+        self._listed = favorite_in_list(task, scored_answers(plain.parsed_replies))
         self._contrasts = {
             control: _Contrast(task, control, plain, run, len(controlled)) for control, run in controlled.items()
         }
@@ -187,6 +188,8 @@ class _Model:
         faults = []
         if self._favorite:
             faults.append(f"{self._position_fault() or self._unexplained_position()} {self._favorite}")
+        elif self._listed:
+            faults.append(f"It mostly answers by the order in which the options are listed. {self._listed}")
         unchanged = {control for control in _IF_UNCHANGED if self._changes_nothing(control)}
         if Control.NO_PICTURES in unchanged:
             faults.append(_IF_UNCHANGED[Control.NO_PICTURES])

@@ -57,7 +57,7 @@ def add_both_orders(
         return
     shares = np.array([fmean(one) * fmean(other) for one, other in whole.values()])
     is_all_or_nothing = np.isin(shares, (0, 1)).all()
-    resampler = Resampler([pair_id for pair_id, _ in whole], list(map(str, whole)))
+    resampler = Resampler([pair for pair, _ in whole], list(map(str, whole)))
     statistic = resampler.mean(shares.astype(bool) if is_all_or_nothing else shares, np.ones(len(whole), bool))
     measures.add(BOTH_ORDERS, statistic, chance=1 / options**2)
 

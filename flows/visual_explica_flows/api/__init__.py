@@ -4,9 +4,11 @@ Each imports what it needs when it runs, so that importing them stays fast.
 """
 
 from visual_explica_flows.api.building import build, status
-from visual_explica_flows.api.evaluating import evaluate, results, score
+from visual_explica_flows.api.evaluating import evaluate
 from visual_explica_flows.api.records import BuildStatus, Estimate, Publication, Results, Scores, Verification
 from visual_explica_flows.api.releases import publish, verify
+from visual_explica_flows.api.reporting import results
+from visual_explica_flows.api.scoring import score
 
 __all__ = [
     "BuildStatus",

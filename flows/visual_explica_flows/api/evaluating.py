@@ -1,44 +1,33 @@
-"""Measures models on a release, and writes the results."""
+"""Runs a model on a release."""
 
-import logging
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import digest
+from visual_explica.evaluation.controls import CONTROL_NAMES, named_controls
 from visual_explica.evaluation.local_options import DEVICES, DTYPES, LocalOptions
-from visual_explica.evaluation.tasks import Control, Task
+from visual_explica.evaluation.tasks import Task
 from visual_explica.recipes.registry import ALL_TASKS, recipe_of
 from visual_explica_flows.api.arguments import (
     PathLike,
-    Table,
     as_list,
     as_path,
-    is_dataframe,
     require_choice,
     require_count,
     require_seconds,
 )
 from visual_explica_flows.api.calls import public_call
-from visual_explica_flows.api.dataframes import SavedFrames
 from visual_explica_flows.api.records import Estimate, Results, Scores
+from visual_explica_flows.api.reporting import DELETING_THE_STORE, REPLY_STORE, write_report
 
 if TYPE_CHECKING:
     from visual_explica.evaluation.requests import Wording
-    from visual_explica.evaluation.results import folder
-    from visual_explica.evaluation.results.pages import WrittenResults
     from visual_explica.evaluation.runs import Evaluation
-    from visual_explica.evaluation.scoring import Reply
-    from visual_explica.release.tables import Row
 
-log = logging.getLogger("visual_explica")
 
-_STORE = "replies.sqlite"
-_DELETING = "loses only the replies of an interrupted run, since the replies/ folders have the others"
 # A reply's length is not known beforehand, so a dry run assumes this many tokens.
 _USUAL_REPLY_TOKENS = 100
 
@@ -153,7 +142,7 @@ def evaluate(
     require_choice("device", device, DEVICES)
     require_choice("dtype", dtype, DTYPES)
     release_folder = as_path("release", release)
-    store_file = as_path("out", out) / _STORE
+    store_file = as_path("out", out) / REPLY_STORE
     kept = folder.Results(release_folder, store_file.parent)
     runs = _planned_runs(release_folder, as_list(task), as_list(prompt))
     tasks = list(dict.fromkeys(chosen for chosen, _ in runs))
@@ -161,7 +150,9 @@ def evaluate(
     for chosen in tasks:
         warn_of_missing_ratings(chosen, kept.rows(chosen))
 
-    with closing(Cache(None if dry_run and not store_file.exists() else store_file, deleting=_DELETING)) as store:
+    with closing(
+        Cache(None if dry_run and not store_file.exists() else store_file, deleting=DELETING_THE_STORE)
+    ) as store:
         limits = Limits(max_tokens, timeout, concurrency)
         local = LocalOptions(device, dtype, image_splitting)
         evaluation = Evaluation(kept, store, model, limit=limit, likelihood=likelihood, limits=limits, local=local)
@@ -182,91 +173,8 @@ def evaluate(
             warn_of_snapshots(scored)
         for chosen, wording in control_runs:
             warn_of_unscored(evaluation.run(chosen, wording), was_asked_here=True)
-    written = _write(kept)
+    written = write_report(kept)
     return Results(kept.folder, all_scores, written.overall, written.controls if control else (), written.faults)
-
-
-@public_call()
-def score(
-    release: PathLike, answers: Table, *, task: str, model: str | None = None, out: PathLike | None = None
-) -> Scores:
-    """Scores answers that were produced elsewhere, by a model or by people.
-
-    Args:
-        release: The release's folder.
-        answers: A table of item_id and answer, and of rater if they are people's. Its ids may be those that
-            `publish` gave with `hide_answers`, and then only the hidden questions are scored.
-        task: The task that they answer.
-        model: The name of whoever answered. The default is the file's name, or "answers" for a DataFrame.
-        out: A folder of results to add them to. Without one, nothing is written.
-    """
-    from visual_explica.evaluation.advice import warn_of_position, warn_of_unmatched_ids, warn_of_unscored
-    from visual_explica.evaluation.hidden_answers import HiddenAnswers
-    from visual_explica.evaluation.items import task_rows
-    from visual_explica.evaluation.results import folder
-
-    require_choice("task", task, ALL_TASKS)
-    chosen = ALL_TASKS[task]
-    release_folder = as_path("release", release)
-    rows = task_rows(release_folder, chosen)
-    hidden = HiddenAnswers(release_folder, recipe_of(release_folder).tasks)
-    run = _run_from_table(answers, chosen, [*rows, *hidden.public_rows(chosen)], model)
-    run, rows = hidden.restore(chosen, run, rows)
-    scored = folder.score_run(chosen, rows, run)
-    warn_of_unmatched_ids(scored.scores)
-    if out is None:
-        scores = Scores(**dict(scored.scores))
-    else:
-        kept = folder.Results(release_folder, as_path("out", out))
-        scored = kept.add(chosen, run)
-        scores = Scores(**dict(scored.scores), report_path=kept.report, overall=_write(kept).overall)
-    warn_of_unscored(scored, was_asked_here=False)
-    warn_of_position(chosen, scored)
-    return scores
-
-
-@public_call()
-def results(
-    release: PathLike,
-    *,
-    out: PathLike = "evaluations",
-    by: str | Sequence[str] | None = None,
-    zero_shot: bool = True,
-    name: Mapping[str, str] | None = None,
-) -> Results:
-    """Rewrites the report, the tables and the figures from the stored replies.
-
-    Args:
-        release: The release's folder.
-        out: The folder in which replies, scores and the report are kept.
-        by: One column of the release or several, by which the scores are also split.
-        zero_shot: Run the search encoder as a baseline, once.
-        name: A short name for each of some models, by its full name. They are kept, and an empty one is removed.
-    """
-    from visual_explica.evaluation.results import folder
-    from visual_explica.evaluation.results.baselines import add_zero_shot_runs
-    from visual_explica.evaluation.results.short_names import ShortNames
-    from visual_explica.evaluation.results.tables import check_columns
-
-    root = as_path("out", out)
-    kept = folder.Results(as_path("release", release), root)
-    tasks = kept.within(recipe_of(kept.release).tasks)
-    columns = as_list(by)
-    check_columns(columns, [kept.rows(task) for task in tasks])
-    if name:
-        ShortNames(kept).change(name)
-    answered = kept.answered(tasks)
-    if not answered:
-        others = sorted({path.parents[1].name for path in root.glob("*/scores/*.json")} - {kept.folder.name})
-        hint = " `score` keeps answers there only if you give it `out`."
-        elsewhere = f" It has results for {others[-1]}, and `evaluate` reuses their replies." if others else hint
-        log.warning("%s has no answers to this release, so these are baselines alone.%s", root, elsewhere)
-    if zero_shot:
-        with closing(Cache(root / _STORE, deleting=_DELETING)) as store:
-            add_zero_shot_runs(kept, answered or tasks, store)
-    written = _write(kept, columns)
-    all_scores = [Scores(**dict(scores), report_path=kept.report) for scores in written.scores]
-    return Results(kept.folder, all_scores, written.overall, written.controls, written.faults)
 
 
 def _planned_runs(
@@ -289,21 +197,12 @@ def _planned_runs(
 
 def _planned_controls(runs: Sequence[tuple[Task, "Wording"]], names: Sequence[str]) -> list[tuple[Task, "Wording"]]:
     """Returns each of the runs under each of the named controls that applies to its task."""
-    from visual_explica.evaluation.controls import ALL_CONTROLS, controls_of
-
     for name in names:
-        require_choice("control", name, [*map(str, Control), ALL_CONTROLS])
-        if not any(controls_of(task) if name == ALL_CONTROLS else name in controls_of(task) for task, _ in runs):
-            fitting = [
-                task.name for task in ALL_TASKS.values() if name in (*controls_of(task), ALL_CONTROLS) and task.target
-            ]
+        require_choice("control", name, CONTROL_NAMES)
+        if not any(named_controls(task, [name]) for task, _ in runs):
+            fitting = [task.name for task in ALL_TASKS.values() if named_controls(task, [name])]
             raise InputError(f"--control {name} applies to none of the chosen tasks. It is for: {', '.join(fitting)}.")
-    return [
-        (asked, wording)
-        for task, wording in runs
-        for control, asked in controls_of(task).items()
-        if control in names or ALL_CONTROLS in names
-    ]
+    return [(asked, wording) for task, wording in runs for asked in named_controls(task, names)]
 
 
 def _estimate(evaluation: "Evaluation", runs: Sequence[tuple[Task, "Wording"]], max_tokens: int | None) -> Estimate:
@@ -328,49 +227,3 @@ def _estimate(evaluation: "Evaluation", runs: Sequence[tuple[Task, "Wording"]], 
     ]
     total = sum(estimate.requests for estimate in estimates)
     return Estimate(requests=new, stored=total - new, tokens=tokens, description=lines)
-
-
-def _run_from_table(answers: Table, task: Task, rows: Sequence["Row"], model: str | None) -> "folder.Run":
-    """Reads the answers, and names the run so that it replaces only an earlier one from the same source."""
-    from visual_explica.evaluation.answer_table import read_answer_table
-    from visual_explica.evaluation.results import folder
-
-    if is_dataframe(answers):
-        with tempfile.TemporaryDirectory() as scratch:
-            frames = SavedFrames(Path(scratch))
-            with frames.checked():
-                path = frames.save("answers", answers)
-                replies = read_answer_table(path, task, rows)
-        # A DataFrame has no name or place of its own, so only its content tells it from another.
-        name = _default_name("answers", replies)
-        source = path.stem
-        other_names = []
-    else:
-        path = as_path("answers", answers)
-        replies = read_answer_table(path, task, rows)
-        name = _default_name(path.stem, replies)
-        source = str(path.resolve().parent)
-        other_names = [f"{path.resolve().parent.name}/{name}"]
-    return folder.Run(
-        task=task.name,
-        model=model or name,
-        kind="people" if any(reply.rater for reply in replies) else "model",
-        source=digest(model or source)[:6],
-        other_names=[] if model else other_names,
-        replies=replies,
-    )
-
-
-def _default_name(stem: str, replies: Sequence["Reply"]) -> str:
-    is_people = any(reply.rater for reply in replies)
-    return f"{stem} (people)" if is_people and "people" not in stem else stem
-
-
-def _write(kept: "folder.Results", by: Sequence[str] | None = None) -> "WrittenResults":
-    from visual_explica.evaluation.advice import warn_of_judge
-    from visual_explica.evaluation.results.pages import write_results
-
-    recipe = recipe_of(kept.release)
-    written = write_results(kept, kept.within(recipe.tasks), recipe.overall, by)
-    warn_of_judge(kept.manifest, (run.model for run in kept.runs()))
-    return written

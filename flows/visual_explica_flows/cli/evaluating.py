@@ -11,8 +11,9 @@ import typer
 from visual_explica.core.errors import InputError
 from visual_explica.core.printable import printable
 from visual_explica.core.progress import stderr
+from visual_explica.evaluation.controls import CONTROL_NAMES
 from visual_explica.evaluation.local_options import DEVICES, DTYPES
-from visual_explica.evaluation.tasks import Control, Task
+from visual_explica.evaluation.tasks import Task
 from visual_explica.recipes.registry import ALL_TASKS, recipe_of
 from visual_explica_flows import api
 from visual_explica_flows.api.records import report_lines
@@ -20,7 +21,7 @@ from visual_explica_flows.cli.options import AsJson, ReleaseArgument
 from visual_explica_flows.cli.output import print_lines
 
 TaskName = StrEnum("TaskName", {name: name for name in ALL_TASKS})  # type: ignore[misc]
-ControlName = StrEnum("ControlName", {name: name for name in (*map(str, Control), "all")})  # type: ignore[misc]
+ControlName = StrEnum("ControlName", {name: name for name in CONTROL_NAMES})  # type: ignore[misc]
 
 Out = Annotated[Path, typer.Option(metavar="FOLDER", help="Where replies, scores and the report are kept.")]
 

@@ -113,7 +113,7 @@ def public_config(config: RecipeConfig) -> dict[str, Any]:
     return settings
 
 
-def changed_settings(config: RecipeConfig) -> dict[str, object]:
+def non_default_settings(config: RecipeConfig) -> dict[str, object]:
     """Returns the public settings that differ from their defaults, by dotted key, other than the inputs."""
     defaults = public_config(type(config)())
     return {

@@ -1,16 +1,18 @@
 """Turns a task into its controls. Each is a task of its own, named as in direction.no_pictures."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
 from visual_explica.evaluation.tasks import Control, Question, Showing, Task, View
 from visual_explica.release.tables import Row, Shown
 
-ALL_CONTROLS = "all"
+_ALL = "all"
+CONTROL_NAMES = (*map(str, Control), _ALL)
 
 TITLES = {
     Control.NO_PICTURES: "no pictures",
@@ -41,6 +43,11 @@ def controls_of(task: Task) -> dict[Control, Task]:
     return {
         control: replace(changed[control], name=f"{task.name}.{control}") for control in Control if control in changed
     }
+
+
+def named_controls(task: Task, names: Sequence[str]) -> list[Task]:
+    """Returns the task under each control that applies to it and is among the names, which may include "all"."""
+    return [asked for control, asked in controls_of(task).items() if control in names or _ALL in names]
 
 
 def kept_position(task: Task, row: Row) -> int:
@@ -82,12 +89,13 @@ def _other_partners(task: Task, rows: Sequence[Row]) -> Showing:
     showing = {}
     for peers in alike.values():
         for index, row in enumerate(peers):
-            partner = _partner_from(task, row, [*peers[index:], *peers[:index], *shuffled])
+            following = (peers[(index + step) % len(peers)] for step in range(len(peers)))
+            partner = _partner_from(task, row, chain(following, shuffled))
             showing[row["key"]] = _with_partner(task, row, partner)
     return showing
 
 
-def _partner_from(task: Task, row: Row, donors: Sequence[Row]) -> Shown:
+def _partner_from(task: Task, row: Row, donors: Iterable[Row]) -> Shown:
     own = task.table.pictures(row)
     place = 1 - kept_position(task, row)
     for donor in donors:

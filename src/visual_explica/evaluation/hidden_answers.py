@@ -62,9 +62,8 @@ class HiddenAnswers:
             hidden=[row for row in rows if _group(task, row) not in withheld],
         )
 
-    def public_rows(self, task: Task) -> list[Row]:
+    def public_rows(self, task: Task, rows: Sequence[Row]) -> list[Row]:
         """Returns the rows as a submission names them."""
-        rows = task_rows(self._release, task)
         return [row | dict.fromkeys(("item_id", "key"), self.public_id(task, row)) | {"condition": ""} for row in rows]
 
     def restore(self, task: Task, run: Run, rows: list[Row]) -> tuple[Run, list[Row]]:

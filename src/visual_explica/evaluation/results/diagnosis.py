@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.evaluation.controls import TITLES, controls_of, kept_position
@@ -19,6 +20,11 @@ _IF_WORSE = {
     Control.NO_PICTURES: "It needs the pictures.",
     Control.ONE_PICTURE: "It needs both pictures.",
     Control.OTHER_PARTNER: "It relates the two pictures to each other.",
+}
+_IF_DIFFERENT = {
+    Control.ASK_LATER: "The wording matters",
+    Control.STACKED: "The layout matters",
+    Control.SEPARATE: "The layout matters",
 }
 _IF_UNCHANGED = {
     Control.NO_PICTURES: "The question alone gives it the answer.",
@@ -128,7 +134,7 @@ class _Contrast:
             return 0
         return 1 if (self.comparison.difference.value or 0) > 0 else -1
 
-    @property
+    @cached_property
     def changes_nothing(self) -> bool:
         """With one picture, that may hold for one side alone: a model may look only at the left."""
         if self._keeps_lead(self.plain, self.controlled):
@@ -195,7 +201,7 @@ class _Model:
             faults.append(_IF_UNCHANGED[Control.NO_PICTURES])
         elif self._looks_at_one_picture(unchanged):
             faults.append("It looks at a single picture, and does not relate the two.")
-        for control in (Control.ASK_LATER, Control.STACKED, Control.SEPARATE):
+        for control in _IF_DIFFERENT:
             contrast = self._contrasts.get(control)
             if contrast and contrast.direction and not self._favorite:
                 faults.append(self._meaning(control, contrast))
@@ -233,10 +239,8 @@ class _Model:
         if contrast.direction < 0 and control in _IF_WORSE:
             return _IF_WORSE[control]
         if contrast.direction:
-            matters = {Control.ASK_LATER: "The wording matters", Control.STACKED: "The layout matters"}
-            matters[Control.SEPARATE] = matters[Control.STACKED]
             how = "better" if contrast.direction > 0 else "worse"
-            return f'{matters.get(control, "The pictures mislead it")}: it does {how} under "{TITLES[control]}".'
+            return f'{_IF_DIFFERENT.get(control, "The pictures mislead it")}: it does {how} under "{TITLES[control]}".'
         if control in _IF_UNCHANGED and not _lead(self._task, contrast.plain):
             return "It is not shown to beat guessing on the plain task, so it has nothing to lose here."
         if self._favorite and contrast.favorite:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from filelock import FileLock
@@ -96,6 +96,11 @@ class Results:
         if self.folder.is_relative_to(self.release):
             raise InputError("A release never changes, so results cannot go inside it. Choose a folder with --out.")
 
+    @cached_property
+    def images(self) -> dict[str, Row]:
+        """The rows of the release's images.parquet, by image id."""
+        return read_images(self.release)
+
     def lock(self) -> FileLock:
         """Creates the folder and returns its lock, which is needed because several models may be run at once."""
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -168,7 +173,7 @@ class Results:
 
     def _read_rows(self, task: Task) -> list[Row]:
         """Returns the task's rows. If the release has no study of it, people's stored runs say which are verified."""
-        rows = _with_origin(task, task_rows(self.release, task), read_images(self.release))
+        rows = _with_origin(task, task_rows(self.release, task), self.images)
         if not task.target or verified_column(task) in rows[0]:
             return rows
         votes = [

@@ -12,7 +12,6 @@ from visual_explica.evaluation.results.folder import Results, ScoredRun
 from visual_explica.evaluation.results.tables import natural_order, splitting_columns, value_of
 from visual_explica.evaluation.scoring import ParsedReply
 from visual_explica.evaluation.tasks import Task
-from visual_explica.release.files import read_images
 from visual_explica.release.tables import Row
 from visual_explica.report.pages import render_page
 
@@ -41,7 +40,7 @@ def build_item_browser(results: Results, task: Task, runs: Sequence[ScoredRun]) 
         runs=runs,
         replies=replies,
         pictures=picture_urls,
-        images=read_images(results.release),
+        images=results.images,
         answers=sorted({task.target(row) for row in rows}) if task.target else [],
         choices=_filter_values(rows),
         value_of=value_of,

@@ -9,6 +9,7 @@ from visual_explica.core.templates import listed
 from visual_explica.evaluation.controls import TITLES
 from visual_explica.evaluation.results.diagnosis import Diagnosis
 from visual_explica.evaluation.results.folder import Run, ScoredRun
+from visual_explica.evaluation.scoring import Reply
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import Manifest
 
@@ -60,10 +61,8 @@ def _about_model(name: str, scored_runs: Sequence[ScoredRun], tasks: Mapping[str
         return [f"The answers of {name} to {listed(sizes)} were collected with another tool."]
 
     replies = [reply for run in runs for reply in run.replies]
-    dates = sorted({reply.date for reply in replies if reply.date})
-    when = "" if not dates else f" on {dates[0]}" if len(dates) == 1 else f" from {dates[0]} to {dates[-1]}"
     full_name = "" if name.startswith(first.base_model) else f" ({first.base_model})"
-    sentences = [f"{name}{full_name} answered {listed(sizes)}{when}."]
+    sentences = [f"{name}{full_name} answered {listed(sizes)}{_when(replies)}."]
     snapshots = sorted({reply.snapshot for reply in replies if reply.snapshot})
     if first.local:
         splitting = "on" if first.local.image_splitting else "off"
@@ -75,6 +74,13 @@ def _about_model(name: str, scored_runs: Sequence[ScoredRun], tasks: Mapping[str
     if any(reply.text and not reply.date for reply in replies):
         sentences.append("The date and the snapshot were not recorded for some or all of its replies.")
     return sentences + _about_asking(first, scored_runs, tasks)
+
+
+def _when(replies: Sequence[Reply]) -> str:
+    dates = sorted({reply.date for reply in replies if reply.date})
+    if len(dates) > 1:
+        return f" from {dates[0]} to {dates[-1]}"
+    return f" on {dates[0]}" if dates else ""
 
 
 def _size(scored: ScoredRun) -> str:

@@ -263,11 +263,7 @@ def _distinct(rows: Sequence[Row], column: str) -> list[str]:
 
 def _right_position(kind: Kind, row: Row) -> str:
     """Returns where the right answer stands: among the eras offered, or among the pictures. A year has no position."""
-    if kind is Kind.YEAR:
-        return ""
-    if kind is Kind.ERA:
-        return str(list(row["options"]).index(row["answer"]))
-    return str(row["answer"]).partition(",")[0]
+    return "" if kind is Kind.YEAR else str(_position_of(kind, row, row["answer"]))
 
 
 def _position_of(kind: Kind, row: Row, answer: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 from visual_explica.core.printed_tables import Cell, PrintedTable, latex_text
 from visual_explica.core.settings import RecipeConfig
-from visual_explica.core.settings_file import changed_settings
+from visual_explica.core.settings_file import non_default_settings
 from visual_explica.core.templates import templates
 from visual_explica.release.audit import MIN_GROUPS
 from visual_explica.release.content import Card
@@ -33,7 +33,7 @@ def render_card(
     """
     filled_tables = [table for table in tables if table.rows]
     shown_study = study if version else Findings()
-    changed = changed_settings(config) if version else {}
+    changed = non_default_settings(config) if version else {}
     study_tables = shown_study.tables()
     template = templates(package, "visual_explica.release").get_template("README.md")
     text = template.render(

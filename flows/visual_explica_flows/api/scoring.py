@@ -1,0 +1,101 @@
+"""Scores answers that were produced elsewhere."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from visual_explica.core.files import digest
+from visual_explica.evaluation.tasks import Task
+from visual_explica.recipes.registry import ALL_TASKS, recipe_of
+from visual_explica_flows.api.arguments import (
+    PathLike,
+    Table,
+    as_path,
+    is_dataframe,
+    require_choice,
+)
+from visual_explica_flows.api.calls import public_call
+from visual_explica_flows.api.dataframes import SavedFrames
+from visual_explica_flows.api.records import Scores
+from visual_explica_flows.api.reporting import write_report
+
+if TYPE_CHECKING:
+    from visual_explica.evaluation.results import folder
+    from visual_explica.evaluation.scoring import Reply
+    from visual_explica.release.tables import Row
+
+
+@public_call()
+def score(
+    release: PathLike, answers: Table, *, task: str, model: str | None = None, out: PathLike | None = None
+) -> Scores:
+    """Scores answers that were produced elsewhere, by a model or by people.
+
+    Args:
+        release: The release's folder.
+        answers: A table of item_id and answer, and of rater if they are people's. Its ids may be those that
+            `publish` gave with `hide_answers`, and then only the hidden questions are scored.
+        task: The task that they answer.
+        model: The name of whoever answered. The default is the file's name, or "answers" for a DataFrame.
+        out: A folder of results to add them to. Without one, nothing is written.
+    """
+    from visual_explica.evaluation.advice import warn_of_position, warn_of_unmatched_ids, warn_of_unscored
+    from visual_explica.evaluation.hidden_answers import HiddenAnswers
+    from visual_explica.evaluation.items import task_rows
+    from visual_explica.evaluation.results import folder
+
+    require_choice("task", task, ALL_TASKS)
+    chosen = ALL_TASKS[task]
+    release_folder = as_path("release", release)
+    rows = task_rows(release_folder, chosen)
+    hidden = HiddenAnswers(release_folder, recipe_of(release_folder).tasks)
+    run = _run_from_table(answers, chosen, [*rows, *hidden.public_rows(chosen, rows)], model)
+    run, rows = hidden.restore(chosen, run, rows)
+    scored = folder.score_run(chosen, rows, run)
+    warn_of_unmatched_ids(scored.scores)
+    if out is None:
+        scores = Scores(**dict(scored.scores))
+    else:
+        kept = folder.Results(release_folder, as_path("out", out))
+        scored = kept.add(chosen, run)
+        scores = Scores(**dict(scored.scores), report_path=kept.report, overall=write_report(kept).overall)
+    warn_of_unscored(scored, was_asked_here=False)
+    warn_of_position(chosen, scored)
+    return scores
+
+
+def _run_from_table(answers: Table, task: Task, rows: Sequence["Row"], model: str | None) -> "folder.Run":
+    """Reads the answers, and names the run so that it replaces only an earlier one from the same source."""
+    from visual_explica.evaluation.answer_table import read_answer_table
+    from visual_explica.evaluation.results import folder
+
+    if is_dataframe(answers):
+        with tempfile.TemporaryDirectory() as scratch:
+            frames = SavedFrames(Path(scratch))
+            with frames.checked():
+                path = frames.save("answers", answers)
+                replies = read_answer_table(path, task, rows)
+        # A DataFrame has no name or place of its own, so only its content tells it from another.
+        name = _default_name("answers", replies)
+        source = path.stem
+        other_names = []
+    else:
+        path = as_path("answers", answers)
+        replies = read_answer_table(path, task, rows)
+        name = _default_name(path.stem, replies)
+        source = str(path.resolve().parent)
+        other_names = [f"{path.resolve().parent.name}/{name}"]
+    return folder.Run(
+        task=task.name,
+        model=model or name,
+        kind="people" if any(reply.rater for reply in replies) else "model",
+        source=digest(model or source)[:6],
+        other_names=[] if model else other_names,
+        replies=replies,
+    )
+
+
+def _default_name(stem: str, replies: Sequence["Reply"]) -> str:
+    is_people = any(reply.rater for reply in replies)
+    return f"{stem} (people)" if is_people and "people" not in stem else stem

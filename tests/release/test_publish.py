@@ -109,6 +109,14 @@ def test_a_release_goes_to_s3_once_loads_from_there_and_is_never_overwritten(rel
     assert "never overwritten" in cli("publish", release, "s3://bucket/ours", expect=2).err
 
 
+def test_only_a_releases_manifest_says_which_files_are_sent(release, tmp_path):
+    copy = shutil.copytree(release, tmp_path / "copy")
+    (tmp_path / "private.txt").write_text("private")
+    (copy / "questions.json").write_text(json.dumps({"version": "1.0.0", "files": {"../private.txt": ""}}))
+    listed = json.loads((release / "manifest.json").read_text())["files"]
+    assert visual_explica.publish(copy, tmp_path / "out", dry_run=True).files == [*listed, "manifest.json"]
+
+
 def test_a_damaged_release_is_not_published(release, tmp_path):
     damaged = shutil.copytree(release, tmp_path / "damaged")
     (damaged / "images.parquet").write_bytes(b"")

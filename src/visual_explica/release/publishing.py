@@ -40,7 +40,7 @@ class _Upload:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.listing = QUESTIONS if (folder / QUESTIONS).exists() else MANIFEST
+        self.listing = MANIFEST if (folder / MANIFEST).exists() else QUESTIONS
         self._folder = folder
         self._listed = json.loads((folder / self.listing).read_bytes())
         self.version: str = self._listed["version"]

@@ -1,4 +1,4 @@
-"""What a team waits for on 400 pairs under `serve --label-studio`. The answers are scripted."""
+"""What a team waits for on 400 pairs under `serve`. The answers and the clicks are scripted."""
 
 import json
 import os
@@ -8,47 +8,79 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 
 import httpx
+import psutil
 from playwright.sync_api import sync_playwright
 
 from benchmarks.commands import INPUTS, report_times
-from benchmarks.shared import ROUNDS, SCRATCH, command, figure, in_turn, seconds
+from benchmarks.shared import ROUNDS, SCRATCH, command, figure, in_turn
 
 WORKSPACE = SCRATCH / "serving"
 _LEFT_OPEN = 80
-# Until the last build has ended, and any that it set off.
-_SETTLE_SECONDS = 15
+_QUIET_SECONDS = 3
+_IDLE_PERCENT = 25
+_LOG = WORKSPACE / "annotations/decisions.jsonl"
+_OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+# Each finds other photos, some of which have yet to be screened.
+_TOPICS = [
+    f"{thing} {place}"
+    for place in ("in the snow", "at night", "near water", "in a city", "in a field")
+    for thing in ("a bird", "a train", "a butterfly", "a child", "a boat", "an insect", "a tower")
+]
 
 
 def main() -> None:
     for name in ("label-studio", "annotations", "releases"):
         shutil.rmtree(WORKSPACE / name, ignore_errors=True)
-    command("build", WORKSPACE, *INPUTS, "--review", "label-studio")
-    with _serving() as http:
+    command("build", WORKSPACE, *INPUTS, "--review", "auto")
+    with _serving() as report:
+        _time_clicks("In a draft, with a new release", report)
+    shutil.rmtree(WORKSPACE / "annotations")
+    command("build", WORKSPACE, "--review", "label-studio")
+    with _serving("--label-studio", "--label-studio-port", _free_port()) as report:
+        login = json.loads((WORKSPACE / "label-studio/login.json").read_text())
+        http = httpx.Client(base_url=login["url"], headers={"Authorization": f"Token {login['token']}"}, timeout=120)
         _wait(lambda: _status()["label_studio_url"])
         tasks = http.get("/api/tasks/", params={"project": 1, "page_size": 1000}).json()["tasks"]
-        _measure(f"{len(tasks)} open tasks", http, tasks[:ROUNDS])
+        _measure(f"{len(tasks)} open tasks", http, tasks[: 3 * ROUNDS], report)
         picked = []
-        for task in tasks[ROUNDS:-_LEFT_OPEN]:
+        for task in tasks[3 * ROUNDS : -_LEFT_OPEN]:
             offered = task["data"]["offer"]["offered"]
             picked.append(next((each for each in offered if each not in picked), offered[0]))
             _answer(http, task, picked[-1])
-        _wait(lambda: _status()["review"]["answers"]["pick"] == len(picked))
-        _measure(f"{len(tasks) - _LEFT_OPEN} answers", http, tasks[-ROUNDS:])
+        _wait(lambda: _status()["review"]["answers"]["pick"] >= len(picked))
+        _measure(f"{len(tasks) - _LEFT_OPEN} answers", http, tasks[-3 * ROUNDS :], report)
 
 
-def _measure(case: str, http: httpx.Client, tasks: list[dict]) -> None:
-    def search_again(task: dict) -> float:
-        time.sleep(_SETTLE_SECONDS)
-        _answer(http, task, "none", words := f"a photo of number {time.time_ns()}")
+def _measure(case: str, http: httpx.Client, tasks: list[dict], report: str) -> None:
+    topics = iter(_TOPICS[case.endswith("answers") :: 2])
+
+    def search(task: dict) -> float:
+        words = f"{next(topics)} {time.time_ns() % 10**6}"  # No cache has its vector.
+        start = time.perf_counter()
+        _answer(http, task, "none", words)
         newest = {"project": 1, "page_size": 5, "include": "data", "query": json.dumps({"ordering": ["-tasks:id"]})}
-        return seconds(partial(_wait, lambda: words in http.get("/api/tasks/", params=newest).text))
+        _wait(lambda: words in http.get("/api/tasks/", params=newest).text)
+        return time.perf_counter() - start
 
-    report_times(f"With {case}, a typed search is back after", list(map(search_again, tasks)))
-    time.sleep(_SETTLE_SECONDS)
+    alone = []
+    during = []
+    for number in range(ROUNDS):
+        _settle()
+        alone.append(search(tasks[3 * number]))
+        _settle()
+        # This is the worst moment: someone else's pick has started a build, which has just pulled the answers.
+        logged = _LOG.stat().st_size
+        _answer(http, tasks[3 * number + 1], tasks[3 * number + 1]["data"]["offer"]["offered"][0])
+        _wait(lambda logged=logged: _LOG.stat().st_size > logged, 0.02)
+        during.append(search(tasks[3 * number + 2]))
+    report_times(f"With {case}, a typed search is back after", alone)
+    report_times("    one typed during a build", during)
+    _time_clicks("    in this workspace", report)
+    _settle()
     report_times("    an unchanged build", *in_turn(partial(command, "build", WORKSPACE)))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_context(offline=True).new_page()
@@ -63,19 +95,42 @@ def _measure(case: str, http: httpx.Client, tasks: list[dict]) -> None:
     figure("    its size", f"{(WORKSPACE / 'report.html').stat().st_size / 1e6:.1f} MB")
 
 
+def _time_clicks(case: str, report: str) -> None:
+    """Times Use on a free picture, until the page has reloaded itself with that picture."""
+    times = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_OFFLINE).new_page()
+        for number in range(ROUNDS):
+            _settle()
+            page.goto(report)
+            for side in page.locator(".side:not(:has(.ruled))").all()[2 * number :]:
+                side.locator("summary").click()
+                side.locator(".typed").wait_for()
+                held = side.locator("> [data-id]").evaluate_all("all => all.map(each => each.dataset.id)")
+                free = side.locator(f".tiles:not(.rejected) figure:not(:has(.cause), [data-id='{''.join(held)}'])")
+                if free.count():
+                    break
+            image_id = free.first.get_attribute("data-id")
+            start = time.perf_counter()
+            free.first.get_by_text("Use").click()
+            page.locator(f".side > [data-id='{image_id}']").wait_for(timeout=120_000)
+            times.append(time.perf_counter() - start)
+    report_times(f"{case}, a click shows in the report after", times)
+
+
+def _free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return str(probe.getsockname()[1])
+
+
 @contextmanager
-def _serving() -> Iterator[httpx.Client]:
-    with ExitStack() as probes:
-        ports = [str(probes.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]) for _ in "ab"]
-    line = [sys.executable, "-m", "visual_explica_flows.cli", "serve", str(WORKSPACE), "--label-studio"]
-    line += ["--port", ports[0], "--label-studio-port", ports[1]]
-    with subprocess.Popen(
-        line, env=os.environ | {"PREFECT_HOME": str(SCRATCH / "prefect")}, stdout=subprocess.PIPE
-    ) as run:
+def _serving(*options: str) -> Iterator[str]:
+    """Yields the report's address."""
+    line = [sys.executable, "-m", "visual_explica_flows.cli", "serve", str(WORKSPACE), "--port", _free_port(), *options]
+    environment = os.environ | {"PREFECT_HOME": str(SCRATCH / "prefect")}
+    with subprocess.Popen(line, env=environment, stdout=subprocess.PIPE, text=True) as run:
         try:
-            next(each for each in run.stdout if b"Leave this running" in each)
-            login = json.loads((WORKSPACE / "label-studio/login.json").read_text())
-            yield httpx.Client(base_url=login["url"], headers={"Authorization": f"Token {login['token']}"}, timeout=120)
+            yield next(each for each in run.stdout if "Your report is at" in each).split()[-1]
         finally:
             run.terminate()
             run.communicate()
@@ -91,6 +146,12 @@ def _status() -> dict:
     return json.loads((WORKSPACE / "status.json").read_text())
 
 
-def _wait(condition: Callable[[], object]) -> None:
+def _wait(condition: Callable[[], object], pause: float = 0.25) -> None:
     while not condition():
-        time.sleep(0.5)
+        time.sleep(pause)
+
+
+def _settle() -> None:
+    """Waits until the machine has been idle for a while, so that no build is running."""
+    while psutil.cpu_percent(_QUIET_SECONDS) > _IDLE_PERCENT:
+        pass

@@ -1,5 +1,7 @@
 {% import "screen.css" as css %}
 {% set keys = "1234567890" %}
+{# They lie under the numbers. Browsers switch tabs on Alt or Ctrl with a number, and a bare letter is soon typed by mistake. #}
+{% set report_keys = "QWERTYUIOP" %}
 <View className="screen pick">
   <Style>
     {{ css.shared() }}
@@ -26,12 +28,15 @@
     .pick .tiles .lsf-hint { position: absolute; top: 0; left: 0; margin: 0; padding: 5px 7px; font-size: 18px; line-height: 1; color: #fff; background: #222; }
     .pick .tiles .ant-radio-wrapper-checked { border-color: #0a7d35; background: #0a7d3544; }
     .pick .tiles .ant-radio-wrapper-checked .lsf-hint { background: #0a7d35; }
+    .pick .tiles label:has(mark):not(.ant-radio-wrapper-checked) img { opacity: 0.4; }
+    .pick .tiles mark { position: absolute; top: 0; right: 0; max-width: calc(100% - 34px); padding: 3px 7px; font-size: 14px; font-weight: 600; line-height: 18px; white-space: normal; color: #222; background: #ffd75e; }
     .pick .tiles .lsf-choice:last-child { grid-column: 1 / -1; height: 36px; }
     .pick .tiles .lsf-choice:last-child label { padding-left: 48px; font-size: 18px; line-height: 28px; }
 
     .pick :is(.zoom, .report) { pointer-events: none; }
     .pick .board :is(.zoom, .report) .lsf-choice, .pick :is(.zoom, .report) .lsf-hint { display: none; }
     .pick :is(.zoom, .report) label { position: absolute; bottom: 4px; margin: 0; padding: 3px 8px; font-size: 13px; line-height: 18px; color: #fff; background: #222; pointer-events: auto; }
+    .pick .report small { font-size: 12px; }
     .pick .zoom label { left: 4px; }
     .pick .report label { right: 4px; }
     .pick .report .lsf-choice:has(input:checked) { border: 4px solid #b3261e; border-radius: 6px; background: #b3261e88; }
@@ -62,7 +67,7 @@
       .pick, .pick:not(:has(.tiles .lsf-choice:nth-child(6))) { --columns: 2; --tile: 150px; }
       .pick .heading, .pick .footer { grid-template-columns: minmax(0, 1fr); }
       .pick .sentence .lsf-htx-richtext { font-size: 19px; }
-      .pick .keys { display: none; }
+      .pick .keys, .pick .report small { display: none; }
     }
   </Style>
   <View className="heading">
@@ -79,8 +84,8 @@
     </View>
     <View className="layer report">
       <Choices name="report" toName="sentence" choice="multiple" layout="inline">
-        {% for key in keys %}
-        <Choice value="report-{{ loop.index }}" html="Report" hotkey="alt+{{ key }}"/>
+        {% for key in report_keys %}
+        <Choice value="report-{{ loop.index }}" html="Report &lt;small&gt;Shift+{{ key }}&lt;/small&gt;" hotkey="shift+{{ key|lower }}"/>
         {% endfor %}
       </Choices>
     </View>
@@ -100,7 +105,7 @@
                 placeholder="To search again: X, Tab, your words, Enter, then Ctrl+Enter"/>
     </View>
     <View className="keys">
-      <Text name="keys" value="A number picks · Shift+number enlarges · Alt+number reports · Ctrl+Enter submits"/>
+      <Text name="keys" value="A number picks · Shift+number enlarges · Ctrl+Enter submits"/>
     </View>
     <View className="next"><Text name="next" value="Press Enter when you have typed it. Then Ctrl+Enter submits."/></View>
     <View className="why">

@@ -77,7 +77,13 @@ def build_chronology(build: Build, stage: Stage, options: BuildOptions) -> tuple
         ),
         content=release_content,
         report=partial(
-            stage("report", write_report), checks=checks, sample=sample, workspace=workspace, log=log, pictures=pictures
+            stage("report", write_report),
+            checks=checks,
+            sample=sample,
+            workspace=workspace,
+            log=log,
+            pictures=pictures,
+            left_out=rows.name_dropped,
         ),
     )
     return status, awaited

@@ -1,7 +1,6 @@
-"""Serves the build flow as a Prefect deployment."""
+"""Starts Prefect's server, and registers the build flow as a deployment. `runner.py` executes its runs."""
 
 import os
-import signal
 import socket
 import sys
 import time
@@ -21,8 +20,6 @@ from visual_explica_flows.launching import reload_prefect_settings
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient
 
-_POLL_SECONDS = 0.5
-_RETRY_SECONDS = 5
 # If two processes claim one name at once, both have written their claim after this long, and the later one stands.
 _CLAIM_SECONDS = 1.5
 # This tag marks a deployment whose `serve` has ended.
@@ -30,22 +27,25 @@ _NOT_SERVED = "not-served"
 _LONG_AGO = timedelta(minutes=5)
 
 
-@contextmanager
-def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
-    """Yields the API's address: the one in PREFECT_API_URL, or that of a server started here."""
+def choose_server(port: int) -> bool:
+    """Points this process, and those that it starts, at a server. Returns whether that has yet to be started.
+
+    It is the one in PREFECT_API_URL, or else one at this port.
+    """
     _quieten_runs()
-    os.environ.setdefault("PREFECT_RUNNER_POLL_FREQUENCY", "1")  # A run would otherwise wait up to ten seconds.
     url = os.environ.get("PREFECT_API_URL")
-    if url:
-        reload_prefect_settings()
-        if not os.environ.get("PREFECT_API_KEY") and not answers(f"{url.rstrip('/')}/health"):
-            raise ServiceError(f"No Prefect server answers at {url}. Start it, or unset PREFECT_API_URL to get one.")
-        yield url
-        return
-    require_free_port(port)
-    url = f"http://{LOOPBACK}:{port}/api"
-    os.environ["PREFECT_API_URL"] = url
+    if not url:
+        require_free_port(port)
+        os.environ["PREFECT_API_URL"] = f"http://{LOOPBACK}:{port}/api"
+    elif not os.environ.get("PREFECT_API_KEY") and not answers(f"{url.rstrip('/')}/health"):
+        raise ServiceError(f"No Prefect server answers at {url}. Start it, or unset PREFECT_API_URL to get one.")
     reload_prefect_settings()
+    return not url
+
+
+@contextmanager
+def prefect_server(workspace: Workspace, port: int) -> Iterator[None]:
+    """Runs the workspace's own server meanwhile."""
     # With leases in memory, a restarted server would cancel the running build.
     variables = {"PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem"}
     # Each workspace has its own database. A copy of a workspace gets another, without the original's queued runs.
@@ -54,8 +54,8 @@ def prefect_server(workspace: Workspace, port: int) -> Iterator[str]:
     variables["PREFECT_HOME"] = str(home)
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", LOOPBACK, "--port", str(port)]
     log_file = workspace.cache.with_name("prefect-server.log")
-    with running("The Prefect server", command, variables, f"{url}/health", log_file):
-        yield url
+    with running("The Prefect server", command, variables, f"http://{LOOPBACK}:{port}/api/health", log_file):
+        yield
 
 
 def _quieten_runs() -> None:
@@ -64,27 +64,7 @@ def _quieten_runs() -> None:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
 
-def run_deployment_once(workspace: Workspace, name: str) -> str | None:
-    """Waits for the run, and returns why it failed, if it did."""
-    import httpx
-    from prefect.client.orchestration import get_client
-    from prefect.exceptions import PrefectException
-
-    from visual_explica_flows.flow import FLOW_NAME
-
-    try:
-        with get_client(sync_client=True) as client:
-            deployment = client.read_deployment_by_name(f"{FLOW_NAME}/{name}").id
-            run = client.create_flow_run_from_deployment(deployment, parameters=_parameters(workspace))
-            while not (run.state and run.state.is_final()):
-                time.sleep(_POLL_SECONDS)
-                run = client.read_flow_run(run.id)
-    except (httpx.HTTPError, PrefectException) as error:
-        return f"Prefect does not answer as it should ({type(error).__name__})."
-    return None if run.state.is_completed() else (run.state.message or run.state.name or "").rpartition("Error: ")[2]
-
-
-def _parameters(workspace: Workspace) -> dict[str, object]:
+def run_parameters(workspace: Workspace) -> dict[str, object]:
     """Returns a run's parameters. Votes are held, or each answer of a study would get a release of its own."""
     return {"workspace": str(workspace.root), "hold_votes": True}
 
@@ -107,7 +87,7 @@ def claimed_name(workspace: Workspace) -> Iterator[str]:
     try:
         with get_client(sync_client=True) as client:
             name = FLOW_NAME if _claim(client, workspace, FLOW_NAME) else own_name
-            deployment_id = _register(workspace, name)
+            deployment_id = register(workspace, name)
     except (httpx.HTTPError, PrefectException) as error:
         raise ServiceError(f"Prefect did not take the deployment ({type(error).__name__}). Try again.") from error
     try:
@@ -115,6 +95,7 @@ def claimed_name(workspace: Workspace) -> Iterator[str]:
     finally:
         with suppress(httpx.HTTPError, PrefectException), get_client(sync_client=True) as client:
             client.update_deployment(deployment_id, DeploymentUpdate(tags=[_NOT_SERVED]))
+            client.pause_deployment(deployment_id)
 
 
 def _claim(client: "SyncPrefectClient", workspace: Workspace, name: str) -> bool:
@@ -137,7 +118,7 @@ def _claim(client: "SyncPrefectClient", workspace: Workspace, name: str) -> bool
             waiting = FlowRunFilter.model_validate({"state": {"type": {"any_": ["SCHEDULED"]}}})
             for run in client.read_flow_runs(deployment_filter=its_runs, flow_run_filter=waiting):
                 client.delete_flow_run(run.id)
-    _register(workspace, name)
+    register(workspace, name)
     time.sleep(_CLAIM_SECONDS)
     return client.read_deployment_by_name(f"{FLOW_NAME}/{name}").description == _description(workspace)
 
@@ -147,42 +128,19 @@ def _description(workspace: Workspace) -> str:
     return f"Builds {workspace.root} on {socket.gethostname()}."
 
 
-def _deployment_options(workspace: Workspace, name: str) -> dict[str, Any]:
+def register(workspace: Workspace, name: str, every: timedelta | None = None) -> UUID:
+    """Makes or updates the deployment, and returns its id. With `every`, Prefect schedules runs at that interval."""
     from prefect.types.entrypoint import EntrypointType
 
-    return {
-        "name": name,
-        "description": _description(workspace),
-        "parameters": _parameters(workspace),
-        "tags": [],
-        "entrypoint_type": EntrypointType.MODULE_PATH,
-    }
-
-
-def _register(workspace: Workspace, name: str) -> UUID:
     from visual_explica_flows.flow import build_visual_explica
 
-    deployment: Any = build_visual_explica.to_deployment(**_deployment_options(workspace, name))
+    deployment: Any = build_visual_explica.to_deployment(
+        name,
+        description=_description(workspace),
+        parameters=run_parameters(workspace),
+        tags=[],
+        interval=every,
+        paused=False,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
     return cast(UUID, deployment.apply())
-
-
-def serve_deployment(workspace: Workspace, name: str, every: timedelta | None) -> None:
-    """Blocks until interrupted. If Prefect fails, it begins again, so that the annotators can go on meanwhile."""
-    from visual_explica_flows.flow import build_visual_explica
-
-    on_termination = signal.getsignal(signal.SIGTERM)
-    last_cause = ""
-    while True:
-        try:
-            # With a limit of one, a second run queues instead of failing on the workspace's lock.
-            options = _deployment_options(workspace, name)
-            build_visual_explica.serve(**options, interval=every, limit=1, print_starting_message=False)
-        except Exception as error:  # noqa: BLE001 - Prefect's runner raises errors of many kinds, and exception groups.
-            cause = type(error).__name__
-        else:
-            return
-        signal.signal(signal.SIGTERM, on_termination)  # The runner has left its own handler.
-        if cause != last_cause:
-            print(f"Prefect has failed ({cause}). Builds wait until it answers again. Nothing is lost.", flush=True)
-        last_cause = cause
-        time.sleep(_RETRY_SECONDS)

@@ -9,6 +9,7 @@ from visual_explica.generation.generator import Generator
 from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.explica.own_pictures import read_own_pictures
 from visual_explica.recipes.explica.picking.decisions import PickLog
+from visual_explica.recipes.explica.picking.draft import read_kept_draft
 from visual_explica.recipes.explica.picking.form import PICK_FORM
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.rejects import Rejects
@@ -53,6 +54,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     inspector = build.inspector
     config = workspace.config(ExplicaConfig)
     log = PickLog(workspace.decisions)
+    kept = read_kept_draft(workspace, log) if config.review.is_automatic else None
     rejects = Rejects(workspace.rejects, build.cache)
     dry_run = options.dry_run
     writer = build.asked_model(config.scenes.model, dry_run=dry_run)
@@ -101,7 +103,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     def judged_and_picked(plan: Plan) -> Plan:
         plan = stage("judge", judge_offers)(plan, queries, judge, path=workspace.judgements, config=config)
         return stage("pick-automatically", pick_automatically)(
-            plan, workspace=workspace, log=log, pictures=pictures, inspector=inspector, config=config.review
+            plan, kept=kept, workspace=workspace, log=log, pictures=pictures, inspector=inspector, config=config.review
         )
 
     def generated(plan: Plan) -> Plan:
@@ -182,6 +184,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
             pictures=pictures,
             inspector=inspector,
             rejects=rejects,
+            left_out=rows.name_dropped,
             config=config,
         ),
     )

@@ -1,8 +1,7 @@
-"""Starts a run of the deployment for each answer, ruling or consent text that the last build has not seen."""
+"""Notices each answer, ruling or consent text that the last build has not seen, and prints how builds end."""
 
-import threading
+import math
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from visual_explica.annotation.label_studio.exchange import answer_activity
@@ -12,54 +11,56 @@ from visual_explica.core.status import Status
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
 
-_POLL_SECONDS = 2
+# Files are looked at whenever the watcher is asked. Each look at Label Studio costs it some 50 ms.
+_STUDIO_SECONDS = 0.7
 _RETRY_SECONDS = 60
 
 
-def watch(workspace: Workspace, run: Callable[[], str | None], stop: threading.Event, *, at_once: bool) -> None:
-    """Builds whenever there is news, until `stop` is set. With `at_once`, the first build waits for none.
+class Watcher:
+    """Says when to build. With `at_once`, the first build waits for no news."""
 
-    `run` builds, and returns why that failed, if it did. A failed build is repeated on news, or after a while.
-    """
-    news = _News(workspace)
-    announcer = _Announcer()
-    next_run = time.monotonic() if at_once else None
-    while not stop.wait(_POLL_SECONDS):
-        is_due = next_run is not None and time.monotonic() >= next_run
-        if not news.take() and not is_due:
-            continue
-        failure = run()
-        status = _saved_status(workspace)
-        # A rater who leaves adds nothing to the log, so only another build can notice.
-        needs_retry = failure or status.label_studio_problem or (status.study and status.study.is_being_answered)
-        next_run = time.monotonic() + _RETRY_SECONDS if needs_retry else None
-        if not stop.is_set():
-            announcer.announce(status, failure)
-
-
-class _News:
-    """Notices what has changed in a workspace and in its Label Studio projects."""
-
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, *, at_once: bool) -> None:
         self._workspace = workspace
+        self._announcer = _Announcer()
+        self._next_build = -math.inf if at_once else math.inf
+        self._next_look = -math.inf
         self._activity: object = None
         self._log_size = 0
         self._consent = stamp([workspace.consent])
 
-    def take(self) -> bool:
-        """Says whether anything has changed since this was last asked."""
-        activity = self._activity
+    def is_due(self) -> bool:
+        """Says whether a build is called for. It stays so until `note_build`."""
+        if any([self._has_new_answers(), self._has_new_rulings(), self._has_new_consent()]):
+            self._next_build = -math.inf
+        return time.monotonic() >= self._next_build
+
+    def note_build(self, failure: str | None) -> None:
+        """Prints how a build has ended. One that failed is repeated on news, or after a while."""
+        status = _saved_status(self._workspace)
+        # A rater who leaves adds nothing to the log, so only another build can notice.
+        needs_retry = failure or status.label_studio_problem or (status.study and status.study.is_being_answered)
+        self._next_build = time.monotonic() + _RETRY_SECONDS if needs_retry else math.inf
+        self._announcer.announce(status, failure)
+
+    def _has_new_answers(self) -> bool:
+        if time.monotonic() < self._next_look:
+            return False
+        before = self._activity
         with suppress(ExplainedError):  # The next build says what is wrong with Label Studio.
-            activity = answer_activity(self._workspace)
-        log_size = self._workspace.decisions_size()
-        consent = stamp([self._workspace.consent])
+            self._activity = answer_activity(self._workspace)
+        self._next_look = time.monotonic() + _STUDIO_SECONDS
+        return self._activity != before
+
+    def _has_new_rulings(self) -> bool:
+        before = self._log_size
+        self._log_size = self._workspace.decisions_size()
         # The logs also grow in a build, but its status then has their size.
-        has_rulings = log_size not in (_saved_status(self._workspace).decisions, self._log_size)
-        has_news = activity != self._activity or has_rulings or consent != self._consent
-        self._activity = activity
-        self._log_size = log_size
-        self._consent = consent
-        return has_news
+        return self._log_size != before and self._log_size != _saved_status(self._workspace).decisions
+
+    def _has_new_consent(self) -> bool:
+        before = self._consent
+        self._consent = stamp([self._workspace.consent])
+        return self._consent != before
 
 
 class _Announcer:

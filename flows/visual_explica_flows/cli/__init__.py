@@ -33,6 +33,7 @@ _COMMANDS = {
         leading.settle,
         leading.supply,
         leading.reopen,
+        leading.undo,
         leading.reword,
         leading.approve,
         leading.allow,
@@ -72,6 +73,11 @@ def main() -> None:
     prepare_environment()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Or Python spends half a second collecting what the system is about to free.
+    run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> None:
+    """Runs one command in this process, and ends by raising `SystemExit`."""
     log = logging.getLogger("visual_explica")
     log.handlers = [_AboveProgressBars()]
     log.propagate = False
@@ -79,7 +85,7 @@ def main() -> None:
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It would remark on every camera's odd EXIF text.
     try:
         with explained_errors():
-            app(prog_name="visual-explica")
+            app(arguments, prog_name="visual-explica")
     except ExplainedError as error:
         stderr.print(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

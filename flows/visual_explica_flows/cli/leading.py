@@ -76,6 +76,12 @@ def reopen(workspace: WorkspaceArgument, sentence: Subject) -> None:
         lead.reopen(sentence)
 
 
+def undo(workspace: WorkspaceArgument, sentence: Subject) -> None:
+    """Take back your latest ruling on a sentence or a dated picture. A ban cannot be taken back."""
+    with leading(workspace) as lead:
+        print(f"Undone: {lead.undo(sentence)}")
+
+
 def reword(
     workspace: WorkspaceArgument,
     old: Annotated[str, typer.Argument(metavar="OLD", help="The sentence as it was.", show_default=False)],

@@ -3,10 +3,8 @@
 import os
 import shlex
 import signal
-import threading
 from contextlib import ExitStack, suppress
 from datetime import timedelta
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,6 +17,8 @@ from visual_explica_flows.cli.options import WorkspaceArgument
 
 if TYPE_CHECKING:
     from visual_explica.annotation.label_studio.local_server import LocalServer
+
+_BUILDER = "visual_explica_flows.builder"
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on, on loopback.")]
 
@@ -46,9 +46,11 @@ def serve(
     """
     from visual_explica.annotation.label_studio.local_server import run_server
     from visual_explica.core.workspace import Workspace
-    from visual_explica_flows import deployment, watcher
+    from visual_explica_flows import deployment
     from visual_explica_flows.link_server import link_server
-    from visual_explica_flows.report_server import report_server
+    from visual_explica_flows.report_server import Builds, report_server
+    from visual_explica_flows.warm_process import WarmProcess
+    from visual_explica_flows.watcher import Watcher
 
     opened = Workspace.open(workspace)
     review = opened.config(recipe_named(opened.recipe).config).review
@@ -57,7 +59,12 @@ def serve(
     end_children_with_this_process()
     _treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), ExitStack() as running:
-        report = running.enter_context(report_server(opened, report_port))
+        needs_own_server = deployment.choose_server(port)
+        # It loads the models while the servers start.
+        builder = WarmProcess(f"{_BUILDER}:execute_run", f"{_BUILDER}:warm_up", opened.root)
+        running.callback(builder.close)
+        builds = Builds(are_automatic=watch)
+        report = running.enter_context(report_server(opened, report_port, builds))
         running.enter_context(link_server(opened, study_host, study_port))
         lines = []
         if label_studio:
@@ -66,7 +73,9 @@ def serve(
         if label_studio and review.is_automatic and not opened.study.exists():
             lines.append("This is a draft, so annotators get no tasks. To send them:")
             lines.append(f"{typed('build', opened)} --review label-studio")
-        url = running.enter_context(deployment.prefect_server(opened, port))
+        if needs_own_server:
+            running.enter_context(deployment.prefect_server(opened, port))
+        url = os.environ["PREFECT_API_URL"]
         name = running.enter_context(deployment.claimed_name(opened))
 
         watching = " It builds as answers arrive." if watch else ""
@@ -81,12 +90,10 @@ def serve(
         print("\n".join(lines), flush=True)
         if watch:
             running.enter_context(opened.served())
-            stop = threading.Event()
-            running.callback(stop.set)
-            run = partial(deployment.run_deployment_once, opened, name)
-            work = partial(watcher.watch, opened, run, stop, at_once=label_studio)
-            threading.Thread(target=work, daemon=True).start()
-        deployment.serve_deployment(opened, name, timedelta(minutes=every) if every else None)
+        from visual_explica_flows.runner import Runner  # This loads Prefect, which must find the server chosen.
+
+        watcher = Watcher(opened, at_once=label_studio) if watch else None
+        Runner(opened, builder, builds, watcher).serve(name, timedelta(minutes=every) if every else None)
 
 
 def label_studio(

@@ -65,6 +65,7 @@ PASSING_FAILURES = frozenset(
     (Reason.UNREACHABLE, Reason.TIMEOUT, Reason.SERVER_ERROR, Reason.RATE_LIMITED, Reason.HOST_DEFERRED)
 )
 # Why a picture that was indexed may be out of reach only for now. A drive can be mounted again.
+LICENSE_NOT_ALLOWED = frozenset({Reason.NO_DERIVATIVES, Reason.NON_COMMERCIAL, Reason.UNKNOWN_LICENSE})
 OUT_OF_REACH = PASSING_FAILURES | {Reason.MISSING_FILE}
 
 # Why a request that would cost money or quota has not been made.

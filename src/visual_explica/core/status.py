@@ -102,6 +102,7 @@ class ReviewCounts(BaseModel):
 class Status(BaseModel):
     """What every recipe's status has. `decisions` is the size of the logs that it reflects, in bytes.
 
+    `decision_log` is the decision log's part of that, which is None in a status that an earlier version saved.
     `out_of_reach` counts the pictures that hold up a release, and `missing_from` has their folders.
     """
 
@@ -119,6 +120,7 @@ class Status(BaseModel):
     release_is_draft: bool = False
     release_is_partial: bool = False
     decisions: int = 0
+    decision_log: int | None = None
     study: StudyStatus | None = None
     review: ReviewCounts = ReviewCounts()
 
@@ -156,6 +158,12 @@ class Status(BaseModel):
     @abstractmethod
     def has_items(self) -> bool:
         """Whether what is ready gives any items."""
+
+    def lacks_decisions(self, workspace: Workspace) -> bool:
+        """Says whether the decision log has grown since the build read it. A study's answers do not count."""
+        if self.decision_log is None:
+            return self.decisions != workspace.decisions_size()
+        return self.decision_log != (workspace.decisions.stat().st_size if workspace.decisions.exists() else 0)
 
     def may_release(self, *, partial: bool) -> bool:
         """Says whether to write a release. Unless it is to be `partial`, nothing may be pending or out of reach."""

@@ -59,6 +59,7 @@ class Workspace:
         self.releases = self.root / "releases"
         self.status = self.root / "status.json"
         self.report = self.root / "report.html"
+        self.offers = self.root / "offers.json"
         self.changes = self.root / "changes.json"
         self._serving = FileLock(self.root / ".serving", blocking=False)
         self._stamp_file = self.root / "workspace.json"
@@ -125,7 +126,7 @@ class Workspace:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            if not self._is_served():
+            if not self.is_served():
                 raise InputError(
                     f"Another command is writing to {self.root}. Run this again when it has ended."
                 ) from None
@@ -148,7 +149,8 @@ class Workspace:
                 held.enter_context(self._serving)
             yield
 
-    def _is_served(self) -> bool:
+    def is_served(self) -> bool:
+        """Says whether a `serve` builds this workspace by itself."""
         with suppress(Timeout), self._serving:
             return False
         return True

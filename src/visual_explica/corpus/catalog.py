@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from visual_explica.core.files import read_record, write_if_changed
-from visual_explica.core.reasons import Reason
+from visual_explica.core.reasons import LICENSE_NOT_ALLOWED, Reason
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.corpus import Corpus, ListedCorpus
 from visual_explica.corpus.licenses import license_objection, merge_listings, states_license
@@ -18,7 +18,8 @@ _LISTINGS = TypeAdapter(list[Listing])
 
 
 class Catalog:
-    """Every row ends up either in `usable` or in `dropped`. `left_out` names those that the user may not expect.
+    """Every row ends up either in `usable` or in `dropped`. `left_out` names those that the user may not expect,
+    and `unlicensed` those whose license is not allowed.
 
     `away` are the pictures that were `seen` at an earlier build and whose files are missing now. They stay usable,
     since a drive that is not mounted must not change a release.
@@ -28,6 +29,7 @@ class Catalog:
         self.usable: dict[str, Listing] = {}
         self.dropped: Counter[Reason] = Counter()
         self.left_out: list[str] = []
+        self.unlicensed: list[str] = []
         # Includes pictures dropped for their license, so that a corrected license reaches a picture already picked.
         self.listings: dict[str, Listing] = {}
         listed = [corpus for corpus in corpora if isinstance(corpus, ListedCorpus)]
@@ -59,8 +61,8 @@ class Catalog:
 
     def _drop(self, listing: Listing, reason: Reason, rows: int = 1) -> None:
         self.dropped[reason] += rows
-        if reason not in (Reason.NO_DERIVATIVES, Reason.NON_COMMERCIAL, Reason.UNKNOWN_LICENSE):
-            self.left_out.append(listing.left_out(reason))
+        named = self.unlicensed if reason in LICENSE_NOT_ALLOWED else self.left_out
+        named.append(listing.left_out(reason))
 
 
 def _with_those_away(rows: Sequence[Listing], seen: Iterable[Listing], folders: Sequence[str]) -> Iterator[Listing]:

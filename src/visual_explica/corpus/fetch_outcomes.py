@@ -3,7 +3,7 @@
 import io
 import json
 import logging
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -171,10 +171,13 @@ class FetchOutcomes:
         states = self._history.states
         wanted: Wanted = states == _UNTRIED
         if retry:
-            for reason in OUT_OF_REACH:
-                wanted |= states == _REASONS.index(reason)
+            wanted |= self.dropped_for(OUT_OF_REACH)
         wanted[self.limit :] = False
         return wanted
+
+    def dropped_for(self, reasons: Iterable[Reason]) -> Wanted:
+        """Returns a mask, by rank, of the rows that were dropped for any of these reasons."""
+        return np.isin(self._history.states, [_REASONS.index(reason) for reason in reasons])
 
     def has_been_tried(self, ranks: list[int]) -> bool:
         """Says whether all of these rows have been tried before."""

@@ -11,6 +11,7 @@ from PIL import Image
 from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.files import digest, sha256
+from visual_explica.core.kept_models import kept_model
 from visual_explica.core.models import choose_device, content_revision, hub_revision, model_name, public_name
 from visual_explica.core.reasons import DRY_RUN, Reason
 from visual_explica.core.settings import GenerationConfig
@@ -206,9 +207,12 @@ class Generator:
     def _diffusion(self) -> "Diffusion":
         from visual_explica.generation.diffusion import Diffusion, load_pipeline
 
-        log.info("Loading the generator %s", public_name(self._config.model))
-        pipeline = load_pipeline(self._config, None if self._local_revision else self._revision, self._device)
-        return Diffusion(pipeline, self._config)
+        def load() -> Diffusion:
+            log.info("Loading the generator %s", public_name(self._config.model))
+            pipeline = load_pipeline(self._config, None if self._local_revision else self._revision, self._device)
+            return Diffusion(pipeline, self._config)
+
+        return kept_model(("generator", self._config.model_dump_json(), self._revision), load)
 
 
 def _as_png(image: Image.Image) -> bytes:

@@ -70,6 +70,7 @@ class IndexedCorpus:
         untried: The number of rows within corpus.limit that have yet to be fetched.
         beyond_limit: The number of rows beyond corpus.limit that have not been fetched.
         left_out: A line for each row that the user may not expect to lose.
+        unlicensed: Returns a line for each row whose license is not allowed, unless the corpus is too large for that.
     """
 
     shards: Sequence[Shard]
@@ -82,6 +83,7 @@ class IndexedCorpus:
     untried: int = 0
     beyond_limit: int = 0
     left_out: Sequence[str] = ()
+    unlicensed: Callable[[], Sequence[str]] = tuple
 
 
 def url_keys(urls: Iterable[str | None]) -> Keys:

@@ -117,6 +117,7 @@ class ListedShards:
             claims=lambda: [Claims.of(id_prefixes(catalog.listings), licenses)],
             dropped=dropped,
             left_out=left_out,
+            unlicensed=lambda: catalog.unlicensed,
         )
 
     def _admit_rows(

@@ -56,6 +56,11 @@ class SearchableRows:
         self.left_out += cache.remember(_DISPUTES.key(self._masks.name), _LINES, self._describe_disputes)
         self.untried = sum(corpus.untried for corpus in indexed)
         self.counts = self._count(indexed)
+        self._indexed = indexed
+
+    def name_dropped(self) -> list[str]:
+        """Returns the lines of `left_out`, and then those for the rows whose license is not allowed."""
+        return [*self.left_out, *(line for corpus in self._indexed for line in corpus.unlicensed())]
 
     def _masked_shards(self) -> list[Part]:
         starts = self._masks.starts

@@ -1,14 +1,18 @@
 """The shards of a streamed corpus, such as a table of URLs, whose rows are each fetched once and known by rank."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.cache_keys import Computation
+from visual_explica.core.errors import ExplainedError
 from visual_explica.core.progress import track
-from visual_explica.core.reasons import Reason
+from visual_explica.core.reasons import LICENSE_NOT_ALLOWED, Reason
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.corpus import NumberedRows, StreamedCorpus
 from visual_explica.corpus.fetch_outcomes import FetchOutcomes
@@ -21,6 +25,10 @@ from visual_explica.index.shard_jobs import ShardJob
 from visual_explica.pictures.records import Listing
 from visual_explica.search.known_vectors import id_prefixes
 from visual_explica.search.shards import Shard, ShardFolder, own_listing
+
+# A larger table is a crawl, in which nobody looks for one row.
+_MOST_ROWS_TO_NAME = 20_000
+_LINES = TypeAdapter(list[str])
 
 
 @dataclass(frozen=True)
@@ -105,10 +113,27 @@ class StreamedShards:
             stored_rows.indexed(shards, also_depends_on=outcomes.stamp),
             claims=outcomes.refusals.claims,
             left_out=outcomes.refusals.named(),
+            unlicensed=lambda: self._name_unlicensed(outcomes),
             dropped=counts.dropped,
             untried=counts.untried,
             beyond_limit=counts.beyond_limit,
         )
+
+    def _name_unlicensed(self, outcomes: FetchOutcomes) -> list[str]:
+        """Returns a line for each row whose license is not allowed. That takes a pass over the table, so it is kept."""
+
+        def name() -> list[str]:
+            refused = outcomes.dropped_for(LICENSE_NOT_ALLOWED)
+            rows = [row for _, row in self.corpus.by_rank(refused)] if refused.any() else []
+            objections = (license_objection(row.license, self.config.corpus) for row in rows)
+            return [row.left_out(objection) for row, objection in zip(rows, objections, strict=True) if objection]
+
+        if outcomes.total > _MOST_ROWS_TO_NAME:
+            return []
+        naming = Computation("unlicensed rows", version=1, settings=self.config.corpus)
+        with suppress(ExplainedError, OSError):  # A table that is indexed need not be there any more.
+            return self.cache.remember(naming.key(outcomes.stamp), _LINES, name)
+        return []
 
 
 def _key_columns(shard: Shard) -> KeyColumns:

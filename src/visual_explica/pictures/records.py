@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import BaseModel, ConfigDict, Field
 
-from visual_explica.core.reasons import Reason
+from visual_explica.core.reasons import LICENSE_NOT_ALLOWED, Reason
 
 Vectors = npt.NDArray[np.float32]
 """Embeddings of unit length."""
@@ -69,7 +69,11 @@ class Listing:
         """A line that names it."""
         said = f": {self.license_note}" if reason is Reason.LICENSE_CONFLICT and self.license_note else ""
         fix = " Correct the one that is wrong." if said else ""
-        return f"{f'{self.place}: ' if self.place else ''}{self.location} is left out ({reason}{said}).{fix}"
+        line = f"{f'{self.place}: ' if self.place else ''}{self.location} is left out ({reason}{said}).{fix}"
+        if reason in LICENSE_NOT_ALLOWED:  # People look for such a row by what they know of its picture.
+            known = (self.title, self.author, self.license_note or self.license, (self.image_id or "")[:12])
+            line += " " + " · ".join(filter(None, known))
+        return line
 
     def picture(self, image_id: str) -> Picture:
         return Picture.model_validate(asdict(self) | {"image_id": image_id})

@@ -91,6 +91,8 @@ def write_release(
     if latest and last and last.inputs_sha256 == inputs and (hold_votes or last.study_sha256 == content.votes.sha256):
         return latest.name, False
 
+    if is_outdated():
+        return None, False
     scratch = folder / ".unfinished"
     shutil.rmtree(scratch, ignore_errors=True)
     try:

@@ -1,7 +1,7 @@
 """Pages that are one file each, and need no server and no network."""
 
 import base64
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +13,7 @@ from visual_explica.core.templates import templates
 from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.store import ImageStore
+from visual_explica.report.changes import record_changes
 
 _MAX_CASES = 5
 
@@ -50,12 +51,37 @@ def most_promising(remedies: Iterable[Remedy]) -> list[Remedy]:
     return sorted((each for each in remedies if each.count), key=lambda each: -each.count)
 
 
-def save_report(package: str, workspace: Workspace, status: Status, **context: object) -> None:
-    """Saves the status too."""
-    status.write(workspace.status)
-    context |= {"title": f"Build of {workspace.root.name}", "next_steps": status.next_steps(workspace, _MAX_CASES)}
-    page = render_page(package, "report.html", workspace=workspace.root, status=status, **context)
-    write_if_changed(workspace.report, page.encode())
+def save_report(
+    package: str,
+    workspace: Workspace,
+    status: Status,
+    *,
+    summaries: Mapping[str, str],
+    left_out: Sequence[str],
+    **context: object,
+) -> None:
+    """Writes the report, and then the status, from which an open page learns that the report is up to date.
+
+    `summaries` has a line for each thing, by its name, which tells whether it has changed. `left_out` has a line for
+    each row of the corpus that is not indexed and can be named.
+    """
+    try:
+        is_unfinished = status.lacks_decisions(workspace)
+        page = render_page(
+            package,
+            "report.html",
+            title=f"Build of {workspace.root.name}",
+            workspace=workspace.root,
+            status=status,
+            next_steps=status.next_steps(workspace, _MAX_CASES),
+            is_unfinished=is_unfinished,
+            changes=record_changes(workspace, summaries, is_unfinished=is_unfinished),
+            left_out=left_out,
+            **context,
+        )
+        write_if_changed(workspace.report, page.encode(errors="backslashreplace"))
+    finally:
+        status.write(workspace.status)
 
 
 class Previews:
@@ -72,7 +98,7 @@ class Previews:
         self.make = cache(self._make)
 
     def _make(self, image_id: str) -> str | None:
-        if image_id in self._store and image_id not in {*self._banned, *self._withheld}:
+        if image_id in self._store and image_id not in self._banned and image_id not in self._withheld:
             with suppress(UnusableImageError):
                 return f"{self._folder}/{self._store.make_preview(image_id).name}"
         return None

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
+from visual_explica.core.kept_models import kept_model
+from visual_explica.core.threads import CORES
+
 # Smaller pictures are enlarged to this length, or the detector misses short 16 px words.
 _MIN_LENGTH = 576
 # Text too small to read at this length is illegible in a release, which is smaller still.
@@ -47,7 +50,13 @@ class TextReader:
     """Each call takes one core. Reading several pictures at once is twice as fast as sharing cores on each."""
 
     def __init__(self) -> None:
-        self._idle: SimpleQueue[Any] = SimpleQueue()  # RapidOCR keeps a call's options on the engine.
+        # RapidOCR keeps a call's options on the engine, so each call takes an idle engine for itself.
+        self._idle: SimpleQueue[Any] = kept_model("OCR engines", SimpleQueue)
+
+    def warm_up(self) -> None:
+        """Loads an engine for each core."""
+        for _ in range(CORES - self._idle.qsize()):
+            self._idle.put(_new_engine())
 
     def read(self, image: Image.Image) -> OcrText:
         length = min(max(*image.size, _MIN_LENGTH), _MAX_LENGTH)

@@ -15,6 +15,7 @@ from PIL import Image
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation
 from visual_explica.core.files import digest
+from visual_explica.core.kept_models import kept_model
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
@@ -151,8 +152,19 @@ class Embedder:
     def _encoder(self) -> "Encoder":
         from visual_explica.search.encoders import load_encoder
 
-        log.info("Loading the encoder %s", self.name)
-        return load_encoder(self.config, self.identity.revision, self.device)
+        def load() -> "Encoder":
+            log.info("Loading the encoder %s", self.name)
+            return load_encoder(self.config, self.identity.revision, self.device)
+
+        return kept_model(("encoder", self._model_key), load)
+
+    @property
+    def _model_key(self) -> tuple[str, str]:
+        return self.config.model_dump_json(), self.identity.revision
+
+    def warm_up(self) -> None:
+        """Loads the encoder, and runs it once, since its weights are read from disk only when they are first used."""
+        kept_model(("warmed up", self._model_key), lambda: self._encoder.embed_texts(["a photo"]))
 
     @cached_property
     def device(self) -> str:
@@ -160,6 +172,9 @@ class Embedder:
 
     @cached_property
     def _tower(self) -> Tower:
+        return kept_model(("tower", self._model_key), self._load_tower)
+
+    def _load_tower(self) -> Tower:
         if self.config.precision == "float32":
             return float32_tower(self._encoder)
         fast = (

@@ -8,7 +8,7 @@ from typing import Any, Generic
 
 from pydantic import TypeAdapter
 
-from visual_explica.annotation.label_studio.forms import Annotation, Form, StudioTask, User
+from visual_explica.annotation.label_studio.forms import Annotation, Form, SavedDraft, StudioTask, User
 from visual_explica.annotation.log import Answer, AnswerT, DecisionLog, OfferT
 from visual_explica.core.errors import InputError
 
@@ -113,6 +113,25 @@ def withdrawn_answers(
         and answer.task_id in present
         and answer.answer_id.partition("/")[0] not in present[answer.task_id]
     ]
+
+
+def unsaved_corrections(form: Form[OfferT, AnswerT], drafts: Sequence[tuple[StudioTask, SavedDraft]]) -> list[str]:
+    """Returns a notice for each answer that someone has changed without pressing Update.
+
+    Merely enlarging a picture saves a draft too, so a draft counts only if it would be read as another answer.
+    """
+    notices = []
+    for task, draft in drafts:
+        offer = form.offer_in(task)
+        saved = next((each for each in task.annotations if each.id == draft.annotation), None)
+        if not offer or not saved or draft.updated_at < saved.updated_at:
+            continue
+        if form.read(offer, saved.model_copy(update={"result": draft.result})) != form.read(offer, saved):
+            notices.append(
+                f"{draft.user} changed the answer for {offer.subject!r} without pressing Update, so the earlier "
+                f"answer counts. Ask them to open task {task.id}, and press Update."
+            )
+    return notices
 
 
 def _annotator(user: User, emails: Mapping[int, str]) -> str:

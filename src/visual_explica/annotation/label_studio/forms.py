@@ -52,6 +52,15 @@ class Annotation(BaseModel):
         return [str(each) for values in held for each in (values if isinstance(values, list) else [values])]
 
 
+class SavedDraft(BaseModel):
+    """What someone has chosen and not submitted. With an `annotation`, it is a change to that answer."""
+
+    user: str = ""
+    annotation: int | None = None
+    result: list[dict[str, Any]] | None = None
+    updated_at: AwareDatetime
+
+
 class StudioTask(BaseModel):
     """The task list and the JSON export share this form. Only `draft_exists` tells of other users' drafts."""
 
@@ -91,12 +100,14 @@ class Beside(BaseModel):
 class Extras(BaseModel):
     """What a task shows besides its offer, and which may change while it is open.
 
-    `note` tells the annotator why its subject is back. `hidden` are the pictures that are left out.
+    `note` tells the annotator why its subject is back. `hidden` are the pictures that are left out, and `taken`
+    those that another subject has.
     """
 
     note: str = ""
     beside: tuple[Beside, ...] = ()
     hidden: tuple[str, ...] = ()
+    taken: tuple[str, ...] = ()
 
     def pictures(self, offer: Offer) -> list[str]:
         return [*offer.offered, *filter(None, (each.image_id for each in self.beside))]

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
 
-from visual_explica.annotation.label_studio.answers import AnswerReader, withdrawn_answers
+from visual_explica.annotation.label_studio.answers import AnswerReader, unsaved_corrections, withdrawn_answers
 from visual_explica.annotation.label_studio.comparison import compare
 from visual_explica.annotation.label_studio.connection import Connection
-from visual_explica.annotation.label_studio.forms import Assignment, Extras, Form, StudioTask
+from visual_explica.annotation.label_studio.forms import Assignment, Extras, Form, SavedDraft, StudioTask
 from visual_explica.annotation.label_studio.project_settings import (
     form_settings,
     list_readably,
@@ -29,6 +29,14 @@ class Pulled:
     tasks: Sequence[StudioTask]
 
 
+@dataclass(frozen=True)
+class _Stale(Generic[OfferT]):
+    """The tasks whose data must be written again, by id. The `urgent` ones hide a picture, or lack a screen's data."""
+
+    urgent: dict[int, Assignment[OfferT]]
+    others: dict[int, Assignment[OfferT]]
+
+
 class Project(RemoteProject[OfferT, AnswerT]):
     def __init__(
         self,
@@ -48,10 +56,11 @@ class Project(RemoteProject[OfferT, AnswerT]):
         tasks, logged = self._tasks(), log.answers()
         reader = AnswerReader(self._form, tasks, logged, self._connection.emails)
         log.append([*reader.new, *withdrawn_answers(self._form, tasks, logged)])
-        return Pulled(sum(self._count_drafts(task) for task in tasks if task.draft_exists), reader.notices, tasks)
+        drafts = [(task, draft) for task in tasks if task.draft_exists for draft in self._drafts(task)]
+        return Pulled(len(drafts), [*reader.notices, *unsaved_corrections(self._form, drafts)], tasks)
 
-    def _count_drafts(self, task: StudioTask) -> int:
-        return len(self._connection.get(f"/api/tasks/{task.id}/drafts"))
+    def _drafts(self, task: StudioTask) -> list[SavedDraft]:
+        return [SavedDraft.model_validate(each) for each in self._connection.get(f"/api/tasks/{task.id}/drafts")]
 
     def send(
         self,
@@ -79,7 +88,8 @@ class Project(RemoteProject[OfferT, AnswerT]):
         for annotation_id in found.unusable:
             self._connection.api.annotations.delete(annotation_id)
         kept, ours = found.kept, [(task, offer) for task, offer in ours if task.id not in found.obsolete]
-        self._refresh(ours, kept, withheld)
+        stale = self._stale(ours, kept, withheld)
+        self._refresh(stale.urgent)
         if withheld:
             self._host.remove(withheld)
         # The tasks must have a new screen's data before it is set, and more annotators reopen every answered task.
@@ -91,6 +101,7 @@ class Project(RemoteProject[OfferT, AnswerT]):
         if found.missing:
             data = self._data([self._without(withheld, each) for each in found.missing])
             self._import(project_id, [{"data": each} for each in data], annotators)
+        self._refresh(stale.others)  # There may be many, and someone waits for the new tasks.
         list_readably(self._connection, project_id, self._form)
 
     def _without(self, withheld: Collection[str], assignment: Assignment[OfferT]) -> Assignment[OfferT]:
@@ -113,21 +124,26 @@ class Project(RemoteProject[OfferT, AnswerT]):
             for each in assignments
         ]
 
-    def _refresh(
+    def _stale(
         self,
         ours: Sequence[tuple[StudioTask, OfferT]],
         kept: Mapping[int, Assignment[OfferT]],
         withheld: Collection[str],
-    ) -> None:
+    ) -> _Stale[OfferT]:
         """A task's offer never changes, so each key keeps its picture, and an open screen its meaning."""
-        stale = {}
+        stale = _Stale[OfferT]({}, {})
         for task, offer in ours:
             had = Extras.model_validate(task.data.get("extras") or {"note": task.data.get("note", "")})
             due = self._without(withheld, Assignment(offer, kept[task.id].extras if task.id in kept else had))
-            if due.extras != had or "extras" not in task.data:
-                stale[task.id] = due
+            if "extras" not in task.data or due.extras.hidden != had.hidden:
+                stale.urgent[task.id] = due
+            elif due.extras != had:
+                stale.others[task.id] = due
+        return stale
+
+    def _refresh(self, stale: Mapping[int, Assignment[OfferT]]) -> None:
         for task_id, data in zip(stale, self._data(list(stale.values())), strict=True):
-            self._connection.api.tasks.update(str(task_id), data=data)
+            self._connection.request("PATCH", f"/api/tasks/{task_id}/", json={"data": data}).raise_for_status()
 
     def _set_votes_needed(self, task: StudioTask, votes: int) -> None:
         """Label Studio counts answers, of which one person may have given two."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from visual_explica.core.kept_models import kept_model
 from visual_explica.core.models import loading
 from visual_explica.pictures.records import Vectors
 
@@ -45,6 +46,9 @@ class CaptionOrder:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
+        return kept_model(("caption model", self._name), self._load)
+
+    def _load(self) -> tuple[Any, Any]:
         from transformers import AutoModel, AutoTokenizer
 
         with loading(self._name):

@@ -73,3 +73,12 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
         from visual_explica.recipes.explica.searches import expected_searches
 
         return expected_searches(config, cache)
+
+    def warm_up(self, config: ExplicaConfig, build: "Build") -> None:
+        from visual_explica.screening.ocr import TextReader
+
+        if not build.embedder.folder.read_identity():  # No build has searched yet, and perhaps none will.
+            return
+        TextReader().warm_up()
+        if not config.review.is_automatic:  # Only annotators type new searches.
+            build.embedder.warm_up()

@@ -41,6 +41,10 @@ class Lead(ABC):
         """Sets aside all that was decided for a subject."""
 
     @abstractmethod
+    def undo(self, subject: str) -> str:
+        """Takes back the latest ruling on a subject that still stands, and returns that ruling in words."""
+
+    @abstractmethod
     def ban(self, image: str, releases: Path) -> list[Path]:
         """Bans a picture for good. Returns the releases that hold it or a near duplicate, which stay as they are."""
 

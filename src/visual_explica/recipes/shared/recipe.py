@@ -85,3 +85,7 @@ class Recipe(ABC, Generic[ConfigT]):
     def expected_searches(self, config: ConfigT, cache: "Cache") -> "Searches | None":
         """Returns what a build is going to search for, if that is known. Indexing reports how many have a good hit."""
         return None
+
+    def warm_up(self, config: ConfigT, build: "Build") -> None:
+        """Loads what a build would need to act on the next answer or ruling. By default that is nothing."""
+        return

@@ -3,6 +3,8 @@ const form = document.querySelector(".filters");
 const fields = [...form.querySelectorAll("input, select")];
 const fold = text => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const cards = [...document.querySelectorAll("article")].map(card => ({ card, text: ` ${fold(card.dataset.words)} ` }));
+const leftOut = [...document.querySelectorAll("#left-out li")].map(row => ({ row, text: ` ${fold(row.textContent)} ` }));
+const mostOtherMatches = 20;
 
 // Words may be pasted from a message, with its quotes and punctuation.
 const bare = word => word.replace(/^["'“”‘’«»(]+|["'“”‘’«»).,:;!?]+$/g, "");
@@ -32,6 +34,15 @@ function filter() {
   }
   const { shown } = form.elements;
   shown.value = `${cards.filter(({ card }) => !card.hidden).length} of ${cards.length} ${shown.dataset.noun}`;
+  showLeftOut(words.length ? leftOut.filter(({ text }) => words.every(matches => matches(text))) : []);
+}
+
+// A row that was never indexed has no card, so it is named above the cards.
+function showLeftOut(rows) {
+  const list = document.querySelector("#other-matches");
+  list.replaceChildren(...rows.slice(0, mostOtherMatches).map(({ row }) => row.cloneNode(true)));
+  if (rows.length > mostOtherMatches) list.append(`${rows.length - mostOtherMatches} more rows that are left out match.`);
+  list.hidden = !rows.length;
 }
 
 function restore() {

@@ -63,17 +63,26 @@ class CheckRuling(BaseModel):
     """A ruling is a command of the lead's about one picture.
 
     `round` is the picture's last round so far. A `settle` has the `date` that it gives, and that date's `years`.
+    `undoes` is the time of the ruling on the same picture that an `undo` takes back.
     """
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["settle", "exclude", "reopen", "ban"]
+    kind: Literal["settle", "exclude", "reopen", "ban", "undo"]
     image_id: str
     round: int = 0
     annotator: Literal["lead"] = "lead"
     date: str | None = None
     years: tuple[int, int] | None = None
+    undoes: AwareDatetime | None = Field(None, exclude_if=lambda undoes: undoes is None)
     at: AwareDatetime
+
+    def in_words(self) -> str:
+        """Returns what the ruling did, as a sentence."""
+        if self.kind == "settle":
+            return f"The lead kept it, dated {self.date}."
+        done = {"exclude": "excluded it", "reopen": "reopened it", "ban": "banned it", "undo": "took back a ruling"}
+        return f"The lead {done[self.kind]}."
 
 
 _RECORD: TypeAdapter[CheckAnswer | CheckRuling] = TypeAdapter(
@@ -88,8 +97,10 @@ class CheckLog(DecisionLog[CheckAnswer, CheckRuling]):
         super().__init__(path, _RECORD)
 
     def rulings(self) -> list[CheckRuling]:
-        """Returns the lead's rulings, oldest first."""
-        return [decision for decision in self.decisions if isinstance(decision, CheckRuling)]
+        """Returns the lead's rulings that stand, oldest first. One that was taken back is left out, with its `undo`."""
+        logged = [decision for decision in self.decisions if isinstance(decision, CheckRuling)]
+        undone = {(ruling.image_id, ruling.undoes) for ruling in logged if ruling.undoes}
+        return [ruling for ruling in logged if not ruling.undoes and (ruling.image_id, ruling.at) not in undone]
 
     def banned(self) -> set[str]:
         """Returns the ids of the pictures that the lead has banned."""

@@ -41,6 +41,14 @@ class CheckLead(Lead):
     def reopen(self, subject: str) -> None:
         self._append("reopen", self._find(subject))
 
+    def undo(self, subject: str) -> str:
+        image_id = self._find(subject)
+        standing = [ruling for ruling in self.log.rulings() if ruling.image_id == image_id]
+        if not standing:
+            raise InputError(f"You have no ruling on the picture {image_id[:12]} to undo.")
+        self._append("undo", image_id, undoes=standing[-1].at)
+        return standing[-1].in_words()
+
     def ban(self, image: str, releases: Path) -> list[Path]:
         released = ReleasedPictures(releases)
         image_id = find_image(image, {*self.known, *self.store.ids(), *released.ids})

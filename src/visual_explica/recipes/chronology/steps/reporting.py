@@ -1,7 +1,7 @@
 """The workspace's report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core import reasons
@@ -13,7 +13,7 @@ from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.reasons import MEANINGS, Omission
 from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.planning import Sample
-from visual_explica.report.changes import record_changes
+from visual_explica.release.listing import list_releases
 from visual_explica.report.pages import Previews, Remedy, most_promising, pending_remedies, save_report
 
 # The report shows this many pictures of each group. Each one is copied into the workspace, with a preview.
@@ -34,6 +34,7 @@ def write_report(
     workspace: Workspace,
     log: CheckLog,
     pictures: PictureAccess,
+    left_out: Callable[[], Sequence[str]],
 ) -> None:
     """Writes report.html, with the pictures grouped by their state or the reason for it, and saves the status."""
     groups = _grouped(checks)
@@ -52,7 +53,10 @@ def write_report(
         offered_dates={case.image_id: case.dates for case in status.needs_lead},
         causes=causes.most_common(),
         remedies=_remedies(causes, status),
-        changes=record_changes(workspace.changes, states),
+        summaries=states,
+        left_out=left_out(),
+        releases=list_releases(workspace.releases),
+        rulings={ruling.image_id: ruling for ruling in log.rulings()},
         limit=_MAX_SHOWN,
         previews=Previews(workspace, banned, reported),
         dated=sample.pictures,

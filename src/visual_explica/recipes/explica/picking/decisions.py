@@ -84,11 +84,12 @@ class Ruling(BaseModel):
     - `was` is the old wording, whose decisions a `reword` gives to `sentence`.
     - `replaced` is the picture that a model had picked for the sentence.
     - `reason` and `failed` belong to a `reopen` after a study. They say why, and which picture failed.
+    - `undoes` is the time of the ruling on the same sentence that an `undo` takes back.
     """
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["settle", "exclude", "reopen", "approve", "ban", "allow", "reword"]
+    kind: Literal["settle", "exclude", "reopen", "approve", "ban", "allow", "reword", "undo"]
     sentence: str | None = None
     round: int = 0
     annotator: Literal["lead"] = "lead"
@@ -97,7 +98,26 @@ class Ruling(BaseModel):
     replaced: str | None = Field(None, exclude_if=lambda replaced: replaced is None)
     reason: str | None = Field(None, exclude_if=lambda reason: reason is None)
     failed: str | None = Field(None, exclude_if=lambda failed: failed is None)
+    undoes: AwareDatetime | None = Field(None, exclude_if=lambda undoes: undoes is None)
     at: AwareDatetime
+
+    def in_words(self) -> str:
+        """Returns what a ruling on a sentence did, as a sentence of its own."""
+        replaced = f"the model's pick {self.replaced[:12]}" if self.replaced else None
+        match self.kind:
+            case "settle":
+                in_place = f", in place of {replaced}" if replaced else ""
+                return f"The lead gave it the picture {(self.image_id or '')[:12]}{in_place}."
+            case "reopen":
+                return f"The lead had {replaced} replaced." if replaced else "The lead had it picked again."
+            case "exclude":
+                return "The lead excluded it."
+            case "approve":
+                return "The lead allowed generated pictures for it."
+            case "reword":
+                return f"The lead carried over the decisions on “{self.was}”."
+            case _:
+                return "The lead took back a ruling."
 
 
 _RECORD: TypeAdapter[PickAnswer | Ruling] = TypeAdapter(Annotated[PickAnswer | Ruling, Field(discriminator="kind")])
@@ -111,7 +131,7 @@ class PickLog(DecisionLog[PickAnswer, Ruling]):
 
     def banned(self) -> set[str]:
         """Returns the ids of the pictures that the lead has banned."""
-        return {ruling.image_id for ruling in self._rulings() if ruling.kind == "ban" and ruling.image_id}
+        return {ruling.image_id for ruling in self.rulings() if ruling.kind == "ban" and ruling.image_id}
 
     def reports(self) -> dict[str, list[PickAnswer]]:
         """Returns the pictures that are reported and neither allowed nor banned since, with the answers that did so.
@@ -143,7 +163,7 @@ class PickLog(DecisionLog[PickAnswer, Ruling]):
         """
         answers = list(self.answers().values())
         rulings: list[Ruling] = []
-        for ruling in self._rulings():
+        for ruling in self.rulings():
             if ruling.kind == "reword":
                 # The round that was open when the wording changed may still be answered.
                 last_round = ruling.round + 1
@@ -154,8 +174,15 @@ class PickLog(DecisionLog[PickAnswer, Ruling]):
                 rulings.append(ruling)
         return answers, rulings
 
-    def _rulings(self) -> list[Ruling]:
+    def all_rulings(self) -> list[Ruling]:
+        """Returns every ruling as it was logged, oldest first."""
         return [decision for decision in self.decisions if isinstance(decision, Ruling)]
+
+    def rulings(self) -> list[Ruling]:
+        """Returns the rulings that stand. Those that were taken back are left out, and so are the `undo`s."""
+        logged = self.all_rulings()
+        undone = {(ruling.sentence, ruling.undoes) for ruling in logged if ruling.undoes}
+        return [ruling for ruling in logged if not ruling.undoes and (ruling.sentence, ruling.at) not in undone]
 
 
 def _reword_answers(answers: list[PickAnswer], reword: Ruling, last_round: int) -> list[PickAnswer]:

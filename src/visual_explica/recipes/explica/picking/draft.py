@@ -1,14 +1,14 @@
 """What a model picked in the last build, so that the lead can change one picture and keep the others."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from visual_explica.core.files import read_record, write_if_changed
 from visual_explica.core.workspace import Workspace
-from visual_explica.recipes.explica.picking.decisions import Supply
+from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.release.files import read_images, read_labels
@@ -20,14 +20,42 @@ class Draft:
     """Holds the pictures that a model has picked.
 
     `picks` are image ids by sentence. `ready` are those of the picks that have been in a ready pair. `generated` names
-    the sentences whose pick is a generated picture.
+    the sentences whose pick is a generated picture. `lost` has, for each ruling that is in force, the picks that ended
+    in the build that first applied it. They come back if the ruling is taken back.
     """
 
     picks: Mapping[str, str] = field(default_factory=dict)
     ready: Mapping[str, str] = field(default_factory=dict)
     generated: Sequence[str] = ()
+    lost: Mapping[str, "Draft"] = field(default_factory=dict)
 
-    def after(self, plan: Plan) -> "Draft":
+    def restored(self, rulings: Sequence[Ruling]) -> "Draft":
+        """Returns the draft with the picks back that were lost to rulings which are no longer in force.
+
+        `rulings` are those that stand. A picture that one of them has given away or replaced does not come back.
+        """
+        in_force = _in_force(rulings)
+        ruled_on = {image_id for ruling in rulings for image_id in (ruling.image_id, ruling.replaced)}
+        draft = self
+        for name, lost in reversed(list(self.lost.items())):  # The oldest comes last, and so has the last word.
+            if name not in in_force:
+                free = [sentence for sentence, image_id in lost.picks.items() if image_id not in ruled_on]
+                draft = draft._with(lost._only(free))
+        return replace(draft, lost={name: lost for name, lost in self.lost.items() if name in in_force})
+
+    def _only(self, sentences: Collection[str]) -> "Draft":
+        picks = {sentence: self.picks[sentence] for sentence in sentences}
+        ready = {sentence: image_id for sentence, image_id in self.ready.items() if sentence in picks}
+        return Draft(picks, ready, [sentence for sentence in self.generated if sentence in picks])
+
+    def _with(self, other: "Draft") -> "Draft":
+        """Returns these picks and the other's, which win where both have a sentence or a picture."""
+        taken = set(other.picks.values())
+        unaffected = [each for each, pick in self.picks.items() if each not in other.picks and pick not in taken]
+        own = self._only(unaffected)
+        return Draft({**own.picks, **other.picks}, {**own.ready, **other.ready}, [*own.generated, *other.generated])
+
+    def after(self, plan: Plan, rulings: Sequence[Ruling] = ()) -> "Draft":
         """Returns the draft that follows this one, once the model has made the picks in `plan`.
 
         A sentence that the model was not asked about, as in an outage, keeps its picture if that is still free.
@@ -60,10 +88,32 @@ class Draft:
             return sentence in self.generated
 
         generated = [sentence for sentence in picks if is_generated(sentence)]
-        return Draft(picks, ready, generated)
+        ended = self._only([sentence for sentence, pick in self.picks.items() if picks.get(sentence) != pick])
+        lost = {name: self.lost.get(name, ended) for name in _in_force(rulings)}
+        return Draft(picks, ready, generated, lost)
+
+
+def _in_force(rulings: Sequence[Ruling]) -> list[str]:
+    """Names the rulings on sentences. Giving a sentence the very picture that a ruling replaced takes that one back."""
+    in_force: list[Ruling] = []
+    for ruling in rulings:
+        if ruling.kind == "settle":
+            given = ruling.sentence, ruling.image_id
+            in_force = [earlier for earlier in in_force if (earlier.sentence, earlier.replaced) != given]
+        if ruling.sentence:
+            in_force.append(ruling)
+    return [f"{ruling.at.isoformat()} {ruling.sentence}" for ruling in in_force]
 
 
 _SAVED = TypeAdapter(Draft)
+
+
+def read_kept_draft(workspace: Workspace, log: PickLog) -> Draft | None:
+    """Returns the picks that this build is to keep, or None if the lead has never ruled.
+
+    Until then, a draft follows from its inputs alone. From then on, changing one picture must not change the others.
+    """
+    return read_draft(workspace).restored(log.rulings()) if log.all_rulings() else None
 
 
 def read_draft(workspace: Workspace) -> Draft:
@@ -90,4 +140,4 @@ def _draft_from_release(release: Path) -> Draft:
 
 def save_draft(draft: Draft, workspace: Workspace) -> None:
     """Writes the draft to the workspace, if it has changed."""
-    write_if_changed(workspace.draft, _SAVED.dump_json(draft, indent=1))
+    write_if_changed(workspace.draft, _SAVED.dump_json(draft, indent=1, exclude_defaults=True))

@@ -86,6 +86,19 @@ class PickLead(Lead):
     def reopen(self, subject: str) -> None:
         self._append("reopen", self._find_sentence(subject))
 
+    def undo(self, subject: str) -> str:
+        sentence = self._find_sentence(subject)
+        standing = [ruling for ruling in self.log.rulings() if ruling.sentence == sentence]
+        if not standing:
+            raise InputError(f"You have no ruling on {sentence!r} to undo.")
+        latest = standing[-1]
+        undo = Ruling(kind="undo", sentence=sentence, round=latest.round, undoes=latest.at, at=datetime.now(UTC))
+        self.log.append([undo])
+        answers, _ = self.log.as_now_worded()
+        if any(answer.sentence == sentence and answer.is_vote and answer.at > latest.at for answer in answers):
+            log.warning("Annotators have answered it since, and their answers count. `settle` overrules them.")
+        return latest.in_words()
+
     def approve(self, subject: str) -> None:
         sentence = self._find_sentence(subject)
         if is_sexual(sentence):
@@ -211,9 +224,7 @@ class PickLead(Lead):
         peoples_picks = {claim.sentence: claim.image_id for claim in self._claims()}
         for holder in self._holders(image_id, {**self._models_picks, **peoples_picks}, paired[sentence]):
             if holder in rivals:
-                log.warning(
-                    "%r had this picture, and needs another now. Giving this sentence another undoes that.", holder
-                )
+                log.warning("%r had this picture, and needs another now. `undo` gives it back.", holder)
 
     def _holders(self, image_id: str, picks: Mapping[str, str], its_partners: Collection[str]) -> list[str]:
         """Returns the sentences whose pick is this picture or a copy of it.

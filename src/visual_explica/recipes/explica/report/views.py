@@ -9,11 +9,11 @@ from visual_explica.core.templates import license_name
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Candidate, Picture
 from visual_explica.recipes.explica.pairs import Pair, Scene
-from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnswer, PickOffer
+from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnswer, PickOffer, Ruling
 from visual_explica.recipes.explica.picking.history import History, PickRound
-from visual_explica.recipes.explica.picking.plan import Ask
 from visual_explica.recipes.explica.reasons import MEANINGS
 from visual_explica.recipes.explica.rejects import Reject
+from visual_explica.recipes.explica.report.past_offers import PastOffer
 from visual_explica.screening.inspector import Inspector
 
 # A picture that is rejected for one of these reasons is shown with the text that OCR read, or with its size.
@@ -45,8 +45,20 @@ class RoundView:
 
 
 @dataclass(frozen=True)
+class RulingView:
+    """Describes a ruling, which may have been taken back."""
+
+    ruling: Ruling
+    stands: bool
+
+
+@dataclass(frozen=True)
 class SentenceView:
-    """Describes a sentence and its rounds. `caption` says who picked the picture, or what the sentence waits for."""
+    """Describes a sentence and its rounds. `caption` says who picked the picture, or what the sentence waits for.
+
+    `rulings` are all of the lead's on it, and `undoable` is the latest that stands. `lost_to` is the sentence to which
+    the lead has given its picture. `replacing` is what it would cost to have its picture replaced.
+    """
 
     sentence: str
     caption: str
@@ -54,12 +66,17 @@ class SentenceView:
     picture: Picture | None
     rounds: Sequence[RoundView]
     scene: Scene | None = None
+    rulings: Sequence[RulingView] = ()
+    undoable: Ruling | None = None
+    lost_to: str | None = None
+    replacing: str = ""
 
     def words(self) -> Iterator[str]:
         """Yields the texts by which a search in the report finds this sentence."""
         yield self.sentence
         yield self.caption
         yield self.query
+        yield from (each.ruling.in_words() for each in self.rulings if each.stands)
         if self.picture:
             yield f"{_short_id(self.picture.image_id)} {self.picture.author or ''} {license_name(self.picture.license)}"
         for round_view in self.rounds:
@@ -108,8 +125,8 @@ def _short_id(image_id: str) -> str:
 def list_rounds(
     history: History,
     *,
-    drafted: Sequence[Ask],
-    waiting: Ask | None,
+    offers: Sequence[PastOffer],
+    is_draft: bool,
     rejects: Sequence[Reject],
     names: Mapping[str, str],
     judged: Mapping[str, Candidate],
@@ -117,18 +134,20 @@ def list_rounds(
 ) -> list[RoundView]:
     """Returns a sentence's rounds in order, each with the pictures that were offered and rejected in it.
 
-    `drafted` are the offers that a model answered, and `waiting` is the offer that people have yet to answer. `names`
-    has the name to show for each annotator, and `judged` the pictures that a judge has scored.
+    `offers` are those that no person has answered. `names` has the name to show for each annotator, and `judged` the
+    pictures that a judge has scored.
     """
     views = []
     for pick_round in history.set_aside:
         views.append(_answered_round(pick_round, names, "set aside by the lead"))
     for pick_round in history.rounds:
         views.append(_answered_round(pick_round, names, _describe_outcome(pick_round)))
-    for ask in drafted:
-        views.append(_unanswered_round(ask.offer, ask.candidates, "offered to the model"))
-    if waiting and waiting.offer.round > history.last_round:
-        views.append(_unanswered_round(waiting.offer, waiting.candidates, "waiting for annotators"))
+    answered = {view.number for view in views}
+    for past in sorted(offers, key=lambda past: not past.is_current):
+        if past.is_current and is_draft:
+            views.append(_unanswered_round(past, "offered to the model"))
+        elif past.offer.round not in answered:
+            views.append(_unanswered_round(past, "waiting for annotators" if past.is_current else "offered earlier"))
 
     for view in views:
         view.offered = [_with_judges_score(tile, judged.get(tile.image_id)) for tile in view.offered]
@@ -191,14 +210,11 @@ def _describe_answer(answer: PickAnswer) -> str:
     return ", ".join(parts)
 
 
-def _unanswered_round(offer: PickOffer, candidates: Sequence[Candidate], outcome: str) -> RoundView:
+def _unanswered_round(past: PastOffer, outcome: str) -> RoundView:
     """Returns the view of a round that no person has answered, with each picture's score."""
-    remarks = {}
-    for candidate in candidates:
-        if candidate.score is not None:
-            remarks[candidate.image_id] = f"score {candidate.score:.3f}"
-    tiles = [Tile(image_id, remarks.get(image_id, "")) for image_id in offer.offered]
-    return RoundView(offer.round, outcome, offer, tiles)
+    remarks = {image_id: f"score {score:.3f}" for image_id, score in past.scores.items()}
+    tiles = [Tile(image_id, remarks.get(image_id, "")) for image_id in past.offer.offered]
+    return RoundView(past.offer.round, outcome, past.offer, tiles)
 
 
 def _explain_reject(reject: Reject, inspector: Inspector) -> str:

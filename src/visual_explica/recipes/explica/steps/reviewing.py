@@ -5,9 +5,10 @@ from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.explica.picking.automatic import pick_by_score
-from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog, PickOffer, Ruling, Supply
-from visual_explica.recipes.explica.picking.draft import Draft, read_draft, save_draft
+from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog, PickOffer, Supply
+from visual_explica.recipes.explica.picking.draft import Draft, save_draft
 from visual_explica.recipes.explica.picking.form import PICK_FORM, assignment
+from visual_explica.recipes.explica.picking.holders import Holders
 from visual_explica.recipes.explica.picking.plan import AWAITS_PARENT, Blocked, NeedsLead, Plan, partners
 from visual_explica.recipes.explica.reasons import Referral
 from visual_explica.recipes.explica.settings import ReviewConfig
@@ -18,16 +19,16 @@ from visual_explica.screening.inspector import Inspector
 def pick_automatically(
     plan: Plan,
     *,
+    kept: Draft | None,
     workspace: Workspace,
     log: PickLog,
     pictures: PictureAccess,
     inspector: Inspector,
     config: ReviewConfig,
 ) -> Plan:
-    """In a draft, answers the open offers by score. Otherwise the plan is returned as it is.
+    """In a draft, answers the open offers by score, with the picks of `kept` where they can stay.
 
-    Until the lead has ruled on anything, a draft follows from its inputs alone. From then on the model's earlier picks
-    are kept, so that changing one picture does not change the others.
+    Otherwise the plan is returned as it is.
     """
     if not config.is_automatic:
         return plan
@@ -43,11 +44,8 @@ def pick_automatically(
     copies = inspector.told_apart(
         copies, {image_id for image_id in generated if pictures.provenance(image_id).parent_id}
     )
-    draft = read_draft(workspace)
-    lead_has_ruled = any(isinstance(decision, Ruling) for decision in log.decisions)
-    kept = draft if lead_has_ruled else None
     plan = pick_by_score(plan, copies, reuse=config.reuse_pictures, kept=kept)
-    save_draft((kept or Draft()).after(plan), workspace)
+    save_draft((kept or Draft()).after(plan, log.rulings()), workspace)
     return plan
 
 
@@ -66,12 +64,13 @@ def send_tasks(
         return studio
     paired = partners(plan.pairs)
     settled = plan.settled()
-    assignments = [assignment(ask, paired[sentence], settled) for sentence, ask in plan.to_ask().items()]
-    offers = [assigned.offer for assigned in assignments]
+    asks = plan.to_ask()
+    offered = {image_id for ask in asks.values() for image_id in ask.offer.offered}
 
     def send(project: Project[PickOffer, PickAnswer]) -> None:
-        offered = {image_id for offer in offers for image_id in offer.offered}
         pictures.keep(filter(pictures.is_unstored, offered))
+        holders = Holders(plan, offered, pictures, inspector, reuse=config.reuse_pictures)
+        assignments = [assignment(ask, paired[sentence], settled, holders) for sentence, ask in asks.items()]
         withheld = _withheld_pictures(offered, studio, log, inspector)
         project.send(assignments, log.answers(), config.annotators, spare=_spared_sentences(plan), withheld=withheld)
 

@@ -23,6 +23,8 @@ RUN useradd --create-home --uid 1000 researcher \
     && install --directory --owner researcher /workspace /home/researcher/.cache /home/researcher/.prefect
 USER researcher
 ENV DO_NOT_TRACK=1 PREFECT_SERVER_ANALYTICS_ENABLED=false
+# Prefect copies its pages into its own package by default, where this user may not write.
+ENV PREFECT_UI_STATIC_DIRECTORY=/home/researcher/.prefect/ui
 # Models, the spaCy pipeline and Label Studio's environment are fetched into this on first use.
 VOLUME /home/researcher/.cache
 WORKDIR /workspace

@@ -44,19 +44,26 @@ def main() -> None:
         login = json.loads((WORKSPACE / "label-studio/login.json").read_text())
         http = httpx.Client(base_url=login["url"], headers={"Authorization": f"Token {login['token']}"}, timeout=120)
         _wait(lambda: _status()["label_studio_url"])
-        tasks = http.get("/api/tasks/", params={"project": 1, "page_size": 1000}).json()["tasks"]
-        _measure(f"{len(tasks)} open tasks", http, tasks[: 3 * ROUNDS], report)
+        _measure(f"{len(_open_tasks(http))} open tasks", http, report, iter(_TOPICS[::2]))
         picked = []
-        for task in tasks[3 * ROUNDS : -_LEFT_OPEN]:
+        for task in _open_tasks(http)[:-_LEFT_OPEN]:
             offered = task["data"]["offer"]["offered"]
             picked.append(next((each for each in offered if each not in picked), offered[0]))
             _answer(http, task, picked[-1])
         _wait(lambda: _status()["review"]["answers"]["pick"] >= len(picked))
-        _measure(f"{len(tasks) - _LEFT_OPEN} answers", http, tasks[-3 * ROUNDS :], report)
+        _settle()
+        _measure(f"{len(picked)} answers", http, report, iter(_TOPICS[1::2]))
 
 
-def _measure(case: str, http: httpx.Client, tasks: list[dict], report: str) -> None:
-    topics = iter(_TOPICS[case.endswith("answers") :: 2])
+def _open_tasks(http: httpx.Client) -> list[dict]:
+    """Returns them in the order of the queue."""
+    query = {"project": 1, "page_size": 2000, "include": "id,data,total_annotations"}
+    tasks = http.get("/api/tasks/", params=query).json()["tasks"]
+    return sorted((task for task in tasks if not task["total_annotations"]), key=lambda task: task["id"])
+
+
+def _measure(case: str, http: httpx.Client, report: str, topics: Iterator[str]) -> None:
+    tasks = _open_tasks(http)
 
     def search(task: dict) -> float:
         words = f"{next(topics)} {time.time_ns() % 10**6}"  # No cache has its vector.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
-from visual_explica.annotation.label_studio.exchange import pull_answers
+from visual_explica.annotation.label_studio.exchange import mark_taken, pull_answers
 from visual_explica.core.status import Status
 from visual_explica.generation.generator import Generator
 from visual_explica.index.picture_access import Awaited
@@ -11,6 +11,7 @@ from visual_explica.recipes.explica.own_pictures import read_own_pictures
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.draft import read_kept_draft
 from visual_explica.recipes.explica.picking.form import PICK_FORM
+from visual_explica.recipes.explica.picking.holders import Holders
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.settings import ExplicaConfig
@@ -137,8 +138,16 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
         return ExplicaStatus(notices=lines), Awaited({}, [])
 
     # What is still open goes to people.
+    holders = Holders(plan, pictures, inspector, reuse=config.review.reuse_pictures)
     studio = despite_outage(stage("send-tasks", send_tasks, network=True))(
-        plan, studio, workspace=workspace, log=log, pictures=pictures, inspector=inspector, config=config.review
+        plan,
+        studio,
+        holders=holders,
+        workspace=workspace,
+        log=log,
+        pictures=pictures,
+        inspector=inspector,
+        config=config.review,
     )
     awaited = stage("await-pictures", await_pictures)(plan, pictures, build.given_up)
     counts = stage("count-funnel", count_progress)(
@@ -178,6 +187,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
         report=partial(
             stage("report", write_report),
             plan=plan,
+            holders=holders,
             queries=queries,
             workspace=workspace,
             log=log,
@@ -188,4 +198,6 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
             config=config,
         ),
     )
+    # This can take long, so it comes when nobody is waiting.
+    despite_outage(stage("mark-taken", mark_taken))(workspace, PICK_FORM, studio, log)
     return status, awaited

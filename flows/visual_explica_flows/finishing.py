@@ -37,6 +37,12 @@ def finish_build(
     pulled = stage("pull-study", pull_study)(build.workspace, build.cache)
     study = Study(build.workspace, study_rules, pulled, build.cache)
     ready = gather(status, study)
+
+    def report_early() -> None:
+        """Shows a click's result without waiting for the release. A study's part of the report does need that."""
+        if build.workspace.is_served() and not status.read_or_blank(build.workspace.status).study:
+            report(status.model_copy(update={"release_is_coming": True}))
+
     status = stage("release", release_if_ready)(
         status,
         build.workspace.releases,
@@ -45,6 +51,7 @@ def finish_build(
         is_outdated=log.is_behind,
         partial=options.partial,
         hold_votes=options.hold_votes and not options.partial and not study.is_complete(),
+        before_writing=report_early,
     )
     status = stage("send-study", study.advance)(status)
     if review_study:

@@ -116,6 +116,7 @@ class Status(BaseModel):
     out_of_reach: dict[Reason, int] = {}
     missing_from: list[str] = []
     release: str | None = None
+    release_is_coming: bool = False
     release_is_new: bool = False
     release_is_draft: bool = False
     release_is_partial: bool = False
@@ -227,6 +228,8 @@ class Status(BaseModel):
             yield f"{typed('build', workspace)} --give-up"
 
     def _released(self, workspace: Workspace) -> Iterator[str]:
+        if self.release_is_coming:
+            yield from ("A release is being written. If no build is running any more:", typed("build", workspace))
         if self.release:
             path = shown(workspace.releases / self.release)
             since = "" if self.release_is_new else " Nothing has changed since."

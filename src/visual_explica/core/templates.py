@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from urllib.parse import quote, unquote, urlsplit
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
@@ -9,6 +10,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, se
 _SECRET = re.compile(r"(sig|signature|token|key|secret|credential|password|auth)=|@[\w-]+\.\w", re.IGNORECASE)
 
 
+@cache  # Compiling a page takes longer than filling it.
 def templates(*packages: str, folder: str = "templates") -> Environment:
     """Returns an environment that finds templates in each package's `folder`.
 

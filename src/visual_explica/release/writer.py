@@ -4,7 +4,7 @@ import html
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visual_explica.core.files import digest, file_sha256, write_atomically
-from visual_explica.core.progress import track
+from visual_explica.core.progress import bar
 from visual_explica.core.status import Status
+from visual_explica.core.threads import CORES, in_parallel
 from visual_explica.release.canary import canary_of, new_canary
 from visual_explica.release.content import Content
 from visual_explica.release.credits import uncredited_notice, write_attribution
@@ -43,12 +44,15 @@ def release_if_ready(
     is_outdated: Callable[[], bool],
     partial: bool,
     hold_votes: bool,
+    before_writing: Callable[[], None],
 ) -> StatusT:
     """Writes a release, if the status allows one and its content is new. Returns the status that says so."""
     if not status.may_release(partial=partial):
         return status
     content = make_content()
-    version, is_new = write_release(folder, content, read, is_outdated, hold_votes=hold_votes)
+    version, is_new = write_release(
+        folder, content, read, is_outdated, hold_votes=hold_votes, before_writing=before_writing
+    )
     if not version:
         return status
     return status.model_copy(
@@ -77,12 +81,13 @@ def write_release(
     is_outdated: Callable[[], bool] = lambda: False,
     *,
     hold_votes: bool = False,
+    before_writing: Callable[[], None] = lambda: None,
 ) -> tuple[str | None, bool]:
     """Returns the version, and whether it is new. `read` gives a picture's source.
 
     Writes nothing if the latest release in `folder` already has this content. There is no version if the content
     `is_outdated` once it is written, as when the lead has banned a picture meanwhile. With `hold_votes`, new votes
-    alone are no reason for a release.
+    alone are no reason for a release. `before_writing` is called once it is known that there is a new one to write.
     """
     card = content.card("", content.images, {}).text
     inputs = digest(content.items, content.images, content.exclusions, card, content.config.model_dump())
@@ -93,11 +98,14 @@ def write_release(
 
     if is_outdated():
         return None, False
+    before_writing()
     scratch = folder / ".unfinished"
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         unfinished = _Unfinished(scratch, content, read, canary_of(last) if last else new_canary(inputs))
         unfinished.write_data()
+        if is_outdated():  # The card's checks take long.
+            return None, False
         version = FIRST_VERSION
         if latest:
             unfinished.write_manifest(latest.name, inputs)  # Its data cannot be read without one.
@@ -120,10 +128,7 @@ class _Unfinished:
         self._content = content
         ids = (content.items[0][name] for name, kind in content.layout.tables[0].columns.items() if kind == ID)
         self._id_type = pa.int64() if all(isinstance(each, int) for each in ids) else pa.string()
-        self._renderings = {
-            image["image_id"]: render(read(image["image_id"]), content.config, scratch)
-            for image in track(content.images, "Rendering pictures")
-        }
+        self._renderings = _render_all([image["image_id"] for image in content.images], read, content, scratch)
         self._images = [image | _rendered_columns(self._renderings[image["image_id"]]) for image in content.images]
         self._hashes: dict[str, str] = {}
 
@@ -173,6 +178,20 @@ class _Unfinished:
                 with path.open("ab") as file:
                     os.fsync(file.fileno())
                 self._hashes[name] = file_sha256(path)
+
+
+def _render_all(
+    image_ids: Sequence[str], read: Callable[[str], bytes], content: Content, folder: Path
+) -> dict[str, Rendering]:
+    """Renders a few pictures at a time, on all cores."""
+    renderings: dict[str, Rendering] = {}
+    with bar("Rendering pictures", len(image_ids)) as advance:
+        for start in range(0, len(image_ids), 4 * CORES):
+            batch = image_ids[start : start + 4 * CORES]
+            done = in_parallel(lambda source: render(source, content.config, folder), map(read, batch))
+            renderings.update(zip(batch, done, strict=True))
+            advance(len(batch))
+    return renderings
 
 
 def _rendered_columns(rendering: Rendering) -> Row:

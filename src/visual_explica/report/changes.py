@@ -24,8 +24,8 @@ class Change:
 class Changes:
     """`latest` are those of the last build that made any, and of the builds that led up to it. The newest come first.
 
-    They are `is_fresh` if this build made some, and `at` is when the last was made. `is_unfinished` says that decisions
-    were logged during this build, so that the next goes on with them.
+    They are `is_fresh` if this build made some, and `at` is when the last was made. `is_unfinished` says that another
+    report is to follow at once, as when decisions were logged during the build.
     """
 
     states: Mapping[str, str]

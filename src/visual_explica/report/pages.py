@@ -75,7 +75,7 @@ def save_report(
             status=status,
             next_steps=status.next_steps(workspace, _MAX_CASES),
             is_unfinished=is_unfinished,
-            changes=record_changes(workspace, summaries, is_unfinished=is_unfinished),
+            changes=record_changes(workspace, summaries, is_unfinished=is_unfinished or status.release_is_coming),
             left_out=left_out,
             **context,
         )

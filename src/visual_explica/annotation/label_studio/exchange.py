@@ -1,29 +1,38 @@
 """What a build does with Label Studio: it pulls the answers at its start, and sends the open offers at its end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from visual_explica.annotation.label_studio.connection import connect, find_server
-from visual_explica.annotation.label_studio.forms import Form, StudioTask
+from visual_explica.annotation.label_studio.forms import Assignment, Form, StudioTask
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.annotation.label_studio.project_settings import own_projects
 from visual_explica.annotation.label_studio.task_list import latest_activity
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
+from visual_explica.core.progress import track
 from visual_explica.core.workspace import Workspace
+
+_MARKS_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
 class StudioState:
-    """What this run has learnt of the Label Studio project. It has a `url` once it exists."""
+    """What this run has learnt of the Label Studio project. It has a `url` once it exists.
+
+    `pulled` are its tasks, and `activity` tells whether it has had answers since. `unmarked` are the open tasks, by id,
+    that do not yet show which of their pictures are taken.
+    """
 
     url: str | None = None
     drafts: int = 0
     notices: Sequence[str] = ()
     problem: str | None = None
-    pulled: Callable[[], Sequence[StudioTask]] = tuple  # Behind a call, or Prefect would look through every task.
+    pulled: Sequence[StudioTask] = ()
+    activity: object = None
+    unmarked: Mapping[int, Assignment[Any]] = field(default_factory=dict)
 
 
 def pull_answers(
@@ -33,8 +42,9 @@ def pull_answers(
         return StudioState()
     with connect(server) as connection, closing(Cache(workspace.cache)) as cache:
         project = Project(connection, workspace, form, cache)
+        activity = project.activity()
         pulled = project.pull(log)
-        return StudioState(project.url, pulled.drafts, pulled.notices, pulled=lambda: pulled.tasks)
+        return StudioState(project.url, pulled.drafts, pulled.notices, pulled=pulled.tasks, activity=activity)
 
 
 def send_offers(
@@ -47,8 +57,33 @@ def send_offers(
     if studio.problem or (server := find_server(workspace)) is None:
         return studio
     with connect(server) as connection, closing(Cache(workspace.cache)) as cache:
-        send(project := Project(connection, workspace, form, cache, studio.pulled()))
-        return replace(studio, url=project.url)
+        project = Project(connection, workspace, form, cache, studio.pulled)
+        send(project)
+        return replace(studio, url=project.url, unmarked=project.unmarked)
+
+
+def mark_taken(
+    workspace: Workspace, form: Form[Any, AnswerT], studio: StudioState, log: DecisionLog[AnswerT, Any]
+) -> StudioState:
+    """Has the open tasks show which of their pictures are taken, in the order of the queue.
+
+    A task takes a tenth of a second, and one picture may be in hundreds. So under `serve`, this gives way to any new
+    answer or ruling. The build for that goes on with it.
+    """
+    server = find_server(workspace)
+    if not studio.unmarked or server is None:
+        return studio
+    is_served = workspace.is_served()
+    task_ids = sorted(studio.unmarked)
+    batches = [task_ids[start : start + _MARKS_AT_ONCE] for start in range(0, len(task_ids), _MARKS_AT_ONCE)]
+    with connect(server) as connection, closing(Cache(workspace.cache)) as cache:
+        project = Project(connection, workspace, form, cache)
+        data = project.task_data(studio.unmarked)
+        for batch in track(batches, "Marking taken pictures"):
+            project.rewrite({task_id: data[task_id] for task_id in batch})
+            if is_served and (log.is_behind() or project.activity() != studio.activity):
+                break
+    return studio
 
 
 def answer_activity(workspace: Workspace) -> object:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 from visual_explica.annotation.label_studio.answers import AnswerReader, unsaved_corrections, withdrawn_answers
 from visual_explica.annotation.label_studio.comparison import compare
@@ -14,6 +14,7 @@ from visual_explica.annotation.label_studio.project_settings import (
     update_project,
 )
 from visual_explica.annotation.label_studio.remote import RemoteProject
+from visual_explica.annotation.label_studio.task_list import latest_activity
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
 from visual_explica.core.workspace import Workspace
@@ -29,12 +30,8 @@ class Pulled:
     tasks: Sequence[StudioTask]
 
 
-@dataclass(frozen=True)
-class _Stale(Generic[OfferT]):
-    """The tasks whose data must be written again, by id. The `urgent` ones hide a picture, or lack a screen's data."""
-
-    urgent: dict[int, Assignment[OfferT]]
-    others: dict[int, Assignment[OfferT]]
+# With one annotator for each, tasks are served in order. Under `serve`, this many of the next are kept marked.
+_NEXT_TASKS = 40
 
 
 class Project(RemoteProject[OfferT, AnswerT]):
@@ -46,10 +43,15 @@ class Project(RemoteProject[OfferT, AnswerT]):
         cache: Cache,
         listed: Sequence[StudioTask] = (),
     ) -> None:
-        """`listed` are the tasks as this run has pulled them."""
+        """`listed` are the tasks as this run has pulled them. `send` leaves in `unmarked` what it has put off."""
+        self.unmarked: dict[int, Assignment[OfferT]] = {}
         self._listed = listed
         self._store = ImageStore(workspace.images)
         super().__init__(connection, workspace, form, cache, self._store)
+
+    def activity(self) -> object:
+        """Returns a value that changes when the project's answers do."""
+        return None if self._id is None else latest_activity(self._connection, self._id)
 
     def pull(self, log: DecisionLog[AnswerT, Any]) -> Pulled:
         """Logs new, edited and deleted answers."""
@@ -88,8 +90,10 @@ class Project(RemoteProject[OfferT, AnswerT]):
         for annotation_id in found.unusable:
             self._connection.api.annotations.delete(annotation_id)
         kept, ours = found.kept, [(task, offer) for task, offer in ours if task.id not in found.obsolete]
-        stale = self._stale(ours, kept, withheld)
-        self._refresh(stale.urgent)
+        stale, unmarked = self._find_stale(ours, kept, withheld)
+        self.rewrite(self.task_data(stale))
+        next_up = sorted(kept)[: _NEXT_TASKS if annotators == 1 and self._workspace.is_served() else None]
+        self.unmarked = {task_id: unmarked[task_id] for task_id in next_up if task_id in unmarked}
         if withheld:
             self._host.remove(withheld)
         # The tasks must have a new screen's data before it is set, and more annotators reopen every answered task.
@@ -101,7 +105,6 @@ class Project(RemoteProject[OfferT, AnswerT]):
         if found.missing:
             data = self._data([self._without(withheld, each) for each in found.missing])
             self._import(project_id, [{"data": each} for each in data], annotators)
-        self._refresh(stale.others)  # There may be many, and someone waits for the new tasks.
         list_readably(self._connection, project_id, self._form)
 
     def _without(self, withheld: Collection[str], assignment: Assignment[OfferT]) -> Assignment[OfferT]:
@@ -124,26 +127,35 @@ class Project(RemoteProject[OfferT, AnswerT]):
             for each in assignments
         ]
 
-    def _stale(
+    def _find_stale(
         self,
         ours: Sequence[tuple[StudioTask, OfferT]],
         kept: Mapping[int, Assignment[OfferT]],
         withheld: Collection[str],
-    ) -> _Stale[OfferT]:
-        """A task's offer never changes, so each key keeps its picture, and an open screen its meaning."""
-        stale = _Stale[OfferT]({}, {})
+    ) -> tuple[dict[int, Assignment[OfferT]], dict[int, Assignment[OfferT]]]:
+        """Returns the tasks that must show something else, and those in which only other pictures are taken, by id.
+
+        A task's offer never changes, so each key keeps its picture, and an open screen its meaning.
+        """
+        stale = {}
+        unmarked = {}
         for task, offer in ours:
             had = Extras.model_validate(task.data.get("extras") or {"note": task.data.get("note", "")})
             due = self._without(withheld, Assignment(offer, kept[task.id].extras if task.id in kept else had))
-            if "extras" not in task.data or due.extras.hidden != had.hidden:
-                stale.urgent[task.id] = due
+            if "extras" not in task.data or due.extras.model_copy(update={"taken": had.taken}) != had:
+                stale[task.id] = due
             elif due.extras != had:
-                stale.others[task.id] = due
-        return stale
+                unmarked[task.id] = due
+        return stale, unmarked
 
-    def _refresh(self, stale: Mapping[int, Assignment[OfferT]]) -> None:
-        for task_id, data in zip(stale, self._data(list(stale.values())), strict=True):
-            self._connection.request("PATCH", f"/api/tasks/{task_id}/", json={"data": data}).raise_for_status()
+    def task_data(self, assignments: Mapping[int, Assignment[OfferT]]) -> dict[int, dict[str, Any]]:
+        """Returns the data that these tasks should have, by id."""
+        return dict(zip(assignments, self._data(list(assignments.values())), strict=True))
+
+    def rewrite(self, data: Mapping[int, dict[str, Any]]) -> None:
+        """Replaces the data of tasks, by id."""
+        for task_id, its_data in data.items():
+            self._connection.request("PATCH", f"/api/tasks/{task_id}/", json={"data": its_data}).raise_for_status()
 
     def _set_votes_needed(self, task: StudioTask, votes: int) -> None:
         """Label Studio counts answers, of which one person may have given two."""

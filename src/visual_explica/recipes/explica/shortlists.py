@@ -1,6 +1,6 @@
 """Remembers what searching and screening gave each sentence, so that a build repeats neither while it waits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
 from pydantic import TypeAdapter
@@ -61,10 +61,11 @@ class Shortlists:
         shortlist = _SHORTLIST.validate_json(stored)
         return shortlist if self._has_all_pictures(shortlist) else None
 
-    def remember(self, find: Find, shortlist: Shortlist) -> None:
-        """Stores the list for later builds."""
-        if self._is_on and self._has_all_pictures(shortlist):
-            self._cache.put(self._key(find), _SHORTLIST.dump_json(shortlist))
+    def remember(self, lists: Iterable[tuple[Find, Shortlist]]) -> None:
+        """Stores the lists for later builds."""
+        whole = [(find, shortlist) for find, shortlist in lists if self._is_on and self._has_all_pictures(shortlist)]
+        if whole:
+            self._cache.put_many((self._key(find), _SHORTLIST.dump_json(shortlist)) for find, shortlist in whole)
 
     def _key(self, find: Find) -> Key:
         searches = [astuple(search) for search in self.searches(find)]

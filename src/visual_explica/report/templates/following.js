@@ -42,6 +42,16 @@ function returnToPlace() {
   settle(10);
 }
 
+// A build writes the report before its release, and again after it. The cards are the same in both.
+async function showRelease() {
+  const text = await fetch("report.html").then(reply => reply.text());
+  const later = new DOMParser().parseFromString(text, "text/html");
+  const decisions = page => page.querySelector("#overview").dataset.decisions;
+  document.querySelector(".coming").className = "";
+  if (decisions(later) !== decisions(document)) return;
+  for (const part of ["#overview", "#steps", "meta[name=version]"]) document.querySelector(part).replaceWith(later.querySelector(part));
+}
+
 const isInUse = () => dialog.open || document.querySelector("button.armed") || [...document.querySelectorAll(".typed input")].some(each => each.value);
 
 async function follow() {
@@ -50,8 +60,9 @@ async function follow() {
   building.textContent = describe(state);
   building.hidden = !building.textContent;
   building.classList.toggle("failed", !state || Boolean(state.failure));
-  const isNewer = state?.version && state.version !== document.querySelector("meta[name=version]").content;
-  if (isNewer && !state.isBehind && hadSent && !clicks.sending) {
+  const isNewer = () => state?.version && state.version !== document.querySelector("meta[name=version]").content;
+  if (isNewer() && !clicks.isLogged && document.querySelector(".coming")) await showRelease().catch(() => {});
+  if (isNewer() && !state.isBehind && hadSent && !clicks.sending) {
     if (clicks.isLogged && !isInUse()) return showNewBuild();
     if (reload.hidden && toast.hidden) say("A build has changed this report.");
     reload.hidden = false;

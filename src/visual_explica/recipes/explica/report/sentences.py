@@ -12,7 +12,6 @@ from visual_explica.recipes.explica.picking.claims import list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.draft import read_draft
 from visual_explica.recipes.explica.picking.history import read_histories
-from visual_explica.recipes.explica.picking.holders import Holders
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, NeedsLead, Plan, Settled, Step
 from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion
 from visual_explica.recipes.explica.rejects import Rejects
@@ -28,6 +27,7 @@ from visual_explica.screening.inspector import Inspector
 def describe_sentences(
     plan: Plan,
     states: Mapping[str, str],
+    costs: Costs,
     *,
     queries: Mapping[str, Query],
     workspace: Workspace,
@@ -36,8 +36,8 @@ def describe_sentences(
     inspector: Inspector,
     rejects: Rejects,
     config: ExplicaConfig,
-) -> tuple[dict[str, SentenceView], Costs]:
-    """Returns each sentence's view, and the costs of clicks on them. It saves this build's offers for later reports."""
+) -> dict[str, SentenceView]:
+    """Returns each sentence's view. It saves this build's offers for later reports."""
     is_draft = config.review.is_automatic
     names = pseudonyms(log.decisions)
     histories = read_histories(log, config.review.annotators)
@@ -47,20 +47,6 @@ def describe_sentences(
     for ask in plan.drafted if is_draft else plan.to_ask().values():
         asks[ask.offer.sentence].append(ask)
     offers = record_offers(workspace.offers, asks, ruled_on=rulings.keys())
-
-    rounds = {}
-    for sentence in plan.steps:
-        rounds[sentence] = list_rounds(
-            histories[sentence],
-            offers=offers[sentence],
-            is_draft=is_draft,
-            rejects=rejects.of(sentence),
-            names=names,
-            judged=judgements.get(sentence, {}),
-            inspector=inspector,
-        )
-    shown = [tile.image_id for views in rounds.values() for view in views for tile in (*view.offered, *view.rejected)]
-    costs = Costs(plan, Holders(plan, shown, pictures, inspector, reuse=config.review.reuse_pictures), config)
 
     former_picks = [(claim.sentence, claim.image_id) for claim in list_claims(histories)]
     if is_draft:
@@ -78,6 +64,15 @@ def describe_sentences(
         if step == Excluded(Exclusion.GENERATION_DISABLED) and is_draft:
             has_replaced = bool(histories[sentence].replaced)
             caption = _why_no_photo(asks[sentence], has_rejects=bool(rejects.of(sentence)), has_replaced=has_replaced)
+        rounds = list_rounds(
+            histories[sentence],
+            offers=offers[sentence],
+            is_draft=is_draft,
+            rejects=rejects.of(sentence),
+            names=names,
+            judged=judgements.get(sentence, {}),
+            inspector=inspector,
+        )
         picture = pictures.provenance(step.image_id) if isinstance(step, Settled) else None
         too_low = {image_id for image_id, judged in judgements.get(sentence, {}).items() if judged.reasons}
         others = {image_id for past in offers[sentence] for image_id in past.offer.offered} - refused - too_low
@@ -87,14 +82,14 @@ def describe_sentences(
             caption,
             search_text(queries[sentence], config.text),
             picture,
-            rounds[sentence],
+            rounds,
             queries[sentence].scene,
             rulings=its_rulings,
             undoable=next((each.ruling for each in reversed(its_rulings) if each.stands), None),
             lost_to=lost_to.get(sentence),
             replacing=costs.of_replacing(sentence, others - {picture.image_id}) if picture else "",
         )
-    return views, costs
+    return views
 
 
 def _rulings_by_sentence(log: PickLog) -> dict[str, list[RulingView]]:

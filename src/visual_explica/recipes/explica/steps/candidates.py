@@ -70,7 +70,7 @@ def screen_photos(plan: Plan, rankings: Rankings, shortlists: Shortlists, shortl
     unscreened = [sentence for sentence in finds if sentence not in found]
     for sentence in track(unscreened, "Screening for sentences"):
         found[sentence] = shortlister.screen(finds[sentence], rankings.fetch_in_turn(sentence), size, rankings.vector)
-        shortlists.remember(finds[sentence], found[sentence])
+    shortlists.remember((finds[sentence], found[sentence]) for sentence in unscreened)
     steps = {sentence: shortlister.offer(find, found[sentence]) for sentence, find in finds.items()}
     shortlister.rejects.save(plan.steps)
     return plan.updated(steps)

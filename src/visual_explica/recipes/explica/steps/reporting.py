@@ -8,9 +8,11 @@ from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.explica.pairs import Connective, Pair, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
+from visual_explica.recipes.explica.picking.holders import Holders
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 from visual_explica.recipes.explica.rejects import Rejects
+from visual_explica.recipes.explica.report.costs import Costs
 from visual_explica.recipes.explica.report.remedies import list_remedies
 from visual_explica.recipes.explica.report.sentences import describe_sentences
 from visual_explica.recipes.explica.report.views import PairView
@@ -31,6 +33,7 @@ def write_report(
     status: ExplicaStatus,
     *,
     plan: Plan,
+    holders: Holders,
     queries: Mapping[str, Query],
     workspace: Workspace,
     log: PickLog,
@@ -43,9 +46,11 @@ def write_report(
     """Writes report.html, with a card for each pair, and saves the status."""
     states = sentence_states(plan) | {case.sentence: case.reason for case in status.skipped_by_all}
     reports = log.reports()
-    sentences, costs = describe_sentences(
+    costs = Costs(plan, holders, config)
+    sentences = describe_sentences(
         plan,
         states,
+        costs,
         queries=queries,
         workspace=workspace,
         log=log,

@@ -53,6 +53,7 @@ def send_tasks(
     plan: Plan,
     studio: StudioState,
     *,
+    holders: Holders,
     workspace: Workspace,
     log: PickLog,
     pictures: PictureAccess,
@@ -69,7 +70,6 @@ def send_tasks(
 
     def send(project: Project[PickOffer, PickAnswer]) -> None:
         pictures.keep(filter(pictures.is_unstored, offered))
-        holders = Holders(plan, offered, pictures, inspector, reuse=config.reuse_pictures)
         assignments = [assignment(ask, paired[sentence], settled, holders) for sentence, ask in asks.items()]
         withheld = _withheld_pictures(offered, studio, log, inspector)
         project.send(assignments, log.answers(), config.annotators, spare=_spared_sentences(plan), withheld=withheld)
@@ -93,6 +93,6 @@ def _withheld_pictures(offered: set[str], studio: StudioState, log: PickLog, ins
     withheld = log.banned() | log.reports().keys()
     if not withheld:
         return withheld
-    existing_offers = filter(None, map(PICK_FORM.offer_in, studio.pulled()))
+    existing_offers = filter(None, map(PICK_FORM.offer_in, studio.pulled))
     in_tasks = offered.union(*(offer.offered for offer in existing_offers))
     return with_copies(withheld, inspector.copies(withheld | in_tasks))

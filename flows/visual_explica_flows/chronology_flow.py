@@ -37,7 +37,7 @@ def build_chronology(build: Build, stage: Stage, options: BuildOptions) -> tuple
     log = CheckLog(workspace.decisions)
 
     # The inputs: events and eras, the latest release, people's answers so far, and the corpus.
-    inputs = stage("read-inputs", read_inputs)(config)
+    inputs = stage("read-inputs", read_inputs)(config, build.corpora)
     released = stage("read-released", read_released)(workspace.releases, config)
     studio = despite_outage(stage("pull-answers", pull_answers, network=True))(
         workspace, CHECK_FORM, log, is_automatic=config.review.is_automatic

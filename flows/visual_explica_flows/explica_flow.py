@@ -73,7 +73,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     )
 
     # The inputs: sentences, people's answers so far, and the corpus.
-    selection = stage("read-pairs", read_inputs)(config)
+    selection = stage("read-pairs", read_inputs)(config, build.corpora)
     studio = despite_outage(stage("pull-answers", pull_answers, network=True))(
         workspace, PICK_FORM, log, is_automatic=config.review.is_automatic
     )

@@ -12,7 +12,7 @@ from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
 
 # Files are looked at whenever the watcher is asked. Each look at Label Studio costs it some 50 ms.
-_STUDIO_SECONDS = 0.7
+_STUDIO_SECONDS = 0.5
 _RETRY_SECONDS = 60
 
 

@@ -1,6 +1,7 @@
 """Refuses corpora that are wrong, and embeddings that do not come from the model that the user declared."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown, write_if_changed
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import IndexConfig
-from visual_explica.corpus.corpus import EmbeddedCorpus
+from visual_explica.corpus.corpus import Corpus, EmbeddedCorpus
 from visual_explica.corpus.kinds import open_corpora
 from visual_explica.corpus.sources import open_sources
 from visual_explica.index.picture_access import PictureAccess
@@ -28,10 +29,11 @@ _MAX_WARNINGS = 10
 _MIN_COSINE = 0.7
 
 
-def check_corpora(config: IndexConfig) -> None:
+def check_corpora(config: IndexConfig, opened: Sequence[Corpus] | None = None) -> None:
     """Raises `InputError` if there is no corpus, if one is plainly wrong, or if its embeddings need another model.
 
     This takes a second, so it can come before any setting is saved, any server started or any model loaded.
+    A build gives the corpora that it has `opened`, so that they are listed only once.
     """
     if not config.corpus.paths and not config.service:
         raise InputError(
@@ -39,7 +41,7 @@ def check_corpora(config: IndexConfig) -> None:
             "or search Wikimedia Commons with --corpus commons:"
         )
     with closing(Cache(None)) as cache:
-        corpora = open_corpora(config.corpus, cache)
+        corpora = open_corpora(config.corpus, cache) if opened is None else opened
         for corpus in corpora:
             corpus.check()
         for source in open_sources(config, Path(), cache):

@@ -90,9 +90,11 @@ def find_server(workspace: Workspace) -> Server | None:
 def connect(server: Server) -> Iterator[Connection]:
     # The workspace's own server is plain HTTP on loopback. It needs no proxy, and no certificates, which load slowly.
     is_remote = not server.is_local
+    # On a connection that is kept open, its replies each wait 40 ms for an acknowledgement.
+    headers = {} if is_remote else {"Connection": "close"}
     try:
         with httpx.Client(
-            timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=is_remote, verify=is_remote
+            headers=headers, timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=is_remote, verify=is_remote
         ) as http:
             yield Connection(server, http)
     except httpx.HTTPStatusError as error:

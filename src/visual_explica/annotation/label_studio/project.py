@@ -14,7 +14,7 @@ from visual_explica.annotation.label_studio.project_settings import (
     update_project,
 )
 from visual_explica.annotation.label_studio.remote import RemoteProject
-from visual_explica.annotation.label_studio.task_list import latest_activity
+from visual_explica.annotation.label_studio.task_list import latest_activity, list_again
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
 from visual_explica.core.workspace import Workspace
@@ -83,9 +83,12 @@ class Project(RemoteProject[OfferT, AnswerT]):
         project_id = self._open(settings)
         wanted = {each.offer.subject: each for each in assignments}
         ours = self._offers(self._listed)
-        # The listing is repeated only if something is to be deleted or made.
-        if (found := compare(ours, wanted, spare, logged, withheld)).obsolete or found.missing or found.unusable:
-            found = compare(ours := self._offers(self._tasks()), wanted, spare, logged, withheld)
+        found = compare(ours, wanted, spare, logged, withheld)
+        if found.obsolete or found.missing or found.unusable:
+            # Someone may have begun on a task that is to go, and an earlier try may have made those that are missing.
+            blocked = {task.id for task, _ in ours if any(each.id in found.unusable for each in task.annotations)}
+            ours = self._offers(list_again(self._connection, project_id, self._listed, {*found.obsolete, *blocked}))
+            found = compare(ours, wanted, spare, logged, withheld)
         self._delete_unanswered(project_id, sorted(found.obsolete))
         for annotation_id in found.unusable:
             self._connection.api.annotations.delete(annotation_id)

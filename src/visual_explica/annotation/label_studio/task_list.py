@@ -1,7 +1,7 @@
 """Reads a project's tasks from the server, and tells cheaply whether they have new answers."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -27,15 +27,27 @@ def list_tasks(connection: Connection, project_id: int, cache: Cache) -> list[St
     known = _ANNOTATIONS.validate_json(cache.get(key) or b"{}")
     rows = {row["id"]: row for row in _rows(connection, project_id, [f for f in outline if f != "annotations"])}
     changed = [task_id for task_id, row in rows.items() if _stamp(row) not in known]
-    for start in range(0, len(changed), _IDS_AT_ONCE):
-        only = {"selectedItems": {"all": False, "included": changed[start : start + _IDS_AT_ONCE]}}
-        for row in _rows(connection, project_id, [*outline, *Annotation.model_fields], query=json.dumps(only)):
-            rows[row["id"]], known[_stamp(row)] = row, StudioTask.model_validate(row).annotations
+    for row in _rows_with_ids(connection, project_id, [*outline, *Annotation.model_fields], changed):
+        rows[row["id"]] = row
+        known[_stamp(row)] = StudioTask.model_validate(row).annotations
     # A task that is still unknown was deleted between the requests.
     current = {stamp: row for row in rows.values() if (stamp := _stamp(row)) in known}
     if changed:
         cache.put(key, _ANNOTATIONS.dump_json({stamp: known[stamp] for stamp in current}))
     return [StudioTask.model_validate(row | {"annotations": known[stamp]}) for stamp, row in current.items()]
+
+
+def list_again(
+    connection: Connection, project_id: int, listed: Sequence[StudioTask], task_ids: Collection[int]
+) -> list[StudioTask]:
+    """Returns the `listed` tasks, with these as they are now, and with any that have been made since."""
+    fields = [*StudioTask.model_fields, *Annotation.model_fields]
+    is_new = task_filter("id", "greater", max((task.id for task in listed), default=0))
+    rows = list(
+        _rows(connection, project_id, fields, query=json.dumps({"filters": {"conjunction": "and", "items": [is_new]}}))
+    )
+    rows += _rows_with_ids(connection, project_id, fields, sorted(task_ids))
+    return [*(task for task in listed if task.id not in task_ids), *map(StudioTask.model_validate, rows)]
 
 
 def latest_activity(connection: Connection, project_id: int) -> object:
@@ -54,6 +66,14 @@ def task_filter(column: str, operator: str, value: int) -> dict[str, object]:
 def _rows(connection: Connection, project_id: int, fields: list[str], **query: str) -> Iterator[dict[str, Any]]:
     query |= {"fields": "all", "include": ",".join(fields), "resolve_uri": "0"}
     return connection.pages("/api/tasks/", "tasks", "total", project=project_id, page_size=_PAGE_SIZE, **query)
+
+
+def _rows_with_ids(
+    connection: Connection, project_id: int, fields: list[str], task_ids: Sequence[int]
+) -> Iterator[dict[str, Any]]:
+    for start in range(0, len(task_ids), _IDS_AT_ONCE):
+        only = {"selectedItems": {"all": False, "included": task_ids[start : start + _IDS_AT_ONCE]}}
+        yield from _rows(connection, project_id, fields, query=json.dumps(only))
 
 
 def _stamp(row: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -50,15 +50,19 @@ class Folder(ListedCorpus):
         return Path(address).is_dir() and any(map(_is_metadata, Path(address).iterdir()))
 
     def check(self) -> None:
-        if not (listings := self.listings()):
+        if not (listings := self._listed):
             raise InputError(f"The corpus {self.address} holds no pictures.")
         given = {role for each in listings for row in each.details for role, _ in row}
         if (needed := self._config.NEEDED) and given.isdisjoint(needed):
             raise InputError(f"The metadata of {self.address} has none of the columns {', '.join(needed)}.")
 
     def rows(self, wanted: Callable[[int], bool] = every_row) -> NumberedRows:
-        listed = enumerate(track(self.listings(), "Listing pictures"))
+        listed = enumerate(track(self._listed, "Listing pictures"))
         return ((number, self._identify(listing)) for number, listing in listed if wanted(number))
+
+    @cached_property
+    def _listed(self) -> list[Listing]:
+        return self.listings()
 
     def listings(self) -> list[Listing]:
         """The tables' rows, then the pictures that they omit, whose license is unknown."""

@@ -59,7 +59,7 @@ class Build:
     def shards(self) -> list[CorpusShards]:
         """Each corpus's part of the index."""
         return corpus_shards(
-            self._corpora,
+            self.corpora,
             catalog=self.catalog,
             given_up=self.given_up,
             folder=self.embedder.folder,
@@ -112,12 +112,13 @@ class Build:
         """The pictures of the corpora that are listed at every build, such as folders."""
         if self.workspace.seen.exists():
             listed_before = read_seen(self.workspace.seen)
-            return Catalog(self._corpora, listed_before, self.config.corpus)
+            return Catalog(self.corpora, listed_before, self.config.corpus)
         # In a workspace of format 1, only the index says which pictures there were.
-        return Catalog(self._corpora, listed_rows(self.workspace.index), self.config.corpus)
+        return Catalog(self.corpora, listed_rows(self.workspace.index), self.config.corpus)
 
     @cached_property
-    def _corpora(self) -> list[Corpus]:
+    def corpora(self) -> list[Corpus]:
+        """The corpora that are indexed, as opposed to the sources."""
         return open_corpora(self.config.corpus, self.cache)
 
 

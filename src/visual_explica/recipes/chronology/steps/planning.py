@@ -7,6 +7,7 @@ from pathlib import Path
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import split_source
 from visual_explica.core.settings_file import public_config
+from visual_explica.corpus.corpus import Corpus
 from visual_explica.index.checks import check_corpora
 from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.eras import Eras, choose_eras, read_eras
@@ -30,7 +31,7 @@ class Inputs:
     eras: Eras | None
 
 
-def read_inputs(config: ChronologyConfig) -> Inputs:
+def read_inputs(config: ChronologyConfig, corpora: Sequence[Corpus] | None = None) -> Inputs:
     """Reads the events and the eras, and checks the corpora.
 
     That takes a second, so it can come before any setting is saved, any server started or any model loaded.
@@ -41,7 +42,7 @@ def read_inputs(config: ChronologyConfig) -> Inputs:
             raise InputError(
                 f"{address} is searched by sentences, and chronology has none. Give a table or a category."
             )
-    check_corpora(config.index)
+    check_corpora(config.index, corpora)
     return Inputs(events, read_eras(config.items.eras))
 
 

@@ -10,6 +10,7 @@ from visual_explica.annotation.votes import LEAD
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import SIGLIP
 from visual_explica.core.workspace import Workspace
+from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.index.checks import check_corpora
 from visual_explica.index.picture_access import PictureAccess
@@ -34,7 +35,7 @@ from visual_explica.screening.inspector import Inspector
 _BEFORE_ALL_DECISIONS = datetime(2000, 1, 1, tzinfo=UTC)
 
 
-def read_inputs(config: ExplicaConfig) -> Selection:
+def read_inputs(config: ExplicaConfig, corpora: Sequence[Corpus] | None = None) -> Selection:
     """Reads the pairs, and checks the corpora and the settings.
 
     That takes a second, so it can come before any setting is saved, any server started or any model loaded.
@@ -44,7 +45,7 @@ def read_inputs(config: ExplicaConfig) -> Selection:
     if config.screening.model != SIGLIP and not Path(config.screening.model).is_dir():
         raise InputError(f"screening.model must be {SIGLIP}, or a folder that holds it. No other is calibrated.")
     if config.corpus.paths or config.search.service or not covers_every_sentence(selection, config):
-        check_corpora(config.index)
+        check_corpora(config.index, corpora)
     return selection
 
 

@@ -4,17 +4,30 @@ import importlib
 import os
 import sys
 
+from benchmarks.machine import describe_machine
 from visual_explica.core.environment import prepare_environment
 
 GROUPS = {
     "quality": ("names", "queries", "first_pass", "requests", "screening", "visible_dates", "fine_tuning", "judge"),
-    "speed": ("embedding", "search", "download", "end_to_end", "ocr", "commands", "serving", "readers"),
+    "speed": (
+        "embedding",
+        "paper",
+        "search",
+        "download",
+        "shards",
+        "end_to_end",
+        "ocr",
+        "commands",
+        "serving",
+        "readers",
+    ),
     "scale": ("indexing", "large_index", "annotation", "pairs", "copies", "sampling", "captions", "raters"),
 }
 
 if __name__ == "__main__":
     prepare_environment()
     os.environ["PREFECT_LOGGING_LEVEL"] = "CRITICAL"
+    print(describe_machine())
     for name in (each for asked in sys.argv[1:] or GROUPS for each in GROUPS.get(asked, [asked])):
         print(f"\n# {name}", flush=True)
         importlib.import_module(f"benchmarks.{name}").main()

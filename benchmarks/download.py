@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import pyarrow.parquet as pq
 
-from benchmarks.fondant_web import fondant_web, write_table
+from benchmarks.fondant_web import timed_fondant_web, write_table
 from benchmarks.peers import img2dataset
 from benchmarks.shared import figure, scratch, side_by_side
 from visual_explica.core.settings import DownloadConfig
@@ -41,7 +41,7 @@ def _count(tars: list[Path]) -> int:
 
 
 def main() -> None:
-    with scratch() as folder, fondant_web() as origins:
+    with scratch() as folder, timed_fondant_web(stalling=0) as (origins, busiest_hosts_seconds):
         table, tar = write_table(folder / "t.parquet", origins, ROWS), folder / "ours.tar"
 
         def ours(per_host: int) -> None:
@@ -53,6 +53,9 @@ def main() -> None:
             "img2dataset",
             lambda: img2dataset(table, folder / uuid4().hex, **as_they_are),
         )
+        busiest_hosts_seconds()
+        ours(4)
+        figure("The busiest host alone, at 4 at once", f"{busiest_hosts_seconds() / 4:.1f} s")
         theirs = list(next(folder.glob("*/00000.tar")).parent.glob("*.tar"))
         figure("Pictures kept", f"ours {_count([tar])}, img2dataset's {_count(theirs)}")
 

@@ -30,9 +30,18 @@ BATCH_SIZES = (1, 4, 16, 64)
 QUERY = "a dog in the snow"
 
 
-def _index(workspace: Path, first_pass: str) -> Path:
+def index_photos(workspace: Path, first_pass: str, *options: str) -> Path:
     everything = ["--set", "corpus.allow_no_derivatives=true", "--set", "corpus.allow_unknown_licenses=true"]
-    command("index", workspace, "--corpus", DATA / "photos", *everything, "--set", f"encoder.first_pass={first_pass}")
+    command(
+        "index",
+        workspace,
+        "--corpus",
+        DATA / "photos",
+        *everything,
+        *options,
+        "--set",
+        f"encoder.first_pass={first_pass}",
+    )
     return workspace
 
 
@@ -43,7 +52,7 @@ def _search(workspace: Path, embedder: Embedder, query: np.ndarray) -> None:
     command("search", workspace, QUERY)
 
 
-def _best_batch_size(folder: Path, model: str) -> int:
+def best_batch_size(folder: Path, model: str) -> int:
     """From a trial on 64 photos."""
     (trial := folder / "trial").mkdir()
     for file in sorted((DATA / "photos/images").iterdir())[:64]:
@@ -69,12 +78,12 @@ def main() -> None:
 
     with scratch() as folder:
         model = offer_weights(write_open_clip_siglip(folder / "siglip"))
-        size = _best_batch_size(folder, model)
+        size = best_batch_size(folder, model)
         side_by_side(
             {
-                f"Embedding {len(rows)} photos exactly": lambda: _index(folder / uuid4().hex, "exact"),
+                f"Embedding {len(rows)} photos exactly": lambda: index_photos(folder / uuid4().hex, "exact"),
                 "Merged, with one query's second pass": lambda: _search(
-                    _index(folder / uuid4().hex, "merged"), embedder, query
+                    index_photos(folder / uuid4().hex, "merged"), embedder, query
                 ),
             },
             f"clip-retrieval at batch size {size}",

@@ -4,7 +4,8 @@ import asyncio
 import io
 import multiprocessing
 import random
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from PIL import Image
 
 from benchmarks.mock_web import mock_web
 from benchmarks.shared import DATA
+
+# Just within download.deadline_s.
+STALL_SECONDS = 18
 
 
 def host_and_path(url: str) -> tuple[str, str]:
@@ -40,33 +44,56 @@ def _bodies() -> list[bytes | None]:
     return bodies
 
 
-def _serve(pipe) -> None:
+def _serve(pipe, stalling: float) -> None:
     bodies = _bodies()
+    open_seconds = Counter()
 
     async def handle(request: web.BaseRequest) -> web.Response:
-        # A median of 120 ms, with a tail past a second.
-        await asyncio.sleep(min(3, random.Random(request.host + request.path.split("/")[1]).lognormvariate(-2.1, 0.8)))
         number = request.path.split("/")[1]
+        chance = random.Random(request.host + number)
+        # A median of 120 ms, with a tail past a second.
+        delay = min(3, chance.lognormvariate(-2.1, 0.8))
+        if number.isdigit() and random.Random(number).random() < stalling:
+            delay = STALL_SECONDS
+        open_seconds[request.host] += delay
+        await asyncio.sleep(delay)
         if not number.isdigit() or (body := bodies[int(number) % len(bodies)]) is None:
             return web.Response(status=404)
         return web.Response(body=body + number.encode(), content_type="image/jpeg")  # No two are the same bytes.
 
     with mock_web(handle, _hosts().max() + 1) as sites:
         pipe.send(sites.origins)
-        pipe.recv()
+        while pipe.recv():
+            pipe.send(max(open_seconds.values(), default=0))
+            open_seconds.clear()
 
 
 @contextmanager
 def fondant_web() -> Iterator[list[str]]:
     """Yields the hosts. They are served by another process, which shares the machine's cores."""
+    with timed_fondant_web(stalling=0) as (origins, _):
+        yield origins
+
+
+@contextmanager
+def timed_fondant_web(stalling: float) -> Iterator[tuple[list[str], Callable[[], float]]]:
+    """Also yields a function that sums the busiest host's delays since it was last called.
+
+    A share of the rows is `stalling`: their hosts take `STALL_SECONDS` to answer.
+    """
     context = multiprocessing.get_context("spawn")
     here, there = context.Pipe()
-    process = context.Process(target=_serve, args=(there,), daemon=True)
+    process = context.Process(target=_serve, args=(there, stalling), daemon=True)
     process.start()
+
+    def busiest_hosts_seconds() -> float:
+        here.send(True)
+        return here.recv()
+
     try:
-        yield here.recv()
+        yield here.recv(), busiest_hosts_seconds
     finally:
-        here.send(None)
+        here.send(False)
         process.join()
 
 

@@ -34,6 +34,22 @@ def write_siglip_sized_encoder(folder: Path) -> Path:
     return folder
 
 
+def write_paper_encoder(folder: Path) -> Path:
+    """The `paper` preset's ViT-B/32 with random weights, as an open_clip model folder."""
+    import open_clip
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    model = open_clip.create_model("ViT-B-32-quickgelu")
+    folder.mkdir(parents=True)
+    save_file(model.state_dict(), folder / "open_clip_model.safetensors")
+    preprocess = {key: model.visual.preprocess_cfg[key] for key in ("mean", "std", "interpolation", "resize_mode")}
+    described = {"model_cfg": open_clip.get_model_config("ViT-B-32-quickgelu"), "preprocess_cfg": preprocess}
+    (folder / "open_clip_config.json").write_text(json.dumps(described))
+    return folder
+
+
 def ssd_sized_pipeline():
     """SDXL's text encoders and VAE, and a UNet with SSD-1B's 1.3 billion weights, all random."""
     from diffusers import AutoencoderKL, EulerDiscreteScheduler, StableDiffusionXLPipeline, UNet2DConditionModel

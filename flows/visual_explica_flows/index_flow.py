@@ -19,7 +19,7 @@ from visual_explica.core.settings import ComputeConfig
 from visual_explica.index.backlog import Backlog
 from visual_explica.index.progress import IndexProgress
 from visual_explica.index.shard_jobs import ShardResult
-from visual_explica_flows.shard_runs import SHARDS_PER_PROCESS, keep_in_flight
+from visual_explica_flows.shard_runs import MOST_SHARDS_PER_PROCESS, SHARDS_PER_PROCESS, WAIT_SECONDS, keep_in_flight
 from visual_explica_flows.tasks import make_shard
 
 _WATCH_SECONDS = 5
@@ -44,17 +44,21 @@ def _index_corpus(backlog: Backlog, compute: ComputeConfig, cache_file: Path) ->
             _PROGRESS.get(),
             cache_file,
             window=window,
+            # Whether a cluster's workers are idle cannot be seen from here.
+            widest=window if compute.cluster else MOST_SHARDS_PER_PROCESS,
             submit=partial(_submit, runner, compute),
-            first_done=partial(_first_done, watch=watch),
+            first_done=partial(_first_done, watch=watch, seconds=_WATCH_SECONDS if compute.cluster else WAIT_SECONDS),
         )
 
 
-def _first_done(futures: list[PrefectFuture[ShardResult]], watch: Callable[[], None]) -> PrefectFuture[ShardResult]:
-    """Waits for any shard, and calls `watch` every few seconds meanwhile."""
-    while True:
-        with suppress(TimeoutError), closing(as_completed(futures, _WATCH_SECONDS)) as done:
-            return next(done)
-        watch()
+def _first_done(
+    futures: list[PrefectFuture[ShardResult]], watch: Callable[[], None], seconds: float
+) -> PrefectFuture[ShardResult] | None:
+    """Waits some seconds for any shard, and calls `watch` if none has ended."""
+    with suppress(TimeoutError), closing(as_completed(futures, seconds)) as done:
+        return next(done)
+    watch()
+    return None
 
 
 def _submit(runner: TaskRunner[Any], compute: ComputeConfig, name: str, job: Path) -> PrefectFuture[ShardResult]:
@@ -72,7 +76,7 @@ def _submit(runner: TaskRunner[Any], compute: ComputeConfig, name: str, job: Pat
 def _task_runner(compute: ComputeConfig) -> Iterator[tuple[TaskRunner[Any], Callable[[], None]]]:
     """Yields the runner that `compute` names, and what to call when no shard has finished for a while."""
     if compute.cluster is None:
-        with ThreadPoolTaskRunner[Any](max_workers=SHARDS_PER_PROCESS) as threads:
+        with ThreadPoolTaskRunner[Any](max_workers=MOST_SHARDS_PER_PROCESS) as threads:
             yield threads, lambda: None
         return
     try:

@@ -59,6 +59,7 @@ class IndexProgress:
         self._rows_left = max(rows.untried, backlog.rows - backlog.listed)
         self._rows_done = 0
         self._gained = 0
+        self._shards_done = 0
         self._started = time.monotonic()
         self._reported = -math.inf
         goal.start_clock()
@@ -66,6 +67,15 @@ class IndexProgress:
     def is_enough(self) -> bool:
         """Says whether to begin no more shards. A folder's pictures are always indexed, whatever the goal."""
         return not self._listed_left and bool(self._goal.reached(self._indexed))
+
+    def needs_more_than(self, shards: int) -> bool:
+        """Says whether more than this many shards of a table are still to be made, as far as can be told by now."""
+        if self._listed_left or not self._goal.is_set:
+            return not self._listed_left
+        if not self._shards_done:
+            return False
+        seconds = time.monotonic() - self._started
+        return self._seconds_left(seconds) > shards * seconds / self._shards_done
 
     def add(self, result: ShardResult) -> None:
         """Counts a finished shard, and logs the progress about once a minute."""
@@ -79,6 +89,7 @@ class IndexProgress:
             self._started = time.monotonic()
             self._goal.start_clock()
             return
+        self._shards_done += 1
         self._rows_done += result.rows
         self._rows_left -= result.rows
         self._gained += len(vectors)

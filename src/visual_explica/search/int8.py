@@ -4,7 +4,6 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -90,6 +89,7 @@ def _export(encoder: "Encoder", path: Path, bits: int, merged: bool) -> bool:
     import torch
     from onnxruntime.quantization import quantize_dynamic
 
+    from visual_explica.search.class_token import class_token_only
     from visual_explica.search.merging import merging_tokens
 
     log.info("Making the encoder's %s copy. This happens once.", _kind(merged))
@@ -100,7 +100,7 @@ def _export(encoder: "Encoder", path: Path, bits: int, merged: bool) -> bool:
         try:
             logging.root.setLevel(logging.ERROR)  # The quantiser logs its advice there.
             # With gradients off, attention would take a fused path that has no ONNX form.
-            with merging_tokens(encoder.model) if merged else nullcontext():
+            with merging_tokens(encoder.model) if merged else class_token_only(encoder):
                 opset = 20 if merged else 17  # GELU is one operator from 20 on. Exact vectors must stay as they are.
                 torch.onnx.export(encoder, (example,), full, input_names=["pixels"], opset_version=opset, dynamo=False)
             quantize_dynamic(full, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=bits == 7)

@@ -1,85 +1,26 @@
 """Token merging (Bolya et al. 2023): a vision transformer that averages its most alike tokens in every layer."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import normalize
+
+from visual_explica.search.layers import ReadParts, layers_replaced
 
 # Of the tokens, in all layers together: 13 of 196 in each of 12. With 16, R@1 falls by twice as much again.
 _MERGED_SHARE = 0.8
 
 
-@dataclass(frozen=True)
-class _Parts:
-    """A layer that normalises first, as CLIP's and SigLIP's do in every library."""
-
-    heads: int
-    queries_keys_values: Callable[[Tensor], Sequence[Tensor]]
-    project: Callable[[Tensor], Tensor]
-    feed_forward: Callable[[Tensor], Tensor]
-
-
-def _of_transformers(layer: Any) -> _Parts:
-    attention = layer.self_attn
-
-    def queries_keys_values(tokens: Tensor) -> list[Tensor]:
-        normed = layer.layer_norm1(tokens)
-        return [each(normed) for each in (attention.q_proj, attention.k_proj, attention.v_proj)]
-
-    return _Parts(
-        attention.num_heads, queries_keys_values, attention.out_proj, lambda x: layer.mlp(layer.layer_norm2(x))
-    )
-
-
-def _of_open_clip(layer: Any) -> _Parts:
-    attention = layer.attn
-    return _Parts(
-        attention.num_heads,
-        lambda x: linear(layer.ln_1(x), attention.in_proj_weight, attention.in_proj_bias).chunk(3, -1),
-        lambda x: layer.ls_1(attention.out_proj(x)),
-        lambda x: layer.ls_2(layer.mlp(layer.ln_2(x))),
-    )
-
-
-def _of_timm(layer: Any) -> _Parts:
-    return _Parts(
-        layer.attn.num_heads,
-        lambda x: layer.attn.qkv(layer.norm1(x)).chunk(3, -1),
-        lambda x: layer.ls1(layer.attn.proj(x)),
-        lambda x: layer.ls2(layer.mlp(layer.norm2(x))),
-    )
-
-
-# Where each library keeps an image tower's layers.
-_LAYERS = {
-    "vision_model.encoder.layers": _of_transformers,
-    "visual.transformer.resblocks": _of_open_clip,
-    "visual.trunk.blocks": _of_timm,
-}
-
-
-@contextmanager
-def merging_tokens(model: nn.Module) -> Iterator[None]:
+def merging_tokens(model: nn.Module) -> AbstractContextManager[None]:
     """Meanwhile the model takes one picture at a time. Raises ValueError if it is of no kind that we know."""
-    modules = dict(model.named_modules())
-    if not (path := next((each for each in _LAYERS if each in modules), None)):
-        raise ValueError("it is no vision transformer")
-    layers: Any = modules[path]
-    model.set_submodule(path, nn.Sequential(_MergingLayers(layers, _LAYERS[path])).eval())
-    try:
-        yield
-    finally:
-        model.set_submodule(path, layers)
+    return layers_replaced(model, _MergingLayers)
 
 
 class _MergingLayers(nn.Module):
     """Stands in for all the layers. Each token ends with its group's state, so the library's own pooling follows."""
 
-    def __init__(self, layers: nn.ModuleList, parts: Callable[[Any], _Parts]) -> None:
+    def __init__(self, layers: nn.ModuleList, parts: ReadParts) -> None:
         super().__init__()
         self.layers = layers
         self._parts = parts

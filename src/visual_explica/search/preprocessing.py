@@ -26,6 +26,10 @@ class Preprocessing:
             scale = self.kept * min(image.width / self.width, image.height / self.height)
             left, top = max(0, image.width - scale * self.width) / 2, max(0, image.height - scale * self.height) / 2
             box = (left, top, image.width - left, image.height - top)
-        resized = np.asarray(image.resize((self.width, self.height), self.resample, box), np.float32)
-        normalized = (resized / 255 - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
-        return np.ascontiguousarray(normalized.transpose(2, 0, 1), np.float32)
+        resized = image.resize((self.width, self.height), self.resample, box)
+        # With the channels first, numpy works along whole rows, which is several times as fast.
+        pixels = np.ascontiguousarray(np.asarray(resized).transpose(2, 0, 1), np.float32)
+        pixels /= 255
+        pixels -= np.array(self.mean, np.float32)[:, None, None]
+        pixels /= np.array(self.std, np.float32)[:, None, None]
+        return pixels

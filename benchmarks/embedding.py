@@ -53,9 +53,9 @@ def _search(workspace: Path, embedder: Embedder, query: np.ndarray) -> None:
 
 
 def best_batch_size(folder: Path, model: str) -> int:
-    """From a trial on 64 photos."""
+    """From a trial on 192 photos."""
     (trial := folder / "trial").mkdir()
-    for file in sorted((DATA / "photos/images").iterdir())[:64]:
+    for file in sorted((DATA / "photos/images").iterdir())[:192]:
         shutil.copy(file, trial)
     run_peer("python", "-c", "import clip_retrieval, open_clip")  # So that the first trial reads no cold files.
     times = {

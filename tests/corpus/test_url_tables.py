@@ -1,16 +1,20 @@
 """From a table of URLs to an index, and on to a release."""
 
+import asyncio
 import io
 import re
 import shutil
+import threading
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
+from aiohttp import web
 from PIL import Image
 
 from benchmarks.drawings import write_on
+from benchmarks.mock_web import mock_web
 from benchmarks.peers import img2dataset
 from tests.support.commands import cli, free_port, settings, status
 from tests.support.pictures import encoded, photo, write_csv
@@ -263,3 +267,24 @@ def test_candidates_are_fetched_again_checked_and_refilled_on_the_way_to_a_relea
         ("The barista", "by-sa", "https://blog.example/post")
     }
     assert "Nothing has changed" in cli("build", workspace).out
+
+
+def test_other_shards_go_on_while_some_wait_for_a_slow_host(index, tmp_path):
+    files = dict(list(site_photos().items())[:4])
+    release = threading.Event()
+    asked = set()
+
+    async def serve(request):
+        """Answers only once every row has been asked for, which takes four shards at once."""
+        if request.path not in files:
+            return web.Response(status=404)
+        asked.add(request.path)
+        if len(asked) == len(files):
+            release.set()
+        while not release.is_set():
+            await asyncio.sleep(0.05)
+        return web.Response(body=files[request.path])
+
+    with mock_web(serve) as sites:
+        table = url_table(tmp_path / "table.csv", sites.origins[0], list(files))
+        assert index(table, compute__shard_rows=1, download__deadline_s=120)["indexed"] == len(files)

@@ -1,7 +1,6 @@
-"""Two workspaces that are served at once, and a Prefect server that fails."""
+"""Two workspaces that are served at once."""
 
 import re
-import time
 from contextlib import ExitStack
 
 import httpx
@@ -48,17 +47,3 @@ def test_on_a_shared_server_the_second_gets_its_own_name_until_the_first_has_end
         assert served == [str(first.root), str(second.root)]
     with deployment.claimed_name(second) as name:
         assert (name, served_workspace(api, FLOW)) == (FLOW, str(second.root))
-
-
-def test_serving_begins_again_after_an_error_of_prefects(workspace, monkeypatch, capsys):
-    errors = [ExceptionGroup("runner", [RuntimeError("503")]), httpx.ConnectError("refused")]
-
-    def serve(*_, **__):
-        if errors:
-            raise errors.pop()
-
-    monkeypatch.setattr(prefect.Flow, "serve", serve)
-    monkeypatch.setattr(time, "sleep", lambda _: None)
-    deployment.serve_deployment(Workspace.open(workspace), FLOW, None)
-    assert not errors
-    assert "Builds wait until it answers again" in capsys.readouterr().out

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 from tests.support.commands import cli, settings, status
 from tests.support.pictures import NAMES, photo, write_corpus
@@ -12,6 +13,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import EncoderConfig
 from visual_explica.search import int8
+from visual_explica.search.class_token import class_token_only
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.encoders import load_encoder
 from visual_explica.search.towers import float16_tower
@@ -92,3 +94,19 @@ def test_a_bad_shard_is_refused_by_name_and_the_fix_works(workspace, fault):
     metadata.unlink()
     cli("index", workspace)
     assert np.array_equal(np.load(vectors), np.load(before))
+
+
+def test_only_a_model_that_reads_its_class_token_alone_gets_a_shorter_last_layer(cheap_encoder):
+    encoder = load_encoder(EncoderConfig(model=str(cheap_encoder)), "", "cpu")
+    pixels = [encoder.preprocessing(photo("china"))]
+    tower = encoder.model.vision_model
+
+    def tokens_and_vector():
+        with class_token_only(encoder):
+            return tower(torch.tensor(pixels[0])[None]).last_hidden_state.shape[1], encoder.embed_pixels(pixels)
+
+    whole = encoder.embed_pixels(pixels)
+    tokens, vector = tokens_and_vector()
+    assert (tokens, vector) == (1, pytest.approx(whole, abs=1e-5))
+    encoder.forward = lambda batch: tower(batch).last_hidden_state.mean(dim=1)
+    assert tokens_and_vector()[0] == 17

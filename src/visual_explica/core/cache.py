@@ -77,9 +77,27 @@ class Cache:
 
     def file_sha256(self, path: Path) -> str:
         """Returns the file's hash. The file is read again only if it has been touched."""
-        stat = path.stat()
-        key = _FILE_HASHES.key(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        return self.remember(key, _TEXT, lambda: file_sha256(path))
+        return self.remember(_file_key(path), _TEXT, lambda: file_sha256(path))
+
+    def file_sha256s(self, paths: Iterable[Path]) -> dict[Path, str]:
+        """Returns the hashes of those files that can be read. It stores the new ones in one transaction."""
+        hashes = {}
+        new = []
+        for path in paths:
+            with suppress(OSError):
+                key = _file_key(path)
+                stored = self.get(key)
+                hashes[path] = _TEXT.validate_json(stored) if stored else file_sha256(path)
+                if not stored:
+                    new.append((key, _TEXT.dump_json(hashes[path])))
+        if new:
+            self.put_many(new)
+        return hashes
+
+
+def _file_key(path: Path) -> Key:
+    stat = path.stat()
+    return _FILE_HASHES.key(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
 class Notes:

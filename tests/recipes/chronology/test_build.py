@@ -5,6 +5,7 @@ import pandas as pd
 
 from tests.support.chronology import edit_metadata, images_of
 from tests.support.commands import cli, settings, status
+from tests.support.pages import opened
 from tests.support.web import photo_site
 from tests.support.workspaces import data_hashes, versions
 from visual_explica.core.files import file_sha256
@@ -122,6 +123,7 @@ def test_museums_url_tables_work_under_their_own_column_names(dated, tmp_path):
             *settings(download__allow_private=True),
         )
     assert status(dated)["corpus"]["dropped"] == {"unknown_license": 2}
+    assert "/5.jpg is left out (unknown_license)" in (dated / "report.html").read_text()
     images = images_of(dated / "releases/2.0.0").sort_values("year_from")
     assert images.year_from.tolist() == [1345, 1445, 1645, 1745]
     assert images.webpage_url.tolist()[1:3] == ["https://cma.example/1", "https://met.example/3"]
@@ -140,3 +142,35 @@ def test_a_workspace_keeps_its_recipe_once_it_is_used(dated, tmp_path):
     assert "none of the columns date" in cli("build", fresh, *options, expect=2).err
     Workspace.create(fresh, ChronologyConfig, {}, replace_recipe=True)
     assert Workspace(fresh).config(recipe_named(Workspace(fresh).recipe).config) == ChronologyConfig()
+
+
+def test_a_doubtful_picture_can_be_excluded_and_each_ruling_undone(dated, browser):
+    image_id = file_sha256(dated / "sample/pictures/town-0.jpg")[:12]
+    edit_metadata(dated, lambda rows: rows.assign(year_from={"town-0.jpg": "1990"}, year_to={"town-0.jpg": "1995"}))
+
+    def exclusions_after(*command):
+        if command:
+            cli(command[0], dated, image_id, *command[1:])
+        cli("build", dated)
+        return status(dated)["exclusions"]
+
+    def buttons():
+        return opened(browser, dated / "report.html").locator(f"[data-id='{image_id}'] button").all_inner_texts()
+
+    assert exclusions_after() == {"doubtful_date": 1}
+    assert "Exclude" in buttons()
+    cli("settle", dated, image_id, "--date", "1711")
+    assert exclusions_after("settle", "--exclude") == {"excluded_by_lead": 1}
+    assert "Undo" in buttons()
+    assert exclusions_after("undo") == {}
+    assert exclusions_after("undo") == {"doubtful_date": 1}
+    assert "no ruling" in cli("undo", dated, image_id, expect=2).err
+
+
+def test_diff_does_not_call_a_corrected_date_a_credit(dated):
+    image_id = file_sha256(dated / "sample/pictures/town-0.jpg")[:12]
+    cli("settle", dated, image_id, "--date", "1711")
+    cli("build", dated)
+    lines = cli("diff", *(dated / "releases" / version for version in versions(dated))).out.splitlines()
+    assert "Credits: 0 changed" in lines[0]
+    assert [line.split()[0] for line in lines if image_id in line and "year_from" in line] == ["picture"]

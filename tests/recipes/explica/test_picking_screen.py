@@ -1,6 +1,7 @@
 """The annotator's screen in Chromium, on the workspace's own server."""
 
 import re
+import shutil
 
 from playwright.sync_api import expect
 
@@ -38,7 +39,7 @@ def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, se
         if number == 0:
             look_without_choosing(page)
             assert_readable(page, tmp_path / "task", ".screen")
-            page.keyboard.press("Alt+0")
+            page.keyboard.press("Shift+P")
             page.keyboard.press("p")
         expect(elements := page.locator(".pick .tiles label, .pick .footer")).to_have_count(10 + 2)
         for element in elements.all():
@@ -46,6 +47,8 @@ def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, se
         page.keyboard.press("x" if number in (1, 2) else "1")
         expect(page.locator(".tiles .ant-radio-wrapper-checked")).to_have_count(1)
         if number == 2:
+            expect(page.locator(".lsf-menu-header a").last).to_be_visible()
+            page.screenshot(path=tmp_path / "none-fits.png")
             page.keyboard.press("Tab")
             page.keyboard.type("a pagoda, 1 of 2")
             page.keyboard.press("Enter")
@@ -68,3 +71,52 @@ def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, se
     page.goto(status(workspace)["label_studio_url"])
     expect(page.locator(".lsf-table")).to_contain_text("Back with a new search")
     expect(page.locator(".lsf-table")).not_to_contain_text("offer")
+
+    returned = open_queue(browser, studio, workspace)
+    expect(returned.locator(".pick .note")).to_contain_text("Back")
+    expect(returned.locator(".lsf-current-task__task-count")).to_be_hidden()
+
+
+def test_taken_pictures_are_marked_and_a_correction_without_update_is_named(studio, seed_workspace, browser, tmp_path):
+    workspace = copy_workspace(seed_workspace, studio.workspace)
+    shutil.rmtree(workspace / "annotations", ignore_errors=True)
+    (workspace / "workspace.json").unlink(missing_ok=True)
+    cli("build", workspace)
+    lead = Annotator(studio.client())
+    page = open_queue(browser, studio, workspace)
+    heading = page.locator(".pick .sentence .lsf-htx-richtext")
+    page.wait_for_function("[...document.querySelectorAll('.tiles img')].filter(i => i.naturalWidth).length == 10")
+    first = lead.task(workspace, heading.inner_text())
+    _, second, third, *_ = sorted(lead.tasks(workspace), key=lambda task: task["id"])
+    shared = next(each for each in values(second) if each in values(third))
+    lead.answer(third, shared)
+    cli("build", workspace)
+
+    def marked(task):
+        options = lead.task(workspace, task["data"]["sentence"])["data"]["options"]
+        return [option["value"] for option in options if "Taken" in option["html"]]
+
+    assert shared in marked(second)
+    assert lead.task(workspace, second["data"]["sentence"])["id"] == second["id"]
+    free = next(place for place, each in enumerate(values(first), 1) if each not in marked(first))
+    page.keyboard.press(str(free))
+    page.keyboard.press("Control+Enter")
+    expect(heading).to_have_text(second["data"]["sentence"])
+    expect(page.locator(".tiles mark").first).to_be_visible()
+    assert_readable(page, tmp_path / "taken", ".screen")
+
+    def saves_a_draft(key):
+        with page.expect_response(lambda reply: "drafts" in reply.url and reply.request.method != "GET"):
+            page.keyboard.press(key)
+
+    page.locator("[data-testid=prev-task]").click()
+    expect(heading).to_have_text(first["data"]["sentence"])
+    saves_a_draft("Shift+3")
+    assert "without pressing Update" not in cli("build", workspace).out
+    page.keyboard.press("Escape")
+    saves_a_draft("9")
+    assert f"the answer for {first['data']['sentence']!r} without pressing Update" in cli("build", workspace).out
+
+    cli("reopen", workspace, third["data"]["sentence"])
+    cli("build", workspace)
+    assert shared not in marked(second)

@@ -5,10 +5,11 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
@@ -41,6 +42,7 @@ _COLUMNS = {
     "copyright": (),
 }
 _SAMPLED_ROWS = 50
+_FILES_AT_ONCE = 200
 _FILE_NAME = re.compile(f".+({'|'.join(map(re.escape, _IMAGE_SUFFIXES))})", re.IGNORECASE)
 
 
@@ -58,7 +60,9 @@ class Folder(ListedCorpus):
 
     def rows(self, wanted: Callable[[int], bool] = every_row) -> NumberedRows:
         listed = enumerate(track(self._listed, "Listing pictures"))
-        return ((number, self._identify(listing)) for number, listing in listed if wanted(number))
+        chosen = ((number, listing) for number, listing in listed if wanted(number))
+        while batch := dict(islice(chosen, _FILES_AT_ONCE)):
+            yield from zip(batch, self._identify(list(batch.values())), strict=True)
 
     @cached_property
     def _listed(self) -> list[Listing]:
@@ -123,13 +127,22 @@ class Folder(ListedCorpus):
             _check_details(lines, config)
         return lines
 
-    def _identify(self, listing: Listing) -> Listing:
-        try:
-            if (path := Path(listing.location)).stat().st_size > MAX_BYTES:
-                return replace(listing, fault=Reason.TOO_LARGE)
-            return replace(listing, image_id=self._cache.file_sha256(path))
-        except OSError:
-            return replace(listing, fault=Reason.MISSING_FILE)
+    def _identify(self, listings: Sequence[Listing]) -> Iterator[Listing]:
+        """Gives each listing its image id, or else its fault."""
+        paths = [Path(listing.location) for listing in listings]
+        too_large = set(filter(_is_too_large, paths))
+        hashes = self._cache.file_sha256s(path for path in paths if path not in too_large)
+        for listing, path in zip(listings, paths, strict=True):
+            if path in hashes:
+                yield replace(listing, image_id=hashes[path])
+            else:
+                yield replace(listing, fault=Reason.TOO_LARGE if path in too_large else Reason.MISSING_FILE)
+
+
+def _is_too_large(path: Path) -> bool:
+    with suppress(OSError):
+        return path.stat().st_size > MAX_BYTES
+    return False
 
 
 @lru_cache(maxsize=16)

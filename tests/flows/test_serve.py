@@ -1,0 +1,154 @@
+"""One `serve` of a draft: its runs, and what its report says meanwhile."""
+
+import re
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.commands import free_port, serving, status, wait_for
+from tests.support.pages import assert_readable
+from tests.support.workspaces import ASTRONAUT, CAT, PAGODA, logged
+from visual_explica.core import kept_models
+from visual_explica.core.cache import Cache
+from visual_explica.core.settings import EncoderConfig
+from visual_explica.core.workspace import Workspace
+from visual_explica.search import encoders
+from visual_explica.search.embedder import Embedder
+from visual_explica_flows import runner
+from visual_explica_flows.report_server import Builds
+
+FLOW = "build-visual-explica"
+
+
+@dataclass
+class Served:
+    workspace: Path
+    report: str
+    api: httpx.Client
+
+    def start_run(self):
+        deployment = self.api.get(f"/deployments/name/{FLOW}/{FLOW}").json()["id"]
+        return self.api.post(f"/deployments/{deployment}/create_flow_run", json={}).json()["id"]
+
+    def wait_for_state(self, run, *states):
+        def state():
+            found = self.api.get(f"/flow_runs/{run}").json()["state"]
+            return found if found["type"] in states else None
+
+        return wait_for(state, states, seconds=180)
+
+    def builder(self):
+        """Of the two processes that `serve` has spawned, it is the larger."""
+        ours = psutil.Process().children(recursive=True)
+        [server] = [each for each in ours if "serve" in each.cmdline() and str(self.workspace) in each.cmdline()]
+        spawned = [each for each in server.children() if "spawn_main" in " ".join(each.cmdline())]
+        return max(spawned, key=lambda each: each.memory_info().rss)
+
+
+@pytest.fixture(scope="module")
+def served(demo_workspace, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    workspace = shutil.copytree(demo_workspace, folder / "ws")
+    port = free_port()
+    options = {"ready": "Leave this", "log": folder / "log", "environment": {"PREFECT_API_URL": ""}}
+    with (
+        serving("serve", workspace, "--port", port, **options) as printed,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=60) as api,
+    ):
+        yield Served(workspace, re.search(r"report is at (\S+)", printed)[1], api)
+    assert "Traceback" not in (folder / "log").read_text()
+
+
+def test_quick_clicks_show_together_and_a_failed_build_is_named(served, browser, tmp_path):
+    page = browser.new_page()
+    expect.set_options(timeout=120_000)
+    page.goto(served.report)
+    asked = []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept() if asked[1:] else dialog.dismiss()))
+
+    def side(sentence):
+        return page.locator(f".side[data-subject='{sentence}']")
+
+    with Workspace(served.workspace).lock():  # No build can end meanwhile.
+        for sentence in (PAGODA, CAT, ASTRONAUT):
+            side(sentence).get_by_text("Replace").click()
+        expect(page.locator(".building")).to_contain_text("being applied")
+        wait_for(lambda: (served.workspace / "annotations/decisions.jsonl").exists(), "a ruling")
+        wait_for(lambda: len(logged(served.workspace)) == 2, "both rulings")
+    assert "Pair 2 would no longer be ready. You can undo this." in asked[0]
+    assert [record["sentence"] for record in logged(served.workspace)] == [CAT, ASTRONAUT]
+    expect(page.locator(".headline")).to_have_text("1 of 4 pairs is ready.")
+    expect(page.locator("#changes")).to_contain_text("Latest changes: 2")
+    expect(page.locator("#overview")).to_contain_text("The release is 2.0.0.")
+    expect(side(ASTRONAUT)).to_be_in_viewport()
+    page.screenshot(path=tmp_path / "applied.png")
+
+    pairs = served.workspace / "sample/pairs.csv"
+    pairs.rename(pairs.with_name("away"))
+    failed = served.wait_for_state(served.start_run(), "FAILED", "COMPLETED")
+    assert "pairs.csv" in failed["message"]
+    expect(page.locator(".building")).to_contain_text(re.compile("The last build failed.*pairs.csv", re.S))
+    assert_readable(page, tmp_path / "failed")
+
+    pairs.with_name("away").rename(pairs)
+    page.locator(".toast").get_by_text("Undo", exact=True).click()
+    expect(page.locator(".headline")).to_have_text("2 of 4 pairs are ready.")
+    expect(page.locator(".building")).to_be_hidden()
+    wait_for(lambda: status(served.workspace)["release"], "the release")
+
+
+def test_runs_share_a_process_until_one_is_cancelled_or_crashes(served):
+    served.wait_for_state(served.start_run(), "COMPLETED")
+    builder = served.builder()
+    run = served.start_run()
+    served.wait_for_state(run, "COMPLETED")
+    assert served.builder() == builder
+    only = {"flow_runs": {"id": {"any_": [run]}}}
+    wait_for(lambda: served.api.post("/task_runs/count", json=only).json() > 15, "its tasks")
+
+    with Workspace(served.workspace).lock():  # This keeps each run waiting.
+        served.wait_for_state(run := served.start_run(), "RUNNING")
+        served.api.post(f"/flow_runs/{run}/set_state", json={"state": {"type": "CANCELLING"}}).raise_for_status()
+        served.wait_for_state(run, "CANCELLED")
+        assert not builder.is_running()
+        served.wait_for_state(run := served.start_run(), "RUNNING")
+        served.builder().kill()
+        assert "memory may have run out" in served.wait_for_state(run, "CRASHED")["message"]
+    served.wait_for_state(served.start_run(), "COMPLETED")
+
+
+def test_a_kept_encoder_is_loaded_once_until_the_settings_change(cheap_encoder, tmp_path, monkeypatch):
+    loads = []
+    load_encoder = encoders.load_encoder
+    monkeypatch.setattr(encoders, "load_encoder", lambda *arguments: loads.append(1) or load_encoder(*arguments))
+    monkeypatch.setattr(kept_models, "_models", None)
+
+    def loads_after_a_run():
+        Embedder(EncoderConfig(model=str(cheap_encoder)), tmp_path, Cache(None)).embed_texts(["a cat"])
+        return len(loads)
+
+    assert [loads_after_a_run(), loads_after_a_run()] == [1, 2]
+    for settings, total in (("these", 3), ("these", 3), ("others", 4)):
+        kept_models.keep_models(settings)
+        assert loads_after_a_run() == total
+
+
+def test_serving_begins_again_after_an_error_of_prefects(workspace, monkeypatch, capsys):
+    errors = [KeyboardInterrupt(), httpx.ReadTimeout("silent"), httpx.ConnectError("refused")]
+
+    def register(*_):
+        raise errors.pop()
+
+    monkeypatch.setattr(runner, "register", register)
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    builds = Builds()
+    with pytest.raises(KeyboardInterrupt):
+        runner.Runner(Workspace.open(workspace), None, builds, None).serve(FLOW, None)
+    assert capsys.readouterr().out.count("Builds wait until it answers again") == 2
+    assert "ReadTimeout" in builds.failure

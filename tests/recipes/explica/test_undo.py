@@ -1,0 +1,131 @@
+"""What the report says before and after a ruling, and taking the ruling back."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.commands import cli, settings, status
+from tests.support.pages import assert_readable, opened
+from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, SENTENCES, log_answers, logged
+from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
+from visual_explica.recipes.explica.picking.draft import Draft
+from visual_explica.release import writer
+
+
+@pytest.fixture
+def draft(demo_workspace, tmp_path):
+    """Each sentence has one photo that fits."""
+    return shutil.copytree(demo_workspace, tmp_path / "draft")
+
+
+def released_pictures(workspace, *options):
+    cli("build", workspace, *options)
+    rows = pd.read_parquet(workspace / "releases" / status(workspace)["release"] / "data/default")
+    return dict(zip(rows.sentence_a, rows.image_a_id, strict=True))
+
+
+def side_of(browser, workspace, sentence):
+    page = opened(browser, workspace / "report.html")
+    side = page.locator(".side").filter(has=page.locator(".sentence", has_text=sentence))
+    side.locator("summary").click()
+    return side
+
+
+def test_a_replace_that_drops_the_pair_says_so_first_and_can_be_undone(draft, browser, tmp_path):
+    first = released_pictures(draft)
+    side = side_of(browser, draft, CAT)
+    side.get_by_text("Replace").click()
+    expect(side.page.locator(".toast")).to_contain_text("No other picture is on offer and free. Pair 1 would no longer")
+
+    cli("reopen", draft, CAT)
+    assert CAT not in released_pictures(draft)
+    side = side_of(browser, draft, CAT)
+    expect(side.locator(".ruled")).to_contain_text(f"The lead had the model's pick {first[CAT][:12]} replaced.")
+    expect(side.locator(f"figure[data-id='{first[CAT][:12]}']")).to_contain_text("Use")
+    expect(side_of(browser, draft, COFFEE).locator(f"figure[data-id='{first[COFFEE][:12]}']")).to_be_visible()
+    assert_readable(side.page, tmp_path / "replaced")
+
+    assert "Undone: The lead had the model's pick" in cli("undo", draft, CAT).out
+    assert released_pictures(draft) == first
+    expect(side_of(browser, draft, CAT)).to_contain_text("That was undone.")
+    assert "no ruling" in cli("undo", draft, CAT, expect=2).err
+    assert [record["kind"] for record in logged(draft)] == ["reopen", "undo"]
+
+
+def test_a_sentence_that_loses_its_picture_says_to_whom_and_gets_the_same_one_back(workspace, browser):
+    first = released_pictures(workspace, "--review", "auto", *settings(review__threshold=-1))
+    side = side_of(browser, workspace, ASTRONAUT)
+    tile = side.locator("figure", has=side.page.locator("[data-cost]")).first
+    victim = next(each for each, image_id in first.items() if image_id.startswith(tile.get_attribute("data-id")))
+    expect(tile).to_contain_text(f"Taken by: {victim}")
+    assert "would no longer be ready" in tile.get_by_text("Use").get_attribute("data-cost")
+
+    cli("settle", workspace, ASTRONAUT, "--image", first[victim])
+    assert released_pictures(workspace)[victim] != first[victim]
+    expect(side_of(browser, workspace, victim).locator(".ruled")).to_contain_text(f"its picture to “{ASTRONAUT}”")
+    expect(side_of(browser, workspace, ASTRONAUT).locator(f"figure[data-id='{first[ASTRONAUT][:12]}']")).to_be_visible()
+
+    cli("undo", workspace, ASTRONAUT)
+    assert released_pictures(workspace) == first
+
+
+def test_undoing_a_reopen_brings_back_peoples_pick(released):
+    first = released_pictures(released)
+    cli("settle", released, FLOWER, "--exclude")
+    cli("reopen", released, CAT)
+    cli("build", released)
+    assert status(released)["pairs"] == {"total": 3, "ready": 1, "pending": 1, "excluded": 1}
+    cli("undo", released, CAT)
+    assert released_pictures(released) == {each: first[each] for each in SENTENCES[:4]}
+
+
+def ruling(second, **fields):
+    return Ruling(at=datetime(2030, 1, 1, second=second, tzinfo=UTC), **fields)
+
+
+def test_only_what_a_ruling_cost_comes_back_and_not_what_another_has_given_away():
+    replace_a = ruling(1, kind="reopen", sentence="A", replaced="a")
+    give_c = ruling(2, kind="settle", sentence="E", image_id="c")
+    before = {"A": "a", "B": "b", "C": "c"}
+    now = {"A": "x", "D": "b", "F": "f"}
+    draft = Draft(now, now, lost={f"{replace_a.at.isoformat()} A": Draft(before, before)})
+    assert draft.restored([replace_a, give_c]).picks == now
+    assert draft.restored([give_c]).ready == {"A": "a", "B": "b", "F": "f"}
+    back_by_hand = ruling(3, kind="settle", sentence="A", image_id="a")
+    assert draft.restored([replace_a, back_by_hand]).ready == {"A": "x", "B": "b", "C": "c", "F": "f"}
+
+
+def test_the_changes_of_a_build_that_was_overtaken_are_kept_with_the_next(released, browser, monkeypatch):
+    write_attribution = writer.write_attribution
+
+    def rule_meanwhile(images):
+        PickLog(Workspace(released).decisions).append([Ruling(kind="exclude", sentence=CAT, at=datetime.now(UTC))])
+        return write_attribution(images)
+
+    cli("settle", released, FLOWER, "--exclude")
+    with monkeypatch.context() as patch:
+        patch.setattr(writer, "write_attribution", rule_meanwhile)
+        cli("build", released)
+    overview = opened(browser, released / "report.html").locator("#overview")
+    expect(overview).to_contain_text("The next build applies them. The latest release is 1.0.0")
+    expect(overview).not_to_contain_text("has no release")
+
+    def changed():
+        cli("build", released)
+        return [change["name"] for change in json.loads((released / "changes.json").read_text())["latest"]]
+
+    assert changed() == ["Pair 1", "Pair 2"]
+    cli("undo", released, CAT)
+    assert changed() == ["Pair 1"]
+
+
+def test_with_reuse_only_the_partners_picture_is_marked(workspace, browser):
+    picks = log_answers(workspace, {CAT: 0})
+    cli("build", workspace, *settings(review__reuse_pictures=True))
+    expect(side_of(browser, workspace, COFFEE).locator(f"[data-id='{picks[CAT][:12]}']")).to_contain_text("Taken by")
+    expect(side_of(browser, workspace, FLOWER).locator(".cause")).to_have_count(0)

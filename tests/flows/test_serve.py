@@ -33,12 +33,18 @@ class Served:
     api: httpx.Client
 
     def start_run(self):
-        deployment = self.api.get(f"/deployments/name/{FLOW}/{FLOW}").json()["id"]
-        return self.api.post(f"/deployments/{deployment}/create_flow_run", json={}).json()["id"]
+        deployment = self.ask("GET", f"/deployments/name/{FLOW}/{FLOW}")["id"]
+        return self.ask("POST", f"/deployments/{deployment}/create_flow_run", json={})["id"]
+
+    def ask(self, method, path, **options):
+        """Prefect answers 503 while its database is locked."""
+        while (reply := self.api.request(method, path, **options)).status_code == 503:
+            time.sleep(0.2)
+        return reply.raise_for_status().json()
 
     def wait_for_state(self, run, *states):
         def state():
-            found = self.api.get(f"/flow_runs/{run}").json()["state"]
+            found = self.ask("GET", f"/flow_runs/{run}")["state"]
             return found if found["type"] in states else None
 
         return wait_for(state, states, seconds=180)
@@ -110,11 +116,11 @@ def test_runs_share_a_process_until_one_is_cancelled_or_crashes(served):
     served.wait_for_state(run, "COMPLETED")
     assert served.builder() == builder
     only = {"flow_runs": {"id": {"any_": [run]}}}
-    wait_for(lambda: served.api.post("/task_runs/count", json=only).json() > 15, "its tasks")
+    wait_for(lambda: served.ask("POST", "/task_runs/count", json=only) > 15, "its tasks")
 
     with Workspace(served.workspace).lock():  # This keeps each run waiting.
         served.wait_for_state(run := served.start_run(), "RUNNING")
-        served.api.post(f"/flow_runs/{run}/set_state", json={"state": {"type": "CANCELLING"}}).raise_for_status()
+        served.ask("POST", f"/flow_runs/{run}/set_state", json={"state": {"type": "CANCELLING"}})
         served.wait_for_state(run, "CANCELLED")
         assert not builder.is_running()
         served.wait_for_state(run := served.start_run(), "RUNNING")

@@ -47,9 +47,10 @@ def diff(
     added = {row["item_id"]: describe(row) for row in found.added}
     removed = {row["item_id"]: describe(row) for row in found.removed}
     changed = {row["item_id"]: f"{describe(row)} ({', '.join(columns)})" for row, columns in found.changed}
-    # A recipe's own columns, such as a date, are facts about a picture.
-    facts = _among(found.credits, lambda column: column in layout.image_columns)
-    credits = _among(found.credits, lambda column: column not in layout.image_columns)
+    # A recipe's own columns, such as a date, and who chose a picture are facts about it, and no credit.
+    fact_columns = {*layout.image_columns, "selected_by", "picked_by"}
+    facts = _among(found.credits, lambda column: column in fact_columns)
+    credits = _among(found.credits, lambda column: column not in fact_columns)
     print_lines(
         f"{before.version} to {after.version}. Items: {len(added)} added, {len(removed)} removed, "
         f"{len(changed)} changed. Credits: {len(credits)} changed. Files: {len(files)} differ.",

@@ -159,11 +159,11 @@ def test_a_picture_that_another_sentence_holds_is_marked(workspace, browser):
 
 def test_the_search_finds_a_row_that_was_dropped_for_its_license(workspace, browser):
     table = pd.read_csv(workspace / "corpus/metadata.csv")
-    table.loc[0, ["license", "author"]] = "CC BY-ND 2.0", "A <b>strict</b> maker"
+    table.loc[0, ["license", "author"]] = "CC BY-ND 2.0", "A strict maker"
     table.to_csv(workspace / "corpus/metadata.csv", index=False)
     assert "left out" not in cli("build", workspace).err
     page = opened(browser, workspace / "report.html")
-    for words in (table.file_name[0], "<b>strict</b>", "no_derivatives"):
+    for words in (table.file_name[0], "STRICT", "no_derivatives"):
         page.fill("[name=words]", words)
         expect(page.locator("#other-matches")).to_contain_text(f"{table.file_name[0]} is left out (no_derivatives)")
     page.fill("[name=words]", "espresso")

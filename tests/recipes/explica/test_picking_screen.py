@@ -35,6 +35,7 @@ def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, se
         page.wait_for_function("[...document.querySelectorAll('.tiles img')].filter(i => i.naturalWidth).length == 10")
         seen.append(heading.inner_text())
         expect(page.locator(".lsf-current-task__task-count")).to_have_text(f"{number + 1} of 6")
+        expect(page.locator(".lsf-current-task__task-count")).to_be_visible()
         expect(page.locator(".partner")).to_contain_text(SENTENCES[SENTENCES.index(seen[-1]) ^ 1])
         if number == 0:
             look_without_choosing(page)

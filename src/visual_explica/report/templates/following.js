@@ -1,6 +1,7 @@
 // Under `serve`, the page says how the builds are going. After a click of its own, it shows the result by itself.
 const building = document.querySelector(".building");
 const reload = toast.querySelector("[name=reload]");
+const underTheFilters = 110;
 const withSubject = subject => [...document.querySelectorAll("main [data-subject]")].filter(each => each.dataset.subject === subject);
 
 function describe(state) {
@@ -33,9 +34,10 @@ function returnToPlace() {
   for (const details of place.open.flatMap(withSubject).map(each => each.querySelector("details"))) details.open = true;
   if (place.message) say(place.message.replace("Logged. The next build applies it.", "Applied."), place.undoing);
   const anchor = withSubject(place.subject).find(each => !each.closest("[hidden]"));
+  const top = anchor ? Math.max(place.top, underTheFilters) : place.top;
   // Cards get their true heights only once they are in view, so this takes a few frames.
   const settle = frames => {
-    scrollBy(0, (anchor?.getBoundingClientRect().top ?? -scrollY) - place.top);
+    scrollBy(0, (anchor?.getBoundingClientRect().top ?? -scrollY) - top);
     if (frames) requestAnimationFrame(() => settle(frames - 1));
     else history.scrollRestoration = "auto";
   };

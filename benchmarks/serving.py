@@ -35,6 +35,7 @@ _TOPICS = [
 def main() -> None:
     for name in ("label-studio", "annotations", "releases"):
         shutil.rmtree(WORKSPACE / name, ignore_errors=True)
+    (WORKSPACE / "offers.json").unlink(missing_ok=True)
     command("build", WORKSPACE, *INPUTS, "--review", "auto")
     with _serving() as report:
         _time_clicks("In a draft, with a new release", report)

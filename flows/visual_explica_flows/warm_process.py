@@ -9,6 +9,7 @@ from multiprocessing.process import BaseProcess
 from pkgutil import resolve_name
 from typing import Any
 
+from visual_explica.core.environment import collect_garbage_less_often
 from visual_explica.core.errors import ServiceError
 from visual_explica.core.watchdog import GRACE_SECONDS
 
@@ -67,6 +68,7 @@ class WarmProcess:
 
 def _make_calls(pipe: Connection, work: str, warm_up: str, context: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process.
+    collect_garbage_less_often()
     while True:
         if not pipe.poll():
             with suppress(Exception):  # The next call meets the same fault, and reports it.

@@ -9,14 +9,11 @@ import sys
 
 import typer
 
-from visual_explica.core.environment import prepare_environment
+from visual_explica.core.environment import collect_garbage_less_often, prepare_environment
 from visual_explica.core.errors import ExplainedError, InputError
 from visual_explica.core.progress import stderr
 from visual_explica_flows.api.calls import explained_errors
 from visual_explica_flows.cli import building, evaluating, inspecting, leading, releases, serving, studying
-
-# At Python's own 700, importing Prefect or a model library spends a tenth of its time collecting nothing.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Build a benchmark of causal and temporal reasoning for vision-language models.",
@@ -71,7 +68,7 @@ def main() -> None:
     """Runs the command. It exits with 2 if an input is wrong, and with 1 for any other failure."""
     _use_utf8()
     prepare_environment()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_garbage_less_often()
     atexit.register(gc.freeze)  # Or Python spends half a second collecting what the system is about to free.
     run(sys.argv[1:])
 

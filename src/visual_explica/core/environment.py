@@ -1,5 +1,6 @@
 """The environment of every process that the product starts."""
 
+import gc
 import os
 import urllib.request
 from collections.abc import Iterator
@@ -29,6 +30,13 @@ _DEFAULTS = {
     # Creating Prefect's database takes 19 s on two cores, and its own limit is 20 s.
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
 }
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def collect_garbage_less_often() -> None:
+    """By default, importing Prefect or a model library spends a tenth of its time collecting nothing."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def prepare_environment() -> None:

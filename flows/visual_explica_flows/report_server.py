@@ -111,8 +111,10 @@ class _Handler(BaseHTTPRequestHandler):
         with path.open("rb") as file:
             version = os.fstat(file.fileno()).st_mtime_ns
             body = file.read() if self.command == "GET" else b""
-        if body and path == self._workspace.report:
-            body += f'<meta name="version" content="{version}">'.encode()
+        if path == self._workspace.report:
+            facts = {"version": str(version), "workspace": str(self._workspace.root)}
+            tags = "".join(f'<meta name="{key}" content="{html.escape(fact)}">' for key, fact in facts.items())
+            body = body.replace(b"<title>", tags.encode(errors="backslashreplace") + b"<title>", 1)
         return self._reply(HTTPStatus.OK, body, kind, ETag=f'"{version}"')
 
     do_HEAD = do_GET  # noqa: N815

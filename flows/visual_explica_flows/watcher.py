@@ -27,10 +27,13 @@ class Watcher:
         self._activity: object = None
         self._log_size = 0
         self._consent = stamp([workspace.consent])
+        self._failed_settings: object = None
 
     def is_due(self) -> bool:
         """Says whether a build is called for. It stays so until `note_build`."""
-        if any([self._has_new_answers(), self._has_new_rulings(), self._has_new_consent()]):
+        if any(
+            [self._has_new_answers(), self._has_new_rulings(), self._has_new_consent(), self._has_mended_settings()]
+        ):
             self._next_build = -math.inf
         return time.monotonic() >= self._next_build
 
@@ -40,6 +43,7 @@ class Watcher:
         # A rater who leaves adds nothing to the log, so only another build can notice.
         needs_retry = failure or status.label_studio_problem or (status.study and status.study.is_being_answered)
         self._next_build = time.monotonic() + _RETRY_SECONDS if needs_retry else math.inf
+        self._failed_settings = stamp([self._workspace.config_file]) if failure else None
         self._announcer.announce(status, failure)
 
     def _has_new_answers(self) -> bool:
@@ -61,6 +65,9 @@ class Watcher:
         before = self._consent
         self._consent = stamp([self._workspace.consent])
         return self._consent != before
+
+    def _has_mended_settings(self) -> bool:
+        return self._failed_settings is not None and self._failed_settings != stamp([self._workspace.config_file])
 
 
 class _Announcer:

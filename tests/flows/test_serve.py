@@ -22,6 +22,7 @@ from visual_explica.search import encoders
 from visual_explica.search.embedder import Embedder
 from visual_explica_flows import runner
 from visual_explica_flows.report_server import Builds
+from visual_explica_flows.watcher import Watcher
 
 FLOW = "build-visual-explica"
 
@@ -81,6 +82,7 @@ def test_quick_clicks_show_together_and_a_failed_build_is_named(served, browser,
     def side(sentence):
         return page.locator(f".side[data-subject='{sentence}']")
 
+    assert f"visual-explica build {served.workspace} " in page.locator("#steps").text_content()
     with Workspace(served.workspace).lock():  # No build can end meanwhile.
         for sentence in (PAGODA, CAT, ASTRONAUT):
             side(sentence).get_by_text("Replace").click()
@@ -143,6 +145,16 @@ def test_a_kept_encoder_is_loaded_once_until_the_settings_change(cheap_encoder, 
     for settings, total in (("these", 3), ("these", 3), ("others", 4)):
         kept_models.keep_models(settings)
         assert loads_after_a_run() == total
+
+
+def test_mended_settings_start_a_build_only_after_one_has_failed(workspace):
+    opened = Workspace(workspace)
+    watcher = Watcher(opened, at_once=False)
+    for failure in (None, "A setting is wrong."):
+        watcher.note_build(failure)
+        assert not watcher.is_due()
+        opened.config_file.write_text(opened.config_file.read_text() + "\n")
+        assert watcher.is_due() == bool(failure)
 
 
 def test_serving_begins_again_after_an_error_of_prefects(workspace, monkeypatch, capsys):

@@ -130,7 +130,7 @@ class StreamedShards:
 
         if outcomes.total > _MOST_ROWS_TO_NAME:
             return []
-        naming = Computation("unlicensed rows", version=1, settings=self.config.corpus)
+        naming = Computation("unlicensed rows", version=2, settings=self.config.corpus)
         with suppress(ExplainedError, OSError):  # A table that is indexed need not be there any more.
             return self.cache.remember(naming.key(outcomes.stamp), _LINES, name)
         return []

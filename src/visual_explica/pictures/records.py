@@ -8,6 +8,7 @@ import numpy.typing as npt
 from pydantic import BaseModel, ConfigDict, Field
 
 from visual_explica.core.reasons import LICENSE_NOT_ALLOWED, Reason
+from visual_explica.core.templates import license_name
 
 Vectors = npt.NDArray[np.float32]
 """Embeddings of unit length."""
@@ -71,7 +72,8 @@ class Listing:
         fix = " Correct the one that is wrong." if said else ""
         line = f"{f'{self.place}: ' if self.place else ''}{self.location} is left out ({reason}{said}).{fix}"
         if reason in LICENSE_NOT_ALLOWED:  # People look for such a row by what they know of its picture.
-            known = (self.title, self.author, self.license_note or self.license, (self.image_id or "")[:12])
+            license_names = dict.fromkeys([license_name(self.license), self.license_note])
+            known = (self.title, self.author, *license_names, (self.image_id or "")[:12])
             line += " " + " · ".join(filter(None, known))
         return line
 

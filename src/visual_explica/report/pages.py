@@ -1,12 +1,13 @@
 """Pages that are one file each, and need no server and no network."""
 
 import base64
+import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from visual_explica.core.files import write_if_changed
+from visual_explica.core.files import shown, write_if_changed
 from visual_explica.core.reasons import explain
 from visual_explica.core.status import Status
 from visual_explica.core.templates import templates
@@ -72,6 +73,7 @@ def save_report(
             "report.html",
             title=f"Build of {workspace.root.name}",
             workspace=workspace.root,
+            built={"workspace": shlex.quote(shown(workspace.root)), "releases": shown(workspace.releases)},
             status=status,
             next_steps=status.next_steps(workspace, _MAX_CASES),
             is_unfinished=is_unfinished,

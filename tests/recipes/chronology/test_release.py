@@ -59,8 +59,9 @@ def test_no_file_name_or_local_path_is_released_and_the_pages_show_their_picture
         assert page.locator("figure img").count() >= 34
         assert_readable(page, tmp_path / path.stem)
     gallery = (dated_release / "index.html").read_text()
-    keys = [key for table in dated_release.glob("data/*") for key in rows_of(dated_release, table.name).key]
-    assert [key for key in keys if key not in gallery] == []
+    ids = {each for table in dated_release.glob("data/*") for each in rows_of(dated_release, table.name).item_id}
+    assert len(ids) > 50
+    assert [item_id for item_id in ids if item_id not in gallery] == []
 
 
 @pytest.mark.parametrize(

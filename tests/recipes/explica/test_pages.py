@@ -146,6 +146,10 @@ def test_a_copied_report_gives_commands_for_its_own_folder(demo_workspace, brows
     side.locator("summary").click()
     side.get_by_text("Replace").click()
     expect(page.locator(".toast")).to_contain_text(f"reopen '{copy}'")
+    steps = page.locator("#steps").text_content()
+    assert f"visual-explica build '{copy}' --review label-studio" in steps
+    assert f"Release 1.0.0 is in {copy}/releases/1.0.0" in steps
+    assert str(demo_workspace) not in steps
 
 
 def test_a_picture_that_another_sentence_holds_is_marked(workspace, browser):
@@ -159,11 +163,11 @@ def test_a_picture_that_another_sentence_holds_is_marked(workspace, browser):
 
 def test_the_search_finds_a_row_that_was_dropped_for_its_license(workspace, browser):
     table = pd.read_csv(workspace / "corpus/metadata.csv")
-    table.loc[0, ["license", "author"]] = "CC BY-ND 2.0", "A strict maker"
+    table.loc[0, ["license", "author"]] = "by-nd", "A strict maker's firm"
     table.to_csv(workspace / "corpus/metadata.csv", index=False)
     assert "left out" not in cli("build", workspace).err
     page = opened(browser, workspace / "report.html")
-    for words in (table.file_name[0], "STRICT", "no_derivatives"):
+    for words in (table.file_name[0], "STRICT", "no_derivatives", "CC BY-ND", "“maker’s firm”"):
         page.fill("[name=words]", words)
         expect(page.locator("#other-matches")).to_contain_text(f"{table.file_name[0]} is left out (no_derivatives)")
     page.fill("[name=words]", "espresso")

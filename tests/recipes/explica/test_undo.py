@@ -74,6 +74,21 @@ def test_a_sentence_that_loses_its_picture_says_to_whom_and_gets_the_same_one_ba
     assert released_pictures(workspace) == first
 
 
+@pytest.mark.parametrize("builds_between", [True, False])
+def test_undoing_a_replace_and_a_use_of_the_old_picture_ends_where_it_began(workspace, builds_between):
+    first = released_pictures(workspace, "--review", "auto", *settings(review__threshold=-1))
+    cli("reopen", workspace, CAT)
+    replaced = released_pictures(workspace)
+    assert replaced[CAT] != first[CAT]
+    cli("settle", workspace, CAT, "--image", first[CAT])
+    assert released_pictures(workspace) == first
+    cli("undo", workspace, CAT)
+    if builds_between:
+        assert released_pictures(workspace)[CAT] != first[CAT]
+    cli("undo", workspace, CAT)
+    assert released_pictures(workspace) == first
+
+
 def test_undoing_a_reopen_brings_back_peoples_pick(released):
     first = released_pictures(released)
     cli("settle", released, FLOWER, "--exclude")

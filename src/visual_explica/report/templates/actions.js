@@ -82,3 +82,11 @@ addEventListener("click", event => {
 });
 for (const button of document.querySelectorAll("[data-copy]")) button.textContent = line(JSON.parse(button.dataset.copy));
 toast.querySelector("[name=close]").addEventListener("click", () => (toast.hidden = true));
+
+function pointAtThisWorkspace(advice) {
+  const [, command, rest] = advice.match(/^( +visual-explica \S+ )(.*)/) ?? [];
+  if (command) return command + rest.replace(built.workspace, () => quote(workspace));
+  return advice.replace(`${built.releases}/`, () => `${workspace}/releases/`);
+}
+const steps = document.querySelector("#steps");
+steps.textContent = steps.textContent.split("\n").map(pointAtThisWorkspace).join("\n");

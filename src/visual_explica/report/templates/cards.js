@@ -1,13 +1,13 @@
 // Filters live in the address, so that they survive Back and a reload, and a link can set them.
 const form = document.querySelector(".filters");
 const fields = [...form.querySelectorAll("input, select")];
-const fold = text => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+const fold = text => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').toLowerCase();
 const cards = [...document.querySelectorAll("article")].map(card => ({ card, text: ` ${fold(card.dataset.words)} ` }));
 const leftOut = [...document.querySelectorAll("#left-out li")].map(row => ({ row, text: ` ${fold(row.textContent)} ` }));
 const mostOtherMatches = 20;
 
 // Words may be pasted from a message, with its quotes and punctuation.
-const bare = word => word.replace(/^["'“”‘’«»(]+|["'“”‘’«»).,:;!?]+$/g, "");
+const bare = word => word.replace(/^["'«»(]+|["'«»).,:;!?]+$/g, "");
 
 function matcher(word) {
   if (word.startsWith("pair#")) {

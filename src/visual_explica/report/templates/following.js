@@ -6,7 +6,7 @@ const withSubject = subject => [...document.querySelectorAll("main [data-subject
 
 function describe(state) {
   if (!state) return "`serve` does not answer, so this page may be out of date. A new `serve` prints a new link.";
-  if (state.failure) return `The last build failed, and this page shows an earlier one. Your rulings are kept.\n${state.failure}`;
+  if (state.failure) return `The last build failed, and this page shows an earlier one. Your rulings are kept.${state.buildsByItself ? " It is tried again every minute." : ""}\n${state.failure}`;
   if (!state.isBehind && !clicks.sending) return "";
   return state.buildsByItself ? "New decisions are being applied..." : `New decisions wait for a build:\n${line(["build"])}`;
 }

@@ -20,28 +20,31 @@ class Draft:
     """Holds the pictures that a model has picked.
 
     `picks` are image ids by sentence. `ready` are those of the picks that have been in a ready pair. `generated` names
-    the sentences whose pick is a generated picture. `lost` has, for each ruling that is in force, the picks that ended
-    in the build that first applied it. They come back if the ruling is taken back.
+    the sentences whose pick is a generated picture. `lost` has, for each ruling that stands, the picks that ended
+    in the build that first applied it. They come back if the ruling is undone. They also come back if the lead gives
+    the sentence its old picture by hand, and `given_back` names those rulings.
     """
 
     picks: Mapping[str, str] = field(default_factory=dict)
     ready: Mapping[str, str] = field(default_factory=dict)
     generated: Sequence[str] = ()
     lost: Mapping[str, "Draft"] = field(default_factory=dict)
+    given_back: Sequence[str] = ()
 
     def restored(self, rulings: Sequence[Ruling]) -> "Draft":
         """Returns the draft with the picks back that were lost to rulings which are no longer in force.
 
         `rulings` are those that stand. A picture that one of them has given away or replaced does not come back.
         """
-        in_force = _in_force(rulings)
+        standing = {_name(ruling) for ruling in rulings}
+        newly_given_back = set(_given_back(rulings)).difference(self.given_back)
         ruled_on = {image_id for ruling in rulings for image_id in (ruling.image_id, ruling.replaced)}
         draft = self
         for name, lost in reversed(list(self.lost.items())):  # The oldest comes last, and so has the last word.
-            if name not in in_force:
+            if name not in standing or name in newly_given_back:
                 free = [sentence for sentence, image_id in lost.picks.items() if image_id not in ruled_on]
                 draft = draft._with(lost._only(free))
-        return replace(draft, lost={name: lost for name, lost in self.lost.items() if name in in_force})
+        return replace(draft, lost={name: lost for name, lost in self.lost.items() if name in standing})
 
     def _only(self, sentences: Collection[str]) -> "Draft":
         picks = {sentence: self.picks[sentence] for sentence in sentences}
@@ -89,20 +92,25 @@ class Draft:
 
         generated = [sentence for sentence in picks if is_generated(sentence)]
         ended = self._only([sentence for sentence, pick in self.picks.items() if picks.get(sentence) != pick])
-        lost = {name: self.lost.get(name, ended) for name in _in_force(rulings)}
-        return Draft(picks, ready, generated, lost)
+        names = [_name(ruling) for ruling in rulings if ruling.sentence]
+        lost = {name: self.lost.get(name, ended) for name in names}
+        return Draft(picks, ready, generated, lost, _given_back(rulings))
 
 
-def _in_force(rulings: Sequence[Ruling]) -> list[str]:
-    """Names the rulings on sentences. Giving a sentence the very picture that a ruling replaced takes that one back."""
-    in_force: list[Ruling] = []
-    for ruling in rulings:
+def _name(ruling: Ruling) -> str:
+    return f"{ruling.at.isoformat()} {ruling.sentence}"
+
+
+def _given_back(rulings: Sequence[Ruling]) -> list[str]:
+    """Names the rulings whose sentence a later one has given the very picture that they replaced."""
+    names = []
+    given_later = set()
+    for ruling in reversed(rulings):
+        if (ruling.sentence, ruling.replaced) in given_later:
+            names.append(_name(ruling))
         if ruling.kind == "settle":
-            given = ruling.sentence, ruling.image_id
-            in_force = [earlier for earlier in in_force if (earlier.sentence, earlier.replaced) != given]
-        if ruling.sentence:
-            in_force.append(ruling)
-    return [f"{ruling.at.isoformat()} {ruling.sentence}" for ruling in in_force]
+            given_later.add((ruling.sentence, ruling.image_id))
+    return names
 
 
 _SAVED = TypeAdapter(Draft)

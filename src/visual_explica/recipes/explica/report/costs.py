@@ -40,10 +40,12 @@ class Costs:
         """`others` are the pictures that a model could pick for it instead."""
         if not self._config.review.is_automatic:
             return f"It goes back to the annotators. {self._loss(sentence, ' until they have picked')}".strip()
-        holders = (self.holder(image_id, sentence) for image_id in others)
-        # The model may move a picture of its own choice, unless that is in a ready pair.
-        if any(not holder or not (holder in self._ready_pairs or self.is_leads(holder)) for holder in holders):
+        holders = [self.holder(image_id, sentence) for image_id in others]
+        if None in holders:
             return ""
+        # The model may move a picture of its own choice, unless that is in a ready pair.
+        if any(holder and holder not in self._ready_pairs and not self.is_leads(holder) for holder in holders):
+            return "No other picture is free. It may take one from a sentence whose pair is not ready."
         until = " until a picture is generated" if self._config.generation.enabled else ""
         return f"No other picture is on offer and free. {self._loss(sentence, until)}".strip()
 

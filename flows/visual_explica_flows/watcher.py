@@ -4,7 +4,7 @@ import math
 import time
 from contextlib import suppress
 
-from visual_explica.annotation.label_studio.exchange import answer_activity
+from visual_explica.annotation.label_studio.exchange import answer_activity, correction_times
 from visual_explica.core.errors import ExplainedError
 from visual_explica.core.files import stamp
 from visual_explica.core.status import Status
@@ -13,6 +13,8 @@ from visual_explica.recipes.registry import recipe_named
 
 # Files are looked at whenever the watcher is asked. Each look at Label Studio costs it some 50 ms.
 _STUDIO_SECONDS = 0.5
+# Someone who is correcting an answer usually presses Update within this time.
+_CORRECTION_SECONDS = 15
 _RETRY_SECONDS = 60
 
 
@@ -25,15 +27,22 @@ class Watcher:
         self._next_build = -math.inf if at_once else math.inf
         self._next_look = -math.inf
         self._activity: object = None
+        self._next_look_at_corrections = -math.inf
+        self._corrections: list[str] = []
         self._log_size = 0
         self._consent = stamp([workspace.consent])
         self._failed_settings: object = None
 
     def is_due(self) -> bool:
         """Says whether a build is called for. It stays so until `note_build`."""
-        if any(
-            [self._has_new_answers(), self._has_new_rulings(), self._has_new_consent(), self._has_mended_settings()]
-        ):
+        news = [
+            self._has_new_answers(),
+            self._has_new_corrections(),
+            self._has_new_rulings(),
+            self._has_new_consent(),
+            self._has_mended_settings(),
+        ]
+        if any(news):
             self._next_build = -math.inf
         return time.monotonic() >= self._next_build
 
@@ -55,6 +64,16 @@ class Watcher:
         self._next_look = time.monotonic() + _STUDIO_SECONDS
         return self._activity != before
 
+    def _has_new_corrections(self) -> bool:
+        """A change that lacks Update is no answer, but the lead must hear of it even if no more answers come."""
+        if time.monotonic() < self._next_look_at_corrections:
+            return False
+        before = self._corrections
+        with suppress(ExplainedError):
+            self._corrections = correction_times(self._workspace, recipe_named(self._workspace.recipe).form())
+        self._next_look_at_corrections = time.monotonic() + _CORRECTION_SECONDS
+        return not set(self._corrections).issubset(before)
+
     def _has_new_rulings(self) -> bool:
         before = self._log_size
         self._log_size = self._workspace.decisions_size()
@@ -71,10 +90,11 @@ class Watcher:
 
 
 class _Announcer:
-    """Prints each build's outcome unless it is the same as the last, and each study list's link once."""
+    """Prints each build's outcome unless it is the same as the last, and each notice and study list's link once."""
 
     def __init__(self) -> None:
         self._last_line = ""
+        self._last_notices: list[str] = []
         self._links: set[str] = set()
 
     def announce(self, status: Status, failure: str | None) -> None:
@@ -82,6 +102,10 @@ class _Announcer:
         if line != self._last_line:
             self._last_line = line
             print(time.strftime("%H:%M"), line, flush=True)
+        for notice in status.notices:
+            if notice not in self._last_notices:
+                print(notice, flush=True)
+        self._last_notices = list(status.notices)
         for study_list in status.study.lists if status.study else ():
             if study_list.open and study_list.url and study_list.url not in self._links:
                 self._links.add(study_list.url)

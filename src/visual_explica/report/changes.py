@@ -55,10 +55,6 @@ def record_changes(workspace: Workspace, states: Mapping[str, str], *, is_unfini
 
 
 def _joined(earlier: Sequence[Change], later: Sequence[Change]) -> list[Change]:
-    """Returns one change for each thing. One that is back where it began keeps its last change, which says so."""
-    untouched = {change.name: change for change in earlier}
-    joined = []
-    for change in later:
-        first = untouched.pop(change.name, change)
-        joined.append(change if first.before == change.after else Change(change.name, first.before, change.after))
-    return [*joined, *untouched.values()]
+    """Returns each thing's last change."""
+    changed_again = {change.name for change in later}
+    return [*later, *(change for change in earlier if change.name not in changed_again)]

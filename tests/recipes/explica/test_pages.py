@@ -167,7 +167,13 @@ def test_the_search_finds_a_row_that_was_dropped_for_its_license(workspace, brow
     table.to_csv(workspace / "corpus/metadata.csv", index=False)
     assert "left out" not in cli("build", workspace).err
     page = opened(browser, workspace / "report.html")
-    for words in (table.file_name[0], "STRICT", "no_derivatives", "CC BY-ND", "“maker’s firm”"):
+    for words in (
+        table.file_name[0],
+        "STRICT",
+        "no_derivatives",
+        "CC BY-ND",
+        "“maker\N{RIGHT SINGLE QUOTATION MARK}s firm”",
+    ):
         page.fill("[name=words]", words)
         expect(page.locator("#other-matches")).to_contain_text(f"{table.file_name[0]} is left out (no_derivatives)")
     page.fill("[name=words]", "espresso")

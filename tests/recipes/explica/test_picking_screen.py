@@ -9,6 +9,8 @@ from tests.support.commands import cli, status
 from tests.support.label_studio import Annotator, open_queue, values
 from tests.support.pages import assert_readable
 from tests.support.workspaces import FLOWER, PAGODA, SENTENCES, copy_workspace, logged
+from visual_explica.core.workspace import Workspace
+from visual_explica_flows import watcher
 
 WIDEST = "Math.max(...[...document.querySelectorAll('.tiles img')].map(each => each.width))"
 
@@ -78,7 +80,9 @@ def test_an_annotator_works_by_keyboard_and_the_next_build_acts_on_it(studio, se
     expect(returned.locator(".lsf-current-task__task-count")).to_be_hidden()
 
 
-def test_taken_pictures_are_marked_and_a_correction_without_update_is_named(studio, seed_workspace, browser, tmp_path):
+def test_taken_pictures_are_marked_and_a_correction_without_update_is_named(
+    studio, seed_workspace, browser, tmp_path, monkeypatch, capsys
+):
     workspace = copy_workspace(seed_workspace, studio.workspace)
     shutil.rmtree(workspace / "annotations", ignore_errors=True)
     (workspace / "workspace.json").unlink(missing_ok=True)
@@ -115,8 +119,18 @@ def test_taken_pictures_are_marked_and_a_correction_without_update_is_named(stud
     saves_a_draft("Shift+3")
     assert "without pressing Update" not in cli("build", workspace).out
     page.keyboard.press("Escape")
+    monkeypatch.setattr(watcher, "_CORRECTION_SECONDS", 0)
+    watching = watcher.Watcher(Workspace(workspace), at_once=False)
+    watching.is_due()
+    watching.note_build(None)
+    assert not watching.is_due()
     saves_a_draft("9")
+    assert watching.is_due()
     assert f"the answer for {first['data']['sentence']!r} without pressing Update" in cli("build", workspace).out
+    capsys.readouterr()
+    for _ in range(2):
+        watching.note_build(None)
+    assert capsys.readouterr().out.count("without pressing Update") == 1
 
     cli("reopen", workspace, third["data"]["sentence"])
     cli("build", workspace)

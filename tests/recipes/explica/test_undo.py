@@ -3,6 +3,7 @@
 import json
 import shutil
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,10 +11,15 @@ from playwright.sync_api import expect
 
 from tests.support.commands import cli, settings, status
 from tests.support.pages import assert_readable, opened
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, SENTENCES, log_answers, logged
+from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, SENTENCES, answer, log_answers, logged, open_offers
 from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.pairs import Connective, Item, Pair
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
 from visual_explica.recipes.explica.picking.draft import Draft
+from visual_explica.recipes.explica.picking.plan import Excluded, Plan, Settled
+from visual_explica.recipes.explica.reasons import Exclusion
+from visual_explica.recipes.explica.report.costs import Costs
+from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.release import writer
 
 
@@ -144,3 +150,35 @@ def test_with_reuse_only_the_partners_picture_is_marked(workspace, browser):
     cli("build", workspace, *settings(review__reuse_pictures=True))
     expect(side_of(browser, workspace, COFFEE).locator(f"[data-id='{picks[CAT][:12]}']")).to_contain_text("Taken by")
     expect(side_of(browser, workspace, FLOWER).locator(".cause")).to_have_count(0)
+
+
+def test_a_search_that_finds_nothing_new_is_named_on_the_card(draft, browser):
+    cli("build", draft, "--review", "label-studio")
+    refusal = answer(open_offers(draft)[CAT], "none", better_query="a tabby")
+    PickLog(Workspace(draft).decisions).append([refusal])
+    cli("build", draft)
+    expect(side_of(browser, draft, CAT)).to_contain_text("The search for “a tabby” found no new picture.")
+
+
+def test_a_search_that_brings_a_round_is_not_called_fruitless(workspace, browser):
+    refusal = answer(open_offers(workspace)[CAT], "none", better_query="a tabby")
+    PickLog(Workspace(workspace).decisions).append([refusal])
+    cli("build", workspace)
+    expect(side_of(browser, workspace, CAT)).to_contain_text("Searched for: a tabby")
+    expect(side_of(browser, workspace, CAT)).not_to_contain_text("found no new picture")
+
+
+@pytest.mark.parametrize(
+    ("others", "cost"),
+    [
+        (["free", "c"], ""),
+        (["c", "b"], "No other picture is free. It may take one from a sentence whose pair is not ready."),
+        (["b"], "No other picture is on offer and free. Pair 1 would no longer be ready."),
+    ],
+)
+def test_replacing_says_whose_picture_it_may_take(others, cost):
+    steps = {name: Settled(name.lower(), "model") for name in "ABC"} | {"D": Excluded(Exclusion.NO_MATCH)}
+    plan = Plan([Pair(1, (Item("A", "B", Connective.SO),)), Pair(2, (Item("C", "D", Connective.SO),))], steps)
+    holders = SimpleNamespace(of=lambda image_id, _: {"b": "B", "c": "C"}.get(image_id))
+    config = ExplicaConfig.model_validate({"review": {"mode": "auto"}, "generation": {"enabled": False}})
+    assert Costs(plan, holders, config).of_replacing("A", others) == cost

@@ -8,8 +8,8 @@ from typing import Any
 from visual_explica.annotation.label_studio.connection import connect, find_server
 from visual_explica.annotation.label_studio.forms import Assignment, Form, StudioTask
 from visual_explica.annotation.label_studio.project import Project
-from visual_explica.annotation.label_studio.project_settings import own_projects
-from visual_explica.annotation.label_studio.task_list import latest_activity
+from visual_explica.annotation.label_studio.project_settings import find_project, own_projects
+from visual_explica.annotation.label_studio.task_list import drafts_on_answers, latest_activity
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
 from visual_explica.core.progress import track
@@ -95,3 +95,14 @@ def answer_activity(workspace: Workspace) -> object:
             list(filter(None, (latest_activity(connection, each) for each in own_projects(connection, workspace))))
             or None
         )
+
+
+def correction_times(workspace: Workspace, form: Form[Any, Any]) -> list[str]:
+    """Returns when each change to an answer was made that has not been saved with Update."""
+    server = find_server(workspace)
+    if server is None:
+        return []
+    with connect(server) as connection:
+        project_id = find_project(connection, workspace, form.role)
+        drafts = [] if project_id is None else drafts_on_answers(connection, project_id)
+    return [draft.updated_at.isoformat() for draft in drafts if draft.annotation]

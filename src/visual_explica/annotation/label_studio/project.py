@@ -7,14 +7,14 @@ from typing import Any
 from visual_explica.annotation.label_studio.answers import AnswerReader, unsaved_corrections, withdrawn_answers
 from visual_explica.annotation.label_studio.comparison import compare
 from visual_explica.annotation.label_studio.connection import Connection
-from visual_explica.annotation.label_studio.forms import Assignment, Extras, Form, SavedDraft, StudioTask
+from visual_explica.annotation.label_studio.forms import Assignment, Extras, Form, StudioTask
 from visual_explica.annotation.label_studio.project_settings import (
     form_settings,
     list_readably,
     update_project,
 )
 from visual_explica.annotation.label_studio.remote import RemoteProject
-from visual_explica.annotation.label_studio.task_list import latest_activity, list_again
+from visual_explica.annotation.label_studio.task_list import latest_activity, list_again, read_drafts
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
 from visual_explica.core.workspace import Workspace
@@ -58,11 +58,9 @@ class Project(RemoteProject[OfferT, AnswerT]):
         tasks, logged = self._tasks(), log.answers()
         reader = AnswerReader(self._form, tasks, logged, self._connection.emails)
         log.append([*reader.new, *withdrawn_answers(self._form, tasks, logged)])
-        drafts = [(task, draft) for task in tasks if task.draft_exists for draft in self._drafts(task)]
+        begun = [task for task in tasks if task.draft_exists]
+        drafts = [(task, draft) for task in begun for draft in read_drafts(self._connection, task.id)]
         return Pulled(len(drafts), [*reader.notices, *unsaved_corrections(self._form, drafts)], tasks)
-
-    def _drafts(self, task: StudioTask) -> list[SavedDraft]:
-        return [SavedDraft.model_validate(each) for each in self._connection.get(f"/api/tasks/{task.id}/drafts")]
 
     def send(
         self,

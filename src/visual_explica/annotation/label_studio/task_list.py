@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from visual_explica.annotation.label_studio.connection import Connection
-from visual_explica.annotation.label_studio.forms import Annotation, StudioTask
+from visual_explica.annotation.label_studio.forms import Annotation, SavedDraft, StudioTask
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation
 
@@ -56,6 +56,18 @@ def latest_activity(connection: Connection, project_id: int) -> object:
     query = json.dumps({"filters": {"conjunction": "or", "items": answered}, "ordering": ["-tasks:updated_at"]})
     reply = connection.get("/api/tasks/", project=project_id, query=query, include="updated_at", page_size=1)
     return reply if reply["total"] else None
+
+
+def drafts_on_answers(connection: Connection, project_id: int) -> list[SavedDraft]:
+    """Returns the drafts that are saved on answered tasks."""
+    wanted = [task_filter("total_annotations", "greater", 0), task_filter("draft_exists", "equal", True)]
+    query = json.dumps({"filters": {"conjunction": "and", "items": wanted}})
+    rows = _rows(connection, project_id, ["id"], query=query)
+    return [draft for row in rows for draft in read_drafts(connection, row["id"])]
+
+
+def read_drafts(connection: Connection, task_id: int) -> list[SavedDraft]:
+    return [SavedDraft.model_validate(each) for each in connection.get(f"/api/tasks/{task_id}/drafts")]
 
 
 def task_filter(column: str, operator: str, value: int) -> dict[str, object]:

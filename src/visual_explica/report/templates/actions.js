@@ -27,7 +27,7 @@ async function send(words, subject) {
   try {
     const reply = await fetch("actions", request);
     const { message } = await reply.json();
-    say(message, reply.ok && subject && canBeUndone(words) ? ["undo", "--", subject] : null);
+    say(reply.ok ? message : `${message}\nThis click was not applied.`, reply.ok && subject && canBeUndone(words) ? ["undo", "--", subject] : null);
     if (reply.ok) Object.assign(clicks, { isLogged: true, subject: subject ?? clicks.subject });
   } catch {
     await copy(words, "This may not have been logged, because `serve` does not answer.");

@@ -11,9 +11,9 @@ from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.picking.claims import list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.draft import read_draft
-from visual_explica.recipes.explica.picking.history import read_histories
-from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, NeedsLead, Plan, Settled, Step
-from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion
+from visual_explica.recipes.explica.picking.history import History, read_histories
+from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled, Step
+from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.report.costs import Costs
 from visual_explica.recipes.explica.report.past_offers import record_offers
@@ -51,10 +51,12 @@ def describe_sentences(
     former_picks = [(claim.sentence, claim.image_id) for claim in list_claims(histories)]
     if is_draft:
         former_picks += [pick for lost in read_draft(workspace).lost.values() for pick in lost.picks.items()]
+    ruled_on = {ruling.sentence for ruling in log.rulings()}
     lost_to = {}
     for sentence, image_id in former_picks:
         holder = costs.holder(image_id, sentence)
-        if holder in rulings and costs.is_leads(holder) and not costs.is_leads(sentence):
+        # In a draft, the model may also move a picture to a sentence whose own the lead has had replaced.
+        if holder and holder in ruled_on and (is_draft or costs.is_leads(holder)) and not costs.is_leads(sentence):
             lost_to[sentence] = holder
 
     refused = {*log.banned(), *log.reports(), *(ruling.replaced for ruling in log.rulings())}
@@ -66,6 +68,7 @@ def describe_sentences(
             caption = _why_no_photo(asks[sentence], has_rejects=bool(rejects.of(sentence)), has_replaced=has_replaced)
         rounds = list_rounds(
             histories[sentence],
+            picture_id=step.image_id if isinstance(step, Settled) else None,
             offers=offers[sentence],
             is_draft=is_draft,
             rejects=rejects.of(sentence),
@@ -88,6 +91,7 @@ def describe_sentences(
             undoable=next((each.ruling for each in reversed(its_rulings) if each.stands), None),
             lost_to=lost_to.get(sentence),
             replacing=costs.of_replacing(sentence, others - {picture.image_id}) if picture else "",
+            in_vain=[] if is_draft else _searches_in_vain(step, histories[sentence]),
         )
     return views
 
@@ -99,6 +103,21 @@ def _rulings_by_sentence(log: PickLog) -> dict[str, list[RulingView]]:
         if ruling.sentence and ruling.kind != "undo":
             rulings[ruling.sentence].append(RulingView(ruling, stands=ruling in standing))
     return dict(rulings)
+
+
+def _searches_in_vain(step: Step, history: History) -> list[str]:
+    """Returns the typed searches that found nothing. They leave no round, and the sentence goes on without them."""
+    if not history.rounds or history.ruling or history.is_only_generated:
+        return []
+    if not history.rounds[-1].calls_for_search:
+        return []
+    untried = history.untried_searches()
+    match step:
+        case Ask() | Find():
+            return [search for search in untried if search not in step.offer.searches]
+        case Excluded() | NeedsLead(reason=Referral.TIE | Referral.NEEDS_APPROVAL | Referral.GENERATED_ALL_REJECTED):
+            return untried
+    return []
 
 
 def _why_no_photo(asks: Sequence[Ask], *, has_rejects: bool, has_replaced: bool) -> str:

@@ -57,7 +57,8 @@ class SentenceView:
     """Describes a sentence and its rounds. `caption` says who picked the picture, or what the sentence waits for.
 
     `rulings` are all of the lead's on it, and `undoable` is the latest that stands. `lost_to` is the sentence to which
-    the lead has given its picture. `replacing` is what it would cost to have its picture replaced.
+    a ruling has given its picture. `replacing` is what it would cost to have its picture replaced. `in_vain` are the
+    typed searches that found no new picture.
     """
 
     sentence: str
@@ -70,6 +71,7 @@ class SentenceView:
     undoable: Ruling | None = None
     lost_to: str | None = None
     replacing: str = ""
+    in_vain: Sequence[str] = ()
 
     def words(self) -> Iterator[str]:
         """Yields the texts by which a search in the report finds this sentence."""
@@ -125,6 +127,7 @@ def _short_id(image_id: str) -> str:
 def list_rounds(
     history: History,
     *,
+    picture_id: str | None,
     offers: Sequence[PastOffer],
     is_draft: bool,
     rejects: Sequence[Reject],
@@ -134,14 +137,14 @@ def list_rounds(
 ) -> list[RoundView]:
     """Returns a sentence's rounds in order, each with the pictures that were offered and rejected in it.
 
-    `offers` are those that no person has answered. `names` has the name to show for each annotator, and `judged` the
-    pictures that a judge has scored.
+    `picture_id` is the picture that it has now. `offers` are those that no person has answered. `names` has the name to
+    show for each annotator, and `judged` the pictures that a judge has scored.
     """
     views = []
     for pick_round in history.set_aside:
         views.append(_answered_round(pick_round, names, "set aside by the lead"))
     for pick_round in history.rounds:
-        views.append(_answered_round(pick_round, names, _describe_outcome(pick_round)))
+        views.append(_answered_round(pick_round, names, _describe_outcome(pick_round, picture_id)))
     answered = {view.number for view in views}
     for past in sorted(offers, key=lambda past: not past.is_current):
         if past.is_current and is_draft:
@@ -175,11 +178,11 @@ def _find_or_add_round(views: list[RoundView], number: int) -> RoundView:
     return added
 
 
-def _describe_outcome(pick_round: PickRound) -> str:
+def _describe_outcome(pick_round: PickRound, picture_id: str | None) -> str:
     if pick_round.verdict == NONE_FITS:
         return "none fits"
     if pick_round.verdict:
-        return "a picture won"
+        return "a picture won" if pick_round.verdict == picture_id else "a picture won, which it does not have now"
     if pick_round.is_tied:
         return "tied"
     return "waiting for more answers"

@@ -19,8 +19,9 @@ demo: install
 peers: install
 	$(BIN)/python scripts/install_peers.py "$(PEERS)"
 
+# The tests start hundreds of processes, so the bytecode cache is on even where the environment turns it off.
 test: peers
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

@@ -50,13 +50,13 @@ class Fingerprints:
     """Pictures to compare others with."""
 
     def __init__(self, fingerprints: Sequence[Fingerprint]) -> None:
-        self._hashes = np.array([_hashes(each) for each in fingerprints], np.uint64).reshape(-1, len(_TRIMS) ** 4)
+        self._hashes = _hashes(fingerprints)
         self._colors = np.array([each.mean_color for each in fingerprints], np.int16).reshape(-1, 3)
 
     def copies_of(self, other: Fingerprint) -> list[int]:
         """Their positions."""
         alike = np.flatnonzero(np.abs(self._colors - other.mean_color).max(axis=1) <= _MAX_COLOR_DIFFERENCE)
-        ours, theirs = self._hashes[alike], _hashes(other)
+        ours, theirs = self._hashes[alike], _hashes([other])[0]
         differing = np.minimum(np.bitwise_count(ours ^ theirs[0]), np.bitwise_count(ours[:, :1] ^ theirs))
         return [int(position) for position in alike[differing.min(axis=1) <= _MAX_DIFFERING_BITS]]
 
@@ -139,5 +139,7 @@ def _near_hashes(wanted: _Hashes, stored: _Hashes) -> Iterator[tuple[_Positions,
             yield askers[near], order[places[near]]
 
 
-def _hashes(fingerprint: Fingerprint) -> _Hashes:
-    return np.frombuffer(bytes.fromhex(fingerprint.hashes), np.uint64)
+def _hashes(fingerprints: Sequence[Fingerprint]) -> _Hashes:
+    """Returns a row of hashes for each picture."""
+    data = bytes.fromhex("".join(fingerprint.hashes for fingerprint in fingerprints))
+    return np.frombuffer(data, np.uint64).reshape(-1, len(_TRIMS) ** 4)

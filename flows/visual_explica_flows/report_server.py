@@ -19,8 +19,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from visual_explica.core.servers import LOOPBACK, require_free_port
 from visual_explica.core.workspace import Workspace
-from visual_explica.recipes.registry import recipe_named
 from visual_explica_flows.warm_process import ProcessEndedError, WarmProcess
+from visual_explica_flows.workspaces import saved_status
 
 # Nothing else is served: the workspace also holds Label Studio's password and annotators' addresses.
 _SERVED = re.compile(
@@ -123,7 +123,7 @@ class _Handler(BaseHTTPRequestHandler):
         """Returns what an open page needs to know to tell whether it is up to date."""
         workspace = self._workspace
         # A build writes the report before the status, so they are read in the other order.
-        status = recipe_named(workspace.recipe).status.read_or_blank(workspace.status)
+        status = saved_status(workspace)
         return {
             "isBehind": status.lacks_decisions(workspace),
             "version": str(workspace.report.stat().st_mtime_ns) if workspace.report.exists() else None,

@@ -61,13 +61,18 @@ class Runner:
                 due = client.get_scheduled_flow_runs_for_deployments([deployment_id], datetime.now(UTC), limit=1)
                 next_poll = time.monotonic() + _POLL_SECONDS
                 for scheduled in due:
-                    self._execute(client, scheduled.id)
+                    self._build(client, scheduled.id)
             if self._watcher and self._watcher.is_due():
                 run = client.create_flow_run_from_deployment(deployment_id, parameters=run_parameters(self._workspace))
-                self._execute(client, run.id)
-                self._watcher.note_build(self._builds.failure)
+                self._build(client, run.id)
             else:
                 time.sleep(_TICK_SECONDS)
+
+    def _build(self, client: SyncPrefectClient, run_id: UUID) -> None:
+        """Executes a run, and tells the watcher how it has ended, whoever started it."""
+        self._execute(client, run_id)
+        if self._watcher:
+            self._watcher.note_build(self._builds.failure)
 
     def _execute(self, client: SyncPrefectClient, run_id: UUID) -> None:
         """Executes a run, unless another process has taken it. However it ends, its state then says so."""

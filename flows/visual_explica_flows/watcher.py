@@ -10,6 +10,7 @@ from visual_explica.core.files import stamp
 from visual_explica.core.status import Status
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
+from visual_explica_flows.workspaces import saved_status
 
 # Files are looked at whenever the watcher is asked. Each look at Label Studio costs it some 50 ms.
 _STUDIO_SECONDS = 0.5
@@ -48,7 +49,7 @@ class Watcher:
 
     def note_build(self, failure: str | None) -> None:
         """Prints how a build has ended. One that failed is repeated on news, or after a while."""
-        status = _saved_status(self._workspace)
+        status = saved_status(self._workspace)
         # A rater who leaves adds nothing to the log, so only another build can notice.
         needs_retry = failure or status.label_studio_problem or (status.study and status.study.is_being_answered)
         self._next_build = time.monotonic() + _RETRY_SECONDS if needs_retry else math.inf
@@ -78,7 +79,7 @@ class Watcher:
         before = self._log_size
         self._log_size = self._workspace.decisions_size()
         # The logs also grow in a build, but its status then has their size.
-        return self._log_size != before and self._log_size != _saved_status(self._workspace).decisions
+        return self._log_size != before and self._log_size != saved_status(self._workspace).decisions
 
     def _has_new_consent(self) -> bool:
         before = self._consent
@@ -110,7 +111,3 @@ class _Announcer:
             if study_list.open and study_list.url and study_list.url not in self._links:
                 self._links.add(study_list.url)
                 print(f"Study list {study_list.number} is at {study_list.url}", flush=True)
-
-
-def _saved_status(workspace: Workspace) -> Status:
-    return recipe_named(workspace.recipe).status.read_or_blank(workspace.status)

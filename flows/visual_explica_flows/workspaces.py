@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+from visual_explica.core.errors import InputError
+from visual_explica.core.status import Status
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
 from visual_explica.recipes.shared.build import Build, assemble_build
@@ -21,3 +23,13 @@ def read_build(workspace: Workspace, *, give_up: bool = False) -> AbstractContex
     """Opens the parts without the lock, for a command that only looks, or only adds to the log and the store."""
     config = workspace.config(recipe_named(workspace.recipe).config)
     return assemble_build(workspace, config.index, give_up=give_up)
+
+
+def saved_status(workspace: Workspace) -> Status:
+    """Returns the last build's status, or a blank one. Settings that cannot be read are for a build to report."""
+    try:
+        recipe = recipe_named(workspace.recipe)
+    except InputError:
+        recipe = recipe_named(None)
+    status: Status = recipe.status.read_or_blank(workspace.status)
+    return status

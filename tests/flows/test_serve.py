@@ -131,6 +131,21 @@ def test_runs_share_a_process_until_one_is_cancelled_or_crashes(served):
     served.wait_for_state(served.start_run(), "COMPLETED")
 
 
+def test_settings_that_cannot_be_parsed_fail_a_build_and_mending_them_starts_another(served):
+    def failure():
+        return httpx.get(served.report.replace("report.html", "state")).json()["failure"]
+
+    settings = Workspace(served.workspace).config_file
+    sound = settings.read_text()
+    settings.write_text(sound + "\n[review")
+    served.wait_for_state(served.start_run(), "FAILED")
+    assert settings.name in wait_for(failure, "the failure")
+    log = served.workspace.with_name("log")
+    wait_for(lambda: re.search(f"The build failed: .*{settings.name}", log.read_text()), "the printed line")
+    settings.write_text(sound)
+    wait_for(lambda: failure() is None, "another build")
+
+
 def test_a_kept_encoder_is_loaded_once_until_the_settings_change(cheap_encoder, tmp_path, monkeypatch):
     loads = []
     load_encoder = encoders.load_encoder

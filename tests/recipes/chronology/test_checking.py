@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
@@ -15,11 +16,13 @@ from tests.support.label_studio import open_queue
 from tests.support.pages import assert_readable
 from tests.support.workspaces import logged, readable_text, versions
 from visual_explica.annotation.label_studio.forms import Annotation
+from visual_explica.core.errors import InputError
 from visual_explica.core.files import file_sha256
 from visual_explica.core.settings import ReviewSettings
 from visual_explica.recipes.chronology.checking.checks import check_pictures
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
+from visual_explica.recipes.chronology.checking.lead import CheckLead
 from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dating import date_picture
 
@@ -36,9 +39,9 @@ class Checks:
             [CollectionPicture(ID, date_picture([{"date": self.date}], None))], self.log, (), self.config
         )[0]
 
-    def answer(self, *said):
+    def answer(self, *said, offer=None):
         """Each is a choice and what is typed, by another annotator."""
-        offer = self.standing.offer
+        offer = offer or self.standing.offer
         for number, (choice, _, typed) in enumerate(each.partition(" ") for each in said):
             result = [
                 {"from_name": "verdict", "value": {"choices": [choice]}},
@@ -164,6 +167,28 @@ def test_a_typed_circa_gets_the_width_that_is_set(tmp_path):
     picture = CollectionPicture(ID, date_picture([{"date": checks.date}], None))
     [check] = check_pictures([picture], checks.log, (), checks.config, circa=5)
     assert str(check.picture.dating.span) == "1915 to 1925"
+
+
+@pytest.mark.parametrize("is_pulled_first", [True, False])
+@pytest.mark.parametrize("was_settled", [True, False])
+def test_undoing_a_reopen_never_drops_a_vote(checks, is_pulled_first, was_settled):
+    def lead():
+        return CheckLead(checks.log, SimpleNamespace(ids=list), None, [ID])
+
+    checks.answer("keep")
+    if was_settled:
+        lead().settle(ID, "1931")
+    lead().reopen(ID)
+    offer = checks.standing.offer
+    if is_pulled_first:
+        checks.answer("unfit", offer=offer)
+        with pytest.raises(InputError, match="their answers count"):
+            lead().undo(ID)
+    else:
+        lead().undo(ID)
+        assert checks.standing.state == "kept"
+        checks.answer("unfit", offer=offer)
+    assert (checks.standing.state, checks.standing.is_reported) == ("excluded", True)
 
 
 def test_the_lead_can_keep_a_picture_that_ocr_dropped(dated):

@@ -121,6 +121,37 @@ def test_only_what_a_ruling_cost_comes_back_and_not_what_another_has_given_away(
     assert draft.restored([replace_a, back_by_hand]).ready == {"A": "x", "B": "b", "C": "c", "F": "f"}
 
 
+@pytest.mark.parametrize("taken", ["a", "x"])
+def test_undoing_the_oldest_ruling_first_also_ends_where_it_began(taken):
+    replace_a = ruling(1, kind="reopen", sentence="A", replaced="a")
+    give_b = ruling(2, kind="settle", sentence="B", image_id=taken, replaced="b")
+    lost = {
+        f"{replace_a.at.isoformat()} A": Draft({"A": "a"}),
+        f"{give_b.at.isoformat()} B": Draft({"A": "x", "B": "b"}),
+    }
+    assert Draft({"A": "y"}, lost=lost).restored([give_b]).restored([]).picks == {"A": "a", "B": "b"}
+
+
+def test_undoing_takes_no_picture_from_another_ruling(draft):
+    image_id = released_pictures(draft)[CAT]
+    cli("settle", draft, CAT, "--image", image_id)
+    cli("reopen", draft, CAT)
+    cli("settle", draft, ASTRONAUT, "--image", image_id)
+    assert f"to {ASTRONAUT!r}. Reopen that one first" in cli("undo", draft, CAT, expect=2).err
+    cli("undo", draft, ASTRONAUT)
+    cli("undo", draft, CAT)
+    assert released_pictures(draft)[CAT] == image_id
+
+
+def test_undoing_names_the_sentence_that_has_picked_the_picture_meanwhile(workspace):
+    offer = open_offers(workspace)[FLOWER]
+    image_id = log_answers(workspace, {CAT: 0})[CAT]
+    cli("reopen", workspace, CAT)
+    PickLog(Workspace(workspace).decisions).append([answer(offer, offer.offered.index(image_id))])
+    printed = cli("undo", workspace, CAT)
+    assert f"{FLOWER!r} was given the same picture later" in printed.err
+
+
 def test_the_changes_of_a_build_that_was_overtaken_are_kept_with_the_next(released, browser, monkeypatch):
     write_attribution = writer.write_attribution
 

@@ -97,10 +97,24 @@ class CheckLog(DecisionLog[CheckAnswer, CheckRuling]):
         super().__init__(path, _RECORD)
 
     def rulings(self) -> list[CheckRuling]:
-        """Returns the lead's rulings that stand, oldest first. One that was taken back is left out, with its `undo`."""
+        """Returns the lead's rulings that stand, oldest first. One that was taken back is left out, with its `undo`.
+
+        A `reopen` stands all the same if its round has a vote, which may have been pulled only after the `undo`.
+        """
         logged = [decision for decision in self.decisions if isinstance(decision, CheckRuling)]
         undone = {(ruling.image_id, ruling.undoes) for ruling in logged if ruling.undoes}
-        return [ruling for ruling in logged if not ruling.undoes and (ruling.image_id, ruling.at) not in undone]
+        return [
+            ruling
+            for ruling in logged
+            if not ruling.undoes and ((ruling.image_id, ruling.at) not in undone or self.is_answered(ruling))
+        ]
+
+    def is_answered(self, ruling: CheckRuling) -> bool:
+        """Says whether a ruling is a `reopen`, and someone has voted in the round that it began."""
+        if ruling.kind != "reopen":
+            return False
+        answers = [answer for answer in self.answers().values() if answer.image_id == ruling.image_id]
+        return any(answer.is_vote and answer.round > ruling.round for answer in answers)
 
     def banned(self) -> set[str]:
         """Returns the ids of the pictures that the lead has banned."""

@@ -46,6 +46,11 @@ class CheckLead(Lead):
         standing = [ruling for ruling in self.log.rulings() if ruling.image_id == image_id]
         if not standing:
             raise InputError(f"You have no ruling on the picture {image_id[:12]} to undo.")
+        if self.log.is_answered(standing[-1]):
+            raise InputError(
+                f"Annotators have answered since you reopened the picture {image_id[:12]}, and their answers count. "
+                "`settle` overrules them, and `reopen` asks again."
+            )
         self._append("undo", image_id, undoes=standing[-1].at)
         return standing[-1].in_words()
 

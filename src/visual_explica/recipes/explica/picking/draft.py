@@ -40,11 +40,16 @@ class Draft:
         newly_given_back = set(_given_back(rulings)).difference(self.given_back)
         ruled_on = {image_id for ruling in rulings for image_id in (ruling.image_id, ruling.replaced)}
         draft = self
+        still_lost: dict[str, Draft] = {}
         for name, lost in reversed(list(self.lost.items())):  # The oldest comes last, and so has the last word.
             if name not in standing or name in newly_given_back:
                 free = [sentence for sentence, image_id in lost.picks.items() if image_id not in ruled_on]
                 draft = draft._with(lost._only(free))
-        return replace(draft, lost={name: lost for name, lost in self.lost.items() if name in standing})
+            if name in standing:
+                still_lost[name] = lost
+            else:  # Undoing a later ruling must not bring back a pick that only this one had caused.
+                still_lost = {later: its_lost._with(lost) for later, its_lost in still_lost.items()}
+        return replace(draft, lost=dict(reversed(still_lost.items())))
 
     def _only(self, sentences: Collection[str]) -> "Draft":
         picks = {sentence: self.picks[sentence] for sentence in sentences}

@@ -2,7 +2,7 @@
 
 import difflib
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -92,11 +92,12 @@ class PickLead(Lead):
         if not standing:
             raise InputError(f"You have no ruling on {sentence!r} to undo.")
         latest = standing[-1]
+        earlier = [ruling for ruling in standing[:-1] if ruling.kind in ("settle", "exclude", "reopen")]
+        if earlier and earlier[-1].image_id:  # This ruling is in force again.
+            self._require_not_given(sentence, earlier[-1].image_id)
         undo = Ruling(kind="undo", sentence=sentence, round=latest.round, undoes=latest.at, at=datetime.now(UTC))
         self.log.append([undo])
-        answers, _ = self.log.as_now_worded()
-        if any(answer.sentence == sentence and answer.is_vote and answer.at > latest.at for answer in answers):
-            log.warning("Annotators have answered it since, and their answers count. `settle` overrules them.")
+        self._warn_of_undoing(sentence, latest)
         return latest.in_words()
 
     def approve(self, subject: str) -> None:
@@ -208,36 +209,54 @@ class PickLead(Lead):
             raise InputError(f"The picture {image_id[:12]} is banned.")
         if image_id in self.log.reports():
             raise InputError(f"The picture {image_id[:12]} has been reported. Look at it, and `allow` it first.")
-        paired = partners(self._selection.pairs)
-        # These are the sentences that may not have the same picture.
-        rivals = paired[sentence] if self._config.review.reuse_pictures else paired.keys() - {sentence}
-        histories = read_histories(self.log, 1)
-        leads_picks = {}
-        for rival in rivals:
-            ruling = histories[rival].ruling
-            if ruling and ruling.image_id:
-                leads_picks[rival] = ruling.image_id
-        holders = self._holders(image_id, leads_picks, paired[sentence])
-        if holders:
-            raise InputError(f"You gave that picture, or a copy of it, to {holders[0]!r}. Reopen that one first.")
+        self._require_not_given(sentence, image_id)
         self._append("settle", sentence, image_id)
         peoples_picks = {claim.sentence: claim.image_id for claim in self._claims()}
-        for holder in self._holders(image_id, {**self._models_picks, **peoples_picks}, paired[sentence]):
-            if holder in rivals:
-                log.warning("%r had this picture, and needs another now. `undo` gives it back.", holder)
+        for rival in self._rivals_with(sentence, image_id, {**self._models_picks, **peoples_picks}):
+            log.warning("%r had this picture, and needs another now. `undo` gives it back.", rival)
 
-    def _holders(self, image_id: str, picks: Mapping[str, str], its_partners: Collection[str]) -> list[str]:
-        """Returns the sentences whose pick is this picture or a copy of it.
+    def _require_not_given(self, sentence: str, image_id: str) -> None:
+        """Raises InputError if the lead has given the picture to a sentence that may not share it with this one."""
+        histories = read_histories(self.log, 1)
+        leads_picks = {}
+        for other, history in histories.items():
+            if history.ruling and history.ruling.image_id:
+                leads_picks[other] = history.ruling.image_id
+        rivals = self._rivals_with(sentence, image_id, leads_picks)
+        if rivals:
+            raise InputError(
+                f"You gave the picture {image_id[:12]}, or a copy of it, to {rivals[0]!r}. Reopen that one first."
+            )
+
+    def _warn_of_undoing(self, sentence: str, undone: Ruling) -> None:
+        """Says what has happened since the ruling, and so does not go back to how it was."""
+        answers, _ = self.log.as_now_worded()
+        has_votes = any(answer.sentence == sentence and answer.is_vote and answer.at > undone.at for answer in answers)
+        if has_votes and read_histories(self.log, 1)[sentence].ruling is None:
+            log.warning("Annotators have answered it since, and their answers count. `settle` overrules them.")
+        claims = self._claims()
+        latest = {claim.sentence: claim for claim in claims}
+        if sentence in latest:
+            outranked = claims[claims.index(latest[sentence]) + 1 :]
+            picks = {claim.sentence: claim.image_id for claim in outranked if claim is latest[claim.sentence]}
+            for rival in self._rivals_with(sentence, latest[sentence].image_id, picks):
+                log.warning("%r was given the same picture later, and needs another now.", rival)
+
+    def _rivals_with(self, sentence: str, image_id: str, picks: Mapping[str, str]) -> list[str]:
+        """Returns the sentences whose pick is this picture or a copy of it, and that may not share it with `sentence`.
 
         Another moment of the same scene is no copy within a pair, nor among the user's own pictures.
         """
+        paired = partners(self._selection.pairs)
+        rivals = paired[sentence] if self._config.review.reuse_pictures else paired.keys() - {sentence}
+        picks = {rival: pick for rival, pick in picks.items() if rival in rivals}
         copies = self._inspector.copies([image_id, *picks.values()])
-        is_own = self._store.picture(image_id).origin != "retrieved"
+        is_own = image_id in self._store and self._store.picture(image_id).origin != "retrieved"
         holders = []
-        for sentence, pick in picks.items():
-            may_differ = is_own or sentence in its_partners
+        for rival, pick in picks.items():
+            may_differ = is_own or rival in paired[sentence]
             if copies[pick] == copies[image_id] and not (may_differ and self._inspector.shows_change(image_id, pick)):
-                holders.append(sentence)
+                holders.append(rival)
         return holders
 
     def _claims(self) -> list[Claim]:

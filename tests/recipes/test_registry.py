@@ -51,6 +51,7 @@ def test_a_third_recipe_takes_one_line_and_is_never_taken_for_another(tmp_path, 
     assert "The third flow ran with options.partial=True" in cli("status", tmp_path).out
     assert "The third recipe reopens x" in cli("reopen", tmp_path, "x").out
     assert "has no `approve`" in cli("approve", tmp_path, "x", expect=2).err
+    assert "has no `undo`" in cli("undo", tmp_path, "x", expect=2).err
     assert "--events is for the chronology recipe" in cli("build", tmp_path, "--events", "e.csv", expect=2).err
 
 

@@ -41,12 +41,12 @@ class Lead(ABC):
         """Sets aside all that was decided for a subject."""
 
     @abstractmethod
-    def undo(self, subject: str) -> str:
-        """Takes back the latest ruling on a subject that still stands, and returns that ruling in words."""
-
-    @abstractmethod
     def ban(self, image: str, releases: Path) -> list[Path]:
         """Bans a picture for good. Returns the releases that hold it or a near duplicate, which stay as they are."""
+
+    def undo(self, subject: str) -> str:
+        """Takes back the latest ruling on a subject that still stands, and returns that ruling in words."""
+        raise _not_offered("undo")
 
     def supply(self, subject: str, file: Path, license_text: str, credits: Mapping[str, str | None]) -> str:
         """Settles a subject with the lead's own picture, and returns its image id."""

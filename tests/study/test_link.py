@@ -57,11 +57,12 @@ def questions(entries):
 
 
 def test_a_dry_run_gives_places_minutes_cost_and_the_link_that_the_study_then_has(released):
-    options = ("--link", "--minutes", 5, "--set", "study.hourly_rate=15", "--set", "study.url=https://lab.example/s/")
+    # With more tasks, a share's length depends on the pictures' ids, and the best hits differ between processors.
+    tasks = ("--task", "direction", "--task", "relation")
+    options = ("--link", "--minutes", 5, *tasks, *settings(study__hourly_rate=16, study__url="https://lab.example/s/"))
     printed = cli("study", released, *options, "--dry-run").out
-    assert (
-        "Places to buy: 18, of 5 min each. At 15 an hour, each pays 1.25. With a fee of 33%, all cost 29.93" in printed
-    )
+    # Consent takes 30 s, and each of a share's 14 screens takes 10 s.
+    assert "Places to buy: 6, of 3 min each. At 16 an hour, each pays 0.80. With a fee of 33%, all cost 6.38" in printed
     [link] = re.findall(r"https://lab\.example/s/\w+/\?PROLIFIC_PID=\{\{%PROLIFIC_PID%}}\S*", printed)
     assert not (released / "study/answers.jsonl").exists()
     assert link in cli("study", released, *options).out

@@ -8,7 +8,17 @@ from benchmarks.machine import describe_machine
 from visual_explica.core.environment import prepare_environment
 
 GROUPS = {
-    "quality": ("names", "queries", "first_pass", "requests", "screening", "visible_dates", "fine_tuning", "judge"),
+    "quality": (
+        "names",
+        "queries",
+        "first_pass",
+        "requests",
+        "screening",
+        "subtitles",
+        "visible_dates",
+        "fine_tuning",
+        "judge",
+    ),
     "speed": (
         "embedding",
         "paper",

@@ -26,7 +26,7 @@ def fine_tune(model: str, chats: Path, folder: Path, **options: object) -> None:
         lambda row: {"prompt": row["messages"][:1], "completion": row["messages"][1:]}, remove_columns="messages"
     )
     processor = AutoProcessor.from_pretrained(model)
-    processor.image_processor.do_image_splitting = False  # As `evaluate` has it.
+    processor.image_processor.do_image_splitting = False  # As `evaluate --no-image-splitting` has it.
     settings = {"num_train_epochs": 3, "learning_rate": 2e-4, "per_device_train_batch_size": 4, "max_length": None}
     plain = {"bf16": False, "gradient_checkpointing": False, "report_to": "none", "save_strategy": "no"}
     trainer = SFTTrainer(
@@ -58,4 +58,4 @@ def main() -> None:
         fine_tune(MODEL, folder / "chats", folder / "lora")
         for name, model in (("Before", MODEL), ("After", folder / "lora")):
             run = ["--model", f"transformers/{model}", "--task", "era", "--likelihood", "--out", folder / "results"]
-            figure(name, *command("evaluate", release, *run)[0].splitlines()[:3])
+            figure(name, *command("evaluate", release, *run, "--no-image-splitting")[0].splitlines()[:3])

@@ -115,3 +115,28 @@ def test_stored_replies_are_scored_and_not_asked_for_again(tmp_path, monkeypatch
         "openai-api/mock/scripted": (4, 2),
         "scripted raters": (8, 8),
     }
+
+
+def test_stored_scenes_judgements_edits_and_a_link_study_are_not_asked_for_again(tmp_path):
+    """The servers that this workspace names are gone, so any request would leave its pairs pending."""
+    workspace = fixture_copy("generated-format-1", tmp_path)
+    stored, before = workspace / "releases/1.0.1", status(workspace)
+    latest = visual_explica.build(workspace).release_path
+    after = status(workspace)
+    assert (after["pairs"], after["generated"], after["study"]["tasks"]) == (
+        before["pairs"],
+        4,
+        before["study"]["tasks"],
+    )
+    assert data_hashes(latest) == data_hashes(stored)
+    assert "A white rocket" in (workspace / "scenes.csv").read_text()
+
+
+def test_stored_sources_are_not_asked_again_and_the_other_order_is_a_minor_version(tmp_path, monkeypatch):
+    monkeypatch.delattr(Downloader, "download")
+    workspace = fixture_copy("sources-format-1", tmp_path)
+    stored = workspace / "releases/1.0.0"
+    latest = visual_explica.build(workspace).release_path
+    found = compare(recipe_of(stored).layout, stored, latest)
+    assert (latest.name, len(found.added), found.removed, found.changed, found.credits) == ("1.1.0", 3, [], [], {})
+    assert json.loads((latest / "manifest.json").read_text())["config"]["release"]["name"] == "Untitled benchmark"

@@ -77,6 +77,9 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     studio = despite_outage(stage("pull-answers", pull_answers, network=True))(
         workspace, PICK_FORM, log, is_automatic=config.review.is_automatic
     )
+    own = stage("read-own-pictures", read_own_pictures)(
+        selection, store=build.store, notes=build.notes, inspector=inspector, config=config
+    )
     plain_queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
     scenes = stage("write-scenes", write_scenes)(
         selection, plain_queries, writer, path=workspace.scenes, seed=config.scenes.seed
@@ -84,9 +87,6 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     queries = scenes.queries
     rows = index_corpora(build, stage)
     edits = stage("notice-edits", notice_edits)(selection, log, workspace)
-    own = stage("read-own-pictures", read_own_pictures)(
-        selection, store=build.store, notes=build.notes, inspector=inspector, config=config
-    )
 
     def planned(only_generated: Mapping[str, str | None]) -> Plan:
         plan = stage("plan-rounds", make_plan)(
@@ -173,8 +173,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
         gather=partial(
             stage("gather-pairs", gather_pairs),
             plan=plan,
-            is_explica=selection.table.is_explica,
-            own=own,
+            selection=selection,
             queries=queries,
             log=log,
             pictures=pictures,

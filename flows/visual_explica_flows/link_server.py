@@ -2,15 +2,24 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from visual_explica.core.errors import ExplainedError
 from visual_explica.core.servers import LOOPBACK
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
+from visual_explica.recipes.shared.withholding import Withholding
+from visual_explica.study.link.access import Access
 from visual_explica.study.link.server import page_server
 
 _POLL_SECONDS = 1
+
+
+def raters_page(workspace: Workspace, host: str, port: int | None) -> AbstractContextManager[Access]:
+    """Serves the page with the tasks, the bans and the reports of the workspace's recipe."""
+    recipe = recipe_named(workspace.recipe)
+    withholding = Withholding(workspace, recipe)
+    return page_server(workspace, recipe.study_design().tasks, host, port, withheld=withholding.among)
 
 
 @contextmanager
@@ -22,7 +31,7 @@ def link_server(workspace: Workspace, host: str, port: int | None) -> Iterator[N
         def start() -> None:
             recipe = recipe_named(workspace.recipe)
             config = workspace.config(recipe.config).study
-            access = running.enter_context(page_server(workspace, recipe.study_design().tasks, host, port))
+            access = running.enter_context(raters_page(workspace, host, port))
             print(f"The raters' link is {access.url(config)}")
             print(f"    To try it yourself, which counts nothing: {access.url(config, is_preview=True)}")
             print(f"    It listens on port {access.port} of {host}.", flush=True)

@@ -4,12 +4,13 @@ import math
 import time
 from contextlib import suppress
 
-from visual_explica.annotation.label_studio.exchange import answer_activity, correction_times
+from visual_explica.annotation.label_studio.exchange import answer_activity, correction_times, pull_answers
 from visual_explica.core.errors import ExplainedError
 from visual_explica.core.files import stamp
 from visual_explica.core.status import Status
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
+from visual_explica.recipes.shared.withholding import Withholding
 from visual_explica_flows.workspaces import saved_status
 
 # Files are looked at whenever the watcher is asked. Each look at Label Studio costs it some 50 ms.
@@ -24,6 +25,7 @@ class Watcher:
 
     def __init__(self, workspace: Workspace, *, at_once: bool) -> None:
         self._workspace = workspace
+        self._recipe = recipe_named(workspace.recipe)
         self._announcer = _Announcer()
         self._next_build = -math.inf if at_once else math.inf
         self._next_look = -math.inf
@@ -54,7 +56,16 @@ class Watcher:
         needs_retry = failure or status.label_studio_problem or (status.study and status.study.is_being_answered)
         self._next_build = time.monotonic() + _RETRY_SECONDS if needs_retry else math.inf
         self._failed_settings = stamp([self._workspace.config_file]) if failure else None
+        if failure:
+            self._pull_reports()
         self._announcer.announce(status, failure)
+
+    def _pull_reports(self) -> None:
+        """Logs the new answers, which a failed build may not have got to. A reported picture is then withheld."""
+        with suppress(ExplainedError, OSError):  # The build's own failure says what is wrong.
+            log = self._recipe.open_log(self._workspace)
+            pull_answers(self._workspace, self._recipe.form(), log, is_automatic=False)
+            Withholding(self._workspace, self._recipe).delete_shown_copies()
 
     def _has_new_answers(self) -> bool:
         if time.monotonic() < self._next_look:
@@ -71,7 +82,7 @@ class Watcher:
             return False
         before = self._corrections
         with suppress(ExplainedError):
-            self._corrections = correction_times(self._workspace, recipe_named(self._workspace.recipe).form())
+            self._corrections = correction_times(self._workspace, self._recipe.form())
         self._next_look_at_corrections = time.monotonic() + _CORRECTION_SECONDS
         return not set(self._corrections).issubset(before)
 

@@ -15,8 +15,10 @@ from visual_explica.recipes.shared.build import Build, assemble_build
 def open_build(root: Path, *, give_up: bool = False) -> Iterator[Build]:
     """Yields the parts for a run, and holds the workspace's lock meanwhile."""
     workspace = Workspace.open(root)
-    with workspace.lock(), read_build(workspace, give_up=give_up) as build:
-        yield build
+    with workspace.lock():
+        workspace.migrate(recipe_named(workspace.recipe).config)
+        with read_build(workspace, give_up=give_up) as build:
+            yield build
 
 
 def read_build(workspace: Workspace, *, give_up: bool = False) -> AbstractContextManager[Build]:

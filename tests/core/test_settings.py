@@ -5,9 +5,10 @@ import pytest
 
 from tests.support.commands import cli
 from visual_explica.core.errors import InputError
-from visual_explica.core.settings_file import parse_assignments, public_config
+from visual_explica.core.settings_file import parse_assignments
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.release.allowlist import public_settings
 
 
 def test_init_writes_every_default_with_a_comment_and_never_overwrites(tmp_path):
@@ -43,7 +44,7 @@ def test_paths_inside_a_workspace_move_with_it_and_others_stay(tmp_path, monkeyp
     config = Workspace.open(shutil.move(tmp_path / "old", tmp_path / "deeper/new")).config(ExplicaConfig)
     assert config.pairs.file == str(tmp_path / "deeper/new/pairs.csv")
     assert config.corpus.paths == (str(tmp_path / "photos"),)
-    assert str(tmp_path) not in json.dumps(public_config(config))
+    assert str(tmp_path) not in json.dumps(public_settings(config))
 
 
 @pytest.mark.parametrize(

@@ -233,3 +233,35 @@ def test_a_correction_in_a_caption_table_reaches_the_pictures_that_are_already_p
     assert set(zip(images.license, images.author, strict=True)) == {("by-sa", "Another")}
     table.loc[table.url.isin(images.source_url), "license"] = "by-nd"
     assert build_from(table).details["pairs"]["ready"] == 0
+
+
+@pytest.mark.parametrize("name", ["c.csv", "c.parquet", "c.jsonl"])
+def test_captions_join_on_an_id_that_was_saved_with_decimals_and_no_match_is_named(tmp_path, name):
+    def save(ids):
+        frame, path = pd.DataFrame({"image_id": ids, "caption": ["A sheep grazes.", "Another sheep."]}), tmp_path / name
+        writers = {".csv": frame.to_csv, ".parquet": frame.to_parquet}
+        writers.get(path.suffix, lambda path: frame.to_json(path, orient="records", lines=True))(path)
+        return {"caption_table": str(path), "caption_join": "image_id"}
+
+    (tmp_path / "p.csv").write_text("image_id,url,license\n12062,http://127.0.0.1:9/a,cc0\n,http://127.0.0.1:9/b,cc0\n")
+    address = f"captions:{tmp_path / 'p.csv'}"
+    assert proposed(source_of(address, tmp_path / "sources", **save([12062, None])), "sheep") == ["a"]
+    with pytest.raises(ve.InputError, match="write their image_id alike"):
+        source_of(address, tmp_path / "sources", **save([1, 2]))
+
+
+def test_commoncatalog_is_found_by_its_models_captions_and_credited(tmp_path):
+    row = {"jpg": b"bytes", "url": "http://127.0.0.1:9/a", "caption": "", "blip2_caption": "a dog on a beach"}
+    row |= {"licensename": "Attribution License", "licenseurl": "http://creativecommons.org/licenses/by/2.0/"}
+    row |= {"unickname": "Zo%C3%AB+K", "title": "Day+out", "pageurl": "https://photos.example/1"}
+    pd.DataFrame([row]).to_parquet(tmp_path / "t.parquet")
+    [found] = source_of(f"captions:{tmp_path / 't.parquet'}", tmp_path).propose(SearchText("dog"))
+    assert (found.license, found.author, found.title, found.webpage_url) == ("by", "Zoë K", "Day out", row["pageurl"])
+    assert read_listed_file(found.path) == b"bytes"
+
+
+def test_accents_do_not_keep_a_caption_from_being_found(tmp_path):
+    rows = [("accent", "a café in Łódź", "by", 800, 600), ("plain", "a creme brulee", "by", 800, 600)]
+    source = source_of(table_of(tmp_path / "t.csv", rows), tmp_path)
+    found = [proposed(source, text) for text in ("cafe", "lodz", "cafe\u0301", "crème")]
+    assert found == [["accent"], ["accent"], ["accent"], ["plain"]]

@@ -107,7 +107,7 @@ def test_each_planted_fault_is_named_and_none_for_the_sound_model(made_up, see, 
     assert [figures[model]["both_orders"].value for model in MODELS] == [1, 0, 0, 1]
     assert [figures[model]["first_position_share"].value for model in MODELS] == [0.5, 1, 1, 0.5]
 
-    assert pd.read_csv(results.folder / "tables/overview.csv").iloc[-1, :2].tolist() == ["chance", 0.5]
+    assert pd.read_csv(results.folder / "tables/overview.csv").iloc[-2, :2].tolist() == ["chance", 0.5]
     panels = (results.folder / "figures/direction-accuracy.svg").read_text()
     assert [title in panels for title in (">Accuracy<", "strict", "contradictory", "_items")] == [
         True,

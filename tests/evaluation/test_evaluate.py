@@ -19,6 +19,7 @@ import yaml
 from aiohttp import web
 from PIL import Image
 
+import visual_explica
 from benchmarks.mock_web import mock_web
 from tests.support.commands import PROGRAMS, cli
 from tests.support.pictures import photo
@@ -109,9 +110,10 @@ def evaluate(release, out, model, *tasks, options=()):
 def test_scripted_answerers_get_the_scores_that_arithmetic_predicts(release, answerers, tmp_path):
     oracle = evaluate(release, tmp_path, "openai-api/local/oracle")
     assert {task: scores["accuracy"] for task, scores in oracle.items()} == {
-        "relation": 1, "direction": 1, "connective": 1, "captioned": 1, "shortcut": 1, "acceptability": None,
+        "relation": 1, "direction": 1, "connective": 1, "captioned": 1, "shortcut": 1,
     }  # fmt: skip
     assert (oracle["shortcut"]["grayscale_gap"], oracle["direction"]["iconicity_gap"]) == (0, 0)
+    evaluate(release, tmp_path, "openai-api/local/oracle", "acceptability")  # Nobody has rated these items.
     assert [answerers.asked["oracle", temperature] for temperature in (0.25, 0.5, 0.75, 1)] == [6] * 4
     control = evaluate(release, tmp_path, "openai-api/local/oracle", "captioned_text_only")["captioned_text_only"]
     assert control["accuracy"] == 1
@@ -270,14 +272,14 @@ def test_inspect_finds_the_tasks_by_name(release, answerers, tmp_path):
 
 
 def test_a_local_model_answers_by_likelihood_and_always_in_format(release, tmp_path):
-    scores = evaluate(release, tmp_path, f"hf/{SMOL}", "connective", options=["--likelihood", "--limit", 2])[
-        "connective"
-    ]
+    scores = evaluate(
+        release, tmp_path, f"hf/{SMOL}", "connective", options=["--likelihood", "--limit", 2, "--no-image-splitting"]
+    )["connective"]
     assert (scores["answered"], scores["out_of_format"], scores["failed"]) == (2, 0, 0)
 
 
 def test_a_local_model_sees_the_picture_and_its_likelihoods_equal_a_plain_pass():
-    model, images, prompt = LocalModel(SMOL, "cpu"), [photo("chelsea")], "What animal is this?"
+    model, images, prompt = LocalModel(SMOL, "cpu", image_splitting=False), [photo("chelsea")], "What animal is this?"
     assert "cat" in model.reply(images, prompt, 0, 8, seed=0)[0].lower()
     assert [model.reply(images, prompt, 0, most, seed=0)[1] for most in (1, 60)] == [True, False]
     scores = model.log_likelihoods(images, prompt, ["cat", "hippopotamus"])
@@ -290,3 +292,21 @@ def test_a_local_model_sees_the_picture_and_its_likelihoods_equal_a_plain_pass()
     assert scores["hippopotamus"] == pytest.approx(
         float(log_odds[range(count), inputs["input_ids"][0, -count:]].sum()), abs=0.01
     )
+
+
+def test_a_local_model_splits_pictures_as_its_processor_does_and_a_run_without_is_marked(
+    release, tmp_path, monkeypatch
+):
+    tiles = []
+
+    def count_tiles(model, images, prompt, options):
+        tiles.append(model._inputs(images, model._chat(images, prompt))["pixel_values"].shape[1])
+        return dict.fromkeys(options, 0.0)
+
+    monkeypatch.setattr(LocalModel, "log_likelihoods", count_tiles)
+    options = {"model": f"hf/{SMOL}", "task": "direction", "likelihood": True, "limit": 1, "out": tmp_path}
+    for splitting in (None, True, False):
+        results = visual_explica.evaluate(release, image_splitting=splitting, name="Smol", **options)
+    assert tiles == [9, 1]  # Asking for what the processor does anyway reuses the reply.
+    names = pd.read_csv(results.folder / "tables/overview.csv").model.str.removesuffix(" [incomplete]")
+    assert list(names[:2]) == ["Smol (likelihood, 1 items)", "Smol (likelihood, no image splitting, 1 items)"]

@@ -166,7 +166,7 @@ def test_a_dtype_makes_a_run_of_its_own_and_running_out_of_memory_says_so(releas
     options = {"model": f"transformers/{saved(llava, tmp_path / 'tiny')}", "task": "direction", "out": tmp_path / "out"}
     visual_explica.evaluate(release, **options, limit=1, likelihood=True, dtype="bfloat16", device="spread")
     [methods] = tmp_path.glob("out/*/methods.txt")
-    assert "ran locally as tiny in bfloat16, with image splitting off" in methods.read_text()
+    assert "ran locally as tiny in bfloat16." in methods.read_text()
     assert visual_explica.evaluate(release, **options, limit=1, likelihood=True, dry_run=True).requests == 1
     with pytest.raises(InputError, match="no switch for image splitting"):
         visual_explica.evaluate(release, **options, image_splitting=True)

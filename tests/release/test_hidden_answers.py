@@ -10,9 +10,11 @@ from PIL import Image
 
 import visual_explica
 from tests.support.commands import cli
-from tests.support.workspaces import readable_text
+from tests.support.made_up import write_made_up
+from tests.support.workspaces import FIXTURES, readable_text
+from visual_explica.core.files import digest, sha256
 from visual_explica.evaluation.hidden_answers import HiddenAnswers
-from visual_explica.evaluation.questions_edition import _credits
+from visual_explica.evaluation.questions_edition import demanded_credits
 from visual_explica.recipes.registry import ALL_TASKS, recipe_of
 
 
@@ -129,7 +131,7 @@ def test_only_the_credits_that_a_license_demands_are_given():
             "sha256": "",
         }
 
-    credits = _credits([image("by", "4.0"), image("cc0", "1.0"), image("generated", ""), image("by-sa", "2.0")])
+    credits = demanded_credits([image("by", "4.0"), image("cc0", "1.0"), image("generated", ""), image("by-sa", "2.0")])
     assert [(credit["license"], credit["title"]) for credit in credits] == [("by-sa", "Paris, 1923"), ("by", None)]
 
 
@@ -138,4 +140,69 @@ def test_hidden_answers_never_go_beside_a_full_release(release, tmp_path):
     assert "all its answers" in cli("publish", release, tmp_path / "full", "--hide-answers", expect=2).err
     published(release, tmp_path / "hidden")
     assert "already" in cli("publish", release, tmp_path / "hidden", "--hide-answers").out
-    assert "never overwritten" in cli("publish", release, tmp_path / "hidden", expect=2).err
+    assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden", expect=2).err
+    assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden/1.0.0", expect=2).err
+    (tmp_path / "hidden/1.0.0").rename(tmp_path / "hidden/0.9.0")
+    assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden", expect=2).err
+    (tmp_path / "full/1.0.0/manifest.json").unlink()  # Its upload was cut short.
+    assert "all its answers" in cli("publish", release, tmp_path / "full", "--hide-answers", expect=2).err
+
+
+def test_the_order_of_the_options_does_not_name_the_row(made_up, edition):
+    public = read(edition, "connective")
+    own = own_rows(made_up, "connective", public)
+    computed = [
+        tuple(sorted(options, key=lambda o: digest(i, o)))
+        for options, i in zip(public.options, own.item_id, strict=True)
+    ]
+    assert (public.options.map(tuple) == pd.Series(computed)).mean() < 0.2  # One in 24 is by chance.
+    assert all(", ".join(row.options) in row.question for row in public.itertuples())
+
+
+def test_versions_label_the_same_pairs_and_other_benchmarks_label_others(tmp_path):
+    def labelled(release):
+        answers = HiddenAnswers(release, recipe_of(release).tasks)
+        return {row["pair_id"] for row in answers.split(ALL_TASKS["direction"]).labelled}
+
+    first = labelled(write_made_up(tmp_path / "ours", 50))
+    write_made_up(tmp_path / "ours", 51)
+    assert len(first & labelled(tmp_path / "ours/1.1.0")) >= 4
+    assert len(first & labelled(write_made_up(tmp_path / "theirs", 51))) < 4
+
+
+def test_dated_pictures_are_shuffled_anew_and_scored_as_they_were_shown(dated_release, tmp_path):
+    edition = published(dated_release, tmp_path)
+    images = pd.read_parquet(dated_release / "images.parquet").set_index("sha256")
+    public = read(edition, "sort")
+    shown = [images.loc[[sha256(picture["bytes"]) for picture in pictures]] for pictures in public.images]
+    released = set(pd.concat(map(pd.read_parquet, dated_release.glob("data/sort/test-*"))).image_ids.map(tuple))
+    assert sum(tuple(pictures.image_id) in released for pictures in shown) < len(shown) / 2
+
+    answers = [",".join(str(place + 1) for place in pictures.year_from.to_numpy().argsort()) for pictures in shown]
+    submission = public[["item_id"]].assign(answer=answers)
+    assert visual_explica.score(dated_release, submission, task="sort").accuracy == 1
+    assert visual_explica.score(dated_release, submission, task="sort", out=tmp_path / "out").accuracy == 1
+    with pytest.raises(visual_explica.InputError, match="answers to the task sort, and not to event"):
+        visual_explica.score(dated_release, submission, task="event")
+
+
+def test_an_event_shares_no_picture_with_a_question_about_a_year_or_an_era(dated_release, tmp_path):
+    edition = published(dated_release, tmp_path)
+    event, year, era = (
+        {picture["bytes"] for pictures in read(edition, task).images for picture in pictures}
+        for task in ("event", "year", "era")
+    )
+    assert all((event, year, era))
+    assert not event & (year | era)
+
+
+@pytest.mark.parametrize(
+    ("release_name", "edition_name"),
+    [("generated-format-1", "generated-format-1/hidden"), ("chronology-format-1", "hidden-chronology-format-1")],
+)
+def test_submissions_to_a_stored_edition_are_still_scored(release_name, edition_name):
+    submissions = sorted((FIXTURES / edition_name).glob("right-*.csv"))
+    assert len(submissions) == 4
+    for path in submissions:
+        scores = visual_explica.score(FIXTURES / release_name / "releases/1.0.0", path, task=path.stem[len("right-") :])
+        assert (scores.accuracy, scores.complete, scores.unknown_ids) == (1, True, [])

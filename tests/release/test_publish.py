@@ -1,11 +1,13 @@
 import base64
 import json
+import os
 import re
 import shutil
 
 import huggingface_hub
 import mlcroissant
 import pytest
+import yaml
 from aiohttp import web
 from etils import epath
 
@@ -13,7 +15,10 @@ import visual_explica
 from benchmarks.mock_web import mock_web
 from tests.support.commands import cli
 from tests.support.made_up import write_made_up
+from tests.support.workspaces import FIXTURES, contents
+from visual_explica.core.files import write_atomically
 from visual_explica.core.license_ids import hub_license
+from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.settings import ExplicaConfig
 
 
@@ -124,6 +129,18 @@ def test_a_damaged_release_is_not_published(release, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def card_fault(card):
+    """Returns why the Hub would refuse a card's header, if it would."""
+    header = yaml.safe_load(card.split("---\n")[1])
+    if hub_license(header["license"]) != header["license"]:
+        return '"license" must be one of the listed ids'
+    if not re.fullmatch(r"LICENSE|LICENSE\.md|https://\S+", header.get("license_link", "LICENSE")):
+        return '"license_link" must be a valid uri with a scheme matching the https pattern'
+    if not re.fullmatch("[a-z0-9.-]+", header.get("license_name", "none")):
+        return '"license_name" must be in lower case'
+    return None
+
+
 class Hub:
     """The routes that huggingface_hub uses for one dataset."""
 
@@ -140,6 +157,8 @@ class Hub:
                 self.private = asked.get("private", asked.get("visibility") == "private")
                 reply = {"url": f"{origin}/datasets/lab/ours"}
             case ["api", "validate-yaml"]:
+                if fault := card_fault(json.loads(body)["content"]):
+                    return web.json_response({"errors": [{"message": fault}]}, status=400)
                 reply = {}
             case _ if self.private is None:
                 return web.json_response({}, status=404, headers={"X-Error-Code": "RepoNotFound"})
@@ -174,26 +193,83 @@ class Hub:
         return web.json_response(reply)
 
 
-def test_a_release_goes_to_the_hub_privately_with_a_version_tag(release, monkeypatch, tmp_path):
-    hub, address = Hub(), "hf://datasets/lab/ours"
+ADDRESS = "hf://datasets/lab/ours"
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    hub = Hub()
     with mock_web(hub.serve) as sites:
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", sites.origins[0])
         template = f"{sites.origins[0]}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
         monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setenv("HF_TOKEN", "hf_test")
-        cli("publish", release, address, "--dry-run")
-        assert hub.private is None
-        assert f"{address}@v1.0.0" in cli("publish", release, address).out
-        sent = {
-            path.relative_to(release).as_posix(): path.read_bytes() for path in release.rglob("*") if path.is_file()
-        }
-        assert (hub.private, hub.tags) == (True, {"v1.0.0": hub.COMMIT})
-        assert {name for name in sent if hub.files[name] != sent[name]} == {"croissant.json", "manifest.json"}
-        assert records_alone(hub.files["croissant.json"], tmp_path) == {"default": 6, "shortcut": 18}
-        assert "all its answers" in cli("publish", release, address, "--hide-answers", expect=2).err
-        assert "already" in cli("publish", release, address).out
+        yield hub
 
-        hub.private, hub.tags, hub.files["data/default/test-00009-of-00010.parquet"] = False, {}, b"old"
-        assert "Add --public" in cli("publish", release, address, expect=2).err
-        cli("publish", release, address, "--public")
-        assert hub.files.keys() == sent.keys()
+
+def test_a_release_goes_to_the_hub_privately_with_a_version_tag(release, hub, tmp_path):
+    cli("publish", release, ADDRESS, "--dry-run")
+    assert hub.private is None
+    assert f"{ADDRESS}@v1.0.0" in cli("publish", release, ADDRESS).out
+    sent = contents(release)
+    assert (hub.private, hub.tags) == (True, {"v1.0.0": hub.COMMIT})
+    assert {name for name in sent if hub.files[name] != sent[name]} == {"croissant.json", "manifest.json"}
+    assert records_alone(hub.files["croissant.json"], tmp_path) == {"default": 6, "shortcut": 18}
+    assert "all its answers" in cli("publish", release, ADDRESS, "--hide-answers", expect=2).err
+    assert "already" in cli("publish", release, ADDRESS).out
+
+    hub.private, hub.tags, hub.files["data/default/test-00009-of-00010.parquet"] = False, {}, b"old"
+    assert "Add --public" in cli("publish", release, ADDRESS, expect=2).err
+    cli("publish", release, ADDRESS, "--public")
+    assert hub.files.keys() == sent.keys()
+
+
+@pytest.mark.parametrize("options", [[], ["--hide-answers"]])
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_the_hub_takes_a_card_with_mixed_licenses(released, hub, tmp_path, is_stored, options):
+    release = visual_explica.build(released, settings={"release.license": "cc0-1.0"}).release_path
+    release = FIXTURES / "generated-format-1/releases/1.0.0" if is_stored else release
+    cli("publish", release, ADDRESS, *options)
+    link = re.search("license_link: (.*)", hub.files["README.md"].decode())[1]
+    assert link.rpartition("/")[2] in hub.files
+    assert "already" in cli("publish", release, ADDRESS, *options).out
+    if options:
+        hub.tags = {}  # As for a later version.
+        assert "Add --hide-answers" in cli("publish", release, ADDRESS, expect=2).err
+    else:
+        for name, data in hub.files.items():
+            write_atomically(tmp_path / "pulled" / name, data)
+        cli("verify", tmp_path / "pulled")
+
+
+@pytest.mark.parametrize("written", [0, 200])
+@pytest.mark.parametrize("listing", ["manifest.json", "questions.json"])
+def test_publishing_again_mends_a_listing_that_a_full_disk_cut_off(release, tmp_path, listing, written):
+    options = ["--url", "https://lab.example/data", *(["--hide-answers"] if listing == "questions.json" else [])]
+    cli("publish", release, tmp_path, *options)
+    whole = contents(tmp_path)
+    os.truncate(tmp_path / "1.0.0" / listing, written)
+    assert "Published" in cli("publish", release, tmp_path, *options).out
+    assert contents(tmp_path) == whole
+
+
+def test_a_release_with_a_banned_or_reported_picture_does_not_go_out(released, tmp_path):
+    release = released / "releases/1.0.0"
+    [first, *_] = log = PickLog(released / "annotations/decisions.jsonl").decisions
+    PickLog(released / "annotations/decisions.jsonl").append([first.model_copy(update={"reported": (first.pick,)})])
+    assert first.pick[:12] in cli("publish", release, tmp_path / "out", expect=2).err
+    cli("allow", released, first.pick)
+    cli("publish", release, tmp_path / "out", "--dry-run")
+    cli("ban", released, log[1].pick)
+    (released / "visual-explica.toml").write_text("not settings")
+    (tmp_path / "latest").symlink_to(release)
+    for command in (["publish", "--hide-answers"], ["publish"], ["export", "--format", "lmms-eval"]):
+        assert "banned or reported" in cli(*command, tmp_path / "latest", tmp_path / "out", expect=2).err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_release_with_the_votes_of_a_rater_who_withdrew_does_not_go_out(tmp_path):
+    workspace = shutil.copytree(FIXTURES / "generated-format-1", tmp_path / "ws")
+    cli("rater", workspace, "scripted-1", "--drop")
+    assert "rater-1, whom you" in cli("publish", workspace / "releases/1.0.1", tmp_path / "out", expect=2).err
+    cli("publish", workspace / "releases/1.0.0", tmp_path / "out")

@@ -36,7 +36,7 @@ def test_shares_fit_their_minutes_spoil_nothing_are_balanced_and_add_up(made_up,
     nothing_counted = count_answers(StudyLog(tmp_path / "none"), DESIGN.tasks, {}, config)
     extras = new_link_entries(wanted, {}, consent_text="?", design=DESIGN, pictures=ShownPictures(tmp_path))
     entries = {asked.question_id: asked for asked in deal_new_questions(wanted, {}, nothing_counted, DESIGN) + extras}
-    opening = open_questions(wanted, entries, design=DESIGN, config=config, pickers={}, banned=())
+    opening = open_questions(wanted, entries, design=DESIGN, config=config, pickers={})
     dealer = Dealer(entries, opening, [task.name for task in DESIGN.tasks])
 
     missing = Counter(dict.fromkeys(wanted, 3))

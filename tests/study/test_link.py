@@ -15,6 +15,7 @@ from tests.support.commands import cli, settings, status
 from tests.support.link import Visitor, served_page, share_of, study_log
 from tests.support.workspaces import CAT, copy_workspace, logged, readable_text, versions
 from visual_explica.core.workspace import Workspace
+from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.study.link.opening import Opening
 from visual_explica.study.records import Finish, RaterRuling, Share
 
@@ -244,8 +245,29 @@ def test_a_new_release_disturbs_nobody_and_only_a_ban_takes_a_question_away(visi
 
     left = rater.screen["left"]
     cli("ban", linked, next(decision["pick"] for decision in logged(linked) if decision["sentence"] == CAT))
-    cli("build", linked)
     assert rater.do("look")["left"] == left - 1
+
+
+@pytest.mark.parametrize("how", ["ban", "report"])
+def test_a_ban_or_a_report_takes_a_picture_off_the_page_and_the_disk_with_no_build(visit, linked, how):
+    rater = visit("p").agree()
+    while rater.asked.role != "question":
+        rater.answer(1)
+    [url], image_id, [file] = rater.screen["question"]["pictures"], rater.asked.image_ids[0], rater.asked.pictures
+    if how == "ban":
+        cli("ban", linked, image_id)
+    else:
+        log = PickLog(linked / "annotations/decisions.jsonl")
+        log.append([log.decisions[0].model_copy(update={"reported": (image_id,)})])
+    assert rater.http.get(url).status_code == 404
+    assert not (linked / f"images/shown/{file}.jpg").exists()
+    visit("newcomer").agree()
+    assert [asked for asked in share_of(linked, "newcomer") if image_id in asked.image_ids] == []
+    if how == "report":
+        cli("allow", linked, image_id)
+        assert rater.http.get(url).status_code == 404
+        cli("build", linked)
+        assert rater.http.get(url).is_success
 
 
 def test_a_cut_off_line_and_a_full_disk_lose_no_acknowledged_answer(visit, linked, monkeypatch):

@@ -6,17 +6,16 @@ import httpx
 
 from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.items import task_rows
-from visual_explica.recipes.registry import ALL_TASKS, recipe_named
+from visual_explica.recipes.registry import ALL_TASKS
 from visual_explica.release.listing import list_releases
-from visual_explica.study.link.server import page_server
 from visual_explica.study.records import Share, StudyLog
+from visual_explica_flows.link_server import raters_page
 
 
 @contextmanager
 def served_page(root):
     """Yields the link and the preview's."""
-    workspace = Workspace(root)
-    with page_server(workspace, recipe_named(workspace.recipe).study_design().tasks, "127.0.0.1", 0) as access:
+    with raters_page(Workspace(root), "127.0.0.1", 0) as access:
         yield [f"http://127.0.0.1:{access.port}/{secret}/" for secret in (access.secret, access.preview_secret)]
 
 

@@ -1,6 +1,6 @@
 """A release of many made-up pairs, in plain colors, for whatever needs numbers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pytest
@@ -38,7 +38,7 @@ class Planted:
         return [self.origins[s] for s, image_id in self.image_ids.items() if image_id == image["image_id"]]
 
 
-def write_made_up(folder, count=60, darker=0, plant=None, config=None):
+def write_made_up(folder, count=60, darker=0, plant=None, config=None, rates_reverse=True):
     """Pair n is "Start n." and then "End n.", and is causal if n is even. `plant` may change the evidence."""
     rng, store, pairs, choices = np.random.default_rng(0), ImageStore(folder / "images"), [], {}
     for number in range(count):
@@ -46,7 +46,8 @@ def write_made_up(folder, count=60, darker=0, plant=None, config=None):
         labels = map(Connective, [("so", "because"), ("then", "after")][number % 2])
         extras = {"topic": ["home", "=work & 50% <b>$x$"][number % 3 == 0]}
         orders = zip((sentences, sentences[::-1]), labels, strict=True)
-        pairs.append(Pair(number, tuple(Item(*both, c, {c: 1.0 + number % 9}, extras) for both, c in orders)))
+        given, reverse = (Item(*both, c, {c: 1.0 + number % 9}, extras) for both, c in orders)
+        pairs.append(Pair(number, (given, reverse if rates_reverse else replace(reverse, ratings={}))))
         for sentence in sentences:
             color = rng.integers(90, 220, 3) - darker * (sentence == sentences[0])
             data = encoded(Image.new("RGB", tuple(rng.integers(40, 90, 2).tolist()), tuple(color.tolist())), "PNG")
@@ -68,6 +69,7 @@ def write_made_up(folder, count=60, darker=0, plant=None, config=None):
         status=ExplicaStatus(),
         config=config or ExplicaConfig(),
         queries=queries,
+        named_columns=["topic"],
         evidence=evidence,
     )
     write_release(folder, release_content(ready), store.read)

@@ -4,15 +4,31 @@ import os
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from visual_explica.core.errors import InputError
 
 if TYPE_CHECKING:
+    import datasets
     import pandas
+    import polars
+    import pyarrow
+
+    Frame: TypeAlias = (
+        pandas.DataFrame | polars.DataFrame | polars.LazyFrame | pyarrow.Table | datasets.Dataset | datasets.DatasetDict
+    )
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Table: TypeAlias = "str | os.PathLike[str] | pandas.DataFrame"
+Table: TypeAlias = "str | os.PathLike[str] | Frame"
+
+_FRAMES = (
+    "pandas.DataFrame",
+    "polars.DataFrame",
+    "polars.LazyFrame",
+    "pyarrow.Table",
+    "datasets.Dataset",
+    "datasets.DatasetDict",
+)
 
 
 def as_path(name: str, value: object) -> Path:
@@ -32,13 +48,9 @@ def as_list(value: object) -> list[Any]:
     return list(value)
 
 
-def is_dataframe(value: object) -> TypeGuard["pandas.DataFrame"]:
-    """Says whether it is a DataFrame. A path is told without importing pandas, which takes half a second."""
-    if value is None or isinstance(value, str | os.PathLike | list | tuple):
-        return False
-    import pandas
-
-    return isinstance(value, pandas.DataFrame)
+def is_dataframe(value: object) -> bool:
+    """Says whether it is a table of pandas, polars, Arrow or `datasets`. None of those is imported for that."""
+    return any(f"{kind.__module__.partition('.')[0]}.{kind.__name__}" in _FRAMES for kind in type(value).__mro__)
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -58,7 +58,7 @@ def build(
     """
     target = Workspace(as_path("workspace", workspace))
     chosen = choose_recipe(target, recipe)
-    frames = SavedFrames(target.inputs)
+    frames = SavedFrames(target.inputs, chosen.holds_pictures)
     with frames.checked():
         inputs = {
             "pairs": _location("pairs", pairs, frames),

@@ -2,37 +2,76 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from PIL import Image
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256, write_atomically
-from visual_explica.core.tables import text_of
+from visual_explica.core.tables import file_in, text_of
 
 if TYPE_CHECKING:
     import pandas
 
 
 class SavedFrames:
-    """Saves DataFrames in one folder. A file is named for its content, so the same table gives the same file."""
+    """Saves DataFrames in one folder. A file is named for its content, so the same table gives the same file.
 
-    def __init__(self, folder: Path) -> None:
+    `holds_pictures` says, of an argument and a heading, whether that column gives pictures.
+    """
+
+    def __init__(self, folder: Path, holds_pictures: Callable[[str, str], bool] = lambda *_: False) -> None:
+        self._holds_pictures = holds_pictures
         self._folder = folder
         self._arguments: dict[Path, str] = {}
         self._made: list[Path] = []
 
-    def save(self, argument: str, frame: "pandas.DataFrame") -> Path:
+    def save(self, argument: str, table: object) -> Path:
         """Writes the DataFrame that was given for this argument, and returns its file."""
-        data = _as_parquet(argument, _with_absolute_paths(frame))
+        frame = _as_pandas(argument, table).copy()
+        for position, heading in enumerate(frame.columns):
+            if self._holds_pictures(argument, str(heading)):
+                cells = frame.iloc[:, position].astype(object)
+                paths = [self._picture_path(heading, number, cell) for number, cell in enumerate(cells, 1)]
+                frame.isetitem(position, paths)
+        data = _as_parquet(argument, frame)
         path = self._folder / f"{argument}-{sha256(data)[:12]}.parquet"
         self._arguments[path] = argument
+        self._write(path, data)
+        return path
+
+    def _picture_path(self, column: str, row_number: int, cell: object) -> str | None:
+        """Returns the path of a cell's picture. One that the cell itself holds is saved beside the table.
+
+        A DataFrame has no folder of its own, so the files that it names are found from the current one.
+        """
+        import pandas
+
+        data = _encoded(cell) if isinstance(cell, Image.Image) else file_in(cell)
+        if data:
+            name = f"pictures/{sha256(data)}"
+            self._write(self._folder / name, data)
+            return name
+        if isinstance(cell, dict) and "path" in cell:
+            cell = cell["path"]
+        if isinstance(cell, str | os.PathLike):
+            name = os.fspath(cell).strip().replace("\\", "/")
+            return str(Path(name).absolute()) if os.path.isfile(name) else os.fspath(cell)  # noqa: PTH113
+        if pandas.isna(cell) is True:
+            return None
+        raise InputError(
+            f"Row {row_number} has a {type(cell).__name__} in {column}, which is no picture. "
+            "Give a path, a PIL image, or Hugging Face's {bytes, path}."
+        )
+
+    def _write(self, path: Path, data: bytes) -> None:
         if not path.exists():
             self._made += [folder for folder in reversed(path.parents) if not folder.exists()]
             self._made.append(path)
             write_atomically(path, data)
-        return path
 
     @contextmanager
     def checked(self) -> Iterator[None]:
@@ -40,13 +79,14 @@ class SavedFrames:
         try:
             yield
         except InputError as error:
+            self._remove_new_files()
             if not self._arguments:
                 raise
-            self._remove_new_files()
             message = str(error)
             for path, argument in self._arguments.items():
                 message = message.replace(str(path), f"The DataFrame `{argument}`")
-            raise InputError(message) from None
+            error.args = (message,)
+            raise
 
     def _remove_new_files(self) -> None:
         for path in reversed(self._made):
@@ -57,15 +97,33 @@ class SavedFrames:
                     path.rmdir()
 
 
-def _with_absolute_paths(frame: "pandas.DataFrame") -> "pandas.DataFrame":
-    """A DataFrame has no folder of its own, so the files in its image_a and image_b are found from the current one."""
+def _as_pandas(argument: str, table: Any) -> Any:
+    """Returns any table that `is_dataframe` takes as one of pandas."""
+    import pandas
 
-    def absolute(cell: object) -> object:
-        names_a_file = isinstance(cell, str | Path) and os.path.isfile(cell)  # noqa: PTH113 - prose may be too long a path
-        return str(Path(str(cell)).absolute()) if names_a_file else cell
+    if isinstance(table, pandas.DataFrame):
+        return table
+    if isinstance(table, dict):  # A DatasetDict has a table for each split.
+        if len(table) != 1:
+            raise InputError(f"`{argument}` has the splits {', '.join(table)}. Give one, as in {argument}['test'].")
+        [table] = table.values()
+    if hasattr(table, "collect"):  # A LazyFrame.
+        table = table.collect()
+    if not hasattr(table, "features"):
+        return table.to_pandas()
+    frame = table.with_format(None).to_pandas()
+    for name, feature in table.features.items():
+        if hasattr(feature, "int2str"):  # A ClassLabel is stored as its number, with -1 for none.
+            frame[name] = frame[name].map(dict(enumerate(feature.names)))
+    return frame
 
-    names = [name for name in ("image_a", "image_b") if list(frame.columns).count(name) == 1]
-    return frame.assign(**{name: frame[name].map(absolute) for name in names})
+
+def _encoded(image: Image.Image) -> bytes:
+    """Returns a PIL image as a PNG, which loses nothing. Its EXIF says which way is up, so that is kept."""
+    savable = image if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16") else image.convert("RGB")
+    file = io.BytesIO()
+    savable.save(file, "PNG", exif=image.getexif(), compress_level=1)
+    return file.getvalue()
 
 
 def _as_parquet(argument: str, frame: "pandas.DataFrame") -> bytes:

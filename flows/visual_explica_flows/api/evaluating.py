@@ -51,7 +51,7 @@ def evaluate(
     name: str | None = ...,
     device: str = ...,
     dtype: str = ...,
-    image_splitting: bool = ...,
+    image_splitting: bool | None = ...,
 ) -> Results: ...
 
 
@@ -74,7 +74,7 @@ def evaluate(
     name: str | None = ...,
     device: str = ...,
     dtype: str = ...,
-    image_splitting: bool = ...,
+    image_splitting: bool | None = ...,
 ) -> Results | Estimate: ...
 
 
@@ -97,7 +97,7 @@ def evaluate(
     name: str | None = None,
     device: str = "auto",
     dtype: str = "auto",
-    image_splitting: bool = False,
+    image_splitting: bool | None = None,
 ) -> Results | Estimate:
     """Runs a model on a release, and writes the report. A question that the model has answered is never asked again.
 
@@ -118,10 +118,9 @@ def evaluate(
         name: A short name for the model, in the report.
         device: Where a local model runs: auto, cuda, mps, cpu, or spread for all GPUs.
         dtype: The type of a local model's weights: auto, float32, bfloat16 or float16.
-        image_splitting: Let a local model's processor cut each picture into tiles.
+        image_splitting: Whether a local model's processor cuts each picture into tiles. None leaves that to it.
     """
     from visual_explica.evaluation.advice import (
-        warn_of_missing_ratings,
         warn_of_position,
         warn_of_snapshots,
         warn_of_unscored,
@@ -147,8 +146,6 @@ def evaluate(
     runs = _planned_runs(release_folder, as_list(task), as_list(prompt))
     tasks = list(dict.fromkeys(chosen for chosen, _ in runs))
     control_runs = _planned_controls(runs, as_list(control))
-    for chosen in tasks:
-        warn_of_missing_ratings(chosen, kept.rows(chosen))
 
     with closing(
         Cache(None if dry_run and not store_file.exists() else store_file, deleting=DELETING_THE_STORE)
@@ -181,18 +178,34 @@ def _planned_runs(
     release: Path, task_names: Sequence[str], prompts: Sequence[PathLike]
 ) -> list[tuple[Task, "Wording"]]:
     """Returns each task with each wording, once it is clear that all of them can be run."""
-    from visual_explica.evaluation.items import default_tasks, require_task
     from visual_explica.evaluation.requests import DEFAULT_WORDING, read_wording
 
-    for name in task_names:
-        require_choice("task", name, ALL_TASKS)
     wordings = dict.fromkeys(read_wording(str(prompt)) for prompt in prompts or [DEFAULT_WORDING])
-    tasks = [ALL_TASKS[name] for name in dict.fromkeys(task_names)] or default_tasks(release, recipe_of(release).tasks)
-    runs = [(task, wording) for task in tasks for wording in wordings]
+    runs = [(task, wording) for task in _planned_tasks(release, task_names) for wording in wordings]
     for task, wording in runs:
-        require_task(release, task)
         wording.check(task)
     return runs
+
+
+def _planned_tasks(release: Path, names: Sequence[str]) -> list[Task]:
+    """Returns the named tasks, or else the default ones that can give a figure. It says why it leaves any out."""
+    from visual_explica.evaluation.advice import warn_of_missing_ratings, warn_of_tasks_left_out
+    from visual_explica.evaluation.fit_tasks import lacks_ratings
+    from visual_explica.evaluation.items import default_tasks, task_rows
+
+    for name in names:
+        require_choice("task", name, ALL_TASKS)
+    tasks = [ALL_TASKS[name] for name in dict.fromkeys(names)]
+    if not names:
+        warn_of_tasks_left_out(release, recipe_of(release).tasks)
+        tasks = default_tasks(release, recipe_of(release).tasks)
+    unrated = [task for task in tasks if lacks_ratings(task, task_rows(release, task))]
+    for task in unrated:
+        warn_of_missing_ratings(task, is_asked=bool(names))
+    planned = [task for task in tasks if names or task not in unrated]
+    if not planned:
+        raise InputError(f"{release} has no task that could give a score.")
+    return planned
 
 
 def _planned_controls(runs: Sequence[tuple[Task, "Wording"]], names: Sequence[str]) -> list[tuple[Task, "Wording"]]:

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from visual_explica.core.files import shown
 from visual_explica.core.printable import printable
+from visual_explica.core.printed_tables import DRAFT
 from visual_explica.core.status import FunnelStage, funnel_lines
 from visual_explica.evaluation import scores as evaluation
 
@@ -88,6 +89,8 @@ class Scores(evaluation.Scores):
             f"{title}: {self.answered:,} answered, {self.out_of_format:,} out of format; "
             f"{self.truncated:,} truncated, {self.blocked:,} blocked, {self.failed:,} failed"
         ]
+        if self.draft:
+            lines.append(f"    {DRAFT}")
         if not self.complete:
             lines.append(f"    Incomplete: these figures cover {self.items:,} of {self.total:,} items.")
         return lines
@@ -96,6 +99,7 @@ class Scores(evaluation.Scores):
         rows = [(name, str(figure)) for name, figure in self.figures.items()]
         rows += [(f"{name} baseline", f"{baseline:.2f}") for name, baseline in self.baselines.items()]
         rows += [(f"{name} by chance", f"{level:.2f}") for name, level in self.chance_levels.items()]
+        rows += [(f"{name} by majority", f"{level:.2f}") for name, level in self.majority_levels.items()]
         rows += [(name, str(count)) for name, count in self.counts.items()]
         return rows
 
@@ -143,7 +147,8 @@ class Results(_Printed):
             # A task's first figure is its headline.
             for name, figure in list(scores.figures.items())[:1]:
                 rows.append((scores.model, scores.task, name, str(figure)))
-        return _html_table(("Model", "Task", "Figure", "Value"), rows) + _html_text(self._lines())
+        draft = [DRAFT] if any(scores.draft for scores in self.scores) else []
+        return _html_table(("Model", "Task", "Figure", "Value"), rows) + _html_text([*draft, *self._lines()])
 
 
 @dataclass(frozen=True, repr=False)
@@ -181,7 +186,8 @@ class Verification(_Printed):
 class Publication(_Printed):
     """A release at its `address`. `files` are those that were sent, or would be, and are none if it was there.
 
-    `notes` name a draft, the limits that the pictures' licenses set, and missing authors.
+    `notes` name a draft, the limits that the pictures' licenses set, missing authors, and the columns and names that
+    go out.
     """
 
     address: str

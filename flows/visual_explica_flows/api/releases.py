@@ -51,20 +51,34 @@ def publish(
         hide_answers: Publish the questions and pictures, with the answers of only a small part.
         url: The web address of a store or folder, for the Croissant file. The default is `release.url`.
     """
-    from visual_explica.evaluation.questions_edition import write_questions_edition
-    from visual_explica.release.files import read_manifest
-    from visual_explica.release.publishing import notes_before_publishing, publish_folder, require_sound
+    from visual_explica.evaluation.items import tasks_left_out
+    from visual_explica.evaluation.questions_edition import demanded_credits, write_questions_edition
+    from visual_explica.recipes.shared.withholding import require_no_dropped_rater, require_no_withheld_picture
+    from visual_explica.release import publishers_notes
+    from visual_explica.release.files import read_images, read_manifest
+    from visual_explica.release.publishing import publish_folder, require_sound
 
     if url and not web_link(url):
         raise InputError(f"url cannot be {url!r}. Give a web address that starts with https:// or http://.")
     folder = as_path("release", release)
     recipe = recipe_of(folder)
     require_sound(recipe.layout, folder)
-    notes = notes_before_publishing(folder)
+    require_no_withheld_picture(folder, recipe)
+    images = read_images(folder).values()
+    notes = publishers_notes.notes_on_terms(folder)
     with tempfile.TemporaryDirectory() as scratch:
-        edition = Path(scratch) if hide_answers else folder
         if hide_answers:
+            edition = Path(scratch)
             notes += write_questions_edition(folder, edition, recipe.layout, recipe.tasks)
+            notes += publishers_notes.notes_on_columns(edition)
+            notes += publishers_notes.notes_on_names(folder, demanded_credits(images), with_files=False)
+        else:
+            edition = folder
+            require_no_dropped_rater(folder)
+            notes += tasks_left_out(folder, recipe.tasks)
+            notes += publishers_notes.notes_on_columns(folder)
+            notes += publishers_notes.notes_on_own_columns(folder, recipe.layout)
+            notes += publishers_notes.notes_on_names(folder, images, with_files=True)
         address = url or read_manifest(folder).url
         sent = publish_folder(edition, os.fspath(destination), url=address, public=public, dry_run=dry_run)
     return Publication(sent.address, sent.files, dry_run, [*notes, *sent.notes], hides_answers=hide_answers)

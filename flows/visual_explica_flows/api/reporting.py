@@ -43,6 +43,7 @@ def results(
         zero_shot: Run the search encoder as a baseline, once.
         name: A short name for each of some models, by its full name. They are kept, and an empty one is removed.
     """
+    from visual_explica.evaluation.advice import warn_of_tasks_left_out
     from visual_explica.evaluation.results import folder
     from visual_explica.evaluation.results.baselines import add_zero_shot_runs
     from visual_explica.evaluation.results.short_names import ShortNames
@@ -51,6 +52,7 @@ def results(
     root = as_path("out", out)
     kept = folder.Results(as_path("release", release), root)
     tasks = kept.within(recipe_of(kept.release).tasks)
+    warn_of_tasks_left_out(kept.release, recipe_of(kept.release).tasks)
     columns = as_list(by)
     check_columns(columns, [kept.rows(task) for task in tasks])
     if name:
@@ -75,6 +77,6 @@ def write_report(kept: "folder.Results", by: Sequence[str] | None = None) -> "Wr
     from visual_explica.evaluation.results.pages import write_results
 
     recipe = recipe_of(kept.release)
-    written = write_results(kept, kept.within(recipe.tasks), recipe.overall, by)
+    written = write_results(kept, recipe.tasks, recipe.overall, by)
     warn_of_judge(kept.manifest, (run.model for run in kept.runs()))
     return written

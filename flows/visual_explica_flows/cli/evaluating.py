@@ -61,8 +61,13 @@ def evaluate(
     ] = "auto",
     dtype: Annotated[str, typer.Option(metavar="|".join(DTYPES), help="For a local model's weights.")] = "auto",
     image_splitting: Annotated[
-        bool, typer.Option("--image-splitting", help="Let a local model cut pictures into tiles. It is off by default.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--image-splitting/--no-image-splitting",
+            help="Override whether a local model cuts pictures into tiles. Off is much faster, and changes its score.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """Run the benchmark. A question that the model has answered is never asked again."""
     print(
@@ -149,6 +154,9 @@ def export(
     tasks: Annotated[list[TaskName] | None, typer.Option("--task", help="Repeat it for several. Default: all.")] = None,
 ) -> None:
     """Write a release's questions as they are asked, for training or for another harness."""
+    from visual_explica.recipes.shared.withholding import require_no_withheld_picture
+
+    require_no_withheld_picture(release, recipe_of(release))
     chosen = [ALL_TASKS[name] for name in dict.fromkeys(tasks or ())]
     if format is ExportFormat.LMMS_EVAL:
         _export_for_lmms_eval(release, folder, chosen)
@@ -157,6 +165,7 @@ def export(
 
 
 def _export_for_lmms_eval(release: Path, folder: Path, chosen: Sequence[Task]) -> None:
+    from visual_explica.evaluation.advice import warn_of_tasks_left_out
     from visual_explica.evaluation.items import default_tasks
     from visual_explica.evaluation.lmms_export import GROUP, export_lmms_tasks
 
@@ -164,7 +173,11 @@ def _export_for_lmms_eval(release: Path, folder: Path, chosen: Sequence[Task]) -
     rated = [task.name for task in chosen if not task.target]
     if rated:
         raise InputError(f"{rated[0]} has no right answers, and needs several temperatures. Use `evaluate` for it.")
+    if not chosen:
+        warn_of_tasks_left_out(release, recipe.tasks)
     tasks = chosen or [task for task in default_tasks(release, recipe.tasks) if task.target]
+    if not tasks:
+        raise InputError(f"{release} has no task that could give a score.")
     counts = export_lmms_tasks(release, folder, tasks)
     print(f"Wrote {', '.join(f'{name} ({count:,})' for name, count in counts.items())}. Run them with:")
     print(f"    python -m lmms_eval --include_path {shlex.quote(str(folder))} --tasks {GROUP} --model MODEL")

@@ -19,11 +19,11 @@ Table = Annotated[Path, typer.Argument(metavar="FILE", help="A table of pairs.",
 
 
 def pairs(file: Table, ids: Ids = None) -> None:
-    """Print the rows of a table that a build would keep."""
-    from visual_explica.recipes.explica.pair_table import read_pairs
-    from visual_explica.recipes.explica.selection import select_pairs
+    """Print the items that a build would make of a table."""
+    from visual_explica.recipes.explica.selection import read_selection
+    from visual_explica.recipes.explica.settings import PairsConfig
 
-    for pair in select_pairs(read_pairs(file), ids).pairs:
+    for pair in read_selection(PairsConfig(file=str(file), ids=ids)).pairs:
         for item in pair.items:
             sentences = {"sentence_a": item.sentence_a, "sentence_b": item.sentence_b}
             print_json_line(pair_id=pair.pair_id, **sentences, connective=item.connective)

@@ -130,9 +130,12 @@ def import_answers(
 @contextmanager
 def leading(workspace: Path) -> Iterator["Lead"]:
     """Yields the commands of the workspace's recipe. If the block succeeds, it says that the ruling is logged."""
+    from visual_explica.recipes.shared.withholding import Withholding
     from visual_explica_flows.workspaces import read_build
 
     opened = Workspace.open(workspace)
+    recipe = recipe_named(opened.recipe)
     with read_build(opened) as build:
-        yield recipe_named(opened.recipe).open_lead(build)
+        yield recipe.open_lead(build)
+    Withholding(opened, recipe).delete_shown_copies()
     print(LOGGED)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar, cast
@@ -172,3 +172,11 @@ class DecisionLog(Generic[AnswerT, RulingT]):
                 ) from None
             self._fragment = self._lines.pop()
             log.warning("%s, line %d was cut off and is ignored. If it was a command, repeat it.", self._path, number)
+
+
+class ReviewLog(DecisionLog[AnswerT, RulingT], ABC):
+    """Holds the decisions on a workspace's pictures."""
+
+    @abstractmethod
+    def withheld(self) -> set[str]:
+        """Returns the ids of the pictures that are banned, or reported and not yet ruled on."""

@@ -13,3 +13,10 @@ def printable(text: str) -> str:
 def whole_characters(text: str) -> str:
     """Replaces each half of a surrogate pair, as of an emoji that was cut in two. UTF-8 cannot hold those."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def clipped(text: str, length: int = 80) -> str:
+    """Returns the text for a message, without its middle if it is longer than `length`."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 2]}...{text[-length // 2 :]}"

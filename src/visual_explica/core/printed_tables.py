@@ -4,11 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
 from visual_explica.core.templates import escape_markdown
+
+DRAFT = "On a draft release, whose pictures no person has checked in full."
 
 _FORMULA = re.compile(r"\s*[=+@-]")
 # The apostrophe that `spreadsheet_text` puts before such a cell.
@@ -54,10 +56,15 @@ class PrintedTable:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     titles: Sequence[str] = ()
+    is_of_draft: bool = False
 
     @property
     def headings(self) -> Sequence[str]:
         return self.titles or self.header
+
+    def of_draft(self) -> "PrintedTable":
+        """Returns the table of a draft release, which says so in any form. A CSV has no caption, and gets a column."""
+        return replace(self, caption=f"{DRAFT} {self.caption}", is_of_draft=True)
 
     def files(self) -> dict[str, str]:
         return {f"tables/{self.name}.csv": self.csv(), f"tables/{self.name}.tex": self.latex()}
@@ -82,6 +89,8 @@ class PrintedTable:
             for each in (name, *(f"{name} {part}" for part in _PARTS if is_wide))
         ]  # fmt: skip
         rows = ([each for pair in zip(row, wide, strict=True) for each in spread(*pair)] for row in self.rows)
+        if self.is_of_draft:
+            return spreadsheet_text([[*header, "release"], *([*row, "draft"] for row in rows)])
         return spreadsheet_text([header, *rows])
 
     def latex(self) -> str:
@@ -90,12 +99,13 @@ class PrintedTable:
         header, *rows = (f"{{}}{' & '.join(map(_latex_cell, row))} \\\\" for row in (self.headings, *self.rows))
         columns = "".join("r" if is_numeric else "l" for is_numeric in self._numeric())
         lines = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
+        continued = f"{DRAFT} Continued." if self.is_of_draft else "Continued."
         for start in range(0, len(rows) or 1, _ROWS_PER_PAGE):
             caption = rf"\caption{{{latex_text(self.caption)}}}\label{{tab:{self.name}}}"
             lines += [
                 r"\begin{table}[htbp]",
                 r"\centering",
-                r"\addtocounter{table}{-1}\caption[]{Continued.}" if start else caption,
+                rf"\addtocounter{{table}}{{-1}}\caption[]{{{continued}}}" if start else caption,
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{{columns}}}",
                 *(r"\toprule", header, r"\midrule", *rows[start : start + _ROWS_PER_PAGE], r"\bottomrule"),

@@ -50,6 +50,7 @@ class Reason(StrEnum):
     HAS_TEXT = "has_text"
     SENTENCE_LEAK = "sentence_leak"
     MOSTLY_TEXT = "mostly_text"
+    CAPTION = "caption"
     MONOCHROME = "monochrome"
     NOT_A_PHOTO = "not_a_photo"
     UNSAFE = "unsafe"
@@ -102,6 +103,7 @@ MEANINGS: dict[str, str] = {
     Reason.HAS_TEXT: "it shows text",
     Reason.SENTENCE_LEAK: "it spells out the sentence",
     Reason.MOSTLY_TEXT: "it is mostly text",
+    Reason.CAPTION: "it has a subtitle or a caption laid over it",
     Reason.MONOCHROME: "it has next to no color",
     Reason.NOT_A_PHOTO: "it looks like a logo, a chart or a screenshot",
     Reason.UNSAFE: "it looks sexual or gory",

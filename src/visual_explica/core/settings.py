@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -185,9 +186,6 @@ class StudyConfig(SettingsSection):
     no_consent_code: str | None = Field(None, description="The code for someone who does not consent.")
     failed_checks_code: str | None = Field(None, description="The code for someone who fails the attention checks.")
 
-    # The others hold codes, addresses and people's ids, or say nothing of a release.
-    PUBLIC: ClassVar = frozenset({"tasks", "raters", "limit", "min_seconds", "max_failed_checks"})
-
 
 class ProposingConfig(SettingsSection):
     """How sources that propose rows are searched. They are part of a recipe's `search` section."""
@@ -229,6 +227,10 @@ class RecipeConfig(SettingsSection):
     if TYPE_CHECKING:  # Each recipe lists these among its own sections, and so decides their order in the file.
         review: ReviewSettings = ReviewSettings()
         study: StudyConfig = StudyConfig()
+
+    @classmethod
+    def migrate(cls, config_file: Path, releases: Path) -> None:
+        """Brings a stored workspace's settings file up to date. By default it needs nothing."""
 
     @property
     @abstractmethod

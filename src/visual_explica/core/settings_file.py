@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import numpy as np
 import tomlkit
@@ -17,8 +16,7 @@ from tomlkit.exceptions import TOMLKitError
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.license_ids import require_hub_license
-from visual_explica.core.models import model_name, public_name
-from visual_explica.core.settings import RecipeConfig, StudyConfig, split_source
+from visual_explica.core.settings import RecipeConfig, split_source
 
 Changes = Mapping[str, object]
 """New values by dotted key. None returns a setting to its default."""
@@ -28,12 +26,10 @@ C = TypeVar("C", bound=RecipeConfig)
 T = TypeVar("T")
 
 _RECIPE = "recipe"
-# A card gives these in places of their own.
-_ON_THE_CARD = ("release.name", "release.creator", "release.url", "release.license")
 
 
 def read_recipe(path: Path) -> str | None:
-    name = _parse(path, tomllib.loads).get(_RECIPE) if path.is_file() else None
+    name = parse_settings(path, tomllib.loads).get(_RECIPE) if path.is_file() else None
     return None if name is None else str(name)
 
 
@@ -80,11 +76,11 @@ def _plain(value: object) -> object:
 
 def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
     """The file's settings, or the defaults, under `changes`, with every path made absolute."""
-    settings = _parse(path, tomllib.loads) if path else {}
+    settings = parse_settings(path, tomllib.loads) if path else {}
     settings.pop(_RECIPE, None)
     if path:
         _validate(kind, settings, str(path))
-        _map_paths(kind, settings, lambda key, value: _absolute(kind, key, value, path.parent))
+        map_paths(kind, settings, lambda key, value: _absolute(kind, key, value, path.parent))
     _apply(settings, _nested(kind, changes, lambda key, value: _absolute(kind, key, value, Path.cwd())))
     # Only a new value is refused, so that a workspace with terms of its own still opens.
     if changes.get("release.license"):
@@ -96,41 +92,12 @@ def write_config(kind: type[RecipeConfig], path: Path, changes: Changes) -> None
     """Saves `changes`, whose paths are relative to the current folder. A new file lists every setting."""
     read_config(kind, path if path.exists() else None, changes)
     nested = _nested(kind, changes, lambda key, value: _portable(_absolute(kind, key, value, Path.cwd()), path.parent))
-    document = _parse(path, tomlkit.parse) if path.exists() else _commented_defaults(kind, nested)
+    document = parse_settings(path, tomlkit.parse) if path.exists() else _commented_defaults(kind, nested)
     _apply(document, nested)
     write_atomically(path, tomlkit.dumps(document))
 
 
-def public_config(config: RecipeConfig) -> dict[str, Any]:
-    """The settings that shape a release, without this machine's folders, servers and addresses."""
-    private: dict[str, Any] = {"download": True, "compute": True, "search": {"service"}, "generation": {"url"}}
-    private["study"] = StudyConfig.model_fields.keys() - StudyConfig.PUBLIC
-    settings = config.model_dump(mode="json", exclude=private)
-    for section in settings.values():  # A local model that is asked is named as in transformers//home/me/model.
-        if section.get("model"):
-            section["model"] = model_name(section["model"])
-    _map_paths(type(config), settings, lambda _, value: _public_location(value))
-    return settings
-
-
-def non_default_settings(config: RecipeConfig) -> dict[str, object]:
-    """Returns the public settings that differ from their defaults, by dotted key, other than the inputs."""
-    defaults = public_config(type(config)())
-    return {
-        f"{name}.{key}": value
-        for name, section in public_config(config).items()
-        for key, value in section.items()
-        if value != defaults[name][key] and f"{name}.{key}" not in (*config.PATHS, *_ON_THE_CARD)
-    }
-
-
-def _public_location(value: str) -> str:
-    """A public dataset keeps its address. Any other URL could hold a private host or a token."""
-    is_private_url = "://" in value and not value.startswith("hf://")
-    return Path(urlsplit(value).path).name if is_private_url else public_name(value)
-
-
-def _parse(path: Path, parser: Callable[[str], T]) -> T:
+def parse_settings(path: Path, parser: Callable[[str], T]) -> T:
     """tomlkit keeps comments for writing, and tomllib is far faster."""
     try:
         return parser(path.read_text(encoding="utf-8-sig"))
@@ -192,11 +159,12 @@ def _nested(
     for dotted, value in changes.items():
         name, key = dotted.split(".")
         nested.setdefault(name, {})[key] = value
-    _map_paths(kind, nested, convert)
+    map_paths(kind, nested, convert)
     return nested
 
 
-def _map_paths(kind: type[RecipeConfig], settings: dict[str, Any], convert: Callable[[str, str], str]) -> None:
+def map_paths(kind: type[RecipeConfig], settings: dict[str, Any], convert: Callable[[str, str], str]) -> None:
+    """Converts each path among the settings in place. `convert` gets its dotted key and its value."""
     for dotted in (*kind.PATHS, *kind.NAMES_OR_PATHS):
         name, key = dotted.split(".")
         match settings.get(name, {}).get(key):

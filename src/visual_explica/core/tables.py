@@ -3,26 +3,30 @@
 import io
 import json
 import re
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, starmap
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from visual_explica.core.delimited import Record, read_records
 from visual_explica.core.errors import InputError
+from visual_explica.core.files import sha256
 from visual_explica.core.packed_tables import MAX_ROWS, MAX_TABLE_BYTES, over_limits, read_parquet, read_sheets
-from visual_explica.core.printable import whole_characters
+from visual_explica.core.printable import clipped, whole_characters
+from visual_explica.core.text_files import read_text
 
 _HEADER_SEARCH_ROWS = 30
+# A message quotes cells, which may be of any length.
+_LONGEST_CAUSE = 600
 
 # The `sign` for `read_table` when the first column is free text. That has no one look, so this matches nothing.
 FREE_TEXT = re.compile("(?!)")
 
-# How R, pandas, databases and spreadsheets write an empty cell.
-_MISSING = frozenset(("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"))
+# How R, pandas, databases, JSON and spreadsheets write an empty cell.
+_MISSING = frozenset(("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"))
+
+_JSON_FORMS = "Give an object for each row, with the columns as its keys."
 
 _Grid = Iterator[Record]
 
@@ -35,7 +39,8 @@ class MissingColumnError(InputError):
 class TableRow:
     """A row as its file has it, in trimmed text. A column that the table lacks reads as empty, as does R's `NA`.
 
-    `others` are the cells of the columns that were not asked for, each after its heading.
+    `others` are the cells of the columns that were not asked for, each after its heading. `files` has the bytes of
+    those among them that hold a whole file, by their headings.
     """
 
     path: Path
@@ -43,6 +48,7 @@ class TableRow:
     cells: Mapping[str, str]
     header: Sequence[str] = ()
     others: Sequence[tuple[str, str]] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
     def has_heading(self, name: str) -> bool:
         """Whether the file itself calls some column `name`."""
@@ -56,13 +62,7 @@ class TableRow:
         return f"{self.path}, row {self.number}"
 
     def error(self, cause: str) -> InputError:
-        return InputError(f"{self.place}: {cause}")
-
-
-def decode_text(data: bytes) -> str:
-    if not data:  # For no bytes at all, the library logs that some could not be decoded.
-        return ""
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        return InputError(f"{self.place}: {clipped(cause, _LONGEST_CAUSE)}")
 
 
 def unless_missing(cell: str) -> str:
@@ -77,7 +77,7 @@ def read_table(
     *,
     others: bool = False,
 ) -> list[TableRow]:
-    """Reads CSV, TSV, xlsx, Parquet or JSON Lines.
+    """Reads CSV, TSV, xlsx, Parquet, JSON Lines or a JSON list of objects.
 
     `columns` maps each wanted column to the other names that it may go by. Case, spaces and punctuation in names are
     ignored, and so are empty rows and anything above the header. Parquet's `others` are read only on request.
@@ -136,7 +136,9 @@ def _rows(
             for at, (name, text) in enumerate(zip(names, texts, strict=False))
             if at not in header
         ]
-        row, size = TableRow(path, record.number, cells, names, rest), size + sum(map(len, texts))
+        files = {name: file_in(cell) for name, cell in zip(names, record.cells, strict=False) if file_in(cell)}
+        row = TableRow(path, record.number, cells, names, rest, files)
+        size += sum(map(len, texts))
         if record.number > MAX_ROWS + 1 or size > MAX_TABLE_BYTES:
             raise over_limits(path)
         if cause := record.stray_quote(len(names), position, sign):
@@ -154,23 +156,35 @@ def _readings(path: Path, wanted: Callable[[str], bool]) -> Generator[_Grid, Non
     elif suffix == ".xlsx":
         yield from (starmap(Record, enumerate(rows, 1)) for rows in read_sheets(path))
     else:
-        text = decode_text(path.read_bytes())
-        if suffix in (".jsonl", ".ndjson"):
-            yield _from_objects(list(_json_lines(path, text)))
+        text = read_text(path)
+        if suffix in (".json", ".jsonl", ".ndjson"):
+            is_list = text.lstrip().startswith("[")
+            objects = _json_list(path, text) if is_list else json_lines(path, text.split("\n"))
+            yield _from_objects(list(objects))
         else:
             for separator in [each for each in ",;\t|" if each in text] or ",":
                 yield read_records(io.StringIO(text, newline=""), separator, path)
 
 
-def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, object]]]:
-    for number, line in enumerate(text.split("\n"), 1):
+def json_lines(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, Mapping[str, object]]]:
+    """Yields the object on each line, with the line's number. An empty line gives an empty object."""
+    for number, line in enumerate(lines, 1):
         try:
             record = json.loads(line) if line.strip() else {}
         except json.JSONDecodeError as error:
-            raise TableRow(path, number, {}).error(f"it is not JSON ({error.msg}).") from error
-        if not isinstance(record, dict):
-            raise TableRow(path, number, {}).error("it is not a JSON object.")
-        yield number, record
+            raise TableRow(path, number, {}).error(f"it is not JSON ({error.msg}). {_JSON_FORMS}") from error
+        yield number, _require_object(path, number, record)
+
+
+def _json_list(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, object]]]:
+    for number, record in enumerate(json.loads(text), 1):
+        yield number, _require_object(path, number, record)
+
+
+def _require_object(path: Path, number: int, record: object) -> Mapping[str, object]:
+    if not isinstance(record, dict):
+        raise TableRow(path, number, {}).error(f"it is not a JSON object. {_JSON_FORMS}")
+    return record
 
 
 def _from_objects(objects: Sequence[tuple[int, Mapping[str, object]]]) -> _Grid:
@@ -180,8 +194,18 @@ def _from_objects(objects: Sequence[tuple[int, Mapping[str, object]]]) -> _Grid:
         yield Record(number, [each.get(name) for name in names])
 
 
+def file_in(cell: object) -> bytes:
+    """Returns the file that a cell holds, as plain bytes or as Hugging Face's {bytes, path}. It is empty if none."""
+    data = cell.get("bytes") if isinstance(cell, dict) else cell
+    return data if isinstance(data, bytes) else b""
+
+
 def text_of(cell: object) -> str:
-    """Returns a cell of any type as trimmed text. A whole number has no decimals."""
+    """Returns a cell of any type as trimmed text. A whole number has no decimals, and a file is known by its hash."""
+    if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
+        cell = file_in(cell) or cell["path"]
+    if isinstance(cell, bytes):
+        return f"file-{sha256(cell)[:16]}"
     if cell is None or cell != cell:  # NaN is how data frames write an empty cell.
         return ""
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()

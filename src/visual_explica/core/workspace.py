@@ -24,8 +24,11 @@ C = TypeVar("C", bound=RecipeConfig)
 
 
 class _Stamp(BaseModel):
+    """`has_named_columns` marks settings that need no migration: they release only the columns that they name."""
+
     format_version: int
     workspace_id: str = ""
+    has_named_columns: bool = False
 
 
 class Workspace:
@@ -86,6 +89,7 @@ class Workspace:
         if changes or not workspace._follows(kind):
             workspace.config(kind, changes)
             with workspace.lock():
+                workspace.migrate(kind)
                 if not workspace._follows(kind):
                     workspace.config_file.unlink(missing_ok=True)
                 write_config(kind, workspace.config_file, changes)
@@ -135,11 +139,22 @@ class Workspace:
         try:
             self._read_stamp()
             if not self._stamp_file.exists():
-                new = _Stamp(format_version=WORKSPACE_FORMAT, workspace_id=uuid.uuid4().hex)
-                write_atomically(self._stamp_file, new.model_dump_json(indent=2) + "\n")
+                self._write_stamp(uuid.uuid4().hex, has_named_columns=not self.status.exists())
             yield
         finally:
             lock.release()
+
+    def migrate(self, kind: type[RecipeConfig]) -> None:
+        """Brings stored settings up to date, under the lock. The mark comes last, so a kill loses nothing."""
+        if self._read_stamp().has_named_columns:
+            return
+        if self._follows(kind):
+            kind.migrate(self.config_file, self.releases)
+        self._write_stamp(self.workspace_id, has_named_columns=True)
+
+    def _write_stamp(self, workspace_id: str, *, has_named_columns: bool) -> None:
+        stamp = _Stamp(format_version=WORKSPACE_FORMAT, workspace_id=workspace_id, has_named_columns=has_named_columns)
+        write_atomically(self._stamp_file, stamp.model_dump_json(indent=2) + "\n")
 
     @contextmanager
     def served(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from urllib.parse import unquote_plus
 
 import pyarrow as pa
 from bs4 import BeautifulSoup
@@ -19,6 +20,8 @@ _FIRST_LICENSE_COLUMNS = ("license_type", "license", "licence", "license_url", "
 _NEWER_LICENSE_COLUMNS = ("licence_type", "license_name", "licence_name", "other_license", "license_2", "licence_2")
 # These often hold a mere credit line, so they count only where they restrict.
 _RESTRICTION_COLUMNS = ("rights", "usage_terms", "terms_of_use", "restrictions", "license_note")
+# Tables that come from YFCC100M, such as CommonCatalog, have this column, and URL-encode their texts.
+_YFCC_AUTHOR = "unickname"
 # What a museum's "Is Public Domain" says.
 _RIGHTS = {"true": "CC0", "false": "copyrighted"}
 _MARKUP = re.compile(r"</\w+>|<br\s*/?>|&(#\w+|[a-z]+);", re.IGNORECASE)
@@ -72,7 +75,7 @@ class Columns:
             "url": (config.url_column, "image_url", "url", "source_url"),
             "license_version": ("license_version",),
             "webpage_url": (config.page_column, "webpage_url", "page_url", "foreign_landing_url"),
-            "author": (config.author_column, "author", "creator", "photographer"),
+            "author": (config.author_column, "author", "creator", "photographer", _YFCC_AUTHOR),
             "title": ("title", "alt_text", "caption"),
             "copyright": ("copyright",),
         }
@@ -140,6 +143,8 @@ class Columns:
     def listing(self, record: Mapping[str, object], path: str | None = None) -> Listing:
         cells = {role: _text(record.get(name)) for role, name in self._found.items()}
         details = first_filled(self._details, lambda name: _text(record.get(name)))
+        if self._found.get("author") == _YFCC_AUTHOR:
+            cells |= {role: unquote_plus(cells[role]) for role in ("author", "title") if role in cells}
         cells["title"] = cells.get("title", "")[:_MAX_TITLE]
         return read_listing(cells, self._statements(record), path, details)
 

@@ -1,4 +1,4 @@
-"""Streams some columns of a Parquet or CSV file, or of a folder of them, on any fsspec file system."""
+"""Streams some columns of a Parquet, CSV or JSON Lines file, or of a folder of them, on any fsspec file system."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import fsspec
@@ -16,13 +16,18 @@ import pyarrow.parquet as pq
 from visual_explica.core.delimited import Record, read_records
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import is_hidden
+from visual_explica.core.tables import json_lines, text_of
 
-SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz")
+_DELIMITED = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+SUFFIXES = (".parquet", *_DELIMITED, *_JSON_LINES)
 # A column of our own, which holds the place of a row whose cells cannot be matched to the columns.
 MALFORMED = "visual-explica malformed"
 
 # Few, because one long stored value may stand in every row.
 _BATCH_ROWS = 256
+# JSON Lines has no header, so its columns are the keys of this many rows.
+_ROWS_FOR_NAMES = 1000
 _READ_BUFFER = 8_000_000
 _URL = re.compile(r"https?://.+", re.IGNORECASE)
 
@@ -60,8 +65,12 @@ class TableFiles:
             tables = (file for file in system.find(root) if file.lower().endswith(SUFFIXES))
             found = sorted(file for file in tables if not is_hidden(PurePath(file.removeprefix(root))))
         if not found:
-            raise InputError(f"Found no Parquet or CSV file at {self.address}. If it is gated, set HF_TOKEN.")
-        return [file for file in found if file.lower().endswith(".parquet")] or found
+            raise InputError(f"Found no Parquet, CSV or JSONL file at {self.address}. If it is gated, set HF_TOKEN.")
+        # A folder may have one table in several formats.
+        by_format = (
+            [file for file in found if file.lower().endswith(suffixes)] for suffixes in (".parquet", _DELIMITED)
+        )
+        return next(filter(None, by_format), found)
 
     def address_of(self, file: str) -> str:
         """Returns one of `files` with its file system's protocol."""
@@ -79,16 +88,22 @@ class TableFiles:
                     used, _ = choose(names, file)
                     batches = table.iter_batches(_BATCH_ROWS, columns=used, use_threads=False)
                     yield OpenFile(batches, names, table.metadata.num_rows)
+            elif file.lower().endswith(_JSON_LINES):
+                with system.open(file, "rt", compression="infer", encoding="utf-8-sig") as stream:
+                    objects = (record for _, record in json_lines(Path(file), stream) if record)
+                    first = list(islice(objects, _ROWS_FOR_NAMES))
+                    names = list(dict.fromkeys(name for record in first for name in record))
+                    used, _ = choose(names, file)
+                    cells = ({name: _cell_text(record.get(name)) for name in used} for record in chain(first, objects))
+                    yield OpenFile(_in_batches(cells, used), names, None)
             else:
                 with system.open(file, "rt", compression="infer", encoding="utf-8-sig", newline="") as stream:
                     header = stream.readline()
                     records = read_records(chain([header], stream), max(",\t;|", key=header.count), file)
                     names = list(next(records).cells)
                     used, url_column = choose(names, file)
-                    cells = _by_name(records, names, names.index(url_column) if url_column else 0, file)
-                    schema = pa.schema([(name, pa.string()) for name in (*used, MALFORMED)])
-                    groups = iter(lambda: list(islice(cells, _BATCH_ROWS)), [])
-                    yield OpenFile((pa.RecordBatch.from_pylist(group, schema) for group in groups), names, None)
+                    rows = _by_name(records, names, names.index(url_column) if url_column else 0, file)
+                    yield OpenFile(_in_batches(rows, used), names, None)
 
     @contextmanager
     def _reading(self, what: str) -> Iterator[None]:
@@ -104,6 +119,17 @@ class TableFiles:
             if "://" not in self.address:
                 raise InputError(f"{what} cannot be read as a table: {error}") from error
             raise ServiceError(f"Could not read {what}: {error}") from error
+
+
+def _in_batches(rows: Iterator[_Cells], columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    schema = pa.schema([(name, pa.string()) for name in (*columns, MALFORMED)])
+    while group := list(islice(rows, _BATCH_ROWS)):
+        yield pa.RecordBatch.from_pylist(group, schema)
+
+
+def _cell_text(value: object) -> str:
+    """Returns a JSON value as a cell's text. A list, as of several captions, is joined."""
+    return " ".join(map(text_of, value)) if isinstance(value, list) else text_of(value)
 
 
 def _by_name(records: Iterator[Record], names: Sequence[str], url_position: int, file: str) -> Iterator[_Cells]:

@@ -2,23 +2,22 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from visual_explica.core.printable import printable
-from visual_explica.evaluation.positions import favorite_position
+from visual_explica.evaluation.items import tasks_left_out
+from visual_explica.evaluation.positions import favorite_answer, favorite_position
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.scoring import Outcome, scored_answers
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.files import Manifest
-from visual_explica.release.tables import Row
 
 log = logging.getLogger(__name__)
 
 _IDS_SHOWN = 10
 _REPLIES_SHOWN = 3
 _CHARACTERS_SHOWN = 160
-# A few replies are always unread. More than this share says that a setting is wrong.
-_MANY = 0.1
 _ADVICE = {
     Outcome.OUT_OF_FORMAT: (
         "give no answer that can be read, and count as wrong. Ask more plainly with --prompt, or use --likelihood for "
@@ -35,14 +34,21 @@ _FOR_PEOPLE = (
 )
 
 
-def warn_of_missing_ratings(task: Task, rows: Sequence[Row]) -> None:
-    """Warns if a task is scored against people's ratings, and the release has none."""
-    if task.target:
-        return
-    if not task.measure([(row, "1") for row in rows]).figures["pearson"].n:
-        log.warning(
-            "no item has people's ratings to compare %s with. `study --task %s` gathers some.", task.name, task.name
-        )
+def warn_of_missing_ratings(task: Task, *, is_asked: bool) -> None:
+    """Warns that a task is scored against people's ratings, and that the release lacks those."""
+    outcome = "can give no correlation" if is_asked else "is not asked"
+    log.warning(
+        "%s %s, since the release lacks people's ratings to compare with. `study --task %s` gathers some.",
+        task.name,
+        outcome,
+        task.name,
+    )
+
+
+def warn_of_tasks_left_out(release: Path, tasks: Sequence[Task]) -> None:
+    """Says why the release does not offer some of these tasks."""
+    for reason in tasks_left_out(release, tasks):
+        log.warning("%s", printable(reason))
 
 
 def warn_of_unmatched_ids(scores: Scores) -> None:
@@ -58,7 +64,7 @@ def warn_of_unmatched_ids(scores: Scores) -> None:
 
 def warn_of_unscored(run: ScoredRun, *, was_asked_here: bool) -> None:
     """Warns if many replies gave no answer, with examples. It also warns of any requests that failed."""
-    if run.scores.unread > _MANY * len(run.parsed_replies):
+    if run.scores.has_many_unread:
         for outcome, advice in _ADVICE.items():
             _warn_of_outcome(run, outcome, _FOR_PEOPLE if run.scores.kind == "people" else advice)
     if was_asked_here and run.scores.temperature_applied is False:
@@ -92,15 +98,17 @@ def _warn_of_outcome(run: ScoredRun, outcome: Outcome, advice: str) -> None:
 
 
 def warn_of_position(task: Task, run: ScoredRun) -> None:
-    """Warns if the answers mostly go by position."""
-    favorite = favorite_position(task, scored_answers(run.parsed_replies))
-    if favorite:
-        log.warning(
-            "%s mostly answers %s by position. %s That distorts its accuracy and its gaps.",
-            printable(run.scores.model),
-            task.name,
-            printable(str(favorite)),
-        )
+    """Warns if the answers mostly go by position, or are mostly the same."""
+    answers = scored_answers(run.parsed_replies)
+    habits = {
+        f"mostly answers {task.name} by position": favorite_position(task, answers),
+        f"mostly gives one answer to {task.name}": favorite_answer(task, answers),
+    }
+    for habit, favorite in habits.items():
+        if favorite:
+            log.warning(
+                "%s", printable(f"{run.scores.model} {habit}. {favorite} That distorts its accuracy and its gaps.")
+            )
 
 
 def warn_of_snapshots(run: ScoredRun) -> None:

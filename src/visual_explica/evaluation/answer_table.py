@@ -37,6 +37,14 @@ _MAX_NUMBER_LENGTH = 400
 _MAX_EXPONENT = 999_999_999_999_999_999
 
 
+class UnknownIdsError(InputError):
+    """A table answers none of a task's items. `ids` are those that it has in their place."""
+
+    def __init__(self, message: str, ids: Collection[str]) -> None:
+        super().__init__(message)
+        self.ids = set(ids)
+
+
 def read_answer_table(path: Path, task: Task, rows: Sequence[Row]) -> list[Reply]:
     """Returns a reply for each row of the table at `path`. `rows` are the task's rows in the release.
 
@@ -127,7 +135,7 @@ def _require_an_answer(path: Path, task: Task, replies: Sequence[Reply], known_k
     unknown_keys = [reply.key for reply in replies if reply.key not in known_keys]
     if unknown_keys:
         message += f" Its ids, such as {unknown_keys[0]!r}, are not this release's."
-    raise InputError(message)
+    raise UnknownIdsError(message, unknown_keys)
 
 
 def _restore_ids(cells: Collection[str], known_ids: set[str]) -> dict[str, str]:

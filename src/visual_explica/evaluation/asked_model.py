@@ -127,7 +127,8 @@ class AskedModel:
         from visual_explica.evaluation.local_text_model import LocalTextModel, takes_pictures
 
         name = LOCAL_PREFIX.sub("", self.name)
-        return LocalModel(name) if takes_pictures(name) else LocalTextModel(name)
+        # A build asks about thousands of pictures, and tiles would take up to 17 times as long. It reports no score.
+        return LocalModel(name, image_splitting=False) if takes_pictures(name) else LocalTextModel(name)
 
 
 def share_of_yes(log_probabilities: Sequence[tuple[str, float]]) -> float | None:

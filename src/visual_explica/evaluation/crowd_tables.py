@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.tables import MissingColumnError, TableRow, read_table
+from visual_explica.core.tables import MissingColumnError, TableRow, read_table, unless_missing
 from visual_explica.evaluation.scoring import Reply
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
@@ -22,6 +22,8 @@ PLATFORM_COLUMNS = {"WorkerId": (), "PROLIFIC_PID": (), "AssignmentStatus": (), 
 
 # Work that the requester refused, that the worker gave back, or that was only the survey's preview.
 _NOT_COUNTED = re.compile("rejected|returned|timed.out|screened.out|survey (preview|test)|spam", re.IGNORECASE)
+# What JavaScript and Python leave in the cell of a question that was not answered.
+_NO_ANSWER = ("undefined", "None", "Null")
 _QUALTRICS_ID = re.compile(r"R_\w+")
 
 
@@ -104,9 +106,12 @@ def _unwrapped(answer: str) -> str:
             value = json.loads(answer)
     while isinstance(value, dict | list) and len(value) == 1:
         [value] = value.values() if isinstance(value, dict) else value
+    if value in (None, [], {}):
+        return ""
     if isinstance(value, dict | list):
         return answer
-    return "" if value is None else str(value).strip()
+    text = str(value).strip()
+    return "" if text in _NO_ANSWER else unless_missing(text)
 
 
 def refuse_button_numbers(path: Path, task: Task, rows: Sequence[Row], replies: Sequence[Reply]) -> None:

@@ -1,7 +1,8 @@
-"""Which of a release's questions are published without their answers, and under which ids.
+"""Which of a release's questions are published without their answers, under which ids, and in which form.
 
-An item's own id is a hash of its sentences, so a published question gets another. That is signed with the hash of the
-release's inputs, which only the full release has. So the lead needs to keep nothing but that release.
+A release's own ids and orders are hashes of what may be public, such as ExpliCa's sentences, so they would tell the
+answers. Here all of them come from the hash of the release's inputs, which only the full release has. So the lead
+needs to keep nothing but that release.
 """
 
 import hmac
@@ -13,16 +14,19 @@ from functools import cached_property
 from pathlib import Path
 
 from visual_explica.core.files import digest
-from visual_explica.evaluation.items import default_tasks, task_rows
+from visual_explica.evaluation.items import default_tasks, rows_by_table
 from visual_explica.evaluation.results.folder import Run
 from visual_explica.evaluation.tasks import Task
-from visual_explica.release.files import read_labels, read_manifest
+from visual_explica.release.canary import split_seed_of
+from visual_explica.release.files import read_manifest
 from visual_explica.release.tables import Row
 
 log = logging.getLogger(__name__)
 
 # About this share of each table is published with its answers, and at most as much is left out for their sake.
 _LABELLED_SHARE = 0.1
+# A task gives up at most this share of its rows, so that another task, whose texts would tell their answers, has some.
+_CEDED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,29 +45,35 @@ class HiddenAnswers:
     """
 
     def __init__(self, release: Path, tasks: Sequence[Task]) -> None:
-        self._release = release
-        self._secret = read_manifest(release).inputs_sha256.encode()
+        manifest = read_manifest(release)
+        self._secret = manifest.inputs_sha256.encode()
+        self._split_seed = split_seed_of(manifest)
+        self._rows = rows_by_table(release, tasks)
         scored = [task for task in default_tasks(release, tasks) if task.target]
         wordless = {task.table.label for task in scored if not task.texts}
         self.tasks = [task for task in scored if not (task.texts and task.table.label in wordless)]
 
     def public_id(self, task: Task, row: Row) -> str:
-        return hmac.new(self._secret, f"{task.name} {row['key']}".encode(), "sha256").hexdigest()[:16]
+        return self._signed(f"id {task.name} {row['key']}")
 
     def split(self, task: Task) -> Split:
-        """Returns the rows in the order of their public ids.
+        """Returns the rows as they are published, in the order of their public ids.
 
-        One that shares a picture with a labelled one is in neither part.
+        One that shares a picture with a labelled one is in neither part. Nor is one that would tell, or be told by,
+        another task's row.
         """
-        rows = sorted(task_rows(self._release, task), key=lambda row: self.public_id(task, row))
+        rows = [row | self._as_shown(task, row) for row in self._rows[task.table.label]]
+        rows = [row for row in rows if (task.name, row["key"]) not in self._telling]
+        rows.sort(key=lambda row: self.public_id(task, row))
         labelled, withheld = self._groups
         return Split(
             labelled=[row for row in rows if _group(task, row) in labelled],
             hidden=[row for row in rows if _group(task, row) not in withheld],
         )
 
-    def public_rows(self, task: Task, rows: Sequence[Row]) -> list[Row]:
-        """Returns the rows as a submission names them."""
+    def public_rows(self, task: Task) -> list[Row]:
+        """Returns the task's rows as a submission names them."""
+        rows = self._rows[task.table.label]
         return [row | dict.fromkeys(("item_id", "key"), self.public_id(task, row)) | {"condition": ""} for row in rows]
 
     def restore(self, task: Task, run: Run, rows: list[Row]) -> tuple[Run, list[Row]]:
@@ -74,9 +84,9 @@ class HiddenAnswers:
         keys = {self.public_id(task, row): row["key"] for row in rows}
         if not any(reply.key in keys for reply in run.replies):
             return run, rows
-        hidden = self.split(task).hidden
+        hidden_keys = {row["key"] for row in self.split(task).hidden}
+        hidden = [row for row in rows if row["key"] in hidden_keys]
         log.info("This is a submission, so only the %d hidden questions of the %d are scored.", len(hidden), len(rows))
-        hidden_keys = {row["key"] for row in hidden}
         own_keys = set(keys.values())
         replies = []
         for reply in run.replies:
@@ -84,20 +94,33 @@ class HiddenAnswers:
                 replies.append(replace(reply, key=keys[reply.key]))
             elif reply.key not in keys and reply.key not in own_keys:
                 replies.append(reply)  # It is reported as unknown.
-        return run.model_copy(update={"replies": replies}), hidden
+        as_shown = {row["key"]: self._as_shown(task, row) for row in hidden if self._as_shown(task, row)}
+        return run.model_copy(update={"replies": replies, "as_shown": as_shown}), hidden
+
+    def _signed(self, text: str) -> str:
+        return hmac.new(self._secret, text.encode(), "sha256").hexdigest()[:16]
+
+    def _as_shown(self, task: Task, row: Row) -> Row:
+        """Returns the cells that order a row anew. The item seeds them, so that its gray conditions stay alike."""
+        return task.reshuffled(row, self._signed(f"order {task.name} {row['item_id']}"))
+
+    def _rank(self, group: str) -> str:
+        """Orders the groups alike in every version, so that one version's labelled rows are not another's hidden."""
+        return digest(self._split_seed, group)
 
     @cached_property
     def _groups(self) -> tuple[set[str], set[str]]:
         """The groups that are labelled in every task, and those together with all that share a picture with them.
 
-        The groups that share least come first, and then a fixed order, so that versions label much the same ones.
+        The groups that share least come first.
         """
         pictures: dict[str, set[str]] = defaultdict(set)
         groups_by_table = defaultdict(set)
-        for task in {task.table.label: task for task in self.tasks}.values():
-            for row in read_labels(self._release, task.table):
-                pictures[_group(task, row)].update(picture.image_id for picture in task.table.pictures(row))
-                groups_by_table[task.table.label].add(_group(task, row))
+        for task in self.tasks:
+            for row in self._rows[task.table.label]:
+                if (task.name, row["key"]) not in self._telling:
+                    pictures[_group(task, row)].update(_image_ids(task, row))
+                    groups_by_table[task.table.label].add(_group(task, row))
         users = defaultdict(set)
         for group, image_ids in pictures.items():
             for image_id in image_ids:
@@ -108,7 +131,7 @@ class HiddenAnswers:
         withheld: set[str] = set()
         turns: list[tuple[int, str]] = []
         for groups in groups_by_table.values():
-            ranked = sorted(groups, key=lambda group: (len(touched[group]), digest("labelled", group)))
+            ranked = sorted(groups, key=lambda group: (len(touched[group]), self._rank(group)))
             turns += enumerate(ranked[: max(1, round(_LABELLED_SHARE * len(ranked)))])
         for _, group in sorted(turns):
             lost = (withheld | touched[group]) - labelled - {group}
@@ -117,6 +140,61 @@ class HiddenAnswers:
                 withheld |= touched[group]
         return labelled, withheld
 
+    @cached_property
+    def _telling(self) -> set[tuple[str, str]]:
+        """The task and key of each row that is left out, so that no task shares a picture with one that it tells."""
+        left_out: set[tuple[str, str]] = set()
+        for task in self.tasks:
+            told = [other for other in self.tasks if other.name in task.gives_away]
+            if not told:
+                continue
+            own_pictures = self._pictures_ceded(task, told)
+            for row in self._rows[task.table.label]:
+                if not own_pictures.issuperset(_image_ids(task, row)):
+                    left_out.add((task.name, row["key"]))
+            for other in told:
+                rows = [row for row in self._rows[other.table.label] if own_pictures & _image_ids(other, row)]
+                left_out.update((other.name, row["key"]) for row in rows)
+        return left_out
+
+    def _pictures_ceded(self, task: Task, told: Sequence[Task]) -> set[str]:
+        """Returns the pictures of as many of the task's rows as the `told` tasks can spare."""
+        asked_about = [
+            {image_id for row in self._rows[other.table.label] for image_id in _image_ids(other, row)} for other in told
+        ]
+        ceded: set[str] = set()
+        for row in sorted(self._rows[task.table.label], key=lambda row: self._rank(_group(task, row))):
+            with_row = ceded | _image_ids(task, row)
+            if all(len(with_row & pictures) <= _CEDED_SHARE * len(pictures) for pictures in asked_about):
+                ceded = with_row
+        return ceded
+
+
+class _UnshuffledAnswers(HiddenAnswers):
+    """The edition that format 1 first had, which kept the release's orders. Its submissions can still be scored."""
+
+    def public_id(self, task: Task, row: Row) -> str:
+        return self._signed(f"{task.name} {row['key']}")
+
+    def _as_shown(self, task: Task, row: Row) -> Row:
+        return {}
+
+    def _rank(self, group: str) -> str:
+        return digest("labelled", group)
+
+    @cached_property
+    def _telling(self) -> set[tuple[str, str]]:
+        return set()
+
+
+def editions_of(release: Path, tasks: Sequence[Task]) -> list[HiddenAnswers]:
+    """Returns each edition to which a submission may belong."""
+    return [HiddenAnswers(release, tasks), _UnshuffledAnswers(release, tasks)]
+
 
 def _group(task: Task, row: Row) -> str:
     return str(row[task.table.group])
+
+
+def _image_ids(task: Task, row: Row) -> set[str]:
+    return {picture.image_id for picture in task.table.pictures(row)}

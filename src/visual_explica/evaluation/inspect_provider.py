@@ -36,7 +36,7 @@ class TransformersProvider(ModelAPI):
         likelihood: bool = False,
         device: str = "auto",
         dtype: str = "auto",
-        image_splitting: bool = False,
+        image_splitting: bool | None = None,
     ) -> None:
         from visual_explica.evaluation.local_model import LocalModel
 

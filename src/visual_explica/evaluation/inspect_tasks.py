@@ -10,8 +10,11 @@ from inspect_ai.model import ChatMessageUser, Content, ContentImage, ContentText
 from inspect_ai.scorer import CORRECT, INCORRECT, Score, Scorer, Target, accuracy, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from visual_explica.evaluation.items import task_rows
+from visual_explica.evaluation.inspect_provider import PROVIDER
+from visual_explica.evaluation.items import rows_to_ask
+from visual_explica.evaluation.model_output import latest_call, reply_of
 from visual_explica.evaluation.requests import Request, Wording, list_requests
+from visual_explica.evaluation.scoring import parse_reply
 from visual_explica.evaluation.tasks import PROMPTS_VERSION, Task
 
 # Inspect stores a scorer's arguments in its logs, so a scorer takes its task's name and looks the task up here.
@@ -59,8 +62,7 @@ def exact_option(task: str) -> Scorer:
     """Returns a scorer for accuracy over all items. `visual-explica evaluate` adds the other metrics."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        answer = _read_answer(task, state)
-        return Score(value=CORRECT if answer == target.text else INCORRECT, answer=answer or "out of format")
+        return _score(task, state, lambda answer: CORRECT if answer == target.text else INCORRECT)
 
     return score
 
@@ -73,15 +75,20 @@ def rating(task: str = "acceptability") -> Scorer:
     """
 
     async def score(state: TaskState, target: Target) -> Score:
-        answer = _read_answer(task, state)
-        return Score(value=int(answer is not None), answer=answer or "out of format")
+        return _score(task, state, lambda answer: int(answer is not None))
 
     return score
 
 
-def _read_answer(task_name: str, state: TaskState) -> str | None:
+def _score(task_name: str, state: TaskState, value_of: Callable[[str | None], str | int]) -> Score:
+    """Reads the reply as `evaluate` does. One that failed, was blocked or was cut off is left unscored."""
     options = (state.user_prompt.metadata or {}).get("options", ())
-    return _TASKS_BY_NAME[task_name].read(state.output.completion, options)
+    is_local = state.model.api == PROVIDER
+    reply = reply_of(str(state.sample_id), state.output, latest_call(), is_local=is_local)
+    parsed = parse_reply(_TASKS_BY_NAME[task_name].vocabulary(options), {}, reply)
+    if not parsed.is_scored:
+        return Score.unscored(reason=parsed.outcome.value, explanation=reply.error)
+    return Score(value=value_of(parsed.answer), answer=parsed.answer or "out of format")
 
 
 @cache
@@ -95,7 +102,7 @@ def register(task: Task) -> Callable[..., inspect_ai.Task]:
     @inspect_ai.task(name=task.name)
     def registered(release: str, items: int | None = None, direct: bool = False) -> inspect_ai.Task:
         folder = Path(release).resolve()
-        requests = list_requests(folder, task, task_rows(folder, task, items), Wording(), direct=direct)
+        requests = list_requests(folder, task, rows_to_ask(folder, task, items), Wording(), direct=direct)
         return inspect_task(task, requests, at_sample_temperature())
 
     return registered

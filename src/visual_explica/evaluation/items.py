@@ -13,6 +13,7 @@ from visual_explica.core.environment import user_cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, sha256, write_atomically
 from visual_explica.core.progress import track
+from visual_explica.evaluation.fit_tasks import unfit_tasks, why_unfit, worth_asking
 from visual_explica.evaluation.tasks import PROMPTS_VERSION, Task, View
 from visual_explica.pictures.decoder import UnusableImageError, decode, encode_jpeg
 from visual_explica.release.files import MANIFEST, data_files, read_images, read_labels, read_rows
@@ -25,26 +26,45 @@ _JPEG_QUALITY = 92
 _BLANK = "blank"
 
 
+def offered_tasks(release: Path, tasks: Sequence[Task]) -> list[Task]:
+    """Returns the tasks that the release has items for, unless those all have one answer."""
+    rows = rows_by_table(release, tasks)
+    return [task for task in tasks if rows[task.table.label] and not why_unfit(task, rows[task.table.label])]
+
+
 def default_tasks(release: Path, tasks: Sequence[Task]) -> list[Task]:
-    """Returns the tasks that are not controls and that the release has items for.
-
-    If it has items for none, returns all tasks that are not controls.
-    """
-    without_controls = [task for task in tasks if not task.is_control]
-    with_items = [task for task in without_controls if data_files(release, task.table)]
-    return with_items or without_controls
+    """Returns the offered tasks that are not controls."""
+    return [task for task in offered_tasks(release, tasks) if not task.is_control]
 
 
-def require_task(release: Path, task: Task) -> None:
-    """Raises InputError if the release has no items for the task."""
-    if not data_files(release, task.table):
-        raise InputError(f"{release / MANIFEST} lists no items for the task {task.name}. README.md says which it has.")
+def tasks_left_out(release: Path, tasks: Sequence[Task]) -> list[str]:
+    """Returns why each task is not offered that has items, and would otherwise be run by default."""
+    return unfit_tasks(tasks, rows_by_table(release, tasks))
+
+
+def rows_by_table(release: Path, tasks: Sequence[Task]) -> dict[str, list[Row]]:
+    """Returns the rows of the tasks' tables without their pictures, by each table's label."""
+    tables = {task.table.label: task.table for task in tasks}
+    return {label: read_labels(release, table) if data_files(release, table) else [] for label, table in tables.items()}
 
 
 def task_rows(release: Path, task: Task, limit: int | None = None) -> list[Row]:
-    """Returns the task's rows without their pictures. `limit` is as in `first_items`."""
-    require_task(release, task)
-    return first_items(task, read_labels(release, task.table), limit)
+    """Returns the task's rows without their pictures. `limit` is as in `first_items`.
+
+    Raises InputError if the release does not offer the task.
+    """
+    if not data_files(release, task.table):
+        raise InputError(f"{release / MANIFEST} lists no items for the task {task.name}. README.md says which it has.")
+    rows = read_labels(release, task.table)
+    unfit = why_unfit(task, rows)
+    if unfit:
+        raise InputError(f"{unfit} Build a release whose items have several answers.")
+    return first_items(task, rows, limit)
+
+
+def rows_to_ask(release: Path, task: Task, limit: int | None = None) -> list[Row]:
+    """Returns the rows that a model is asked about: those of the first `limit` items that are worth asking."""
+    return first_items(task, worth_asking(task, task_rows(release, task)), limit)
 
 
 def first_items(task: Task, rows: Sequence[Row], limit: int | None, *, keep: Collection[str] = ()) -> list[Row]:

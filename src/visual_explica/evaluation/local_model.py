@@ -20,10 +20,14 @@ _THINK = "<think>"
 
 @dataclass(frozen=True)
 class Habits:
-    """What a model would do if it were left to its own settings. `LocalModel` prevents both."""
+    """What a model does if it is left to its own settings. `LocalModel` prevents the first two.
+
+    `splits_images` is None if its processor has no switch for that.
+    """
 
     crops: bool
     ignores_temperature: bool
+    splits_images: bool | None = None
 
 
 def read_habits(name: str) -> Habits:
@@ -31,19 +35,25 @@ def read_habits(name: str) -> Habits:
     from transformers import AutoProcessor, GenerationConfig
 
     with loading(name):
-        crops = _crops(AutoProcessor.from_pretrained(name).image_processor)
+        processor = AutoProcessor.from_pretrained(name).image_processor
         try:
             sampling = GenerationConfig.from_pretrained(name)
         except OSError:  # A model need not have such a file.
             sampling = GenerationConfig()
     # Qwen2-VL has top_k=1 and top_p=0.001, either of which leaves only the likeliest token.
-    return Habits(crops, ignores_temperature=sampling.top_k == 1 or (sampling.top_p or 1) < 0.1)
+    return Habits(
+        crops=_crops(processor),
+        ignores_temperature=sampling.top_k == 1 or (sampling.top_p or 1) < 0.1,
+        splits_images=getattr(processor, "do_image_splitting", None),
+    )
 
 
 class LocalModel:
     """Loads a vision-language model by its name or folder, and has it write replies or score options."""
 
-    def __init__(self, name: str, device: str = "auto", dtype: str = "auto", *, image_splitting: bool = False) -> None:
+    def __init__(
+        self, name: str, device: str = "auto", dtype: str = "auto", *, image_splitting: bool | None = None
+    ) -> None:
         """The options are as in `LocalOptions`."""
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
@@ -62,8 +72,8 @@ class LocalModel:
                 raise InputError(f"Loading {name} {OUT_OF_MEMORY}") from error
             raise
         self._device = self._model.device
-        # SmolVLM would cut each picture into as many as 17 tiles, which takes minutes on a CPU.
-        if hasattr(self._processor.image_processor, "do_image_splitting"):
+        has_switch = hasattr(self._processor.image_processor, "do_image_splitting")
+        if has_switch and image_splitting is not None:
             self._processor.image_processor.do_image_splitting = image_splitting
         elif image_splitting:
             raise InputError(f"{name} has no switch for image splitting, so leave out --image-splitting.")

@@ -29,6 +29,8 @@ POSITIONS = ReportSection(
 )
 
 _SIGNIFICANCE_LEVEL = 0.05
+# One answer to all of this many questions is a fault, even where it is right so often that no test could show that.
+_FEWEST_FOR_ALWAYS = 6
 
 
 def add_first_position(
@@ -42,7 +44,16 @@ def add_first_position(
     has_answer = np.array([bool(answer) for _, answer in answers])
     is_first = np.array([bool(answer and position_of(row, answer) == 0) for row, answer in answers])
     rightly_first = fmean(position_of(row, target(row)) == 0 for row, _ in answers)
-    measures.add(FIRST_POSITION, resampler.mean(is_first, has_answer), chance=rightly_first)
+    commonest = _commonest_answer(answers, target)
+    offering = [row for row, _ in answers if commonest in row.get("options", [commonest])]
+    majority = fmean(position_of(row, commonest) == 0 for row in offering)
+    measures.add(FIRST_POSITION, resampler.mean(is_first, has_answer), chance=rightly_first, majority=majority)
+
+
+def _commonest_answer(answers: Sequence[Answered], target: Callable[[Row], str]) -> str:
+    """Returns the answer that is most often right. Of several, it is the first in the alphabet."""
+    times_right = Counter(sorted(target(row) for row, _ in answers))
+    return times_right.most_common(1)[0][0]
 
 
 def add_both_orders(
@@ -59,12 +70,15 @@ def add_both_orders(
     is_all_or_nothing = np.isin(shares, (0, 1)).all()
     resampler = Resampler([pair for pair, _ in whole], list(map(str, whole)))
     statistic = resampler.mean(shares.astype(bool) if is_all_or_nothing else shares, np.ones(len(whole), bool))
-    measures.add(BOTH_ORDERS, statistic, chance=1 / options**2)
+    commonest = _commonest_answer(answers, target)
+    right_answers = {row["key"]: target(row) for row, _ in answers}
+    majority = fmean(all(right_answers[key] == commonest for key in marks[pair]) for pair in whole)
+    measures.add(BOTH_ORDERS, statistic, chance=1 / options**2, majority=majority)
 
 
 @dataclass(frozen=True)
 class Favorite:
-    """A position that is `chosen` in most of the `answers`, although it is `right` in fewer.
+    """A position, or an answer, that is `chosen` in most of the `answers`, although it is `right` in fewer.
 
     `name` is the answer that stands for it, in quotes, or else its number.
     """
@@ -80,6 +94,47 @@ class Favorite:
         return f"{chose}, where that is right in {self.right:,}."
 
 
+def favorite_answer(task: Task, answers: Sequence[Answered]) -> Favorite | None:
+    """Returns the one answer that is mostly given, if there is one. An answer that names a position is left out."""
+    given = [(row, answer) for row, answer in answers if answer]
+    if not (task.target and given):
+        return None
+    [(answer, chosen)] = Counter(answer for _, answer in given).most_common(1)
+    right = sum(task.is_right(row, answer) for row, _ in given)
+    is_always_given = chosen == len(given) >= _FEWEST_FOR_ALWAYS and right < chosen
+    if _names_a_position(task, answer, [row for row, _ in given]):
+        return None
+    if not (is_always_given or _stands_out(chosen, right, len(given))):
+        return None
+    return Favorite(0, f'"{answer}"', chosen, right, len(given))
+
+
+def _names_a_position(task: Task, answer: str, rows: Sequence[Row]) -> bool:
+    """Says whether an answer is the only one for its position, in every row. "left" is, and "so" is not."""
+    position_of = task.position_of
+    if not position_of:
+        return False
+    positions = set()
+    for row in rows:
+        options = task.ask(row, False).options
+        if answer not in options:
+            return False
+        position = position_of(row, answer)
+        if any(position_of(row, option) == position for option in options if option != answer):
+            return False
+        positions.add(position)
+    return len(positions) == 1
+
+
+def _stands_out(chosen: int, right: int, answers: int) -> bool:
+    """Says whether a choice's share lies over halfway from its share of the right answers to 1, and beyond luck."""
+    from scipy.stats import binomtest
+
+    if 2 * chosen <= right + answers:
+        return False
+    return bool(binomtest(chosen, answers, max(right, 1) / answers).pvalue < _SIGNIFICANCE_LEVEL)
+
+
 def favorite_in_list(task: Task, answers: Sequence[Answered]) -> Favorite | None:
     """Returns the place in the question's list of options by which the answers mostly go, if there is one."""
 
@@ -91,20 +146,13 @@ def favorite_in_list(task: Task, answers: Sequence[Answered]) -> Favorite | None
 
 
 def favorite_position(task: Task, answers: Sequence[Answered]) -> Favorite | None:
-    """Returns the position by which the answers mostly go, if there is one.
-
-    Its share must lie over halfway from its share of the right answers to 1, and beyond what luck explains.
-    """
-    from scipy.stats import binomtest
-
+    """Returns the position by which the answers mostly go, if there is one that no favorite answer explains."""
     given = [(row, answer) for row, answer in answers if answer]
     if not (task.position_of and task.target and given):
         return None
     [(position, chosen)] = Counter(task.position_of(row, answer) for row, answer in given).most_common(1)
     right = sum(task.position_of(row, task.target(row)) == position for row, _ in given)
-    if 2 * chosen <= right + len(given):
-        return None
-    if binomtest(chosen, len(given), max(right, 1) / len(given)).pvalue >= _SIGNIFICANCE_LEVEL:
+    if not _stands_out(chosen, right, len(given)) or favorite_answer(task, answers):
         return None
     words = {answer for row, answer in given if task.position_of(row, answer) == position}
     name = f'"{words.pop()}"' if len(words) == 1 else f"position {position + 1}"

@@ -15,13 +15,16 @@ import yaml
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import file_sha256, write_atomically
 from visual_explica.core.templates import templates
+from visual_explica.evaluation.fit_tasks import why_unfit
 from visual_explica.evaluation.hidden_answers import HiddenAnswers
+from visual_explica.evaluation.items import tasks_left_out
 from visual_explica.evaluation.requests import Wording, list_requests
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.canary import canary_of
 from visual_explica.release.content import front_matter
 from visual_explica.release.croissant import CROISSANT, with_other_data
 from visual_explica.release.files import QUESTIONS, read_images, read_manifest, table_schema
+from visual_explica.release.licensing import LICENSE_FILE, MIXED_LICENSES
 from visual_explica.release.tables import IMAGE_LIST, TEST, TEXT_LIST, Layout, Row, Table
 
 _LABELLED = "validation"
@@ -50,8 +53,14 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
     answers = HiddenAnswers(release, tasks)
     canary = canary_of(manifest)
     splits = {task: answers.split(task) for task in answers.tasks}
-    if not any(split.hidden for split in splits.values()):
-        raise InputError(f"{release} is too small: no question is left once a few are published with their answers.")
+    left_out = tasks_left_out(release, tasks)
+    for task, split in list(splits.items()):
+        if why_unfit(task, split.hidden) or not split.hidden:
+            left_out.append(f"The task {task.name} is left out, since its hidden questions would lack varied answers.")
+            del splits[task]
+    if not splits:
+        too_small = f"{release} is too small: no task is left once a few questions are published with their answers."
+        raise InputError(" ".join([too_small, *left_out]))
 
     tables = []
     for task, split in splits.items():
@@ -67,6 +76,8 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
     image_ids = {picture.image_id for task, row in shown for picture in task.table.pictures(row)}
     header = yaml.safe_load((release / "README.md").read_text(encoding="utf-8").split("---\n")[1])
     terms = {name: value for name, value in header.items() if name.startswith("license")}
+    if "license_link" in terms:
+        terms["license_link"] = LICENSE_FILE
     environment = templates("visual_explica.evaluation")
     documents = {
         "README.md": environment.get_template("questions_card.md").render(
@@ -79,11 +90,13 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
             cannot_hide=CANNOT_HIDE,
         ),
         "ATTRIBUTION.md": environment.get_template("questions_credits.md").render(
-            credits=_credits(images[image_id] for image_id in image_ids),
+            credits=demanded_credits(images[image_id] for image_id in image_ids),
             texts=sorted({credit for _, row in shown if (credit := layout.text_credit(row))}),
         ),
         CROISSANT: with_other_data((release / CROISSANT).read_text(encoding="utf-8"), tables, hashes),
     }
+    if "license_link" in terms:
+        documents[LICENSE_FILE] = MIXED_LICENSES
     for name, text in documents.items():
         write_atomically(folder / name, text)
         hashes[name] = file_sha256(folder / name)
@@ -93,6 +106,7 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
     labelled = sum(len(split.labelled) for split in splits.values())
     return [
         f"{hidden:,} questions have no answer, and {labelled:,} have theirs. Keep {release} to score submissions.",
+        *left_out,
         CANNOT_HIDE,
         *(
             []
@@ -131,7 +145,7 @@ def _section(release: Path, title: str) -> str:
     return card.partition(f"\n## {title}\n")[2].partition("\n## ")[0].strip()
 
 
-def _credits(images: Iterable[Row]) -> list[Row]:
+def demanded_credits(images: Iterable[Row]) -> list[Row]:
     """Returns only the credits that a license may demand, in an order of their own, and without the pictures' ids.
 
     A title may give a date or an event away, and the licenses of version 4.0 no longer ask for it.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
-from visual_explica.core.tables import decode_text
+from visual_explica.core.text_files import read_text
 from visual_explica.evaluation.items import PictureFiles
 from visual_explica.evaluation.tasks import Question, Task
 from visual_explica.release.tables import Row
@@ -60,7 +60,7 @@ def read_wording(name: str) -> Wording:
     path = Path(name)
     if not path.is_file():
         raise InputError(f'{name}: there is no such file. --prompt takes a text file, or "{DEFAULT_WORDING}".')
-    lines = decode_text(path.read_bytes()).splitlines()
+    lines = read_text(path).splitlines()
     template = "\n".join(lines).strip()
     if not template or "\0" in template:
         raise InputError(f"{name} is empty or not plain text. Write the prompt in it.")

@@ -19,7 +19,7 @@ from visual_explica.core.files import digest
 from visual_explica.core.models import content_revision, public_name
 from visual_explica.evaluation.asked_model import LOCAL_PREFIX
 from visual_explica.evaluation.asking import Limits, ask_model, open_model
-from visual_explica.evaluation.items import task_rows
+from visual_explica.evaluation.items import rows_to_ask, task_rows
 from visual_explica.evaluation.local_options import LocalOptions
 from visual_explica.evaluation.model_output import reply_of
 from visual_explica.evaluation.requests import DEFAULT_WORDING, Request, Wording, list_requests
@@ -83,7 +83,8 @@ class Evaluation:
             raise InputError(
                 "--likelihood needs a local model, named as in transformers/HuggingFaceTB/SmolVLM-256M-Instruct."
             )
-        if self._local != LocalOptions() and not self._is_local:
+        asks_for_local = self._local not in (LocalOptions(), LocalOptions(image_splitting=False))
+        if asks_for_local and not self._is_local:
             raise InputError("--device, --dtype and --image-splitting need a local model, named transformers/NAME.")
 
     @property
@@ -151,7 +152,7 @@ class Evaluation:
             source=source,
             base_model=self.base_model,
             likelihood=self._likelihood,
-            local=self._local if self._is_local else None,
+            local=replace(self._local, image_splitting=self._splits_images) if self._is_local else None,
             prompt=wording.name,
             template=wording.template,
             max_tokens=self._limits.max_tokens,
@@ -163,7 +164,8 @@ class Evaluation:
         settings = []
         if self._likelihood:
             settings.append("likelihood")
-        settings += self._local.changes
+        is_own_way = not self._is_local or self._splits_images == self._habits.splits_images
+        settings += (replace(self._local, image_splitting=None) if is_own_way else self._local).changes
         if self._item_limit:
             settings.append(f"{self._item_limit} items")
         if wording.name != DEFAULT_WORDING:
@@ -178,7 +180,7 @@ class Evaluation:
 
     def _requests(self, task: Task, wording: Wording) -> list[Request]:
         release = self._results.release
-        rows = task_rows(release, task, self._item_limit)
+        rows = rows_to_ask(release, task, self._item_limit)
         return list_requests(release, task, rows, wording, direct=self._likelihood)
 
     @cached_property
@@ -188,12 +190,22 @@ class Evaluation:
     @cached_property
     def _identity(self) -> ModelIdentity:
         revision = content_revision(self._name, self._store)
+        # Stored replies are keyed by whether the pictures were split, and not by whether that was asked for.
+        changes = replace(self._local, image_splitting=self._splits_images or None).changes
         return ModelIdentity(
             name=public_name(self._name),
             likelihood=self._likelihood,
-            revision=digest(revision, self._local.changes) if self._local.changes else revision,
+            revision=digest(revision, changes) if changes else revision,
             server=self._server,
         )
+
+    @property
+    def _splits_images(self) -> bool | None:
+        """Returns whether the model's pictures are cut into tiles, or None if there is no switch for that."""
+        own_way = self._habits.splits_images if self._is_local else None
+        if own_way is None or self._local.image_splitting is None:
+            return own_way
+        return self._local.image_splitting
 
     @property
     def _server(self) -> str | None:

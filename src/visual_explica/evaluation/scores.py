@@ -12,6 +12,8 @@ from visual_explica.core.resampling import Mask, Resampler, Statistic
 from visual_explica.release.tables import Row
 
 OUT_OF_FORMAT = "out_of_format"
+# A few replies are always unread. More than this share says that a setting is wrong.
+_MANY_UNREAD = 0.1
 
 Kind = Literal["model", "people", "baseline"]
 """Who gave a run's replies."""
@@ -22,6 +24,7 @@ class Measures(BaseModel):
 
     Attributes:
         chance_levels: What the figures that have a chance level of their own come to without any skill or bias.
+        majority_levels: What such figures come to for the majority baseline, which always gives one answer.
         confusion: How often each answer was given, by the right answer and then by the given one.
         ratings: People's ratings and the model's, by label, scaled to run from 0 to 1.
         errors: How many years off each answer was, for the replies that gave a year.
@@ -31,6 +34,7 @@ class Measures(BaseModel):
     figures: dict[str, Figure] = {}
     baselines: dict[str, float] = {}
     chance_levels: dict[str, float] = {}
+    majority_levels: dict[str, float] = {}
     counts: dict[str, int] = {}
     confusion: dict[str, dict[str, int]] = {}
     ratings: dict[str, dict[str, list[float]]] = {}
@@ -47,11 +51,16 @@ class Measures(BaseModel):
         measures._statistics = by_name
         return measures
 
-    def add(self, name: str, statistic: Statistic, chance: float) -> None:
-        """Adds a figure that has a chance level of its own."""
+    def add(self, name: str, statistic: Statistic, *, chance: float, majority: float) -> None:
+        """Adds a figure that has baselines of its own."""
         self.figures[name] = statistic.figure()
         self.chance_levels[name] = chance
+        self.majority_levels[name] = majority
         self._statistics[name] = statistic
+
+    def majority_level(self, name: str) -> float | None:
+        """Returns what a figure comes to for the majority baseline, or None if that is not known."""
+        return self.baselines.get("majority") if name == "accuracy" else self.majority_levels.get(name)
 
     def statistic(self, name: str) -> Statistic:
         """Returns the statistic behind a figure, with its bootstrap resamples. Only measures from `of` have them."""
@@ -71,6 +80,7 @@ class Scores(Measures):
         total: The number of rows that the task has.
         verified: The same measures on the rows that most people got right.
         temperature_applied: False if the model takes no temperature. None if that is not known.
+        draft: Whether the release is a draft.
     """
 
     task: str
@@ -89,6 +99,7 @@ class Scores(Measures):
     total: int = 0
     verified: Measures | None = None
     temperature_applied: bool | None = None
+    draft: bool = False
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -100,6 +111,16 @@ class Scores(Measures):
     def unread(self) -> int:
         """Returns the number of replies from which no answer could be read."""
         return self.out_of_format + self.blocked + self.truncated
+
+    @property
+    def replies(self) -> int:
+        """Returns the number of replies that arrived, whether or not they could be read."""
+        return self.answered + self.blocked + self.truncated
+
+    @property
+    def has_many_unread(self) -> bool:
+        """Returns whether so many replies are unread that the figures say more of those than of the task."""
+        return self.unread > _MANY_UNREAD * self.replies
 
 
 class Choices:

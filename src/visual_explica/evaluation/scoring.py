@@ -8,9 +8,10 @@ from enum import StrEnum, auto
 from typing import Any
 
 from visual_explica.evaluation.finish_reasons import ending_of
+from visual_explica.evaluation.fit_tasks import worth_asking
 from visual_explica.evaluation.people import CANNOT_TELL, measure_people, verified_column
 from visual_explica.evaluation.reading.rules import read_carefully, read_strictly
-from visual_explica.evaluation.reading.vocabulary import words_of
+from visual_explica.evaluation.reading.vocabulary import Vocabulary, words_of
 from visual_explica.evaluation.scores import Kind, Measures, Scores
 from visual_explica.evaluation.tasks import Answered, Task
 from visual_explica.release.tables import Row
@@ -126,15 +127,20 @@ class ParsedReply:
 def read_replies(task: Task, rows: Sequence[Row], replies: Sequence[Reply]) -> list[ParsedReply]:
     """Parses the replies that belong to one of the rows, and leaves out the others."""
     rows_by_key = {row["key"]: row for row in rows}
-    return [_parse(task, rows_by_key[reply.key], reply) for reply in replies if reply.key in rows_by_key]
+    parsed_replies = []
+    for reply in replies:
+        row = rows_by_key.get(reply.key)
+        if row is not None:
+            parsed_replies.append(parse_reply(task.vocabulary(task.ask(row, False).options), row, reply))
+    return parsed_replies
 
 
-def _parse(task: Task, row: Row, reply: Reply) -> ParsedReply:
+def parse_reply(vocabulary: Vocabulary, row: Row, reply: Reply) -> ParsedReply:
+    """Returns what became of one request, and the answer that its reply gives."""
     if reply.text is None or reply.is_failure or reply.stop is Outcome.BLOCKED:
         return ParsedReply(row, reply, reply.stop or Outcome.FAILED)
     if reply.rater and words_of(reply.text) in _CANNOT_TELL_PHRASES:
         return ParsedReply(row, reply, Outcome.CANNOT_TELL)
-    vocabulary = task.vocabulary(task.ask(row, False).options)
     answer = read_carefully(vocabulary, reply.text, is_cut_off=reply.stop is Outcome.TRUNCATED)
     outcome = Outcome.READ if answer else (reply.stop or Outcome.OUT_OF_FORMAT)
     return ParsedReply(row, reply, outcome, answer, strict=read_strictly(vocabulary, reply.text))
@@ -170,7 +176,8 @@ def score_parsed_replies(
         measures.figures["accuracy_verified"] = verified.figures["accuracy"]
 
     strict = measures.figures.get("accuracy_strict")
-    missing_keys = {row["key"] for row in rows} - {parsed.reply.key for parsed in parsed_replies}
+    replied_keys = {parsed.reply.key for parsed in parsed_replies}
+    missing_keys = {row["key"] for row in worth_asking(task, rows)} - replied_keys
     measure_fields: dict[str, Any] = dict(measures)
     return Scores(
         task=task.name,
@@ -182,7 +189,7 @@ def score_parsed_replies(
         blocked=outcomes[Outcome.BLOCKED],
         failed=outcomes[Outcome.FAILED],
         items=len({row["key"] for row, _ in answers}),
-        total=len(rows),
+        total=len(replied_keys | missing_keys),
         missing_ids=sorted(missing_keys),
         unknown_ids=[],
         accuracy_strict=strict.value if strict else None,

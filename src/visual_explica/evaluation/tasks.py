@@ -14,6 +14,9 @@ from visual_explica.release.tables import Row, Shown, Table
 # Raise this with any change to how pictures are put together, so that stored replies are not reused.
 PROMPTS_VERSION = 1
 
+# A row may have this cell, which then seeds the order of its options. No column of a release can have such a name.
+OPTIONS_SEED = "options seed"
+
 Answered = tuple[Row, str | None]
 """A row, and the answer that was read from a reply to it. The answer is None if the reply is out of format."""
 
@@ -113,6 +116,7 @@ class Task:
         vocabulary: Returns what counts as an answer, given a question's options.
         target: Returns a row's right answer. Without it, no answer is right or wrong, and a row may have several.
         measure: Computes the task's figures from answers.
+        peoples_rating: Returns the rating with which a model's rating of a row is compared, if the row has one.
         sections: Hold the figures that `measure` gives beyond accuracy.
         note: Explains the confidence intervals of those figures.
         texts: The columns that the question quotes.
@@ -128,6 +132,8 @@ class Task:
         pictures_are_related: Says whether the answer lies in how the two pictures belong together.
         is_grounding: Says whether the task tests that a model sees what the pictures show.
         showing: Chooses other pictures than the rows' own, given all the table's rows.
+        reshuffled: Returns the cells with which a row's options or pictures stand in another order, given a seed.
+        gives_away: The tasks whose answers for a picture can be told from this task's texts.
     """
 
     name: str
@@ -151,6 +157,9 @@ class Task:
     pictures_are_related: bool = False
     is_grounding: bool = False
     showing: Callable[[Sequence[Row]], Showing] | None = None
+    peoples_rating: Callable[[Row], float | None] | None = None
+    reshuffled: Callable[[Row, str], Row] = lambda _row, _seed: {}
+    gives_away: tuple[str, ...] = ()
 
     def read(self, text: str, options: Sequence[str]) -> str | None:
         """Returns the answer in a reply to a question with these options, or None if it has none."""

@@ -11,7 +11,7 @@ from defusedxml import ElementTree
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from visual_explica.core.reasons import Reason
-from visual_explica.core.tables import decode_text
+from visual_explica.core.text_files import decode_text
 
 # Raise this when more files can be read, so that those that could not are tried again.
 DECODER_VERSION = 2

@@ -12,6 +12,8 @@ from visual_explica.release.variants import Rendering
 
 # With fewer, a fold holds too few groups for its score to mean anything.
 MIN_GROUPS = 20
+# Under balanced accuracy, always giving the commonest label scores the same as guessing.
+CHANCE_AND_MAJORITY = "Chance, and the majority baseline"
 _FOLDS = 5
 
 
@@ -49,7 +51,7 @@ def audit_table(findings: Sequence[tuple[str, Finding]]) -> PrintedTable:
         [name, Figure(value=each.accuracy, low=each.low, high=each.high), each.chance] for name, each in findings
     ]
     caption = "The shortcut audit: balanced accuracy, with 95% intervals."
-    return PrintedTable("audit", caption, ["Predicted", "Balanced accuracy", "Chance"], rows)
+    return PrintedTable("audit", caption, ["Predicted", "Balanced accuracy", CHANCE_AND_MAJORITY], rows)
 
 
 def audit(

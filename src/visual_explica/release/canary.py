@@ -1,4 +1,4 @@
-"""The string by which a release can be found in training data, and kept out of it."""
+"""What each release inherits from the one before: its canary, which finds it in training data, and a seed."""
 
 from uuid import NAMESPACE_OID, uuid5
 
@@ -15,3 +15,13 @@ def new_canary(inputs_sha256: str) -> str:
 def canary_of(manifest: Manifest) -> str:
     """Returns a release's canary, or the one that it would have if it has none."""
     return manifest.canary or new_canary(manifest.inputs_sha256)
+
+
+def split_seed_of(manifest: Manifest) -> str:
+    """Returns the seed that chooses the labelled part of a release's hidden edition. Later versions inherit it."""
+    return manifest.split_seed or new_split_seed(manifest.inputs_sha256)
+
+
+def new_split_seed(inputs_sha256: str) -> str:
+    """Returns a first release's seed. Neither it nor the canary reveals the other."""
+    return digest("split", inputs_sha256)

@@ -9,6 +9,7 @@ import yaml
 from visual_explica.core.files import digest
 from visual_explica.core.printed_tables import PrintedTable
 from visual_explica.core.settings import ReleaseConfig
+from visual_explica.release.allowlist import PICTURE_COLUMNS, VOTE_COLUMNS, only_columns
 from visual_explica.release.tables import Layout, Row, Table
 from visual_explica.release.variants import Rendering
 
@@ -58,7 +59,7 @@ class Description:
     sources: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Content:
     """`rows` are by their table's label, without their pictures. `settings` are the build's, fit to be published.
 
@@ -81,6 +82,14 @@ class Content:
     card: Callable[[str, Sequence[Row], Mapping[str, Rendering]], Card]
     gallery: Document
     votes: Votes = field(default_factory=Votes)
+
+    def __post_init__(self) -> None:
+        """Drops every cell that the allowlist does not have."""
+        layout = self.layout
+        self.rows = {table.label: only_columns(self.rows[table.label], table.columns) for table in layout.tables}
+        self.images = only_columns(self.images, {*PICTURE_COLUMNS, *layout.image_columns})
+        self.exclusions = only_columns(self.exclusions, layout.exclusion_columns)
+        self.votes = replace(self.votes, rows=only_columns(self.votes.rows, VOTE_COLUMNS))
 
     @property
     def is_draft(self) -> bool:

@@ -15,11 +15,13 @@ from pydantic import BaseModel, Field, ValidationError
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import file_sha256
 from visual_explica.core.packed_tables import read_parquet
+from visual_explica.release.allowlist import PICTURE_COLUMNS, VOTE_COLUMNS
 from visual_explica.release.listing import VERSION
 from visual_explica.release.tables import ID, IMAGE, IMAGE_LIST, IMAGES, TEXT_LIST, VOTES, Layout, Row, Table
 
 RELEASE_FORMAT = 1
 
+CARD = "README.md"
 MANIFEST = "manifest.json"
 # Lists the files of an edition with hidden answers, in place of the manifest.
 QUESTIONS = "questions.json"
@@ -28,21 +30,16 @@ _FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*(/[A-Za-z0
 _FIX = "Copy the release again."
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
-IMAGES_SCHEMA = pa.schema(
-    [
-        *((name, pa.string()) for name in ("image_id", "origin", "selected_by")),
-        ("picked_by", pa.list_(pa.string())),
-        *((name, pa.string()) for name in ("license", "license_url", "source_url", "webpage_url", "author", "title")),
-        ("copyright", pa.string()),
-        *((name, pa.string()) for name in ("sha256", "gray_sha256")),
-        *((name, pa.int32()) for name in ("width", "height")),
-        *((name, pa.string()) for name in ("changes", "ocr_text", "model", "model_revision", "prompt")),
-        ("seed", pa.int64()),
-    ]
-)
-VOTES_SCHEMA = pa.schema(
-    [*((name, pa.string()) for name in ("task", "key", "rater", "answer")), ("seconds", pa.float64())]
-)
+
+def arrow_schema(columns: Mapping[str, str], id_type: pa.DataType) -> pa.Schema:
+    special = {IMAGE: _IMAGE, IMAGE_LIST: pa.list_(_IMAGE), TEXT_LIST: pa.list_(pa.string()), ID: id_type}
+    return pa.schema(
+        (name, special[kind] if kind in special else pa.type_for_alias(kind)) for name, kind in columns.items()
+    )
+
+
+IMAGES_SCHEMA = arrow_schema(PICTURE_COLUMNS, pa.string())
+VOTES_SCHEMA = arrow_schema(VOTE_COLUMNS, pa.string())
 
 
 class Manifest(BaseModel):
@@ -61,6 +58,7 @@ class Manifest(BaseModel):
     inputs_sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     study_sha256: str | None = Field(None, exclude_if=lambda votes: votes is None)
     canary: str | None = Field(None, pattern=r"^[\w ,.-]+$", exclude_if=lambda canary: canary is None)
+    split_seed: str | None = Field(None, exclude_if=lambda seed: seed is None)
     config: dict[str, Any]
     models: list[dict[str, str | None]]
     files: dict[_FileName, str]
@@ -122,13 +120,6 @@ def parse_manifest(data: bytes, release: str) -> Manifest:
         raise InputError(f"{release}/{MANIFEST} is damaged: its {where} cannot be {what}. {_FIX}") from None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{release}/{MANIFEST} is damaged. {_FIX}") from None
-
-
-def arrow_schema(columns: Mapping[str, str], id_type: pa.DataType) -> pa.Schema:
-    special = {IMAGE: _IMAGE, IMAGE_LIST: pa.list_(_IMAGE), TEXT_LIST: pa.list_(pa.string()), ID: id_type}
-    return pa.schema(
-        (name, special[kind] if kind in special else pa.type_for_alias(kind)) for name, kind in columns.items()
-    )
 
 
 def images_schema(layout: Layout) -> pa.Schema:

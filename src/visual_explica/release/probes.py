@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
-from visual_explica.release.audit import assess
+from visual_explica.release.audit import CHANCE_AND_MAJORITY, assess
 
 MIN_PROBED = 10
 MIN_FROM_SOURCE = 5
@@ -36,12 +36,21 @@ def decide(checks: Sequence[Check | None]) -> list[Check]:
     return [replace(each, fires=each.p is not None and each.p * len(run) < _FALSE_ALARMS) for each in run]
 
 
-def checks_table(name: str, caption: str, checks: Sequence[Check]) -> PrintedTable:
+def probes_table(caption: str, checks: Sequence[Check]) -> PrintedTable:
+    """The majority baseline has the balanced accuracy of chance, so one column gives both."""
+    return PrintedTable("probes", caption, ["Check", "Result", CHANCE_AND_MAJORITY, "p"], _rows(checks))
+
+
+def sources_table(caption: str, checks: Sequence[Check]) -> PrintedTable:
+    """Its figures are no scores of a guess. Each is a share, beside the one that it would be with nothing wrong."""
+    return PrintedTable("sources", caption, ["Check", "Result", "Expected", "p"], _rows(checks))
+
+
+def _rows(checks: Sequence[Check]) -> list[list[Cell]]:
     def shown(p: float | None) -> str:
         return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
-    rows: list[list[Cell]] = [[each.name, each.figure, each.expected, shown(each.p)] for each in checks]
-    return PrintedTable(name, caption, ["Check", "Result", "By chance", "p"], rows)
+    return [[check.name, check.figure, check.expected, shown(check.p)] for check in checks]
 
 
 def probe(name: str, inputs: np.ndarray, labels: Sequence[object], groups: Sequence[object]) -> Check | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,16 @@ from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.files import sha256
 from visual_explica.core.license_ids import require_hub_license
 from visual_explica.core.progress import track
-from visual_explica.release.credits import uncredited_notice
 from visual_explica.release.croissant import CROISSANT, located_at, web_folder
-from visual_explica.release.files import MANIFEST, QUESTIONS, read_images, read_manifest
-from visual_explica.release.licensing import limits_beyond, promises_too_much
+from visual_explica.release.files import CARD, MANIFEST, QUESTIONS
+from visual_explica.release.licensing import license_in_header
+from visual_explica.release.listing import VERSION
 from visual_explica.release.tables import VOTES, Layout
 from visual_explica.release.verify import verify_release
 
 _HUB = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)/?")
+_ONLY_IN_FULL_RELEASES = re.compile(r"manifest\.json|\w+\.parquet|index\.html|shards/|data/default/|data/\w+/train-")
+_ONLY_IN_HIDDEN_EDITIONS = re.compile(r"questions\.json|data/\w+/validation-")
 _NO_WEB_ADDRESS = f"{CROISSANT} loads only from beside its files. For it to load alone, give --url or set release.url."
 
 
@@ -48,30 +50,60 @@ class _Upload:
         self._replaced: dict[str, bytes] = {}
 
     def locate_at(self, web_address: str) -> None:
-        """Has the Croissant file name the files by their addresses there, and the listing follow."""
-        own = (self._folder / CROISSANT).read_text(encoding="utf-8")
-        located = located_at(own, web_address)
-        if located != own:
-            listed = self._listed | {"files": self._listed["files"] | {CROISSANT: sha256(located.encode())}}
-            listing = json.dumps(listed, indent=2, ensure_ascii=False) + "\n"
-            self._replaced = {CROISSANT: located.encode(), self.listing: listing.encode()}
+        """Has the Croissant file name the files by their addresses there."""
+        self._replace(CROISSANT, located_at(self._text(CROISSANT), web_address))
+
+    def link_license_at(self, web_address: str) -> None:
+        """Has a stored card link to its credits by their address, since the Hub refuses a link by their name."""
+        link = "\nlicense_link: {}\n"
+        by_address = link.format(f"{web_address}/ATTRIBUTION.md")
+        self._replace(CARD, self._text(CARD).replace(link.format("ATTRIBUTION.md"), by_address, 1))
+
+    def _text(self, name: str) -> str:
+        return (self._folder / name).read_bytes().decode()
+
+    def _replace(self, name: str, text: str) -> None:
+        """Sends other text for a file, and has the listing follow."""
+        if text == self._text(name):
+            return
+        self._replaced.pop(self.listing, None)
+        self._replaced[name] = text.encode()
+        hashes = {replaced: sha256(data) for replaced, data in self._replaced.items()}
+        listed = self._listed | {"files": self._listed["files"] | hashes}
+        self._replaced[self.listing] = (json.dumps(listed, indent=2, ensure_ascii=False) + "\n").encode()
 
     def content(self, name: str) -> Path | bytes:
         return self._replaced.get(name, self._folder / name)
 
+    def is_cut_off(self, published_listing: bytes) -> bool:
+        """Says whether that is only the start of this listing, as a full disk leaves it."""
+        own = (self._folder / self.listing).read_bytes()
+        forms = (own.rstrip(), self._replaced.get(self.listing, own).rstrip())
+        return any(form.startswith(published_listing) and form != published_listing for form in forms)
+
     def require_same(self, published_listing: bytes, address: str) -> None:
-        """A copy is the same release wherever its Croissant file says that it lies."""
+        """A copy is the same release wherever its card and its Croissant file say that it lies."""
         try:
             published = json.loads(published_listing)
-            published["files"][CROISSANT] = self._listed["files"][CROISSANT]
+            for name in (CARD, CROISSANT):
+                published["files"][name] = self._listed["files"][name]
         except (ValueError, KeyError, TypeError):
             published = None
         if published != self._listed:
             raise _taken(address)
 
-    def require_no_answers_beside(self, present: Iterable[str], address: str) -> None:
-        if self.listing == QUESTIONS and any(name.rpartition("/")[2] == MANIFEST for name in present):
+    def require_own_kind(self, present: Collection[str], address: str) -> None:
+        """Keeps full releases and editions with hidden answers apart, even if an upload of one was cut short.
+
+        `present` are the files at the address, each by its path in its version's folder.
+        """
+        if self.listing == QUESTIONS and any(_ONLY_IN_FULL_RELEASES.match(name) for name in present):
             raise InputError(f"{address} holds a release with all its answers. Publish hidden answers somewhere else.")
+        if self.listing == MANIFEST and any(_ONLY_IN_HIDDEN_EDITIONS.match(name) for name in present):
+            raise InputError(
+                f"{address} holds an edition with hidden answers, and this release has them all. "
+                "Add --hide-answers, or publish it somewhere else."
+            )
 
 
 def require_sound(layout: Layout, release: Path) -> None:
@@ -102,44 +134,22 @@ def publish_folder(folder: Path, destination: str, *, url: str | None, public: b
 
 def _require_hub_license(folder: Path) -> None:
     """The Hub checks the license only at the commit, when it has already made the repository."""
-    stated = (_license_in_header(folder) or "unknown").strip("'\"")
+    stated = (license_in_header(folder) or "unknown").strip("'\"")
     if require_hub_license(stated) != stated:
         raise InputError(f"Hugging Face does not take this card's license, {stated}. Build again for a corrected card.")
-
-
-def notes_before_publishing(release: Path) -> list[str]:
-    """Returns what a publisher should know first: of a draft, of the pictures' terms, and of missing authors."""
-    images = list(read_images(release).values())
-    notes = []
-    if read_manifest(release).draft:
-        notes.append("This release is a draft: no person has picked or checked some of its pictures.")
-    promised = _license_in_header(release)
-    limits = "; ".join(limits_beyond(promised, images))
-    if promises_too_much(promised, images):
-        notes.append(f"The card's header says {promised}, but {limits}. Build again for a corrected card.")
-    elif limits:
-        notes.append(f"Each picture keeps its own license: {limits}.")
-    if any("nc" in image["license"].split("-") for image in images):
-        notes.append("To leave out NonCommercial pictures, build with --set corpus.allow_non_commercial=false.")
-    return [*notes, *uncredited_notice(images)]
-
-
-def _license_in_header(release: Path) -> str | None:
-    found = re.search(r"^license: (.+)$", (release / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
-    return found[1] if found else None
 
 
 def _to_file_system(upload: _Upload, destination: str, web_address: str | None, dry_run: bool) -> Publication:
     address = f"{destination.rstrip('/')}/{upload.version}"
     system, root = fsspec.url_to_fs(address)
-    upload.require_no_answers_beside(system.glob(f"{root.rpartition('/')[0]}/*/{MANIFEST}"), destination)
-    if system.exists(f"{root}/{upload.listing}"):
-        upload.require_same(system.cat_file(f"{root}/{upload.listing}"), address)
-        return Publication(address, [])
-    if system.exists(f"{root}/{QUESTIONS}"):
-        raise _taken(address)
+    upload.require_own_kind(_files_of_all_versions(system, root.rpartition("/")[0]), destination)
     if web_address:
         upload.locate_at(web_address)
+    if system.exists(f"{root}/{upload.listing}"):
+        published = system.cat_file(f"{root}/{upload.listing}")
+        if not upload.is_cut_off(published):
+            upload.require_same(published, address)
+            return Publication(address, [])
     for name in track([] if dry_run else upload.names, "Copying files"):
         system.makedirs(f"{root}/{name}".rpartition("/")[0], exist_ok=True)
         content = upload.content(name)
@@ -149,6 +159,18 @@ def _to_file_system(upload: _Upload, destination: str, web_address: str | None, 
             system.put_file(str(content), f"{root}/{name}")
     notes = [] if web_address else [_NO_WEB_ADDRESS]
     return Publication(address, upload.names, notes)
+
+
+def _files_of_all_versions(system: Any, folder: str) -> list[str]:
+    """Returns the files of the versions in a store's folder, each by its path in its version.
+
+    The folder may be a version's own, if the user has taken that for the place to publish at.
+    """
+    system.invalidate_cache()
+    children = system.ls(folder, detail=False) if system.exists(folder) else []
+    versions = [child.rstrip("/") for child in children if VERSION.fullmatch(child.rstrip("/").rpartition("/")[2])]
+    names = [file.removeprefix(f"{version}/") for version in versions for file in system.find(version)]
+    return [*names, *(name for name in (MANIFEST, QUESTIONS) if system.exists(f"{folder}/{name}"))]
 
 
 def _to_hub(upload: _Upload, repository: str, public: bool, dry_run: bool) -> Publication:
@@ -168,17 +190,16 @@ def _to_hub(upload: _Upload, repository: str, public: bool, dry_run: bool) -> Pu
         )
         raise InputError(f"{repository} exists and is {state}. {fix}.")
     present = [each.rfilename for each in (existing and existing.siblings) or ()]
-    upload.require_no_answers_beside(present, repository)
+    upload.require_own_kind(present, repository)
     if existing and tag in (ref.name for ref in api.list_repo_refs(repository, repo_type="dataset").tags):
-        if QUESTIONS in present and upload.listing not in present:
-            raise _taken(address)
         published = api.hf_hub_download(repository, upload.listing, repo_type="dataset", revision=tag)
         upload.require_same(Path(str(published)).read_bytes(), address)
         return Publication(address, [])
     upload.locate_at(f"{api.endpoint}/datasets/{repository}/resolve/{tag}")
+    upload.link_license_at(f"https://huggingface.co/datasets/{repository}/blob/{tag}")
     if not dry_run:
         api.create_repo(repository, repo_type="dataset", private=not public, exist_ok=True)
-        ours = ("data/", "shards/", "tables/", VOTES, QUESTIONS)
+        ours = ("data/", "shards/", "tables/", VOTES)
         stale = [name for name in present if name.startswith(ours) and name not in files]
         changes: list[Any] = [
             *map(CommitOperationDelete, stale),

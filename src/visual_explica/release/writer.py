@@ -16,12 +16,21 @@ from visual_explica.core.files import digest, file_sha256, write_atomically
 from visual_explica.core.progress import bar
 from visual_explica.core.status import Status
 from visual_explica.core.threads import CORES, in_parallel
-from visual_explica.release.canary import canary_of, new_canary
+from visual_explica.release.canary import canary_of, new_canary, new_split_seed, split_seed_of
 from visual_explica.release.content import Content
 from visual_explica.release.credits import uncredited_notice, write_attribution
 from visual_explica.release.croissant import CROISSANT, write_croissant
 from visual_explica.release.data_files import write_data_files
-from visual_explica.release.files import MANIFEST, VOTES_SCHEMA, Manifest, arrow_schema, images_schema, read_manifest
+from visual_explica.release.files import (
+    CARD,
+    MANIFEST,
+    VOTES_SCHEMA,
+    Manifest,
+    arrow_schema,
+    images_schema,
+    read_manifest,
+)
+from visual_explica.release.licensing import license_files
 from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, VOTES, Row
 from visual_explica.release.variants import Rendering, render
@@ -29,7 +38,6 @@ from visual_explica.release.versions import FIRST_VERSION, compare
 
 StatusT = TypeVar("StatusT", bound=Status)
 
-_CARD = "README.md"
 _CANARY_NOTE = "Keep this string with any copy, so that the test items can be filtered out of training data:"
 # A warning is a block quotation, which may go on over several lines.
 _WARNING = re.compile(r"^> \*\*Warning: (.*(?:\n> .*)*)", re.MULTILINE)
@@ -61,7 +69,7 @@ def release_if_ready(
             "release_is_new": is_new,
             "release_is_draft": content.is_draft,
             "release_is_partial": content.is_partial,
-            "notices": [*status.notices, *uncredited_notice(content.images), *_card_warnings(folder / version / _CARD)],
+            "notices": [*status.notices, *uncredited_notice(content.images), *_card_warnings(folder / version / CARD)],
         }
     )
 
@@ -102,7 +110,9 @@ def write_release(
     scratch = folder / ".unfinished"
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        unfinished = _Unfinished(scratch, content, read, canary_of(last) if last else new_canary(inputs))
+        canary = canary_of(last) if last else new_canary(inputs)
+        split_seed = split_seed_of(last) if last else new_split_seed(inputs)
+        unfinished = _Unfinished(scratch, content, read, canary=canary, split_seed=split_seed)
         unfinished.write_data()
         if is_outdated():  # The card's checks take long.
             return None, False
@@ -121,8 +131,11 @@ def write_release(
 
 
 class _Unfinished:
-    def __init__(self, scratch: Path, content: Content, read: Callable[[str], bytes], canary: str) -> None:
+    def __init__(
+        self, scratch: Path, content: Content, read: Callable[[str], bytes], *, canary: str, split_seed: str
+    ) -> None:
         self._canary = canary
+        self._split_seed = split_seed
         self.root = scratch / "release"
         self.root.mkdir(parents=True)
         self._content = content
@@ -145,9 +158,11 @@ class _Unfinished:
 
     def write_documents(self, version: str) -> None:
         card = self._content.card(version, self._images, self._renderings)
+        tables = [table.of_draft() if self._content.is_draft else table for table in card.tables]
         documents = {
-            _CARD: f"{card.text}\n## Canary\n\n{_CANARY_NOTE}\n\n    {self._canary}\n",
-            **{name: text for table in card.tables for name, text in table.files().items()},
+            CARD: f"{card.text}\n## Canary\n\n{_CANARY_NOTE}\n\n    {self._canary}\n",
+            **{name: text for table in tables for name, text in table.files().items()},
+            **license_files(self._content.license, self._images),
             "ATTRIBUTION.md": write_attribution(self._images),
             CROISSANT: write_croissant(self._content, version, self._hashes, self._id_type, self._canary),
             "index.html": f"{self._content.gallery(version, self._images, self._renderings)}<!-- {self._canary} -->\n",
@@ -165,6 +180,7 @@ class _Unfinished:
             inputs_sha256=inputs,
             study_sha256=self._content.votes.sha256,
             canary=self._canary,
+            split_seed=self._split_seed,
             config=self._content.settings,
             models=[asdict(model) for model in self._content.models],
             files=dict(sorted(self._hashes.items())),

@@ -17,6 +17,8 @@ _TRIMS = (0, 5, 10)
 _MAX_DIFFERING_BITS = 8
 # The hash is blind to color, and mean color tells most of those unrelated pairs apart.
 _MAX_COLOR_DIFFERENCE = 24
+# A copy that is twice as bright, and partly burnt out, differs by no more. So do 7 in 1,000 unrelated pairs.
+_MAX_BITS_OF_ANOTHER_EXPOSURE = 16
 # Among thousands of coins, a closer look at every two with like hashes would take days.
 _MAX_SUSPECTS = 8
 # Up to here, comparing every hash with every other is quicker than building the tables to look them up in.
@@ -60,15 +62,24 @@ class Fingerprints:
         differing = np.minimum(np.bitwise_count(ours ^ theirs[0]), np.bitwise_count(ours[:, :1] ^ theirs))
         return [int(position) for position in alike[differing.min(axis=1) <= _MAX_DIFFERING_BITS]]
 
-    def copies_among_themselves(self) -> tuple[_Positions, _Positions]:
-        """The positions of each two that are copies, without comparing every one with every other."""
+    def alike_in_shape(self) -> tuple[_Positions, _Positions]:
+        """The positions of each two whose hashes are alike, without comparing every one with every other."""
         count, crops = self._hashes.shape
         found = [np.empty(0, np.intp)]
         for whole, cropped in _near_hashes(self._hashes[:, 0], self._hashes.ravel()):
             other = cropped // crops
-            alike = np.abs(self._colors[whole] - self._colors[other]).max(axis=1) <= _MAX_COLOR_DIFFERENCE
-            found.append(np.unique((whole * count + other)[alike & (whole != other)]))
+            found.append(np.unique((whole * count + other)[whole != other]))
         return np.divmod(np.unique(np.concatenate(found)), max(count, 1))
+
+    def alike_in_color(self, ones: _Positions, others: _Positions) -> npt.NDArray[np.bool_]:
+        """Says of each two whether their mean colors are alike."""
+        return np.asarray(np.abs(self._colors[ones] - self._colors[others]).max(axis=1) <= _MAX_COLOR_DIFFERENCE)
+
+    def may_be_one_exposure_of_another(self, one: int, other: int) -> bool:
+        """Says whether two pictures are worth a closer look, since only their brightness might differ."""
+        ours, theirs = self._hashes[one], self._hashes[other]
+        bits = min(np.bitwise_count(ours ^ theirs[0]).min(), np.bitwise_count(ours[0] ^ theirs).min())
+        return bool(bits <= _MAX_BITS_OF_ANOTHER_EXPOSURE)
 
     def closest(self, wholes: _Positions, others: _Positions) -> list[tuple[int, int]]:
         """Of those pairs, the few for each picture whose hashes differ least, each once."""
@@ -81,11 +92,16 @@ class Fingerprints:
 
 
 def group_copies(
-    fingerprints: Mapping[str, Fingerprint], confirm: Callable[[str, str], bool] | None = None
+    fingerprints: Mapping[str, Fingerprint],
+    confirm: Callable[[str, str], bool] | None = None,
+    *,
+    shows_change: Callable[[str, str], bool] | None = None,
+    side_by_side: Iterable[tuple[str, str]] = (),
 ) -> dict[str, str]:
     """Maps each image id to the lowest id among its copies, and their copies.
 
-    `confirm` takes a closer look at two ids whose hashes are alike.
+    `confirm` takes a closer look at two ids whose hashes and colors are alike. `shows_change` finds the copies that are
+    brighter or darker: among all whose hashes are alike, and more thoroughly among those that stand `side_by_side`.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -93,16 +109,35 @@ def group_copies(
     if not fingerprints:
         return {}
     owners = {fingerprints[image_id]: image_id for image_id in sorted(fingerprints, reverse=True)}
-    numbers, ids = {each: number for number, each in enumerate(owners)}, list(owners.values())
-    edges = (distinct := Fingerprints(list(owners))).copies_among_themselves()
+    numbers = {fingerprint: number for number, fingerprint in enumerate(owners)}
+    ids = list(owners.values())
+    distinct = Fingerprints(list(owners))
+    ones, others = distinct.alike_in_shape()
+    same_color = distinct.alike_in_color(ones, others)
+    edges = np.column_stack((ones, others))[same_color]
     if confirm:
-        suspects = track(distinct.closest(*edges), "Comparing look-alikes")
-        confirmed = [(one, other) for one, other in suspects if confirm(*sorted((ids[one], ids[other])))]
-        pairs = np.array(confirmed, np.intp).reshape(-1, 2)
-        edges = pairs[:, 0], pairs[:, 1]
-    groups = connected_components(coo_array((np.ones(len(edges[0])), edges), (len(numbers),) * 2), directed=False)[1]
+        suspects = track(distinct.closest(*edges.T), "Comparing look-alikes")
+        edges = _as_edges((one, other) for one, other in suspects if confirm(*sorted((ids[one], ids[other]))))
+    if shows_change:
+        neighbours = {
+            (numbers[fingerprints[one]], numbers[fingerprints[other]])
+            for one, other in side_by_side
+            if one in fingerprints and other in fingerprints
+        }
+        unsure = [
+            *distinct.closest(ones[~same_color], others[~same_color]),
+            *(pair for pair in neighbours if distinct.may_be_one_exposure_of_another(*pair)),
+        ]
+        unchanged = ((one, other) for one, other in unsure if not shows_change(ids[one], ids[other]))
+        edges = np.concatenate((edges, _as_edges(unchanged)))
+    graph = coo_array((np.ones(len(edges)), tuple(edges.T)), (len(numbers),) * 2)
+    groups = connected_components(graph, directed=False)[1]
     lowest: dict[int, str] = {}
     return {each: lowest.setdefault(groups[numbers[fingerprints[each]]], each) for each in sorted(fingerprints)}
+
+
+def _as_edges(pairs: Iterable[tuple[int, int]]) -> _Positions:
+    return np.array(list(pairs), np.intp).reshape(-1, 2)
 
 
 def with_copies(image_ids: Iterable[str], groups: Mapping[str, str]) -> set[str]:

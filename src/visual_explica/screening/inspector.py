@@ -21,7 +21,7 @@ from visual_explica.screening.ocr import OcrText, TextReader
 
 _APPEARANCES = Computation("appearance", version=3, settings=None)
 _COMPARISONS = Computation("same picture", version=LIKENESS_VERSION, settings=None)
-_CHANGES = Computation("shows change", version=1, settings=None)
+_CHANGES = Computation("shows change", version=2, settings=None)
 _MINIATURES = 2000
 
 
@@ -48,7 +48,7 @@ class Inspector:
         self._results = results
         self._reader = TextReader()
         self.ocr_version = version("rapidocr")
-        self._ocr = Computation("text", version=1, settings=None, model=self.ocr_version)
+        self._ocr = Computation("text", version=2, settings=None, model=self.ocr_version)
         self._met: set[str] = set()
         self.appearance = cache(self._appearance)
         self.ocr_text = cache(self._ocr_text)
@@ -72,8 +72,13 @@ class Inspector:
                 found[image_id] = self.appearance(image_id).fingerprint
         return found
 
-    def copies(self, image_ids: Iterable[str], *, closely: bool = False) -> dict[str, str]:
-        """Maps each image id to one id for it and all its near duplicates. Objects on a backdrop need `closely`."""
+    def copies(
+        self, image_ids: Iterable[str], *, closely: bool = False, side_by_side: Iterable[tuple[str, str]] = ()
+    ) -> dict[str, str]:
+        """Maps each image id to one id for it and all its near duplicates. Objects on a backdrop need `closely`.
+
+        Otherwise a brighter or darker copy counts too, and pictures that would stand `side_by_side` get a closer look.
+        """
         distinct, small = sorted(set(image_ids)), lru_cache(_MINIATURES)(lambda each: miniature(self._decode(each)))
 
         def confirm(one: str, other: str) -> bool:
@@ -82,7 +87,11 @@ class Inspector:
                 return self._results.remember(key, _VERDICT, lambda: is_same_picture(small(one), small(other)))
             return True  # One is gone, so the hashes have the last word.
 
-        found = group_copies(self.fingerprints(distinct), confirm if closely else None)
+        fingerprints = self.fingerprints(distinct)
+        if closely:
+            found = group_copies(fingerprints, confirm)
+        else:
+            found = group_copies(fingerprints, shows_change=self.shows_change, side_by_side=side_by_side)
         return {image_id: image_id for image_id in distinct} | found
 
     def shows_change(self, one: str, other: str) -> bool:

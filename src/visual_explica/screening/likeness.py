@@ -20,7 +20,9 @@ _MAX_TRIM = 0.15
 # A change is a patch of this many pixels, of 96 by 96, that differ by this many of 255 levels.
 _CHANGED_PIXELS = 8
 _CHANGED_LEVELS = 30
-_DARK = 8
+_TONE_SIDE = 3 * _DETAIL_SIDE
+# Two pictures that are less alike than this before they are aligned are of different scenes.
+_MIN_UNALIGNED_LIKENESS = 0.1
 # Each edge alone, then opposite edges together and against each other, which scale and shift.
 _FORWARD = np.vstack([np.eye(4), [[1, 0, 1, 0], [0, 1, 0, 1], [1, 0, -1, 0], [0, 1, 0, -1]]])
 _MOVES = np.vstack([_FORWARD, -_FORWARD])
@@ -52,8 +54,8 @@ def is_same_picture(one: Image.Image, other: Image.Image) -> bool:
 
 
 def _trimmed(image: Image.Image, trims: _Array, side: int) -> _Array:
-    left, top, right, bottom = trims.clip(0, _MAX_TRIM) * image.width
-    box = left, top, image.width - right, image.width - bottom
+    left, top, right, bottom = trims.clip(0, _MAX_TRIM) * (*image.size, *image.size)
+    box = left, top, image.width - right, image.height - bottom
     return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, box), float)
 
 
@@ -71,21 +73,39 @@ def _climb(score: Callable[[_Array], float], trims: _Array, steps: Sequence[floa
 
 
 def shows_change(one: Image.Image, other: Image.Image) -> bool:
-    """Returns whether something differs between two views of one scene, beyond their size, crop and exposure."""
-    from scipy.ndimage import binary_erosion, maximum_filter, minimum_filter
+    """Returns whether something differs between two pictures, beyond their size, crop, exposure and tint."""
+    from skimage.exposure import match_histograms
 
     small = miniature(one), miniature(other)
 
     def likeness(trims: _Array) -> float:
         return _correlation(_trimmed(small[0], trims, _DETAIL_SIDE), _trimmed(small[1], -trims, _DETAIL_SIDE))
 
+    if likeness(np.zeros(4)) < _MIN_UNALIGNED_LIKENESS:
+        return True
     trims = _climb(likeness, np.zeros(4), (0.04, 0.02, 0.01, 0.005))
+    if likeness(trims) < _MIN_ROUGH_LIKENESS:
+        return True
+    # The tones are matched before shrinking, which would blend burnt-out pixels with their neighbours.
     first, second = (
-        _trimmed(image.convert("RGB").resize((_SIDE, _SIDE), Image.Resampling.LANCZOS), own_trims, _DETAIL_SIDE)
-        for image, own_trims in ((one, trims), (other, -trims))
+        _trimmed(image.convert("RGB"), own_trims, _TONE_SIDE) for image, own_trims in ((one, trims), (other, -trims))
     )
-    # The medians are matched, so that a change of exposure or of tint counts for nothing.
-    second *= (np.median(first, axis=(0, 1)) + _DARK) / (np.median(second, axis=(0, 1)) + _DARK)
+    # A picture that is burnt out has lost tones for good, so only the other can be made to match it.
+    return all(
+        _differ(_shrunk(match_histograms(picture, reference, channel_axis=2)), _shrunk(reference))
+        for picture, reference in ((first, second), (second, first))
+    )
+
+
+def _shrunk(pixels: _Array) -> _Array:
+    factor = _TONE_SIDE // _DETAIL_SIDE
+    return np.asarray(pixels.reshape(_DETAIL_SIDE, factor, _DETAIL_SIDE, factor, 3).mean(axis=(1, 3)))
+
+
+def _differ(first: _Array, second: _Array) -> bool:
+    """Returns whether two aligned pictures have a patch in which they differ."""
+    from scipy.ndimage import binary_erosion, maximum_filter, minimum_filter
+
     is_changed = np.zeros(first.shape[:2], bool)
     for picture, reference in ((first, second), (second, first)):
         # A pixel is compared with its neighbours too, since the two are never in exactly the same place.

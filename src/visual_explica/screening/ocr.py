@@ -34,12 +34,27 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
+class Place:
+    """Says where a line stands. Its edges are in shares of the picture's width and height, and `tilt` is in degrees."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    tilt: float
+
+
+@dataclass(frozen=True)
 class OcrText:
-    """`area` is the share of the picture that the lines cover. `signs` are Chinese characters that stand alone."""
+    """`area` is the share of the picture that the lines cover. `signs` are Chinese characters that stand alone.
+
+    `places` has one for each of the lines.
+    """
 
     lines: tuple[str, ...] = ()
     area: float = 0.0
     signs: str = ""
+    places: tuple[Place, ...] = ()
 
     @property
     def text(self) -> str:
@@ -85,7 +100,10 @@ def _read(engine: Any, image: Image.Image) -> OcrText:
 
     pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
     boxes = getattr(engine(pixels, use_det=True, use_cls=False, use_rec=False), "boxes", None)
-    lines, signs, covered = [], "", Image.new("1", image.size)
+    lines = []
+    places = []
+    signs = ""
+    covered = Image.new("1", image.size)
     for box in [] if boxes is None else boxes:
         found = engine(get_rotate_crop_image(pixels, _widened(box)), use_det=False, use_cls=False, use_rec=True)
         text = " ".join(getattr(found, "txts", None) or ()).strip()
@@ -96,8 +114,19 @@ def _read(engine: Any, image: Image.Image) -> OcrText:
             signs += "".join(re.findall("[\u3400-\u9fff]", text))
         else:
             lines.append(text)
+            places.append(_place(box, image.size))
             ImageDraw.Draw(covered).polygon([(float(x), float(y)) for x, y in box], fill=1)
-    return OcrText(tuple(lines), round(float(np.mean(np.asarray(covered))), 4), signs)
+    return OcrText(tuple(lines), round(float(np.mean(np.asarray(covered))), 4), signs, tuple(places))
+
+
+def _place(box: np.ndarray, size: tuple[int, int]) -> Place:
+    """A box has its four corners, clockwise from the top left."""
+    left, top = box.min(axis=0) / size
+    right, bottom = box.max(axis=0) / size
+    across, down = box[1] - box[0]
+    return Place(
+        *(round(float(value), 3) for value in (left, top, right, bottom, np.degrees(np.arctan2(down, across))))
+    )
 
 
 def _widened(box: np.ndarray) -> np.ndarray:

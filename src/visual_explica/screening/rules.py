@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from visual_explica.core.reasons import Reason
+from visual_explica.screening.captions import has_caption
 from visual_explica.screening.inspector import Appearance
 from visual_explica.screening.ocr import OcrText
 from visual_explica.screening.text_cues import has_time_cue, is_mostly_text
@@ -56,3 +57,4 @@ def mostly_text(max_area: float) -> Rule:
 MONOCHROME = Rule(Reason.MONOCHROME, lambda picture: picture.appearance().color.is_monochrome)
 TIME_CUE = text_rule(Reason.TIME_CUE, lambda ocr_text: has_time_cue(ocr_text.lines))
 HAS_TEXT = text_rule(Reason.HAS_TEXT, lambda _: True)
+CAPTION = text_rule(Reason.CAPTION, has_caption)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest
 from visual_explica.core.settings import ReleaseConfig, StudyConfig
+from visual_explica.evaluation.fit_tasks import why_unfit
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
 from visual_explica.study.records import Disclosure
@@ -47,11 +48,20 @@ class Design:
     rows: Callable[[Task, Sequence[Row]], list[Row]] = lambda _task, rows: list(rows)
     position: Callable[[Task, Row], str] = lambda task, row: task.position(row)
 
-    def chosen(self, config: StudyConfig, available: Mapping[str, object]) -> list[Task]:
+    def chosen(self, config: StudyConfig, available: Mapping[str, Sequence[Row]]) -> list[Task]:
         """Returns the tasks to study. `available` has the release's rows by their table's label.
 
         Unless the settings name some, they are those that show pictures alone, or failing that all that have rows.
+        A task whose items all have one answer is never among them.
         """
+        return [task for task in self._wanted(config, available) if not why_unfit(task, available[task.table.label])]
+
+    def left_out(self, config: StudyConfig, available: Mapping[str, Sequence[Row]]) -> list[str]:
+        """Returns why each task is not chosen that would otherwise be."""
+        reasons = [why_unfit(task, available[task.table.label]) for task in self._wanted(config, available)]
+        return [reason for reason in reasons if reason]
+
+    def _wanted(self, config: StudyConfig, available: Mapping[str, Sequence[Row]]) -> list[Task]:
         usable = [task for task in self.tasks if available.get(task.table.label)]
         usable_names = [task.name for task in usable]
         unknown = [name for name in config.tasks if name not in usable_names]

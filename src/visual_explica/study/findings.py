@@ -182,10 +182,12 @@ def _accuracy_table(tasks: Sequence[TaskVotes]) -> PrintedTable:
                 scores.figures.get("majority_accuracy"),
                 scores.figures.get("krippendorff_alpha"),
                 scores.baselines.get("chance"),
+                scores.baselines.get("majority"),
             ]
         )
     caption = "People's accuracy on n items, with 95% intervals where ten or more independent ones vary."
-    header = ["Task", "Answers", "Cannot tell", "Mean accuracy", "Majority accuracy", "Krippendorff's alpha", "Chance"]
+    header = ["Task", "Answers", "Cannot tell", "Mean accuracy", "Majority accuracy", "Krippendorff's alpha"]
+    header += ["Chance", "Majority baseline"]
     return PrintedTable("study", caption, header, rows)
 
 

@@ -1,6 +1,6 @@
 """The files that raters are shown: a release's own, as a model gets them, and cards to practise on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 from textwrap import fill
 
@@ -11,6 +11,7 @@ from visual_explica.core.files import sha256, write_atomically
 from visual_explica.evaluation.items import side_by_side
 from visual_explica.evaluation.tasks import View
 from visual_explica.pictures.decoder import encode_jpeg
+from visual_explica.study.records import Asked
 
 _CARD_SIDE = 512
 
@@ -57,6 +58,23 @@ class ShownPictures:
     def hide(self, image_id: str) -> None:
         """Deletes a file, if it is stored."""
         self.path(image_id).unlink(missing_ok=True)
+
+    def withhold(self, image_ids: Set[str], entries: Iterable[Asked]) -> None:
+        """Deletes the files that show any of these pictures. A build makes them again once a picture is allowed."""
+        for name in files_showing(image_ids, entries):
+            self.hide(name)
+
+
+def files_showing(image_ids: Set[str], entries: Iterable[Asked]) -> set[str]:
+    """Returns the names of the files in which those entries show any of these pictures."""
+    names: set[str] = set()
+    for asked in entries:
+        if len(asked.pictures) == len(asked.image_ids):
+            files = zip(asked.pictures, asked.image_ids, strict=True)
+            names.update(name for name, image_id in files if image_id in image_ids)
+        elif not image_ids.isdisjoint(asked.image_ids):  # Its pictures are joined in one file.
+            names.update(asked.pictures)
+    return names
 
 
 def _draw_card(text: str) -> bytes:

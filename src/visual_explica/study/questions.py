@@ -9,7 +9,7 @@ from visual_explica.annotation.label_studio.forms import SCREENS
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import write_atomically
 from visual_explica.core.settings import ReleaseConfig, StudyConfig
-from visual_explica.core.tables import decode_text
+from visual_explica.core.text_files import read_text
 from visual_explica.evaluation.items import PictureFiles, first_items
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
@@ -114,7 +114,7 @@ def read_or_create_consent(path: Path) -> str:
     """Returns the consent text at `path`. If there is no such file, the default text is written there first."""
     if not path.exists():
         write_atomically(path, (files(SCREENS) / "consent.txt").read_bytes())
-    lines = decode_text(path.read_bytes()).splitlines()
+    lines = read_text(path).splitlines()
     text = "\n".join(lines).strip()
     if not text:
         raise InputError(f"{path} is empty. Write the consent text, or delete it for the default.")

@@ -1,10 +1,11 @@
 """A workspace's study. A build pulls its answers, releases them, and sends what is still to be asked."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,8 +17,10 @@ from visual_explica.core.settings import ReleaseConfig, StudyConfig
 from visual_explica.core.status import Status
 from visual_explica.core.study_status import RaterProgress, StudyStatus, TaskProgress
 from visual_explica.core.workspace import Workspace
+from visual_explica.evaluation.fit_tasks import why_unfit
+from visual_explica.evaluation.items import rows_by_table
 from visual_explica.evaluation.tasks import Task
-from visual_explica.release.files import read_labels, read_manifest
+from visual_explica.release.files import read_manifest
 from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import Row
 from visual_explica.study import progress
@@ -31,7 +34,7 @@ from visual_explica.study.link.access import Access
 from visual_explica.study.link.opening import Opening
 from visual_explica.study.link.planning import link_progress, open_questions
 from visual_explica.study.link.roster import Roster
-from visual_explica.study.pictures import ShownPictures
+from visual_explica.study.pictures import ShownPictures, files_showing
 from visual_explica.study.project import ListProject
 from visual_explica.study.questions import (
     Wanted,
@@ -43,6 +46,8 @@ from visual_explica.study.questions import (
     wanted_questions,
 )
 from visual_explica.study.records import LINK_LIST, Asked, StudyLog
+
+_log = logging.getLogger(__name__)
 
 StatusT = TypeVar("StatusT", bound=Status)
 
@@ -106,14 +111,14 @@ class Study:
         self._banned = set(rules.banned)
         self._cache = results
         self._pictures = ShownPictures(workspace.images)
-        self._rows_of = cache(self._read_rows)
+        self._rows_of = cache(partial(rows_by_table, tasks=self._design.tasks))
 
     def findings(self, rows: Mapping[str, Sequence[Row]], release: ReleaseConfig) -> Findings:
         """Returns what the study adds to a release of these rows, which are by their table's label."""
         asked_tasks = {asked.task for asked in self.log.asked().values()}
         with_votes = []
         for task in self._design.tasks:
-            if task.name not in asked_tasks:
+            if task.name not in asked_tasks or why_unfit(task, rows.get(task.table.label, ())):
                 continue
             task_rows = self._design.rows(task, rows.get(task.table.label, ()))
             task_votes = self._votes(task, task_rows, release)
@@ -150,6 +155,13 @@ class Study:
         if release is None:
             raise InputError(f"{self._workspace.root} has no release to study. Build one, with --partial if need be.")
         wanted = self._wanted(release)
+        left_out = self._design.left_out(self._config, self._rows_of(release))
+        if left_out and not wanted:
+            raise InputError(
+                " ".join([*left_out, "Study another task, or a release whose items have several answers."])
+            )
+        for reason in left_out:
+            _log.warning("%s", reason)
         new = self._prepare_entries(wanted)
         lists = due_by_list([*self.log.asked().values(), *new], self._missing_from_lists(wanted))
         return self._status(release, wanted, lists, unlogged=new)
@@ -170,6 +182,7 @@ class Study:
         if release is None:
             return None
         wanted = self._wanted(release)
+        self._pictures.withhold(self._banned, self.log.asked().values())
         self._log_new_entries(release, wanted)
         if self._config.link:
             self._opening(wanted, self.log.asked()).write(self._workspace.opening)
@@ -198,9 +211,7 @@ class Study:
         return entries
 
     def _opening(self, wanted: Wanted, entries: Mapping[str, Asked]) -> Opening:
-        return open_questions(
-            wanted, entries, design=self._design, config=self._config, pickers=self._pickers, banned=self._banned
-        )
+        return open_questions(wanted, entries, design=self._design, config=self._config, pickers=self._pickers)
 
     def _missing_from_lists(self, wanted: Wanted) -> dict[str, int]:
         """Returns the votes that Label Studio is to get. With the link, any lists that it has are closed."""
@@ -228,7 +239,7 @@ class Study:
         server = find_server(self._workspace)
         if server is None:
             return {}
-        withheld = self._withheld_pictures()
+        withheld = files_showing(self._banned, self.log.asked().values())
         urls = {}
         try:
             with connect(server) as connection:
@@ -237,19 +248,9 @@ class Study:
                     people = self._people(connection.own_email)
                     project.send(entries, people, logged=self.log.answers(), withheld=withheld)
                     urls[number] = project.url
-                for name in withheld:
-                    self._pictures.hide(name)
         except ServiceError as error:
             self._problem = str(error)
         return urls
-
-    def _withheld_pictures(self) -> set[str]:
-        """Returns the names of the files, as far as they are still stored, of questions with a banned picture."""
-        names: set[str] = set()
-        for asked in self.log.asked().values():
-            if self._banned.intersection(asked.image_ids):
-                names.update(asked.pictures)
-        return {name for name in names if self._pictures.has(name)}
 
     def _people(self, lead_address: str) -> list[Rater]:
         """Returns the raters, and the pickers who might become raters."""
@@ -355,11 +356,6 @@ class Study:
     def _latest_release(self) -> Path | None:
         releases = list_releases(self._workspace.releases)
         return releases[-1] if releases else None
-
-    def _read_rows(self, release: Path) -> dict[str, list[Row]]:
-        """Returns the release's rows without their pictures, by their table's label."""
-        tables = {task.table.label: task.table for task in self._design.tasks}
-        return {label: read_labels(release, table) for label, table in tables.items()}
 
 
 def _settings_of(release: Path) -> ReleaseConfig:

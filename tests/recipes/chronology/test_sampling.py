@@ -140,12 +140,23 @@ def test_an_era_item_offers_its_own_categorys_eras_first_and_goes_when_that_has_
     assert {item.answer[:2] for item in fewer} == {"13", "14", "15"}
 
 
-def test_the_audit_notices_eras_that_came_too_late_to_be_offered_in_the_older_items():
+def test_eras_that_come_later_are_offered_in_every_item_so_that_no_option_stands_out():
+    def is_told_by_options(items):
+        return audit_options([asdict(each) | {"item_id": each.item_id} for each in items]).beats_chance
+
     pictures = [picture((year, n), year) for year in range(1250, 1950, 100) for n in range(20)]
     older = sample_items(pictures[:100], (), (), ItemsConfig())["era"]
-    for previous, is_told in (((), False), (older, True)):
-        items = sample_items(pictures, (), previous, ItemsConfig())["era"]
-        assert audit_options([asdict(each) | {"item_id": each.item_id} for each in items]).beats_chance is is_told
+    items = sample_items(pictures, (), older, ItemsConfig())["era"]
+    assert not is_told_by_options(items)
+    asked_before = {item.image_ids for item in older}
+    assert is_told_by_options([*older, *(item for item in items if item.image_ids not in asked_before)])
+
+
+def test_eras_are_balanced_again_when_one_loses_pictures():
+    pictures = [picture((year, n), year) for year in (1650, 1750) for n in range(20)]
+    older = sample_items(pictures, (), (), ItemsConfig())["era"]
+    items = sample_items(pictures[:30], (), older, ItemsConfig())["era"]
+    assert list(Counter(item.answer for item in items).values()) == [10, 10]
 
 
 def test_an_events_other_pictures_could_be_answers_too():

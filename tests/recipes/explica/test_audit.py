@@ -113,7 +113,7 @@ def test_the_tables_own_columns_reach_the_release_and_editing_them_is_a_patch(re
         header, *rows = pair_rows()
         extras = [("", "Topic (mine)", "Relation", "written by"), *((7, topic, "x", "me@example.org") for _ in rows)]
         write_csv(released / "pairs.csv", [(*row, *more) for row, more in zip([header, *rows], extras, strict=True)])
-        cli("build", released)
+        cli("build", released, "--set", "pairs.extra_columns=true")
 
     build("007")
     rows = pd.read_parquet(released / "releases/1.0.1/data/shortcut")

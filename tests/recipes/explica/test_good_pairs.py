@@ -10,11 +10,15 @@ import visual_explica as ve
 from tests.support.chat import MODEL, completion, refusal
 from tests.support.commands import cli, status
 from tests.support.label_studio import values
+from tests.support.pictures import write_csv
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, ROCKET, SENTENCES, log_answers, open_offers, readable_text
 from visual_explica.core.files import file_sha256
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, Query
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt, writing_order
+from visual_explica.recipes.explica.selection import read_selection
+from visual_explica.recipes.explica.settings import PairsConfig
+from visual_explica.recipes.explica.steps.scenes import write_scenes
 from visual_explica.recipes.explica.steps.whole_pairs import _with_drawing_order
 
 SPILL, MOP = "Ann spilled the milk.", "Ann mopped the floor."
@@ -191,3 +195,18 @@ def test_the_earlier_event_is_drawn_first_in_half_of_each_relations_pairs(tmp_pa
         item.connective.relation for item, each in zip(items, whole, strict=True) if each.first == item.earlier_sentence
     ]
     assert sorted(earlier_first) == ["causal"] * 10 + ["temporal"] * 10
+
+
+def test_an_edit_survives_a_spreadsheet_that_loses_a_letter_and_a_stray_one_is_named(tmp_path):
+    fell, lay = "Paweł fell.", "Paweł lay in Łódź."
+    header = ("sentence_a", "sentence_b", "connective", "scene_a", "scene_b")
+    table = write_csv(tmp_path / "t.csv", [header, (fell, lay, "so", "A man falls.", "A man lies in Łódź.")])
+    selection = read_selection(PairsConfig(file=str(table)))
+    queries = {sentence: Query(sentence, "", "", sentence) for sentence in (fell, lay)}
+    path = tmp_path / "scenes.csv"
+    write_scenes(selection, queries, None, path=path, seed=0)
+    edited = path.read_text("utf-8-sig").replace("A man falls.", "A man slips.") + "Nobody's.,A moment.\n"
+    path.write_bytes(edited.encode("cp1252", "replace"))
+    scenes = write_scenes(selection, queries, None, path=path, seed=0)
+    assert [query.scene.moment for query in scenes.queries.values()] == ["A man slips.", "A man lies in Łódź."]
+    assert "1 edited row is not used" in "".join(scenes.notices())

@@ -1,5 +1,6 @@
 """Reads a table's rows with their captions, which may lie in a second table."""
 
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -10,12 +11,14 @@ from typing import Any
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import IndexConfig
-from visual_explica.core.tables import match_header
+from visual_explica.core.tables import match_header, text_of, unless_missing
 from visual_explica.corpus.columns import Columns
 from visual_explica.corpus.fetcher import parquet_cell_path
 from visual_explica.corpus.table_files import MALFORMED, TableFiles
 
-_CAPTION_COLUMNS = ("caption", "blip2_caption", "caption_1", "description", "text")
+# CommonCatalog has both of the first two. Its `caption` is what the uploader wrote, which is mostly nothing.
+MODELS_CAPTION = "blip2_caption"
+_CAPTION_COLUMNS = (MODELS_CAPTION, "caption", "caption_1", "description", "text")
 _PICTURE_COLUMNS = ("jpg", "image", "image_bytes", "png", "webp")
 
 
@@ -68,10 +71,11 @@ class CaptionRows:
                 with table.opened(table.files[0], choose):
                     pass
 
-    def holds_pictures(self) -> bool:
+    def first_layout(self) -> Layout:
+        """Returns the columns of the table's first file."""
         file = self.table.files[0]
         with self.table.opened(file, self._choose) as opened:
-            return bool(self._layout(opened.names, file).picture)
+            return self._layout(opened.names, file)
 
     def read(self, scratch: Path, skip: int) -> Iterator[CaptionedRow]:
         """Yields every row after the first `skip`, always in the same order."""
@@ -93,8 +97,7 @@ class CaptionRows:
 
     def _layout(self, names: list[str], file: str) -> Layout:
         columns = Columns(names, self._config.corpus)
-        holds_bytes = not columns.url and file.lower().endswith(".parquet")
-        picture = _first_of(names, _PICTURE_COLUMNS) if holds_bytes else None
+        picture = self._picture_column(names, has_urls=bool(columns.url)) if file.lower().endswith(".parquet") else None
         columns.require(file, url=not picture)
         join = self._settings.caption_join
         return Layout(
@@ -106,6 +109,13 @@ class CaptionRows:
             height=_first_of(names, ["height"]),
         )
 
+    def _picture_column(self, names: list[str], *, has_urls: bool) -> str | None:
+        """Bytes on this machine beat a download. Beside a URL, though, a column `image` may well hold a name."""
+        if not has_urls:
+            return _first_of(names, _PICTURE_COLUMNS)
+        is_local = "://" not in self.table.address
+        return _first_of(names, [name for name in _PICTURE_COLUMNS if name != "image"]) if is_local else None
+
     def _choose(self, names: list[str], file: str) -> tuple[list[str], str | None]:
         layout = self._layout(names, file)
         return layout.used, layout.columns.url
@@ -116,7 +126,8 @@ class CaptionRows:
 
     def _caption_column(self, names: list[str], file: str) -> str:
         named = self._settings.caption_column
-        return _required(names, [named] if named else _CAPTION_COLUMNS, file, "search.caption_column")
+        usual = None if named else _first_of(names, _CAPTION_COLUMNS)
+        return usual or _required(names, [named or "caption"], file, "search.caption_column")
 
     @contextmanager
     def _joined_captions(self, scratch: Path) -> Iterator[sqlite3.Connection | None]:
@@ -133,10 +144,8 @@ class CaptionRows:
                 with table.opened(file, self._choose_captions) as opened:
                     (key, caption), _ = self._choose_captions(opened.names, file)
                     for batch in opened.batches:
-                        rows = [
-                            (str(row[key]), _as_text(row[caption])) for row in batch.to_pylist() if row[key] is not None
-                        ]
-                        database.executemany("INSERT INTO captions VALUES (?, ?)", rows)
+                        rows = [(_join_key(row[key]), _as_text(row[caption])) for row in batch.to_pylist()]
+                        database.executemany("INSERT INTO captions VALUES (?, ?)", [row for row in rows if row[0]])
             database.execute("CREATE INDEX by_key ON captions (key)")
             yield database
         path.unlink()
@@ -147,15 +156,20 @@ def _caption_of(record: Mapping[str, Any], layout: Layout, joined: sqlite3.Conne
         return ""
     if not joined:
         return _as_text(record[layout.caption or ""])
-    found = joined.execute("SELECT caption FROM captions WHERE key = ?", (str(record[layout.join or ""]),))
+    found = joined.execute("SELECT caption FROM captions WHERE key = ?", (_join_key(record[layout.join or ""]),))
     return " ".join(caption for (caption,) in found)
+
+
+def _join_key(cell: object) -> str:
+    """Returns an id as both tables give it. pandas saves 12062 as 12062.0 if any row lacks its id."""
+    return re.sub(r"^0*([0-9]+)(?:[.,]0+)?$", r"\1", unless_missing(text_of(cell)))
 
 
 def _as_text(cell: object) -> str:
     """A cell may be empty, or hold a list of captions."""
     if isinstance(cell, list):
         return " ".join(map(_as_text, cell))
-    return "" if cell is None else str(cell)
+    return unless_missing(text_of(cell))
 
 
 def _first_of(names: Sequence[str], wanted: Sequence[str]) -> str | None:

@@ -1,8 +1,10 @@
 """A table of pictures that is searched by its captions, through a text index that is made once."""
 
 import json
+import logging
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,9 +18,11 @@ from visual_explica.corpus.claims import url_key
 from visual_explica.corpus.columns import Columns, column_settings
 from visual_explica.corpus.licenses import CONFLICT, LICENSES_VERSION, UNKNOWN, family, license_objection
 from visual_explica.corpus.sources.caption_order import CaptionOrder
-from visual_explica.corpus.sources.caption_rows import CaptionedRow, CaptionRows
+from visual_explica.corpus.sources.caption_rows import MODELS_CAPTION, CaptionedRow, CaptionRows, Layout
 from visual_explica.corpus.sources.source import Proposal, Source, shorter_side
 from visual_explica.pictures.records import Listing, SearchText
+
+log = logging.getLogger(__name__)
 
 # A kill costs at most this many rows' work.
 _ROWS_PER_COMMIT = 500_000
@@ -28,6 +32,7 @@ _DEPTH = 1000
 _REORDERED = 200
 _LICENSE_CODES = ("by-nc", "by-nc-sa", "by-nd", "by-nc-nd", UNKNOWN, CONFLICT)
 _UNSTATED_SIDE = 2**31
+_FOLDING = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.ascii_fold()).build()
 
 
 class Captions(Source):
@@ -41,7 +46,14 @@ class Captions(Source):
         settings = self._config.proposing
         tables = [self._table_content(address) for address in (self._location, settings.caption_table) if address]
         columns = [*column_settings(self._config.corpus), settings.caption_column, settings.caption_join]
-        return [tables, columns, LICENSES_VERSION]
+        # An index that was made before ids were matched as numbers, or from the uploaders' captions, is made again.
+        is_read_anew = settings.caption_join or (self._layout and self._layout.caption == MODELS_CAPTION)
+        return [tables, columns, LICENSES_VERSION, *(["read anew"] if is_read_anew else [])]
+
+    @cached_property
+    def _layout(self) -> Layout | None:
+        """The table's columns, if it is on this machine."""
+        return None if "://" in self._location else CaptionRows(self._location, self._config).first_layout()
 
     def _table_content(self, address: str) -> object:
         if "://" in address:
@@ -49,7 +61,8 @@ class Captions(Source):
         rows = CaptionRows(address, self._config)
         hashes = [self._cache.file_sha256(Path(file)) for file in rows.table.files]
         # Pictures inside a table are found by its path, so a table that has moved is indexed again.
-        return [address, hashes] if address == self._location and rows.holds_pictures() else hashes
+        holds_pictures = address == self._location and self._layout and self._layout.picture
+        return [address, hashes] if holds_pictures else hashes
 
     def check(self) -> None:
         if not self._location:
@@ -77,7 +90,25 @@ class Captions(Source):
         finally:
             writer.wait_merging_threads()  # This also gives up the writer's lock.
         self._index.reload()
+        self._require_captions()
         self._finished.touch()
+
+    def _require_captions(self) -> None:
+        """Raises InputError if no row has a caption, and warns if most lack one. Such a row is never found."""
+        searcher = self._index.searcher()
+        any_word = tantivy.Query.regex_query(self._index.schema, "caption", ".+")
+        captioned = searcher.search(any_word, 1).count  # type: ignore[attr-defined]
+        settings = self._config.proposing
+        if settings.caption_join:
+            cause = f"Do both tables write their {settings.caption_join} alike?"
+        else:
+            cause = "Name the column that has the captions with search.caption_column."
+        if not captioned:
+            raise InputError(f"No row of {self._location} has a caption, so nothing could be found in it. {cause}")
+        if 2 * captioned < searcher.num_docs:
+            log.warning(
+                "Only %d of the %d rows of %s have a caption. %s", captioned, searcher.num_docs, self._location, cause
+            )
 
     @property
     def _finished(self) -> Path:
@@ -92,7 +123,8 @@ class Captions(Source):
 
     def find(self, query: SearchText) -> Iterator[Proposal]:
         # Only words are passed on, so that nothing in a sentence acts as an operator.
-        words = re.findall(r"[^\W_]+", query.text.casefold())
+        words = _words(query.text)
+        words += _without_accents(words)
         if not words:
             return
         searcher = self._index.searcher()
@@ -157,11 +189,22 @@ def _document(row: CaptionedRow) -> tantivy.Document:
     kept = {name: cells[name] for name in layout.listed if cells[name] is not None}
     document = tantivy.Document()
     document.add_text("caption", row.caption)
+    if not row.caption.isascii():
+        document.add_text("caption", " ".join(_without_accents(_words(row.caption))))
     document.add_text("license", layout.columns.license(cells))
     document.add_integer("side", min(side or _UNSTATED_SIDE, _UNSTATED_SIDE))
     document.add_integer("url", _signed_key(str(cells.get(layout.columns.url or "") or "").strip()))
     document.add_bytes("row", json.dumps([kept, row.path], default=str).encode())
     return document
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text).casefold())
+
+
+def _without_accents(words: Iterable[str]) -> list[str]:
+    """Returns a plain spelling of each word that has accents, so that "cafe" and "caf\u00e9" find each other."""
+    return [plain for word in words if not word.isascii() for plain in _FOLDING.analyze(word) if plain != word]
 
 
 def _signed_key(url: str) -> int:

@@ -54,6 +54,8 @@ _DECORATION = re.compile(
     r"|(?:\u00b1|\+/-|\\pm) ?\d+(?: ?(?:years?|yrs?)\b)?"
     r"""|[*_`"$#{}^\u201c\u201d\u00ab\u00bb\u300c\u300d\u3010\u3011]|(?<!\w)'|'(?!\w)"""
 )
+# "No. 3" and the like.
+_NUMBER_SIGN = re.compile(r"\b(?:no\. ?|no(?=\d)|nr\.? ?|num\.? ?|n\u00b0 ?)(?=\d)")
 # An answer stands near a reply's start or its end. Reading only those bounds the work on a model that loops.
 _START_CHARACTERS = 3000
 _END_CHARACTERS = 6000
@@ -74,9 +76,11 @@ def lines_of(text: str) -> list[str]:
 
 def normalize(reply: str) -> str:
     """Returns the reply in lower case and without markup. Whatever a format marks as the answer follows "answer:"."""
+    reply = reply.replace("\N{NUMERO SIGN}", "No.")
     text = _shortened(unicodedata.normalize("NFKC", reply).casefold()).replace("\u2019", "'")
     text = text.replace("\boxed", r"\boxed")  # Its "\b" may have been taken for an escaped backspace.
     text = re.sub(r"""["\u201c'`]answer:["\u201d'`]""", "", text)  # In quotes, it only repeats the question.
+    text = _NUMBER_SIGN.sub("number ", text)
     text = _mark_json_answer(text)
     text = _ANSWER_TAG.sub(lambda tag: "\n" if tag[1] else "\nanswer: ", text)
     text = "\n".join(_mark_boxed_answer(line) for line in text.splitlines())

@@ -10,7 +10,7 @@ from visual_explica.core.printed_tables import FORMULA_GUARD
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.scoring import ParsedReply
-from visual_explica.evaluation.tasks import Task
+from visual_explica.evaluation.tasks import OPTIONS_SEED, Task
 
 if TYPE_CHECKING:
     import pandas
@@ -37,16 +37,17 @@ _TEXT_COLUMNS = ("model", "prompt", "rater", "reply", "error", "reading", "stric
 _HASH_COLUMN = re.compile("key|item_id|image_.*ids?")
 
 
-def answer_rows(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> Iterator[list[object]]:
+def answer_rows(runs_by_task: Mapping[Task, Sequence[ScoredRun]], *, is_draft: bool) -> Iterator[list[object]]:
     """Yields the header, and then a row for each reply that ends with its item's columns in the release."""
     item_columns = _item_columns(chain.from_iterable(runs_by_task.values()))
     item_header = [f"item_{column}" if column in _REPLY_COLUMNS else column for column in item_columns]
-    yield [*_REPLY_COLUMNS, *item_header]
+    about_release = {"release_is_draft": True} if is_draft else {}
+    yield [*_REPLY_COLUMNS, *item_header, *about_release]
     for task, runs in runs_by_task.items():
         for run in runs:
             for parsed in run.parsed_replies:
                 item_cells = [_flatten(parsed.row.get(column)) for column in item_columns]
-                yield _reply_cells(task, run.scores, parsed) + item_cells
+                yield [*_reply_cells(task, run.scores, parsed), *item_cells, *about_release.values()]
 
 
 def read_answers(folder: Path) -> "pandas.DataFrame":
@@ -68,7 +69,7 @@ def _item_columns(runs: Iterable[ScoredRun]) -> list[str]:
     for run in runs:
         if run.parsed_replies:
             columns.extend(run.parsed_replies[0].row.keys())
-    return list(dict.fromkeys(columns))
+    return [column for column in dict.fromkeys(columns) if column != OPTIONS_SEED]
 
 
 def _reply_cells(task: Task, scores: Scores, parsed: ParsedReply) -> list[object]:

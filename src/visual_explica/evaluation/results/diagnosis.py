@@ -6,7 +6,7 @@ from functools import cached_property
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.evaluation.controls import TITLES, controls_of, kept_position
-from visual_explica.evaluation.positions import FIRST_POSITION, favorite_in_list, favorite_position
+from visual_explica.evaluation.positions import FIRST_POSITION, favorite_answer, favorite_in_list, favorite_position
 from visual_explica.evaluation.results.comparisons import SIGNIFICANCE_LEVEL, compare_accuracy
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scoring import scored_answers
@@ -69,17 +69,19 @@ class Diagnosis:
             for result in self.results
         ]
         caption = (
-            f"Controls on {self.task.name}: accuracy on the n items that were answered both ways, and the paired "
+            f"Controls on {self.task.name}: accuracy on the n items whose replies were read both ways, and the paired "
             "difference. Its 95% interval has Bonferroni's correction for the model's number of controls."
         )
         return PrintedTable(f"{self.task.name}-controls", caption, header, rows)
 
     def lines(self) -> list[str]:
-        return [
-            f"{result.model}, {self.task.name}, {TITLES[result.control]}: accuracy {result.controlled.point}, "
-            f"a difference of {result.difference}. {result.meaning}"
-            for result in self.results
-        ]
+        lines = []
+        for result in self.results:
+            figures = f"accuracy {result.controlled.point}, a difference of {result.difference}. "
+            if result.difference.value is None:
+                figures = ""
+            lines.append(f"{result.model}, {self.task.name}, {TITLES[result.control]}: {figures}{result.meaning}")
+        return lines
 
 
 def diagnose(task: Task, runs: Sequence[ScoredRun], controlled: Mapping[Control, Sequence[ScoredRun]]) -> Diagnosis:
@@ -107,7 +109,11 @@ def _same_model(plain: ScoredRun, candidates: Sequence[ScoredRun]) -> ScoredRun 
 
 
 class _Contrast:
-    """A model's answers with a control and without. A control's right answer is restated as the plain task's."""
+    """A model's answers with a control and without. A control's right answer is restated as the plain task's.
+
+    Only the rows whose replies could be read both times are compared. If a run has many that could not, those that are
+    left may not stand for all, and `doubt` says that nothing is concluded.
+    """
 
     def __init__(self, task: Task, control: Control, plain: ScoredRun, controlled: ScoredRun, count: int) -> None:
         assert task.target
@@ -115,12 +121,17 @@ class _Contrast:
         restated = [
             replace(parsed, answer=task.target(parsed.row) if asked.is_right(parsed.row, parsed.answer) else None)
             for parsed in controlled.parsed_replies
+            if parsed.answer
         ]
+        self.doubt = _unread_note(controlled, "with the control") or _unread_note(plain, "to the plain task")
+        plain = replace(plain, parsed_replies=[parsed for parsed in plain.parsed_replies if parsed.answer])
         self._task = task
         self._control = control
         self.comparison = compare_accuracy(task, replace(controlled, parsed_replies=restated), plain, count)
+        if self.doubt:
+            self.comparison = None
         self.first_position = controlled.scores.figures.get(FIRST_POSITION)
-        self.favorite = favorite_position(asked, scored_answers(controlled.parsed_replies))
+        self.favorite = None if self.doubt else favorite_position(asked, scored_answers(controlled.parsed_replies))
         plain_answers = scored_answers(plain.parsed_replies)
         control_answers = scored_answers(restated)
         shared = {row["key"] for row, _ in plain_answers} & {row["key"] for row, _ in control_answers}
@@ -137,6 +148,8 @@ class _Contrast:
     @cached_property
     def changes_nothing(self) -> bool:
         """With one picture, that may hold for one side alone: a model may look only at the left."""
+        if self.doubt:
+            return False
         if self._keeps_lead(self.plain, self.controlled):
             return True
         if self._control is not Control.ONE_PICTURE:
@@ -149,6 +162,13 @@ class _Contrast:
     def _keeps_lead(self, plain: Sequence[Answered], controlled: Sequence[Answered]) -> bool:
         lead = _lead(self._task, plain)
         return lead > 0 and _lead(self._task, controlled) >= _MOST_OF_THE_LEAD * lead
+
+
+def _unread_note(run: ScoredRun, which: str) -> str | None:
+    scores = run.scores
+    if not scores.has_many_unread:
+        return None
+    return f"Nothing is concluded, since {scores.unread:,} of its {scores.replies:,} replies {which} could not be read."
 
 
 def _lead(task: Task, answers: Sequence[Answered]) -> float:
@@ -170,29 +190,43 @@ class _Model:
         self._task = task
         self._name = plain.scores.model
         self._favorite = favorite_position(task, scored_answers(plain.parsed_replies))
+        self._answer = favorite_answer(task, scored_answers(plain.parsed_replies))
+        self._scores = plain.scores
         self._listed = favorite_in_list(task, scored_answers(plain.parsed_replies))
         self._contrasts = {
             control: _Contrast(task, control, plain, run, len(controlled)) for control, run in controlled.items()
         }
 
     def results(self) -> list[ControlResult]:
-        return [
-            ControlResult(
-                model=self._name,
-                control=control,
-                plain=self._task.measure(contrast.plain).figures["accuracy"],
-                controlled=self._task.measure(contrast.controlled).figures["accuracy"],
-                difference=contrast.comparison.difference,
-                first_position=contrast.first_position,
-                meaning=self._meaning(control, contrast),
-            )
-            for control, contrast in self._contrasts.items()
-            if contrast.comparison
-        ]
+        results = []
+        undefined = Figure(value=None)
+        for control, contrast in self._contrasts.items():
+            if contrast.doubt:
+                results.append(
+                    ControlResult(self._name, control, undefined, undefined, undefined, None, contrast.doubt)
+                )
+            elif contrast.comparison:
+                result = ControlResult(
+                    model=self._name,
+                    control=control,
+                    plain=self._task.measure(contrast.plain).figures["accuracy"],
+                    controlled=self._task.measure(contrast.controlled).figures["accuracy"],
+                    difference=contrast.comparison.difference,
+                    first_position=contrast.first_position,
+                    meaning=self._meaning(control, contrast),
+                )
+                results.append(result)
+        return results
 
     def faults(self) -> list[str]:
         faults = []
-        if self._favorite:
+        if self._scores.has_many_unread:
+            faults.append(
+                f"No answer could be read from {self._scores.unread:,} of its {self._scores.replies:,} replies."
+            )
+        if self._answer:
+            faults.append(f"It mostly gives one answer, whatever it is shown. {self._answer}")
+        elif self._favorite:
             faults.append(f"{self._position_fault() or self._unexplained_position()} {self._favorite}")
         elif self._listed:
             faults.append(f"It mostly answers by the order in which the options are listed. {self._listed}")
@@ -203,7 +237,7 @@ class _Model:
             faults.append("It looks at a single picture, and does not relate the two.")
         for control in _IF_DIFFERENT:
             contrast = self._contrasts.get(control)
-            if contrast and contrast.direction and not self._favorite:
+            if contrast and contrast.direction and not (self._favorite or self._answer):
                 faults.append(self._meaning(control, contrast))
         return faults
 

@@ -7,19 +7,19 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, read_record, shown, write_atomically, write_if_changed
 from visual_explica.core.printed_tables import Figure
 from visual_explica.core.resampling import MIN_GROUPS
-from visual_explica.evaluation.items import task_rows
-from visual_explica.evaluation.local_options import LocalOptions
+from visual_explica.evaluation.items import offered_tasks, task_rows
+from visual_explica.evaluation.local_options import NO_SPLITTING, LocalOptions
 from visual_explica.evaluation.people import PEOPLE, answers_by_key, verified_column, vote_columns
 from visual_explica.evaluation.scores import Kind, Scores
 from visual_explica.evaluation.scoring import ParsedReply, Reply, read_replies, score_parsed_replies, vote_as_reply
 from visual_explica.evaluation.tasks import Task
-from visual_explica.release.files import data_files, read_images, read_manifest, read_votes
+from visual_explica.release.files import read_images, read_manifest, read_votes
 from visual_explica.release.tables import Row
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ class Run(BaseModel):
         base_model: The model's name without the run's settings. Only runs made by `evaluate` have one.
         prompt: The name of the wording, whose text is in `template`.
         local: How a local model was run, if that was recorded.
+        as_shown: The cells in which a hidden edition showed each row otherwise than the release does, by its key.
     """
 
     task: str
@@ -50,7 +51,14 @@ class Run(BaseModel):
     max_tokens: int | None = None
     likelihood: bool = False
     local: LocalOptions | None = None
+    as_shown: dict[str, Row] = Field({}, exclude_if=lambda cells: not cells)
     replies: list[Reply]
+
+    def marked(self, name: str) -> str:
+        """Returns a name for the run that says so if it had no image splitting, whatever else the name says."""
+        # Before the options were recorded, splitting was always off. Only a local model answers by likelihood.
+        is_off = self.local.image_splitting is False if self.local else self.likelihood
+        return f"{name} ({NO_SPLITTING})" if is_off and NO_SPLITTING not in name else name
 
     def holds(self, other: "Run") -> bool:
         """Returns whether this run has every reply of the other, leaving aside requests that ended in an error."""
@@ -71,11 +79,13 @@ class ScoredRun:
     parsed_replies: Sequence[ParsedReply] = ()
 
 
-def score_run(task: Task, rows: Sequence[Row], run: Run) -> ScoredRun:
+def score_run(task: Task, rows: Sequence[Row], run: Run, *, is_draft: bool = False) -> ScoredRun:
     """Parses and scores a run's replies to the task's rows. It stores nothing."""
+    rows = [row | run.as_shown.get(row["key"], {}) for row in rows]
     parsed_replies = read_replies(task, rows, run.replies)
     scores = score_parsed_replies(task, run.model, rows, parsed_replies, run.kind)
     scores.prompt = run.prompt
+    scores.draft = is_draft
     scores.unknown_ids = sorted({reply.key for reply in run.replies} - {row["key"] for row in rows})
     return ScoredRun(scores, run, parsed_replies)
 
@@ -107,8 +117,8 @@ class Results:
         return FileLock(self.folder / ".lock")
 
     def within(self, tasks: Sequence[Task]) -> list[Task]:
-        """Returns those of the tasks that the release has items for."""
-        return [task for task in tasks if data_files(self.release, task.table)]
+        """Returns those of the tasks that the release offers."""
+        return offered_tasks(self.release, tasks)
 
     def answered(self, tasks: Sequence[Task]) -> list[Task]:
         """Returns those of the tasks that a model or people have answered."""
@@ -166,7 +176,7 @@ class Results:
 
     def _score_and_save(self, task: Task, run: Run) -> ScoredRun:
         """Scores a run, and saves the scores unless it is a baseline or the release's study, which has no source."""
-        scored_run = score_run(task, self.rows(task), run)
+        scored_run = score_run(task, self.rows(task), run, is_draft=self.manifest.draft)
         if run.source and run.kind != "baseline":
             write_if_changed(self._path("scores", run.task, run.model), scored_run.scores.model_dump_json().encode())
         return scored_run
@@ -191,7 +201,7 @@ class Results:
 
         Two files may each have a "rater 1", so a run counts as the same people's only if another holds all of it.
         """
-        runs = [run for run in self.runs(task) if run.kind == "people"]
+        runs = [run for run in self.runs(task) if run.kind == "people" and not run.as_shown]
         distinct_runs: list[Run] = []
         for run in sorted(runs, key=lambda run: len(run.replies), reverse=True):
             if not any(longer.holds(run) for longer in distinct_runs):
@@ -214,7 +224,13 @@ class Results:
             scores = read_record(path, TypeAdapter(Scores), _IF_DAMAGED)
             items = scores.items or scores.counts.get("rated_items", scores.answered)
             figures = {name: _without_unsupported_interval(figure, items) for name, figure in scores.figures.items()}
-            yield scores.model_copy(update={"items": items, "total": len(self.rows(task)), "figures": figures})
+            filled_in = {
+                "items": items,
+                "total": len(self.rows(task)),
+                "figures": figures,
+                "draft": self.manifest.draft,
+            }
+            yield scores.model_copy(update=filled_in)
 
     def _name_for(self, run: Run) -> str:
         """Returns the first of the run's possible names that is free. One that stored runs already use goes first."""

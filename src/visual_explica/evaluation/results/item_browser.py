@@ -34,6 +34,7 @@ def build_item_browser(results: Results, task: Task, runs: Sequence[ScoredRun]) 
     return render_page(
         "visual_explica.evaluation",
         "items.html",
+        is_draft=results.manifest.draft,
         title=f"Items of {task.name}",
         task=task,
         rows=rows,

@@ -65,9 +65,9 @@ def _about_model(name: str, scored_runs: Sequence[ScoredRun], tasks: Mapping[str
     sentences = [f"{name}{full_name} answered {listed(sizes)}{_when(replies)}."]
     snapshots = sorted({reply.snapshot for reply in replies if reply.snapshot})
     if first.local:
-        splitting = "on" if first.local.image_splitting else "off"
+        splitting = {True: ", with image splitting on", False: ", with image splitting off", None: ""}
         sentences.append(
-            f"It ran locally as {listed(snapshots or [first.base_model])}, with image splitting {splitting}."
+            f"It ran locally as {listed(snapshots or [first.base_model])}{splitting[first.local.image_splitting]}."
         )
     elif snapshots:
         sentences.append(f"Its server reported running {listed(snapshots)}.")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from visual_explica.core.files import read_record, write_atomically, write_if_ch
 from visual_explica.core.printed_tables import Figure, PrintedTable, cell_text, spreadsheet_text
 from visual_explica.core.progress import track
 from visual_explica.evaluation.controls import controls_of
+from visual_explica.evaluation.items import tasks_left_out
 from visual_explica.evaluation.people import verified_by_guessing, verified_column
 from visual_explica.evaluation.results import baselines, plots, summary_tables, tables
 from visual_explica.evaluation.results.answers_csv import answer_rows
@@ -48,6 +49,10 @@ class Exhibit:
     def is_empty(self) -> bool:
         """Returns whether there is neither a plot nor a table with rows."""
         return not self.plot and not (self.table and self.table.rows)
+
+    def of_draft(self) -> "Exhibit":
+        """Returns the exhibit with its table and its plot marked as those of a draft release."""
+        return replace(self, table=self.table and self.table.of_draft(), plot=self.plot and self.plot.of_draft())
 
 
 class _Part(NamedTuple):
@@ -92,25 +97,28 @@ def write_results(
     with results.lock():
         columns = _remember_columns(results.folder, by)
         names = ShortNames(results)
-        runs_by_task = _score_tasks(results, tasks, names)
+        runs_by_task = _score_tasks(results, results.within(tasks), names)
         all_scores = [run.scores for runs in runs_by_task.values() for run in runs]
         controlled = {task: _score_controls(results, task, names) for task in runs_by_task}
         diagnoses = [diagnose(task, runs, controlled[task]) for task, runs in runs_by_task.items()]
         faults = [fault for diagnosis in diagnoses for fault in diagnosis.faults]
         methods = methods_paragraph(results.manifest, runs_by_task, diagnoses)
         parts_by_task = _report_parts(results, runs_by_task, columns, diagnoses)
+        is_draft = results.manifest.draft
         overview = summary_tables.overview_table(runs_by_task)
+        overview = overview.of_draft() if is_draft else overview
         summaries = summary_tables.overall_summaries(runs_by_task, overall)
         totals = [f"{model}: {summary.sentence}" for model, summary in summaries.items()]
 
         with_controls = runs_by_task | {
             controls_of(task)[control]: runs for task in controlled for control, runs in controlled[task].items()
         }
-        files: dict[str, str | bytes] = {"answers.csv": spreadsheet_text(answer_rows(with_controls))}
+        files: dict[str, str | bytes] = {"answers.csv": spreadsheet_text(answer_rows(with_controls, is_draft=is_draft))}
         if methods:
             files["methods.txt"] = f"{methods}\n"
         if summaries:
-            files |= summary_tables.overall_table(summaries).files()
+            overall_table = summary_tables.overall_table(summaries)
+            files |= (overall_table.of_draft() if is_draft else overall_table).files()
         files |= _exhibit_files(overview, parts_by_task)
         for task, runs in runs_by_task.items():
             files[f"items-{task.name}.html"] = build_item_browser(results, task, runs)
@@ -118,9 +126,10 @@ def write_results(
             "visual_explica.evaluation",
             "results.html",
             title=f"Results on {results.manifest.name} {results.manifest.version}",
-            is_draft=results.manifest.draft,
+            is_draft=is_draft,
             overview=overview,
             totals=totals,
+            left_out=tasks_left_out(results.release, tasks),
             faults=faults,
             methods=methods,
             parts=parts_by_task,
@@ -152,7 +161,7 @@ def _score_tasks(results: Results, tasks: Sequence[Task], names: ShortNames) -> 
         runs = list(map(names.rename, results.rescore(task)))
         text_only = baselines.text_only_run(task, results.rows(task))
         if text_only:
-            runs.append(score_run(task, results.rows(task), text_only))
+            runs.append(score_run(task, results.rows(task), text_only, is_draft=results.manifest.draft))
         if runs:
             runs_by_task[task] = tables.in_report_order(runs)
     return runs_by_task
@@ -178,7 +187,10 @@ def _report_parts(
         rows = results.rows(task)
         grounded = groundings[0].results(task, rows, runs) if groundings and not task.is_grounding else []
         sheets = tables.list_sheets(task, rows, runs, columns, grounded)
-        parts_by_task[task] = [_sheet_part(sheet, runs, styles, diagnosis) for sheet in sheets]
+        parts = [_sheet_part(sheet, runs, styles, diagnosis) for sheet in sheets]
+        if results.manifest.draft:
+            parts = [_Part(part.scope, [exhibit.of_draft() for exhibit in part.exhibits]) for part in parts]
+        parts_by_task[task] = parts
     return parts_by_task
 
 

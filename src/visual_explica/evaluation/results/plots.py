@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
+from visual_explica.core.printed_tables import DRAFT
 from visual_explica.core.resampling import Values
 from visual_explica.evaluation.results.tables import ResultRow, Sheet, answer_label
 from visual_explica.evaluation.scores import Scores
@@ -37,6 +38,7 @@ _METADATA_BY_FORMAT = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _AXIS_RANGES = {Scale.SHARE: (-0.04, 1.04), Scale.CORRELATION: (-1.08, 1.08), Scale.GAP: (-1.08, 1.08)}
 _AXIS_RANGES[Scale.POSITION] = _AXIS_RANGES[Scale.SHARE]
 _PANELS_PER_ROW = 4
+_TITLE_INCHES = 0.2
 _ERROR_BOUNDS_IN_YEARS = (0, 1, 2, 5, 10, 20, 50, 100, 200, 500)
 # The bandwidth of the kernel density estimate is about one point of the rating scale.
 _BANDWIDTH = 0.08
@@ -64,6 +66,17 @@ class Plot:
     name: str
     caption: str
     draw: Callable[[], Canvas]
+
+    def of_draft(self) -> "Plot":
+        """Returns the plot of a draft release, which says so in the drawing too."""
+
+        def draw() -> Canvas:
+            canvas = self.draw()
+            canvas.set_figheight(canvas.get_figheight() + _TITLE_INCHES)
+            canvas.suptitle("On a draft release", fontsize=9, fontweight="bold")
+            return canvas
+
+        return Plot(self.name, f"{DRAFT} {self.caption}", draw)
 
     def files(self) -> dict[str, bytes]:
         """Draws the plot, and returns it as SVG and as PDF by the files' relative paths."""
@@ -106,6 +119,9 @@ def interval_plot(sheet: Sheet, section: ReportSection, figures: Sequence[str], 
             chance = sheet.chance_level(section, name)
             if chance is not None:
                 axes.axvline(chance, color="#777777", linestyle=":", linewidth=1)
+            majority = sheet.majority_level(name)
+            if majority not in (None, chance):
+                axes.axvline(majority, color="#777777", linestyle="--", linewidth=1)
             axes.set(
                 title=fill(section.label_for(name), 26),
                 xlabel=unit,
@@ -118,6 +134,7 @@ def interval_plot(sheet: Sheet, section: ReportSection, figures: Sequence[str], 
         return canvas
 
     notes = "Lines are 95% intervals, a hollow mark is an incomplete run, and the dotted line is chance."
+    notes += " A dashed line is the majority baseline, where that differs."
     if repeats:
         notes += " A panel that would repeat another is left out."
     return Plot(sheet.file_stem(section.name), f"{sheet.caption(section.title)} {notes}", draw)

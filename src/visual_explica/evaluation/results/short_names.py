@@ -46,6 +46,7 @@ class ShortNames:
 
     def rename(self, scored: ScoredRun) -> ScoredRun:
         short = self._shortened(scored.scores.model, scored.run.base_model if scored.run else None)
+        short = scored.run.marked(short) if scored.run else short
         return replace(scored, scores=scored.scores.model_copy(update={"model": short}))
 
     def _shortened(self, model: str, base_model: str | None) -> str:

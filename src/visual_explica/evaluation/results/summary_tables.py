@@ -17,28 +17,50 @@ _UNITS = {"accuracy": "", "kendall_tau": " (tau)", "pearson": " (r)"}
 
 
 def overview_table(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> PrintedTable:
-    """Returns a table of each model's main figure on each task. A model that is incomplete on any task is marked."""
+    """Returns a table of each model's main figure on each task, above chance and the majority baseline.
+
+    A model that is incomplete on any task is marked. If any has many unread replies, a last column counts them.
+    """
     all_runs = in_report_order(list(chain.from_iterable(runs_by_task.values())))
+    has_unread = any(run.scores.has_many_unread for run in all_runs)
     rows = []
     for model, scores_by_task in _scores_by_model_and_task(all_runs).items():
         row: list[Cell] = [_model_label(model, scores_by_task.values())]
         for task in runs_by_task:
             scores = scores_by_task.get(task.name)
             row.append(_main_figure(scores) if scores else None)
+        if has_unread:
+            row.append(_unread_replies(scores_by_task.values()))
         rows.append(row)
 
     header = ["model"]
     titles = ["model"]
     chance: list[Cell] = ["chance"]
+    majority: list[Cell] = ["majority"]
     for task, runs in runs_by_task.items():
         widest = max((run.scores for run in runs), key=lambda scores: scores.items)
         figure = _main_figure_name(widest)
         header.append(f"{task.name}: {spaced(figure)}")
         titles.append(spaced(task.name) + _UNITS[figure])
-        level = widest.baselines.get("chance") if figure == "accuracy" else 0.0
-        chance.append(None if level is None else Figure(value=level))
+        chance.append(_level(widest.baselines.get("chance") if figure == "accuracy" else 0.0))
+        majority.append(_level(widest.majority_level(figure)))
     caption = "Each task's accuracy, or the correlation named. Higher is better. Intervals are 95%, and n counts items."
-    return PrintedTable("overview", caption, header, [*rows, chance] if rows else [], titles)
+    if has_unread:
+        header.append("unread replies")
+        titles.append("unread replies")
+        chance.append(None)
+        majority.append(None)
+        caption += " An unread reply counts as wrong, unless it was cut off or blocked."
+    return PrintedTable("overview", caption, header, [*rows, chance, majority] if rows else [], titles)
+
+
+def _level(value: float | None) -> Figure | None:
+    return None if value is None else Figure(value=value)
+
+
+def _unread_replies(all_scores: Iterable[Scores]) -> str:
+    counts = [f"{scores.unread:,} of {scores.replies:,} on {scores.task}" for scores in all_scores if scores.unread]
+    return "; ".join(counts)
 
 
 def overall_summaries(runs_by_task: Mapping[Task, Sequence[ScoredRun]], overall: Overall) -> dict[str, Summary]:
@@ -107,7 +129,7 @@ def wording_table(task: Task, runs: Sequence[ScoredRun]) -> PrintedTable | None:
         if run and run.prompt and figure and figure.value is not None:
             keys = frozenset(reply.key for reply in run.replies)
             values_by_wording[run.source, keys][run.prompt] = figure.value
-            model_names[run.source, keys] = run.base_model
+            model_names[run.source, keys] = run.marked(run.base_model or run.model)
 
     rows: list[list[Cell]] = []
     for (source, keys), values in values_by_wording.items():

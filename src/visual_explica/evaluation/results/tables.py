@@ -127,6 +127,7 @@ class Sheet:
             rows += self._baseline_rows(len(figures))
         if section is POSITIONS and not self.column:
             rows.append(["chance", *(Figure(value=self.chance_level(section, name)) for name in figures)])
+            rows.append(["majority", *(Figure(value=self.majority_level(name)) for name in figures)])
         header = [*self._label_header(), *map(spaced, figures)]
         titles = [*self._label_header(), *map(section.label_for, figures)]
         caption = f"{self.caption(section.title)} {section.scale} Intervals are 95%, and n counts items."
@@ -176,6 +177,10 @@ class Sheet:
         if section.scale is not Scale.SHARE:
             return 0
         return measures.baselines.get("chance") if figure.startswith("accuracy") else None
+
+    def majority_level(self, figure: str) -> float | None:
+        """Returns what the figure comes to for the majority baseline, or None if that is not known."""
+        return None if self.column else self._widest().majority_level(figure)
 
     def _widest(self) -> Measures:
         """Returns the measures of the run that covers the most items."""

@@ -20,3 +20,6 @@ metric_list:
     aggregation: !function hooks.mean
     higher_is_better: true
 {% endfor %}
+  - metric: failed
+    aggregation: !function hooks.total
+    higher_is_better: false

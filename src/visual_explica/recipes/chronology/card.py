@@ -20,7 +20,7 @@ from visual_explica.recipes.shared.card import funnel_rows, render_card
 from visual_explica.release.audit import Finding, audit_table
 from visual_explica.release.content import Card, front_matter
 from visual_explica.release.licensing import header_license, limits_beyond
-from visual_explica.release.probes import checks_table, most_telling
+from visual_explica.release.probes import most_telling, probes_table, sources_table
 from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
 
@@ -49,10 +49,8 @@ def write_card(ready: ReadyItems, version: str, images: Sequence[Row], rendering
         probes = probe_embeddings(rows, picture_vectors)
         sources = most_telling(check_sources(rows, picture_sources))
         tables += [
-            checks_table("probes", "Linear probes: balanced accuracy, with 95% intervals over n items.", probes),
-            checks_table(
-                "sources", "The sources that go most with an answer: shares, with 95% intervals over n items.", sources
-            ),
+            probes_table("Linear probes: balanced accuracy, with 95% intervals over n items.", probes),
+            sources_table("The sources that go most with an answer: shares, with 95% intervals over n items.", sources),
         ]
 
     data_tables = [table for table in LAYOUT.tables if rows[table.label]]

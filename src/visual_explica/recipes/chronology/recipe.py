@@ -13,6 +13,7 @@ from visual_explica.recipes.shared.recipe import Recipe
 
 if TYPE_CHECKING:
     from visual_explica.annotation.label_studio.forms import Form
+    from visual_explica.annotation.log import ReviewLog
     from visual_explica.core.workspace import Workspace
     from visual_explica.recipes.shared.build import Build
     from visual_explica.recipes.shared.lead import Lead
@@ -28,6 +29,7 @@ class ChronologyRecipe(Recipe[ChronologyConfig]):
     layout = LAYOUT
     tasks = TASKS
     input_options = {"events": "events.file"}
+    has_look_alikes = True
 
     @property
     def overall(self) -> Overall:
@@ -47,6 +49,11 @@ class ChronologyRecipe(Recipe[ChronologyConfig]):
         from visual_explica.recipes.chronology.checking.form import CHECK_FORM
 
         return CHECK_FORM
+
+    def open_log(self, workspace: "Workspace") -> "ReviewLog[Any, Any]":
+        from visual_explica.recipes.chronology.checking.decisions import CheckLog
+
+        return CheckLog(workspace.decisions)
 
     def open_lead(self, build: "Build") -> "Lead":
         from visual_explica.recipes.chronology.checking.decisions import CheckLog

@@ -57,4 +57,4 @@ def list_checkers(log: CheckLog) -> dict[str, set[str]]:
 
 def study_rules(log: CheckLog, config: StudyConfig) -> StudyRules:
     """Returns the rules of a workspace's study."""
-    return StudyRules(DESIGN, config, pickers=list_checkers(log), banned=log.banned())
+    return StudyRules(DESIGN, config, pickers=list_checkers(log), banned=log.withheld())

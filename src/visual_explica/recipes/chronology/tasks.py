@@ -11,6 +11,7 @@ from statistics import fmean
 
 import numpy as np
 
+from visual_explica.core.files import digest
 from visual_explica.core.resampling import Mask, SharedPictures, Statistic
 from visual_explica.evaluation.positions import add_first_position
 from visual_explica.evaluation.reading.vocabulary import Vocabulary
@@ -187,7 +188,18 @@ def _measure_sort(answers: Sequence[Answered]) -> Measures:
         "kendall_tau_readable": resampler.mean(tau, is_readable),
     }
     chance = fmean(1 / factorial(len(row["image_ids"])) for row, _ in answers)
-    return Measures.of(statistics.items(), chance=chance)
+    rows_per_order = Counter(row["answer"] for row, _ in answers)
+    measures = Measures.of(statistics.items(), chance=chance, majority=max(rows_per_order.values()) / len(answers))
+    measures.majority_levels["kendall_tau"] = _majority_tau([row for row, _ in answers])
+    return measures
+
+
+def _majority_tau(rows: Sequence[Row]) -> float:
+    """Returns the mean tau of always giving the order that is most often right for that number of pictures."""
+    commonest: dict[int, str] = {}
+    for order, _ in Counter(row["answer"] for row in rows).most_common():
+        commonest.setdefault(len(order), order)
+    return fmean(_kendall_tau(row["answer"], commonest[len(row["answer"])]) for row in rows)
 
 
 def _kendall_tau(truth: str, given: str) -> float:
@@ -273,6 +285,17 @@ def _position_of(kind: Kind, row: Row, answer: str) -> int:
     return int(answer.partition(",")[0]) - 1
 
 
+def _reshuffled(kind: Kind, row: Row, seed: str) -> Row:
+    """Returns the row's eras, or its pictures and their right answer, in the order that the seed gives."""
+    if kind is Kind.YEAR:
+        return {}
+    if kind is Kind.ERA:
+        return {"options": sorted(row["options"], key=lambda era: digest(seed, era))}
+    image_ids = sorted(row["image_ids"], key=lambda image_id: digest(seed, image_id))
+    answering = [row["image_ids"][int(place) - 1] for place in row["answer"].split(",")]
+    return {"image_ids": image_ids, "answer": ",".join(str(image_ids.index(image_id) + 1) for image_id in answering)}
+
+
 def _dates(row: Row, images: Mapping[str, Row]) -> list[str]:
     return [f"{number}: {images[image_id]['date']}" for number, image_id in enumerate(row["image_ids"], 1)]
 
@@ -311,6 +334,9 @@ def _task(
         position=partial(_right_position, kind),
         position_of=position_of,
         captions=_dates,
+        reshuffled=partial(_reshuffled, kind),
+        # An event can be looked up, and one of its four pictures is from its year.
+        gives_away=(Kind.YEAR, Kind.ERA) if kind is Kind.EVENT else (),
     )
 
 

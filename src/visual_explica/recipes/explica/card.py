@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from visual_explica.core.printed_tables import Cell, PrintedTable
+from visual_explica.evaluation.fit_tasks import unfit_tasks
 from visual_explica.recipes.explica.checks import check_matching, check_sources, probe_embeddings
 from visual_explica.recipes.explica.pairs import Connective
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
 from visual_explica.recipes.explica.status import SourceCounts
 from visual_explica.recipes.explica.tables import ITEMS, LAYOUT
+from visual_explica.recipes.explica.tasks import TASKS
 from visual_explica.recipes.shared.card import funnel_rows, render_card
 from visual_explica.release.audit import audit_shortcuts, audit_table, surface_features
 from visual_explica.release.content import Card, front_matter
 from visual_explica.release.licensing import header_license, limits_beyond
-from visual_explica.release.probes import checks_table, most_telling
+from visual_explica.release.probes import most_telling, probes_table, sources_table
 from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
 
@@ -50,13 +52,11 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
             PrintedTable(
                 "matching",
                 "By the encoder, with a 95% interval over n pictures.",
-                ["Check", "Share", "By chance"],
-                [["A picture fits its own sentence better than its partner's", matching.figure, 0.5]],
+                ["Check", "Share", "By chance", "Majority baseline"],
+                [["A picture fits its own sentence better than its partner's", matching.figure, 0.5, 0.5]],
             ),
-            checks_table("probes", "Linear probes: balanced accuracy, with 95% intervals over n pairs.", probes),
-            checks_table(
-                "sources", "The sources that go most with a label: shares, with 95% intervals over n pairs.", sources
-            ),
+            probes_table("Linear probes: balanced accuracy, with 95% intervals over n pairs.", probes),
+            sources_table("The sources that go most with a label: shares, with 95% intervals over n pairs.", sources),
         ]
 
     return render_card(
@@ -66,14 +66,14 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         tables=tables,
         study=ready.findings,
         front_matter=front_matter(
-            ready.config.release.name,
+            ready.release.name,
             header_license(ready.license, images),
             _TAGS,
             LAYOUT.tables,
             ready.config.text.language,
         ),
         license_limits=limits_beyond(ready.license, images),
-        release=ready.config.release,
+        release=ready.release,
         config=ready.config,
         status=ready.status,
         is_explica=ready.is_explica,
@@ -82,6 +82,11 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         choices=ready.choices.values(),
         items=items,
         extra_columns=ready.extra_columns,
+        connectives=[connective for connective in Connective if any(row["connective"] == connective for row in items)],
+        added_orders=sum(item.is_added for pair in ready.pairs for item in pair.items),
+        has_ratings=any(item.ratings for pair in ready.pairs for item in pair.items),
+        has_searched=ready.has_searched,
+        unfit_tasks=unfit_tasks(TASKS, ready.rows),
         models=ready.models,
         origins=Counter(image["origin"] for image in images),
         selected_by=Counter(image["selected_by"] for image in images),
@@ -109,7 +114,8 @@ def _labels(items: Sequence[Row], images: Sequence[Row]) -> PrintedTable:
     for connective in Connective:
         its_items = [item for item in items if item["connective"] == connective]
         labels = [connective.value, connective.relation, connective.direction, connective.earlier]
-        rows.append([*labels, *counts(its_items)])
+        if its_items:
+            rows.append([*labels, *counts(its_items)])
     rows.append(["all", "", "", "", *counts(items)])
     header = ["Connective", "Relation", "Direction", "Earlier event", "Items"]
     header += [f"Pictures: {origin}" for origin in origins]

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -19,6 +20,7 @@ from visual_explica.release.credits import without_addresses
 log = logging.getLogger(__name__)
 
 MAX_SENTENCE_LENGTH = 1000
+PICTURE_COLUMNS = ("image_a", "image_b")
 
 # Each column that is read, with the other headings that it may have.
 _COLUMNS = {
@@ -32,6 +34,10 @@ _COLUMNS = {
     "rating_after": ("rating_anticonic_temporal",),
     "socially_challenging": ("sensitive",),
     "additional_dimension": (),
+}
+_PICTURE_HEADINGS = {
+    **dict.fromkeys(("imagea", "image1", "firstimage"), "image_a"),
+    **dict.fromkeys(("imageb", "image2", "secondimage"), "image_b"),
 }
 _REQUIRED_COLUMNS = ("connective", "sentence_a", "sentence_b")
 _CONNECTIVE = re.compile(f"({'|'.join(Connective)})[.,]?", re.IGNORECASE)
@@ -54,10 +60,12 @@ class PairTable:
     """Holds the pairs of a table, and says whether the table is ExpliCa.
 
     `is_explica` goes by the column names, so that a subset or a re-saved copy keeps ExpliCa's license.
+    `extra_columns` has the name that each of the user's own columns would have in a release, with its heading.
     """
 
     pairs: list[Pair]
     is_explica: bool
+    extra_columns: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass
@@ -78,7 +86,12 @@ class _PartialPair:
         extras = dict(known_item.extras)
         for column, cell in item.extras.items():
             extras[column] = _with_value(extras.get(column), cell)
-        self.items[item.sentence_a] = (replace(known_item, extras=extras), known_row)
+        for column in PICTURE_COLUMNS:
+            if len({known_item.cells.get(column), item.cells.get(column)} - {None}) > 1:
+                raise row.error(f"row {known_row.number} has the same sentences with another {column}.")
+        cells = {**item.cells, **known_item.cells}
+        files = {**item.files, **known_item.files}
+        self.items[item.sentence_a] = (replace(known_item, extras=extras, cells=cells, files=files), known_row)
         if _is_socially_challenging(row):
             self.socially_challenging = True
 
@@ -103,9 +116,11 @@ def read_pairs(path: Path) -> PairTable:
             "%s has a sentence_c, but stories are not supported. Only sentence_a and sentence_b get pictures.", path
         )
     by_id = _group_into_pairs(rows, is_explica)
+    fullest_row = max(rows, key=lambda row: len(row.others))
+    extra_columns = {name: heading for name, heading, _ in _extra_cells(fullest_row, is_explica)}
     all_numeric = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", pair_id) for pair_id in by_id)
     pairs = [pair.finish(numeric_id=all_numeric) for pair in by_id.values()]
-    return PairTable(pairs, is_explica)
+    return PairTable(pairs, is_explica, extra_columns)
 
 
 def _group_into_pairs(rows: list[TableRow], is_explica: bool) -> dict[str, _PartialPair]:
@@ -157,8 +172,15 @@ def _read_item(row: TableRow, is_explica: bool) -> Item:
         connective = Connective(row["connective"].casefold().strip(".,"))
     except ValueError:
         raise row.error(f"the connective {row['connective']!r} is not so, because, then or after.") from None
-    cells = {_plain_name(heading): cell for heading, cell in row.others if cell}
-    return Item(first, second, connective, _read_ratings(row), _read_extras(row, is_explica), cells)
+    return Item(
+        first,
+        second,
+        connective,
+        _read_ratings(row),
+        extras={name: without_addresses(cell) for name, _, cell in _extra_cells(row, is_explica) if cell},
+        cells={plain_name(heading): cell for heading, cell in row.others if cell},
+        files={plain_name(heading): data for heading, data in row.files.items()},
+    )
 
 
 def _read_sentence(row: TableRow, column: str) -> str:
@@ -191,26 +213,28 @@ def _read_rating(row: TableRow, column: str) -> float:
     return rating
 
 
-def _read_extras(row: TableRow, is_explica: bool) -> dict[str, str]:
-    """Returns the non-empty cells of the other columns, under plain names that no column of a release has.
+def _extra_cells(row: TableRow, is_explica: bool) -> Iterator[tuple[str, str, str]]:
+    """Yields each of the user's own columns: a plain name that no column of a release has, its heading, and its cell.
 
-    A column without a heading, which holds row numbers, is left out.
+    A column without a heading, which holds row numbers, is left out. So are the columns of pictures.
     """
-    extras: dict[str, str] = {}
+    taken = set()
     for heading, cell in row.others:
-        name = _plain_name(heading)
-        if not name or _UNNAMED.fullmatch(name):
+        name = plain_name(heading)
+        if not name or _UNNAMED.fullmatch(name) or name in PICTURE_COLUMNS:
             continue
         if is_explica and name in _EXPLICA_COLUMNS_TO_DROP:
             continue
-        while name in extras or _is_reserved(name):
+        while name in taken or _is_reserved(name):
             name = f"extra_{name}"
-        extras[name] = without_addresses(cell)
-    return {name: cell for name, cell in extras.items() if cell}
+        taken.add(name)
+        yield name, heading, cell
 
 
-def _plain_name(heading: str) -> str:
-    return re.sub(r"\W+", "_", heading.casefold()).strip("_")
+def plain_name(heading: str) -> str:
+    """Returns a heading in snake_case. The other headings of the pictures' columns become image_a and image_b."""
+    name = re.sub(r"\W+", "_", heading.casefold()).strip("_")
+    return _PICTURE_HEADINGS.get(name.replace("_", ""), name)
 
 
 def _is_reserved(column: str) -> bool:

@@ -37,12 +37,19 @@ class Connective(StrEnum):
         """Returns which of the two sentences has the earlier event."""
         return "a" if self.direction == "iconic" else "b"
 
+    @property
+    def mirrored(self) -> "Connective":
+        """Returns the connective that says the same with the sentences in the other order."""
+        return next(other for other in Connective if other.relation == self.relation and other is not self)
+
 
 @dataclass(frozen=True)
 class Item:
     """Holds a pair's sentences in one order, with their labels.
 
     `extras` are the cells of the table's other columns as a release has them, and `cells` as the table has them.
+    `files` are the bytes of the cells that hold a whole file. An item that `is_added` is not in the table, which has
+    only the other order.
     """
 
     sentence_a: str
@@ -51,6 +58,8 @@ class Item:
     ratings: Mapping[Connective, float] = field(default_factory=dict)
     extras: Mapping[str, str] = field(default_factory=dict, compare=False)
     cells: Mapping[str, str] = field(default_factory=dict, compare=False)
+    files: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    is_added: bool = False
 
     @property
     def earlier_sentence(self) -> str:
@@ -60,7 +69,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Pair:
-    """Holds two sentences, as one item for each of the one or two orders that the table gives."""
+    """Holds two sentences, as one item for each of their one or two orders."""
 
     pair_id: PairId
     items: tuple[Item, ...]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from visual_explica.core.settings import ReleaseConfig
 from visual_explica.index.evidence import Evidence
 from visual_explica.recipes.explica.pairs import Pair, PairId
 from visual_explica.recipes.explica.reasons import Exclusion
@@ -25,7 +26,7 @@ class ReadyPairs:
     Attributes:
         choices: The picture of each of their sentences, and who picked it.
         is_explica: Whether the sentences are ExpliCa's.
-        own_columns: The table's columns that gave pictures, and so are not released as text.
+        named_columns: The user's own columns that they have named for release.
         with_partner: Counts the pictures by whether their pickers saw the pair's other sentence.
         queries: Each sentence as it was searched for.
         sent_back: The reason, for each pair that a study sent back to picking.
@@ -38,7 +39,7 @@ class ReadyPairs:
     exclusions: Mapping[PairId, Exclusion] = field(default_factory=dict)
     models: Sequence[ModelCredit] = ()
     is_explica: bool = False
-    own_columns: Collection[str] = ()
+    named_columns: Collection[str] = ()
     with_partner: Counter[bool | None] = field(default_factory=Counter)
     queries: Mapping[str, str] = field(default_factory=dict)
     evidence: Evidence | None = None
@@ -59,10 +60,19 @@ class ReadyPairs:
     @property
     def extra_columns(self) -> list[str]:
         """The user's own columns that go into the release."""
-        if not self.config.pairs.extra_columns:
-            return []
         names = dict.fromkeys(name for pair in self.pairs for item in pair.items for name in item.extras)
-        return [name for name in names if name not in self.own_columns]
+        return [name for name in names if name in self.named_columns]
+
+    @property
+    def release(self) -> ReleaseConfig:
+        """The release's settings, with a name even if the user has given none."""
+        name = self.config.release.name or ("Visual-ExpliCa" if self.is_explica else "Untitled benchmark")
+        return self.config.release.model_copy(update={"name": name})
+
+    @property
+    def has_searched(self) -> bool:
+        """Whether any pictures were searched for, rather than all being the publisher's own."""
+        return bool(self.status.corpus.indexed or self.status.sources or self.config.search.service)
 
     @cached_property
     def findings(self) -> Findings:

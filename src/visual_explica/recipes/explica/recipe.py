@@ -13,6 +13,7 @@ from visual_explica.recipes.shared.recipe import Recipe
 
 if TYPE_CHECKING:
     from visual_explica.annotation.label_studio.forms import Form
+    from visual_explica.annotation.log import ReviewLog
     from visual_explica.core.cache import Cache
     from visual_explica.core.workspace import Workspace
     from visual_explica.index.progress import Searches
@@ -49,6 +50,11 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
 
         return PICK_FORM
 
+    def open_log(self, workspace: "Workspace") -> "ReviewLog[Any, Any]":
+        from visual_explica.recipes.explica.picking.decisions import PickLog
+
+        return PickLog(workspace.decisions)
+
     def open_lead(self, build: "Build") -> "Lead":
         from visual_explica.recipes.explica.picking.lead import PickLead
 
@@ -68,6 +74,11 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
 
         pairs = read_selection(config.pairs).table.pairs
         return study_rules(PickLog(workspace.decisions), pairs, config.study)
+
+    def holds_pictures(self, option: str, heading: str) -> bool:
+        from visual_explica.recipes.explica.pair_table import PICTURE_COLUMNS, plain_name
+
+        return option == "pairs" and plain_name(heading) in PICTURE_COLUMNS
 
     def expected_searches(self, config: ExplicaConfig, cache: "Cache") -> "Searches | None":
         from visual_explica.recipes.explica.searches import expected_searches

@@ -17,6 +17,7 @@ from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.rules import (
+    CAPTION,
     HAS_TEXT,
     MONOCHROME,
     TIME_CUE,
@@ -57,6 +58,8 @@ def screening_rules(config: ScreeningConfig, sentence: str | None) -> list[Rule]
         rules.append(TIME_CUE)
     if config.sentence_leak:
         rules.append(text_rule(Reason.SENTENCE_LEAK, lambda ocr_text: spells_out(ocr_text.lines, sentence or "")))
+    if config.captions:
+        rules.append(CAPTION)
     rules.append(mostly_text(config.max_text_area))
     if config.strict_text:
         rules.append(HAS_TEXT)

@@ -1,12 +1,13 @@
 """Chooses the pairs of a build."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
 from visual_explica.core.errors import InputError
+from visual_explica.recipes.explica.extra_columns import released_columns
 from visual_explica.recipes.explica.pair_table import PairTable, fetch_table, read_pairs
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId
 from visual_explica.recipes.explica.reasons import Exclusion
@@ -17,16 +18,21 @@ from visual_explica.recipes.explica.settings import PairsConfig
 UNRELATED_BELOW_BEST = 6
 UNRELATED_BELOW_MEAN = 5
 
+_OTHER_SIDE = {"a": "b", "b": "a", "1": "2", "2": "1"}
 _RANGE = re.compile(r"([0-9]+)\s*[-\N{EN DASH}]\s*([0-9]+)")
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Holds the pairs of a build, and the whole `table` that they come from. `left_out` counts the others by reason."""
+    """Holds the pairs of a build, and the whole `table` that they come from. `left_out` counts the others by reason.
+
+    `extra_columns` are those of the user's own columns that are released.
+    """
 
     pairs: tuple[Pair, ...]
     left_out: dict[Exclusion, int]
     table: PairTable
+    extra_columns: Sequence[str] = ()
 
     @property
     def sentences(self) -> list[str]:
@@ -43,7 +49,27 @@ def read_selection(config: PairsConfig) -> Selection:
     selection = select_pairs(read_pairs(path), config.ids)
     if not selection.pairs:
         raise InputError(f"Every pair in {config.file} is rated unrelated. Name the pairs you want with --ids.")
-    return selection
+    pairs = selection.pairs
+    if config.add_reverse:
+        pairs = tuple(_in_both_orders(pair, selection.table.extra_columns) for pair in pairs)
+    return replace(selection, pairs=pairs, extra_columns=released_columns(selection.table, config.extra_columns))
+
+
+def _in_both_orders(pair: Pair, columns: Collection[str]) -> Pair:
+    """Returns the pair with its other order, if it lacks that. Nobody has rated the added item."""
+    if len(pair.items) == 2:
+        return pair
+    [given] = pair.items
+    extras = {_with_sentence(name, columns): cell for name, cell in given.extras.items()}
+    added = Item(given.sentence_b, given.sentence_a, given.connective.mirrored, extras=extras, is_added=True)
+    return replace(pair, items=(given, added))
+
+
+def _with_sentence(column: str, columns: Collection[str]) -> str:
+    """Returns the column for a cell in the other order. Of twins such as verb_a and verb_b, it is the other one."""
+    stem, _, side = column.rpartition("_")
+    twin = f"{stem}_{_OTHER_SIDE.get(side)}"
+    return twin if twin in columns else column
 
 
 def select_pairs(table: PairTable, ids: str | None) -> Selection:

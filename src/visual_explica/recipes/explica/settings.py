@@ -1,8 +1,9 @@
 """Every setting of an explica build, and its presets."""
 
+from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from visual_explica.core.settings import (
     SIGLIP,
@@ -25,7 +26,10 @@ class PairsConfig(SettingsSection):
     file: str | None = Field(None, description="ExpliCa's CSV, or a table of sentence_a, sentence_b and connective.")
     sha256: str | None = Field(None, description="The table's SHA-256, if `file` is a URL.")
     ids: str | None = Field(None, description='Exactly these pairs, as in "0-399,450". Unset: all not rated unrelated.')
-    extra_columns: bool = Field(True, description="Put the table's other columns into the release, as text.")
+    add_reverse: bool = Field(True, description="Add the other order of each pair that the table gives in one.")
+    extra_columns: tuple[str, ...] | StrictBool = Field(
+        (), description='Your own columns to release, as in ["topic"]. true releases them all.'
+    )
 
 
 class TextConfig(SettingsSection):
@@ -54,6 +58,7 @@ class ScreeningConfig(SettingsSection):
     time_cues: bool = Field(True, description='Drop pictures that show a year, date, clock time, "before", "step 2".')
     strict_text: bool = Field(False, description="Drop pictures that show any text.")
     sentence_leak: bool = Field(True, description="Drop pictures whose text spells out the sentence.")
+    captions: bool = Field(True, description="Drop pictures with a subtitle or a caption laid over them.")
     max_text_area: float = Field(0.25, gt=0, le=1, description="Drop pictures with more of their area under text.")
     monochrome: bool = Field(True, description="Drop gray and sepia pictures, which void the grayscale control.")
     not_a_photo: bool = Field(True, description="Drop logos, icons, charts and screenshots.")
@@ -86,7 +91,7 @@ class ReviewConfig(ReviewSettings):
 
 
 class ExplicaReleaseConfig(ReleaseConfig):
-    name: str = Field("Visual-ExpliCa", min_length=1, description="The dataset's name, for its card.")
+    name: str = Field("", description="The dataset's name, for its card. Empty: Visual-ExpliCa for ExpliCa's pairs.")
     license: str | None = Field(
         None, description='The license of your own sentences, as in "cc-by-4.0". ExpliCa keeps its own.'
     )
@@ -117,6 +122,12 @@ class ExplicaConfig(RecipeConfig):
     generation: GenerationConfig = GenerationConfig()
     release: ExplicaReleaseConfig = ExplicaReleaseConfig()
     study: StudyConfig = StudyConfig()
+
+    @classmethod
+    def migrate(cls, config_file: Path, releases: Path) -> None:
+        from visual_explica.recipes.explica.migration import drop_unchosen_defaults
+
+        drop_unchosen_defaults(config_file, releases)
 
     @property
     def index(self) -> IndexConfig:

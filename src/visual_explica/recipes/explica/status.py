@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import (
@@ -71,11 +71,15 @@ class FirstChoices(BaseModel):
 
 
 class LeadCase(BaseModel):
-    """A sentence that the lead must decide. `was` is its former wording, and `image_ids` are the tied pictures."""
+    """A sentence that the lead must decide. `was` is its former wording, and `detail` adds to the reason.
+
+    `image_ids` are the pictures to choose from: those that are tied, or the one that is held back.
+    """
 
     sentence: str
     reason: Referral
     was: str | None = None
+    detail: str = Field("", exclude_if=lambda detail: not detail)
     image_ids: list[str] = []
 
 
@@ -216,7 +220,8 @@ class ExplicaStatus(Status):
 
 def _advice(case: LeadCase, workspace: Workspace) -> list[str]:
     """Returns a line that states the case, and a line for each command that would decide it."""
-    lines = [f"{case.sentence} ({case.reason}: {MEANINGS[case.reason]})"]
+    detail = f": {case.detail}" if case.detail else ""
+    lines = [f"{case.sentence} ({case.reason}: {MEANINGS[case.reason]}{detail})"]
     if case.was:
         lines.append(f"{typed('reword', workspace)} {_quoted(case.was, case.sentence)}")
     lines += [f"{typed(command, workspace)} {_quoted(case.sentence)}" for command in _commands(case)]

@@ -113,7 +113,7 @@ DESIGN = Design(
 
 def study_rules(log: PickLog, pairs: Sequence[Pair], config: StudyConfig) -> StudyRules:
     """Returns the rules of a workspace's study. Reported pictures are withheld, as banned ones are."""
-    return StudyRules(DESIGN, config, pickers=list_pickers(log, pairs), banned={*log.banned(), *log.reports()})
+    return StudyRules(DESIGN, config, pickers=list_pickers(log, pairs), banned=log.withheld())
 
 
 def list_pickers(log: PickLog, pairs: Sequence[Pair]) -> dict[str, set[str]]:

@@ -165,7 +165,7 @@ def measure_ratings(answers: Sequence[Answered]) -> Measures:
 
     rows = list(row_of_key.values())
     model = _min_max_scaled(np.array([fmean(ratings_of_key[row["key"]]) for row in rows]))
-    human = _min_max_scaled(np.array([_human_rating(row) for row in rows], float))
+    human = _min_max_scaled(np.array([human_rating(row) for row in rows], float))
     has_human_rating = np.isfinite(human)
     resampler = pair_resampler(rows)
 
@@ -188,7 +188,7 @@ def measure_ratings(answers: Sequence[Answered]) -> Measures:
     return measures
 
 
-def _human_rating(row: Row) -> float | None:
+def human_rating(row: Row) -> float | None:
     """Returns the table's rating of the row's connective. If it has none, a study's mean rating stands in."""
     rating: float | None = row[f"rating_{row['connective']}"] or row.get("mean_acceptability")
     return rating

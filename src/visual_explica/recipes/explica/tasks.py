@@ -10,7 +10,7 @@ from visual_explica.core.files import digest
 from visual_explica.evaluation.positions import add_both_orders, add_first_position
 from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.scores import Choices, Measures
-from visual_explica.evaluation.tasks import Answered, Control, EmbedTexts, Question, Task, View
+from visual_explica.evaluation.tasks import OPTIONS_SEED, Answered, Control, EmbedTexts, Question, Task, View
 from visual_explica.pictures.records import Vectors
 from visual_explica.recipes.explica import zero_shot
 from visual_explica.recipes.explica.pairs import Connective
@@ -22,6 +22,7 @@ from visual_explica.recipes.explica.task_scores import (
     REPORT_SECTIONS,
     accuracy_statistics,
     grayscale_statistics,
+    human_rating,
     measure_ratings,
     pair_resampler,
 )
@@ -135,6 +136,7 @@ class _MultipleChoice:
             in_headline=self._in_headline,
             position_of=None if self.label_column == "relation" else self._position_of,
             captions=_sentences,
+            reshuffled=lambda _row, seed: {OPTIONS_SEED: seed},
         )
 
     @property
@@ -172,7 +174,8 @@ class _MultipleChoice:
     def _ask(self, row: Row, direct: bool) -> Question:
         """Returns the question about a row. If it is `direct`, the answer is wanted at once, with no description."""
         # The item seeds the order of the options, so that it is the same in all three gray conditions.
-        shuffled = tuple(sorted(self.options, key=lambda option: digest(row["item_id"], option)))
+        seed = row.get(OPTIONS_SEED, row["item_id"])
+        shuffled = tuple(sorted(self.options, key=lambda option: digest(seed, option)))
         lines = [self.prompt.format_map(row)]
         lines += [f"- {option}: {_OPTION_MEANINGS[option]}" for option in shuffled if option in _OPTION_MEANINGS]
         wants_description = self.describe_first and not direct
@@ -275,6 +278,7 @@ TASKS = (
         vocabulary=lambda _options: Vocabulary("number", claims=_RATING_CLAIMS),
         target=None,
         measure=measure_ratings,
+        peoples_rating=human_rating,
         sections=REPORT_SECTIONS,
         note=INTERVALS_NOTE,
         texts=(*_SENTENCE_COLUMNS, "connective"),

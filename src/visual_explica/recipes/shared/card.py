@@ -8,8 +8,8 @@ from typing import Any
 
 from visual_explica.core.printed_tables import Cell, PrintedTable, latex_text
 from visual_explica.core.settings import RecipeConfig
-from visual_explica.core.settings_file import non_default_settings
 from visual_explica.core.templates import templates
+from visual_explica.release.allowlist import non_default_settings
 from visual_explica.release.audit import MIN_GROUPS
 from visual_explica.release.content import Card
 from visual_explica.release.probes import MIN_FROM_SOURCE, MIN_PROBED

@@ -13,6 +13,7 @@ from visual_explica.release.tables import Layout
 
 if TYPE_CHECKING:
     from visual_explica.annotation.label_studio.forms import Form
+    from visual_explica.annotation.log import ReviewLog
     from visual_explica.core.cache import Cache
     from visual_explica.core.workspace import Workspace
     from visual_explica.index.progress import Searches
@@ -39,6 +40,7 @@ class Recipe(ABC, Generic[ConfigT]):
         input_options: The setting behind each option of `build` that is for this recipe alone.
         presets: The settings behind each value of `init --preset`.
         study_only_tasks: The names of further tasks, which only people are asked.
+        has_look_alikes: Whether different pictures often look alike, so that it takes a close look to tell a copy.
         no_training: Why its releases must not be trained on, if they must not.
     """
 
@@ -51,6 +53,7 @@ class Recipe(ABC, Generic[ConfigT]):
     input_options: Mapping[str, str] = {}
     presets: Mapping[str, Changes] = {"default": {}}
     study_only_tasks: Sequence[str] = ()
+    has_look_alikes: bool = False
     no_training: str | None = None
 
     @property
@@ -71,6 +74,10 @@ class Recipe(ABC, Generic[ConfigT]):
         """Returns the screen on which annotators review its pictures."""
 
     @abstractmethod
+    def open_log(self, workspace: "Workspace") -> "ReviewLog[Any, Any]":
+        """Reads a workspace's decision log."""
+
+    @abstractmethod
     def open_lead(self, build: "Build") -> "Lead":
         """Returns the lead's commands for a workspace."""
 
@@ -81,6 +88,10 @@ class Recipe(ABC, Generic[ConfigT]):
     @abstractmethod
     def study_rules(self, workspace: "Workspace", config: ConfigT) -> "StudyRules":
         """Returns how people are to answer the workspace's releases."""
+
+    def holds_pictures(self, option: str, heading: str) -> bool:
+        """Says whether a column gives pictures, in the table for one of the `input_options`. By default none does."""
+        return False
 
     def expected_searches(self, config: ConfigT, cache: "Cache") -> "Searches | None":
         """Returns what a build is going to search for, if that is known. Indexing reports how many have a good hit."""

@@ -1,7 +1,7 @@
 """Takes each rater from consent to their completion code. The study's log is its only state."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Set
 from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
@@ -43,18 +43,23 @@ _FAILED_CHECKS_FOR_CODE = 2
 # Refusals of consent take no place, but must not fill the disk either.
 _VISITS_PER_PLACE = 10
 
+FindWithheld = Callable[[Set[str]], Set[str]]
+"""Takes the ids of some pictures, and returns those that nobody may be shown as the decision log now stands."""
+
 
 class Interviewer:
     """Answers the page's requests. It must be called from one thread at a time."""
 
-    def __init__(self, workspace: Workspace, tasks: Sequence[Task], access: Access) -> None:
+    def __init__(self, workspace: Workspace, tasks: Sequence[Task], access: Access, withheld: FindWithheld) -> None:
+        self._find_withheld = withheld
+        self._withheld: set[str] = set()
         self._workspace = workspace
         self._tasks = tasks
         self._access = access
         self._pictures = ShownPictures(workspace.images)
         self._log = StudyLog(workspace.study)
         self._opening = Opening()
-        self._opening_stamp = ""
+        self._stamp = ""
         self._roster = Roster(self._opening, tasks)
         self._dealer = Dealer({}, self._opening, ())
         self._followed: list[Record] = []
@@ -98,21 +103,31 @@ class Interviewer:
 
     def _catch_up(self) -> None:
         """Takes in what builds and the lead have written. A build logs its questions before it opens them."""
-        opening_stamp = stamp([self._workspace.opening])
-        is_new_opening = opening_stamp != self._opening_stamp
-        if is_new_opening:
-            self._opening = Opening.read(self._workspace.opening)
-            self._opening_stamp = opening_stamp
-            self._roster.open_to(self._opening)
+        current_stamp = stamp([self._workspace.opening, self._workspace.decisions, self._pictures.previews])
+        has_changed = current_stamp != self._stamp
+        opening = Opening.read(self._workspace.opening) if has_changed else self._opening
         self._log.refresh()
         is_read_afresh = self._log.decisions is not self._followed
         if is_read_afresh:
-            self._roster = Roster(self._opening, self._tasks)
+            self._roster = Roster(opening, self._tasks)
             self._followed = self._log.decisions
             self._records_followed = 0
         self._follow_log()
-        if is_new_opening or is_read_afresh:
-            self._dealer = Dealer(self._roster.entries, self._opening, [task.name for task in self._tasks])
+        if has_changed or is_read_afresh:
+            self._open_to(opening)
+            self._stamp = current_stamp
+
+    def _open_to(self, opening: Opening) -> None:
+        """Goes on with the opening's questions, less those that show a withheld picture or lack a file."""
+        entries = self._roster.entries
+        questions = [asked for asked in entries.values() if asked.role == "question"]
+        withheld = self._find_withheld({image_id for asked in questions for image_id in asked.image_ids})
+        self._pictures.withhold(withheld, questions)
+        self._withheld = {asked.question_id for asked in questions if not all(map(self._pictures.has, asked.pictures))}
+        positions = {name: position for name, position in opening.positions.items() if name not in self._withheld}
+        self._opening = opening.model_copy(update={"positions": positions})
+        self._roster.open_to(self._opening)
+        self._dealer = Dealer(entries, self._opening, [task.name for task in self._tasks])
 
     def _follow_log(self) -> None:
         self._note(self._followed[self._records_followed :])
@@ -224,8 +239,8 @@ class Interviewer:
         return self._roster.visits.get(address) or Visit(address)
 
     def _unanswered(self, visit: Visit) -> list[Asked]:
-        """A share stays as it was dealt, whatever is released since. Only a banned picture takes a question off it."""
-        passed = visit.answered.union(self._opening.withheld)
+        """A share stays as it was dealt, whatever is released since. Only a withheld picture takes a question off."""
+        passed = visit.answered.union(self._withheld)
         question_ids = visit.share.questions if visit.share else ()
         return [self._roster.entries[question_id] for question_id in question_ids if question_id not in passed]
 

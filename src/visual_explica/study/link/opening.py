@@ -14,14 +14,12 @@ class Opening(BaseModel):
 
     Attributes:
         positions: Where the right answer of each wanted question stands, by the question's id.
-        withheld: The ids of questions with a banned picture. They are left out even of shares that are already dealt.
         pickers: What each person saw while the release was built, by their address.
         config: The study's settings.
         places: The most people who get a share.
     """
 
     positions: dict[str, str] = {}
-    withheld: list[str] = []
     pickers: dict[str, list[str]] = {}
     config: StudyConfig = StudyConfig()
     places: int = 0

@@ -1,7 +1,7 @@
 """What a build does for the link: it opens the wanted questions, and says how many places they still take."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from statistics import median
 
@@ -27,14 +27,12 @@ def open_questions(
     design: Design,
     config: StudyConfig,
     pickers: Pickers,
-    banned: Collection[str],
 ) -> Opening:
     """Returns the opening for the wanted questions, all of which are among the `entries`."""
     views = len({entries[question_id].list_number for question_id in wanted})
     needed = config.raters * max(views, math.ceil(len(wanted) / max(1, room_in_share(config) - 2)))
     return Opening(
         positions={question_id: design.position(task, row) for question_id, (task, row) in wanted.items()},
-        withheld=[asked.question_id for asked in entries.values() if any(map(banned.__contains__, asked.image_ids))],
         pickers={address: sorted(seen) for address, seen in pickers.items()},
         config=config,
         places=config.places or _PLACES_MARGIN * needed,

@@ -19,7 +19,7 @@ from visual_explica.core.errors import ExplainedError, InputError
 from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.tasks import Task
 from visual_explica.study.link.access import PROLIFIC, Access
-from visual_explica.study.link.interview import Interviewer, PreviewInterviewer
+from visual_explica.study.link.interview import FindWithheld, Interviewer, PreviewInterviewer
 from visual_explica.study.link.screens import RefusedError, Step
 
 log = logging.getLogger(__name__)
@@ -69,11 +69,11 @@ class _RateLimit:
 class _Page:
     """Handles the requests. All work on the log is done in one thread, so that raters are served in turn."""
 
-    def __init__(self, workspace: Workspace, tasks: Sequence[Task], access: Access) -> None:
+    def __init__(self, workspace: Workspace, tasks: Sequence[Task], access: Access, withheld: FindWithheld) -> None:
         self.worker = ThreadPoolExecutor(1)
         self._interviewers = {
-            access.secret: Interviewer(workspace, tasks, access),
-            access.preview_secret: PreviewInterviewer(workspace, tasks, access),
+            access.secret: Interviewer(workspace, tasks, access, withheld),
+            access.preview_secret: PreviewInterviewer(workspace, tasks, access, withheld),
         }
         self._access = access
         self._newcomers = _RateLimit(*_NEWCOMERS_LIMIT)
@@ -179,10 +179,12 @@ def _identify(query: Mapping[str, str], step: Step) -> tuple[str, str]:
 
 
 @contextmanager
-def page_server(workspace: Workspace, tasks: Sequence[Task], host: str, port: int | None) -> Iterator[Access]:
+def page_server(
+    workspace: Workspace, tasks: Sequence[Task], host: str, port: int | None, *, withheld: FindWithheld
+) -> Iterator[Access]:
     """Serves the page from a thread. Without a `port` it takes the last one, and 0 is any that is free."""
     access = Access.read_or_create(workspace.link)
-    page = _Page(workspace, tasks, access)
+    page = _Page(workspace, tasks, access, withheld)
     unheard = logging.Logger("unheard", logging.CRITICAL + 1)
     runner = web.AppRunner(page.application(), access_log=None, logger=unheard, shutdown_timeout=2)
     port = access.port if port is None else port

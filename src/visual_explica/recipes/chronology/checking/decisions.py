@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 
-from visual_explica.annotation.log import Answer, DecisionLog, Offer
+from visual_explica.annotation.log import Answer, Offer, ReviewLog
 from visual_explica.recipes.chronology.dates.spans import Span
 from visual_explica.recipes.chronology.reasons import Omission
 
@@ -90,7 +90,7 @@ _RECORD: TypeAdapter[CheckAnswer | CheckRuling] = TypeAdapter(
 )
 
 
-class CheckLog(DecisionLog[CheckAnswer, CheckRuling]):
+class CheckLog(ReviewLog[CheckAnswer, CheckRuling]):
     """This log holds the annotators' answers and the lead's rulings for a chronology workspace."""
 
     def __init__(self, path: Path) -> None:
@@ -119,6 +119,13 @@ class CheckLog(DecisionLog[CheckAnswer, CheckRuling]):
     def banned(self) -> set[str]:
         """Returns the ids of the pictures that the lead has banned."""
         return {ruling.image_id for ruling in self.rulings() if ruling.kind == "ban"}
+
+    def withheld(self) -> set[str]:
+        """A report stands until the lead keeps the picture or reopens it."""
+        dismissed_at = {ruling.image_id: ruling.at for ruling in self.rulings() if ruling.kind in ("settle", "reopen")}
+        reports = [answer for answer in self.answers().values() if answer.is_vote and answer.reason is Omission.UNFIT]
+        standing = [report for report in reports if dismissed_at.get(report.image_id, report.at) <= report.at]
+        return self.banned() | {report.image_id for report in standing}
 
     def settled(self) -> set[str]:
         """Returns the ids of the pictures whose latest ruling gives them a date."""

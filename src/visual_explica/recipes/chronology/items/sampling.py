@@ -46,9 +46,8 @@ def sample_items(
         events=sorted(events, key=lambda event: digest(config.seed, event.text, event.category)),
     )
     valid = _still_valid(previous, pool, config.min_gap)
-    if config.balance_eras:
-        given_away = _in_categories_of_one_era(pool.pictures)
-        valid = [item for item in valid if item.kind is not Kind.ERA or item.image_ids[0] not in given_away]
+    fair = _still_fair([item for item in valid if item.kind is Kind.ERA], pool.pictures, config)
+    valid = [*fair, *(item for item in valid if item.kind is not Kind.ERA)]
     sampled = {}
     for kind in Kind:
         kept = _sorted_by_id(item for item in valid if item.kind is kind)
@@ -72,14 +71,26 @@ def _still_valid(previous: Iterable[Item], pool: _Pool, min_gap: int) -> list[It
     return valid
 
 
-def _in_categories_of_one_era(pictures: Sequence[Dated]) -> set[str]:
-    """Returns the ids of the pictures whose category gives their era away, because it is left with no other."""
+def _still_fair(items: Sequence[Item], pictures: Sequence[Dated], config: ItemsConfig) -> list[Item]:
+    """Returns the items of `era` that can stay without their options or their category telling the answer.
+
+    None can if the eras have changed: an era that only new items offer, or that is never right, would stand out.
+    """
+    groups = _by_category_and_era(pictures)
+    caps = _era_caps(groups) if config.balance_eras else {}
+    eras = {key.era for key in groups if caps.get(key) != 0}
+    if eras != {era for item in items for era in item.options}:
+        return []
+    asked = {item.image_ids[0] for item in items}
+    staying = set()
+    for key, group in groups.items():
+        staying.update([picture.image_id for picture in group if picture.image_id in asked][: caps.get(key)])
+    return [item for item in items if item.image_ids[0] in staying]
+
+
+def _by_category_and_era(pictures: Sequence[Dated]) -> dict[_CategoryEra, list[Dated]]:
     with_era = [picture for picture in pictures if picture.era]
-    image_ids: set[str] = set()
-    for group in _grouped(with_era, lambda picture: picture.category).values():
-        if len({picture.era for picture in group}) == 1:
-            image_ids.update(picture.image_id for picture in group)
-    return image_ids
+    return _grouped(with_era, lambda picture: _CategoryEra(picture.category, picture.era or ""))
 
 
 def _extend_until_stable(kind: Kind, items: list[Item], pool: _Pool, config: ItemsConfig) -> list[Item]:
@@ -135,8 +146,7 @@ def _year_drafts(pictures: Sequence[Dated], kept: Sequence[Item]) -> Iterator[It
 
 def _era_drafts(pictures: Sequence[Dated], kept: Sequence[Item], config: ItemsConfig, random: Random) -> Iterator[Item]:
     """Yields drafts spread evenly over the eras of each category, with the right option first."""
-    with_era = [picture for picture in pictures if picture.era]
-    groups = _grouped(with_era, lambda picture: _CategoryEra(picture.category, picture.era or ""))
+    groups = _by_category_and_era(pictures)
     caps = _era_caps(groups) if config.balance_eras else {}
     # An era that is never right would be an option that can be ruled out without seeing the picture.
     eras = sorted({key.era for key in groups if caps.get(key) != 0})

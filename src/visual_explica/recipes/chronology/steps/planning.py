@@ -6,7 +6,6 @@ from pathlib import Path
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import split_source
-from visual_explica.core.settings_file import public_config
 from visual_explica.corpus.corpus import Corpus
 from visual_explica.index.checks import check_corpora
 from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
@@ -17,6 +16,7 @@ from visual_explica.recipes.chronology.items.sampling import sample_items
 from visual_explica.recipes.chronology.items.splits import split_of, split_pictures
 from visual_explica.recipes.chronology.settings import ChronologyConfig, ItemsConfig
 from visual_explica.recipes.chronology.tables import LAYOUT, item_of
+from visual_explica.release.allowlist import public_settings
 from visual_explica.release.files import read_images, read_labels, read_manifest
 from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import TEST, TRAIN
@@ -61,7 +61,7 @@ def read_released(releases: Path, config: ChronologyConfig) -> Released:
         return Released()
     latest = existing[-1]
     then = read_manifest(latest).config.get("items", {})
-    now = public_config(config)["items"]
+    now = public_settings(config)["items"]
     compared = (then.keys() & now.keys()) - {"max_items"}
     if any(then[name] != now[name] for name in compared):
         return Released()

@@ -5,7 +5,6 @@ from functools import partial
 
 from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core.files import digest
-from visual_explica.core.settings_file import public_config
 from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.chronology.card import write_card
@@ -19,6 +18,7 @@ from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.planning import Sample
 from visual_explica.recipes.chronology.tables import LAYOUT
+from visual_explica.release.allowlist import public_settings
 from visual_explica.release.content import Content, Description, ModelCredit
 from visual_explica.release.credits import Choice, image_rows
 from visual_explica.release.tables import TEST, Row
@@ -84,7 +84,7 @@ def release_content(ready: ReadyItems) -> Content:
         is_partial=bool(ready.status.pending),
         config=ready.config.release,
         license=ready.config.release.license,
-        settings=public_config(ready.config),
+        settings=public_settings(ready.config),
         models=ready.models,
         description=_description(ready),
         card=partial(write_card, ready),

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 
-from visual_explica.annotation.log import Answer, DecisionLog, Offer
+from visual_explica.annotation.log import Answer, Offer, ReviewLog
 
 NONE_FITS = "none"
 REPORT_REASONS = ("unsafe", "private", "unfit")
@@ -123,7 +123,7 @@ class Ruling(BaseModel):
 _RECORD: TypeAdapter[PickAnswer | Ruling] = TypeAdapter(Annotated[PickAnswer | Ruling, Field(discriminator="kind")])
 
 
-class PickLog(DecisionLog[PickAnswer, Ruling]):
+class PickLog(ReviewLog[PickAnswer, Ruling]):
     """Holds the annotators' answers and the lead's rulings of an explica workspace."""
 
     def __init__(self, path: Path) -> None:
@@ -132,6 +132,9 @@ class PickLog(DecisionLog[PickAnswer, Ruling]):
     def banned(self) -> set[str]:
         """Returns the ids of the pictures that the lead has banned."""
         return {ruling.image_id for ruling in self.rulings() if ruling.kind == "ban" and ruling.image_id}
+
+    def withheld(self) -> set[str]:
+        return {*self.banned(), *self.reports()}
 
     def reports(self) -> dict[str, list[PickAnswer]]:
         """Returns the pictures that are reported and neither allowed nor banned since, with the answers that did so.

@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import shlex
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,7 +11,8 @@ from pathlib import Path
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
-from visual_explica.core.reasons import Reason, explain
+from visual_explica.core.reasons import explain
+from visual_explica.core.status import typed
 from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.licenses import License, license_objection, parse_license
 from visual_explica.index.picture_access import PictureAccess
@@ -34,18 +36,6 @@ from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Screener
 
 log = logging.getLogger(__name__)
-
-
-# How to admit a supplied picture that a rule drops.
-_RELAXING = {
-    Reason.TOO_SMALL: "lower screening.min_side",
-    Reason.TOO_LONG: "raise screening.max_aspect_ratio",
-    Reason.MONOCHROME: "set screening.monochrome=false",
-    Reason.TIME_CUE: "set screening.time_cues=false",
-    Reason.SENTENCE_LEAK: "set screening.sentence_leak=false",
-    Reason.MOSTLY_TEXT: "raise screening.max_text_area",
-    Reason.HAS_TEXT: "set screening.strict_text=false",
-}
 
 
 class PickLead(Lead):
@@ -178,13 +168,16 @@ class PickLead(Lead):
         [verdict] = screen_files(
             [file], sentence, without_encoder(self._config.screening), self._config.encoder, self._cache
         )
-        if verdict.reasons:
-            relaxing = " and ".join(_RELAXING[reason] for reason in verdict.reasons)
-            raise InputError(f"{file} fails screening: {', '.join(verdict.reasons)}. Choose another, or {relaxing}.")
         image_id = sha256(data)
         origin = "generated" if is_generated else "supplied"
         fields = {"image_id": image_id, "origin": origin, "license": license.code, "license_url": license.url}
         self._store.add(Picture.model_validate({**fields, **credits}), data)
+        if verdict.reasons:
+            keep = f"{typed('settle', self._workspace)} --image {image_id[:12]} -- {shlex.quote(sentence)}"
+            raise InputError(
+                f"{file} fails screening: {'; '.join(map(explain, verdict.reasons))}. "
+                f"Choose another, or keep it all the same:\n    {keep}"
+            )
         self._settle(sentence, image_id)
         return image_id
 

@@ -1,8 +1,9 @@
 """What can come next for a sentence, and what that makes of each pair."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal
 
 from visual_explica.pictures.records import Candidate
@@ -31,12 +32,13 @@ class Excluded:
 class NeedsLead:
     """Says that the sentence waits for the lead. `was` is its old wording, if it seems to have been edited.
 
-    `detail` adds to what the reason says.
+    `detail` adds to what the reason says. `image_id` is a picture that is held back, and that the lead may keep.
     """
 
     reason: Referral
     was: str | None = None
     detail: str = ""
+    image_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,13 @@ class Plan:
 
 def _seems_reworded(step: Step) -> bool:
     return isinstance(step, NeedsLead) and bool(step.was)
+
+
+def side_by_side(pairs: Sequence[Pair], pictures: Mapping[str, Collection[str]]) -> Iterator[tuple[str, str]]:
+    """Yields each two pictures that could make a pair, given those that each sentence may get."""
+    for pair in pairs:
+        first, second = pair.sentences
+        yield from product(pictures.get(first, ()), pictures.get(second, ()))
 
 
 def partners(pairs: Sequence[Pair]) -> dict[str, set[str]]:

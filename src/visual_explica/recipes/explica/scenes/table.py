@@ -1,7 +1,7 @@
 """The workspace's scenes.csv, which the lead can read and edit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from visual_explica.core.files import digest, write_if_changed
@@ -31,6 +31,34 @@ def read_edits(path: Path) -> dict[str, Scene]:
         if cells["checksum"] != _checksum(scene):
             edits[normalize_sentence(cells["sentence"])] = scene
     return edits
+
+
+def repaired(edits: Mapping[str, Scene], sentences: Collection[str], scenes: Mapping[str, Scene]) -> dict[str, Scene]:
+    """Returns the edits as they were before a spreadsheet saved them in an encoding that lacks some of their letters.
+
+    Such a letter becomes a question mark or a plain letter. So an edit goes to the one sentence that it can be of. A
+    row in which nothing else differs from its scene in `scenes` is no edit.
+    """
+    restored = {}
+    for saved_sentence, scene in edits.items():
+        sentence = saved_sentence
+        if sentence not in sentences:
+            fitting = [known for known in sentences if _could_be_saved_as(known, saved_sentence)]
+            sentence = fitting[0] if len(fitting) == 1 else saved_sentence
+        written = scenes.get(sentence)
+        was, now = ("|".join(_cells(version)) for version in (written or scene, scene))
+        is_only_damaged = was != now and _could_be_saved_as(was, now)
+        if not is_only_damaged:
+            restored[sentence] = scene
+    return restored
+
+
+def _could_be_saved_as(text: str, saved: str) -> bool:
+    """Says whether two texts differ only in characters that Windows-1252 lacks. An emoji may become two marks."""
+    if text.isascii():
+        return text == saved
+    pattern = "".join(re.escape(letter) if letter.encode("cp1252", "ignore") else r"(?:\?\?|.)" for letter in text)
+    return bool(re.fullmatch(pattern, saved))
 
 
 def write_table(path: Path, scenes: Mapping[str, Scene], edits: Mapping[str, Scene]) -> None:

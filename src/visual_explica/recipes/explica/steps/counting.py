@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import ReviewCounts, RoundCounts, counted
 from visual_explica.index.proposals import Proposals
+from visual_explica.recipes.explica.extra_columns import left_out_notice
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -80,7 +81,13 @@ def count_progress(
         screening=_count_screening(plan, rejects, config),
         review=_count_review(plan, log, histories, config.review),
         needs_lead=[
-            LeadCase(sentence=sentence, reason=step.reason, was=step.was, image_ids=_tied_picks(histories[sentence]))
+            LeadCase(
+                sentence=sentence,
+                reason=step.reason,
+                was=step.was,
+                detail=step.detail,
+                image_ids=[step.image_id] if step.image_id else _tied_picks(histories[sentence]),
+            )
             for sentence, step in plan.open_steps().items()
             if isinstance(step, NeedsLead)
         ],
@@ -97,8 +104,21 @@ def count_progress(
         scenes=sum(bool(query.scene and query.scene.moment) for query in scenes.queries.values()),
         generated=generated,
         first_choices=count_first_choices(histories, judgements),
-        notices=[*_dropped_notice(edits.dropped), *scenes.notices(), *_waiting_notices(plan)],
+        notices=[
+            *_table_notices(selection),
+            *_dropped_notice(edits.dropped),
+            *scenes.notices(),
+            *_waiting_notices(plan),
+        ],
     )
+
+
+def _table_notices(selection: Selection) -> Iterator[str]:
+    """Yields how the release differs from the user's table."""
+    added = sum(item.is_added for pair in selection.pairs for item in pair.items)
+    if added:
+        yield f"{counted(added, 'pair', 'is', 'are')} in one order in your table, so the other order is added."
+    yield from left_out_notice(selection.table, selection.extra_columns)
 
 
 def _count_sources(plan: Plan, proposals: Sequence[Proposals]) -> dict[str, SourceCounts]:

@@ -14,12 +14,12 @@ from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.index.checks import check_corpora
 from visual_explica.index.picture_access import PictureAccess
-from visual_explica.recipes.explica.own_pictures import OwnPictures, covers_every_sentence
+from visual_explica.recipes.explica.own_pictures import OwnPictures, covers_every_sentence, refuse_ambiguous_credits
 from visual_explica.recipes.explica.picking.automatic import lowest_score
 from visual_explica.recipes.explica.picking.claims import Claim, list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
-from visual_explica.recipes.explica.picking.plan import NeedsLead, Plan, partners
+from visual_explica.recipes.explica.picking.plan import NeedsLead, Plan, partners, side_by_side
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
 from visual_explica.recipes.explica.picking.wordings import Wordings
 from visual_explica.recipes.explica.reasons import Referral
@@ -41,6 +41,7 @@ def read_inputs(config: ExplicaConfig, corpora: Sequence[Corpus] | None = None) 
     That takes a second, so it can come before any setting is saved, any server started or any model loaded.
     """
     selection = read_selection(config.pairs)
+    refuse_ambiguous_credits(selection, config)
     lowest_score(config)
     if config.screening.model != SIGLIP and not Path(config.screening.model).is_dir():
         raise InputError(f"screening.model must be {SIGLIP}, or a folder that holds it. No other is calibrated.")
@@ -112,7 +113,10 @@ def make_plan(
     pictures.keep(picked)
     pictures.require(picked)
 
-    copies = inspector.copies(picked | banned | reported)
+    claimed = defaultdict(list)
+    for claim in claims:
+        claimed[claim.sentence].append(claim.image_id)
+    copies = inspector.copies(picked | banned | reported, side_by_side=side_by_side(selection.pairs, claimed))
     unusable = banned | (picked & with_copies(banned, copies))
     for image_id in picked - unusable:
         if license_objection(pictures.provenance(image_id).license, config.corpus):
@@ -129,7 +133,12 @@ def make_plan(
     )
     refused = [sentence for sentence in own.refused if not histories[sentence].ruling]
     return plan.updated(
-        {sentence: NeedsLead(Referral.OWN_PICTURE_REFUSED, detail=own.refused[sentence]) for sentence in refused}
+        {
+            sentence: NeedsLead(
+                Referral.OWN_PICTURE_REFUSED, detail=own.refused[sentence], image_id=own.image_ids[sentence]
+            )
+            for sentence in refused
+        }
     )
 
 

@@ -6,21 +6,21 @@ from functools import partial
 
 from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core.models import public_name
-from visual_explica.core.settings_file import public_config
 from visual_explica.evaluation.asked_model import credited_name
 from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.card import write_card
-from visual_explica.recipes.explica.own_pictures import OWN_COLUMNS, OwnPictures
 from visual_explica.recipes.explica.pairs import Connective, Pair, PairId, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
+from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.tables import exclusion_rows, layout_with
 from visual_explica.recipes.explica.text.queries import search_text
+from visual_explica.release.allowlist import public_settings
 from visual_explica.release.content import Content, Description, ModelCredit
 from visual_explica.release.credits import Choice, image_rows
 from visual_explica.release.tables import Row
@@ -39,8 +39,7 @@ def gather_pairs(
     study: Study,
     *,
     plan: Plan,
-    is_explica: bool,
-    own: OwnPictures,
+    selection: Selection,
     queries: Mapping[str, Query],
     log: PickLog,
     pictures: PictureAccess,
@@ -66,8 +65,8 @@ def gather_pairs(
         models=_models(config, evidence.embedder.identity, inspector.ocr_version, chosen),
         status=status,
         config=config,
-        is_explica=is_explica,
-        own_columns=OWN_COLUMNS if own.image_ids else (),
+        is_explica=selection.table.is_explica,
+        named_columns=selection.extra_columns,
         with_partner=_count_with_partner(choices, log),
         queries={sentence: search_text(queries[sentence], config.text) for sentence in choices},
         evidence=evidence,
@@ -85,9 +84,9 @@ def release_content(ready: ReadyPairs) -> Content:
         images=images,
         exclusions=exclusion_rows(ready.exclusions),
         is_partial=bool(ready.status.pending),
-        config=ready.config.release,
+        config=ready.release,
         license=ready.license,
-        settings=public_config(ready.config),
+        settings=public_settings(ready.config.model_copy(update={"release": ready.release})),
         models=ready.models,
         description=_description(ready, images),
         card=partial(write_card, ready),
@@ -144,6 +143,10 @@ def _description(ready: ReadyPairs, images: Sequence[Row]) -> Description:
     by_model = sum(image["selected_by"] == "model" for image in images)
     code = ready.config.text.language
     language = "English" if code == "en" else f"in the language with the code {code}"
+    sensitive_information = "Pictures may show real people."
+    if any(pair.socially_challenging for pair in ready.pairs):
+        sensitive_information += " Items marked socially_challenging touch on subjects such as sex, crime or religion."
+    sources = "the corpora and the encoder" if ready.has_searched else "the publisher's choices"
     return Description(
         summary="Pairs of pictures and sentences, with the causal or temporal connective that joins them.",
         license=_EXPLICAS_LICENSE if ready.is_explica else ready.license or "unknown",
@@ -152,11 +155,8 @@ def _description(ready: ReadyPairs, images: Sequence[Row]) -> Description:
             "The labels belong to the sentences, and a picture only stands for its sentence. Screening is "
             f"automatic. A model, not a person, picked {by_model} of the {len(images)} pictures."
         ),
-        biases=f"The sentences are {language}. The pictures reflect the corpora and the encoder.",
-        sensitive_information=(
-            "Pictures may show real people, who have nothing to do with the sentences. "
-            "Items marked socially_challenging touch on subjects such as sex, crime or religion."
-        ),
+        biases=f"The sentences are {language}. The pictures reflect {sources}.",
+        sensitive_information=sensitive_information,
         social_impact="It exposes shallow reasoning. Out of context, an item may misrepresent a person.",
         sources=[_EXPLICA] if ready.is_explica else [],
     )
@@ -170,7 +170,7 @@ def _gallery(ready: ReadyPairs, version: str, images: Sequence[Row], renderings:
     return render_page(
         "visual_explica.recipes.explica",
         "gallery.html",
-        title=f"{ready.config.release.name} {version}",
+        title=f"{ready.release.name} {version}",
         pairs=[(pair, items_by_pair[pair.pair_id]) for pair in ready.pairs],
         choices=ready.choices,
         images={row["image_id"]: row for row in images},

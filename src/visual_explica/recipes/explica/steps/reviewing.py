@@ -1,5 +1,7 @@
 """Gets open offers answered: by score at once, or by people between runs."""
 
+from itertools import chain
+
 from visual_explica.annotation.label_studio.exchange import StudioState, send_offers
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.workspace import Workspace
@@ -9,7 +11,7 @@ from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
 from visual_explica.recipes.explica.picking.draft import Draft, save_draft
 from visual_explica.recipes.explica.picking.form import PICK_FORM, assignment
 from visual_explica.recipes.explica.picking.holders import Holders
-from visual_explica.recipes.explica.picking.plan import AWAITS_PARENT, Blocked, NeedsLead, Plan, partners
+from visual_explica.recipes.explica.picking.plan import AWAITS_PARENT, Blocked, NeedsLead, Plan, partners, side_by_side
 from visual_explica.recipes.explica.reasons import Referral
 from visual_explica.recipes.explica.settings import ReviewConfig
 from visual_explica.screening.duplicates import with_copies
@@ -32,9 +34,10 @@ def pick_automatically(
     """
     if not config.is_automatic:
         return plan
-    candidates = [image_id for ask in plan.to_ask().values() for image_id in ask.offer.offered]
-    settled = [step.image_id for step in plan.settled().values()]
-    copies = inspector.copies([*candidates, *settled]) if candidates else {}
+    possible = {sentence: ask.offer.offered for sentence, ask in plan.to_ask().items()}
+    if possible:
+        possible |= {sentence: (step.image_id,) for sentence, step in plan.settled().items()}
+    copies = inspector.copies(chain(*possible.values()), side_by_side=side_by_side(plan.pairs, possible))
     generated = [
         image_id
         for ask in plan.to_ask().values()

@@ -1,6 +1,6 @@
 """Gives each sentence its scene: the lead's edit, or else the table's, or else a model's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,18 +9,22 @@ from visual_explica.core.status import counted
 from visual_explica.evaluation.asked_model import AskedModel, Inquiry
 from visual_explica.recipes.explica.pairs import Query, Scene
 from visual_explica.recipes.explica.picking.plan import Blocked, Find, Plan
-from visual_explica.recipes.explica.scenes.table import read_edits, write_table
+from visual_explica.recipes.explica.scenes.table import read_edits, repaired, write_table
 from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt
 from visual_explica.recipes.explica.selection import Selection
 
 
 @dataclass(frozen=True)
 class Scenes:
-    """`queries` have their scenes. `postponed` says, by sentence, why the model has not written one yet."""
+    """`queries` have their scenes. `postponed` says, by sentence, why the model has not written one yet.
+
+    `strays` are the edited rows' sentences that the table of pairs does not have.
+    """
 
     queries: Mapping[str, Query]
     postponed: Mapping[str, str]
     path: Path
+    strays: Sequence[str]
 
     def hold_back(self, plan: Plan) -> Plan:
         """Leaves the sentences pending that need pictures, and still lack their scene."""
@@ -33,6 +37,12 @@ class Scenes:
         if unshowable:
             count = counted(len(unshowable), "sentence", "is", "are")
             yield f"{count} marked as impossible to show in a photo, such as {unshowable[0]!r}. See {shown(self.path)}."
+        if self.strays:
+            count = counted(len(self.strays), "edited row", "is", "are")
+            yield (
+                f"In {shown(self.path)}, {count} not used, since your table lacks the sentence, as with "
+                f"{self.strays[0]!r}. Correct the sentence there, or delete the row."
+            )
         unused = sum(bool(scene.note) for scene in scenes.values())
         if unused:
             count = counted(unused, "sentence", "has", "have")
@@ -43,7 +53,8 @@ def write_scenes(
     selection: Selection, queries: Mapping[str, Query], writer: AskedModel | None, *, path: Path, seed: int
 ) -> Scenes:
     """A sentence that is in several pairs gets its scene from the first."""
-    edits = read_edits(path)
+    all_sentences = {sentence for pair in selection.table.pairs for sentence in pair.sentences}
+    edits = repaired(read_edits(path), all_sentences, {})
     scenes = _given_in_table(selection)
     postponed: dict[str, str] = {}
     if writer:
@@ -62,13 +73,13 @@ def write_scenes(
                     sentence for sentence in pair.sentences if sentence not in scenes and sentence not in edits
                 )
                 postponed |= dict.fromkeys(unwritten, writer.problem or "")
+    edits = repaired(edits, all_sentences, scenes)
     in_order = {sentence: scenes[sentence] for sentence in selection.sentences if sentence in scenes}
     if in_order or path.exists():
         write_table(path, in_order, edits)
     scenes |= edits
-    return Scenes(
-        {sentence: replace(query, scene=scenes.get(sentence)) for sentence, query in queries.items()}, postponed, path
-    )
+    with_scenes = {sentence: replace(query, scene=scenes.get(sentence)) for sentence, query in queries.items()}
+    return Scenes(with_scenes, postponed, path, [sentence for sentence in edits if sentence not in all_sentences])
 
 
 def _given_in_table(selection: Selection) -> dict[str, Scene]:

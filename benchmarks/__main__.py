@@ -29,6 +29,7 @@ GROUPS = {
         "ocr",
         "commands",
         "serving",
+        "outages",
         "readers",
     ),
     "scale": ("indexing", "large_index", "annotation", "pairs", "copies", "sampling", "captions", "raters"),

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import httpx
 import psutil
@@ -37,11 +38,11 @@ def main() -> None:
         shutil.rmtree(WORKSPACE / name, ignore_errors=True)
     (WORKSPACE / "offers.json").unlink(missing_ok=True)
     command("build", WORKSPACE, *INPUTS, "--review", "auto")
-    with _serving() as report:
+    with serving(WORKSPACE) as report:
         _time_clicks("In a draft, with a new release", report)
     shutil.rmtree(WORKSPACE / "annotations")
     command("build", WORKSPACE, "--review", "label-studio")
-    with _serving("--label-studio", "--label-studio-port", _free_port()) as report:
+    with serving(WORKSPACE, "--label-studio", "--label-studio-port", _free_port()) as report:
         login = json.loads((WORKSPACE / "label-studio/login.json").read_text())
         http = httpx.Client(base_url=login["url"], headers={"Authorization": f"Token {login['token']}"}, timeout=120)
         _wait(lambda: _status()["label_studio_url"])
@@ -132,9 +133,9 @@ def _free_port() -> str:
 
 
 @contextmanager
-def _serving(*options: str) -> Iterator[str]:
+def serving(workspace: Path, *options: str) -> Iterator[str]:
     """Yields the report's address."""
-    line = [sys.executable, "-m", "visual_explica_flows.cli", "serve", str(WORKSPACE), "--port", _free_port(), *options]
+    line = [sys.executable, "-m", "visual_explica_flows.cli", "serve", str(workspace), "--port", _free_port(), *options]
     environment = os.environ | {"PREFECT_HOME": str(SCRATCH / "prefect")}
     with subprocess.Popen(line, env=environment, stdout=subprocess.PIPE, text=True) as run:
         try:

@@ -43,6 +43,15 @@ def data():
     return folder
 
 
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    """A service that fails is asked again for a second, and not for minutes."""
+    from visual_explica.services import policy
+
+    monkeypatch.setattr(policy, "PATIENCE_SECONDS", 1.0)
+    monkeypatch.setattr(policy, "_FIRST_BACKOFF_SECONDS", 0.02)
+
+
 @pytest.fixture
 def browser():
     """For one test only, because Playwright holds the thread's event loop while it is open."""

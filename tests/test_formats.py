@@ -4,9 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import visual_explica
+from tests.support.chat import completion
 from tests.support.commands import cli, status
 from tests.support.workspaces import FIXTURES, contents, data_hashes
 from visual_explica.corpus.web.downloader import Downloader
@@ -117,8 +119,9 @@ def test_stored_replies_are_scored_and_not_asked_for_again(tmp_path, monkeypatch
     }
 
 
-def test_stored_scenes_judgements_edits_and_a_link_study_are_not_asked_for_again(tmp_path):
-    """The servers that this workspace names are gone, so any request would leave its pairs pending."""
+def test_stored_scenes_judgements_edits_and_a_link_study_are_not_asked_for_again(tmp_path, chat):
+    """Two of its judgements say "Yes" at a probability of 0.1, and only those are asked again."""
+    chat.answer = lambda _: completion("No")
     workspace = fixture_copy("generated-format-1", tmp_path)
     stored, before = workspace / "releases/1.0.1", status(workspace)
     latest = visual_explica.build(workspace).release_path
@@ -129,6 +132,9 @@ def test_stored_scenes_judgements_edits_and_a_link_study_are_not_asked_for_again
         before["study"]["tasks"],
     )
     assert data_hashes(latest) == data_hashes(stored)
+    seeds = [pd.read_parquet(release / "images.parquet").seed.dropna() for release in (stored, latest)]
+    assert list(seeds[0]) != list(seeds[1]) == list(seeds[0] % 2**31)  # Those are the ones that were sent.
+    assert len(chat.requests) == 2
     assert "A white rocket" in (workspace / "scenes.csv").read_text()
 
 

@@ -15,7 +15,7 @@ from visual_explica.core.files import digest
 from visual_explica.core.progress import NO_BARS
 from visual_explica.core.servers import LOOPBACK, answers, require_free_port, running
 from visual_explica.core.workspace import Workspace
-from visual_explica_flows.launching import reload_prefect_settings
+from visual_explica_flows.launching import prefect_api_url, reload_prefect_settings
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient
@@ -30,17 +30,26 @@ _LONG_AGO = timedelta(minutes=5)
 def choose_server(port: int) -> bool:
     """Points this process, and those that it starts, at a server. Returns whether that has yet to be started.
 
-    It is the one in PREFECT_API_URL, or else one at this port.
+    It is the one that Prefect's settings name, or else one at this port.
     """
     _quieten_runs()
-    url = os.environ.get("PREFECT_API_URL")
+    url = prefect_api_url()
     if not url:
         require_free_port(port)
-        os.environ["PREFECT_API_URL"] = f"http://{LOOPBACK}:{port}/api"
-    elif not os.environ.get("PREFECT_API_KEY") and not answers(f"{url.rstrip('/')}/health"):
-        raise ServiceError(f"No Prefect server answers at {url}. Start it, or unset PREFECT_API_URL to get one.")
+    elif not _has_api_key() and not answers(f"{url.rstrip('/')}/health"):
+        raise ServiceError(
+            f"No Prefect server answers at {url}. Start it, or unset PREFECT_API_URL to get one. "
+            "`prefect config view` says where that is set."
+        )
+    os.environ["PREFECT_API_URL"] = url or f"http://{LOOPBACK}:{port}/api"
     reload_prefect_settings()
     return not url
+
+
+def _has_api_key() -> bool:
+    from prefect.settings import Settings
+
+    return bool(Settings().api.key)
 
 
 @contextmanager

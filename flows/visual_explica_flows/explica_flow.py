@@ -23,6 +23,7 @@ from visual_explica.recipes.explica.steps.candidates import (
     generate_pictures,
     screen_photos,
     search_photos,
+    wait_for_photos,
 )
 from visual_explica.recipes.explica.steps.counting import count_progress
 from visual_explica.recipes.explica.steps.estimating import estimate_requests
@@ -58,8 +59,8 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     kept = read_kept_draft(workspace, log) if config.review.is_automatic else None
     rejects = Rejects(workspace.rejects, build.cache)
     dry_run = options.dry_run
-    writer = build.asked_model(config.scenes.model, dry_run=dry_run)
-    judge = build.asked_model(config.judge.model, dry_run=dry_run)
+    writer = build.asked_model(config.scenes.model, "scenes.model", dry_run=dry_run)
+    judge = build.asked_model(config.judge.model, "judge.model", dry_run=dry_run)
     generator = Generator(
         config.generation, build.store, build.notes, build.cache, download=pictures.download, dry_run=dry_run
     )
@@ -126,6 +127,8 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
     plan = judged_and_picked(plan)
 
     # Generated pictures, where no photo fits. In a pair that is generated whole, the edit comes last.
+    if not (options.partial or dry_run):
+        plan = wait_for_photos(plan, kept, config)
     whole_pairs = choose_whole_pairs(plan, log, pictures, path=workspace.drawn_first, config=config.generation)
     plan = generated(plan_first_pictures(plan, whole_pairs, planned))
     if whole_pairs:

@@ -6,7 +6,6 @@ Without a server Prefect would start a temporary one, which takes longer than mo
 import os
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from visual_explica.core.status import CorpusCounts, Status
 from visual_explica.core.workspace import Workspace
@@ -32,7 +31,7 @@ class BuildOptions:
 def launch_build(workspace: Workspace, options: BuildOptions) -> Status:
     """Runs a build, and returns its status."""
     _quieten_prefect()
-    if _has_prefect_server() and not options.dry_run:
+    if not options.dry_run and prefect_api_url():
         from visual_explica_flows.flow import build_visual_explica
 
         return build_visual_explica(str(workspace.root), options.partial, options.give_up, options.hold_votes)
@@ -45,7 +44,7 @@ def launch_build(workspace: Workspace, options: BuildOptions) -> Status:
 def launch_index(workspace: Workspace) -> CorpusCounts:
     """Fetches and embeds the corpora, and returns the counts of their rows."""
     _quieten_prefect()
-    if _has_prefect_server():
+    if prefect_api_url():
         from visual_explica_flows.flow import index_visual_explica
 
         return index_visual_explica(str(workspace.root))
@@ -63,13 +62,12 @@ def reload_prefect_settings() -> None:
         refresh_global_settings_context()
 
 
-def _has_prefect_server() -> bool:
-    """Looks where Prefect looks. Asking Prefect itself would take a second."""
-    if os.environ.get("PREFECT_API_URL"):
-        reload_prefect_settings()
-        return True
-    profiles = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser() / "profiles.toml"
-    return profiles.exists() and b"API_URL" in profiles.read_bytes()
+def prefect_api_url() -> str | None:
+    """Returns the server that Prefect's settings name, wherever they are set."""
+    from prefect.settings import Settings
+
+    reload_prefect_settings()
+    return Settings().api.url or None
 
 
 def _quieten_prefect() -> None:

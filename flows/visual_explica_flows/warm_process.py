@@ -40,7 +40,10 @@ class WarmProcess:
             self._pipe.send(argument)
             while not self._pipe.poll(_WAIT_SECONDS):
                 # Its children may hold the pipe open after it has gone.
-                if not self._process.is_alive() or should_stop():
+                if not self._process.is_alive():
+                    break
+                if should_stop():
+                    self._process.kill()  # If it were asked to end, Prefect's engine would record its run as crashed.
                     break
             else:
                 return self._pipe.recv()

@@ -7,7 +7,8 @@ from contextlib import suppress
 from visual_explica.annotation.label_studio.exchange import answer_activity, correction_times, pull_answers
 from visual_explica.core.errors import ExplainedError
 from visual_explica.core.files import stamp
-from visual_explica.core.status import Status
+from visual_explica.core.reasons import PASSING_FAILURES
+from visual_explica.core.status import FunnelStage, Status
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
 from visual_explica.recipes.shared.withholding import Withholding
@@ -18,16 +19,20 @@ _STUDIO_SECONDS = 0.5
 # Someone who is correcting an answer usually presses Update within this time.
 _CORRECTION_SECONDS = 15
 _RETRY_SECONDS = 60
+# Pending work is taken up again soon, and then ever less often while that gains nothing. A failure may cost money.
+_FIRST_RESUME_SECONDS = 10
+_LONGEST_RESUME_SECONDS = 1800
 
 
 class Watcher:
-    """Says when to build. With `at_once`, the first build waits for no news."""
+    """Says when to build. With `at_once`, or with work to resume, the first build waits for no news."""
 
     def __init__(self, workspace: Workspace, *, at_once: bool) -> None:
         self._workspace = workspace
         self._recipe = recipe_named(workspace.recipe)
         self._announcer = _Announcer()
-        self._next_build = -math.inf if at_once else math.inf
+        is_due = at_once or _has_work_to_resume(saved_status(workspace))
+        self._next_build = -math.inf if is_due else math.inf
         self._next_look = -math.inf
         self._activity: object = None
         self._next_look_at_corrections = -math.inf
@@ -35,6 +40,8 @@ class Watcher:
         self._log_size = 0
         self._consent = stamp([workspace.consent])
         self._failed_settings: object = None
+        self._resume_seconds = _FIRST_RESUME_SECONDS
+        self._last_stages: list[FunnelStage] = []
 
     def is_due(self) -> bool:
         """Says whether a build is called for. It stays so until `note_build`."""
@@ -50,15 +57,25 @@ class Watcher:
         return time.monotonic() >= self._next_build
 
     def note_build(self, failure: str | None) -> None:
-        """Prints how a build has ended. One that failed is repeated on news, or after a while."""
+        """Prints how a build has ended. One that failed or left work to a service is repeated after a while."""
         status = saved_status(self._workspace)
         # A rater who leaves adds nothing to the log, so only another build can notice.
         needs_retry = failure or status.label_studio_problem or (status.study and status.study.is_being_answered)
-        self._next_build = time.monotonic() + _RETRY_SECONDS if needs_retry else math.inf
+        wait = min(_RETRY_SECONDS if needs_retry else math.inf, math.inf if failure else self._resume_after(status))
+        self._next_build = time.monotonic() + wait
         self._failed_settings = stamp([self._workspace.config_file]) if failure else None
         if failure:
             self._pull_reports()
         self._announcer.announce(status, failure)
+
+    def _resume_after(self, status: Status) -> float:
+        """Notes a build's progress, and returns the seconds until the work that it left pending is due again."""
+        has_progressed = status.stages() != self._last_stages
+        self._last_stages = status.stages()
+        self._resume_seconds = (
+            _FIRST_RESUME_SECONDS if has_progressed else min(2 * self._resume_seconds, _LONGEST_RESUME_SECONDS)
+        )
+        return self._resume_seconds if _has_work_to_resume(status) else math.inf
 
     def _pull_reports(self) -> None:
         """Logs the new answers, which a failed build may not have got to. A reported picture is then withheld."""
@@ -99,6 +116,10 @@ class Watcher:
 
     def _has_mended_settings(self) -> bool:
         return self._failed_settings is not None and self._failed_settings != stamp([self._workspace.config_file])
+
+
+def _has_work_to_resume(status: Status) -> bool:
+    return status.awaits_service or not PASSING_FAILURES.isdisjoint(status.out_of_reach)
 
 
 class _Announcer:

@@ -1,5 +1,6 @@
 """Wikimedia Commons, replayed on loopback. It has not been run against the real site."""
 
+import asyncio
 import json
 import time
 from types import SimpleNamespace
@@ -14,6 +15,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.errors import ExplainedError, InputError
 from visual_explica.core.settings import DownloadConfig
 from visual_explica.corpus.kinds import open_corpora
+from visual_explica.corpus.web import mediawiki
 from visual_explica.corpus.web.etiquette import connections_for
 from visual_explica.recipes.chronology.dating import date_picture
 from visual_explica.recipes.chronology.settings import DatedCorpusConfig
@@ -91,7 +93,7 @@ def test_it_waits_when_asked_and_goes_on_where_it_stopped(wiki, tmp_path):
     later = web.Response(status=429, headers={"Retry-After": "600"})
     wiki.replies = [lagging, batch(page(2), page(1), following={"gsroffset": 2}), later, batch(page(2), page(3))]
     search = "/w/index.php?search=old+trams&title=Special:MediaSearch"
-    with pytest.raises(ExplainedError, match="wait of 600 s"):
+    with pytest.raises(ExplainedError, match="quota is spent until"):
         listed(wiki, tmp_path, search)
     assert wiki.asked[1]["at"] - wiki.asked[0]["at"] >= 1
     for _ in range(2):
@@ -186,3 +188,15 @@ def test_a_searchs_filters_are_passed_on_or_refused_by_name(wiki, tmp_path):
     assert wiki.asked[0]["gsrsearch"] == "tram filetype:bitmap|drawing filemime:jpeg haslicense:unrestricted"
     with pytest.raises(InputError, match="the filter assessment=featured-image"):
         listed(wiki, tmp_path / "other", f"{search}&assessment=featured-image")
+
+
+def test_a_slow_reply_is_followed_by_the_longer_pause_and_a_failed_backend_is_asked_again(wiki, tmp_path, monkeypatch):
+    async def slowly(request, serve=wiki.serve):
+        await asyncio.sleep(1.1 if not wiki.asked else 0)
+        return await serve(request)
+
+    monkeypatch.setattr(mediawiki, "SLOW_PAUSE_SECONDS", 0.8)
+    wiki.replies = [{"error": {"code": "cirrussearch-backend-error", "info": "Try later."}}, batch(page(1))]
+    with mock_web(slowly) as sites:
+        assert len(listed(SimpleNamespace(origin=sites.origins[0]), tmp_path)) == 1
+    assert wiki.asked[1]["at"] - wiki.asked[0]["at"] >= 0.8

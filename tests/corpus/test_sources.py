@@ -1,5 +1,6 @@
 """Sources that propose rows. Neither live service has been run, only the mocks here."""
 
+import re
 import shutil
 
 import pandas as pd
@@ -11,7 +12,7 @@ from tests.support.web import photo_site, site_photos
 from tests.support.workspaces import CAT, COFFEE, log_answers, readable_text
 from visual_explica.core.cache import Cache
 from visual_explica.corpus.fetcher import read_listed_file
-from visual_explica.corpus.sources import captions, open_sources, openverse
+from visual_explica.corpus.sources import captions, open_sources
 from visual_explica.corpus.sources.live import widening_searches
 from visual_explica.corpus.sources.source import shorter_side
 from visual_explica.pictures.records import SearchText
@@ -135,7 +136,7 @@ def test_a_spent_quota_leaves_sentences_pending_until_the_next_build(workspace, 
     services.quota = 5
     built = ve.build(workspace, corpus=f"openverse:{services.origin}", review="auto", settings=DRAFT)
     assert (built.release_path, built.details["pairs"]["excluded"], services.refused) == (None, 0, 0)
-    assert "pending. Openverse's quota is spent. Build again after 20" in "\n".join(built.next_steps)
+    assert "pending. Openverse's quota is spent until 20" in "\n".join(built.next_steps)
     services.quota = 1000
     images = pd.read_parquet(ve.build(workspace).release_path / "images.parquet")
     assert len(services.searches) == len(set(services.searches))
@@ -161,12 +162,13 @@ def test_a_source_that_cannot_work_is_refused_before_anything_is_saved(workspace
         ve.build(workspace, corpus=corpus)
 
 
-def test_a_short_list_waits_for_a_failing_host_until_it_is_back_or_given_up(workspace, tmp_path):
+@pytest.mark.parametrize("wanted", [8, 2], ids=["short", "could be made up for"])
+def test_a_list_waits_for_a_failing_host_until_it_is_back_or_given_up(workspace, tmp_path, wanted):
     files = {path: data + b"online" for path, data in site_photos().items() if "chelsea" in path or "coffee" in path}
     with photo_site(files | {"/chelsea-0.jpg": 503}) as sites:
         rows = [(sites.origins[0] + path, "a cat and espresso", "by") for path in files]
         pd.DataFrame(rows, columns=["url", "caption", "license"]).to_parquet(tmp_path / "table.parquet")
-        settings = DRAFT | {"search.proposals": 8}
+        settings = DRAFT | {"search.proposals": wanted, "search.caption_model": ""}
         built = ve.build(
             workspace, ids="1", corpus=f"captions:{tmp_path}/table.parquet", review="auto", settings=settings
         )
@@ -204,13 +206,13 @@ def test_a_key_that_openverse_treats_as_none_falls_back_to_small_pages(with_key,
 
 def test_a_wrong_openverse_key_is_named(with_key, monkeypatch):
     monkeypatch.setenv("OPENVERSE_CLIENT_SECRET", "wrong")
-    with pytest.raises(ve.InputError, match="refuses OPENVERSE_CLIENT_ID"):
+    with pytest.raises(ve.InputError, match="Check OPENVERSE_CLIENT_ID"):
         proposed(with_key, "cat")
 
 
 def test_a_spent_minute_is_waited_out(services, tmp_path, monkeypatch):
     services.burst, waits = 2, []
-    monkeypatch.setattr(openverse.time, "sleep", waits.append)
+    monkeypatch.setattr("time.sleep", waits.append)
     source = source_of(f"openverse:{services.origin}", tmp_path)
     for word in ("cat", "rocket", "lake"):
         assert proposed(source, word)
@@ -265,3 +267,16 @@ def test_accents_do_not_keep_a_caption_from_being_found(tmp_path):
     source = source_of(table_of(tmp_path / "t.csv", rows), tmp_path)
     found = [proposed(source, text) for text in ("cafe", "lodz", "cafe\u0301", "crème")]
     assert found == [["accent"], ["accent"], ["accent"], ["plain"]]
+
+
+def test_a_dry_run_gives_the_time_of_commons_thumbnails_and_the_bytes_of_a_table_and_fetches_none(
+    workspace, services, tmp_path
+):
+    rows = [(f"{services.origin}/{number}.jpg", "a cat", "by", 4500, 3000) for number in range(1000)]
+    pd.DataFrame(rows, columns=["url", "caption", "license", "width", "height"]).to_parquet(tmp_path / "t.parquet")
+    corpora = [f"captions:{tmp_path}/t.parquet", f"commons:{services.origin}"]
+    said = str(ve.build(workspace, corpus=corpora, settings=DRAFT | {"search.proposals": 100}, dry_run=True))
+    assert "up to 600 thumbnails. Under its limits that may take 9 min to 1" in said
+    gigabytes = float(re.search("up to 600 pictures to download, or roughly ([0-9.]+) GB", said)[1])
+    assert gigabytes == pytest.approx(600 * 4500 * 3000 / 4 / 1e9, rel=0.25)
+    assert not services.requests

@@ -227,7 +227,7 @@ def test_results_that_were_stored_as_scores_and_logs_open_and_are_not_paid_for_a
     )
     cli("results", old, "--out", out, "--no-zero-shot")
     [folder] = out.glob("1.0.0-*")
-    [stored, _chance] = pd.read_csv(folder / "tables/overview.csv").values.tolist()
+    [stored, _chance, _majority] = pd.read_csv(folder / "tables/overview.csv").values.tolist()
     assert (stored[:2], np.isnan(stored[2])) == (["openai-api/local/m", 0], True)
     name = digest(LEFT[1], None, False, None, None, os.environ["LOCAL_BASE_URL"])[:12]
     task = register(ALL_TASKS["direction"])(str(old), None, False)

@@ -99,7 +99,7 @@ def test_an_account_without_credit_is_asked_one_question(server, evaluate, empty
     server.answer = lambda _: refusal(message, status, code)
     with pytest.raises(ve.InputError, match="has no credit"):
         evaluate("acceptability")
-    assert len(server.requests) == (3 if status == 429 else 1)  # OpenAI's own client repeats a 429 twice.
+    assert len(server.requests) == 1
 
 
 def test_a_server_that_refuses_temperature_and_max_tokens_is_evaluated_and_asked_each_question_once(server, tmp_path):

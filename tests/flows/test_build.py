@@ -7,9 +7,10 @@ from contextlib import ExitStack
 import datasets
 import httpx
 import pandas as pd
+import pytest
 from prefect.settings import PREFECT_API_URL
 
-from tests.support.commands import cli, settings, status
+from tests.support.commands import PROGRAMS, cli, settings, status
 from tests.support.models import tiny_generation
 from tests.support.pictures import photo, write_csv
 from tests.support.workspaces import FLOWER, SENTENCES, contents, log_answers, open_offers, pair_rows
@@ -76,9 +77,15 @@ def test_a_second_writer_is_turned_away(workspace):
         assert status(workspace)["pairs"]["total"] == 3
 
 
-def test_a_build_is_recorded_where_there_is_a_prefect_server(released, monkeypatch):
-    monkeypatch.setenv("PREFECT_API_URL", api := PREFECT_API_URL.value())
-    cli("build", released)
+@pytest.mark.parametrize("place", ["environment", "prefect.toml"])
+def test_a_build_is_recorded_where_there_is_a_prefect_server(released, tmp_path, place):
+    api = PREFECT_API_URL.value()
+    environment = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
+    if place == "environment":
+        environment["PREFECT_API_URL"] = api
+    else:
+        (tmp_path / place).write_text(f'[api]\nurl = "{api}"\n')
+    subprocess.run([PROGRAMS / "visual-explica", "build", released], cwd=tmp_path, env=environment, check=True)
     runs = httpx.post(f"{api}/flow_runs/filter", json={"sort": "START_TIME_DESC", "limit": 1}).json()
     assert [(run["parameters"]["workspace"], run["state_type"]) for run in runs] == [(str(released), "COMPLETED")]
 

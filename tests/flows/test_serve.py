@@ -125,6 +125,8 @@ def test_runs_share_a_process_until_one_is_cancelled_or_crashes(served):
         served.ask("POST", f"/flow_runs/{run}/set_state", json={"state": {"type": "CANCELLING"}})
         served.wait_for_state(run, "CANCELLED")
         assert not builder.is_running()
+        states = served.ask("GET", "/flow_run_states/", params={"flow_run_id": run})
+        assert "CRASHED" not in [state["type"] for state in states]
         served.wait_for_state(run := served.start_run(), "RUNNING")
         served.builder().kill()
         assert "memory may have run out" in served.wait_for_state(run, "CRASHED")["message"]

@@ -8,7 +8,7 @@ from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import GenerationConfig
 from visual_explica.generation import generator as generator_module
-from visual_explica.generation.diffusion import Diffusion, load_pipeline
+from visual_explica.generation.diffusion import Diffusion, load_pipeline, precision_for
 from visual_explica.generation.generator import Generator
 from visual_explica.pictures.store import ImageStore
 
@@ -115,3 +115,30 @@ def test_a_retry_that_has_no_room_stores_nothing_and_is_made_later(pipeline, con
     assert (generator.generate("A cat sat.", "a cat"), store.ids()) == (None, [])
     hook.remove()
     assert len(generator.generate("A cat sat.", "a cat")) == 4
+
+
+def test_each_kind_of_pipeline_gets_its_own_precision(config):
+    assert precision_for(config, ["unet", "vae"], "cuda") == torch.float16
+    assert precision_for(config, ["transformer", "vae"], "cuda") == torch.bfloat16
+    assert precision_for(config, ["transformer", "vae"], "cpu") == torch.float32
+    assert precision_for(config.model_copy(update={"dtype": "float32"}), ["unet"], "cuda") == torch.float32
+
+
+def test_a_small_gpu_gets_a_part_or_a_layer_at_a_time_and_a_full_one_is_explained(config, pipeline, monkeypatch):
+    """No GPU is used: its free memory is made up, and the calls that would fill it are only noted."""
+    weights = sum(each.nbytes for each in pipeline.unet.parameters())
+    calls = []
+    for name in ("enable_model_cpu_offload", "enable_sequential_cpu_offload"):
+        monkeypatch.setattr(type(pipeline), name, lambda _, name=name: calls.append(name))
+    for free in (weights // 2, weights):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda free=free: (4 * 2**30 + free, 0))
+        load_pipeline(config.model_copy(update={"dtype": "float32"}), None, "cuda")
+    assert calls == ["enable_sequential_cpu_offload", "enable_model_cpu_offload"]
+
+    def fill(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**40, 0))
+    monkeypatch.setattr(type(pipeline), "to", fill)
+    with pytest.raises(InputError, match="ran out of memory while loading"):
+        load_pipeline(config, None, "cuda")

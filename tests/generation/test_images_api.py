@@ -1,17 +1,29 @@
 """Generating through a server, and editing. No real generator has run."""
 
+import base64
+import json
 import re
+import resource
 
 import pytest
+from aiohttp import web
 
+from tests.support.chat import refusal
 from tests.support.images_api import ERROR_BODIES
+from tests.support.pictures import NAMES, encoded, photo
 from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.errors import InputError
+from visual_explica.core.files import sha256
 from visual_explica.core.settings import GenerationConfig
+from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.asked_model import credited_name
-from visual_explica.generation.errors import CannotEditError, RefusedError
+from visual_explica.generation.errors import CannotEditError
 from visual_explica.generation.generator import Generator
+from visual_explica.generation.stored_pictures import correct_generated_pictures
+from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
+from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.services.failures import RefusedError
 
 
 @pytest.fixture
@@ -56,7 +68,7 @@ def test_each_server_generates_edits_or_says_that_it_cannot_and_refuses_only_onc
 def test_neither_an_outage_nor_a_failed_download_has_a_picture_paid_for_twice(generator, images_server):
     images_server.kind, images_server.fails_after = "sglang", 1
     stopped = generator()
-    assert (stopped.generate("A cat sat.", "a cat"), "status 503" in stopped.problem) == (None, True)
+    assert (stopped.generate("A cat sat.", "a cat"), "Status 503" in stopped.problem) == (None, True)
     images_server.fails_after, images_server.serves_files = None, False
     assert generator().generate("A cat sat.", "a cat") is None
     images_server.serves_files = True
@@ -109,8 +121,110 @@ def test_a_models_folder_is_not_credited():
     assert [credited_name(name) for name in names] == ["m", "m", "org/m", "openai/m"]
 
 
-def test_stable_diffusion_cpp_gets_its_seed_in_the_prompt_and_no_tag_of_a_users(generator, store, images_server):
-    pictures = generator(model="SSD-1B on sd.cpp").generate("A cat sat.", "a cat <lora:x:1>")
-    seeds = [store.picture(image_id).seed % 2**31 for image_id in pictures]
-    tags = [re.findall("<(.*?)>([^<]*)", fields["prompt"])[0] for _, fields in images_server.made]
-    assert tags == [("sd_cpp_extra_args", f'{{"seed": {seed}}}') for seed in seeds]
+CHANGED = {"steps": 4, "guidance": 1.5, "negative_prompt": "blur <b>"}
+
+
+@pytest.mark.parametrize("named", [{"server": "stable-diffusion.cpp"}, {"model": "sd-cpp-local"}])
+def test_stable_diffusion_cpp_gets_its_settings_in_the_prompt_and_no_tag_of_a_users(
+    generator, store, images_server, named
+):
+    pictures = generator(**named, **CHANGED).generate("A cat sat.", "a cat <lora:x:1>")
+    for image_id, (_, fields) in zip(pictures, images_server.made, strict=True):
+        [(tag, arguments), _] = re.findall("<(.*?)>([^<]*)", fields["prompt"])
+        assert (tag, json.loads(arguments)) == (
+            "sd_cpp_extra_args",
+            {
+                "seed": store.picture(image_id).seed,
+                "negative_prompt": "blur  b ",
+                "sample_params": {"sample_steps": 4, "guidance": {"txt_cfg": 1.5}},
+            },
+        )
+
+
+def test_localai_gets_its_steps_and_negative_prompt_and_guidance_is_refused(generator, images_server):
+    generator(server="localai", steps=4, negative_prompt="blur").generate("A cat sat.", "a cat")
+    assert {(fields["step"], fields["prompt"]) for _, fields in images_server.made} == {(4, "a cat|blur")}
+    with pytest.raises(InputError, match=r"Unset generation\.guidance"):
+        generator(server="localai", guidance=2).generate("A cat sat.", "a cat")
+
+
+@pytest.mark.parametrize("kind", ["vllm", "sglang", "openai"])
+def test_the_recorded_seed_is_the_one_that_was_sent_also_after_an_unrelated_error(
+    generator, store, images_server, kind
+):
+    images_server.kind, images_server.replies = kind, [refusal("Invalid sampling parameter")]
+    maker = generator(candidates=6)
+    assert maker.generate("A dog sat.", "a dog") is None
+    seeds = [store.picture(image_id).seed for image_id in maker.generate("A cat sat.", "a cat")]
+    assert seeds == [fields.get("seed") for _, fields in images_server.made[-6:]]
+    assert {seed is None for seed in seeds} == {kind == "openai"}
+
+
+@pytest.mark.parametrize(
+    ("said", "setting"),
+    [("Unknown parameter: 'num_inference_steps'.", "generation.steps"), ("Invalid size 64x64", "generation.size")],
+)
+def test_a_setting_that_the_server_rejects_is_named_and_not_dropped(generator, images_server, said, setting):
+    images_server.replies = [refusal(said)]
+    with pytest.raises(InputError, match=f"Check {setting}"):
+        generator(steps=4).generate("A cat sat.", "a cat")
+    assert images_server.requests == 1
+
+
+def delivery(field, data, prefix=""):
+    return web.json_response({"data": [{field: prefix + base64.b64encode(data).decode()}]})
+
+
+def test_only_a_whole_picture_is_stored_and_a_data_address_is_one(generator, store, images_server):
+    cat, rocket = (encoded(photo(name), "PNG") for name in ("chelsea", "rocket"))
+    images_server.replies = [delivery("b64_json", b"<html>Sign in</html>"), delivery("b64_json", cat[:5000])]
+    assert (generator().generate("A cat sat.", "a cat"), store.ids()) == (None, [])
+    prefix = "data:image/png;base64,"
+    images_server.replies = [delivery("url", cat, prefix), delivery("b64_json", rocket, prefix)]
+    assert list(map(store.read, generator().generate("A cat sat.", "a cat"))) == [cat, rocket]
+
+
+def test_equal_candidates_are_noticed_at_the_second(generator, images_server):
+    images_server.replies = [delivery("b64_json", encoded(photo("chelsea").rotate(9), "PNG")) for _ in range(2)]
+    with pytest.raises(InputError, match=r"same picture.*generation\.server"):
+        generator(candidates=4).generate("A cat sat.", "a cat")
+    assert images_server.requests == 2
+    assert len(generator(candidates=4, server="stable-diffusion.cpp").generate("A cat sat.", "a cat")) == 4
+
+
+def test_nothing_is_bought_that_the_disk_has_no_room_for(generator, images_server):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4_000_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="Cannot write"):
+            generator().generate("A cat sat.", "a cat")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert images_server.requests == 0
+
+
+def test_a_servers_model_is_a_name_even_if_a_folder_has_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("flux", "ws/flux"):
+        (tmp_path / folder).mkdir(parents=True)
+    workspace = Workspace.create(tmp_path / "ws", ExplicaConfig, {"generation.url": "http://127.0.0.1:9/v1"})
+    Workspace.create(tmp_path / "ws", ExplicaConfig, {"generation.model": "flux"})
+    assert workspace.config(ExplicaConfig).generation.model == "flux"
+    assert workspace.config(ExplicaConfig, {"generation.url": None}).generation.model == str(tmp_path / "ws/flux")
+
+
+def test_stored_seeds_are_corrected_and_stored_html_is_forgotten(store):
+    made = {"served": {}, "openai": {"model": "gpt-image-1"}, "local": {"model_revision": "abc"}, "html": {}}
+    made["supplied"] = {"seed": None}
+    for name, (prompt, fields) in zip(NAMES, made.items(), strict=False):
+        data = b"<html>" if prompt == "html" else encoded(photo(name), "JPEG")
+        usual = {"origin": "generated", "license": "generated", "model": "m", "seed": 2**31 + 5}
+        store.add(Picture(image_id=sha256(data), prompt=prompt, **usual | fields), data)
+    for _ in range(2):
+        correct_generated_pictures(store)
+        assert {picture.prompt: (picture.seed, picture.is_made_here) for picture in store.generated()} == {
+            "served": (5, True),
+            "openai": (None, True),
+            "local": (2**31 + 5, True),
+            "supplied": (None, False),
+        }

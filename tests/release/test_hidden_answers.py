@@ -142,6 +142,8 @@ def test_hidden_answers_never_go_beside_a_full_release(release, tmp_path):
     assert "already" in cli("publish", release, tmp_path / "hidden", "--hide-answers").out
     assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden", expect=2).err
     assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden/1.0.0", expect=2).err
+    assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden/private/full", expect=2).err
+    assert "all its answers" in cli("publish", release, tmp_path, "--hide-answers", expect=2).err
     (tmp_path / "hidden/1.0.0").rename(tmp_path / "hidden/0.9.0")
     assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden", expect=2).err
     (tmp_path / "full/1.0.0/manifest.json").unlink()  # Its upload was cut short.

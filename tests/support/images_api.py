@@ -27,6 +27,7 @@ class ImagesServer:
     def __init__(self):
         self.kind, self.made, self.requests, self.files = "vllm", [], 0, {}
         self.fails_after, self.refuses, self.changes, self.serves_files = None, "no prompt has this", True, True
+        self.replies = []
         self._photos = itertools.cycle([photo(name).rotate(180) for name in NAMES])
 
     def _error(self, status, text):
@@ -38,12 +39,14 @@ class ImagesServer:
         self.requests += 1
         is_edit = request.path == "/v1/images/edits"
         fields = dict(await request.post()) if is_edit else await request.json()
+        if self.replies:
+            return self.replies.pop(0)
         if request.headers.get("Authorization") != "Bearer secret-key":
             return self._error(401, f"Wrong key: {request.headers.get('Authorization')}")
         if is_edit and self.kind == "localai":
             return web.Response(status=404)
         if self.kind == "openai" and fields.keys() - OPENAIS_FIELDS:
-            return self._error(400, "Unknown parameter")
+            return self._error(400, f"Unknown parameter: '{min(fields.keys() - OPENAIS_FIELDS)}'.")
         if self.refuses in fields["prompt"]:
             return self._error(400, "moderation_blocked")
         if len(self.made) == self.fails_after:

@@ -51,6 +51,7 @@ class Services:
         return web.json_response({"access_token": self.token, "token_type": "Bearer", "expires_in": 43200})
 
     def _openverse(self, query, authorization):
+        assert "mature" not in query, "Openverse takes any value as true"
         if authorization not in (None, f"Bearer {self.token}"):
             return web.Response(status=401)
         if not self.quota or int(query["page_size"]) > (50 if authorization and self.honours_key else 20):

@@ -110,7 +110,7 @@ def evaluate(
         max_tokens: The longest reply.
         out: The folder in which replies, scores and the report are kept.
         prompt: A file with your own wording, or "default". Several are compared.
-        timeout: Seconds for a request, with its retries.
+        timeout: Seconds for each attempt at a request.
         concurrency: Requests at once.
         dry_run: Send nothing, and return an `Estimate`.
         on_scores: Called with each task's scores as soon as that task is done.

@@ -42,8 +42,14 @@ def score(
         model: The name of whoever answered. The default is the file's name, or "answers" for a DataFrame.
         out: A folder of results to add them to. Without one, nothing is written.
     """
-    from visual_explica.evaluation.advice import warn_of_position, warn_of_unmatched_ids, warn_of_unscored
+    from visual_explica.evaluation.advice import (
+        warn_of_missing_ratings,
+        warn_of_position,
+        warn_of_unmatched_ids,
+        warn_of_unscored,
+    )
     from visual_explica.evaluation.answer_table import UnknownIdsError
+    from visual_explica.evaluation.fit_tasks import lacks_ratings
     from visual_explica.evaluation.hidden_answers import editions_of
     from visual_explica.evaluation.items import task_rows
     from visual_explica.evaluation.results import folder
@@ -66,6 +72,8 @@ def score(
     scored = folder.score_run(chosen, rows, run, is_draft=read_manifest(release_folder).draft)
     _refuse_answers_to_another_task(scored, chosen, tasks)
     warn_of_unmatched_ids(scored.scores)
+    if lacks_ratings(chosen, rows):
+        warn_of_missing_ratings(chosen, is_asked=True)
     if out is None:
         scores = Scores(**dict(scored.scores))
     else:

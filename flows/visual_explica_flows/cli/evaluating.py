@@ -46,7 +46,7 @@ def evaluate(
         list[str] | None,
         typer.Option("--prompt", metavar="FILE", help='Your own wording, or "default". Repeat it to compare several.'),
     ] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.1, help="For a request, with its retries.")] = 300,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.1, help="For each attempt at a request.")] = 300,
     concurrency: Annotated[int, typer.Option(min=1, help="Requests at once.")] = 8,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the requests, show one, and send none.")] = False,
     controls: Annotated[
@@ -134,7 +134,7 @@ def results(
     for assignment in names or ():
         model, equals, short = assignment.rpartition("=")
         if not equals:
-            raise InputError(f"--name {assignment}: write it as MODEL=SHORT, such as openai/gpt-5=GPT-5.")
+            raise InputError(f"--name {assignment}: write it as MODEL=SHORT, such as openai/gpt-6-luna=Luna.")
         short_names[model.strip()] = short
     print(api.results(release, out=out, by=by, zero_shot=zero_shot, name=short_names))
 

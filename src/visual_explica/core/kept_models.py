@@ -1,6 +1,6 @@
 """Keeps loaded models from one run to the next, in a process that asks for that.
 
-A kept model holds nothing of a workspace, so it changes only how long a run takes.
+A kept model holds nothing of a workspace, so it changes only how long a run takes. A service's waits are kept so too.
 """
 
 import threading

@@ -51,6 +51,11 @@ def _warn_of_unusable_gpu(torch_version: str, cuda_version: str | None) -> None:
     )
 
 
+def is_out_of_memory(error: str) -> bool:
+    """Returns whether this is torch's error for a GPU or for the CPU."""
+    return any(words in error.casefold() for words in ("out of memory", "can't allocate memory", "memoryerror"))
+
+
 def public_name(model: str) -> str:
     """A model's name without the folders of this machine."""
     return Path(model).name if Path(model).is_absolute() else model
@@ -99,6 +104,8 @@ def loading(model: str) -> Iterator[None]:
         raise InputError(f"{model!r} is neither a folder nor a model that Hugging Face lets you download.") from error
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
+        if is_out_of_memory(repr(error)):
+            raise InputError(f"Memory ran out while loading {public_name(model)}. Name a smaller model.") from error
         if Path(model).is_absolute():
             raise InputError(f"Could not load the model at {model}: {cause}") from error
         cause = f"it is not in the cache, and {constants.ENDPOINT} does not answer." if is_cut_off else cause

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from visual_explica.core.templates import escape_markdown
 
+NO_INTERVALS = "No interval is given here, since too few independent items vary."
 DRAFT = "On a draft release, whose pictures no person has checked in full."
 
 _FORMULA = re.compile(r"\s*[=+@-]")
@@ -62,6 +63,13 @@ class PrintedTable:
     def headings(self) -> Sequence[str]:
         return self.titles or self.header
 
+    @property
+    def printed_caption(self) -> str:
+        """Returns the caption, which must not promise intervals that the table lacks."""
+        figures = [cell for row in self.rows for cell in row if isinstance(cell, Figure)]
+        lacks_intervals = figures and not any(figure.interval for figure in figures)
+        return f"{self.caption} {NO_INTERVALS}" if lacks_intervals and "95%" in self.caption else self.caption
+
     def of_draft(self) -> "PrintedTable":
         """Returns the table of a draft release, which says so in any form. A CSV has no caption, and gets a column."""
         return replace(self, caption=f"{DRAFT} {self.caption}", is_of_draft=True)
@@ -101,7 +109,7 @@ class PrintedTable:
         lines = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
         continued = f"{DRAFT} Continued." if self.is_of_draft else "Continued."
         for start in range(0, len(rows) or 1, _ROWS_PER_PAGE):
-            caption = rf"\caption{{{latex_text(self.caption)}}}\label{{tab:{self.name}}}"
+            caption = rf"\caption{{{latex_text(self.printed_caption)}}}\label{{tab:{self.name}}}"
             lines += [
                 r"\begin{table}[htbp]",
                 r"\centering",

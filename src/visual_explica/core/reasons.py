@@ -59,6 +59,7 @@ class Reason(StrEnum):
     NEAR_DUPLICATE = "near_duplicate"
     NO_CHANGE = "no_change"
     JUDGED_UNFIT = "judged_unfit"
+    JUDGE_REFUSED = "judge_refused"
     LOW_SCORE = "low_score"
 
 
@@ -111,6 +112,7 @@ MEANINGS: dict[str, str] = {
     Reason.TOO_LONG: "it is beyond screening.max_aspect_ratio",
     Reason.NO_CHANGE: "the edit shows no change",
     Reason.JUDGED_UNFIT: "the judge does not see its event in it",
+    Reason.JUDGE_REFUSED: "the judge's provider refuses to look at it",
     Reason.LOW_SCORE: "it was generated, and scores under review.threshold",
     Reason.NEAR_DUPLICATE: "a copy of it stands in its place",
 }

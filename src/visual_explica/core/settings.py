@@ -2,9 +2,9 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -124,6 +124,10 @@ class GenerationConfig(SettingsSection):
     url: str | None = Field(
         None, pattern=r"^https?://", description="A server with the images API, ending in /v1. Unset: generate here."
     )
+    server: Literal["auto", "stable-diffusion.cpp", "localai"] = Field(
+        "auto",
+        description='The kind of server, if it is "stable-diffusion.cpp" or "localai".',
+    )
     pairs: Literal["separate", "edited"] = Field(
         "separate", description="edited: generate a whole pair, with one picture as an edit of the other."
     )
@@ -132,6 +136,9 @@ class GenerationConfig(SettingsSection):
     model: str = Field("segmind/SSD-1B", description="A diffusers model's name or folder, or the server's model.")
     variant: str | None = Field(None, description='The weights variant to load. Unset: "fp16" for SSD-1B, else none.')
     device: Device = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
+        "auto", description="A local model's precision. auto: float16 for a UNet, bfloat16 for a transformer."
+    )
     candidates: int = Field(4, ge=1, le=10, description="Pictures generated for each prompt.")
     size: int = Field(1024, ge=64, multiple_of=8, description="Their width and height in pixels.")
     steps: int = Field(25, ge=1, description="Denoising steps.")
@@ -229,8 +236,13 @@ class RecipeConfig(SettingsSection):
         study: StudyConfig = StudyConfig()
 
     @classmethod
-    def migrate(cls, config_file: Path, releases: Path) -> None:
-        """Brings a stored workspace's settings file up to date. By default it needs nothing."""
+    def migrate(cls, config_file: Path, releases: Path, images: Path) -> None:
+        """Brings a stored workspace's settings and pictures' records up to date. By default they need nothing."""
+
+    @classmethod
+    def servers_names(cls, settings: Mapping[str, Any]) -> Collection[str]:
+        """Returns those of `NAMES_OR_PATHS` that go to a server under these settings, and so are no paths here."""
+        return ()
 
     @property
     @abstractmethod

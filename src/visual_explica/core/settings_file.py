@@ -3,7 +3,8 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,8 +81,10 @@ def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
     settings.pop(_RECIPE, None)
     if path:
         _validate(kind, settings, str(path))
-        map_paths(kind, settings, lambda key, value: _absolute(kind, key, value, path.parent))
-    _apply(settings, _nested(kind, changes, lambda key, value: _absolute(kind, key, value, Path.cwd())))
+    names = _servers_names(kind, settings, changes)
+    if path:
+        map_paths(kind, settings, partial(_absolute, kind, path.parent, names))
+    _apply(settings, _nested(kind, changes, partial(_absolute, kind, Path.cwd(), names)))
     # Only a new value is refused, so that a workspace with terms of its own still opens.
     if changes.get("release.license"):
         require_hub_license(str(changes["release.license"]))
@@ -91,7 +94,12 @@ def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
 def write_config(kind: type[RecipeConfig], path: Path, changes: Changes) -> None:
     """Saves `changes`, whose paths are relative to the current folder. A new file lists every setting."""
     read_config(kind, path if path.exists() else None, changes)
-    nested = _nested(kind, changes, lambda key, value: _portable(_absolute(kind, key, value, Path.cwd()), path.parent))
+    names = _servers_names(kind, parse_settings(path, tomllib.loads) if path.exists() else {}, changes)
+
+    def portable(key: str, value: str) -> str:
+        return value if key in names else _portable(_absolute(kind, Path.cwd(), names, key, value), path.parent)
+
+    nested = _nested(kind, changes, portable)
     document = parse_settings(path, tomlkit.parse) if path.exists() else _commented_defaults(kind, nested)
     _apply(document, nested)
     write_atomically(path, tomlkit.dumps(document))
@@ -182,8 +190,15 @@ def _after_prefix(value: str, convert: Callable[[str], str]) -> str:
     return f"{prefix}:{convert(location) if location else ''}"
 
 
-def _absolute(kind: type[RecipeConfig], key: str, value: str, base: Path) -> str:
-    if "://" in value:
+def _servers_names(kind: type[RecipeConfig], settings: dict[str, Any], changes: Changes) -> Collection[str]:
+    changed = deepcopy(settings)
+    _apply(changed, _nested(kind, changes, lambda _, value: value))
+    return kind.servers_names(changed)
+
+
+def _absolute(kind: type[RecipeConfig], base: Path, names: Collection[str], key: str, value: str) -> str:
+    """Returns a path from `base`. An address stays as it is, and so does a setting among `names`."""
+    if "://" in value or key in names:
         return value
     path = base / Path(value).expanduser()
     return os.path.normpath(path) if key in kind.PATHS or path.exists() else value

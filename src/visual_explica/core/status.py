@@ -104,6 +104,7 @@ class Status(BaseModel):
 
     `decision_log` is the decision log's part of that, which is None in a status that an earlier version saved.
     `out_of_reach` counts the pictures that hold up a release, and `missing_from` has their folders.
+    `awaits_service` says that work is pending for a model, a search or a generator.
     """
 
     HEADLINE: ClassVar[tuple[str, ...]]
@@ -115,6 +116,7 @@ class Status(BaseModel):
     notices: list[str] = []
     out_of_reach: dict[Reason, int] = {}
     missing_from: list[str] = []
+    awaits_service: bool = False
     release: str | None = None
     release_is_coming: bool = False
     release_is_new: bool = False

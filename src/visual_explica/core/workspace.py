@@ -24,11 +24,11 @@ C = TypeVar("C", bound=RecipeConfig)
 
 
 class _Stamp(BaseModel):
-    """`has_named_columns` marks settings that need no migration: they release only the columns that they name."""
+    """`is_migrated` marks a workspace that needs nothing from its recipe's `migrate`."""
 
     format_version: int
     workspace_id: str = ""
-    has_named_columns: bool = False
+    is_migrated: bool = False
 
 
 class Workspace:
@@ -139,21 +139,21 @@ class Workspace:
         try:
             self._read_stamp()
             if not self._stamp_file.exists():
-                self._write_stamp(uuid.uuid4().hex, has_named_columns=not self.status.exists())
+                self._write_stamp(uuid.uuid4().hex, is_migrated=not self.status.exists())
             yield
         finally:
             lock.release()
 
     def migrate(self, kind: type[RecipeConfig]) -> None:
-        """Brings stored settings up to date, under the lock. The mark comes last, so a kill loses nothing."""
-        if self._read_stamp().has_named_columns:
+        """Brings what is stored up to date, under the lock. The mark comes last, so a kill loses nothing."""
+        if self._read_stamp().is_migrated:
             return
         if self._follows(kind):
-            kind.migrate(self.config_file, self.releases)
-        self._write_stamp(self.workspace_id, has_named_columns=True)
+            kind.migrate(self.config_file, self.releases, self.images)
+        self._write_stamp(self.workspace_id, is_migrated=True)
 
-    def _write_stamp(self, workspace_id: str, *, has_named_columns: bool) -> None:
-        stamp = _Stamp(format_version=WORKSPACE_FORMAT, workspace_id=workspace_id, has_named_columns=has_named_columns)
+    def _write_stamp(self, workspace_id: str, *, is_migrated: bool) -> None:
+        stamp = _Stamp(format_version=WORKSPACE_FORMAT, workspace_id=workspace_id, is_migrated=is_migrated)
         write_atomically(self._stamp_file, stamp.model_dump_json(indent=2) + "\n")
 
     @contextmanager

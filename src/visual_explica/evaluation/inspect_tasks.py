@@ -12,10 +12,10 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from visual_explica.evaluation.inspect_provider import PROVIDER
 from visual_explica.evaluation.items import rows_to_ask
-from visual_explica.evaluation.model_output import latest_call, reply_of
 from visual_explica.evaluation.requests import Request, Wording, list_requests
-from visual_explica.evaluation.scoring import parse_reply
+from visual_explica.evaluation.scoring import parse_reply, reply_or_failure
 from visual_explica.evaluation.tasks import PROMPTS_VERSION, Task
+from visual_explica.services.inspect_output import completion_of, latest_call
 
 # Inspect stores a scorer's arguments in its logs, so a scorer takes its task's name and looks the task up here.
 _TASKS_BY_NAME: dict[str, Task] = {}
@@ -84,7 +84,9 @@ def _score(task_name: str, state: TaskState, value_of: Callable[[str | None], st
     """Reads the reply as `evaluate` does. One that failed, was blocked or was cut off is left unscored."""
     options = (state.user_prompt.metadata or {}).get("options", ())
     is_local = state.model.api == PROVIDER
-    reply = reply_of(str(state.sample_id), state.output, latest_call(), is_local=is_local)
+    reply = reply_or_failure(
+        str(state.sample_id), lambda: completion_of(state.output, latest_call(), is_local=is_local)
+    )
     parsed = parse_reply(_TASKS_BY_NAME[task_name].vocabulary(options), {}, reply)
     if not parsed.is_scored:
         return Score.unscored(reason=parsed.outcome.value, explanation=reply.error)

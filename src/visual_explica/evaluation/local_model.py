@@ -11,8 +11,8 @@ import torch
 from PIL import Image
 
 from visual_explica.core.errors import ExplainedError, InputError
-from visual_explica.core.models import choose_device, hub_revision, loading, public_name
-from visual_explica.evaluation.local_options import OUT_OF_MEMORY, SPREAD, is_out_of_memory
+from visual_explica.core.models import choose_device, hub_revision, is_out_of_memory, loading, public_name
+from visual_explica.evaluation.local_options import OUT_OF_MEMORY, SPREAD
 
 _ANSWER = "Answer:"
 _THINK = "<think>"

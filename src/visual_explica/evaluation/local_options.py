@@ -34,8 +34,3 @@ class LocalOptions:
         if self.image_splitting is not None:
             changes.append("image splitting" if self.image_splitting else NO_SPLITTING)
         return changes
-
-
-def is_out_of_memory(error: str) -> bool:
-    """Returns whether this is torch's error for a GPU or for the CPU."""
-    return any(words in error.casefold() for words in ("out of memory", "can't allocate memory", "memoryerror"))

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, multimode
 
 import numpy as np
 
@@ -44,16 +44,18 @@ def add_first_position(
     has_answer = np.array([bool(answer) for _, answer in answers])
     is_first = np.array([bool(answer and position_of(row, answer) == 0) for row, answer in answers])
     rightly_first = fmean(position_of(row, target(row)) == 0 for row, _ in answers)
-    commonest = _commonest_answer(answers, target)
-    offering = [row for row, _ in answers if commonest in row.get("options", [commonest])]
-    majority = fmean(position_of(row, commonest) == 0 for row in offering)
+
+    def first_share(constant: str) -> float:
+        offering = [row for row, _ in answers if constant in row.get("options", [constant])]
+        return fmean(position_of(row, constant) == 0 for row in offering)
+
+    majority = fmean(map(first_share, _commonest_answers(answers, target)))
     measures.add(FIRST_POSITION, resampler.mean(is_first, has_answer), chance=rightly_first, majority=majority)
 
 
-def _commonest_answer(answers: Sequence[Answered], target: Callable[[Row], str]) -> str:
-    """Returns the answer that is most often right. Of several, it is the first in the alphabet."""
-    times_right = Counter(sorted(target(row) for row, _ in answers))
-    return times_right.most_common(1)[0][0]
+def _commonest_answers(answers: Sequence[Answered], target: Callable[[Row], str]) -> list[str]:
+    """Returns the answers that are most often right. If several are, the majority baseline is their mean."""
+    return multimode(sorted(target(row) for row, _ in answers))
 
 
 def add_both_orders(
@@ -70,9 +72,12 @@ def add_both_orders(
     is_all_or_nothing = np.isin(shares, (0, 1)).all()
     resampler = Resampler([pair for pair, _ in whole], list(map(str, whole)))
     statistic = resampler.mean(shares.astype(bool) if is_all_or_nothing else shares, np.ones(len(whole), bool))
-    commonest = _commonest_answer(answers, target)
     right_answers = {row["key"]: target(row) for row, _ in answers}
-    majority = fmean(all(right_answers[key] == commonest for key in marks[pair]) for pair in whole)
+    majority = fmean(
+        all(right_answers[key] == constant for key in marks[pair])
+        for constant in _commonest_answers(answers, target)
+        for pair in whole
+    )
     measures.add(BOTH_ORDERS, statistic, chance=1 / options**2, majority=majority)
 
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,15 +18,17 @@ from visual_explica.core.errors import ExplainedError, InputError, ServiceError
 from visual_explica.core.files import digest
 from visual_explica.core.models import content_revision, public_name
 from visual_explica.evaluation.asked_model import LOCAL_PREFIX
-from visual_explica.evaluation.asking import Limits, ask_model, open_model
+from visual_explica.evaluation.asking import Limits, ask_model
+from visual_explica.evaluation.inspect_provider import PROVIDER
 from visual_explica.evaluation.items import rows_to_ask, task_rows
 from visual_explica.evaluation.local_options import LocalOptions
-from visual_explica.evaluation.model_output import reply_of
 from visual_explica.evaluation.requests import DEFAULT_WORDING, Request, Wording, list_requests
 from visual_explica.evaluation.results.folder import Results, Run, ScoredRun
-from visual_explica.evaluation.scoring import UNRECORDED, Reply
+from visual_explica.evaluation.scoring import UNRECORDED, Reply, reply_or_failure
 from visual_explica.evaluation.stored_replies import ModelIdentity, StoredReplies
 from visual_explica.evaluation.tasks import Task
+from visual_explica.services.inspect_output import completion_of
+from visual_explica.services.model_client import open_model
 
 if TYPE_CHECKING:
     from visual_explica.evaluation.local_model import Habits
@@ -185,7 +187,9 @@ class Evaluation:
 
     @cached_property
     def _model(self) -> Model:
-        return open_model(self._name, is_local=self._is_local, likelihood=self._likelihood, local=self._local)
+        if self._is_local:
+            return open_model(f"{PROVIDER}/{self._name}", likelihood=self._likelihood, **asdict(self._local))
+        return open_model(self._name)
 
     @cached_property
     def _identity(self) -> ModelIdentity:
@@ -280,7 +284,8 @@ class Evaluation:
             request = requests_by_name[str(sample.id)]
             if not sample.error and request.name not in known:
                 # The log does not say what was really sent, so the reply is stored as unchecked.
-                stored.add(request, replace(reply_of("", sample.output), finish_reason=None))
+                reply = reply_or_failure("", partial(completion_of, sample.output))
+                stored.add(request, replace(reply, finish_reason=None, snapshot=None))
 
     def _log_settings_hash(self, item_limit: int | None) -> str:
         """Returns the hash that ends the name of a log folder that was made with this model and these settings."""

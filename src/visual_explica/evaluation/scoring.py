@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
-from visual_explica.evaluation.finish_reasons import ending_of
+from visual_explica.core.printable import whole_characters
 from visual_explica.evaluation.fit_tasks import worth_asking
 from visual_explica.evaluation.people import CANNOT_TELL, measure_people, verified_column
 from visual_explica.evaluation.reading.rules import read_carefully, read_strictly
@@ -15,19 +15,14 @@ from visual_explica.evaluation.reading.vocabulary import Vocabulary, words_of
 from visual_explica.evaluation.scores import Kind, Measures, Scores
 from visual_explica.evaluation.tasks import Answered, Task
 from visual_explica.release.tables import Row
+from visual_explica.services.completions import Completion, served_completion
+from visual_explica.services.failures import FailureError, RefusedError, reads_like_a_filter
 
 # The finish reason of a reply that was stored without one, and has since been found to be sound.
 UNRECORDED = "unrecorded"
 
 # These are spelled as `words_of` returns them.
 _CANNOT_TELL_PHRASES = (CANNOT_TELL, "can t tell", "i cannot tell", "i can t tell")
-# How providers word the error for a request that their content filter blocked.
-_FILTER_ERROR = re.compile(
-    r"content.?(filter|policy|management)|prohibited.content|inappropriate content|usage polic"
-    r"|\b(blocked|rejected|flagged|filtered|refused|reason)\b.{0,60}\b(safety|moderation)\b"
-    r"|\b(safety|moderation)\b.{0,60}(block|reject|flagged|violat)|\b(prompt|input|content|image)\b.{0,20}flagged",
-    re.IGNORECASE,
-)
 # No filter answers with these HTTP statuses, whatever words the error has.
 _NON_FILTER_STATUS = re.compile(r"(?<![\w.-])(401|404|429|5\d\d)(?![\w.])")
 
@@ -86,14 +81,27 @@ def vote_as_reply(key: str, answer: str, rater: str) -> Reply:
 
 def served_reply(key: str, text: str, finish_reason: str) -> Reply:
     """Returns what a server sent with status 200. That is a failure if the reason says so, or if it holds nothing."""
-    ending = ending_of(finish_reason)
-    if ending == "failed":
-        return Reply(key, None, error=f"The server ended its reply with the reason {finish_reason!r}.")
-    if ending != "complete":
-        return Reply(key, text, Outcome(ending), finish_reason=finish_reason)
-    if not text.strip():
-        return Reply(key, None, error="The reply was empty.")
-    return Reply(key, text, finish_reason=finish_reason or "stop")
+    return reply_or_failure(key, lambda: served_completion(text, finish_reason))
+
+
+def reply_or_failure(key: str, read: Callable[[], Completion]) -> Reply:
+    """Returns the completion that `read` returns as a reply, or else the failure that it raises."""
+    try:
+        return reply_of(key, read())
+    except FailureError as failure:
+        stop = Outcome.BLOCKED if isinstance(failure, RefusedError) else None
+        return Reply(key, None, stop, error=whole_characters(str(failure)))
+
+
+def reply_of(key: str, completion: Completion) -> Reply:
+    return Reply(
+        key,
+        completion.text,
+        stop=None if completion.ending == "complete" else Outcome(completion.ending),
+        finish_reason=completion.finish_reason,
+        temperature=completion.temperature,
+        snapshot=completion.snapshot,
+    )
 
 
 def failed_reply(key: str, error: str, rater: str | None = None) -> Reply:
@@ -101,7 +109,7 @@ def failed_reply(key: str, error: str, rater: str | None = None) -> Reply:
 
     Some providers block a request with an error, so the reply counts as blocked if the error reads like a filter's.
     """
-    is_blocked = _FILTER_ERROR.search(error) and not _NON_FILTER_STATUS.search(error[:60])
+    is_blocked = reads_like_a_filter(error) and not _NON_FILTER_STATUS.search(error[:60])
     return Reply(key, text=None, stop=Outcome.BLOCKED if is_blocked else None, rater=rater, error=error)
 
 

@@ -2,7 +2,8 @@
 
 import inspect
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from PIL import Image
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.models import loading
+from visual_explica.core.models import is_out_of_memory, loading, public_name
 from visual_explica.core.settings import GenerationConfig
 from visual_explica.generation.errors import CannotEditError
 
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # Under this brightness everywhere, on a scale of 0 to 1, a picture is the black of an overflowed VAE.
 _BLACK = 0.02
+# The memory to leave free beside the weights, for decoding one picture of 1024 pixels a side. It is an estimate.
+_WORKING_BYTES = 4 * 2**30
 _VARIANTS = {"segmind/SSD-1B": "fp16"}
 
 # The prompt, and for an edit the picture.
@@ -25,21 +28,56 @@ _Inputs = Mapping[str, object]
 
 
 def load_pipeline(config: GenerationConfig, revision: str | None, device: str) -> Any:
+    """Loads the pipeline, and keeps on the CPU whatever a GPU has no room for."""
     from diffusers import AutoPipelineForText2Image
 
     with loading(config.model):
+        parts = AutoPipelineForText2Image.load_config(config.model, revision=revision)
         pipeline = AutoPipelineForText2Image.from_pretrained(
             config.model,
             revision=revision,
             variant=config.variant or _VARIANTS.get(config.model),
-            dtype=torch.float32 if device == "cpu" else torch.float16,
+            dtype=precision_for(config, parts, device),
         )
     if hasattr(pipeline, "watermark"):  # An invisible mark would be a shortcut to the generated pictures.
         pipeline.watermark = None
     if hasattr(getattr(pipeline, "vae", None), "enable_slicing"):
         pipeline.vae.enable_slicing()  # SDXL decodes in float32, in which a whole batch would hardly fit 16 GB.
     pipeline.set_progress_bar_config(disable=True)
-    return pipeline.to(device)
+    try:
+        _place(pipeline, device)
+    except RuntimeError as error:
+        if not is_out_of_memory(str(error)):
+            raise
+        raise InputError(
+            f"The GPU ran out of memory while loading {public_name(config.model)}. End other programs that use it, "
+            "name a smaller generation.model, or generate through a server with generation.url."
+        ) from error
+    return pipeline
+
+
+def precision_for(config: GenerationConfig, parts: Collection[str], device: str) -> torch.dtype:
+    """Returns what such a pipeline's card asks for. A transformer, as in FLUX or Z-Image, overflows in float16."""
+    if config.dtype != "auto":
+        dtype: torch.dtype = getattr(torch, config.dtype)
+        return dtype
+    if device == "cpu":
+        return torch.float32
+    return torch.float16 if "unet" in parts else torch.bfloat16
+
+
+def _place(pipeline: Any, device: str) -> None:
+    models = [part for part in pipeline.components.values() if isinstance(part, torch.nn.Module)]
+    sizes = [sum(weights.nbytes for weights in model.parameters()) for model in models]
+    room = torch.cuda.mem_get_info()[0] - _WORKING_BYTES if device == "cuda" else math.inf
+    if sum(sizes) <= room:
+        pipeline.to(device)
+    elif max(sizes) <= room:
+        log.info("The GPU has room for one part of the generator at a time, so generating is slower.")
+        pipeline.enable_model_cpu_offload()
+    else:
+        log.warning("The GPU has room for one layer of the generator at a time, so generating is very slow.")
+        pipeline.enable_sequential_cpu_offload()
 
 
 class Diffusion:
@@ -81,7 +119,7 @@ class Diffusion:
             return self._run(inputs, seeds)
         except RuntimeError as error:
             # Apple's MPS has no error class for this.
-            if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error).lower():
+            if not isinstance(error, torch.OutOfMemoryError) and not is_out_of_memory(str(error)):
                 raise
             return None
         finally:

@@ -17,11 +17,13 @@ from visual_explica.core.progress import bar
 from visual_explica.core.reasons import DRY_RUN, OUT_OF_REACH, Reason
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.licenses import LICENSES_VERSION
-from visual_explica.corpus.sources.source import PostponedError, Source
+from visual_explica.corpus.sources.source import Source
 from visual_explica.corpus.web.wikimedia import is_wikimedias
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.second_pass import ExactVectors
 from visual_explica.pictures.records import Listing, SearchText, Vectors
+from visual_explica.services.failures import PostponedError
+from visual_explica.services.policy import TRIED_AGAIN
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ class _Search:
 class Proposals:
     """One source's pictures for queries. `postponed` says, by a query's text, why it could not be answered for now.
 
-    In a dry run `unasked` is a list, which gathers the queries that a service with a quota would be asked.
+    In a dry run `unasked` is a list, which gathers the queries that would take requests or downloads.
     With `give_up`, no query waits for pictures that are out of reach.
     """
 
@@ -83,6 +85,7 @@ class Proposals:
         self._give_up = give_up
         self._config = config
         self._wanted = config.proposing.proposals
+        self._living_hosts: set[str] = set()
 
     @property
     def signature(self) -> str:
@@ -100,19 +103,20 @@ class Proposals:
         return [_read(path) for path in sorted(self._folder.glob("[!.]*.json"))]
 
     def estimate(self, queries: Sequence[SearchText]) -> str | None:
-        """Says how many requests the queries that are still unanswered would make of a service with a quota."""
+        """Says what the queries that are still unanswered would take in requests, time or downloads."""
         unanswered = self._unanswered(queries)
         return self.source.estimate(unanswered) if unanswered else None
 
     def find(self, queries: Sequence[SearchText], vectors: Vectors) -> list[list[Listing]]:
         """Returns each query's usable pictures, in any order. A postponed query has none."""
         unanswered = self._unanswered(queries)
-        estimate = self.source.estimate(unanswered) if unanswered else None
+        if unanswered:
+            self.source.prepare()
+        estimate = self.estimate(unanswered)
         if self.unasked is not None and estimate:
             self.unasked += unanswered
             self.postponed |= {query.text: DRY_RUN for query in unanswered}
         elif unanswered:
-            self.source.prepare()
             if estimate:
                 log.info("%s", estimate)
             vector_of = dict(zip(queries, vectors, strict=True))
@@ -144,6 +148,7 @@ class Proposals:
             for search, batch in zip(searches, batches, strict=True):
                 for row in batch:
                     _note_outcome(search, row, *outcomes[row])
+        self._living_hosts.update(_host(row) for search in searches for row in search.scores)
         for search in searches:
             self._finish(search, files)
 
@@ -158,12 +163,14 @@ class Proposals:
 
     def _finish(self, search: _Search, files: dict[str, bytes]) -> None:
         is_short = len(search.scores) < self._wanted
-        if search.out_of_reach and is_short and not search.postponed and not self._give_up:
+        # A host that has given other pictures is only busy. Making up for its rows would give another release.
+        has_busy_host = any(_host(row) in self._living_hosts for row in search.out_of_reach)
+        if search.out_of_reach and (is_short or has_busy_host) and not search.postponed and not self._give_up:
             for row, reason in search.out_of_reach.items():
                 self._pictures.retry_listing_soon(row, reason)
             search.postponed = (
-                f"Some pictures that {self.source.name} gave cannot be had for now. Build again later, "
-                "or add --give-up to go on without them."
+                f"Some pictures that {self.source.name} gave cannot be had for now. {TRIED_AGAIN} "
+                "To go on without them, add --give-up."
             )
         if search.postponed:
             self.postponed[search.query.text] = search.postponed
@@ -191,6 +198,10 @@ def _note_outcome(search: _Search, row: Listing, image_id: str | None, outcome: 
     dropped[digest(row.location)[:16]] = outcome
     if outcome in OUT_OF_REACH:
         search.out_of_reach[row] = outcome
+
+
+def _host(row: Listing) -> str:
+    return (row.source_url or "").partition("//")[2].partition("/")[0]
 
 
 def _read(path: Path) -> Found:

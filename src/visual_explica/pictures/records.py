@@ -20,7 +20,11 @@ GENERATED_LICENSE = "generated"
 
 
 class Picture(BaseModel):
-    """A picture's provenance. `image_id` is the SHA-256 of its source bytes. An edit was made from `parent_id`."""
+    """A picture's provenance. `image_id` is the SHA-256 of its source bytes. An edit was made from `parent_id`.
+
+    `seed` is the one that the generator was given, if it took any. `is_made_here` tells a picture that a build has
+    generated from one that the user has generated and supplied.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -38,6 +42,7 @@ class Picture(BaseModel):
     prompt: str | None = None
     seed: int | None = None
     parent_id: str | None = Field(None, exclude_if=lambda parent: parent is None)
+    is_made_here: bool = Field(False, exclude_if=lambda is_so: not is_so)
 
 
 @dataclass(frozen=True, slots=True)

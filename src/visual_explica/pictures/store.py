@@ -1,5 +1,8 @@
 """The workspace's own copy of every candidate, so that a decision outlives the corpus that it was made on."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -21,7 +24,7 @@ class ImageStore:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.previews = root / "previews"
-        self._present: set[str] = set()  # Nothing is ever taken out, and a build asks about each picture many times.
+        self._present: set[str] = set()  # A build asks about each picture many times.
 
     def __contains__(self, image_id: str) -> bool:
         if image_id not in self._present and self._source(image_id).exists() and self._record(image_id).exists():
@@ -38,6 +41,27 @@ class ImageStore:
 
     def ids(self) -> list[str]:
         return sorted(path.stem for path in (self.root / "records").glob("[!.]*.json"))
+
+    def generated(self) -> list[Picture]:
+        """Returns the records of the generated pictures."""
+        ids = [image_id for image_id in self.ids() if b'"origin":"generated"' in self._record(image_id).read_bytes()]
+        return [self.picture(image_id) for image_id in ids]
+
+    def forget(self, image_id: str) -> None:
+        """Takes out bytes that should never have been stored."""
+        self._record(image_id).unlink()
+        self._source(image_id).unlink()
+        self._present.discard(image_id)
+
+    @contextmanager
+    def room_for(self, size: int) -> Iterator[None]:
+        """Holds this many bytes of the disk meanwhile, or raises OSError. What is bought then can be stored."""
+        placeholder = self._source(".room")
+        write_atomically(placeholder, os.urandom(size))  # A disk may compress zeros away.
+        try:
+            yield
+        finally:
+            placeholder.unlink()
 
     def picture(self, image_id: str) -> Picture:
         if not (path := self._record(image_id)).exists():

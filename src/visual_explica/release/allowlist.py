@@ -46,8 +46,8 @@ _SETTINGS = {
     "judge": "model threshold",
     "review": "mode annotators max_skips threshold max_rounds show_partner reuse_pictures",
     "generation": (
-        "enabled pairs max_pictures allow_cpu model variant device candidates size steps guidance negative_prompt "
-        "seed batch_size"
+        "enabled pairs max_pictures allow_cpu model variant device dtype candidates size steps guidance "
+        "negative_prompt seed batch_size"
     ),
     "dates": "circa_years",
     "events": "file",

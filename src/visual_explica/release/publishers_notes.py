@@ -13,15 +13,18 @@ from visual_explica.release.licensing import license_in_header, limits_beyond, p
 from visual_explica.release.tables import Layout, Row
 
 _NAMES_SHOWN = 30
+_CREDITS = ("author", "copyright", "source_url", "title")
 _VOTES = re.compile("(votes|right_votes|verified|mean)_")
 
 
 def notes_on_terms(release: Path) -> list[str]:
-    """Returns notes on a draft, on the pictures' terms, and on missing authors."""
+    """Returns notes on a draft or a partial release, on the pictures' terms, and on missing authors."""
     images = list(read_images(release).values())
     notes = []
     if read_manifest(release).draft:
         notes.append("This release is a draft: no person has picked or checked some of its pictures.")
+    if read_manifest(release).partial:
+        notes.append("This release is partial: what was still pending is left out.")
     promised = license_in_header(release)
     limits = "; ".join(limits_beyond(promised, images))
     if promises_too_much(promised, images):
@@ -58,7 +61,7 @@ def notes_on_names(release: Path, credited: Iterable[Row], *, with_files: bool) 
     """
     manifest = read_manifest(release)
     own_pictures = [image for image in credited if _may_be_own(image)]
-    credits = [image[column] for image in own_pictures for column in ("author", "copyright", "source_url")]
+    credits = [image[column] for column in _CREDITS for image in own_pictures]
     names = {
         "the card": [manifest.name, manifest.creator, manifest.url],
         "the credits of your own pictures": credits,

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import fsspec
@@ -142,7 +143,12 @@ def _require_hub_license(folder: Path) -> None:
 def _to_file_system(upload: _Upload, destination: str, web_address: str | None, dry_run: bool) -> Publication:
     address = f"{destination.rstrip('/')}/{upload.version}"
     system, root = fsspec.url_to_fs(address)
-    upload.require_own_kind(_files_of_all_versions(system, root.rpartition("/")[0]), destination)
+    folder = root.rpartition("/")[0]
+    upload.require_own_kind(_files_of_all_versions(system, folder), destination)
+    # Whoever is given a hidden edition's folder is given all that lies below it.
+    for other in _folders_below(system, folder) if upload.listing == QUESTIONS else _folders_above(folder):
+        with suppress(PermissionError):
+            upload.require_own_kind(_listings_of_all_versions(system, other), other)
     if web_address:
         upload.locate_at(web_address)
     if system.exists(f"{root}/{upload.listing}"):
@@ -167,10 +173,30 @@ def _files_of_all_versions(system: Any, folder: str) -> list[str]:
     The folder may be a version's own, if the user has taken that for the place to publish at.
     """
     system.invalidate_cache()
-    children = system.ls(folder, detail=False) if system.exists(folder) else []
-    versions = [child.rstrip("/") for child in children if VERSION.fullmatch(child.rstrip("/").rpartition("/")[2])]
-    names = [file.removeprefix(f"{version}/") for version in versions for file in system.find(version)]
-    return [*names, *(name for name in (MANIFEST, QUESTIONS) if system.exists(f"{folder}/{name}"))]
+    names = [file.removeprefix(f"{version}/") for version in _versions(system, folder) for file in system.find(version)]
+    return [*names, *_listings_in(system, folder)]
+
+
+def _listings_of_all_versions(system: Any, folder: str) -> list[str]:
+    """Returns the names of the files that mark a folder's versions as full releases or as hidden editions."""
+    return [name for version in _versions(system, folder) for name in _listings_in(system, version)]
+
+
+def _listings_in(system: Any, folder: str) -> list[str]:
+    return [name for name in (MANIFEST, QUESTIONS) if system.exists(f"{folder}/{name}")]
+
+
+def _versions(system: Any, folder: str) -> list[str]:
+    return [child for child in _folders_below(system, folder) if VERSION.fullmatch(child.rpartition("/")[2])]
+
+
+def _folders_below(system: Any, folder: str) -> list[str]:
+    children = system.ls(folder, detail=True) if system.exists(folder) else []
+    return [child["name"].rstrip("/") for child in children if child["type"] == "directory"]
+
+
+def _folders_above(folder: str) -> list[str]:
+    return [str(parent) for parent in PurePosixPath(folder).parents if parent.name]
 
 
 def _to_hub(upload: _Upload, repository: str, public: bool, dry_run: bool) -> Publication:

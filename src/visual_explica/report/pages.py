@@ -43,7 +43,7 @@ def pending_remedies(*, waiting: int, needs_lead: int, blocked: int, has_project
         if has_project
         else Remedy(waiting, "Send the tasks to annotators.", "serve", ("--label-studio",)),
         Remedy(needs_lead, "Decide the cases below."),
-        Remedy(blocked, "Build again once the drive or the hosts are back.", "build"),
+        Remedy(blocked, "Build again once the drive, the hosts or the services are back.", "build"),
     ]
 
 

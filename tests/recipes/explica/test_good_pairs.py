@@ -2,6 +2,8 @@
 
 import json
 import math
+import time
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from tests.support.label_studio import values
 from tests.support.pictures import write_csv
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, ROCKET, SENTENCES, log_answers, open_offers, readable_text
 from visual_explica.core.files import file_sha256
+from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, Query
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt, writing_order
@@ -20,6 +23,8 @@ from visual_explica.recipes.explica.selection import read_selection
 from visual_explica.recipes.explica.settings import PairsConfig
 from visual_explica.recipes.explica.steps.scenes import write_scenes
 from visual_explica.recipes.explica.steps.whole_pairs import _with_drawing_order
+from visual_explica_flows import watcher
+from visual_explica_flows.watcher import Watcher
 
 SPILL, MOP = "Ann spilled the milk.", "Ann mopped the floor."
 QUERIES = {
@@ -68,7 +73,7 @@ def test_scenes_are_searched_for_and_the_leads_edit_wins(workspace, chat):
     assert f"Scenes, by {MODEL}: 3 requests." in ve.build(workspace, settings=settings, dry_run=True).next_steps
     assert not chat.requests
 
-    chat.answer = lambda _: refusal("Down for now", 404)
+    chat.answer = lambda _: refusal("Down for now", 503)
     assert ve.build(workspace).details["sentences"]["blocked"] == 6
     chat.requests.clear()
     chat.answer = lambda _: completion(scenes_reply("=A tabby cat.", "=A tabby cat!", visible=False))
@@ -210,3 +215,36 @@ def test_an_edit_survives_a_spreadsheet_that_loses_a_letter_and_a_stray_one_is_n
     scenes = write_scenes(selection, queries, None, path=path, seed=0)
     assert [query.scene.moment for query in scenes.queries.values()] == ["A man slips.", "A man lies in Łódź."]
     assert "1 edited row is not used" in "".join(scenes.notices())
+
+
+def test_a_draft_buys_and_excludes_nothing_while_its_judge_is_cut_off(workspace, chat, images_server):
+    def judge(request):
+        if "espresso" in text_of(request):
+            return completion("", "length", reasoning_content="The picture shows")
+        return completion("No.")
+
+    chat.answer = judge
+    built = ve.build(workspace, review="auto", settings=generating(images_server, **{"judge.model": MODEL}))
+    assert (built.details["pairs"]["pending"], built.details["awaits_service"], images_server.requests) == (3, True, 0)
+    assert "The reply was cut off" in str(built)
+    assert Watcher(Workspace(workspace), at_once=False).is_due()
+
+
+def test_serve_takes_pending_work_up_again_ever_less_often_until_it_is_done(workspace, chat, monkeypatch):
+    now = [0]
+    monkeypatch.setattr(watcher, "time", SimpleNamespace(monotonic=lambda: now[0], strftime=time.strftime))
+
+    def seconds_to_next_build():
+        watching.note_build(None)
+        start = now[0]
+        while not watching.is_due() and now[0] < start + 100:
+            now[0] += 1
+        return now[0] - start
+
+    watching = Watcher(Workspace(workspace), at_once=False)
+    chat.answer = lambda _: completion("")
+    ve.build(workspace, settings={"scenes.model": MODEL, "generation.enabled": False})
+    assert [seconds_to_next_build() for _ in range(3)] == [10, 20, 40]
+    chat.answer = lambda _: completion(scenes_reply("A tabby cat.", "A cup."))
+    ve.build(workspace)
+    assert seconds_to_next_build() == 100

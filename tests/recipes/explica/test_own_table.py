@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import visual_explica as ve
+from tests.support.chat import completion
 from tests.support.commands import cli
 from tests.support.pictures import write_csv
 from tests.support.workspaces import FIXTURES, PAIRS, readable_text
@@ -31,6 +32,18 @@ def natural(released):
 
 def always(answer, release):
     return pd.read_parquet(release / "data/default")[["item_id"]].assign(answer=answer)
+
+
+def test_results_on_a_few_unrated_pairs_claim_no_intervals_no_ratings_and_no_favoured_position(natural, tmp_path):
+    release, out = ve.build(natural).release_path, tmp_path / "out"
+    always("7", release).to_csv(ratings := tmp_path / "ratings.csv", index=False)
+    assert "lacks people's ratings" in cli("score", release, ratings, "--task", "acceptability", "--out", out).err
+    scores = ve.score(release, always("so", release), task="connective", out=out)
+    folder = scores.report_path.parent
+    assert scores.majority_levels["first_position_share"] == 0.5
+    assert "bootstrap" not in (folder / "methods.txt").read_text()
+    assert "No interval is given" in (folder / "tables/overview.tex").read_text()
+    assert not list(folder.glob("figures/*ratings*"))
 
 
 def test_the_other_order_is_added_and_no_column_is_released_unasked(natural):
@@ -98,7 +111,8 @@ def test_a_stored_release_in_one_order_has_no_direction_to_score(tmp_path):
 
 
 @pytest.mark.parametrize(("stored", "kept"), [("extra_columns = true", ["topic", "notes"]), ("", ["topic", "notes"])])
-def test_a_stored_workspace_keeps_releasing_only_what_it_has_released(tmp_path, stored, kept):
+def test_a_stored_workspace_keeps_releasing_only_what_it_has_released(tmp_path, chat, stored, kept):
+    chat.answer = lambda _: completion("No")
     workspace = shutil.copytree(FIXTURES / "generated-format-1", tmp_path / "ws")
     settings = workspace / "visual-explica.toml"
     settings.write_text(settings.read_text().replace("extra_columns = true", stored))
@@ -122,6 +136,7 @@ def test_a_setting_is_private_until_it_is_listed():
     assert {key for key in private if not key.startswith(("download.", "compute.", "study."))} == {
         "search.service",
         "generation.url",
+        "generation.server",
     }
 
     class WithNewSetting(ExplicaConfig):

@@ -4,12 +4,13 @@ import json
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import tantivy
+from rich.filesize import decimal
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import public_name
@@ -32,6 +33,9 @@ _DEPTH = 1000
 _REORDERED = 200
 _LICENSE_CODES = ("by-nc", "by-nc-sa", "by-nd", "by-nc-nd", UNKNOWN, CONFLICT)
 _UNSTATED_SIDE = 2**31
+_LONGEST_SIDE = 30_000
+# This supposes a JPEG of two bits a pixel, with sides of 3 to 2.
+_BYTES_PER_SQUARED_SIDE = 0.375
 _FOLDING = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.ascii_fold()).build()
 
 
@@ -113,6 +117,34 @@ class Captions(Source):
     @property
     def _finished(self) -> Path:
         return self.folder / "finished"
+
+    def estimate(self, queries: Sequence[SearchText]) -> str | None:
+        """Goes by the sizes that the whole table states. A table that holds its pictures needs no downloads."""
+        searcher = self._index.searcher()
+        [(_, first_row)] = searcher.search(tantivy.Query.all_query(), 1).hits
+        if self._proposal(searcher.doc(first_row)).listing.path:
+            return None
+        count = min(searcher.num_docs, len(queries) * self._config.proposing.proposals)
+        line = f"The {self.name}: up to {count:,} pictures to download"
+        mean_bytes = self._mean_bytes()
+        if not mean_bytes:
+            return f"{line}. The table does not state their size."
+        return f"{line}, or roughly {decimal(round(count * mean_bytes))} by their stated sizes."
+
+    def _mean_bytes(self) -> float | None:
+        """Returns the likely size of a picture's file, from the number of rows in each range of sides."""
+        searcher = self._index.searcher()
+        rows = 0
+        total = 0.0
+        low = self._config.min_side
+        while low < _LONGEST_SIDE:
+            high = low + low // 4
+            in_range = tantivy.Query.range_query(self._index.schema, "side", tantivy.FieldType.Integer, low, high)
+            count = searcher.search(in_range, 1).count  # type: ignore[attr-defined]
+            rows += count
+            total += count * min(self._config.download.max_bytes, low * high * _BYTES_PER_SQUARED_SIDE)
+            low = high + 1
+        return total / rows if rows else None
 
     def rows_at(self, url: str) -> list[Listing]:
         if not self._finished.exists():

@@ -12,8 +12,9 @@ from pydantic import TypeAdapter
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, read_record, write_atomically
-from visual_explica.corpus.sources.source import PostponedError, Proposal, Source
+from visual_explica.corpus.sources.source import Proposal, Source
 from visual_explica.pictures.records import SearchText
+from visual_explica.services.failures import RefusedError
 
 Reply = dict[str, Any]
 
@@ -40,8 +41,6 @@ def widening_searches(query: SearchText) -> list[str]:
 class LiveSearch(Source):
     """A search service that needs every keyword to match."""
 
-    _postponed: PostponedError | None = None
-
     @abstractmethod
     def _search(self, words: str) -> Iterator[Proposal]:
         """Yields the results for these words, page by page, with each reply through `_kept`."""
@@ -57,17 +56,17 @@ class LiveSearch(Source):
             yield from self._search(words)
 
     def _kept(self, request: object, ask: Callable[[], Reply]) -> Reply:
-        """Returns the reply that the workspace has for a request, or else asks for it and keeps it."""
+        """Returns the reply that the workspace has for a request, or else asks for it and keeps it.
+
+        If the service refuses these words, the reply has nothing but its `refusal`.
+        """
         path = self._reply_file(request)
         if path.exists():
             return read_record(path, _REPLY, "Delete it, and it is asked for again.")
-        if self._postponed:
-            raise self._postponed
         try:
             reply = ask()
-        except PostponedError as error:
-            self._postponed = error
-            raise
+        except RefusedError as refusal:
+            reply = {"refusal": str(refusal)}
         write_atomically(path, json.dumps(reply))
         return reply
 
@@ -79,3 +78,10 @@ class LiveSearch(Source):
         pages = math.ceil(self._config.proposing.proposals / page_size)
         fewest = pages * len(queries)
         return fewest, fewest + sum(len(widening_searches(query)[1:]) for query in queries)
+
+
+def duration(seconds: float) -> str:
+    """Returns a rough time in the unit that suits it."""
+    if seconds < 90 * 60:
+        return f"{math.ceil(seconds / 60)} min"
+    return f"{seconds / 3600:.0f} hours"

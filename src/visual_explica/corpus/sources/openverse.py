@@ -2,23 +2,23 @@
 
 import math
 import os
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from typing import Any
 
 import httpx
 from yarl import URL
 
-from visual_explica.core.errors import InputError
 from visual_explica.corpus.columns import read_listing
-from visual_explica.corpus.sources.live import LiveSearch, Reply
-from visual_explica.corpus.sources.source import PostponedError, Proposal, shorter_side
+from visual_explica.corpus.sources.live import LiveSearch, Reply, duration
+from visual_explica.corpus.sources.source import Proposal, shorter_side
 from visual_explica.corpus.web.addresses import proxy_for
-from visual_explica.corpus.web.etiquette import retry_after, user_agent
+from visual_explica.corpus.web.etiquette import user_agent
 from visual_explica.corpus.web.wikimedia import is_wikimedias, narrower_thumbnail
 from visual_explica.pictures.records import SearchText
+from visual_explica.services.failures import Fault, SetupError, UnusableError
+from visual_explica.services.json_api import field_in, send
+from visual_explica.services.policy import Provider, Service
 
 _ADDRESS = "https://api.openverse.org"
 _PAGE_WITHOUT_KEY = 20
@@ -26,9 +26,9 @@ _PAGE_WITH_KEY = 50
 _MAX_RESULTS = 240
 _DAILY_WITHOUT_KEY = 200
 _DAY_SECONDS = 86_400
-# A longer wait than this leaves the sentences pending instead.
-_MAX_WAIT_SECONDS = 65
-_ATTEMPTS = 3
+_A_MINUTE_WITHOUT_KEY = 20
+_A_MINUTE_WITH_KEY = 100
+_KEY_VARIABLES = "OPENVERSE_CLIENT_ID and OPENVERSE_CLIENT_SECRET"
 _PERIOD_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": _DAY_SECONDS}
 
 
@@ -36,8 +36,6 @@ class Openverse(LiveSearch):
     """With OPENVERSE_CLIENT_ID and OPENVERSE_CLIENT_SECRET set, it asks under that key."""
 
     _token: str | None = None
-    # No request may be made before this time.
-    _resume_at = 0.0
 
     @property
     def name(self) -> str:
@@ -45,20 +43,24 @@ class Openverse(LiveSearch):
 
     def estimate(self, queries: Sequence[SearchText]) -> str:
         fewest, most = self._requests_needed(queries, self._page_size)
-        line = f"Openverse: about {fewest:,} to {most:,} requests."
+        pictures = len(queries) * self._config.proposing.proposals
+        line = f"Openverse: about {fewest:,} to {most:,} requests, and up to {pictures:,} pictures from other hosts."
         if self._credentials or most <= _DAILY_WITHOUT_KEY:
-            return line
+            seconds = 60 * most / (_A_MINUTE_WITH_KEY if self._credentials else _A_MINUTE_WITHOUT_KEY)
+            return f"{line} The requests take up to {duration(seconds)}, besides fetching and embedding the pictures."
         days = [math.ceil(requests / _DAILY_WITHOUT_KEY) for requests in (fewest, most)]
         return (
-            f"{line} Without a key it allows {_DAILY_WITHOUT_KEY} a day, so that takes {days[0]} to {days[1]} days. "
-            "Set OPENVERSE_CLIENT_ID and OPENVERSE_CLIENT_SECRET, or lower search.proposals."
+            f"{line} Without a key it allows {_DAILY_WITHOUT_KEY} requests a day, so that takes {days[0]} to "
+            f"{days[1]} days. Set {_KEY_VARIABLES}, or lower search.proposals."
         )
 
     def _search(self, words: str) -> Iterator[Proposal]:
         given = 0
         while given < _MAX_RESULTS:
-            request = {"q": words, "mature": "false", **self._license_filter}
-            reply = self._kept([request, given], partial(self._page, request, given))
+            # Openverse takes any value of `mature` as true, so that is not sent. Stored replies have it in their key.
+            request = {"q": words, **self._license_filter}
+            key = request | {"mature": "false"}
+            reply = self._kept([key, given], partial(self._service.call, partial(self._page, request, given)))
             results = reply.get("results") or []
             yield from (self._proposal(result) for result in results if not _is_sensitive(result))
             given += len(results)
@@ -88,40 +90,25 @@ class Openverse(LiveSearch):
     def _page(self, request: Mapping[str, str], given: int) -> Reply:
         """Asks for the page that follows the first `given` results."""
         has_new_token = False
-        for _ in range(_ATTEMPTS):
+        while True:
             size = self._page_size
             if given // size * size + size > _MAX_RESULTS:
                 return {}
-            response = self._get({**request, "page_size": size, "page": given // size + 1})
-            if response.is_success:
-                return self._json(response)
-            if response.status_code == 429:
-                self._resume_at = time.monotonic() + (retry_after(response.headers.get("Retry-After")) or 60)
-            elif response.status_code == 401 and self._token and not has_new_token:
+            if self._credentials and not self._token:
+                self._token = self._new_token()
+            headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+            parameters = {**request, "page_size": size, "page": given // size + 1}
+            response = self._request("GET", "images/", params=parameters, headers=headers)
+            self._note_limits(response.headers)
+            if response.status_code == 401 and self._token and not has_new_token:
                 self._token = None  # It may have expired.
                 has_new_token = True
             elif response.status_code in (400, 401) and size > _PAGE_WITHOUT_KEY:
                 self._page_size = _PAGE_WITHOUT_KEY  # A key may be treated as none.
+            elif not isinstance(field_in(response, "results"), list):
+                raise UnusableError("Its reply has no list of results.")
             else:
-                break
-        self._wait_for_turn()
-        raise PostponedError(f"Openverse answers with status {response.status_code}. Build again later.")
-
-    def _get(self, parameters: Mapping[str, Any]) -> httpx.Response:
-        self._wait_for_turn()
-        if self._credentials and not self._token:
-            self._token = self._new_token()
-        headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
-        response = self._request("GET", "images/", params=parameters, headers=headers)
-        self._note_limits(response.headers)
-        return response
-
-    def _wait_for_turn(self) -> None:
-        wait = self._resume_at - time.monotonic()
-        if wait > _MAX_WAIT_SECONDS:
-            when = (datetime.now(UTC) + timedelta(seconds=wait + 60)).astimezone()
-            raise PostponedError(f"Openverse's quota is spent. Build again after {when:%Y-%m-%d %H:%M %Z}.")
-        time.sleep(max(0, wait))
+                return dict(response.json())
 
     def _note_limits(self, headers: httpx.Headers) -> None:
         """If a limit is used up, has the next request wait for the whole of its period, as in "20/min"."""
@@ -129,36 +116,27 @@ class Openverse(LiveSearch):
             if name.startswith("x-ratelimit-available-") and available.strip() == "0":
                 unit = headers.get(name.replace("available", "limit"), "").partition("/")[2][:1]
                 period = _PERIOD_SECONDS.get(unit, 60 if "burst" in name else _DAY_SECONDS)
-                self._resume_at = max(self._resume_at, time.monotonic() + period)
+                self._service.hold(period)
 
     def _new_token(self) -> str:
         response = self._request(
             "POST", "auth_tokens/token/", data={**self._credentials, "grant_type": "client_credentials"}
         )
         if response.status_code in (400, 401, 403):
-            raise InputError(
-                "Openverse refuses OPENVERSE_CLIENT_ID and OPENVERSE_CLIENT_SECRET. Correct or unset them."
-            )
-        return str(self._json(response).get("access_token", ""))
+            raise SetupError(response.text, response.status_code, Fault.KEY)
+        return str(field_in(response, "access_token"))
 
     def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
         base = (self._location or _ADDRESS).rstrip("/").removesuffix("/images").removesuffix("/v1")
         download = self._config.download
         options["headers"] = {"User-Agent": user_agent(download.contact), **options.get("headers", {})}
         proxy = proxy_for(URL(base), download.proxy)
-        try:
-            return httpx.request(
-                method, f"{base}/v1/{path}", proxy=proxy, trust_env=False, timeout=download.deadline_s, **options
-            )
-        except httpx.HTTPError as error:
-            raise PostponedError(f"Openverse does not answer ({type(error).__name__}). Build again later.") from error
+        return send(method, f"{base}/v1/{path}", proxy=proxy, trust_env=False, timeout=download.deadline_s, **options)
 
-    @staticmethod
-    def _json(response: httpx.Response) -> Reply:
-        try:
-            return dict(response.raise_for_status().json())
-        except (ValueError, TypeError, httpx.HTTPError) as error:
-            raise PostponedError("Openverse's reply cannot be read. Build again later.") from error
+    @cached_property
+    def _service(self) -> Service:
+        secret = self._credentials.get("client_secret", "")
+        return Service.kept(Provider(self.name, _KEY_VARIABLES, "the address in corpus.paths", (secret,)))
 
     @cached_property
     def _credentials(self) -> dict[str, str]:

@@ -19,10 +19,6 @@ from visual_explica.pictures.records import Listing, Picture, SearchText
 _THOUSANDS_POINT = re.compile(r"(?<=^\d)\.(?=\d{3}$)")
 
 
-class PostponedError(Exception):
-    """A source cannot answer for now. The message says why, and when to go on."""
-
-
 @dataclass(frozen=True)
 class Proposal:
     """A row that a source finds. `shorter_side` is in pixels, where the source states it."""
@@ -64,7 +60,10 @@ class Source(ABC):
         return
 
     def estimate(self, queries: Sequence[SearchText]) -> str | None:
-        """Says how many requests these queries would make of a service with a quota. None means that there is none."""
+        """Says what these queries would take in requests, time or downloads. None means that they take none.
+
+        It comes after `prepare`.
+        """
         return None
 
     def rows_at(self, url: str) -> list[Listing]:

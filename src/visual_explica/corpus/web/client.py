@@ -23,10 +23,10 @@ from visual_explica.corpus.web.etiquette import (
     SharedConnections,
     connections_for,
     opts_out,
-    retry_after,
     user_agent,
 )
 from visual_explica.pictures.decoder import UnusableImageError, is_too_large, peek_size
+from visual_explica.services.failures import retry_after
 
 _MAX_REDIRECTS = 5
 _PROXY_WANTS_LOGIN = 407
@@ -138,7 +138,8 @@ class Client:
     async def _ask_in_turn(self, url: URL, host: Host, batch: Batch, read: _Reader) -> bytes | URL:
         """The host's turn comes before a connection, so that its queue holds none."""
         is_picture = read is not _read_robots
-        shared = self._wikimedia.one() if wikimedia.is_wikimedias(str(url)) else nullcontext()
+        is_wikimedias = wikimedia.is_wikimedias(str(url))
+        shared = self._wikimedia.one() if is_wikimedias else nullcontext()
         async with host.turn() as waited:
             if batch.seconds_spent[url.authority] > _HOST_SECONDS * self._config.per_host:
                 raise UnusableImageError(Reason.HOST_DEFERRED)
@@ -149,6 +150,8 @@ class Client:
                     started = time.monotonic()
                     try:
                         reply = await self._request(url, read)
+                        if is_wikimedias and isinstance(reply, bytes):
+                            await asyncio.sleep(started + wikimedia.least_seconds(len(reply)) - time.monotonic())
                     finally:
                         batch.seconds_spent[url.authority] += waited + time.monotonic() - started
             except UnusableImageError as error:

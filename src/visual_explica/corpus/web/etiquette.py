@@ -4,8 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -104,12 +102,3 @@ def opts_out(headers: Iterable[str]) -> bool:
             if audience in (AGENT, "*") and _OPT_OUTS.intersection(name.split()):
                 return True
     return False
-
-
-def retry_after(header: str | None) -> float | None:
-    """In seconds, from a number or a date."""
-    with suppress(ValueError):
-        return int(header or "")
-    with suppress(ValueError, TypeError):
-        return (parsedate_to_datetime(header or "") - datetime.now(UTC)).total_seconds()
-    return None

@@ -6,6 +6,10 @@ from typing import Self
 
 # What its robot policy allows for media files, on all its hosts together.
 CONNECTIONS = 2
+# It also allows 25 megabits a second in all.
+BYTES_A_SECOND = 25_000_000 / 8
+# The time that each thumbnail takes under its throttle, by one user's report of 40,000 in about 9 hours.
+THUMBNAIL_SECONDS = 0.8
 # It refuses thumbnails of any other width.
 WIDTHS = (20, 40, 60, 120, 250, 330, 500, 960, 1280, 1920, 3840)
 # The least of those above the width of a released picture.
@@ -27,6 +31,11 @@ def narrower_thumbnail(original: str, file_width: int | None) -> str:
         return original
     wiki, hashed_folder, name = found.groups()
     return f"{wiki}/thumb/{hashed_folder}/{name}/{width}px-{name}"
+
+
+def least_seconds(size: int) -> float:
+    """Returns how long a download of so many bytes must hold its connection, to keep to the allowed rate."""
+    return size * CONNECTIONS / BYTES_A_SECOND
 
 
 def is_wikimedias(url: str) -> bool:

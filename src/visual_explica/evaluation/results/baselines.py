@@ -13,6 +13,7 @@ from visual_explica.core.errors import ExplainedError
 from visual_explica.core.files import sha256
 from visual_explica.core.progress import track
 from visual_explica.core.settings import EncoderConfig
+from visual_explica.evaluation.fit_tasks import lacks_ratings
 from visual_explica.evaluation.items import PictureFiles
 from visual_explica.evaluation.reading.vocabulary import words_of
 from visual_explica.evaluation.results.folder import Results, Run
@@ -33,7 +34,7 @@ MEANINGS = {
     "majority": "Always the answer that is most often right.",
     "category": "The answer that is most often right in the item's category.",
     TEXT_ONLY: "A naive Bayes classifier on the words of the question, with no picture, cross-validated in five folds.",
-    ZERO_SHOT: "The encoder that searched the corpus, comparing the pictures with a short description of each answer.",
+    ZERO_SHOT: "The build's encoder, comparing the pictures with a short description of each answer.",
 }
 
 _FOLDS = 5
@@ -102,6 +103,8 @@ def add_zero_shot_runs(results: Results, tasks: Sequence[Task], store: Cache) ->
             if not task.zero_shot or task.name in tasks_with_baseline:
                 continue
             rows = results.rows(task)
+            if lacks_ratings(task, rows):
+                continue
             pictures_by_key = PictureFiles(results.release).write(task, rows, View.SEPARATE)
             replies = []
             for row in track(rows, f"Zero-shot {task.name}"):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from math import inf
 
+from visual_explica.core.printed_tables import NO_INTERVALS
 from visual_explica.core.templates import listed
 from visual_explica.evaluation.controls import TITLES
 from visual_explica.evaluation.results.diagnosis import Diagnosis
@@ -15,8 +16,11 @@ from visual_explica.release.files import Manifest
 
 _SCORING = (
     "Answers were extracted from the replies by rules, with no judge model. A reply without an answer counts as wrong, "
-    "and failed, blocked and truncated requests are not scored. The 95% confidence intervals come from a bootstrap "
-    "with 2,000 resamples, which allows for items that share pictures."
+    "and failed, blocked and truncated requests are not scored."
+)
+_INTERVALS = (
+    "The 95% confidence intervals come from a bootstrap with 2,000 resamples, which allows for items that share "
+    "pictures."
 )
 _COMPARING = "Differences were tested by paired t-tests with Bonferroni's correction."
 
@@ -48,7 +52,9 @@ def methods_paragraph(
     if narrowed:
         sentences.append(f"Accuracy on {listed(narrowed)} leaves out the pairs whose two orders contradict each other.")
     sentences.append(_SCORING)
-    if controlled or len(runs_by_model) > 1:
+    has_intervals = any(figure.interval for scores in all_scores for figure in scores.figures.values())
+    sentences.append(_INTERVALS if has_intervals else NO_INTERVALS)
+    if has_intervals and (controlled or len(runs_by_model) > 1):
         sentences.append(_COMPARING)
     return " ".join(sentences)
 

@@ -205,9 +205,9 @@ def _draw_confusion(axes: Any, result: ResultRow) -> None:
 
 
 def ratings_plot(sheet: Sheet, styles: Styles) -> Plot | None:
-    """Returns a plot of each run's distribution of ratings beside people's, by label, or None if no run has ratings."""
+    """Returns a plot of each run's distribution of ratings beside people's, by label, or None if people gave none."""
     results_and_labels = [(result, label) for result in sheet.result_rows for label in result.measures.ratings]
-    if not results_and_labels:
+    if not any(result.measures.ratings[label]["people"] for result, label in results_and_labels):
         return None
 
     def draw() -> Canvas:

@@ -310,4 +310,7 @@ def check_columns(columns: Sequence[str], rows_by_task: Sequence[Sequence[Row]])
         column = unusable[0]
         exists = any(column in rows[0] for rows in rows_by_task)
         cause = f"has over {_MAX_VALUES} values" if exists else "is no column"
-        raise InputError(f"--by {column} {cause} in this release. It can be split by: {', '.join(sorted(usable))}.")
+        hint = "" if exists else " A column of your own is released only if pairs.extra_columns names it."
+        raise InputError(
+            f"--by {column} {cause} in this release. It can be split by: {', '.join(sorted(usable))}.{hint}"
+        )

@@ -54,7 +54,7 @@ MEANINGS: dict[str, str] = {
     Referral.NEEDS_APPROVAL: "it is sensitive, and no photo fit",
     Referral.REWORDED: "it seems to be a new wording of one that has decisions: "
     "reword carries those over, reopen starts it afresh, and --exclude drops its pairs",
-    Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed, or a copy of another sentence's",
+    Referral.PICTURE_UNUSABLE: "the picture that you gave it is banned, unlicensed, or a copy, so it needs another",
     Referral.OWN_PICTURE_REFUSED: "the picture that the table gives it fails screening, or failed in a study",
     Referral.REPORTED: "its picture was reported",
     # The states of a sentence that a pair can wait for.

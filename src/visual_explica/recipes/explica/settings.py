@@ -1,7 +1,8 @@
 """Every setting of an explica build, and its presets."""
 
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, StrictBool
 
@@ -124,10 +125,17 @@ class ExplicaConfig(RecipeConfig):
     study: StudyConfig = StudyConfig()
 
     @classmethod
-    def migrate(cls, config_file: Path, releases: Path) -> None:
+    def migrate(cls, config_file: Path, releases: Path, images: Path) -> None:
+        from visual_explica.generation.stored_pictures import correct_generated_pictures
+        from visual_explica.pictures.store import ImageStore
         from visual_explica.recipes.explica.migration import drop_unchosen_defaults
 
         drop_unchosen_defaults(config_file, releases)
+        correct_generated_pictures(ImageStore(images))
+
+    @classmethod
+    def servers_names(cls, settings: Mapping[str, Any]) -> Collection[str]:
+        return ["generation.model"] if settings.get("generation", {}).get("url") else []
 
     @property
     def index(self) -> IndexConfig:

@@ -90,12 +90,13 @@ class Build:
             give_up=self._give_up,
         )
 
-    def asked_model(self, name: str | None, *, dry_run: bool) -> AskedModel | None:
+    def asked_model(self, name: str | None, setting: str, *, dry_run: bool) -> AskedModel | None:
         """Returns the model that a setting names, if it names one. Its replies are kept outside the cache."""
         if not name:
             return None
         replies = Cache(self.workspace.replies, deleting="has every scene and judgement asked for again")
-        return AskedModel(name, self.resources.enter_context(closing(replies)), self.store.shrunk, dry_run=dry_run)
+        self.resources.enter_context(closing(replies))
+        return AskedModel(name, setting, replies, self.store.shrunk, dry_run=dry_run)
 
     @cached_property
     def sources(self) -> list[Source]:

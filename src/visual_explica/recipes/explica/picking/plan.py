@@ -93,6 +93,7 @@ class Find:
 Step = Settled | Excluded | NeedsLead | Blocked | Ask | Find
 
 AWAITS_PARENT = Blocked(cause="Each is to be an edit of its partner's picture, which has yet to be picked.")
+AWAITS_PHOTOS = Blocked(cause="A draft generates nothing until all photos are in, unless you add --partial.")
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,12 @@ class Plan:
         """Returns the open steps that need pictures from `source`, by sentence."""
         steps = self.open_steps().items()
         return {sentence: step for sentence, step in steps if isinstance(step, Find) and step.offer.source is source}
+
+    def awaits_service(self) -> bool:
+        """Says whether any open sentence waits for a model, a search or a generator."""
+        return any(
+            isinstance(step, Blocked) and step.cause and step != AWAITS_PARENT for step in self.open_steps().values()
+        )
 
     def to_ask(self) -> dict[str, Ask]:
         """Returns the open steps whose offer needs an answer, by sentence."""

@@ -166,6 +166,8 @@ def _with_judges_score(tile: Tile, candidate: Candidate | None) -> Tile:
     if not candidate or candidate.judged is None:
         return tile
     remarks = [tile.remark, f"judge {candidate.judged:.2f}", "too low" if candidate.reasons else ""]
+    if Reason.JUDGE_REFUSED in candidate.reasons:
+        remarks = [tile.remark, "refused by the judge"]
     return replace(tile, remark=", ".join(filter(None, remarks)))
 
 

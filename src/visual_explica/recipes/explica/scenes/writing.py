@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from visual_explica.core.files import digest
+from visual_explica.evaluation.inquiries import Answer
 from visual_explica.evaluation.reading.reply_text import final_text
 from visual_explica.recipes.explica.pairs import Pair, Query, Scene
 from visual_explica.recipes.explica.text.queries import is_sexual
@@ -94,6 +95,11 @@ def read_scenes(reply: str, pair: Pair, queries: Mapping[str, Query], seed: int)
             note=f"the model's moment {fault}: {moment}".strip(": ") if fault else "",
         )
     return scenes
+
+
+def has_object(answer: Answer) -> bool:
+    """Says whether a reply holds a whole JSON object, which one that was cut off does not."""
+    return bool(_first_object(answer.text))
 
 
 def _first_object(reply: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from visual_explica.core.errors import InputError
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
-from visual_explica.generation.errors import CannotEditError, RefusedError
+from visual_explica.generation.errors import CannotEditError
 from visual_explica.generation.generator import Generator
 from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.picture_access import Awaited, PictureAccess
@@ -16,12 +16,14 @@ from visual_explica.index.picture_search import Hit, PictureSearch
 from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.picking.automatic import lowest_score
 from visual_explica.recipes.explica.picking.decisions import Supply
-from visual_explica.recipes.explica.picking.plan import Blocked, Excluded, NeedsLead, Plan, Step
+from visual_explica.recipes.explica.picking.draft import Draft
+from visual_explica.recipes.explica.picking.plan import AWAITS_PHOTOS, Blocked, Excluded, NeedsLead, Plan, Step
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.shortlister import Rankings, Shortlister
 from visual_explica.recipes.explica.shortlists import Shortlists
 from visual_explica.recipes.explica.text.queries import edit_prompt, generation_prompt, is_sexual, search_text
+from visual_explica.services.failures import RefusedError
 
 
 def search_photos(
@@ -74,6 +76,19 @@ def screen_photos(plan: Plan, rankings: Rankings, shortlists: Shortlists, shortl
     steps = {sentence: shortlister.offer(find, found[sentence]) for sentence, find in finds.items()}
     shortlister.rejects.save(plan.steps)
     return plan.updated(steps)
+
+
+def wait_for_photos(plan: Plan, kept: Draft | None, config: ExplicaConfig) -> Plan:
+    """In a draft, puts off all generation while any sentence's photos have yet to come or to be judged.
+
+    A draft gives out all its photos together. Until it can, it is not known which sentences will be left without.
+    Those whose generated pictures are `kept` go on.
+    """
+    is_any_blocked = any(isinstance(step, Blocked) for step in plan.open_steps().values())
+    if not (config.review.is_automatic and is_any_blocked):
+        return plan
+    waiting = plan.to_find(Supply.GENERATED).keys() - (kept.generated if kept else ())
+    return plan.updated(dict.fromkeys(waiting, AWAITS_PHOTOS))
 
 
 def generate_pictures(

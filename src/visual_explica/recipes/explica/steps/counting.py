@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from visual_explica.core.printable import clipped
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import ReviewCounts, RoundCounts, counted
 from visual_explica.index.proposals import Proposals
 from visual_explica.recipes.explica.extra_columns import left_out_notice
+from visual_explica.recipes.explica.pairs import Item
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -36,6 +38,8 @@ _STATES = {
     NeedsLead: "needs_lead",
     Blocked: "blocked",
 }
+# A server may word each of its errors differently.
+_MAX_CAUSES = 5
 _ANSWER_KINDS = ("pick", "none", "skip", "empty", "not_offered", "withdrawn")
 
 
@@ -103,6 +107,7 @@ def count_progress(
         sources=_count_sources(plan, proposals),
         scenes=sum(bool(query.scene and query.scene.moment) for query in scenes.queries.values()),
         generated=generated,
+        awaits_service=plan.awaits_service(),
         first_choices=count_first_choices(histories, judgements),
         notices=[
             *_table_notices(selection),
@@ -118,7 +123,18 @@ def _table_notices(selection: Selection) -> Iterator[str]:
     added = sum(item.is_added for pair in selection.pairs for item in pair.items)
     if added:
         yield f"{counted(added, 'pair', 'is', 'are')} in one order in your table, so the other order is added."
+    authors = [item.cells["author"] for pair in selection.pairs for item in pair.items if _credits_author(item)]
+    if authors:
+        yield (
+            f"The column author is released as who made your pictures, such as {clipped(authors[0])!r}. "
+            "If it is who wrote the sentences, rename it."
+        )
     yield from left_out_notice(selection.table, selection.extra_columns)
+
+
+def _credits_author(item: Item) -> bool:
+    has_no_own_author = (f"image_{side}" in item.cells and f"author_{side}" not in item.cells for side in "ab")
+    return "author" in item.cells and any(has_no_own_author)
 
 
 def _count_sources(plan: Plan, proposals: Sequence[Proposals]) -> dict[str, SourceCounts]:
@@ -146,8 +162,12 @@ def _count_sources(plan: Plan, proposals: Sequence[Proposals]) -> dict[str, Sour
 def _waiting_notices(plan: Plan) -> Iterator[str]:
     """Yields a line for each cause for which sentences wait for a service, and for each refused own picture."""
     causes = Counter(step.cause for step in plan.open_steps().values() if isinstance(step, Blocked) and step.cause)
-    for cause, count in causes.items():
+    commonest = causes.most_common(_MAX_CAUSES)
+    for cause, count in commonest:
         yield f"{counted(count, 'sentence', 'is', 'are')} pending. {cause}"
+    if len(causes) > _MAX_CAUSES:
+        others = causes.total() - sum(count for _, count in commonest)
+        yield f"{counted(others, 'more sentence', 'is', 'are')} pending, after other failures."
     for sentence, step in plan.open_steps().items():
         if isinstance(step, NeedsLead) and step.detail:
             yield f"The table's picture for {sentence!r} is not used: {step.detail}. Give it another."

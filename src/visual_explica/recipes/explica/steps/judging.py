@@ -8,7 +8,8 @@ from pydantic import TypeAdapter
 
 from visual_explica.core.files import read_record, write_if_changed
 from visual_explica.core.reasons import Reason
-from visual_explica.evaluation.asked_model import AskedModel, Inquiry
+from visual_explica.evaluation.asked_model import AskedModel
+from visual_explica.evaluation.inquiries import Answer, Inquiry, is_sound_judgement
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.picking.history import History
@@ -39,35 +40,37 @@ def judge_offers(
         for candidate in ask.candidates
         if candidate.judged is None and candidate.image_id not in ask.offer.carried
     }
-    answers = judge.ask(list(inquiries.values()), "Judging candidates")
-    scores = {choice: answers[inquiry].agreement for choice, inquiry in inquiries.items() if inquiry in answers}
-    unjudged = {sentence for sentence, _ in inquiries.keys() - scores.keys()}
+    answers = judge.ask(list(inquiries.values()), "Judging candidates", is_sound_judgement)
+    verdicts = {choice: answers[inquiry] for choice, inquiry in inquiries.items() if inquiry in answers}
+    unjudged = {sentence for sentence, _ in inquiries.keys() - verdicts.keys()}
     lowest = config.judge.threshold if config.review.is_automatic else 0
 
     steps: dict[str, Step] = dict.fromkeys(unjudged, Blocked(cause=judge.problem or ""))
     judgements = read_judgements(path)
     for sentence, ask in plan.to_ask().items():
-        own_scores = {
-            each.image_id: scores[sentence, each.image_id]
+        own_verdicts = {
+            each.image_id: verdicts[sentence, each.image_id]
             for each in ask.candidates
-            if (sentence, each.image_id) in scores
+            if (sentence, each.image_id) in verdicts
         }
-        if own_scores and sentence not in unjudged:
-            steps[sentence] = judged = _ordered(ask, own_scores, lowest)
+        if own_verdicts and sentence not in unjudged:
+            steps[sentence] = judged = _ordered(ask, own_verdicts, lowest)
             judgements.setdefault(sentence, {}).update({each.image_id: each for each in judged.candidates})
-    if scores:
+    if verdicts:
         write_if_changed(path, _JUDGEMENTS.dump_json(judgements, exclude_defaults=True))
     return plan.updated(steps)
 
 
-def _ordered(ask: Ask, scores: Mapping[str, float], lowest: float) -> Ask:
+def _ordered(ask: Ask, verdicts: Mapping[str, Answer], lowest: float) -> Ask:
     """Picks of earlier rounds stay first. Among pictures that the judge holds equal, the encoder's order stays."""
     candidates = []
     for candidate in ask.candidates:
-        score = scores.get(candidate.image_id)
-        is_unfit = score is not None and score < lowest
-        candidates.append(replace(candidate, judged=score, reasons=(Reason.JUDGED_UNFIT,) if is_unfit else ()))
-    candidates.sort(key=lambda candidate: -scores.get(candidate.image_id, 2))
+        verdict = verdicts.get(candidate.image_id)
+        reasons: tuple[Reason, ...] = ()
+        if verdict and verdict.agreement < lowest:
+            reasons = (Reason.JUDGE_REFUSED if verdict.refusal else Reason.JUDGED_UNFIT,)
+        candidates.append(replace(candidate, judged=verdict.agreement if verdict else None, reasons=reasons))
+    candidates.sort(key=lambda candidate: -2 if candidate.judged is None else -candidate.judged)
     offer = ask.offer.model_copy(update={"offered": tuple(candidate.image_id for candidate in candidates)})
     return replace(ask, offer=offer, candidates=tuple(candidates))
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from visual_explica.core.files import shown
 from visual_explica.core.status import counted
-from visual_explica.evaluation.asked_model import AskedModel, Inquiry
+from visual_explica.evaluation.asked_model import AskedModel
+from visual_explica.evaluation.inquiries import Inquiry
 from visual_explica.recipes.explica.pairs import Query, Scene
 from visual_explica.recipes.explica.picking.plan import Blocked, Find, Plan
 from visual_explica.recipes.explica.scenes.table import read_edits, repaired, write_table
-from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt
+from visual_explica.recipes.explica.scenes.writing import has_object, read_scenes, scene_prompt
 from visual_explica.recipes.explica.selection import Selection
 
 
@@ -64,9 +65,12 @@ def write_scenes(
             if not covered.issuperset(pair.sentences):
                 inquiries[Inquiry(scene_prompt(pair, queries, seed)), pair.pair_id] = pair
                 covered.update(pair.sentences)
-        answers = writer.ask([inquiry for inquiry, _ in inquiries], "Writing scenes")
+        answers = writer.ask([inquiry for inquiry, _ in inquiries], "Writing scenes", has_object)
         for (inquiry, _), pair in inquiries.items():
-            if inquiry in answers:
+            if inquiry in answers and answers[inquiry].refusal:
+                refused = Scene("", note=f"the model's provider refused: {answers[inquiry].refusal}")
+                scenes = dict.fromkeys(pair.sentences, refused) | scenes
+            elif inquiry in answers:
                 scenes = read_scenes(answers[inquiry].text, pair, queries, seed) | scenes
             else:
                 unwritten = (

@@ -60,7 +60,7 @@ def choose_whole_pairs(
     def may_be_generated(sentence: str) -> bool:
         step = plan.steps[sentence]
         if isinstance(step, Settled) and step.pickers == (LEAD,):
-            return pictures.provenance(step.image_id).seed is not None  # Only our own pictures have a seed.
+            return pictures.provenance(step.image_id).is_made_here
         if isinstance(step, Excluded) and step.reason is not Exclusion.NONE_FITS:
             return False
         return len(paired[sentence]) == 1 and not (isinstance(step, NeedsLead) and step.was)

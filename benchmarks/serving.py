@@ -37,11 +37,11 @@ def main() -> None:
     for name in ("label-studio", "annotations", "releases"):
         shutil.rmtree(WORKSPACE / name, ignore_errors=True)
     (WORKSPACE / "offers.json").unlink(missing_ok=True)
-    command("build", WORKSPACE, *INPUTS, "--review", "auto")
+    command("build", WORKSPACE, *INPUTS, "--review", "auto", "--accept-loss")
     with serving(WORKSPACE) as report:
         _time_clicks("In a draft, with a new release", report)
     shutil.rmtree(WORKSPACE / "annotations")
-    command("build", WORKSPACE, "--review", "label-studio")
+    command("build", WORKSPACE, "--review", "label-studio", "--accept-loss")
     with serving(WORKSPACE, "--label-studio", "--label-studio-port", _free_port()) as report:
         login = json.loads((WORKSPACE / "label-studio/login.json").read_text())
         http = httpx.Client(base_url=login["url"], headers={"Authorization": f"Token {login['token']}"}, timeout=120)

@@ -1,10 +1,11 @@
 """Opens a workspace's parts, with the settings of whichever recipe it follows."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.inventory import guarded_against_loss
 from visual_explica.core.status import Status
 from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
@@ -21,10 +22,12 @@ def open_build(root: Path, *, give_up: bool = False) -> Iterator[Build]:
             yield build
 
 
-def read_build(workspace: Workspace, *, give_up: bool = False) -> AbstractContextManager[Build]:
+@contextmanager
+def read_build(workspace: Workspace, *, give_up: bool = False) -> Iterator[Build]:
     """Opens the parts without the lock, for a command that only looks, or only adds to the log and the store."""
     config = workspace.config(recipe_named(workspace.recipe).config)
-    return assemble_build(workspace, config.index, give_up=give_up)
+    with guarded_against_loss(workspace), assemble_build(workspace, config.index, give_up=give_up) as build:
+        yield build
 
 
 def saved_status(workspace: Workspace) -> Status:

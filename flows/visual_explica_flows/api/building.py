@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from visual_explica.core import inventory
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
 from visual_explica.core.settings_file import check_changes
@@ -37,11 +38,12 @@ def build(
     settings: Mapping[str, object] | None = None,
     give_up: bool = False,
     dry_run: bool = False,
+    accept_loss: bool = False,
 ) -> BuildStatus:
     """Does all that can be done now, and ends with a release or with what the build is waiting for.
 
-    Calling it again is always safe. Every option but `partial`, `give_up` and `dry_run` is saved in the workspace,
-    and a DataFrame is saved in its `inputs` folder.
+    Calling it again is always safe. Every option but `partial`, `give_up`, `dry_run` and `accept_loss` is saved in
+    the workspace, and a DataFrame is saved in its `inputs` folder.
 
     Args:
         workspace: The workspace's folder, which is made if need be.
@@ -55,6 +57,7 @@ def build(
         settings: Any settings of visual-explica.toml, as in {"generation.enabled": False}. None restores a default.
         give_up: Take the pictures that cannot be had in this run as gone for good.
         dry_run: Only count the requests to paid models and to services with a quota. `next_steps` has the counts.
+        accept_loss: Go on without the decisions, votes or paid results that the workspace has lost.
     """
     target = Workspace(as_path("workspace", workspace))
     chosen = choose_recipe(target, recipe)
@@ -77,6 +80,8 @@ def build(
         if config != target.config(chosen.config) or not config.index.corpus.paths:
             chosen.check_inputs(config)
     opened = Workspace.create(target.root, chosen.config, changes, replace_recipe=True)
+    if accept_loss:
+        inventory.accept_loss(opened)
     outcome = launch_build(opened, BuildOptions(partial=partial, give_up=give_up and not dry_run, dry_run=dry_run))
     if not dry_run:
         return describe_build(opened, outcome)

@@ -107,10 +107,13 @@ def build(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only count the requests to paid models and to services with a quota.")
     ] = False,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="Go on without the decisions, votes or paid results that are lost.")
+    ] = False,
 ) -> None:
     """Do all that can be done now, and end with a release or with what it waits for.
 
-    Running it again is always safe. Every option but --partial, --give-up and --dry-run is saved in the workspace.
+    Running it again is always safe. The inputs, --review and --set are saved in the workspace.
     """
     chosen = choose_recipe(Workspace(workspace), recipe)
     end_children_with_this_process()
@@ -126,6 +129,7 @@ def build(
             partial=partial,
             settings=parse_assignments(chosen.config, assignments or []),
             give_up=give_up,
+            accept_loss=accept_loss,
             dry_run=dry_run,
         )
     )

@@ -12,6 +12,7 @@ import typer
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import shown
+from visual_explica.core.inventory import guarded_against_loss, require_no_loss
 from visual_explica.core.settings_file import Changes
 from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.core.workspace import Workspace
@@ -53,6 +54,7 @@ def study(
     Running it again is always safe, and pulls their answers. The options are saved, and `serve` keeps it going.
     """
     opened = Workspace.open(workspace)
+    require_no_loss(opened)
     recipe = recipe_named(opened.recipe)
     task_names = [str(task) for task in dict.fromkeys(tasks or ())]
     options: dict[str, object] = {"study.tasks": task_names, "study.raters": raters, "study.limit": limit}
@@ -110,7 +112,8 @@ def rater(
         if cause:
             raise InputError(f"Keeping {alias} would count nothing, because {cause}.")
     print_lines(f"{alias} is {address}.")
-    log.append([RaterRuling(kind="keep" if keep else "drop", rater=address, at=datetime.now(UTC))])
+    with guarded_against_loss(opened):
+        log.append([RaterRuling(kind="keep" if keep else "drop", rater=address, at=datetime.now(UTC))])
     print(LOGGED)
     if keep:
         return

@@ -64,6 +64,7 @@ class Workspace:
         self.report = self.root / "report.html"
         self.offers = self.root / "offers.json"
         self.changes = self.root / "changes.json"
+        self.inventory = self.root / "inventory.json"
         self._serving = FileLock(self.root / ".serving", blocking=False)
         self._stamp_file = self.root / "workspace.json"
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
+from visual_explica.core.inventory import require_no_loss
 from visual_explica.core.reasons import Reason
 from visual_explica.core.status import typed
 from visual_explica.core.workspace import Workspace
@@ -71,6 +72,7 @@ def require_no_withheld_picture(release: Path, recipe: Recipe[Any]) -> None:
     workspace = workspace_of(release)
     if workspace is None:
         return
+    require_no_loss(workspace)  # A ban may be among what is lost.
     withheld = sorted(Withholding(workspace, recipe).among(set(read_images(release))))
     if withheld:
         raise InputError(

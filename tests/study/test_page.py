@@ -145,3 +145,42 @@ def test_someone_without_an_id_works_by_keyboard_through_a_reload_and_a_lost_rep
         expect(page.locator("#no-return")).to_be_visible()
     assert len(study_log(released).versions()) == 1 + len(share) + 2
     assert cli("payments", released).out == f"{rater}\n"
+
+
+def go_to_first_question(page, root, link):
+    """Skips the practice and any check. Returns the number of the first real question."""
+    page.goto(f"{link}?id=typist")
+    wait_until_ready(page)
+    page.get_by_role("button", name="I agree").click()
+    wait_for_question(page, 1)
+    for number, asked in enumerate(share_of(root, "typist"), 1):
+        wait_for_question(page, number)
+        if asked.role == "question":
+            return number
+        page.locator("#skip").click()
+    pytest.fail("The share has no question.")
+
+
+def test_typing_ten_is_ten_and_one_takes_enter(released, browser, tmp_path):
+    cli("study", released, *UNTIMED[1:], "--task", "acceptability")  # A new study asks by the link.
+    page = browser.new_page()
+    with served_page(released) as (link, _):
+        number = go_to_first_question(page, released, link)
+        page.screenshot(path=tmp_path / "scale.png")
+        for step, keys in enumerate(("10", "1\n", "7"), 1):
+            page.keyboard.type(keys, delay=500)
+            wait_for_question(page, number + step)
+    assert [answer.given for answer in study_log(released).versions() if answer.given][1:] == ["10", "1", "7"]
+
+
+def test_no_letter_of_a_typed_year_answers_anything(dated, browser):
+    cli("study", dated, *UNTIMED, "--limit", 2, "--task", "year")
+    page = browser.new_page()
+    with served_page(dated) as (link, _):
+        number = go_to_first_question(page, dated, link)
+        page.keyboard.type("approx 1950\n", delay=60)
+        expect(page.get_by_role("alert")).to_contain_text("Type a year")
+        wait_for_question(page, number)
+        for posing in ("rater-1", "a,b,c"):
+            assert httpx.post(f"{link}step", params={"id": posing}, json={}).status_code == 400
+    assert [answer.given for answer in study_log(dated).versions() if answer.given] == ["agree"]

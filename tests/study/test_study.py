@@ -159,7 +159,7 @@ def finished(studio, released_workspace, tmp_path_factory):
     with pytest.MonkeyPatch.context() as monkeypatch:
         for name, value in studio.environment.items():
             monkeypatch.setenv(name, value)
-        printed["begun"] = cli("study", workspace, "--task", "direction", "--raters", 2).out
+        printed["begun"] = cli("study", workspace, "--no-link", "--task", "direction", "--raters", 2).out
 
         first = Rater(studio)
         given["first on list 1"] = first.work(workspace, 1, cannot_tell=is_about_the_cat)
@@ -206,7 +206,7 @@ def kept_workspace(finished, tmp_path_factory):
 
 
 def test_a_dry_run_counts_the_people_and_begins_nothing(studio, lead, released):
-    assert "needs 18 more people" in cli("study", released, "--dry-run").out
+    assert "needs 18 more people" in cli("study", released, "--no-link", "--dry-run").out
     assert study_status(released) is None
 
 
@@ -343,7 +343,7 @@ def test_a_failed_pair_is_picked_again_and_goes_on_new_lists(studio, lead, finis
 
 
 def test_ratings_reach_the_release_and_stand_in_for_the_tables(studio, lead, released, tmp_path):
-    cli("study", released, "--task", "fit", "--task", "acceptability", "--raters", 1)
+    cli("study", released, "--no-link", "--task", "fit", "--task", "acceptability", "--raters", 1)
     for list_number in (1, 2):
         Rater(studio).work(released, list_number)
     cli("study", released)
@@ -360,8 +360,8 @@ def test_ratings_reach_the_release_and_stand_in_for_the_tables(studio, lead, rel
 
 
 def test_a_chronology_study_takes_typed_answers_and_outlives_its_projects(studio, lead, dated):
-    assert "no task direction" in cli("study", dated, "--task", "direction", expect=2).err
-    cli("study", dated, "--raters", 1, "--limit", 2)
+    assert "no task direction" in cli("study", dated, "--no-link", "--task", "direction", expect=2).err
+    cli("study", dated, "--no-link", "--raters", 1, "--limit", 2)
     assert [progress["task"] for progress in study_status(dated)["tasks"]] == ["era", "sort", "earlier", "year"]
     Rater(studio).work(dated, 1)
 
@@ -413,7 +413,7 @@ def enter_by_keyboard(page, asked, given):
 def test_a_rater_works_by_keyboard(studio, lead, browser, tmp_path, request, fixture, tasks):
     workspace = request.getfixturevalue(fixture)
     task_options = [part for task in tasks for part in ("--task", task)]
-    cli("study", workspace, *task_options, "--limit", 1, "--raters", 1)
+    cli("study", workspace, "--no-link", *task_options, "--limit", 1, "--raters", 1)
     entries = list(study_log(workspace).asked().values())
     answers = [some_answer(asked) for asked in entries]
 

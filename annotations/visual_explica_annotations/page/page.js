@@ -3,7 +3,7 @@
 const RETRY_MS = 2000;
 const REQUEST_MS = 15000;
 const LOOK_AGAIN_MS = 20000;
-// A second tap that comes sooner than this was meant for the question before.
+// A tap or a key that comes sooner than this after the pictures was meant for the question before.
 const SETTLE_MS = 300;
 const ORDINALS = ["1st", "2nd", "3rd"];
 
@@ -109,7 +109,6 @@ async function show(next) {
     scrollTo(0, 0);
   }
 
-  const settled = pause(SETTLE_MS);
   if (screen.question && !(await picturesHaveLoaded())) {
     complain("A picture has not loaded. This page keeps trying.");
     await pause(RETRY_MS);
@@ -117,7 +116,7 @@ async function show(next) {
   }
   shownAt = performance.now();
   upcoming = screen.upcoming.map(src => element("img", { src }));
-  await settled;
+  await pause(SETTLE_MS);
   setBusy(false);
   // On a phone, the keyboard would cover the picture before it has been seen.
   if (screen.question?.kind === "year" && matchMedia("(hover: hover)").matches) byId("year").focus();
@@ -154,6 +153,8 @@ function showQuestion(question) {
   byId("choices").classList.toggle("scale", question.choices.every(choice => /^\d\d?$/.test(choice.label)));
   byId("year-form").hidden = question.kind !== "year";
   byId("year-form").reset();
+  byId("others").classList.toggle("keyless", question.kind === "year");
+  byId("ten-hint").hidden = !hasTen(question);
   byId("order-hint").hidden = question.kind !== "order";
   byId("answers").hidden = byId("others").hidden = false;
   byId("explained").hidden = true;
@@ -235,12 +236,20 @@ function giveYear(event) {
 
 function pressKey(event) {
   const isModified = event.ctrlKey || event.metaKey || event.altKey || event.repeat;
-  if (isModified || !byId("keys").checked || byId("enlarged").open) return;
+  // Where a year is typed, a letter such as the x of "approx" is part of what is typed.
+  const isTyping = screen?.question?.kind === "year";
+  if (isModified || isTyping || !byId("keys").checked || byId("enlarged").open) return;
   const key = event.key.toLowerCase();
   const button = [...document.querySelectorAll("[data-key]")].find(each => each.dataset.key === key && each.offsetParent);
   if (!button) return;
   event.preventDefault();
-  button.click();
+  // A 1 may be the start of 10, so it only marks its button. Enter then answers 1, and 0 answers 10.
+  if (key === "1" && hasTen(screen.question)) button.focus();
+  else button.click();
+}
+
+function hasTen(question) {
+  return Boolean(question?.choices.some(choice => choice.label === "10"));
 }
 
 byId("agree").onclick = () => act("answer", "agree");

@@ -43,7 +43,8 @@ def study(
     assignments: Assignments = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how many people it needs, and send nothing.")] = False,
     link: Annotated[
-        bool | None, typer.Option("--link/--no-link", help="Ask on a page behind one link, and not in Label Studio.")
+        bool | None,
+        typer.Option("--link/--no-link", help="By one link, as a new study is, or in Label Studio."),
     ] = None,
     minutes: Annotated[
         float | None, typer.Option(min=1, help="The length of each rater's share, with the link. Default: 10.")
@@ -59,7 +60,8 @@ def study(
     task_names = [str(task) for task in dict.fromkeys(tasks or ())]
     options: dict[str, object] = {"study.tasks": task_names, "study.raters": raters, "study.limit": limit}
     changes = changed_settings(recipe.config, assignments, options | {"study.minutes": minutes})
-    if link is not None or minutes:
+    # In Label Studio each rater can see the others' answers and addresses, so a study goes there only if told to.
+    if link is not None or minutes or not opened.study.exists():
         changes = {"study.link": link is not False} | changes
     if dry_run or changes or not opened.study.exists():
         with _opened_study(opened, changes) as unsent:

@@ -181,8 +181,14 @@ class StudyLog(DecisionLog[StudyAnswer, _NoAnswer]):
         name = name.strip()
         addresses = {address.casefold(): address for address in pseudonyms}
         addresses |= {address: address for address in pseudonyms}
-        addresses |= {alias: address for address, alias in pseudonyms.items()}
-        address = addresses.get(name) or addresses.get(name.casefold())
+        by_id = addresses.get(name) or addresses.get(name.casefold())
+        by_alias = {alias: address for address, alias in pseudonyms.items()}.get(name.casefold())
+        if by_id and by_alias and by_id != by_alias:
+            raise InputError(
+                f"{name!r} is one rater's pseudonym and another's id. "
+                f"For the first, give the id {by_alias!r}. For the second, give {pseudonyms[by_id]}."
+            )
+        address = by_id or by_alias
         if address is None:
             known = ", ".join(pseudonyms.values()) if len(pseudonyms) <= 10 else f"rater-1 to rater-{len(pseudonyms)}"
             raise InputError(f"The study has no rater {name!r}. It has {known or 'none yet'}.")

@@ -85,7 +85,9 @@ class Screen(BaseModel):
 
 
 def show_question(asked: Asked, name: str, pictures: Sequence[str]) -> ShownQuestion:
-    keys = hotkeys(asked.options)
+    # On a scale, a number's key is that number, wherever its button stands. 10 has its last digit.
+    is_scale = all(option.isdigit() for option in asked.options)
+    keys = {option: option[-1] for option in asked.options} if is_scale else hotkeys(asked.options)
     # A button under a picture is taken for that picture's, so positions keep their own order.
     options = next((words for words in _POSITIONS if set(words) == set(asked.options)), asked.options)
     choices = [Choice(value=option, label=_label(asked, option), key=keys.get(option, "")) for option in options]

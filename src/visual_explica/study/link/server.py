@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import secrets
 import threading
 import time
@@ -29,6 +30,9 @@ T = TypeVar("T")
 # Where Prolific, Mechanical Turk and CloudResearch put a person's id. Any other platform can be told to use `id`.
 _ID_PARAMETERS = (PROLIFIC, "workerId", "participantId", "id")
 _MAX_ID_LENGTH = 128
+# All who got a link with its placeholder still in it would be taken for one person. An id with a separator would be
+# several in the list to approve, and one like a pseudonym would be taken for another rater.
+_MISLEADING_ID = re.compile(r"[{,;\s]|^rater-\d+$", re.IGNORECASE)
 _MAX_BODY_BYTES = 2048
 _BODY_SECONDS = 20
 # Requests at once, and further requests a second. A rater's limit is far above anyone's pace. All who have yet to
@@ -171,8 +175,7 @@ def _identify(query: Mapping[str, str], step: Step) -> tuple[str, str]:
         address = query.get(parameter, "").strip()
         if not address:
             continue
-        # All who got a link with its placeholder still in it would be taken for one person.
-        if "{" in address or len(address) > _MAX_ID_LENGTH or not address.isprintable():
+        if _MISLEADING_ID.search(address) or len(address) > _MAX_ID_LENGTH or not address.isprintable():
             raise RefusedError("Your link has no usable id. Open the study from the site that invited you.")
         return parameter, address.lower() if "@" in address else address
     return "", step.own_id or f"web-{secrets.token_hex(8)}"

@@ -131,8 +131,10 @@ def test_stored_scenes_judgements_edits_and_a_link_study_are_not_asked_for_again
         4,
         before["study"]["tasks"],
     )
-    assert data_hashes(latest) == data_hashes(stored)
-    seeds = [pd.read_parquet(release / "images.parquet").seed.dropna() for release in (stored, latest)]
+    assert data_hashes(latest) | {"images.parquet": ""} == data_hashes(stored) | {"images.parquet": ""}
+    images = [pd.read_parquet(release / "images.parquet") for release in (stored, latest)]
+    seeds = [table.pop("seed").dropna() for table in images]
+    assert images[0].equals(images[1])
     assert list(seeds[0]) != list(seeds[1]) == list(seeds[0] % 2**31)  # Those are the ones that were sent.
     assert len(chat.requests) == 2
     assert "A white rocket" in (workspace / "scenes.csv").read_text()

@@ -6,6 +6,7 @@ Without a server Prefect would start a temporary one, which takes longer than mo
 import os
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from visual_explica.core.status import CorpusCounts, Status
 from visual_explica.core.workspace import Workspace
@@ -64,10 +65,26 @@ def reload_prefect_settings() -> None:
 
 def prefect_api_url() -> str | None:
     """Returns the server that Prefect's settings name, wherever they are set."""
+    if not _may_have_prefect_settings():
+        return None
     from prefect.settings import Settings
 
     reload_prefect_settings()
     return Settings().api.url or None
+
+
+def _may_have_prefect_settings() -> bool:
+    """Says whether Prefect has anything to read a server from. Loading it would add a second to every build."""
+    if any(name.upper().startswith(("PREFECT_API", "PREFECT_PROFILE")) for name in os.environ):
+        return True
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    marks = {
+        home / "profiles.toml": b"api_url",
+        Path("prefect.toml"): b"",
+        Path("pyproject.toml"): b"tool.prefect",
+        Path(".env"): b"prefect_",
+    }
+    return any(path.is_file() and mark in path.read_bytes().lower() for path, mark in marks.items())
 
 
 def _quieten_prefect() -> None:

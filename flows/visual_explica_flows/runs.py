@@ -10,10 +10,11 @@ from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.registry import recipe_named
 from visual_explica.recipes.shared.build import Build
+from visual_explica.services.failures import PostponedError
 from visual_explica_flows.indexing import index_corpora
 from visual_explica_flows.launching import BuildOptions
 from visual_explica_flows.stages import Stage
-from visual_explica_flows.workspaces import open_build
+from visual_explica_flows.workspaces import open_build, saved_status
 
 RecipeFlow = Callable[[Build, Stage, BuildOptions], tuple[Status, Awaited]]
 """Builds a workspace, and returns its status and the pictures that it waits for."""
@@ -25,7 +26,13 @@ def run_build(
     """Does all that can be done now. An outage that holds up the release fails the run, after `record` is called."""
     with open_build(root, give_up=options.give_up) as build:
         recipe_flow: RecipeFlow = resolve_name(recipe_named(build.workspace.recipe).flow)
-        status, awaited = recipe_flow(build, stage, options)
+        try:
+            status, awaited = recipe_flow(build, stage, options)
+        except (ServiceError, PostponedError):
+            if not options.dry_run:  # A `serve` that is started later then takes the build up again.
+                last_status = saved_status(build.workspace)
+                last_status.model_copy(update={"awaits_service": True}).write(build.workspace.status)
+            raise
     if record:
         record(build.workspace, status)
     if status.release:

@@ -162,7 +162,7 @@ def test_a_source_that_cannot_work_is_refused_before_anything_is_saved(workspace
         ve.build(workspace, corpus=corpus)
 
 
-@pytest.mark.parametrize("wanted", [8, 2], ids=["short", "could be made up for"])
+@pytest.mark.parametrize("wanted", [8, 7], ids=["short", "could be made up for"])
 def test_a_list_waits_for_a_failing_host_until_it_is_back_or_given_up(workspace, tmp_path, wanted):
     files = {path: data + b"online" for path, data in site_photos().items() if "chelsea" in path or "coffee" in path}
     with photo_site(files | {"/chelsea-0.jpg": 503}) as sites:

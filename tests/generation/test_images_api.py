@@ -7,6 +7,7 @@ import resource
 
 import pytest
 from aiohttp import web
+from PIL import Image
 
 from tests.support.chat import refusal
 from tests.support.images_api import ERROR_BODIES
@@ -178,7 +179,8 @@ def delivery(field, data, prefix=""):
 def test_only_a_whole_picture_is_stored_and_a_data_address_is_one(generator, store, images_server):
     cat, rocket = (encoded(photo(name), "PNG") for name in ("chelsea", "rocket"))
     images_server.replies = [delivery("b64_json", b"<html>Sign in</html>"), delivery("b64_json", cat[:5000])]
-    assert (generator().generate("A cat sat.", "a cat"), store.ids()) == (None, [])
+    images_server.replies.append(delivery("b64_json", encoded(Image.new("RGB", (64, 64)), "PNG")))
+    assert (generator(candidates=3).generate("A cat sat.", "a cat"), store.ids()) == (None, [])
     prefix = "data:image/png;base64,"
     images_server.replies = [delivery("url", cat, prefix), delivery("b64_json", rocket, prefix)]
     assert list(map(store.read, generator().generate("A cat sat.", "a cat"))) == [cat, rocket]

@@ -231,10 +231,11 @@ def test_an_outage_leaves_the_work_pending_with_the_servers_words(run, server, m
     [
         (401, f"Wrong: {KEY}", None, True),
         (429, "You are over your limit", "insufficient_quota", True),
+        (403, "Your account was suspended for violating our usage policies", None, True),
         (404, "That one is retired", "model_not_found", False),
         (400, "The model `m` has been decommissioned", None, False),
     ],
-    ids=["key", "credit", "retired", "retired with 400"],
+    ids=["key", "credit", "account", "retired", "retired with 400"],
 )
 def test_what_the_user_has_to_mend_stops_at_once(client, run, server, status, message, code, is_about_the_key):
     server.faults = [error(status, message, code)] * 1000

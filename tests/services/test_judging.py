@@ -68,6 +68,13 @@ def test_a_model_that_is_always_cut_off_is_soon_left_alone_and_says_no_to_nothin
     assert len(chat.requests) < 20
 
 
+def test_a_reply_without_a_verdict_is_no_no(chat, store):
+    chat.replies = [completion("I'm sorry, but I can't help with that."), completion("A cup on a table.")]
+    model = AskedModel(MODEL, "judge.model", store, bytes)
+    [answer] = model.ask([Inquiry(prompt, is_yes_or_no=True) for prompt in "ab"], "Judging", bool).values()
+    assert ("sorry" in answer.refusal, "neither yes nor no" in model.problem) == (True, True)
+
+
 def test_a_server_that_rejects_every_request_stops_the_build(chat, judge):
     chat.answer = lambda _: refusal("Invalid content type: image_url")
     with pytest.raises(InputError, match=r"(?s)Check judge\.model.*Invalid content type"):

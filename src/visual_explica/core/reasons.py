@@ -112,7 +112,7 @@ MEANINGS: dict[str, str] = {
     Reason.TOO_LONG: "it is beyond screening.max_aspect_ratio",
     Reason.NO_CHANGE: "the edit shows no change",
     Reason.JUDGED_UNFIT: "the judge does not see its event in it",
-    Reason.JUDGE_REFUSED: "the judge's provider refuses to look at it",
+    Reason.JUDGE_REFUSED: "the judge or its provider declines to judge it",
     Reason.LOW_SCORE: "it was generated, and scores under review.threshold",
     Reason.NEAR_DUPLICATE: "a copy of it stands in its place",
 }

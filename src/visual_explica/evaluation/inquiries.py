@@ -6,6 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from visual_explica.evaluation.reading.reply_text import final_text
+from visual_explica.services.completions import Completion
+from visual_explica.services.failures import RefusedError, UnusableError
+
+_DECLINING = re.compile(
+    r"\b(sorry|cannot|can.t|unable|not able|not sure|unclear|won.t|hard to (say|tell))\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -45,8 +51,20 @@ class Answer:
         if opening:
             return opening[1]
         marked = re.findall(r"\banswer(?: is)?\W{0,9}(yes|no)\b", text)
-        words = set(marked[-1:] or re.findall(r"\b(?:yes|no)\b", text[:80]))
-        return words.pop() if len(words) == 1 else None
+        if marked:
+            return str(marked[-1])
+        words = set(re.findall(r"\b(?:yes|no)\b", text[:80]))
+        return words.pop() if len(words) == 1 and not _DECLINING.search(text) else None
+
+
+def check_reply(inquiry: Inquiry, completion: Completion) -> None:
+    """Raises `RefusedError` if a model or its filter declines, and `UnusableError` if a judge gives no verdict."""
+    text = final_text(completion.text).strip()
+    has_answer = Answer(text).verdict if inquiry.is_yes_or_no else "{" in text
+    if completion.ending == "blocked" or (not has_answer and _DECLINING.search(text)):
+        raise RefusedError(text or completion.finish_reason)
+    if inquiry.is_yes_or_no and not has_answer:
+        raise UnusableError(f"It says neither yes nor no, so another model may suit better: {text[:80]!r}")
 
 
 def judgement_of(text: str, first_tokens: Sequence[tuple[str, float]]) -> Answer:

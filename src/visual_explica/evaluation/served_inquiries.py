@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import anyio
 from inspect_ai.log import Transcript
@@ -9,13 +10,14 @@ from inspect_ai.log._transcript import init_transcript
 from inspect_ai.model import ChatMessageUser, Content, ContentImage, ContentText
 
 from visual_explica.core.errors import ExplainedError
-from visual_explica.evaluation.inquiries import Answer, Inquiry, judgement_of
+from visual_explica.evaluation.inquiries import Answer, Inquiry, check_reply, judgement_of
 from visual_explica.services.failures import PostponedError, RefusedError
 from visual_explica.services.model_client import ModelClient, open_model, outside_event_loop, provider_of
 from visual_explica.services.policy import Service
 
 _AT_ONCE = 8
 _TIMEOUT_SECONDS = 300
+_MAX_OTHER_CAUSES = 2
 
 
 class ServedModel:
@@ -55,7 +57,10 @@ class ServedModel:
         outside_event_loop(lambda: anyio.run(work_together), on_interrupt=waiting.clear)
         if stops:
             raise stops[0]
-        return str(postponements[-1]) if postponements else None
+        if not postponements:
+            return None
+        others = [error.cause for error in postponements if error.cause != postponements[-1].cause]
+        return " ".join([*list(dict.fromkeys(others))[:_MAX_OTHER_CAUSES], str(postponements[-1])])
 
     async def _ask(self, client: ModelClient, inquiry: Inquiry) -> Answer:
         content: list[Content] = [ContentText(text=inquiry.prompt)]
@@ -66,12 +71,13 @@ class ServedModel:
         init_transcript(Transcript(log_model_api=True))
         try:
             completion = await client.ask(
-                [ChatMessageUser(content=content)], temperature=0, with_probabilities=inquiry.is_yes_or_no
+                [ChatMessageUser(content=content)],
+                temperature=0,
+                with_probabilities=inquiry.is_yes_or_no,
+                check=partial(check_reply, inquiry),
             )
         except RefusedError as refusal:
             return Answer("", refusal=str(refusal), is_checked=True)
-        if completion.ending == "blocked":
-            return Answer("", refusal=completion.text[:300] or completion.finish_reason, is_checked=True)
         if inquiry.is_yes_or_no:
             return judgement_of(completion.text, completion.first_tokens)
         return Answer(completion.text, is_checked=True)

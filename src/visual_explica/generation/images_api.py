@@ -132,7 +132,9 @@ class ImagesApi:
         except ValueError:
             picture = b""
         if not is_picture(picture):
-            raise UnusableError("Its reply holds no picture.")
+            raise UnusableError(f"Its reply holds no whole picture: {picture[:20]!r}")
+        if not decode(picture).getbbox():
+            raise UnusableError("Its picture is all black, as after a safety checker, or an overflow in float16.")
         return picture
 
     def _fetch_from_server(self, address: str) -> bytes | None:

@@ -148,12 +148,12 @@ class Proposals:
             for search, batch in zip(searches, batches, strict=True):
                 for row in batch:
                     _note_outcome(search, row, *outcomes[row])
-        self._living_hosts.update(_host(row) for search in searches for row in search.scores)
+            self._living_hosts.update(_host(row) for search in searches for row in search.scores)
         for search in searches:
             self._finish(search, files)
 
     def _next_rows(self, search: _Search) -> list[Listing]:
-        if search.postponed:
+        if search.postponed or self._awaits_busy_host(search):
             return []
         try:
             return list(islice(search.rows, self._wanted - len(search.scores)))
@@ -161,11 +161,14 @@ class Proposals:
             search.postponed = str(error)
             return []
 
+    def _awaits_busy_host(self, search: _Search) -> bool:
+        """A host that has given other pictures is not dead. Making up for its rows would give another release."""
+        return not self._give_up and any(_host(row) in self._living_hosts for row in search.out_of_reach)
+
     def _finish(self, search: _Search, files: dict[str, bytes]) -> None:
         is_short = len(search.scores) < self._wanted
-        # A host that has given other pictures is only busy. Making up for its rows would give another release.
-        has_busy_host = any(_host(row) in self._living_hosts for row in search.out_of_reach)
-        if search.out_of_reach and (is_short or has_busy_host) and not search.postponed and not self._give_up:
+        must_wait = self._awaits_busy_host(search) or (search.out_of_reach and is_short and not self._give_up)
+        if must_wait and not search.postponed:
             for row, reason in search.out_of_reach.items():
                 self._pictures.retry_listing_soon(row, reason)
             search.postponed = (

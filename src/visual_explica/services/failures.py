@@ -16,7 +16,13 @@ _NO_CREDIT = re.compile(
 )
 # Some providers answer a wrong key with 400 or 403. A bad request gets those too, so the words are read.
 _WRONG_KEY = re.compile(
-    r"api.?key|credential|unauthori[sz]ed|authenticat|permission.denied|access token|forbidden|must be verified",
+    r"api.?key|credential|unauthori[sz]ed|authenticat|permission.denied|access token|forbidden",
+    re.IGNORECASE,
+)
+# These may cite a usage policy, as a filter does, but they hold for every request.
+_BARRED_ACCOUNT = re.compile(
+    r"\b(account|organi[sz]ation|project|access)(\b|_).{0,40}(suspended|deactivated|disabled|terminated|be verified)"
+    r"|unsupported.country",
     re.IGNORECASE,
 )
 _WRONG_MODEL = re.compile(
@@ -45,6 +51,7 @@ class Fault(Enum):
     """What the user has to mend. Each value completes a sentence that begins with the service's name."""
 
     KEY = "refuses the credentials"
+    ACCOUNT = "does not serve this account"
     CREDIT = "has no credit"
     ADDRESS = "is not found, or its model cannot be used"
     REQUEST = "rejects the request"
@@ -105,6 +112,8 @@ def failure_of(status: int | None, said: str, wait: float | None = None) -> Fail
     is_busy = status is not None and (status in _BUSY_STATUSES or status >= 500)
     if status == 402 or _NO_CREDIT.search(said):
         return SetupError(said, status, Fault.CREDIT)
+    if not is_busy and _BARRED_ACCOUNT.search(said):
+        return SetupError(said, status, Fault.ACCOUNT)
     if status not in (401, 404) and not is_busy and reads_like_a_filter(said):
         return RefusedError(said, status)
     if status in (401, 407) or (status in (None, 400, 403) and _WRONG_KEY.search(said)):

@@ -97,9 +97,14 @@ class ModelClient:
             await self._first_request_done.wait()
 
     async def ask(
-        self, messages: Sequence[ChatMessage], temperature: float, *, with_probabilities: bool = False
+        self,
+        messages: Sequence[ChatMessage],
+        temperature: float,
+        *,
+        with_probabilities: bool = False,
+        check: Callable[[Completion], None] = lambda _: None,
     ) -> Completion:
-        """Returns the reply. It raises what `Service.call` does."""
+        """Returns the reply, or raises what `Service.call` does. `check` may find that a reply is a failure too."""
         await self.wait_for_first()
         first_request_done = self._first_request_done = self._first_request_done or anyio.Event()
 
@@ -107,7 +112,9 @@ class ModelClient:
             while True:
                 parameters = self._parameters(temperature, with_probabilities)
                 try:
-                    return await self._send(messages, parameters)
+                    completion = await self._send(messages, parameters)
+                    check(completion)
+                    return completion
                 except FailureError as failure:
                     self._adapt_to(failure, parameters)
                     if (

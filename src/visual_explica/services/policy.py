@@ -78,7 +78,7 @@ class Service:
         self._rest_cause: ExplainedError | None = None
         self._lost_in_a_row = 0
         self._has_answered = False
-        self._has_warned = False
+        self._warnings: set[str] = set()
 
     @classmethod
     def kept(cls, provider: Provider, *, at_once: int = 1) -> "Service":
@@ -160,11 +160,13 @@ class Service:
             return
         self.hold(min(failure.wait or 0, timedelta(days=31).total_seconds()))
         self._allow_at_once(self._at_once / 2)
-        if attempt.attempt_number > 1 and not self._has_warned:
-            self._has_warned = True
-            log.warning(
-                "%s fails for now, so it is asked again for a while. %s", self._provider.name, self._said(failure)
-            )
+        if attempt.attempt_number > 1:
+            self._warn_once("fails for now, so it is asked again for a while.", failure)
+
+    def _warn_once(self, warning: str, failure: FailureError) -> None:
+        if warning not in self._warnings:
+            self._warnings.add(warning)
+            log.warning("%s %s %s", self._provider.name, warning, self._said(failure))
 
     def _allow_at_once(self, number: float) -> None:
         self._at_once = min(self._most_at_once, max(1, number))
@@ -178,6 +180,7 @@ class Service:
             yield
         except RefusedError as refusal:
             self._note_answer()
+            self._warn_once("refuses some content, which is not sent again.", refusal)
             raise RefusedError(self._said(refusal), refusal.status) from None
         except SetupError as failure:
             raise self._stop_for(failure) from None
@@ -204,7 +207,11 @@ class Service:
 
     def _stop_for(self, failure: SetupError) -> InputError:
         provider = self._provider
-        remedies = {Fault.KEY: f"Check {provider.key}.", Fault.CREDIT: f"Add credit, or change {provider.key}."}
+        remedies = {
+            Fault.KEY: f"Check {provider.key}.",
+            Fault.ACCOUNT: f"Ask the provider, or change {provider.key}.",
+            Fault.CREDIT: f"Add credit, or change {provider.key}.",
+        }
         remedy = remedies.get(failure.fault, f"Check {failure.setting or provider.address}.")
         return self.stop(f"{provider.name} {failure.fault.value}. {remedy}\nThe server says: {self._said(failure)}")
 

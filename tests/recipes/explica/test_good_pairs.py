@@ -248,3 +248,14 @@ def test_serve_takes_pending_work_up_again_ever_less_often_until_it_is_done(work
     chat.answer = lambda _: completion(scenes_reply("A tabby cat.", "A cup."))
     ve.build(workspace)
     assert seconds_to_next_build() == 100
+
+
+def test_serve_takes_up_a_build_that_an_outage_has_ended(workspace, monkeypatch):
+    def fail(*_):
+        raise ve.ServiceError("The network seems to be down.")
+
+    assert not Watcher(Workspace(workspace), at_once=False).is_due()
+    monkeypatch.setattr("visual_explica_flows.explica_flow.index_corpora", fail)
+    with pytest.raises(ve.ServiceError):
+        ve.build(workspace)
+    assert Watcher(Workspace(workspace), at_once=False).is_due()

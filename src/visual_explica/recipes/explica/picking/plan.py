@@ -92,7 +92,7 @@ class Find:
 
 Step = Settled | Excluded | NeedsLead | Blocked | Ask | Find
 
-AWAITS_PARENT = Blocked(cause="Each is to be an edit of its partner's picture, which has yet to be picked.")
+AWAITS_PARENT = Blocked(cause="An edit is made once its partner's picture is picked.")
 AWAITS_PHOTOS = Blocked(cause="A draft generates nothing until all photos are in, unless you add --partial.")
 
 

@@ -113,6 +113,7 @@ def count_progress(
             *_table_notices(selection),
             *_dropped_notice(edits.dropped),
             *scenes.notices(),
+            *_refusal_notice(plan),
             *_waiting_notices(plan),
         ],
     )
@@ -231,6 +232,12 @@ def _positions(pick_round: PickRound) -> dict[str, int]:
     Image ids differ from sentence to sentence, so as categories they would make chance agreement look like zero.
     """
     return {vote.annotator: vote.offered.index(vote.pick) if vote.pick else -1 for vote in pick_round.votes}
+
+
+def _refusal_notice(plan: Plan) -> Iterator[str]:
+    refused = sum(Reason.JUDGE_REFUSED in candidate.reasons for ask in plan.drafted for candidate in ask.candidates)
+    if refused:
+        yield f"{counted(refused, 'candidate', 'is', 'are')} dropped unjudged, since the judge declined to answer."
 
 
 def _dropped_notice(sentences: Sequence[str]) -> Iterator[str]:

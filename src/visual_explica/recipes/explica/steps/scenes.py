@@ -68,7 +68,7 @@ def write_scenes(
         answers = writer.ask([inquiry for inquiry, _ in inquiries], "Writing scenes", has_object)
         for (inquiry, _), pair in inquiries.items():
             if inquiry in answers and answers[inquiry].refusal:
-                refused = Scene("", note=f"the model's provider refused: {answers[inquiry].refusal}")
+                refused = Scene("", note=f"the model or its provider declined: {answers[inquiry].refusal}")
                 scenes = dict.fromkeys(pair.sentences, refused) | scenes
             elif inquiry in answers:
                 scenes = read_scenes(answers[inquiry].text, pair, queries, seed) | scenes

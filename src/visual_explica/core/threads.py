@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,5 +15,12 @@ _POOL = ThreadPoolExecutor(CORES)
 
 
 def in_parallel(work: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
-    """Results come in the order of the inputs. `work` must not itself call this, as loading a tower does."""
-    return list(_POOL.map(work, inputs))
+    """Results come in the order of the inputs. `work` must not itself call this, as loading a tower does.
+
+    After an error, no work is still running, so the caller can clear away what was written.
+    """
+    futures = [_POOL.submit(work, each) for each in inputs]
+    try:
+        return [future.result() for future in futures]
+    finally:
+        wait([future for future in futures if not future.cancel()])

@@ -104,10 +104,9 @@ def _status(workspace: Path) -> dict:
 
 
 def _contents(workspace: Path) -> tuple[str, str]:
-    """Returns the pictures with their credits, and the items. The canary is left out, as each workspace has its own."""
+    """Returns the release's pictures with their credits, and its items with their pictures' bytes."""
     [release] = (workspace / "releases").glob("[0-9]*")
-    items = pd.read_parquet(release / "data/default").drop(columns="canary")
-    return pd.read_parquet(release / "images.parquet").to_csv(), items.to_csv()
+    return pd.read_parquet(release / "images.parquet").to_csv(), pd.read_parquet(release / "data/default").to_csv()
 
 
 def _report(name: str, workspace: Path, running: dict[str, Mock], seconds: float) -> None:

@@ -147,14 +147,6 @@ def test_an_item_is_verified_once_most_of_its_raters_are_right(given, raters, ve
     assert vote_columns(TASKS["direction"], {"earlier": "a"}, answers, raters)["verified_direction"] is verified
 
 
-def test_a_skipped_check_is_not_a_failed_one(sitting):
-    check = sitting.ask("direction").model_copy(update={"role": "check", "expected": "left"})
-    sitting.give(check, kind="skip", given=None)
-    assert sitting.count().raters["r"].flag is None
-    sitting.give(check.model_copy(update={"question_id": "another"}), "right")
-    assert sitting.count().raters["r"].flag == "failed 1 of 1 attention checks"
-
-
 def test_an_id_that_is_another_raters_pseudonym_names_neither(sitting):
     sitting.give(sitting.ask("direction"), annotator="rater-1")
     with pytest.raises(InputError, match=r"give the id 'r'\. For the second, give rater-2"):

@@ -181,7 +181,7 @@ def _replay(
         reading = _read(tasks_by_name, asked, answer)
         if asked.role == "consent" and reading in (AGREE, DECLINE):
             rater.has_agreed = reading == AGREE
-        elif asked.role == "check" and reading is not Uncounted.SKIPPED:  # The consent form lets them skip anything.
+        elif asked.role == "check":
             rater.checks.setdefault(asked.question_id, reading == asked.expected)
         elif asked.role == "question":
             if not isinstance(reading, Uncounted) and rater.seen.spoils(asked):

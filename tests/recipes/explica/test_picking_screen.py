@@ -86,7 +86,7 @@ def test_taken_pictures_are_marked_and_a_correction_without_update_is_named(
     workspace = copy_workspace(seed_workspace, studio.workspace)
     shutil.rmtree(workspace / "annotations", ignore_errors=True)
     (workspace / "workspace.json").unlink(missing_ok=True)
-    cli("build", workspace)
+    cli("build", workspace, "--accept-loss")
     lead = Annotator(studio.client())
     page = open_queue(browser, studio, workspace)
     heading = page.locator(".pick .sentence .lsf-htx-richtext")

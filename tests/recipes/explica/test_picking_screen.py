@@ -116,6 +116,9 @@ def test_taken_pictures_are_marked_and_a_correction_without_update_is_named(
 
     page.locator("[data-testid=prev-task]").click()
     expect(heading).to_have_text(first["data"]["sentence"])
+    # Label Studio shows a task before it has loaded the answer and begun to save drafts.
+    expect(page.get_by_text("Update", exact=True)).to_be_visible()
+    page.wait_for_timeout(2000)
     saves_a_draft("Shift+3")
     assert "without pressing Update" not in cli("build", workspace).out
     page.keyboard.press("Escape")

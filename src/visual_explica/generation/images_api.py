@@ -131,9 +131,11 @@ class ImagesApi:
             picture = base64.b64decode(_DATA_ADDRESS.sub("", encoded, count=1)) if isinstance(encoded, str) else b""
         except ValueError:
             picture = b""
-        if not is_picture(picture):
-            raise UnusableError(f"Its reply holds no whole picture: {picture[:20]!r}")
-        if not decode(picture).getbbox():
+        try:
+            image = decode(picture)
+        except UnusableImageError:
+            raise UnusableError(f"Its reply holds no whole picture: {picture[:20]!r}") from None
+        if not image.getbbox():
             raise UnusableError("Its picture is all black, as after a safety checker, or an overflow in float16.")
         return picture
 

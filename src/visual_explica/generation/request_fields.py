@@ -52,7 +52,7 @@ def request_fields(
             fields["prompt"] += f"|{_plain(changed['negative_prompt'])}"
         optional["step"] = changed.get("steps")
     elif OPENAIS_MODELS.search(config.model):
-        # This keeps faces. Later models do so by themselves.
+        # A high fidelity keeps faces as they are in the parent.
         takes_fidelity = is_edit and "gpt-image-1" in config.model and "mini" not in config.model
         optional = {"input_fidelity": "high" if takes_fidelity else None}
     else:

@@ -110,9 +110,10 @@ class Proposals:
     def find(self, queries: Sequence[SearchText], vectors: Vectors) -> list[list[Listing]]:
         """Returns each query's usable pictures, in any order. A postponed query has none."""
         unanswered = self._unanswered(queries)
+        estimate = None
         if unanswered:
             self.source.prepare()
-        estimate = self.estimate(unanswered)
+            estimate = self.source.estimate(unanswered)
         if self.unasked is not None and estimate:
             self.unasked += unanswered
             self.postponed |= {query.text: DRY_RUN for query in unanswered}

@@ -20,10 +20,11 @@ _VOTES = re.compile("(votes|right_votes|verified|mean)_")
 def notes_on_terms(release: Path) -> list[str]:
     """Returns notes on a draft or a partial release, on the pictures' terms, and on missing authors."""
     images = list(read_images(release).values())
+    manifest = read_manifest(release)
     notes = []
-    if read_manifest(release).draft:
+    if manifest.draft:
         notes.append("This release is a draft: no person has picked or checked some of its pictures.")
-    if read_manifest(release).partial:
+    if manifest.partial:
         notes.append("This release is partial: what was still pending is left out.")
     promised = license_in_header(release)
     limits = "; ".join(limits_beyond(promised, images))

@@ -11,12 +11,12 @@ from visual_explica.annotation.label_studio.local_server import run_server
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.cache import Cache
 from visual_explica.core.files import sha256
-from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.picking.decisions import PickLog, PickOffer
 from visual_explica.recipes.explica.picking.form import PICK_FORM
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.workspace.folder import Workspace
 
 TASKS = 800
 

@@ -22,8 +22,8 @@ from benchmarks.shared import (
     side_by_side,
 )
 from visual_explica.core.cache import Cache
-from visual_explica.core.workspace import Workspace
 from visual_explica.search.embedder import Embedder
+from visual_explica.workspace.folder import Workspace
 
 BATCH_SIZES = (1, 4, 16, 64)
 # Its second pass embeds a tenth of the photos again.

@@ -15,7 +15,7 @@ from visual_explica.corpus.claims import Refusals
 from visual_explica.corpus.fetch_outcomes import FetchOutcomes, write_outcomes
 from visual_explica.corpus.kinds import open_corpora
 from visual_explica.pictures.records import Listing
-from visual_explica_flows.workspaces import open_build
+from visual_explica.recipes.workspaces import open_build
 
 # The size of a table that gives a million pictures at Fondant's rate.
 SHARDS, SHARD_ROWS = 3125, 5000

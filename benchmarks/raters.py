@@ -22,9 +22,9 @@ from PIL import Image
 
 from benchmarks.models import write_cheap_encoder
 from benchmarks.shared import ROUNDS, command, figure, scratch
-from visual_explica.core.workspace import Workspace
 from visual_explica.study.link.access import Access
 from visual_explica.study.records import Share, StudyLog
+from visual_explica.workspace.folder import Workspace
 
 PAIRS, RATERS, ARRIVAL_SECONDS = 300, 200, 60
 # People take several times as long, so this is the harder case.
@@ -57,7 +57,7 @@ class _Serve:
         with ExitStack() as probes:
             ports = [probes.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in "ab"]
         self.link = f"http://127.0.0.1:{ports[1]}/{Access.read_or_create(Workspace(workspace).link).secret}/"
-        self._line = [sys.executable, "-m", "visual_explica_flows.cli", "serve", str(workspace)]
+        self._line = [sys.executable, "-m", "visual_explica.cli", "serve", str(workspace)]
         self._line += ["--port", str(ports[0]), "--study-port", str(ports[1])]
         self._variables = os.environ | {"PREFECT_HOME": str(workspace.with_name("prefect"))}
 

@@ -135,7 +135,7 @@ def _free_port() -> str:
 @contextmanager
 def serving(workspace: Path, *options: str) -> Iterator[str]:
     """Yields the report's address."""
-    line = [sys.executable, "-m", "visual_explica_flows.cli", "serve", str(workspace), "--port", _free_port(), *options]
+    line = [sys.executable, "-m", "visual_explica.cli", "serve", str(workspace), "--port", _free_port(), *options]
     environment = os.environ | {"PREFECT_HOME": str(SCRATCH / "prefect")}
     with subprocess.Popen(line, env=environment, stdout=subprocess.PIPE, text=True) as run:
         try:

@@ -15,9 +15,9 @@ from benchmarks.commands import report_times
 from benchmarks.fondant_web import timed_fondant_web, write_table
 from benchmarks.models import write_cheap_encoder
 from benchmarks.shared import ROUNDS, scratch, seconds
+from visual_explica.cli import run
 from visual_explica.core.settings import DownloadConfig
 from visual_explica_flows import shard_runs
-from visual_explica_flows.cli import run
 
 ROWS = 20_000
 SHARD_ROWS = 2000

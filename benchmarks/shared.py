@@ -79,7 +79,7 @@ def command(*arguments: object) -> tuple[str, float]:
     """Runs visual-explica. Returns what it printed, and its peak memory in MB."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         process = subprocess.Popen(
-            [sys.executable, "-m", "visual_explica_flows.cli", *map(str, arguments)], stdout=out, stderr=err
+            [sys.executable, "-m", "visual_explica.cli", *map(str, arguments)], stdout=out, stderr=err
         )
         _, failed, usage = os.wait4(process.pid, 0)
         out.seek(0), err.seek(0)

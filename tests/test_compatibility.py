@@ -12,8 +12,8 @@ import typer
 
 from tests.support.commands import cli, status
 from tests.support.workspaces import FIXTURES, data_hashes, versions
+from visual_explica.cli import app
 from visual_explica.core.files import sha256
-from visual_explica_flows.cli import app
 
 RELEASE = FIXTURES / "format-1/releases/1.0.0"
 PINNED = json.loads((FIXTURES / "pinned.json").read_text())

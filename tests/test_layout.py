@@ -16,12 +16,11 @@ def test_only_its_recipe_knows_of_pairs():
     assert knowing == {("recipes", "explica")}
 
 
-def test_only_a_recipes_own_flow_and_the_commands_for_its_stages_import_it():
-    flows = Path(visual_explica_flows.__file__).parent
-    naming = {
-        path.name for path in flows.rglob("*.py") if re.search(r"recipes\.(explica|chronology)", path.read_text())
-    }
-    assert naming == {"explica_flow.py", "chronology_flow.py", "inspecting.py"}
+def test_only_a_recipes_own_flow_the_migration_and_the_commands_for_its_stages_import_it():
+    files = [*Path(visual_explica_flows.__file__).parent.rglob("*.py"), *SOURCE.rglob("*.py")]
+    outside = [path for path in files if not path.is_relative_to(SOURCE / "recipes")]
+    naming = {path.name for path in outside if re.search(r"recipes\.(explica|chronology)", path.read_text())}
+    assert naming <= {"explica_flow.py", "chronology_flow.py", "inspecting.py", "migration.py"}
 
 
 def test_every_screen_is_in_annotations():

@@ -1,1 +1,4 @@
-"""Prefect flows, the Python interface and the command line: all that starts a run. Every submodule is internal."""
+"""The Prefect flows, their deployment, its runner, and clusters. Every submodule is internal.
+
+`explica_flow.py` and `chronology_flow.py` are the recipes' DAGs.
+"""

@@ -14,10 +14,10 @@ from prefect.exceptions import Abort, Pause
 from prefect.flow_engine import load_flow_run, run_flow
 
 from visual_explica.core.kept_models import keep_models
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.registry import recipe_named
+from visual_explica.recipes.workspaces import read_build
+from visual_explica.workspace.folder import Workspace
 from visual_explica_flows.flow import build_visual_explica
-from visual_explica_flows.workspaces import read_build
 
 # Builds import these when they first need them, which takes seconds.
 _FOR_DRAFTS = ("scipy.optimize", "scipy.sparse")
@@ -43,8 +43,7 @@ def warm_up(root: Path) -> None:
     _keep_models(workspace)
     recipe = recipe_named(workspace.recipe)
     config = workspace.config(recipe.config)
-    flow_module, _, _ = recipe.flow.partition(":")
-    for module in (flow_module, *(_FOR_DRAFTS if config.review.is_automatic else _FOR_ANNOTATORS)):
+    for module in _FOR_DRAFTS if config.review.is_automatic else _FOR_ANNOTATORS:
         import_module(module)
     with read_build(workspace) as build:
         recipe.warm_up(config, build)

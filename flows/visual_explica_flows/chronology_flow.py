@@ -3,7 +3,6 @@
 from functools import partial
 
 from visual_explica.annotation.label_studio.exchange import pull_answers
-from visual_explica.core.status import Status
 from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.chronology.checking.checks import check_pictures
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
@@ -19,9 +18,10 @@ from visual_explica.recipes.chronology.steps.reviewing import await_pictures, se
 from visual_explica.recipes.chronology.study import study_rules
 from visual_explica.recipes.shared.build import Build
 from visual_explica.recipes.shared.counting import complete_status
+from visual_explica.workspace.status import Status
 from visual_explica_flows.finishing import finish_build
 from visual_explica_flows.indexing import index_corpora
-from visual_explica_flows.launching import BuildOptions
+from visual_explica_flows.options import BuildOptions
 from visual_explica_flows.stages import Stage, despite_outage
 
 

@@ -14,7 +14,7 @@ from visual_explica.core.errors import ServiceError
 from visual_explica.core.files import digest
 from visual_explica.core.progress import NO_BARS
 from visual_explica.core.servers import LOOPBACK, answers, require_free_port, running
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 from visual_explica_flows.launching import prefect_api_url, reload_prefect_settings
 
 if TYPE_CHECKING:

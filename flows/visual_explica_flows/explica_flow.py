@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 
 from visual_explica.annotation.label_studio.exchange import mark_taken, pull_answers
-from visual_explica.core.status import Status
 from visual_explica.generation.generator import Generator
 from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.explica.own_pictures import read_own_pictures
@@ -43,9 +42,10 @@ from visual_explica.recipes.explica.study import note_failures, study_rules
 from visual_explica.recipes.explica.text.queries import write_queries
 from visual_explica.recipes.shared.build import Build
 from visual_explica.recipes.shared.counting import complete_status
+from visual_explica.workspace.status import Status
 from visual_explica_flows.finishing import finish_build
 from visual_explica_flows.indexing import index_corpora
-from visual_explica_flows.launching import BuildOptions
+from visual_explica_flows.options import BuildOptions
 from visual_explica_flows.stages import Stage, despite_outage
 
 

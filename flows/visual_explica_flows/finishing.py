@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from visual_explica.annotation.log import DecisionLog
-from visual_explica.core.status import Status
 from visual_explica.recipes.shared.build import Build
 from visual_explica.release.content import Content
 from visual_explica.release.writer import release_if_ready
 from visual_explica.study.study import Study, StudyRules, pull_study
-from visual_explica_flows.launching import BuildOptions
+from visual_explica.workspace.status import Status
+from visual_explica_flows.options import BuildOptions
 from visual_explica_flows.stages import Stage
 
 StatusT = TypeVar("StatusT", bound=Status)

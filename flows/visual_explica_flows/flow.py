@@ -8,9 +8,9 @@ from pathlib import Path
 from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
 
-from visual_explica.core.status import CorpusCounts, Status
-from visual_explica.core.workspace import Workspace
-from visual_explica_flows.launching import BuildOptions
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.status import CorpusCounts, Status
+from visual_explica_flows.options import BuildOptions
 from visual_explica_flows.runs import run_build, run_index
 from visual_explica_flows.tasks import as_task
 

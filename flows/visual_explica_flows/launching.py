@@ -5,28 +5,11 @@ Without a server Prefect would start a temporary one, which takes longer than mo
 
 import os
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
-from visual_explica.core.status import CorpusCounts, Status
-from visual_explica.core.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class BuildOptions:
-    """The options of one run, which the workspace does not save.
-
-    Attributes:
-        partial: Release what is ready, even though the rest is pending.
-        give_up: Take the pictures that cannot be had in this run as gone for good.
-        hold_votes: Write no release for a study's new answers alone, until the study is complete.
-        dry_run: Ask no paid model and no service with a quota, and only say what would be asked.
-    """
-
-    partial: bool = False
-    give_up: bool = False
-    hold_votes: bool = False
-    dry_run: bool = False
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.status import CorpusCounts, Status
+from visual_explica_flows.options import BuildOptions
 
 
 def launch_build(workspace: Workspace, options: BuildOptions) -> Status:

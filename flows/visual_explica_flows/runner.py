@@ -14,11 +14,11 @@ from prefect.client.schemas.responses import SetStateStatus
 from prefect.exceptions import PrefectException
 from prefect.states import Cancelled, Crashed, Pending
 
-from visual_explica.core.workspace import Workspace
+from visual_explica.core.warm_process import ProcessEndedError, WarmProcess
+from visual_explica.serving.watcher import Watcher
+from visual_explica.web.lead_server import Builds
+from visual_explica.workspace.folder import Workspace
 from visual_explica_flows.deployment import register, run_parameters
-from visual_explica_flows.report_server import Builds
-from visual_explica_flows.warm_process import ProcessEndedError, WarmProcess
-from visual_explica_flows.watcher import Watcher
 
 _TICK_SECONDS = 0.1
 _POLL_SECONDS = 1

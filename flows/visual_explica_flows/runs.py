@@ -2,22 +2,25 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
 
 from visual_explica.core.errors import ServiceError
-from visual_explica.core.status import CorpusCounts, Status
-from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.registry import recipe_named
 from visual_explica.recipes.shared.build import Build
+from visual_explica.recipes.workspaces import open_build, saved_status
 from visual_explica.services.failures import PostponedError
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.status import CorpusCounts, Status
+from visual_explica_flows.chronology_flow import build_chronology
+from visual_explica_flows.explica_flow import build_explica
 from visual_explica_flows.indexing import index_corpora
-from visual_explica_flows.launching import BuildOptions
+from visual_explica_flows.options import BuildOptions
 from visual_explica_flows.stages import Stage
-from visual_explica_flows.workspaces import open_build, saved_status
 
 RecipeFlow = Callable[[Build, Stage, BuildOptions], tuple[Status, Awaited]]
 """Builds a workspace, and returns its status and the pictures that it waits for."""
+
+FLOWS: dict[str, RecipeFlow] = {"explica": build_explica, "chronology": build_chronology}
 
 
 def run_build(
@@ -25,7 +28,7 @@ def run_build(
 ) -> Status:
     """Does all that can be done now. An outage that holds up the release fails the run, after `record` is called."""
     with open_build(root, give_up=options.give_up) as build:
-        recipe_flow: RecipeFlow = resolve_name(recipe_named(build.workspace.recipe).flow)
+        recipe_flow = FLOWS[recipe_named(build.workspace.recipe).name]
         try:
             status, awaited = recipe_flow(build, stage, options)
         except (ServiceError, PostponedError):

@@ -13,7 +13,7 @@ from visual_explica.core.errors import DamagedReleaseError, ExplainedError, Inpu
 if TYPE_CHECKING:
     import datasets
 
-    from visual_explica_flows.api import (
+    from visual_explica.api import (
         BuildStatus,
         Estimate,
         Publication,
@@ -70,10 +70,10 @@ def load(path_or_url: str | os.PathLike[str], config: str = "default", split: st
 
 
 def __getattr__(name: str) -> object:
-    """Imports the rest of the interface when it is first used. It lies in the flows, which import this package."""
+    """Imports the rest of the interface when it is first used, so that importing a submodule stays fast."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("visual_explica_flows.api"), name)
+    return getattr(import_module("visual_explica.api"), name)
 
 
 def __dir__() -> list[str]:

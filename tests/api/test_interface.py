@@ -20,7 +20,7 @@ from tests.support.chat import MODEL
 from tests.support.commands import cli, status
 from tests.support.web import photo_site, site_photos
 from tests.support.workspaces import CAT, contents, data_hashes, pair_rows
-from visual_explica_flows.cli import app
+from visual_explica.cli import app
 
 NOTEBOOK = Path(__file__).parents[2] / "examples/build_and_score.ipynb"
 

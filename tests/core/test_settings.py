@@ -5,10 +5,10 @@ import pytest
 
 from tests.support.commands import cli
 from visual_explica.core.errors import InputError
-from visual_explica.core.settings_file import parse_assignments
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.release.allowlist import public_settings
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.settings_file import parse_assignments
 
 
 def test_init_writes_every_default_with_a_comment_and_never_overwrites(tmp_path):

@@ -14,14 +14,14 @@ from tests.support.commands import PROGRAMS, cli, settings, status
 from tests.support.models import tiny_generation
 from tests.support.pictures import photo, write_csv
 from tests.support.workspaces import FLOWER, SENTENCES, contents, log_answers, open_offers, pair_rows
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 
 HEAVY = {"torch", "spacy", "onnxruntime", "transformers", "diffusers"}
 
 
 def imported_by(*arguments):
     """Runs the real command. Returns its output and the packages it loaded."""
-    command = [sys.executable, "-X", "importtime", "-m", "visual_explica_flows.cli", *map(str, arguments)]
+    command = [sys.executable, "-X", "importtime", "-m", "visual_explica.cli", *map(str, arguments)]
     environment = {name: value for name, value in os.environ.items() if name != "PREFECT_LOGGING_LEVEL"}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     return done.stdout, {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
@@ -94,7 +94,7 @@ def test_under_serve_a_second_writer_waits_for_its_turn(released, monkeypatch):
     home = Workspace.open(released)
     with home.served(), ExitStack() as building:
         building.enter_context(home.lock())
-        monkeypatch.setattr("visual_explica.core.workspace.log.info", lambda _: building.close())
+        monkeypatch.setattr("visual_explica.workspace.folder.log.info", lambda _: building.close())
         assert "Nothing has changed" in cli("build", released).out
 
 

@@ -18,9 +18,9 @@ from tests.support.models import tiny_generation
 from tests.support.pictures import NAMES, photo, write_corpus, write_csv
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, PAGODA, ROCKET, pair_rows
 from visual_explica.core.files import file_sha256
-from visual_explica.core.settings_file import parse_assignments
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.settings_file import parse_assignments
 
 DEPLOYMENT = "build-visual-explica/build-visual-explica"
 

@@ -10,7 +10,7 @@ from tests.support.commands import cli, settings, status
 from tests.support.web import photo_site, site_photos, url_table
 from tests.support.workspaces import versions
 from visual_explica.pictures.decoder import UnusableImageError
-from visual_explica_flows.workspaces import open_build
+from visual_explica.recipes.workspaces import open_build
 
 DRAFT = ["--review", "auto", *settings(generation__enabled=False)]
 

@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from tests.support.workspaces import CAT, logged
-from visual_explica.core.workspace import Workspace
-from visual_explica_flows.report_server import report_server
+from visual_explica.web.lead_server import report_server
+from visual_explica.workspace.folder import Workspace
 
 
 @pytest.fixture

@@ -17,12 +17,12 @@ from tests.support.workspaces import ASTRONAUT, CAT, PAGODA, logged
 from visual_explica.core import kept_models
 from visual_explica.core.cache import Cache
 from visual_explica.core.settings import EncoderConfig
-from visual_explica.core.workspace import Workspace
 from visual_explica.search import encoders
 from visual_explica.search.embedder import Embedder
+from visual_explica.serving.watcher import Watcher
+from visual_explica.web.lead_server import Builds
+from visual_explica.workspace.folder import Workspace
 from visual_explica_flows import runner
-from visual_explica_flows.report_server import Builds
-from visual_explica_flows.watcher import Watcher
 
 FLOW = "build-visual-explica"
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.commands import free_port, serving
 from tests.support.workspaces import copy_workspace
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 from visual_explica_flows import deployment
 
 FLOW = "build-visual-explica"

@@ -16,7 +16,6 @@ from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
 from visual_explica.core.settings import GenerationConfig
-from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.asked_model import credited_name
 from visual_explica.generation.errors import CannotEditError
 from visual_explica.generation.generator import Generator
@@ -25,6 +24,7 @@ from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.services.failures import RefusedError
+from visual_explica.workspace.folder import Workspace
 
 
 @pytest.fixture

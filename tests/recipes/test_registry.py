@@ -3,7 +3,6 @@ import pytest
 import visual_explica as ve
 from tests.support.commands import cli
 from visual_explica.core.errors import InputError
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.chronology.recipe import ChronologyRecipe
 from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.chronology.status import ChronologyStatus
@@ -11,6 +10,8 @@ from visual_explica.recipes.explica.recipe import ExplicaRecipe
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.registry import RECIPES, tasks_by_name
 from visual_explica.recipes.shared.lead import Lead
+from visual_explica.workspace.folder import Workspace
+from visual_explica_flows.runs import FLOWS
 
 
 class ThirdConfig(ChronologyConfig):
@@ -32,7 +33,7 @@ def third_flow(build, _stage, options):
 
 
 class ThirdRecipe(ChronologyRecipe):
-    name, config, flow = "third", ThirdConfig, f"{__name__}:third_flow"
+    name, config = "third", ThirdConfig
     input_options = {}
 
     def check_inputs(self, config):
@@ -45,6 +46,7 @@ class ThirdRecipe(ChronologyRecipe):
 
 def test_a_third_recipe_takes_one_line_and_is_never_taken_for_another(tmp_path, monkeypatch):
     monkeypatch.setitem(RECIPES, "third", ThirdRecipe())
+    monkeypatch.setitem(FLOWS, "third", third_flow)
     with pytest.raises(InputError, match="wants the seed 3"):
         ve.build(tmp_path, recipe="third")
     ve.build(tmp_path, recipe="third", partial=True, settings={"items.seed": 3})

@@ -14,10 +14,10 @@ import pytest
 from tests.support.commands import cli, settings, status
 from tests.support.link import Visitor, served_page, share_of, study_log
 from tests.support.workspaces import CAT, copy_workspace, logged, readable_text, versions
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.study.link.opening import Opening
 from visual_explica.study.records import Finish, RaterRuling, Share
+from visual_explica.workspace.folder import Workspace
 
 
 @pytest.fixture(scope="module")
@@ -195,7 +195,7 @@ def test_an_empty_or_unoffered_answer_is_refused(visit):
 
 
 def test_one_raters_flood_is_slowed_and_holds_up_nobody_else(visit, monkeypatch):
-    monkeypatch.setattr("visual_explica.study.link.server._RATER_LIMIT", (5, 0))
+    monkeypatch.setattr("visual_explica.web.raters_server._RATER_LIMIT", (5, 0))
     rater = visit("p").agree()
     assert [rater.http.post("step", json={}).status_code for _ in range(6)] == [200] * 5 + [429]
     assert visit("other").agree().screen["name"] == "question"

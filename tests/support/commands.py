@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from visual_explica_flows.cli import main
+from visual_explica.cli import main
 
 PROGRAMS = Path(sys.executable).parent
 

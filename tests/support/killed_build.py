@@ -5,9 +5,9 @@ import signal
 import sys
 from functools import wraps
 
+from visual_explica.cli import main
 from visual_explica.core.cache import Cache
 from visual_explica_flows import stages
-from visual_explica_flows.cli import main
 
 
 def die(*_):

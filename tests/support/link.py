@@ -4,12 +4,12 @@ from contextlib import contextmanager
 
 import httpx
 
-from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.items import task_rows
 from visual_explica.recipes.registry import ALL_TASKS
 from visual_explica.release.listing import list_releases
 from visual_explica.study.records import Share, StudyLog
-from visual_explica_flows.link_server import raters_page
+from visual_explica.web.raters_link import raters_page
+from visual_explica.workspace.folder import Workspace
 
 
 @contextmanager

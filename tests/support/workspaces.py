@@ -14,8 +14,8 @@ import visual_explica as ve
 from tests.support.commands import cli, settings, status
 from tests.support.pictures import NAMES, views, write_corpus, write_csv
 from visual_explica.core.files import file_sha256
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
+from visual_explica.workspace.folder import Workspace
 from visual_explica_flows import explica_flow
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

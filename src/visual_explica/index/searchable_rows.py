@@ -12,7 +12,6 @@ from pydantic import TypeAdapter
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation
 from visual_explica.core.reasons import PASSING_FAILURES, Reason
-from visual_explica.core.status import CorpusCounts
 from visual_explica.corpus.claims import url_key
 from visual_explica.corpus.licenses import CONFLICT, UNKNOWN, merge_listings
 from visual_explica.index.corpus_shards import CorpusShards
@@ -21,6 +20,7 @@ from visual_explica.index.row_masks import load_row_masks
 from visual_explica.pictures.records import Listing, Picture, Vectors
 from visual_explica.search.nearest import Part
 from visual_explica.search.shards import Shard
+from visual_explica.workspace.status import CorpusCounts
 
 # An image id's key is its first 64 bits, which are this many hexadecimal digits.
 _KEY_DIGITS = 16

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.workspace import DEFAULT_RECIPE
 from visual_explica.evaluation.tasks import Task
 from visual_explica.recipes.chronology.recipe import ChronologyRecipe
 from visual_explica.recipes.explica.recipe import ExplicaRecipe
 from visual_explica.recipes.shared.recipe import Recipe
+from visual_explica.workspace.folder import DEFAULT_RECIPE
 
 RECIPES: dict[str, Recipe[Any]] = {recipe.name: recipe for recipe in (ExplicaRecipe(), ChronologyRecipe())}
 

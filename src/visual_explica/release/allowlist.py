@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from visual_explica.core.models import model_name, public_name
 from visual_explica.core.settings import RecipeConfig
-from visual_explica.core.settings_file import map_paths
 from visual_explica.release.tables import TEXT_LIST, Row
+from visual_explica.workspace.settings_file import map_paths
 
 # The columns of images.parquet and votes.parquet, with their types. Add to them, never change them.
 PICTURE_COLUMNS = {

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from visual_explica.core.status import counted
 from visual_explica.core.templates import templates, web_link
 from visual_explica.pictures.records import Picture
 from visual_explica.release.tables import Row
+from visual_explica.workspace.status import counted
 
 LINKS = ("license_url", "source_url", "webpage_url")
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from visual_explica.core.license_ids import hub_license
-from visual_explica.core.status import counted
 from visual_explica.release.files import CARD
 from visual_explica.release.tables import Row
+from visual_explica.workspace.status import counted
 
 # Hugging Face's id for terms that are none of its listed licenses.
 OTHER = "other"

@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 
 from visual_explica.core.files import digest, file_sha256, write_atomically
 from visual_explica.core.progress import bar
-from visual_explica.core.status import Status
 from visual_explica.core.threads import CORES, in_parallel
 from visual_explica.release.canary import canary_of, new_canary, new_split_seed, split_seed_of
 from visual_explica.release.content import Content
@@ -35,6 +34,7 @@ from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, VOTES, Row
 from visual_explica.release.variants import Rendering, render
 from visual_explica.release.versions import FIRST_VERSION, compare
+from visual_explica.workspace.status import Status
 
 StatusT = TypeVar("StatusT", bound=Status)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from visual_explica.core.files import read_record, write_if_changed
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 
 # Under `serve`, each click starts a build. Changes that follow one another within this time are one piece of work.
 _TOGETHER_SECONDS = 60

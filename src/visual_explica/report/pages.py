@@ -9,12 +9,12 @@ from functools import cache
 
 from visual_explica.core.files import shown, write_if_changed
 from visual_explica.core.reasons import explain
-from visual_explica.core.status import Status
 from visual_explica.core.templates import templates
-from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.store import ImageStore
 from visual_explica.report.changes import record_changes
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.status import Status
 
 _MAX_CASES = 5
 

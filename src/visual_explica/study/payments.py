@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from visual_explica.core.printed_tables import spreadsheet_text
-from visual_explica.core.study_status import RaterProgress
+from visual_explica.workspace.study_status import RaterProgress
 
 
 def payments_csv(raters: Sequence[RaterProgress]) -> str:

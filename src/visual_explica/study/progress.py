@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from statistics import median
 
 from visual_explica.core.settings import StudyConfig
-from visual_explica.core.study_status import ListProgress, RaterProgress, TaskProgress
 from visual_explica.evaluation.people import CANNOT_TELL, agreement
 from visual_explica.study.counting import Count
 from visual_explica.study.due import EVERYONE, Due
@@ -14,6 +13,7 @@ from visual_explica.study.findings import TaskVotes
 from visual_explica.study.link.opening import Opening
 from visual_explica.study.link.roster import Roster
 from visual_explica.study.records import StudyLog
+from visual_explica.workspace.study_status import ListProgress, RaterProgress, TaskProgress
 
 # What an answer is taken to need, until raters have been timed.
 _GUESSED_SECONDS = 10

@@ -14,9 +14,6 @@ from visual_explica.annotation.votes import LEAD
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.settings import ReleaseConfig, StudyConfig
-from visual_explica.core.status import Status
-from visual_explica.core.study_status import RaterProgress, StudyStatus, TaskProgress
-from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.fit_tasks import why_unfit
 from visual_explica.evaluation.items import rows_by_table
 from visual_explica.evaluation.tasks import Task
@@ -46,6 +43,9 @@ from visual_explica.study.questions import (
     wanted_questions,
 )
 from visual_explica.study.records import LINK_LIST, Asked, StudyLog
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.status import Status
+from visual_explica.workspace.study_status import RaterProgress, StudyStatus, TaskProgress
 
 _log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from tests.support.pages import opened
 from tests.support.web import photo_site
 from tests.support.workspaces import data_hashes, versions
 from visual_explica.core.files import file_sha256
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.registry import recipe_named
+from visual_explica.workspace.folder import Workspace
 
 TASKS = ["era", "sort", "earlier", "year", "event"]
 

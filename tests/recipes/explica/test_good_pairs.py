@@ -15,7 +15,6 @@ from tests.support.label_studio import values
 from tests.support.pictures import write_csv
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, ROCKET, SENTENCES, log_answers, open_offers, readable_text
 from visual_explica.core.files import file_sha256
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, Query
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt, writing_order
@@ -23,8 +22,9 @@ from visual_explica.recipes.explica.selection import read_selection
 from visual_explica.recipes.explica.settings import PairsConfig
 from visual_explica.recipes.explica.steps.scenes import write_scenes
 from visual_explica.recipes.explica.steps.whole_pairs import _with_drawing_order
-from visual_explica_flows import watcher
-from visual_explica_flows.watcher import Watcher
+from visual_explica.serving import watcher
+from visual_explica.serving.watcher import Watcher
+from visual_explica.workspace.folder import Workspace
 
 SPILL, MOP = "Ann spilled the milk.", "Ann mopped the floor."
 QUERIES = {

@@ -17,9 +17,9 @@ from tests.support.workspaces import (
     versions,
 )
 from visual_explica.core.files import file_sha256
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
 from visual_explica.release import writer
+from visual_explica.workspace.folder import Workspace
 
 
 def test_status_gives_the_command_that_settles_a_case(workspace):

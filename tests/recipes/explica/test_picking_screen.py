@@ -9,8 +9,8 @@ from tests.support.commands import cli, status
 from tests.support.label_studio import Annotator, open_queue, values
 from tests.support.pages import assert_readable
 from tests.support.workspaces import FLOWER, PAGODA, SENTENCES, copy_workspace, logged
-from visual_explica.core.workspace import Workspace
-from visual_explica_flows import watcher
+from visual_explica.serving import watcher
+from visual_explica.workspace.folder import Workspace
 
 WIDEST = "Math.max(...[...document.querySelectorAll('.tiles img')].map(each => each.width))"
 

@@ -12,7 +12,6 @@ from playwright.sync_api import expect
 from tests.support.commands import cli, settings, status
 from tests.support.pages import assert_readable, opened
 from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, SENTENCES, answer, log_answers, logged, open_offers
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
 from visual_explica.recipes.explica.picking.draft import Draft
@@ -21,6 +20,7 @@ from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.report.costs import Costs
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.release import writer
+from visual_explica.workspace.folder import Workspace
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import httpx
 
 from visual_explica.annotation.label_studio.local_server import login_file, read_login
 from visual_explica.core.errors import InputError, ServiceError
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 
 if TYPE_CHECKING:
     from label_studio_sdk import LabelStudio

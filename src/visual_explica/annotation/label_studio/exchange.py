@@ -13,7 +13,7 @@ from visual_explica.annotation.label_studio.task_list import drafts_on_answers, 
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
 from visual_explica.core.progress import track
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 
 _MARKS_AT_ONCE = 3
 

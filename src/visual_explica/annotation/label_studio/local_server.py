@@ -19,7 +19,7 @@ from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import read_record, write_atomically
 from visual_explica.core.progress import stderr
 from visual_explica.core.servers import LOOPBACK, require_free_port, running
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 
 log = logging.getLogger(__name__)
 

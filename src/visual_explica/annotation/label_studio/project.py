@@ -17,8 +17,8 @@ from visual_explica.annotation.label_studio.remote import RemoteProject
 from visual_explica.annotation.label_studio.task_list import latest_activity, list_again, read_drafts
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
-from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.store import ImageStore
+from visual_explica.workspace.folder import Workspace
 
 
 @dataclass(frozen=True)

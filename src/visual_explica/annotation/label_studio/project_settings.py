@@ -5,7 +5,7 @@ from typing import Any
 from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.annotation.label_studio.forms import Form
 from visual_explica.core.files import digest
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 
 _CARD = "Open this and press Label All Tasks. The guidelines and the keys come first."
 _TAB = "Tasks"

@@ -11,7 +11,7 @@ from visual_explica.annotation.label_studio.project_settings import create_proje
 from visual_explica.annotation.label_studio.task_list import list_tasks, task_filter
 from visual_explica.annotation.log import AnswerT, OfferT
 from visual_explica.core.cache import Cache
-from visual_explica.core.workspace import Workspace
+from visual_explica.workspace.folder import Workspace
 
 
 class RemoteProject(Generic[OfferT, AnswerT]):

@@ -3,27 +3,26 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from visual_explica.core.settings_file import Changes
 from visual_explica.evaluation.tasks import Overall
 from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.tables import LAYOUT
 from visual_explica.recipes.chronology.tasks import TASKS, overall_score
 from visual_explica.recipes.shared.recipe import Recipe
+from visual_explica.workspace.settings_file import Changes
 
 if TYPE_CHECKING:
     from visual_explica.annotation.label_studio.forms import Form
     from visual_explica.annotation.log import ReviewLog
-    from visual_explica.core.workspace import Workspace
     from visual_explica.recipes.shared.build import Build
     from visual_explica.recipes.shared.lead import Lead
     from visual_explica.study.design import Design
     from visual_explica.study.study import StudyRules
+    from visual_explica.workspace.folder import Workspace
 
 
 class ChronologyRecipe(Recipe[ChronologyConfig]):
     name = "chronology"
-    flow = "visual_explica_flows.chronology_flow:build_chronology"
     config = ChronologyConfig
     status = ChronologyStatus
     layout = LAYOUT

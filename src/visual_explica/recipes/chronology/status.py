@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from visual_explica.core.status import (
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.status import (
     FunnelStage,
     Status,
     case_lines,
@@ -14,7 +15,6 @@ from visual_explica.core.status import (
     needs_lead_lines,
     typed,
 )
-from visual_explica.core.workspace import Workspace
 
 
 class PictureCounts(BaseModel):

@@ -11,11 +11,11 @@ from pathlib import Path
 import tomlkit
 
 from visual_explica.core.files import write_atomically
-from visual_explica.core.settings_file import parse_settings
 from visual_explica.core.templates import listed
 from visual_explica.recipes.explica.tables import ITEMS, VOTE_COLUMN
 from visual_explica.release.files import read_labels
 from visual_explica.release.listing import list_releases
+from visual_explica.workspace.settings_file import parse_settings
 
 log = logging.getLogger(__name__)
 

@@ -3,29 +3,28 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from visual_explica.core.settings_file import Changes
 from visual_explica.recipes.explica.grounding import GROUNDING
 from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.tables import LAYOUT
 from visual_explica.recipes.explica.tasks import TASKS
 from visual_explica.recipes.shared.recipe import Recipe
+from visual_explica.workspace.settings_file import Changes
 
 if TYPE_CHECKING:
     from visual_explica.annotation.label_studio.forms import Form
     from visual_explica.annotation.log import ReviewLog
     from visual_explica.core.cache import Cache
-    from visual_explica.core.workspace import Workspace
     from visual_explica.index.progress import Searches
     from visual_explica.recipes.shared.build import Build
     from visual_explica.recipes.shared.lead import Lead
     from visual_explica.study.design import Design
     from visual_explica.study.study import StudyRules
+    from visual_explica.workspace.folder import Workspace
 
 
 class ExplicaRecipe(Recipe[ExplicaConfig]):
     name = "explica"
-    flow = "visual_explica_flows.explica_flow:build_explica"
     config = ExplicaConfig
     status = ExplicaStatus
     layout = LAYOUT

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from pydantic import BaseModel, Field
 
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import (
+from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.status import (
     FunnelStage,
     Status,
     case_lines,
@@ -15,8 +17,6 @@ from visual_explica.core.status import (
     needs_lead_lines,
     typed,
 )
-from visual_explica.core.workspace import Workspace
-from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 
 
 class PairCounts(BaseModel):

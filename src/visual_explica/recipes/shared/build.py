@@ -6,7 +6,6 @@ from functools import cached_property
 
 from visual_explica.core.cache import Cache, Notes
 from visual_explica.core.settings import IndexConfig
-from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.catalog import Catalog, read_seen
 from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.fetcher import Fetcher
@@ -23,6 +22,7 @@ from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.store import ImageStore
 from visual_explica.screening.inspector import Inspector
 from visual_explica.search.embedder import Embedder
+from visual_explica.workspace.folder import Workspace
 
 
 class Build:

@@ -6,8 +6,8 @@ from typing import TypeVar
 from visual_explica.annotation.label_studio.exchange import StudioState
 from visual_explica.annotation.log import Answer
 from visual_explica.annotation.votes import krippendorff_alpha, median_seconds, total_hours
-from visual_explica.core.status import CorpusCounts, ReviewCounts, RoundCounts, Status
 from visual_explica.index.picture_access import Awaited
+from visual_explica.workspace.status import CorpusCounts, ReviewCounts, RoundCounts, Status
 
 StatusT = TypeVar("StatusT", bound=Status)
 

@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from visual_explica.core.settings import RecipeConfig
-from visual_explica.core.settings_file import Changes
-from visual_explica.core.status import Status
 from visual_explica.evaluation.tasks import Overall, Task
 from visual_explica.release.tables import Layout
+from visual_explica.workspace.settings_file import Changes
+from visual_explica.workspace.status import Status
 
 if TYPE_CHECKING:
     from visual_explica.annotation.label_studio.forms import Form
     from visual_explica.annotation.log import ReviewLog
     from visual_explica.core.cache import Cache
-    from visual_explica.core.workspace import Workspace
     from visual_explica.index.progress import Searches
     from visual_explica.recipes.shared.build import Build
     from visual_explica.recipes.shared.lead import Lead
     from visual_explica.study.design import Design
     from visual_explica.study.study import StudyRules
+    from visual_explica.workspace.folder import Workspace
 
 ConfigT = TypeVar("ConfigT", bound=RecipeConfig)
 
@@ -32,7 +32,6 @@ class Recipe(ABC, Generic[ConfigT]):
 
     Attributes:
         name: What `--recipe` calls it.
-        flow: The function that builds it, as "module:function". Recipes may not import the flows.
         config: The class of its settings.
         status: The class of what a build reports.
         layout: The tables of its releases.
@@ -45,7 +44,6 @@ class Recipe(ABC, Generic[ConfigT]):
     """
 
     name: str
-    flow: str
     config: type[ConfigT]
     status: type[Status]
     layout: Layout

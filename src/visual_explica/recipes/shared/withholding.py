@@ -10,10 +10,7 @@ from typing import Any
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
-from visual_explica.core.inventory import require_no_loss
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import typed
-from visual_explica.core.workspace import Workspace
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.shared.recipe import Recipe
@@ -22,6 +19,9 @@ from visual_explica.screening.duplicates import with_copies
 from visual_explica.screening.inspector import Inspector
 from visual_explica.study.pictures import ShownPictures
 from visual_explica.study.records import StudyLog
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.inventory import require_no_loss
+from visual_explica.workspace.status import typed
 
 
 class Withholding:

@@ -7,7 +7,6 @@ from pathlib import Path
 from random import Random
 
 from visual_explica.core.files import digest, stamp
-from visual_explica.core.workspace import Workspace
 from visual_explica.evaluation.tasks import Task
 from visual_explica.study.link.access import Access, return_url
 from visual_explica.study.link.dealing import Dealer, minutes_for
@@ -35,6 +34,7 @@ from visual_explica.study.records import (
     StudyAnswer,
     StudyLog,
 )
+from visual_explica.workspace.folder import Workspace
 
 # The pictures of this many further questions are loaded ahead.
 _AHEAD = 2

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from statistics import median
 
 from visual_explica.core.settings import StudyConfig
-from visual_explica.core.study_status import LinkProgress
 from visual_explica.study.design import Design
 from visual_explica.study.exposure import Pickers
 from visual_explica.study.link.access import Access
@@ -15,6 +14,7 @@ from visual_explica.study.link.opening import Opening
 from visual_explica.study.link.roster import Roster
 from visual_explica.study.questions import Wanted
 from visual_explica.study.records import Asked
+from visual_explica.workspace.study_status import LinkProgress
 
 # Unless study.places says otherwise, this many times the needed people may come, since some leave or are flagged.
 _PLACES_MARGIN = 3

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from visual_explica.core.settings import ReviewSettings
-from visual_explica.core.status import ReviewCounts
 from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.dating import Dating
@@ -20,6 +19,7 @@ from visual_explica.recipes.chronology.status import ChronologyStatus, PictureCa
 from visual_explica.recipes.chronology.steps.planning import Sample
 from visual_explica.recipes.shared.counting import count_review
 from visual_explica.release.tables import TEST, TRAIN
+from visual_explica.workspace.status import ReviewCounts
 
 
 def count_progress(

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core import reasons
 from visual_explica.core.reasons import Reason
-from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
@@ -15,6 +14,7 @@ from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.planning import Sample
 from visual_explica.release.listing import list_releases
 from visual_explica.report.pages import Previews, Remedy, most_promising, pending_remedies, save_report
+from visual_explica.workspace.folder import Workspace
 
 # The report shows this many pictures of each group. Each one is copied into the workspace, with a preview.
 _MAX_SHOWN = 1000

@@ -7,13 +7,13 @@ from visual_explica.annotation.label_studio.forms import Assignment, Extras
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.core.reasons import OUT_OF_REACH
 from visual_explica.core.settings import ReviewSettings
-from visual_explica.core.workspace import Workspace
 from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.picture_access import Awaited, PictureAccess
 from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
 from visual_explica.recipes.chronology.collection import CollectionPicture
+from visual_explica.workspace.folder import Workspace
 
 
 def send_checks(

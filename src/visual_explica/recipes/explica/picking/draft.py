@@ -7,12 +7,12 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from visual_explica.core.files import read_record, write_if_changed
-from visual_explica.core.workspace import Workspace
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.release.files import read_images, read_labels
 from visual_explica.release.listing import list_releases
+from visual_explica.workspace.folder import Workspace
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,6 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
 from visual_explica.core.reasons import explain
-from visual_explica.core.status import typed
-from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.licenses import License, license_objection, parse_license
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.picture_ids import ReleasedPictures, find_image
@@ -34,6 +32,8 @@ from visual_explica.recipes.explica.text.queries import is_sexual
 from visual_explica.recipes.shared.lead import Lead
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Screener
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.status import typed
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from visual_explica.annotation.votes import pseudonyms
 from visual_explica.core.reasons import explain
-from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.explica.pairs import Query
 from visual_explica.recipes.explica.picking.claims import list_claims
@@ -22,6 +21,7 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.steps.judging import read_judgements
 from visual_explica.recipes.explica.text.queries import search_text
 from visual_explica.screening.inspector import Inspector
+from visual_explica.workspace.folder import Workspace
 
 
 def describe_sentences(

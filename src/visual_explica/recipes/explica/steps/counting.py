@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from visual_explica.core.printable import clipped
 from visual_explica.core.reasons import Reason
-from visual_explica.core.status import ReviewCounts, RoundCounts, counted
 from visual_explica.index.proposals import Proposals
 from visual_explica.recipes.explica.extra_columns import left_out_notice
 from visual_explica.recipes.explica.pairs import Item
@@ -29,6 +28,7 @@ from visual_explica.recipes.explica.steps.judging import Judgements, count_first
 from visual_explica.recipes.explica.steps.planning import Edits
 from visual_explica.recipes.explica.steps.scenes import Scenes
 from visual_explica.recipes.shared.counting import count_review
+from visual_explica.workspace.status import ReviewCounts, RoundCounts, counted
 
 _STATES = {
     Settled: "settled",

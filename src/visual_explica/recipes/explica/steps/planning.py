@@ -9,7 +9,6 @@ from pathlib import Path
 from visual_explica.annotation.votes import LEAD
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import SIGLIP
-from visual_explica.core.workspace import Workspace
 from visual_explica.corpus.corpus import Corpus
 from visual_explica.corpus.licenses import license_objection
 from visual_explica.index.checks import check_corpora
@@ -31,6 +30,7 @@ from visual_explica.release.files import read_labels
 from visual_explica.release.listing import list_releases
 from visual_explica.screening.duplicates import with_copies
 from visual_explica.screening.inspector import Inspector
+from visual_explica.workspace.folder import Workspace
 
 _BEFORE_ALL_DECISIONS = datetime(2000, 1, 1, tzinfo=UTC)
 

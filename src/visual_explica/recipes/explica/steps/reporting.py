@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from visual_explica.annotation.votes import pseudonyms
-from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.explica.pairs import Connective, Pair, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
@@ -23,6 +22,7 @@ from visual_explica.recipes.shared.lead import REPICK_IN_DRAFT
 from visual_explica.release.listing import list_releases
 from visual_explica.report.pages import Previews, save_report
 from visual_explica.screening.inspector import Inspector
+from visual_explica.workspace.folder import Workspace
 
 _STATES = ("ready", "pending", "excluded")
 # A pending pair is put down to the first of these that a sentence of it is in.

@@ -4,7 +4,6 @@ from itertools import chain
 
 from visual_explica.annotation.label_studio.exchange import StudioState, send_offers
 from visual_explica.annotation.label_studio.project import Project
-from visual_explica.core.workspace import Workspace
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.explica.picking.automatic import pick_by_score
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog, PickOffer, Supply
@@ -16,6 +15,7 @@ from visual_explica.recipes.explica.reasons import Referral
 from visual_explica.recipes.explica.settings import ReviewConfig
 from visual_explica.screening.duplicates import with_copies
 from visual_explica.screening.inspector import Inspector
+from visual_explica.workspace.folder import Workspace
 
 
 def pick_automatically(

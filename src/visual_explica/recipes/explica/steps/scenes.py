@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from visual_explica.core.files import shown
-from visual_explica.core.status import counted
 from visual_explica.evaluation.asked_model import AskedModel
 from visual_explica.evaluation.inquiries import Inquiry
 from visual_explica.recipes.explica.pairs import Query, Scene
@@ -13,6 +12,7 @@ from visual_explica.recipes.explica.picking.plan import Blocked, Find, Plan
 from visual_explica.recipes.explica.scenes.table import read_edits, repaired, write_table
 from visual_explica.recipes.explica.scenes.writing import has_object, read_scenes, scene_prompt
 from visual_explica.recipes.explica.selection import Selection
+from visual_explica.workspace.status import counted
 
 
 @dataclass(frozen=True)

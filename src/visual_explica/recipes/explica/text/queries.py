@@ -9,10 +9,10 @@ from pydantic import TypeAdapter
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation
 from visual_explica.core.models import content_revision, public_name
-from visual_explica.core.status import counted
 from visual_explica.pictures.records import SearchText
 from visual_explica.recipes.explica.pairs import Query, Scene
 from visual_explica.recipes.explica.settings import TextConfig
+from visual_explica.workspace.status import counted
 
 log = logging.getLogger(__name__)
 

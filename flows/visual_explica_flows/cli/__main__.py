@@ -1,3 +1,0 @@
-from visual_explica_flows.cli import main
-
-main()

@@ -1,0 +1,3 @@
+from visual_explica.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Our own pages: the lead's, and the raters'."""

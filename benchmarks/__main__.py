@@ -32,7 +32,7 @@ GROUPS = {
         "outages",
         "readers",
     ),
-    "scale": ("indexing", "large_index", "annotation", "pairs", "copies", "sampling", "captions", "raters"),
+    "scale": ("indexing", "large_index", "annotation", "pairs", "copies", "sampling", "captions", "raters", "clicks"),
 }
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from visual_explica.recipes.explica.picking.decisions import PickLog, PickOffer
 from visual_explica.recipes.explica.picking.form import PICK_FORM
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.store import Store
 
 TASKS = 800
 
@@ -25,7 +26,7 @@ def main() -> None:
     with closing(socket.create_server(("127.0.0.1", 0))) as probe:
         port = probe.getsockname()[1]
     with scratch() as folder, run_server(workspace := Workspace.create(folder, ExplicaConfig, {}), port):
-        store, log, rng = ImageStore(workspace.images), PickLog(workspace.decisions), random.Random(0)
+        store, log, rng = ImageStore(workspace.images, Store(None)), PickLog(workspace.decisions), random.Random(0)
         for file in (file for name in ("photos", "more-photos") for file in (DATA / name / "images").iterdir()):
             store.add(Picture(image_id=sha256(data := file.read_bytes()), license="by"), data)
         pictures = store.ids()

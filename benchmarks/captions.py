@@ -38,6 +38,7 @@ from visual_explica.corpus.sources import open_sources
 from visual_explica.corpus.sources.caption_order import CaptionOrder
 from visual_explica.pictures.records import SearchText
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.workspace.store import Store
 
 INDEXED_ROWS = int(os.environ.get("BENCH_CAPTION_ROWS", "10000000"))
 TABLE_ROWS, QUERIES, PROPOSALS = 100_000, 50, 20
@@ -60,7 +61,7 @@ def recall() -> None:
         pd.DataFrame(rows, columns=["url", "caption", "license"]).to_parquet(folder / "table.parquet")
         for model in ("", ExplicaConfig().search.caption_model):
             settings = {"corpus": {"paths": [f"captions:{folder}/table.parquet"]}, "search": {"caption_model": model}}
-            [source] = open_sources(ExplicaConfig.model_validate(settings).index, folder, cache)
+            [source] = open_sources(ExplicaConfig.model_validate(settings).index, folder, Store(None), cache)
             source.prepare()
             if model:
                 _embed_each_once(source._order, [*queries, *(caption for _, caption, _ in rows)])

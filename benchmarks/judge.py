@@ -18,10 +18,10 @@ from benchmarks.shared import DATA, SCRATCH, figure, photo_embeddings
 from visual_explica.core.cache import Cache
 from visual_explica.core.resampling import percentile_interval
 from visual_explica.evaluation.asked_model import AskedModel
-from visual_explica.evaluation.inquiries import is_sound_judgement
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.steps.judging import judges_question
 from visual_explica.recipes.explica.text.queries import event_of, write_queries
+from visual_explica.workspace.store import Store
 
 JUDGE = os.environ.get("BENCH_JUDGE", "transformers/HuggingFaceTB/SmolVLM-500M-Instruct")
 
@@ -31,8 +31,8 @@ def _scores(texts: Sequence[str], files: Sequence[str], cache: Cache) -> tuple[n
     embedder, vectors = photo_embeddings([DATA / name for name in files], cache)
     cosines = np.einsum("id,id->i", embedder.embed_texts(texts), vectors)
     questions = [judges_question(text, name) for text, name in zip(texts, files, strict=True)]
-    judge = AskedModel(JUDGE, "BENCH_JUDGE", cache, lambda name: (DATA / name).read_bytes())
-    answers = judge.ask(questions, "Judging", is_sound_judgement)
+    judge = AskedModel(JUDGE, "BENCH_JUDGE", Store(SCRATCH / "judge.sqlite"), lambda name: (DATA / name).read_bytes())
+    answers = judge.ask(questions, "Judging")
     return cosines, np.array([answers[question].agreement for question in questions])
 
 

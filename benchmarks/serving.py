@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import httpx
+import numpy as np
 import psutil
 from playwright.sync_api import sync_playwright
 
@@ -31,15 +32,37 @@ _TOPICS = [
     for place in ("in the snow", "at night", "near water", "in a city", "in a field")
     for thing in ("a bird", "a train", "a butterfly", "a child", "a boat", "an insect", "a tower")
 ]
+# These time a click inside the page, up to the frame that shows its result.
+_UNTIL = """const until = async test => {
+  const start = performance.now();
+  do await new Promise(requestAnimationFrame); while (!test());
+  return (performance.now() - start) / 1000;
+};
+const asking = document.querySelector(".asking");"""
+_CLICK = f"""async button => {{ {_UNTIL}
+  const toast = document.querySelector(".toast");
+  toast.hidden = true;
+  button.click();
+  const cost = await until(() => asking.open || !toast.hidden);
+  if (!asking.open) return [cost, cost];
+  asking.close("yes");
+  return [cost, await until(() => !toast.hidden)];
+}}"""
+_DROP = f"""async () => {{ {_UNTIL}
+  await until(() => document.body.ariaBusy === "false");
+  const key = () => document.querySelector("[data-card]")?.dataset.card;
+  const before = key();
+  document.querySelector("[data-key=d]").click();
+  return until(() => (asking.open && asking.close("yes"), key() !== before));
+}}"""
 
 
 def main() -> None:
     for name in ("label-studio", "annotations", "releases"):
         shutil.rmtree(WORKSPACE / name, ignore_errors=True)
-    (WORKSPACE / "offers.json").unlink(missing_ok=True)
     command("build", WORKSPACE, *INPUTS, "--review", "auto", "--accept-loss")
     with serving(WORKSPACE) as report:
-        _time_clicks("In a draft, with a new release", report)
+        time_clicks("In a draft", report)
     shutil.rmtree(WORKSPACE / "annotations")
     command("build", WORKSPACE, "--review", "label-studio", "--accept-loss")
     with serving(WORKSPACE, "--label-studio", "--label-studio-port", _free_port()) as report:
@@ -88,7 +111,7 @@ def _measure(case: str, http: httpx.Client, report: str, topics: Iterator[str]) 
         during.append(search(tasks[3 * number + 2]))
     report_times(f"With {case}, a typed search is back after", alone)
     report_times("    one typed during a build", during)
-    _time_clicks("    in this workspace", report)
+    time_clicks("    in this workspace", report)
     _settle()
     report_times("    an unchanged build", *in_turn(partial(command, "build", WORKSPACE)))
     with sync_playwright() as playwright:
@@ -104,27 +127,31 @@ def _measure(case: str, http: httpx.Client, report: str, topics: Iterator[str]) 
     figure("    its size", f"{(WORKSPACE / 'report.html').stat().st_size / 1e6:.1f} MB")
 
 
-def _time_clicks(case: str, report: str) -> None:
-    """Times Use on a free picture, until the page has reloaded itself with that picture."""
-    times = []
+def time_clicks(case: str, report: str) -> None:
+    """Times Replace on the report, and Drop when looking the pairs over. Under `serve`, builds run meanwhile.
+
+    The first is timed until its cost is on the screen, and from Go on until its card has changed. The second is timed
+    until the next pair is on the screen with its pictures. A workspace without ready pairs has a pending one dropped.
+    """
+    costs, cards, pairs = [], [], []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_OFFLINE).new_page()
+        page.set_default_timeout(300_000)
+        _settle()
+        page.goto(report)
         for number in range(ROUNDS):
-            _settle()
-            page.goto(report)
-            for side in page.locator(".side:not(:has(.ruled))").all()[2 * number :]:
-                side.locator("summary").click()
-                side.locator(".typed").wait_for()
-                held = side.locator("> [data-id]").evaluate_all("all => all.map(each => each.dataset.id)")
-                free = side.locator(f".tiles:not(.rejected) figure:not(:has(.cause), [data-id='{''.join(held)}'])")
-                if free.count():
-                    break
-            image_id = free.first.get_attribute("data-id")
-            start = time.perf_counter()
-            free.first.get_by_text("Use").click()
-            page.locator(f".side > [data-id='{image_id}']").wait_for(timeout=120_000)
-            times.append(time.perf_counter() - start)
-    report_times(f"{case}, a click shows in the report after", times)
+            button = page.locator("article.ready, article.pending").nth(2 * number).locator("button:text-is('Replace')")
+            if not button.count():
+                button = page.locator("article.pending").first.get_by_text("Drop the pair")
+            button.first.scroll_into_view_if_needed()
+            cost, card = button.first.evaluate(_CLICK)
+            costs.append(cost)
+            cards.append(card)
+        page.goto(report.replace("report.html", "review.html#everything=yes"))
+        page.locator("[data-card]").wait_for()
+        pairs = [page.evaluate(_DROP) for _ in range(ROUNDS)]
+    for name, times in (("its cost shows", costs), ("its card has changed", cards), ("the next pair shows", pairs)):
+        figure(f"{case}, after a click {name} in", f"{np.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")
 
 
 def _free_port() -> str:

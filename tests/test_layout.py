@@ -13,7 +13,8 @@ def test_only_its_recipe_knows_of_pairs():
     files = [path for path in SOURCE.rglob("*") if path.suffix in (".py", ".html", ".md", ".xml")]
     words = re.compile(r"\b(Pair|[Cc]onnective|pair_id|sentence_a|socially_challenging)\b")
     knowing = {path.relative_to(SOURCE).parts[:2] for path in files if words.search(path.read_text())}
-    assert knowing == {("recipes", "explica")}
+    ways_in = {("cli", "inspecting.py"), ("api", "building.py")}
+    assert knowing == {("recipes", "explica"), ("workspace", "migration.py"), *ways_in}
 
 
 def test_only_a_recipes_own_flow_the_migration_and_the_commands_for_its_stages_import_it():

@@ -1,19 +1,24 @@
-"""The chronology recipe's DAG, as a page of calls."""
+"""The chronology recipe's DAG, as a page of calls.
+
+corpora ─► index ─► dates ─► screen ─► copies ─► the store ─► plan ─► tasks, a release, the report
+people's answers ──────────────────────────────► the log ──────┘
+"""
 
 from functools import partial
 
 from visual_explica.annotation.label_studio.exchange import pull_answers
 from visual_explica.index.picture_access import Awaited
-from visual_explica.recipes.chronology.checking.checks import check_pictures
+from visual_explica.recipes.chronology.board import ChronologyBoard
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
-from visual_explica.recipes.chronology.collection import drop_copies, list_pictures, screen_pictures
+from visual_explica.recipes.chronology.collection import find_copies, list_pictures, overrule, screen_pictures
+from visual_explica.recipes.chronology.findings import ChronologyStore
 from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.chronology.status import ChronologyStatus
 from visual_explica.recipes.chronology.steps.counting import count_progress
-from visual_explica.recipes.chronology.steps.planning import draw_sample, read_inputs, read_released
-from visual_explica.recipes.chronology.steps.releasing import gather_items, release_content
-from visual_explica.recipes.chronology.steps.reporting import write_report
+from visual_explica.recipes.chronology.steps.inputs import read_inputs
+from visual_explica.recipes.chronology.steps.planning import make_plan
+from visual_explica.recipes.chronology.steps.releasing import ItemGatherer
 from visual_explica.recipes.chronology.steps.reviewing import await_pictures, send_checks
 from visual_explica.recipes.chronology.study import study_rules
 from visual_explica.recipes.shared.build import Build
@@ -36,54 +41,35 @@ def build_chronology(build: Build, stage: Stage, options: BuildOptions) -> tuple
     circa = config.dates.circa_years
     log = CheckLog(workspace.decisions)
 
-    # The inputs: events and eras, the latest release, people's answers so far, and the corpus.
+    pull = despite_outage(stage("pull-answers", pull_answers, network=True))
+    studio = pull(workspace, CHECK_FORM, log, is_automatic=config.review.is_automatic)
     inputs = stage("read-inputs", read_inputs)(config, build.corpora)
-    released = stage("read-released", read_released)(workspace.releases, config)
-    studio = despite_outage(stage("pull-answers", pull_answers, network=True))(
-        workspace, CHECK_FORM, log, is_automatic=config.review.is_automatic
-    )
     rows = index_corpora(build, stage)
 
-    # Each picture gets its date, and is screened.
+    # Each picture gets its date, is screened, and is compared with the others.
     collection = stage("read-dates", list_pictures, network=True)(rows, pictures, inputs.eras, log.settled(), circa)
-    collection = stage("screen", screen_pictures)(collection, inspector, config.screening, log.settled())
-    collection = stage("drop-copies", drop_copies)(collection, inspector, log.decided(), released.splits, log.banned())
-    awaited = stage("await-pictures", await_pictures)(collection, pictures, build.given_up)
+    collection = stage("screen", screen_pictures)(collection, inspector, config.screening)
+    copies = stage("find-copies", find_copies)(overrule(collection, log.settled()), log.banned(), inspector)
+    awaited = await_pictures(collection, pictures, build.given_up)
+    store = ChronologyStore(build.findings, workspace.releases, config)
+    findings = stage("store-findings", store.write)(collection, inputs, copies, awaited.reasons)
 
     # What is still open goes to people, and items are drawn from the rest.
-    checks = stage("check", check_pictures)(collection, log, awaited.reasons, config.review, circa)
+    plan = stage("plan", make_plan)(findings, log, config)
     studio = despite_outage(stage("send-tasks", send_checks, network=True))(
-        checks, studio, workspace=workspace, log=log, pictures=pictures, config=config.review
+        plan.checks, studio, workspace=workspace, log=log, pictures=pictures, config=config.review
     )
-    sample = stage("sample-items", draw_sample)(checks, inputs, released, inspector, config.items)
-    counts = stage("count-funnel", count_progress)(checks, sample=sample, events=inputs.events, log=log, config=config)
+    board = ChronologyBoard(plan, log, config)
+    stage("keep-shown-pictures", pictures.keep)(board.shown_ids())
 
+    counts = stage("count-funnel", count_progress)(plan, log, config)
     status = finish_build(
         build,
         stage,
         options,
+        board=board,
         status=complete_status(counts, corpus=rows.counts, studio=studio, awaited=awaited, log_size=log.size),
-        log=log,
         study_rules=study_rules(log, config.study),
-        gather=partial(
-            stage("gather-items", gather_items),
-            checks=checks,
-            sample=sample,
-            log=log,
-            pictures=pictures,
-            inspector=inspector,
-            evidence=build.evidence,
-            config=config,
-        ),
-        content=release_content,
-        report=partial(
-            stage("report", write_report),
-            checks=checks,
-            sample=sample,
-            workspace=workspace,
-            log=log,
-            pictures=pictures,
-            left_out=rows.name_dropped,
-        ),
+        content=partial(ItemGatherer(log, pictures, inspector, build.evidence, config).gather, plan),
     )
     return status, awaited

@@ -139,6 +139,7 @@ def _description(workspace: Workspace) -> str:
 
 def register(workspace: Workspace, name: str, every: timedelta | None = None) -> UUID:
     """Makes or updates the deployment, and returns its id. With `every`, Prefect schedules runs at that interval."""
+    from prefect.schedules import Interval
     from prefect.types.entrypoint import EntrypointType
 
     from visual_explica_flows.flow import build_visual_explica
@@ -148,7 +149,7 @@ def register(workspace: Workspace, name: str, every: timedelta | None = None) ->
         description=_description(workspace),
         parameters=run_parameters(workspace),
         tags=[],
-        interval=every,
+        schedules=[Interval(every, parameters=run_parameters(workspace) | {"hold_rulings": True})] if every else [],
         paused=False,
         entrypoint_type=EntrypointType.MODULE_PATH,
     )

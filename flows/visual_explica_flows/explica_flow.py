@@ -1,43 +1,35 @@
-"""The explica recipe's DAG, as a page of calls."""
+"""The explica recipe's DAG, as a page of calls.
 
-from collections.abc import Mapping
+pairs, scenes, corpora ─► the store ─► plan ─► work that is due ─► search and screen, judge, or generate
+people's answers ───────► the log ──────┘│                                       │
+                               ▲         └─► tasks, a release, the report        │
+                               └─────────────────────────────────────────────────┘
+"""
+
 from functools import partial
 
 from visual_explica.annotation.label_studio.exchange import mark_taken, pull_answers
-from visual_explica.generation.generator import Generator
 from visual_explica.index.picture_access import Awaited
 from visual_explica.recipes.explica.own_pictures import read_own_pictures
-from visual_explica.recipes.explica.picking.decisions import PickLog
-from visual_explica.recipes.explica.picking.draft import read_kept_draft
+from visual_explica.recipes.explica.parts import ExplicaParts
 from visual_explica.recipes.explica.picking.form import PICK_FORM
-from visual_explica.recipes.explica.picking.holders import Holders
 from visual_explica.recipes.explica.picking.plan import Plan
-from visual_explica.recipes.explica.rejects import Rejects
-from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.recipes.explica.shortlister import Shortlister
-from visual_explica.recipes.explica.shortlists import Shortlists
+from visual_explica.recipes.explica.picking.planner import make_plan
+from visual_explica.recipes.explica.report.board import ExplicaBoard
 from visual_explica.recipes.explica.status import ExplicaStatus
-from visual_explica.recipes.explica.steps.candidates import (
-    await_pictures,
-    generate_pictures,
-    screen_photos,
-    search_photos,
-    wait_for_photos,
-)
-from visual_explica.recipes.explica.steps.counting import count_progress
+from visual_explica.recipes.explica.steps.agenda import Agenda, keep_choices
+from visual_explica.recipes.explica.steps.counting import count_progress, count_sources
 from visual_explica.recipes.explica.steps.estimating import estimate_requests
-from visual_explica.recipes.explica.steps.judging import judge_offers, read_judgements
-from visual_explica.recipes.explica.steps.planning import make_plan, notice_edits, read_inputs
-from visual_explica.recipes.explica.steps.releasing import gather_pairs, release_content
-from visual_explica.recipes.explica.steps.reporting import write_report
-from visual_explica.recipes.explica.steps.reviewing import pick_automatically, send_tasks
-from visual_explica.recipes.explica.steps.scenes import write_scenes
-from visual_explica.recipes.explica.steps.whole_pairs import (
-    choose_whole_pairs,
-    plan_edits,
-    plan_first_pictures,
-    send_back_orphans,
+from visual_explica.recipes.explica.steps.inputs import (
+    Inputs,
+    keep_picked_pictures,
+    notice_edits,
+    read_inputs,
+    store_inputs,
 )
+from visual_explica.recipes.explica.steps.judging import judge_candidates
+from visual_explica.recipes.explica.steps.scenes import write_scenes
+from visual_explica.recipes.explica.steps.searching import await_pictures
 from visual_explica.recipes.explica.study import note_failures, study_rules
 from visual_explica.recipes.explica.text.queries import write_queries
 from visual_explica.recipes.shared.build import Build
@@ -51,155 +43,78 @@ from visual_explica_flows.stages import Stage, despite_outage
 
 def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[Status, Awaited]:
     """Takes each sentence as far toward a picture as it can go now. Returns the status, and the pictures awaited."""
-    workspace = build.workspace
-    pictures = build.pictures
-    inspector = build.inspector
-    config = workspace.config(ExplicaConfig)
-    log = PickLog(workspace.decisions)
-    kept = read_kept_draft(workspace, log) if config.review.is_automatic else None
-    rejects = Rejects(workspace.rejects, build.cache)
-    dry_run = options.dry_run
-    writer = build.asked_model(config.scenes.model, "scenes.model", dry_run=dry_run)
-    judge = build.asked_model(config.judge.model, "judge.model", dry_run=dry_run)
-    generator = Generator(
-        config.generation, build.store, build.notes, build.cache, download=pictures.download, dry_run=dry_run
-    )
-    shortlister = Shortlister(
-        config,
-        pictures=pictures,
-        given_up=build.given_up,
-        inspector=inspector,
-        embedder=build.embedder,
-        rejects=rejects,
-    )
+    parts = ExplicaParts(build, dry_run=options.dry_run)
+    config = parts.config
+    log = parts.log
 
-    # The inputs: sentences, people's answers so far, and the corpus.
-    selection = stage("read-pairs", read_inputs)(config, build.corpora)
-    studio = despite_outage(stage("pull-answers", pull_answers, network=True))(
-        workspace, PICK_FORM, log, is_automatic=config.review.is_automatic
-    )
-    own = stage("read-own-pictures", read_own_pictures)(
-        selection, store=build.store, notes=build.notes, inspector=inspector, config=config
-    )
-    plain_queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
-    scenes = stage("write-scenes", write_scenes)(
-        selection, plain_queries, writer, path=workspace.scenes, seed=config.scenes.seed
-    )
-    queries = scenes.queries
-    rows = index_corpora(build, stage)
-    edits = stage("notice-edits", notice_edits)(selection, log, workspace)
-
-    def planned(only_generated: Mapping[str, str | None]) -> Plan:
-        plan = stage("plan-rounds", make_plan)(
-            selection,
-            edits,
-            log,
-            own=own,
-            pictures=pictures,
-            inspector=inspector,
-            config=config,
-            only_generated=only_generated,
-        )
-        return scenes.hold_back(plan)
-
-    def judged_and_picked(plan: Plan) -> Plan:
-        plan = stage("judge", judge_offers)(plan, queries, judge, path=workspace.judgements, config=config)
-        return stage("pick-automatically", pick_automatically)(
-            plan, kept=kept, workspace=workspace, log=log, pictures=pictures, inspector=inspector, config=config.review
-        )
-
-    def generated(plan: Plan) -> Plan:
-        return judged_and_picked(
-            stage("generate", generate_pictures, network=True)(plan, queries, generator, shortlister, config)
-        )
-
-    plan = planned({})
-
-    # Photos, for the sentences that need some.
-    search = build.search(rows, dry_run=dry_run)
-    shortlists = Shortlists(
-        build.cache, build.store, queries, config, search_signature=search.signature, ocr_version=inspector.ocr_version
-    )
-    rankings = stage("search", search_photos, network=True)(plan, shortlists, search, pictures, config)
-    plan = stage("screen", screen_photos, network=True)(
-        plan, rankings, shortlists, shortlister, config.search.candidates
-    )
-    plan = judged_and_picked(plan)
-
-    # Generated pictures, where no photo fits. In a pair that is generated whole, the edit comes last.
-    if not (options.partial or dry_run):
-        plan = wait_for_photos(plan, kept, config)
-    whole_pairs = choose_whole_pairs(plan, log, pictures, path=workspace.drawn_first, config=config.generation)
-    plan = generated(plan_first_pictures(plan, whole_pairs, planned))
-    if whole_pairs:
-        plan = generated(plan_edits(plan, whole_pairs, planned))
-    plan = send_back_orphans(plan, pictures)
-    if dry_run:
-        lines = estimate_requests(
-            plan, writer=writer, judge=judge, generator=generator, proposals=search.proposals, config=config
-        )
+    pull = despite_outage(stage("pull-answers", pull_answers, network=True))
+    studio = pull(build.workspace, PICK_FORM, log, is_automatic=config.review.is_automatic)
+    inputs = _read_inputs(build, parts, stage, options)
+    plan = _do_what_is_due(build, parts, stage)
+    if options.dry_run:
+        lines = estimate_requests(plan, parts.writer, parts.judge, parts.generator, parts.index.proposals, config)
         return ExplicaStatus(notices=lines), Awaited({}, [])
 
     # What is still open goes to people.
-    holders = Holders(plan, pictures, inspector, reuse=config.review.reuse_pictures)
-    studio = despite_outage(stage("send-tasks", send_tasks, network=True))(
-        plan,
-        studio,
-        holders=holders,
-        workspace=workspace,
-        log=log,
-        pictures=pictures,
-        inspector=inspector,
-        config=config.review,
-    )
-    awaited = stage("await-pictures", await_pictures)(plan, pictures, build.given_up)
-    counts = stage("count-funnel", count_progress)(
-        plan,
-        selection=selection,
-        edits=edits,
-        log=log,
-        rejects=rejects,
-        proposals=search.proposals,
-        scenes=scenes,
-        judgements=read_judgements(workspace.judgements),
-        generated=generator.made_so_far,
-        config=config,
-    )
+    board = ExplicaBoard(plan, parts.store.read(), log, parts.store, config, build.inspector)
+    studio = despite_outage(stage("send-tasks", parts.sender.send, network=True))(plan, board.holders, studio)
+    awaited = await_pictures(plan, build.pictures, build.given_up)
 
+    count = stage("count-funnel", count_progress)
+    counts = count(plan, inputs, parts.store, log, config, generated=parts.generator.made_so_far)
+    counts.sources = count_sources(plan, parts.index.proposals)
     status = finish_build(
         build,
         stage,
         options,
-        status=complete_status(counts, corpus=rows.counts, studio=studio, awaited=awaited, log_size=log.size),
-        log=log,
-        study_rules=study_rules(log, selection.table.pairs, config.study),
-        gather=partial(
-            stage("gather-pairs", gather_pairs),
-            plan=plan,
-            selection=selection,
-            queries=queries,
-            log=log,
-            pictures=pictures,
-            inspector=inspector,
-            evidence=build.evidence,
-            config=config,
-        ),
-        content=release_content,
-        review_study=partial(stage("list-failures", note_failures), plan=plan),
-        report=partial(
-            stage("report", write_report),
-            plan=plan,
-            holders=holders,
-            queries=queries,
-            workspace=workspace,
-            log=log,
-            pictures=pictures,
-            inspector=inspector,
-            rejects=rejects,
-            left_out=rows.name_dropped,
-            config=config,
-        ),
+        board=board,
+        status=complete_status(counts, corpus=build.rows.counts, studio=studio, awaited=awaited, log_size=log.size),
+        study_rules=study_rules(log, inputs.selection.table.pairs, config.study),
+        content=partial(parts.gatherer.gather, plan, inputs),
+        review_study=partial(note_failures, plan=plan),
     )
     # This can take long, so it comes when nobody is waiting.
-    despite_outage(stage("mark-taken", mark_taken))(workspace, PICK_FORM, studio, log)
+    despite_outage(stage("mark-taken", mark_taken))(build.workspace, PICK_FORM, studio, log)
     return status, awaited
+
+
+def _read_inputs(build: Build, parts: ExplicaParts, stage: Stage, options: BuildOptions) -> Inputs:
+    """Reads the pairs, writes their queries, indexes the corpora, and stores what the plan needs of all that."""
+    config = parts.config
+    selection = stage("read-pairs", read_inputs)(config, build.corpora)
+    own = stage("read-own-pictures", read_own_pictures)(
+        selection, store=build.store, notes=build.notes, inspector=build.inspector, config=config
+    )
+    queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
+    scenes = stage("write-scenes", write_scenes)(
+        selection, queries, parts.writer, path=build.workspace.scenes, seed=config.scenes.seed
+    )
+    index_corpora(build, stage)
+
+    inputs = Inputs(selection, own, scenes, notice_edits(selection, parts.log, build.findings))
+    is_in_a_hurry = options.partial or options.dry_run
+    stage("store-inputs", store_inputs)(
+        inputs, parts.store, config, index_signature=parts.index.signature, waits_for_photos=not is_in_a_hurry
+    )
+    keep_picked_pictures(parts.log, parts.store, build.pictures, build.store, config.review)
+    return inputs
+
+
+def _do_what_is_due(build: Build, parts: ExplicaParts, stage: Stage) -> Plan:
+    """Plans, does the work that is due, and plans again until none is. Returns the last plan."""
+    agenda = Agenda()
+    while True:
+        plan = stage("plan", make_plan)(parts.store.read(), parts.log, parts.config, build.inspector)
+        due = agenda.take(plan)
+        if due and due.searches:
+            hits = stage("search", parts.finder.search, network=True)(due.searches)
+            stage("screen", parts.finder.screen, network=True)(hits)
+        elif due and due.judgements and parts.judge:
+            stage("judge", judge_candidates)(due.judgements, parts.judge, parts.store)
+        else:
+            stage("keep-choices", keep_choices)(plan, parts.store, parts.log, build.inspector)
+            if not due:
+                return plan
+            stage("generate", parts.maker.generate, network=True)(
+                due.generations, partial(build.is_overtaken, parts.log)
+            )

@@ -19,7 +19,7 @@ FLOW_NAME = "build-visual-explica"
 
 @flow(name=FLOW_NAME, persist_result=False)
 def build_visual_explica(
-    workspace: str, partial: bool = False, give_up: bool = False, hold_votes: bool = False
+    workspace: str, partial: bool = False, give_up: bool = False, hold_votes: bool = False, hold_rulings: bool = False
 ) -> Status:
     """Does all that can be done now, and ends with a release or with what it is waiting for.
 
@@ -28,8 +28,9 @@ def build_visual_explica(
         partial: Release what is ready even though the rest is pending.
         give_up: Take the pictures that cannot be had in this run as gone for good.
         hold_votes: Write no release for a study's new answers alone, until it is complete.
+        hold_rulings: Write no release while the lead has rulings that the latest lacks.
     """
-    options = BuildOptions(partial=partial, give_up=give_up, hold_votes=hold_votes)
+    options = BuildOptions(partial=partial, give_up=give_up, hold_votes=hold_votes, hold_rulings=hold_rulings)
     return run_build(Path(workspace), as_task, options, record=_record)
 
 

@@ -18,7 +18,7 @@ def index_corpora(build: Build, stage: Stage, *, retry: bool = False) -> Searcha
     """
     for source in build.sources:
         source.prepare()
-    build.catalog.save_as_seen(build.workspace.seen)
+    build.catalog.save_as_seen(build.findings)
     goal = Goal(build.config, build.embedder.folder.root)
     # With a goal, it is not known how many of a table's rows it takes. So the first backlog has none of them.
     backlog = _list_missing(build, stage, retry=retry, most_rows=0 if goal.is_set else None)

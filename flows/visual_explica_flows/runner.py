@@ -15,8 +15,9 @@ from prefect.exceptions import PrefectException
 from prefect.states import Cancelled, Crashed, Pending
 
 from visual_explica.core.warm_process import ProcessEndedError, WarmProcess
+from visual_explica.recipes.workspaces import saved_status
+from visual_explica.serving.builds import Builds
 from visual_explica.serving.watcher import Watcher
-from visual_explica.web.lead_server import Builds
 from visual_explica.workspace.folder import Workspace
 from visual_explica_flows.deployment import register, run_parameters
 
@@ -62,15 +63,31 @@ class Runner:
                 next_poll = time.monotonic() + _POLL_SECONDS
                 for scheduled in due:
                     self._build(client, scheduled.id)
-            if self._watcher and self._watcher.is_due():
-                run = client.create_flow_run_from_deployment(deployment_id, parameters=run_parameters(self._workspace))
-                self._build(client, run.id)
-            else:
+            request = self._builds.release_request
+            is_due = self._watcher is not None and self._watcher.is_due()
+            if not (request or is_due):
                 time.sleep(_TICK_SECONDS)
+                continue
+            parameters = run_parameters(self._workspace) | {"hold_rulings": not request}
+            parameters["partial"] = bool(request and request.partial)
+            self._build(client, client.create_flow_run_from_deployment(deployment_id, parameters=parameters).id)
+            if self._builds.release_request is request and not self._was_overtaken():
+                self._builds.release_request = None
+
+    def _was_overtaken(self) -> bool:
+        """Says whether the last build wrote no release only because decisions came in meanwhile."""
+        status = saved_status(self._workspace)
+        is_behind = status.decisions != self._workspace.decisions_size()
+        return is_behind and not status.release and not self._builds.failure
 
     def _build(self, client: SyncPrefectClient, run_id: UUID) -> None:
         """Executes a run, and tells the watcher how it has ended, whoever started it."""
-        self._execute(client, run_id)
+        self._builds.runs += 1
+        self._builds.is_running = True
+        try:
+            self._execute(client, run_id)
+        finally:
+            self._builds.is_running = False
         if self._watcher:
             self._watcher.note_build(self._builds.failure)
 

@@ -17,6 +17,7 @@ from visual_explica.corpus.sources.live import widening_searches
 from visual_explica.corpus.sources.source import shorter_side
 from visual_explica.pictures.records import SearchText
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.workspace.store import Store
 
 DRAFT = {"download.allow_private": True, "download.contact": "https://lab.example", "generation.enabled": False}
 DRAFT |= {"review.threshold": 0.03, "search.proposals": 4, "search.candidates": 2}
@@ -24,7 +25,7 @@ DRAFT |= {"review.threshold": 0.03, "search.proposals": 4, "search.candidates": 
 
 def source_of(address, root, **search):
     settings = {"corpus": {"paths": [address]}, "search": {"caption_model": ""} | search}
-    [source] = open_sources(ExplicaConfig.model_validate(settings).index, root, Cache(None))
+    [source] = open_sources(ExplicaConfig.model_validate(settings).index, root, Store(None), Cache(None))
     source.check()
     source.prepare()
     return source

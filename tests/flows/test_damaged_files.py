@@ -14,11 +14,10 @@ DAMAGE = {"cut": lambda data: data[: len(data) // 2], "garbled": lambda data: b"
     ("pattern", "command"),
     [
         ("status.json", "status"), ("workspace.json", "status"), ("visual-explica.toml", "build"),
-        ("screening.json", "build"), ("annotations/sentences.json", "build"), ("annotations/decisions.jsonl", "build"),
+        ("store.sqlite", "build"), ("inventory.json", "build"), ("annotations/decisions.jsonl", "build"),
         ("cache/results.sqlite", "build"), ("index/*/model.json", "index"), ("index/*/metadata/*", "index"),
-        ("index/*/img_emb/*", "index"), ("images/records/*", "build"), ("releases/*/manifest.json", "build"),
+        ("index/*/img_emb/*", "index"), ("releases/*/manifest.json", "build"),
         ("corpus/metadata.csv", "index"), ("pairs.csv", "build"), ("label-studio/login.json", "build"),
-        ("annotations/gone.json", "build"), ("changes.json", "build"),
     ],
 )  # fmt: skip
 def test_a_workspaces_damaged_file_is_named(released, pattern, command):
@@ -26,7 +25,7 @@ def test_a_workspaces_damaged_file_is_named(released, pattern, command):
     for path in paths:
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(DAMAGE["garbled"](path.read_bytes() if path.exists() else b""))
-    message = cli(command, released, expect=1 if "cache" in pattern else 2).err
+    message = cli(command, released, expect=1 if "sqlite" in pattern else 2).err
     assert any(str(path) in message for path in paths), message
 
 

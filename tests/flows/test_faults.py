@@ -38,7 +38,7 @@ def test_a_kill_in_any_stage_loses_no_decision_and_changes_no_byte(workspace, le
     for task in tasks:
         lead.answer(task, "none" if task["data"]["sentence"] == FLOWER else 0)
 
-    for stage in ("pull-answers", "plan-rounds", "generate"):
+    for stage in ("pull-answers", "store-inputs", "plan", "generate"):
         kill_in(stage, workspace)
     cli("build", workspace)
     generated = lead.task(workspace, FLOWER)

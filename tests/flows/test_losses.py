@@ -1,8 +1,6 @@
 """A workspace that has lost what it cannot make again says so, and goes on only when told to."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -10,7 +8,7 @@ import pytest
 import visual_explica as ve
 from tests.support.chat import completion
 from tests.support.commands import cli
-from tests.support.workspaces import FIXTURES
+from tests.support.workspaces import FIXTURES, change_store, stored
 
 
 def test_a_ban_that_is_lost_before_any_build_stops_the_build_and_the_publishing(released, tmp_path):
@@ -27,22 +25,31 @@ def test_a_ban_that_is_lost_before_any_build_stops_the_build_and_the_publishing(
     assert "has lost" not in cli("build", released).err
 
 
-def drop_a_reply(path):
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("DELETE FROM results WHERE rowid = (SELECT max(rowid) FROM results)")
-
-
-def test_lost_votes_and_paid_results_are_each_named(tmp_path, chat):
+@pytest.fixture
+def generated(tmp_path, chat):
     chat.answer = lambda _: completion("No")
     workspace = shutil.copytree(FIXTURES / "generated-format-1", tmp_path / "ws")
     ve.build(workspace)
     chat.requests.clear()
-    shutil.rmtree(workspace / "study")
-    shutil.rmtree(workspace / "images/notes")
-    (workspace / "annotations/drawn-first.json").unlink()
-    drop_a_reply(workspace / "replies.sqlite")
+    return workspace
+
+
+def test_lost_votes_and_paid_results_are_each_named(generated, chat):
+    shutil.rmtree(generated / "study")
+    picture = next(key for key, record in stored(generated, "pictures").items() if record.get("origin") == "generated")
+    (generated / "images/sources" / picture).unlink()
+    change_store(generated, "DELETE FROM replies WHERE rowid = (SELECT max(rowid) FROM replies)")
     with pytest.raises(ve.InputError) as stop:
-        ve.build(workspace)
-    named = ("answers.jsonl has lost", "notes has lost", "drawn-first.json has lost", "replies.sqlite has lost 1 of")
+        ve.build(generated)
+    named = ("answers.jsonl has lost", "sources has lost 1 of its 4 generated pictures", "store.sqlite has lost 1 of")
     assert [name for name in named if name not in str(stop.value)] == []
+    assert not chat.requests
+
+
+def test_a_lost_store_stops_the_build_until_it_is_restored(generated, chat, tmp_path):
+    (generated / "store.sqlite").rename(tmp_path / "backup")
+    for _ in range(2):
+        assert "store.sqlite has lost" in cli("build", generated, expect=2).err
+    (tmp_path / "backup").replace(generated / "store.sqlite")
+    assert "Nothing has changed" in cli("build", generated).out
     assert not chat.requests

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.commands import cli, settings, status
 from tests.support.web import photo_site, site_photos, url_table
-from tests.support.workspaces import versions
+from tests.support.workspaces import change_store, versions
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.recipes.workspaces import open_build
 
@@ -26,7 +26,7 @@ def test_a_folder_that_is_away_holds_its_pairs_until_it_is_back_or_given_up(work
     if has_own_table:
         rows[moved].to_csv(drive / "metadata.csv", index=False)
         rows = rows[~moved]
-        (workspace / "images/seen.json").unlink()
+        change_store(workspace, "DELETE FROM folder_pictures")
         shutil.rmtree(workspace / "index")
     else:
         rows.loc[moved, "file_name"] = "drive/" + rows.file_name[moved]

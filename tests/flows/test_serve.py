@@ -11,18 +11,24 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.commands import free_port, serving, status, wait_for
+from tests.support.chat import completion
+from tests.support.commands import cli, free_port, serving, status, wait_for
+from tests.support.label_studio import values
 from tests.support.pages import assert_readable
-from tests.support.workspaces import ASTRONAUT, CAT, PAGODA, logged
+from tests.support.workspaces import CAT, FIXTURES, logged, versions
 from visual_explica.core import kept_models
 from visual_explica.core.cache import Cache
 from visual_explica.core.settings import EncoderConfig
 from visual_explica.search import encoders
 from visual_explica.search.embedder import Embedder
+from visual_explica.serving.builds import Builds
+from visual_explica.serving.pulling import pulling
 from visual_explica.serving.watcher import Watcher
-from visual_explica.web.lead_server import Builds
 from visual_explica.workspace.folder import Workspace
 from visual_explica_flows import runner
+from visual_explica_flows.options import BuildOptions
+from visual_explica_flows.runs import run_build
+from visual_explica_flows.stages import unrecorded
 
 FLOW = "build-visual-explica"
 
@@ -51,7 +57,7 @@ class Served:
         return wait_for(state, states, seconds=180)
 
     def builder(self):
-        """Of the two processes that `serve` has spawned, it is the larger."""
+        """Of the processes that `serve` has spawned, it is the largest."""
         ours = psutil.Process().children(recursive=True)
         [server] = [each for each in ours if "serve" in each.cmdline() and str(self.workspace) in each.cmdline()]
         spawned = [each for each in server.children() if "spawn_main" in " ".join(each.cmdline())]
@@ -72,43 +78,39 @@ def served(demo_workspace, tmp_path_factory):
     assert "Traceback" not in (folder / "log").read_text()
 
 
-def test_quick_clicks_show_together_and_a_failed_build_is_named(served, browser, tmp_path):
+def test_rulings_gather_until_release_is_pressed_and_a_failed_build_is_named(served, browser, tmp_path):
+    workspace = served.workspace
     page = browser.new_page()
     expect.set_options(timeout=120_000)
     page.goto(served.report)
-    asked = []
-    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept() if asked[1:] else dialog.dismiss()))
+    assert f"visual-explica build {workspace} " in page.locator("#steps").text_content()
 
-    def side(sentence):
-        return page.locator(f".side[data-subject='{sentence}']")
+    with Workspace(workspace).lock():  # No build can end meanwhile.
+        for pair_id in (0, 1):
+            page.locator(f"#card-{pair_id}").get_by_text("Drop the pair").click()
+        expect(page.locator(".headline")).to_have_text("1 of 4 pairs is ready.")
+    wait_for(lambda: status(workspace)["pairs"]["ready"] == 1, "a build")
+    assert (status(workspace)["release_is_held"], versions(workspace)) == (True, ["1.0.0"])
 
-    assert f"visual-explica build {served.workspace} " in page.locator("#steps").text_content()
-    with Workspace(served.workspace).lock():  # No build can end meanwhile.
-        for sentence in (PAGODA, CAT, ASTRONAUT):
-            side(sentence).get_by_text("Replace").click()
-        expect(page.locator(".building")).to_contain_text("being applied")
-        wait_for(lambda: (served.workspace / "annotations/decisions.jsonl").exists(), "a ruling")
-        wait_for(lambda: len(logged(served.workspace)) == 2, "both rulings")
-    assert "Pair 2 would no longer be ready. You can undo this." in asked[0]
-    assert [record["sentence"] for record in logged(served.workspace)] == [CAT, ASTRONAUT]
-    expect(page.locator(".headline")).to_have_text("1 of 4 pairs is ready.")
-    expect(page.locator("#changes")).to_contain_text("Latest changes: 2")
-    expect(page.locator("#overview")).to_contain_text("The release is 2.0.0.")
-    expect(side(ASTRONAUT)).to_be_in_viewport()
-    page.screenshot(path=tmp_path / "applied.png")
+    page.locator("#changes").get_by_role("button", name="Release").click()
+    page.locator(".asking").get_by_text("Go on").click()
+    expect(page.locator("#changes")).to_contain_text("The latest release is 2.0.0.")
+    expect(page.locator(".building")).to_be_hidden()
+    page.screenshot(path=tmp_path / "released.png")
 
-    pairs = served.workspace / "sample/pairs.csv"
+    pairs = workspace / "sample/pairs.csv"
     pairs.rename(pairs.with_name("away"))
     failed = served.wait_for_state(served.start_run(), "FAILED", "COMPLETED")
     assert "pairs.csv" in failed["message"]
     expect(page.locator(".building")).to_contain_text(re.compile("The last build failed.*pairs.csv", re.S))
     assert_readable(page, tmp_path / "failed")
 
-    pairs.with_name("away").rename(pairs)
-    page.locator(".toast").get_by_text("Undo", exact=True).click()
+    page.locator("#card-1").get_by_text("Undo the drop").click()
     expect(page.locator(".headline")).to_have_text("2 of 4 pairs are ready.")
+    pairs.with_name("away").rename(pairs)
+    served.wait_for_state(served.start_run(), "COMPLETED")  # A run that someone starts is a `build`.
     expect(page.locator(".building")).to_be_hidden()
-    wait_for(lambda: status(served.workspace)["release"], "the release")
+    assert versions(workspace) == ["1.0.0", "2.0.0", "2.1.0"]
 
 
 def test_runs_share_a_process_until_one_is_cancelled_or_crashes(served):
@@ -135,7 +137,7 @@ def test_runs_share_a_process_until_one_is_cancelled_or_crashes(served):
 
 def test_settings_that_cannot_be_parsed_fail_a_build_and_mending_them_starts_another(served):
     def failure():
-        return httpx.get(served.report.replace("report.html", "state")).json()["failure"]
+        return httpx.get(served.report.replace("report.html", "state")).json()["notice"] or None
 
     settings = Workspace(served.workspace).config_file
     sound = settings.read_text()
@@ -187,3 +189,29 @@ def test_serving_begins_again_after_an_error_of_prefects(workspace, monkeypatch,
         runner.Runner(Workspace.open(workspace), None, builds, None).serve(FLOW, None)
     assert capsys.readouterr().out.count("Builds wait until it answers again") == 2
     assert "ReadTimeout" in builds.failure
+
+
+def test_a_reported_picture_leaves_the_tasks_while_a_build_hangs(workspace, lead, capsys):
+    cli("build", workspace)
+    task = lead.task(workspace, CAT)
+    reported = values(task)[0]
+    opened = Workspace(workspace)
+    with opened.lock(), pulling(opened, Builds(is_running=True)):
+        lead.answer(task, 1, report=0)
+        wait_for(lambda: not any(reported in values(each) for each in lead.tasks(workspace)), "the picture to go", 60)
+        wait_for(lambda: not (workspace / f"images/previews/{reported}.jpg").exists(), "its preview to go", 60)
+    assert "An annotator has reported a picture" in capsys.readouterr().out
+    cli("build", workspace)
+    assert [record["reported"] for record in logged(workspace)] == [[reported]]
+
+
+def test_a_complete_study_is_released_although_rulings_are_gathering(tmp_path, chat):
+    chat.answer = lambda _: completion("No")
+    workspace = shutil.copytree(FIXTURES / "generated-format-1", tmp_path / "ws")
+    shutil.rmtree(workspace / "releases/1.0.1")
+    assert Watcher(Workspace(workspace), at_once=False).is_due()
+    options = BuildOptions(hold_votes=True, hold_rulings=True)
+    cli("approve", workspace, CAT)
+    assert run_build(workspace, unrecorded, options).study.is_released
+    cli("drop", workspace, 0)
+    assert run_build(workspace, unrecorded, options).release_is_held

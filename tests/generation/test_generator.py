@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.settings import GenerationConfig
 from visual_explica.generation import generator as generator_module
 from visual_explica.generation.diffusion import Diffusion, load_pipeline, precision_for
 from visual_explica.generation.generator import Generator
 from visual_explica.pictures.store import ImageStore
+from visual_explica.workspace.store import Notes, Store
 
 
 @pytest.fixture
@@ -63,8 +64,8 @@ def test_a_failed_half_precision_picture_is_made_again_in_float32(pipeline, conf
 
 
 def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(config, tmp_path, monkeypatch):
-    store, cache, real, asked = ImageStore(tmp_path), Cache(None), Diffusion.sample, []
-    notes = Notes(tmp_path / "notes", cache)
+    store, cache, real, asked = ImageStore(tmp_path, Store(None)), Cache(None), Diffusion.sample, []
+    notes = Notes(Store(None))
 
     def interrupted_once(self, prompt, seeds, parent):
         asked.append(len(seeds))
@@ -81,9 +82,7 @@ def test_finished_pictures_survive_an_interruption_and_need_no_gpu_afterwards(co
     assert len({store.picture(image_id).seed for image_id in image_ids}) == 4
 
     monkeypatch.setattr(generator_module, "choose_device", lambda _: "cpu")
-    laptop = Generator(
-        config.model_copy(update={"allow_cpu": False}), store, Notes(tmp_path / "notes", Cache(None)), Cache(None)
-    )
+    laptop = Generator(config.model_copy(update={"allow_cpu": False}), store, notes, Cache(None))
     assert laptop.generate("A cat sat.", "a cat") == image_ids
     assert laptop.generate("Another cat sat.", "a cat") is None
 
@@ -110,8 +109,8 @@ def test_a_retry_that_has_no_room_stores_nothing_and_is_made_later(pipeline, con
 
     hook = pipeline.to(dtype=torch.float16).vae.decoder.register_forward_hook(overflow_or_no_room)
     monkeypatch.setattr("visual_explica.generation.diffusion.load_pipeline", lambda *_: pipeline)
-    store, cache = ImageStore(tmp_path), Cache(None)
-    generator = Generator(config, store, Notes(tmp_path / "notes", cache), cache)
+    store, cache = ImageStore(tmp_path, Store(None)), Cache(None)
+    generator = Generator(config, store, Notes(Store(None)), cache)
     assert (generator.generate("A cat sat.", "a cat"), store.ids()) == (None, [])
     hook.remove()
     assert len(generator.generate("A cat sat.", "a cat")) == 4

@@ -12,7 +12,7 @@ from PIL import Image
 from tests.support.chat import refusal
 from tests.support.images_api import ERROR_BODIES
 from tests.support.pictures import NAMES, encoded, photo
-from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
 from visual_explica.core.settings import GenerationConfig
@@ -25,11 +25,12 @@ from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.services.failures import RefusedError
 from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.store import Notes, Store
 
 
 @pytest.fixture
 def store(tmp_path):
-    return ImageStore(tmp_path / "images")
+    return ImageStore(tmp_path / "images", Store(tmp_path / "store.sqlite"))
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def generator(store, images_server, tmp_path):
 
     def new(**settings):
         config = GenerationConfig(**{"url": f"{images_server.origin}/v1", "model": "m", "candidates": 2} | settings)
-        return Generator(config, store, Notes(tmp_path / "notes", Cache(None)), Cache(None))
+        return Generator(config, store, Notes(Store(tmp_path / "store.sqlite")), Cache(None))
 
     return new
 
@@ -230,3 +231,12 @@ def test_stored_seeds_are_corrected_and_stored_html_is_forgotten(store):
             "local": (2**31 + 5, True),
             "supplied": (None, False),
         }
+
+
+def test_a_black_picture_is_no_result_when_it_comes_by_its_address_either(generator, images_server):
+    images_server.files["/black.png"] = encoded(Image.new("RGB", (64, 64)), "PNG")
+    images_server.replies = [web.json_response({"data": [{"url": "/black.png"}]})]
+    first = generator(candidates=1)
+    assert first.generate("A cat sat.", "a cat") is None
+    assert "all black" in first.problem
+    assert len(generator(candidates=1).generate("A cat sat.", "a cat")) == 1

@@ -20,10 +20,14 @@ class ThirdConfig(ChronologyConfig):
 
 class ThirdLead(Lead):
     SETTLE_OPTION, SETTLE_VALUE = "image", "ID"
-    settle = exclude = ban = None
+    settle = exclude = keep = drop = ban = releases_holding = _plan = None
+
+    def _read_findings(self):
+        return None
 
     def reopen(self, subject):
         print(f"The third recipe reopens {subject}")
+        return []
 
 
 def third_flow(build, _stage, options):
@@ -40,8 +44,8 @@ class ThirdRecipe(ChronologyRecipe):
         if config.items.seed != 3:
             raise InputError("The third recipe wants the seed 3.")
 
-    def open_lead(self, _build):
-        return ThirdLead()
+    def open_lead(self, build):
+        return ThirdLead(self.open_log(build.workspace), build.store)
 
 
 def test_a_third_recipe_takes_one_line_and_is_never_taken_for_another(tmp_path, monkeypatch):

@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from benchmarks import drawings
 from benchmarks.drawings import write_on
 from tests.support.commands import cli, settings, status
@@ -13,7 +15,7 @@ from visual_explica.recipes.explica.screening import screening_rules
 from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.ocr import TextReader
-from visual_explica.screening.screener import Screener
+from visual_explica.screening.screener import Screener, make_shortlist
 
 NO_ENCODER = {"not_a_photo": False, "unsafe": False}
 
@@ -72,14 +74,36 @@ def test_a_list_is_refilled_past_rejects_and_copies_and_each_picture_is_read_onc
         Candidate(name) for name in ("rocket", "copy", "dated", "china", "refused copy", "coffee", "chelsea", "flower")
     ]
     cache = Cache(None)
-    shortlist = screener(pictures, cache).shortlist(ranking, rules(), 3, {"china"}, distinct=True)
+    look_alikes = Inspector(lambda name: encoded(pictures[name], "PNG"), cache).look_alikes
+    look_alikes.compare(pictures)
+    screened = screener(pictures, cache).judge(ranking, rules())
+    shortlist = make_shortlist(screened, 3, {"china"}, look_alikes.copies_of, distinct=True)
     assert [each.image_id for each in shortlist.kept] == ["rocket", "coffee", "chelsea"]
     reasons = {each.image_id: each.reasons for each in shortlist.rejected}
     assert reasons == {"copy": ("near_duplicate",), "dated": ("time_cue",), "refused copy": ("near_duplicate",)}
 
     monkeypatch.delattr(TextReader, "read")
-    relaxed = screener({}, cache).shortlist(ranking, rules(time_cues=False), 3, (), distinct=False)
+    screened = screener({}, cache).judge(ranking, rules(time_cues=False))
+    relaxed = make_shortlist(screened, 3, (), look_alikes.copies_of, distinct=False)
     assert [each.image_id for each in relaxed.kept] == ["rocket", "copy", "dated"]
+
+
+@pytest.mark.parametrize("most_compared_singly", [0, 1000])
+def test_copies_are_the_same_in_whatever_order_and_by_whichever_process_they_are_compared(
+    monkeypatch, most_compared_singly
+):
+    monkeypatch.setattr("visual_explica.screening.look_alikes._MOST_COMPARED_SINGLY", most_compared_singly)
+    pictures = {name: photo(name) for name in NAMES}
+    pictures |= {
+        "small rocket": photo("rocket").resize((500, 334)),
+        "dark coffee": photo("coffee").point(lambda v: v * 0.6),
+    }
+    cache = Cache(None)
+    one, other = (Inspector(lambda name: encoded(pictures[name], "PNG"), cache) for _ in range(2))
+    one.copies(["small rocket", "coffee"])
+    other.copies(["rocket", "dark coffee"])
+    expected = {name: name for name in pictures} | {"small rocket": "rocket", "dark coffee": "coffee"}
+    assert one.copies(pictures) == other.copies(pictures) == expected
 
 
 def test_a_logo_is_dropped_whichever_encoder_searches(tmp_path, cheap_encoder, prefect_api):

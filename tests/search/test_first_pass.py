@@ -9,6 +9,7 @@ import torch
 from tests.support.commands import cli, settings
 from tests.support.pictures import NAMES, photo
 from tests.support.web import photo_site, site_photos, url_table
+from tests.support.workspaces import stored
 from visual_explica.core.cache import Cache
 from visual_explica.core.settings import EncoderConfig
 from visual_explica.index import second_pass
@@ -97,11 +98,11 @@ def test_a_merged_index_gives_the_exact_scores_and_fetches_each_contender_once(i
 def test_a_draft_from_a_merged_index_is_the_exact_ones(workspace, tmp_path):
     options = ["--review", "auto", *settings(review__threshold=0.05, encoder__device="cpu")]
     cli("build", workspace, *options)
-    before = (workspace / "screening.json").read_text(), pd.read_parquet(workspace / "releases/1.0.0/images.parquet")
+    before = stored(workspace, "rejects"), pd.read_parquet(workspace / "releases/1.0.0/images.parquet")
     for each in ("index", "releases", "annotations"):
         (workspace / each).rename(tmp_path / each)
     cli("build", workspace, *settings(encoder__first_pass="merged"))
     [rough], [exact] = workspace.glob("index/*/merged/img_emb/*"), tmp_path.glob("index/*/img_emb/*")
     assert 0.9 < (np.load(rough) * np.load(exact)).sum(axis=1).mean() < 0.99
     assert pd.read_parquet(workspace / "releases/1.0.0/images.parquet").equals(before[1])
-    assert (workspace / "screening.json").read_text() == before[0]
+    assert stored(workspace, "rejects") == before[0]

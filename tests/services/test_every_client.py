@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
+from pydantic import TypeAdapter
 
 import visual_explica as ve
 from benchmarks.mock_web import mock_web
 from tests.support.chat import MODEL, completion, refusal
 from tests.support.pictures import encoded, photo
 from tests.support.workspaces import FIXTURES
-from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.settings import GenerationConfig
 from visual_explica.corpus.sources import open_sources
@@ -29,6 +30,7 @@ from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.services import policy
 from visual_explica.services.failures import PostponedError, RefusedError
+from visual_explica.workspace.store import Notes, Store
 
 KEY = "sk-a-secret-key"
 PICTURE = encoded(photo("chelsea").resize((64, 64)), "PNG")
@@ -78,8 +80,8 @@ def evaluate(origin, folder):
 
 
 def ask(setting, inquiries, folder):
-    model = AskedModel(MODEL, setting, Cache(folder / "replies.sqlite"), lambda _: PICTURE)
-    answers = model.ask(inquiries, "Asking", lambda _: False).values()
+    model = AskedModel(MODEL, setting, Store(folder / "store.sqlite"), lambda _: PICTURE)
+    answers = model.ask(inquiries, "Asking").values()
     refusals = [answer.refusal for answer in answers if answer.refusal]
     return Run(len(answers) - len(refusals), len(refusals), model.problem or "")
 
@@ -94,7 +96,8 @@ def judge(origin, folder):
 
 def generator(origin, folder):
     config = GenerationConfig(url=f"{origin}/v1", model="m", candidates=1, size=64)
-    maker = Generator(config, ImageStore(folder), Notes(folder / "notes", Cache(None)), Cache(None))
+    store = Store(folder / "store.sqlite")
+    maker = Generator(config, ImageStore(folder, store), Notes(store), Cache(None))
     run = Run()
     for word in WORDS:
         try:
@@ -107,14 +110,15 @@ def generator(origin, folder):
 
 def search(address, folder):
     settings = {"corpus": {"paths": [address]}, "download": {"contact": "https://lab.example", "deadline_s": TIMEOUT}}
-    [source] = open_sources(ExplicaConfig.model_validate(settings).index, folder, Cache(None))
+    store = Store(folder / "store.sqlite")
+    [source] = open_sources(ExplicaConfig.model_validate(settings).index, folder, store, Cache(None))
     run = Run()
     for word in WORDS:
         try:
             list(source.find(SearchText(word)))
         except PostponedError as error:
             run.said += str(error)
-    replies = [path.read_text() for path in folder.rglob("replies/*.json")]
+    replies = store.table("source_replies", TypeAdapter(dict)).all().values()
     run.refused = sum("refusal" in reply for reply in replies)
     run.results = len(replies) - run.refused
     return run

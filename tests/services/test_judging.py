@@ -6,25 +6,25 @@ import math
 import pytest
 
 from tests.support.chat import MODEL, completion, refusal
-from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.evaluation.asked_model import AskedModel
-from visual_explica.evaluation.inquiries import Inquiry, is_sound_judgement
+from visual_explica.evaluation.inquiries import Inquiry
+from visual_explica.workspace.store import Store
 
 CUT_OFF = completion("", "length", reasoning_content="Yes or no? The picture shows")
 
 
 @pytest.fixture
 def store():
-    return Cache(None)
+    return Store(None)
 
 
 @pytest.fixture
 def judge(store):
     def scores(*prompts):
         inquiries = [Inquiry(prompt, is_yes_or_no=True) for prompt in prompts]
-        answers = AskedModel(MODEL, "judge.model", store, bytes).ask(inquiries, "Judging", is_sound_judgement)
+        answers = AskedModel(MODEL, "judge.model", store, bytes).ask(inquiries, "Judging")
         return [answers[inquiry].agreement if inquiry in answers else None for inquiry in inquiries]
 
     return scores
@@ -71,7 +71,7 @@ def test_a_model_that_is_always_cut_off_is_soon_left_alone_and_says_no_to_nothin
 def test_a_reply_without_a_verdict_is_no_no(chat, store):
     chat.replies = [completion("I'm sorry, but I can't help with that."), completion("A cup on a table.")]
     model = AskedModel(MODEL, "judge.model", store, bytes)
-    [answer] = model.ask([Inquiry(prompt, is_yes_or_no=True) for prompt in "ab"], "Judging", bool).values()
+    [answer] = model.ask([Inquiry(prompt, is_yes_or_no=True) for prompt in "ab"], "Judging").values()
     assert ("sorry" in answer.refusal, "neither yes nor no" in model.problem) == (True, True)
 
 

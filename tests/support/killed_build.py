@@ -6,7 +6,7 @@ import sys
 from functools import wraps
 
 from visual_explica.cli import main
-from visual_explica.core.cache import Cache
+from visual_explica.core.database import Database
 from visual_explica_flows import stages
 
 
@@ -17,7 +17,7 @@ def die(*_):
 def doomed(step):
     @wraps(step)
     def run(*arguments, **options):
-        os.fsync = Cache.put = die
+        os.fsync = Database.write = die
         step(*arguments, **options)
         die()
 

@@ -17,6 +17,7 @@ from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.releasing import release_content
 from visual_explica.release.credits import Choice
 from visual_explica.release.writer import write_release
+from visual_explica.workspace.store import Store
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Planted:
 
 def write_made_up(folder, count=60, darker=0, plant=None, config=None, rates_reverse=True):
     """Pair n is "Start n." and then "End n.", and is causal if n is even. `plant` may change the evidence."""
-    rng, store, pairs, choices = np.random.default_rng(0), ImageStore(folder / "images"), [], {}
+    rng, store, pairs, choices = np.random.default_rng(0), ImageStore(folder / "images", Store(None)), [], {}
     for number in range(count):
         sentences = f"Start {number}.", f"End {number}."
         labels = map(Connective, [("so", "because"), ("then", "after")][number % 2])

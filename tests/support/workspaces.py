@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
@@ -68,7 +70,7 @@ def data_hashes(release):
     return {name: sha256 for name, sha256 in files.items() if name.endswith((".parquet", ".tar"))}
 
 
-class _ScreenedError(Exception):
+class _PlannedError(Exception):
     pass
 
 
@@ -76,13 +78,24 @@ def open_offers(workspace):
     """Runs the real build up to the end of screening, and returns the offers that it would put before people."""
     plans = []
 
-    def stop_here(plan, **_):
+    def stop_here(plan, *_):
         plans.append(plan)
-        raise _ScreenedError
+        raise _PlannedError
 
-    with mock.patch.object(explica_flow, "pick_automatically", stop_here), pytest.raises(_ScreenedError):
+    with mock.patch.object(explica_flow, "keep_choices", stop_here), pytest.raises(_PlannedError):
         ve.build(workspace)
     return {sentence: ask.offer for sentence, ask in plans[0].to_ask().items()}
+
+
+def stored(workspace, table):
+    """The rows of one of the store's tables."""
+    with closing(sqlite3.connect(workspace / "store.sqlite")) as store:
+        return {key: json.loads(value) for key, value in store.execute(f"SELECT key, value FROM {table}")}
+
+
+def change_store(workspace, statement):
+    with closing(sqlite3.connect(workspace / "store.sqlite")) as store, store:
+        store.execute(statement)
 
 
 def answer(offer, choice, annotator="one@example.org", **fields):

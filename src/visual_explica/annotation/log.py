@@ -4,8 +4,10 @@ import logging
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from copy import copy
+from functools import cache
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import Generic, Self, TypeVar, cast
 
 from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -157,9 +159,16 @@ class DecisionLog(Generic[AnswerT, RulingT]):
                 raise
         self._take_in(data)
 
+    def with_added(self, decisions: Iterable[AnswerT | RulingT]) -> Self:
+        """Returns the log as it would be with these decisions, which are not written. It is only to be read."""
+        trial = copy(self)
+        trial.decisions = [*self.decisions, *decisions]
+        return trial
+
     def answers(self) -> dict[str, AnswerT]:
         """The current form of each answer, by its id."""
-        return {each.answer_id: cast("AnswerT", each) for each in self.decisions if isinstance(each, Answer)}
+        answers = [cast("AnswerT", decision) for decision in self.decisions if _is_answer(type(decision))]
+        return {answer.answer_id: answer for answer in answers}
 
     def _parse(self, line: bytes, number: int) -> None:
         try:
@@ -174,8 +183,26 @@ class DecisionLog(Generic[AnswerT, RulingT]):
             log.warning("%s, line %d was cut off and is ignored. If it was a command, repeat it.", self._path, number)
 
 
+@cache
+def _is_answer(kind: type) -> bool:
+    """For a model of pydantic's, `isinstance` is too slow to ask of every record at every click."""
+    return issubclass(kind, Answer)
+
+
 class ReviewLog(DecisionLog[AnswerT, RulingT], ABC):
     """Holds the decisions on a workspace's pictures."""
+
+    def all_rulings(self) -> list[RulingT]:
+        """Returns every ruling of the lead's as it was logged, oldest first."""
+        return [cast("RulingT", decision) for decision in self.decisions if not _is_answer(type(decision))]
+
+    @abstractmethod
+    def rulings(self) -> list[RulingT]:
+        """Returns the rulings that stand. Those that were taken back are left out, and so are the `undo`s."""
+
+    @abstractmethod
+    def banned(self) -> set[str]:
+        """Returns the ids of the pictures that the lead has banned."""
 
     @abstractmethod
     def withheld(self) -> set[str]:

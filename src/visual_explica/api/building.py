@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +17,10 @@ from visual_explica.recipes.shared.recipe import Recipe
 from visual_explica.release.listing import list_releases
 from visual_explica.workspace import inventory
 from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.migration import migrate
 from visual_explica.workspace.settings_file import check_changes
 from visual_explica.workspace.status import Status, typed
+from visual_explica.workspace.store import Store
 from visual_explica_flows.launching import launch_build
 from visual_explica_flows.options import BuildOptions
 
@@ -40,11 +43,12 @@ def build(
     give_up: bool = False,
     dry_run: bool = False,
     accept_loss: bool = False,
+    search_afresh: bool = False,
 ) -> BuildStatus:
     """Does all that can be done now, and ends with a release or with what the build is waiting for.
 
-    Calling it again is always safe. Every option but `partial`, `give_up`, `dry_run` and `accept_loss` is saved in
-    the workspace, and a DataFrame is saved in its `inputs` folder.
+    Calling it again is always safe. The inputs, `review` and `settings` are saved in the workspace, and a DataFrame
+    is saved in its `inputs` folder.
 
     Args:
         workspace: The workspace's folder, which is made if need be.
@@ -59,9 +63,12 @@ def build(
         give_up: Take the pictures that cannot be had in this run as gone for good.
         dry_run: Only count the requests to paid models and to services with a quota. `next_steps` has the counts.
         accept_loss: Go on without the decisions, votes or paid results that the workspace has lost.
+        search_afresh: Forget what sources such as commons: have replied and proposed, and ask them again.
     """
     target = Workspace(as_path("workspace", workspace))
     chosen = choose_recipe(target, recipe)
+    if search_afresh and dry_run:
+        raise InputError("A dry run forgets nothing. Leave out --search-afresh or --dry-run.")
     frames = SavedFrames(target.inputs, chosen.holds_pictures)
     with frames.checked():
         inputs = {
@@ -80,9 +87,15 @@ def build(
         # Wrong inputs must not replace those that work. Unchanged ones are checked by the build itself.
         if config != target.config(chosen.config) or not config.index.corpus.paths:
             chosen.check_inputs(config)
+    migrate(target, accept_loss=accept_loss)
     opened = Workspace.create(target.root, chosen.config, changes, replace_recipe=True)
-    if accept_loss:
-        inventory.accept_loss(opened)
+    if accept_loss or search_afresh:
+        with opened.lock(), closing(Store(opened.store)) as store:
+            if accept_loss:
+                inventory.accept_loss(opened, store)
+            if search_afresh:
+                inventory.forget_sources(opened, store)
+
     outcome = launch_build(opened, BuildOptions(partial=partial, give_up=give_up and not dry_run, dry_run=dry_run))
     if not dry_run:
         return describe_build(opened, outcome)

@@ -28,6 +28,8 @@ _COMMANDS = {
     "Serve": (serving.serve, serving.label_studio),
     "Lead the review": (
         leading.settle,
+        leading.keep,
+        leading.drop,
         leading.supply,
         leading.reopen,
         leading.undo,

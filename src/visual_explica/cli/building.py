@@ -15,6 +15,7 @@ from visual_explica.core.files import shown
 from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.recipes.registry import RECIPES, recipe_named
 from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.migration import migrate
 from visual_explica.workspace.settings_file import parse_assignments
 from visual_explica.workspace.status import funnel_lines, list_stages
 from visual_explica_flows.launching import launch_index
@@ -110,6 +111,9 @@ def build(
     accept_loss: Annotated[
         bool, typer.Option("--accept-loss", help="Go on without the decisions, votes or paid results that are lost.")
     ] = False,
+    search_afresh: Annotated[
+        bool, typer.Option("--search-afresh", help="Forget what sources have replied and proposed, and ask them again.")
+    ] = False,
 ) -> None:
     """Do all that can be done now, and end with a release or with what it waits for.
 
@@ -130,6 +134,7 @@ def build(
             settings=parse_assignments(chosen.config, assignments or []),
             give_up=give_up,
             accept_loss=accept_loss,
+            search_afresh=search_afresh,
             dry_run=dry_run,
         )
     )
@@ -152,6 +157,7 @@ def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Ass
     kind = recipe_named(target.recipe).config
     changes = changed_settings(kind, assignments, {"corpus.paths": corpus})
     check_corpora(target.config(kind, changes).index)
+    migrate(target)
     opened = Workspace.create(workspace, kind, changes)
     end_children_with_this_process()
     counts = launch_index(opened)

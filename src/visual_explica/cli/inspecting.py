@@ -97,7 +97,6 @@ def screen(
             file=str(verdict.file),
             ok=not verdict.reasons,
             reasons=verdict.reasons,
-            flags=[],  # Nothing is flagged any more, but programs may read the field.
             text=verdict.text,
             width=verdict.width,
             height=verdict.height,

@@ -1,13 +1,15 @@
 """The lead's commands. The workspace's recipe says what each of them does."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from visual_explica.cli.options import WorkspaceArgument
+from visual_explica.cli.output import print_lines
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
 from visual_explica.core.models import model_name
@@ -17,10 +19,16 @@ from visual_explica.workspace.folder import Workspace
 if TYPE_CHECKING:
     from visual_explica.recipes.shared.lead import Lead
 
+log = logging.getLogger(__name__)
+
 LOGGED = "Logged. The next build applies it."
+
 
 Sentence = Annotated[str, typer.Argument(metavar="SENTENCE", help="The sentence, as in the table.", show_default=False)]
 ImageId = Annotated[str, typer.Argument(metavar="ID", help="The picture's id, or the start of it.", show_default=False)]
+Keys = Annotated[
+    list[str], typer.Argument(metavar="ID...", help="The ids of pairs, or of dated pictures.", show_default=False)
+]
 Subject = Annotated[
     str,
     typer.Argument(
@@ -40,11 +48,23 @@ def settle(
     given = {option: value for option, value in {"image": image, "date": date}.items() if value is not None}
     with leading(workspace) as lead:
         if exclude and not given:
-            lead.exclude(sentence)
+            rule(lead, lead.exclude(sentence))
         elif not exclude and list(given) == [lead.SETTLE_OPTION]:
-            lead.settle(sentence, given[lead.SETTLE_OPTION])
+            rule(lead, lead.settle(sentence, given[lead.SETTLE_OPTION]))
         else:
             raise InputError(f"Give either --{lead.SETTLE_OPTION} {lead.SETTLE_VALUE} or --exclude.")
+
+
+def keep(workspace: WorkspaceArgument, keys: Keys) -> None:
+    """Record that you have looked these pairs or dated pictures over, and keep them as they are."""
+    with leading(workspace) as lead:
+        rule(lead, [ruling for key in dict.fromkeys(keys) for ruling in lead.keep(key)])
+
+
+def drop(workspace: WorkspaceArgument, keys: Keys) -> None:
+    """Leave these pairs or dated pictures out. Other pairs with the same sentences stay."""
+    with leading(workspace) as lead:
+        rule(lead, [ruling for key in dict.fromkeys(keys) for ruling in lead.drop(key)])
 
 
 def supply(
@@ -66,20 +86,27 @@ def supply(
     credits = {"author": author, "title": title, "source_url": source_url, "prompt": prompt}
     credits["model"] = model and model_name(model)
     with leading(workspace) as lead:
-        image_id = lead.supply(sentence, file, license, credits)
-        print(f"Its image id is {image_id}")
+        [ruling] = lead.supply(sentence, file, license, credits)
+        print(f"Its image id is {ruling.image_id}")
+        rule(lead, [ruling])
 
 
 def reopen(workspace: WorkspaceArgument, sentence: Subject) -> None:
     """Set aside all that was decided for a sentence or a dated picture, and offer it afresh."""
     with leading(workspace) as lead:
-        lead.reopen(sentence)
+        rule(lead, lead.reopen(sentence))
 
 
 def undo(workspace: WorkspaceArgument, sentence: Subject) -> None:
-    """Take back your latest ruling on a sentence or a dated picture. A ban cannot be taken back."""
+    """Take back your latest ruling on a sentence or a dated picture, or the ruling of a time that the report gives.
+
+    A ban cannot be taken back.
+    """
     with leading(workspace) as lead:
-        print(f"Undone: {lead.undo(sentence)}")
+        undos = lead.undo(sentence)
+        [undone, *_] = (ruling for ruling in lead.log.rulings() if ruling.at == undos[0].undoes)
+        print_lines(f"Undone: {undone.in_words()}")
+        rule(lead, undos)
 
 
 def reword(
@@ -91,25 +118,27 @@ def reword(
 ) -> None:
     """Carry a sentence's picks and rulings over to its new wording."""
     with leading(workspace) as lead:
-        lead.reword(old, new)
+        rule(lead, lead.reword(old, new))
 
 
 def approve(workspace: WorkspaceArgument, sentence: Sentence) -> None:
     """Allow pictures to be generated for a sensitive sentence."""
     with leading(workspace) as lead:
-        lead.approve(sentence)
+        rule(lead, lead.approve(sentence))
 
 
 def allow(workspace: WorkspaceArgument, image: ImageId) -> None:
     """Dismiss the reports of a picture, so that it is offered again."""
     with leading(workspace) as lead:
-        lead.allow(image)
+        rule(lead, lead.allow(image))
 
 
 def ban(workspace: WorkspaceArgument, image: ImageId) -> None:
     """Keep a picture out of every later offer and release, for good, and list the releases that hold it."""
     with leading(workspace) as lead:
-        holding = lead.ban(image, Workspace(workspace).releases)
+        [ruling] = lead.ban(image)
+        rule(lead, [ruling])
+        holding = lead.releases_holding(ruling.image_id)
         print("These releases hold it. Withdraw any that you have published:" if holding else "No release holds it.")
         for release in holding:
             print(f"    {shown(release)}")
@@ -127,8 +156,17 @@ def import_answers(
         print(f"New or edited answers: {answers.import_answers(form, lead.log, file)}")
 
 
+def rule(lead: "Lead[Any, Any]", rulings: list[Any]) -> None:
+    """Logs the rulings, and prints what they change."""
+    cost = lead.cost(rulings)
+    lead.apply(rulings)
+    for warning in cost.warnings:
+        log.warning("%s", warning)
+    print_lines(*cost.lines)
+
+
 @contextmanager
-def leading(workspace: Path) -> Iterator["Lead"]:
+def leading(workspace: Path) -> Iterator["Lead[Any, Any]"]:
     """Yields the commands of the workspace's recipe. If the block succeeds, it says that the ruling is logged."""
     from visual_explica.recipes.shared.withholding import Withholding
     from visual_explica.recipes.workspaces import read_build

@@ -46,13 +46,18 @@ def serve(
     """
     from visual_explica.annotation.label_studio.local_server import run_server
     from visual_explica.core.warm_process import WarmProcess
+    from visual_explica.recipes.workspaces import lacks_a_plan
+    from visual_explica.serving.builds import Builds
+    from visual_explica.serving.pulling import pulling
     from visual_explica.serving.watcher import Watcher
-    from visual_explica.web.lead_server import Builds, report_server
+    from visual_explica.web.lead_server import lead_server
     from visual_explica.web.raters_link import link_server
     from visual_explica.workspace.folder import Workspace
+    from visual_explica.workspace.migration import migrate
     from visual_explica_flows import deployment
 
     opened = Workspace.open(workspace)
+    migrate(opened)
     review = opened.config(recipe_named(opened.recipe).config).review
     if label_studio and os.environ.get("LABEL_STUDIO_URL"):
         raise InputError("LABEL_STUDIO_URL names a server. Unset it, or leave --label-studio out to use that one.")
@@ -64,7 +69,7 @@ def serve(
         builder = WarmProcess(f"{_BUILDER}:execute_run", f"{_BUILDER}:warm_up", opened.root)
         running.callback(builder.close)
         builds = Builds(are_automatic=watch)
-        report = running.enter_context(report_server(opened, report_port, builds))
+        report = running.enter_context(lead_server(opened, report_port, builds))
         running.enter_context(link_server(opened, study_host, study_port))
         lines = []
         if label_studio:
@@ -90,9 +95,10 @@ def serve(
         print("\n".join(lines), flush=True)
         if watch:
             running.enter_context(opened.served())
+            running.enter_context(pulling(opened, builds))
         from visual_explica_flows.runner import Runner  # This loads Prefect, which must find the server chosen.
 
-        watcher = Watcher(opened, at_once=label_studio) if watch else None
+        watcher = Watcher(opened, at_once=label_studio or lacks_a_plan(opened)) if watch else None
         Runner(opened, builder, builds, watcher).serve(name, timedelta(minutes=every) if every else None)
 
 

@@ -1,9 +1,6 @@
 """Commands that have people answer a release."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,20 +10,18 @@ from visual_explica.api.building import describe_build
 from visual_explica.cli.leading import LOGGED, leading
 from visual_explica.cli.options import Assignments, WorkspaceArgument, changed_settings
 from visual_explica.cli.output import print_lines
-from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import shown
 from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.recipes.registry import ALL_TASKS, RECIPES, recipe_named
-from visual_explica.recipes.shared.lead import REPICK_IN_DRAFT
 from visual_explica.workspace.folder import Workspace
-from visual_explica.workspace.inventory import guarded_against_loss, require_no_loss
-from visual_explica.workspace.settings_file import Changes
+from visual_explica.workspace.inventory import require_no_loss
+from visual_explica.workspace.migration import migrate
 from visual_explica_flows.launching import launch_build
 from visual_explica_flows.options import BuildOptions
 
 if TYPE_CHECKING:
-    from visual_explica.study.study import Study
+    pass
 
 _STUDY_ONLY_TASKS = [name for recipe in RECIPES.values() for name in recipe.study_only_tasks]
 _SHARED_TASKS = [name for name, task in ALL_TASKS.items() if not task.is_grounding]
@@ -55,6 +50,8 @@ def study(
 
     Running it again is always safe, and pulls their answers. The options are saved, and `serve` keeps it going.
     """
+    from visual_explica.recipes.raters import open_study
+
     opened = Workspace.open(workspace)
     require_no_loss(opened)
     recipe = recipe_named(opened.recipe)
@@ -65,14 +62,14 @@ def study(
     if link is not None or minutes or not opened.study.exists():
         changes = {"study.link": link is not False} | changes
     if dry_run or changes or not opened.study.exists():
-        with _opened_study(opened, changes) as unsent:
-            planned = unsent.plan()
+        planned = open_study(opened, changes).plan()
         if dry_run or not planned.link:  # The build's summary ends with the same lines.
             print_lines(*planned.plan())
         print(f"Raters first read {shown(opened.consent)}, which you can edit.\n", flush=True)
     if dry_run:
         print("Nothing was sent, and no setting was saved. To begin, run this without --dry-run.")
         return
+    migrate(opened)
     Workspace.create(workspace, recipe.config, changes)
     opened.study.touch()  # The study is on once its log exists.
     end_children_with_this_process()
@@ -80,17 +77,6 @@ def study(
     print(describe_build(opened, status))
     if status.study and status.study.problem and not status.study.complete:
         raise ServiceError(f"{status.study.problem} Nothing is lost.")
-
-
-@contextmanager
-def _opened_study(workspace: Workspace, changes: Changes) -> Iterator["Study"]:
-    """Yields the study as its log stands, without asking Label Studio for new answers."""
-    from visual_explica.study.study import Study, StudyPull
-
-    recipe = recipe_named(workspace.recipe)
-    rules = recipe.study_rules(workspace, workspace.config(recipe.config, changes))
-    with closing(Cache(None)) as cache:
-        yield Study(workspace, rules, StudyPull(), cache)
 
 
 def rater(
@@ -101,32 +87,9 @@ def rater(
     keep: Annotated[bool, typer.Option("--keep/--drop", help="Whether their answers count.", show_default=False)],
 ) -> None:
     """Count a flagged rater's answers after all, or leave out anyone's. None is deleted."""
-    from visual_explica.release.files import read_votes
-    from visual_explica.release.listing import list_releases
-    from visual_explica.study.records import RaterRuling, StudyLog
+    from visual_explica.recipes.raters import rule_on_rater
 
-    opened = Workspace.open(workspace)
-    log = StudyLog(opened.study)
-    address = log.find_rater(name)
-    alias = log.pseudonyms()[address]
-    if keep:
-        with _opened_study(opened, {}) as current:
-            cause = current.why_keeping_is_useless(address)
-        if cause:
-            raise InputError(f"Keeping {alias} would count nothing, because {cause}.")
-    print_lines(f"{alias} is {address}.")
-    with guarded_against_loss(opened):
-        log.append([RaterRuling(kind="keep" if keep else "drop", rater=address, at=datetime.now(UTC))])
-    print(LOGGED)
-    if keep:
-        return
-    holding = [
-        release.name
-        for release in list_releases(opened.releases)
-        if any(vote["rater"] == alias for vote in read_votes(release))
-    ]
-    if holding:
-        print(f"These releases hold {alias}'s answers, and never change: {', '.join(holding)}. Publish a later one.")
+    print_lines(*rule_on_rater(Workspace.open(workspace), name, keep=keep), LOGGED)
 
 
 def payments(
@@ -141,22 +104,16 @@ def payments(
 
     Everyone who has finished is listed, whether or not their answers count. Nothing is sent to the platform.
     """
+    from visual_explica.recipes.raters import open_study, rule_on_pay
     from visual_explica.study.payments import payments_csv
-    from visual_explica.study.records import PayRuling, StudyLog
 
     opened = Workspace.open(workspace)
     if not opened.study.exists():
         raise InputError(f"{workspace} has no study. Begin one with `study --link`.")
     if refuse or approve:
-        log = StudyLog(opened.study)
-        now = datetime.now(UTC)
-        rulings = [PayRuling(kind="no_pay", rater=log.find_rater(name), at=now) for name in refuse or ()]
-        rulings += [PayRuling(kind="pay", rater=log.find_rater(name), at=now) for name in approve or ()]
-        log.append(rulings)
-        print("Logged. This changes the ids to approve, and not whose answers count.")
+        print_lines(*rule_on_pay(opened, refuse=refuse or (), approve=approve or ()))
         return
-    with _opened_study(opened, {}) as current:
-        raters = current.raters()
+    raters = open_study(opened).raters()
     if as_csv:
         print(payments_csv(raters), end="")
     else:
@@ -173,10 +130,10 @@ def repick(
     """Have other pictures picked for pairs that people cannot answer."""
     if bool(pairs) == everything:
         raise InputError("Give either the ids of pairs or --all.")
-    opened = Workspace.open(workspace)
-    if opened.config(recipe_named(opened.recipe).config).review.is_automatic:
-        print(REPICK_IN_DRAFT)
-        if sys.stdin and sys.stdin.isatty():
-            typer.confirm("Go on?", abort=True)
     with leading(workspace) as lead:
-        lead.repick(pairs or None)
+        rulings = lead.repick(pairs or None)
+        cost = lead.cost(rulings)
+        print_lines(*cost.warnings, *cost.lines)
+        if cost.warnings and sys.stdin and sys.stdin.isatty():
+            typer.confirm("Go on?", abort=True)
+        lead.apply(rulings)

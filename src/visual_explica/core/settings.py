@@ -3,7 +3,6 @@
 import re
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -234,10 +233,6 @@ class RecipeConfig(SettingsSection):
     if TYPE_CHECKING:  # Each recipe lists these among its own sections, and so decides their order in the file.
         review: ReviewSettings = ReviewSettings()
         study: StudyConfig = StudyConfig()
-
-    @classmethod
-    def migrate(cls, config_file: Path, releases: Path, images: Path) -> None:
-        """Brings a stored workspace's settings and pictures' records up to date. By default they need nothing."""
 
     @classmethod
     def servers_names(cls, settings: Mapping[str, Any]) -> Collection[str]:

@@ -1,5 +1,6 @@
 """Jinja environments in which users' text stays text."""
 
+import html
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -42,6 +43,10 @@ def listed(names: Iterable[str]) -> str:
 def escape_markdown(text: object) -> str:
     entities = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
     return re.sub(r"[\\`*_\[\]<>&|#!~$]", lambda m: entities.get(m[0], f"\\{m[0]}"), " ".join(str(text).split()))
+
+
+def unescape_markdown(text: str) -> str:
+    return html.unescape(re.sub(r"\\(.)", r"\1", text))
 
 
 def license_name(code: str) -> str:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from visual_explica.core.files import read_record, write_if_changed
 from visual_explica.core.reasons import LICENSE_NOT_ALLOWED, Reason
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.corpus.corpus import Corpus, ListedCorpus
 from visual_explica.corpus.licenses import license_objection, merge_listings, states_license
 from visual_explica.pictures.records import Listing
+from visual_explica.workspace.store import Store
 
-_LISTINGS = TypeAdapter(list[Listing])
+_LISTING = TypeAdapter(Listing)
 
 
 class Catalog:
@@ -44,9 +44,9 @@ class Catalog:
             self._add(image_id, sorted(listings, key=lambda each: bool(each.fault)), config)
         self.away = {image_id for image_id, listing in self.usable.items() if listing.fault}
 
-    def save_as_seen(self, path: Path) -> None:
-        seen = (replace(each, place=None, fault=None) for each in self.usable.values())
-        write_if_changed(path, _LISTINGS.dump_json(list(seen), exclude_defaults=True))
+    def save_as_seen(self, store: Store) -> None:
+        seen = {image_id: replace(listing, place=None, fault=None) for image_id, listing in self.usable.items()}
+        store.table("folder_pictures", _LISTING).replace_all(seen)
 
     def _add(self, image_id: str, listings: Sequence[Listing], config: CorpusConfig) -> None:
         merged = self.listings[image_id] = merge_listings(listings)
@@ -99,5 +99,6 @@ def _key(path: str) -> tuple[str, ...]:
     return Path(path.casefold()).parts
 
 
-def read_seen(path: Path) -> list[Listing]:
-    return read_record(path, _LISTINGS, "Delete it while every corpus is there.")
+def read_seen(store: Store) -> list[Listing]:
+    """Returns the pictures that the listed corpora had at the last build."""
+    return list(store.table("folder_pictures", _LISTING).all().values())

@@ -56,19 +56,27 @@ class Refusals:
     def __init__(self, folder: Path, config: CorpusConfig) -> None:
         self._folder = folder
         self._refuses_non_commercial = not config.allow_non_commercial
+        self._allows_unknown = config.allow_unknown_licenses
         self._stem = f"refusals-v{LICENSES_VERSION}" + ("-nc" if self._refuses_non_commercial else "")
 
     def covered(self) -> int:
         """The number of rows that have been read."""
         return max((int(end) for _, end in self._files()), default=0)
 
-    def record(self, rows: Iterable[tuple[int, Listing]], end: int) -> Iterator[tuple[int, Listing]]:
-        """Passes the rows on, and saves after the last. They include all that are not yet covered, up to `end`."""
+    def record(
+        self, rows: Iterable[tuple[int, Listing]], end: int, *, embedded: npt.NDArray[np.bool_]
+    ) -> Iterator[tuple[int, Listing]]:
+        """Passes the rows on, and saves after the last. They include all that are not yet covered, up to `end`.
+
+        A row that is `embedded` already was read by other rules. It claims its license anew, so that its picture is
+        left out as a conflict if its shard has another.
+        """
         start, keys, licenses, named = self.covered(), array("Q"), array("H"), []
         for rank, row in rows:
             if rank >= start and (row.fault is Reason.MALFORMED_ROW or row.license == CONFLICT):
                 named.append(row.left_out(row.fault or Reason.LICENSE_CONFLICT))
-            if rank >= start and row.source_url and self._is_refusal(row):
+            is_read_again = embedded[rank] and not (row.license == UNKNOWN and self._allows_unknown)
+            if rank >= start and row.source_url and (is_read_again or self._is_refusal(row)):
                 urls = _spellings(row.source_url)
                 keys.extend(url_key(url) for url in urls)
                 licenses.extend([license_key(row.license)] * len(urls))

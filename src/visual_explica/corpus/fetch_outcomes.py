@@ -179,6 +179,10 @@ class FetchOutcomes:
         """Returns a mask, by rank, of the rows that were dropped for any of these reasons."""
         return np.isin(self._history.states, [_REASONS.index(reason) for reason in reasons])
 
+    def embedded(self) -> Wanted:
+        """Returns a mask, by rank, of the rows that are in shards."""
+        return np.asarray(self._history.states == _EMBEDDED)
+
     def has_been_tried(self, ranks: list[int]) -> bool:
         """Says whether all of these rows have been tried before."""
         return bool((self._history.states[ranks] != _UNTRIED).all())

@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
-from visual_explica.core.cache import Cache
-from visual_explica.core.cache_keys import Key, permanent_key
+from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import model_name
 from visual_explica.core.progress import bar
 from visual_explica.core.reasons import DRY_RUN
 from visual_explica.evaluation.inquiries import Answer, Inquiry, share_of_yes
 from visual_explica.pictures.decoder import decode
+from visual_explica.workspace.store import Store
 
 if TYPE_CHECKING:
     from visual_explica.evaluation.local_model import LocalModel
@@ -24,7 +23,8 @@ if TYPE_CHECKING:
 
 LOCAL_PREFIX = re.compile("^(hf|transformers)/")
 
-_MAX_LOCAL_TOKENS = 200
+# Two scenes with their cast and setting can take over 200.
+_MAX_LOCAL_TOKENS = 600
 
 
 _ANSWER = TypeAdapter(Answer)
@@ -39,27 +39,23 @@ class AskedModel:
     """
 
     def __init__(
-        self, name: str, setting: str, store: Cache, read_picture: Callable[[str], bytes], *, dry_run: bool = False
+        self, name: str, setting: str, store: Store, read_picture: Callable[[str], bytes], *, dry_run: bool = False
     ) -> None:
         self.name = name
         self.problem: str | None = None
         self.unasked: set[Inquiry] = set()
         self._setting = setting
-        self._store = store
+        self._replies = store.table("replies", _ANSWER)
         self._read_picture = read_picture
         self._dry_run = dry_run
         self._tried: set[Inquiry] = set()
 
-    def ask(self, inquiries: Sequence[Inquiry], task: str, is_sound: Callable[[Answer], bool]) -> dict[Inquiry, Answer]:
-        """Returns the answers that can be had. `task` names the work on its progress bar.
-
-        An unchecked answer may be a failure that was stored, so it is asked for again unless it `is_sound`.
-        """
+    def ask(self, inquiries: Sequence[Inquiry], task: str) -> dict[Inquiry, Answer]:
+        """Returns the answers that can be had. `task` names the work on its progress bar."""
         answers = {}
         for inquiry in inquiries:
-            data = self._store.get(self._key(inquiry))
-            answer = _ANSWER.validate_json(data) if data else None
-            if answer and (answer.is_checked or is_sound(answer)):
+            answer = self._replies.get(self._key(inquiry))
+            if answer:
                 answers[inquiry] = answer
         missing = [each for each in dict.fromkeys(inquiries) if each not in answers and each not in self._tried]
         if missing and self._dry_run:
@@ -70,20 +66,20 @@ class AskedModel:
             with bar(task, len(missing)) as advance:
 
                 def keep(inquiry: Inquiry, answer: Answer) -> None:
-                    self._store.put(self._key(inquiry), _ANSWER.dump_json(answer))
+                    self._replies.put(self._key(inquiry), answer)
                     answers[inquiry] = answer
                     advance(1)
 
                 self._ask_all(missing, keep)
         return answers
 
-    def _key(self, inquiry: Inquiry) -> Key:
-        return permanent_key("answer", self.name, inquiry.prompt, inquiry.image_id)
+    def _key(self, inquiry: Inquiry) -> str:
+        return permanent_key("answer", self.name, inquiry.prompt, inquiry.image_id).digest
 
     def _ask_all(self, inquiries: Sequence[Inquiry], keep: Callable[[Inquiry, Answer], None]) -> None:
         if LOCAL_PREFIX.match(self.name):
             for inquiry in inquiries:
-                keep(inquiry, replace(self._ask_locally(inquiry), is_checked=True))
+                keep(inquiry, self._ask_locally(inquiry))
         else:
             self.problem = self._served.ask_all(inquiries, keep) or self.problem
 

@@ -30,13 +30,11 @@ class Answer:
     Attributes:
         yes: The probability of "yes", where the model gives one.
         refusal: The provider's words, if it refused the picture or the prompt. The text is then empty.
-        is_checked: Whether it is known to be no failure. Format 1 stored failures as answers too.
     """
 
     text: str
     yes: float | None = None
     refusal: str | None = None
-    is_checked: bool = False
 
     @property
     def agreement(self) -> float:
@@ -69,14 +67,9 @@ def check_reply(inquiry: Inquiry, completion: Completion) -> None:
 
 def judgement_of(text: str, first_tokens: Sequence[tuple[str, float]]) -> Answer:
     """Returns the answer to a question of yes or no. Its first token gives a probability only if it is the verdict."""
-    answer = Answer(text, is_checked=True)
+    answer = Answer(text)
     is_verdict = bool(first_tokens) and _word(first_tokens[0][0]) == answer.verdict
-    return Answer(text, share_of_yes(first_tokens), is_checked=True) if is_verdict else answer
-
-
-def is_sound_judgement(answer: Answer) -> bool:
-    """Says whether an answer has a verdict, and a probability that agrees with it."""
-    return answer.verdict == ("yes" if answer.agreement >= 0.5 else "no")
+    return Answer(text, share_of_yes(first_tokens)) if is_verdict else answer
 
 
 def share_of_yes(log_probabilities: Sequence[tuple[str, float]]) -> float | None:

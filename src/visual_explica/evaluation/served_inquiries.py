@@ -77,7 +77,7 @@ class ServedModel:
                 check=partial(check_reply, inquiry),
             )
         except RefusedError as refusal:
-            return Answer("", refusal=str(refusal), is_checked=True)
+            return Answer("", refusal=str(refusal))
         if inquiry.is_yes_or_no:
             return judgement_of(completion.text, completion.first_tokens)
-        return Answer(completion.text, is_checked=True)
+        return Answer(completion.text)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.kept_models import kept_model
@@ -23,6 +23,7 @@ from visual_explica.pictures.records import GENERATED_LICENSE, Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.services.failures import PostponedError, RefusedError
 from visual_explica.services.policy import TRIED_AGAIN
+from visual_explica.workspace.store import Notes
 
 if TYPE_CHECKING:
     from visual_explica.generation.diffusion import Diffusion
@@ -156,12 +157,15 @@ class Generator:
         data = api.fetch(delivery.picture) if isinstance(delivery.picture, str) else delivery.picture
 
         is_repeat = data is not None and sha256(data) in others
-        if data is not None and not is_repeat:
+        is_black = data is not None and not decode(data).getbbox()
+        if data is not None and not is_repeat and not is_black:
             self._keep(data, prompt, seed, parent_id, used_seed=delivery.seed)
         if self._notes.load(address_key):
             self._notes.save(address_key, "")  # An address may be signed.
         if data is None:
             raise PostponedError("A generated picture is gone from its address, and has to be made again.", TRIED_AGAIN)
+        if is_black:
+            api.fail_as_black()
         if is_repeat:
             raise api.service.stop(
                 "The generator gives the same picture for different seeds. Name its kind in generation.server, "
@@ -229,11 +233,8 @@ class Generator:
     def _revision(self) -> str:
         """A named model stays at the commit with which this workspace first generated."""
         model = self._config.model
-        return self._local_revision or self._noted_revision() or hub_revision(model, "model_index.json")
-
-    def _noted_revision(self) -> str:
-        noted = self._notes.load(permanent_key("revision", self._config.model)) or ""
-        return noted.strip('"')  # Format 1 stored it as JSON.
+        noted = self._notes.load(permanent_key("revision", model))
+        return self._local_revision or noted or hub_revision(model, "model_index.json")
 
     @cached_property
     def _diffusion(self) -> "Diffusion":

@@ -31,6 +31,7 @@ from visual_explica.services.policy import TRIED_AGAIN, Provider, Service
 
 KEY_VARIABLE = "GENERATION_API_KEY"
 
+_ALL_BLACK = "Its picture is all black, as after a safety checker, or an overflow in float16."
 _TIMEOUT_SECONDS = 600
 _DATA_ADDRESS = re.compile(r"\s*data:[^,]*,")
 # How a server's error names a value that comes from a setting.
@@ -87,6 +88,14 @@ class ImagesApi:
                 return None
             raise
 
+    def fail_as_black(self) -> None:
+        """Raises what the service does for a black picture, for one that came by an address."""
+
+        def fail() -> None:
+            raise UnusableError(_ALL_BLACK)
+
+        self.service.call(fail)
+
     def _request(self, prompt: str, seed: int, parent: bytes | None) -> Delivery:
         while True:
             fields, sent_seed = request_fields(
@@ -136,7 +145,7 @@ class ImagesApi:
         except UnusableImageError:
             raise UnusableError(f"Its reply holds no whole picture: {picture[:20]!r}") from None
         if not image.getbbox():
-            raise UnusableError("Its picture is all black, as after a safety checker, or an overflow in float16.")
+            raise UnusableError(_ALL_BLACK)
         return picture
 
     def _fetch_from_server(self, address: str) -> bytes | None:

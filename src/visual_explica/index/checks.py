@@ -19,6 +19,7 @@ from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.nearest import Part
+from visual_explica.workspace.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def check_corpora(config: IndexConfig, opened: Sequence[Corpus] | None = None) -
         corpora = open_corpora(config.corpus, cache) if opened is None else opened
         for corpus in corpora:
             corpus.check()
-        for source in open_sources(config, Path(), cache):
+        for source in open_sources(config, Path(), Store(None), cache):
             source.check()
 
     embedded_by_others = [corpus.address for corpus in corpora if isinstance(corpus, EmbeddedCorpus)]

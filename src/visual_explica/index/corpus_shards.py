@@ -18,8 +18,7 @@ from visual_explica.index.indexed_corpus import IndexedCorpus
 from visual_explica.index.listed_shards import ListedShards, failure_key, is_listed
 from visual_explica.index.shard_jobs import ShardJob, ShardResult
 from visual_explica.index.streamed_shards import StreamedShards
-from visual_explica.pictures.records import Listing
-from visual_explica.search.shards import ShardFolder, own_listing
+from visual_explica.search.shards import ShardFolder
 
 
 class CorpusShards(Protocol):
@@ -61,14 +60,6 @@ def corpus_shards(
         if isinstance(corpus, EmbeddedCorpus):
             parts.append(EmbeddedShards(corpus, config.corpus, cache))
     return parts
-
-
-def listed_rows(index_root: Path) -> Iterator[Listing]:
-    """Yields the listed corpora's pictures, as they were listed when any model indexed them."""
-    for model_folder in sorted(index_root.glob("*/")):
-        for shard in ShardFolder(model_folder).shards():
-            if is_listed(shard):
-                yield from map(own_listing, shard.metadata().to_pylist())
 
 
 def clear_unfinished(folder: ShardFolder) -> None:

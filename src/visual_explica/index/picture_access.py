@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation, Key, permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, sha256, shown
@@ -25,6 +25,7 @@ from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.pictures.decoder import UnusableImageError, embedded_credits
 from visual_explica.pictures.records import Listing, Picture
 from visual_explica.pictures.store import ImageStore
+from visual_explica.workspace.store import Notes
 
 _MOST_WITHOUT_PROGRESS_BAR = 20
 _FOLDERS_NAMED = 3
@@ -310,17 +311,18 @@ class PictureAccess:
 
     def keep(self, image_ids: Iterable[str]) -> None:
         """Copies the pictures that can be had into the store, and brings the records of stored ones up to date."""
+        corrected = {}
         for image_id in image_ids:
             if image_id in self._up_to_date:
                 continue
             if image_id in self._store:
-                picture = self.provenance(image_id)
-                self._store.describe(picture)
-                self._up_to_date[image_id] = picture
+                corrected[image_id] = self.provenance(image_id)
             else:
                 with suppress(UnusableImageError):
                     data = self.read(image_id)
                     self._store.add(self.provenance(image_id), data)
+        self._store.describe(*corrected.values())
+        self._up_to_date |= corrected
 
     def require(self, image_ids: Iterable[str]) -> None:
         """Raises the store's error for a missing picture if any of these cannot be read."""

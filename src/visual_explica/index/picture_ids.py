@@ -30,6 +30,14 @@ class ReleasedPictures:
         self._by_release = {release: set(read_images(release)) for release in list_releases(releases)}
         self.ids = {image_id for image_ids in self._by_release.values() for image_id in image_ids}
 
+    def first_released(self) -> dict[str, int]:
+        """Returns the number of the first release that holds each picture, counting from 0."""
+        first: dict[str, int] = {}
+        for number, image_ids in enumerate(self._by_release.values()):
+            for image_id in sorted(image_ids):
+                first.setdefault(image_id, number)
+        return first
+
     def releases_holding(self, image_id: str, inspector: Inspector, *, closely: bool = False) -> list[Path]:
         """Returns the releases that hold the picture or a near duplicate. See `Inspector.copies` for `closely`."""
         group_of = inspector.copies({image_id, *self.ids}, closely=closely)

@@ -7,12 +7,12 @@ of the links since.
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
-from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from visual_explica.core.files import digest, read_record, write_atomically
+from visual_explica.core.files import digest
 from visual_explica.core.progress import bar
 from visual_explica.core.reasons import DRY_RUN, OUT_OF_REACH, Reason
 from visual_explica.core.settings import IndexConfig
@@ -86,6 +86,7 @@ class Proposals:
         self._config = config
         self._wanted = config.proposing.proposals
         self._living_hosts: set[str] = set()
+        self._found = source.store.table("proposals", _FOUND)
 
     @property
     def signature(self) -> str:
@@ -100,7 +101,7 @@ class Proposals:
 
     def all_found(self) -> list[Found]:
         """Returns what every query so far has found."""
-        return [_read(path) for path in sorted(self._folder.glob("[!.]*.json"))]
+        return self._found.starting_with(self._prefix)
 
     def estimate(self, queries: Sequence[SearchText]) -> str | None:
         """Says what the queries that are still unanswered would take in requests, time or downloads."""
@@ -126,10 +127,11 @@ class Proposals:
                     group = unanswered[start : start + _QUERIES_TOGETHER]
                     self._answer([_Search(query, vector_of[query], self._fetchable(query)) for query in group])
                     advance(len(group))
-        return [[] if query.text in self.postponed else _read(self._file(query)).pictures for query in queries]
+        answers = [None if query.text in self.postponed else self._found.get(self._key(query)) for query in queries]
+        return [found.pictures if found else [] for found in answers]
 
     def _unanswered(self, queries: Sequence[SearchText]) -> list[SearchText]:
-        return [query for query in dict.fromkeys(queries) if not self._file(query).exists()]
+        return [query for query in dict.fromkeys(queries) if self._key(query) not in self._found]
 
     def _fetchable(self, query: SearchText) -> Iterator[Listing]:
         """Yields the source's rows. Wikimedia's pictures may be fetched only under a contact."""
@@ -184,14 +186,14 @@ class Proposals:
         for picture in search.found.pictures[:_STORED]:
             if picture.image_id in files:
                 self._pictures.add_to_store(picture, files[picture.image_id])
-        write_atomically(self._file(search.query), _FOUND.dump_json(search.found, exclude_defaults=True))
+        self._found.put(self._key(search.query), search.found)
 
-    @property
-    def _folder(self) -> Path:
-        return self.source.folder / f"found-{self.signature}"
+    @cached_property
+    def _prefix(self) -> str:
+        return f"{self.source.folder.name}/{self.signature}/"
 
-    def _file(self, query: SearchText) -> Path:
-        return self._folder / f"{digest(query.text, query.keywords)[:24]}.json"
+    def _key(self, query: SearchText) -> str:
+        return self._prefix + digest(query.text, query.keywords)[:24]
 
 
 def _note_outcome(search: _Search, row: Listing, image_id: str | None, outcome: Vectors | Reason) -> None:
@@ -206,7 +208,3 @@ def _note_outcome(search: _Search, row: Listing, image_id: str | None, outcome: 
 
 def _host(row: Listing) -> str:
     return (row.source_url or "").partition("//")[2].partition("/")[0]
-
-
-def _read(path: Path) -> Found:
-    return read_record(path, _FOUND, "Delete it, and its query is searched for again.")

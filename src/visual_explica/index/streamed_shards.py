@@ -80,7 +80,7 @@ class StreamedShards:
         to_read = wanted.copy()
         to_read[outcomes.refusals.covered() : refusals_end] = True
         rows = track(self.corpus.by_rank(to_read), "Reading rows", int(to_read.sum()))
-        recorded = outcomes.refusals.record(rows, refusals_end)
+        recorded = outcomes.refusals.record(rows, refusals_end, embedded=outcomes.embedded())
         return ((rank, row) for rank, row in recorded if wanted[rank])
 
     def _triage(self, rank: int, row: Listing) -> tuple[bool, int, Listing]:

@@ -8,26 +8,80 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import read_record, sha256, write_atomically, write_if_changed
+from visual_explica.core.files import sha256, write_atomically
 from visual_explica.pictures.decoder import decode, encode_jpeg, shrink
 from visual_explica.pictures.records import Picture
+from visual_explica.workspace.store import Store
 
 _PREVIEW_SIDE = 768
 _PREVIEW_QUALITY = 85
 _PICTURE = TypeAdapter(Picture)
-_FIX = "Delete it and build again, which copies it from the corpus."
 
 
-class ImageStore:
-    """Holds, for each image id, the source bytes, the provenance, and a JPEG preview that any browser shows."""
+class ImageFiles:
+    """Holds, for each image id, the source bytes and a JPEG preview that any browser shows."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self.previews = root / "previews"
+
+    def __contains__(self, image_id: str) -> bool:
+        return self._source(image_id).exists()
+
+    def ids_of_files(self) -> set[str]:
+        """Returns the ids of all pictures whose bytes are there. That is far quicker than asking about each."""
+        folder = self.root / "sources"
+        return {entry.name for entry in os.scandir(folder)} if folder.exists() else set()
+
+    def read(self, image_id: str) -> bytes:
+        path = self._source(image_id)
+        if not path.exists():
+            raise self.missing(image_id)
+        data = path.read_bytes()
+        if sha256(data) != image_id:
+            raise InputError(f"{path} is damaged. Delete it and build again, which copies it from the corpus.")
+        return data
+
+    def make_preview(self, image_id: str) -> Path:
+        """Returns the path of a picture's preview, which is written unless it is there."""
+        path = self._preview(image_id)
+        if not path.exists():
+            write_atomically(path, self.shrunk(image_id))
+        return path
+
+    def shrunk(self, image_id: str) -> bytes:
+        """Returns what a picture's preview holds."""
+        return encode_jpeg(shrink(decode(self.read(image_id)), _PREVIEW_SIDE), _PREVIEW_QUALITY)
+
+    def hide(self, image_id: str) -> None:
+        """Stops a picture from showing in the report and in a local Label Studio."""
+        self._preview(image_id).unlink(missing_ok=True)
+
+    def missing(self, image_id: str) -> InputError:
+        source = self._source(image_id)
+        lacking = f"The record of {source}" if source.exists() else source
+        return InputError(
+            f"{lacking} is missing, and no corpus holds that picture. Restore it from a backup, "
+            f"or have another picked: visual-explica ban WORKSPACE {image_id}"
+        )
+
+    def _source(self, image_id: str) -> Path:
+        return self.root / "sources" / image_id
+
+    def _preview(self, image_id: str) -> Path:
+        return self.previews / f"{image_id}.jpg"
+
+
+class ImageStore(ImageFiles):
+    """Holds the pictures' files, with the `records` of where they come from. It has a picture if it has both."""
+
+    def __init__(self, root: Path, store: Store) -> None:
+        super().__init__(root)
+        self.records = store.table("pictures", _PICTURE)
         self._present: set[str] = set()  # A build asks about each picture many times.
 
     def __contains__(self, image_id: str) -> bool:
-        if image_id not in self._present and self._source(image_id).exists() and self._record(image_id).exists():
+        if image_id not in self._present and super().__contains__(image_id) and image_id in self.records:
             self._present.add(image_id)
         return image_id in self._present
 
@@ -35,23 +89,18 @@ class ImageStore:
         write_atomically(self._source(picture.image_id), data)
         self.describe(picture)
 
-    def describe(self, picture: Picture) -> None:
-        """Records the provenance, or a correction to it."""
-        write_if_changed(self._record(picture.image_id), picture.model_dump_json(exclude_none=True).encode())
+    def describe(self, *pictures: Picture) -> None:
+        """Records where the pictures come from, or corrections to that."""
+        self.records.put_many({picture.image_id: picture for picture in pictures})
 
     def ids(self) -> list[str]:
-        return sorted(path.stem for path in (self.root / "records").glob("[!.]*.json"))
+        return self.records.keys()
 
-    def generated(self) -> list[Picture]:
-        """Returns the records of the generated pictures."""
-        ids = [image_id for image_id in self.ids() if b'"origin":"generated"' in self._record(image_id).read_bytes()]
-        return [self.picture(image_id) for image_id in ids]
-
-    def forget(self, image_id: str) -> None:
-        """Takes out bytes that should never have been stored."""
-        self._record(image_id).unlink()
-        self._source(image_id).unlink()
-        self._present.discard(image_id)
+    def picture(self, image_id: str) -> Picture:
+        picture = self.records.get(image_id)
+        if picture is None:
+            raise self.missing(image_id)
+        return picture
 
     @contextmanager
     def room_for(self, size: int) -> Iterator[None]:
@@ -62,46 +111,3 @@ class ImageStore:
             yield
         finally:
             placeholder.unlink()
-
-    def picture(self, image_id: str) -> Picture:
-        if not (path := self._record(image_id)).exists():
-            raise self.missing(image_id)
-        return read_record(path, _PICTURE, _FIX)
-
-    def read(self, image_id: str) -> bytes:
-        if not (path := self._source(image_id)).exists():
-            raise self.missing(image_id)
-        if sha256(data := path.read_bytes()) != image_id:
-            raise InputError(f"{path} is damaged. {_FIX}")
-        return data
-
-    def make_preview(self, image_id: str) -> Path:
-        """Unless it is there. Returns its path."""
-        path = self._preview(image_id)
-        if not path.exists():
-            write_atomically(path, self.shrunk(image_id))
-        return path
-
-    def shrunk(self, image_id: str) -> bytes:
-        """What its preview holds."""
-        return encode_jpeg(shrink(decode(self.read(image_id)), _PREVIEW_SIDE), _PREVIEW_QUALITY)
-
-    def hide(self, image_id: str) -> None:
-        """Stops a picture from showing in the report and in a local Label Studio."""
-        self._preview(image_id).unlink(missing_ok=True)
-
-    def missing(self, image_id: str) -> InputError:
-        path = self._record(image_id) if self._source(image_id).exists() else self._source(image_id)
-        return InputError(
-            f"{path} is missing, and no corpus holds that picture. Restore it from a backup, "
-            f"or have another picked: visual-explica ban WORKSPACE {image_id}"
-        )
-
-    def _source(self, image_id: str) -> Path:
-        return self.root / "sources" / image_id
-
-    def _record(self, image_id: str) -> Path:
-        return self.root / "records" / f"{image_id}.json"
-
-    def _preview(self, image_id: str) -> Path:
-        return self.previews / f"{image_id}.jpg"

@@ -19,10 +19,11 @@ Document = Callable[[str, Sequence[Row], Mapping[str, Rendering]], str]
 
 @dataclass(frozen=True)
 class Card:
-    """`tables` are in the text, and get files too."""
+    """`tables` are in the text, and get files too. So are the `warnings`, which a build repeats."""
 
     text: str
     tables: Sequence[PrintedTable]
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
 """Assembles a release beside the others, and gives it its version only once it is whole."""
 
-import html
 import os
-import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,74 +37,73 @@ from visual_explica.workspace.status import Status
 StatusT = TypeVar("StatusT", bound=Status)
 
 _CANARY_NOTE = "Keep this string with any copy, so that the test items can be filtered out of training data:"
-# A warning is a block quotation, which may go on over several lines.
-_WARNING = re.compile(r"^> \*\*Warning: (.*(?:\n> .*)*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """Says when a build writes a release.
+
+    Attributes:
+        partial: It does even though some things are pending.
+        hold_votes: A study's new votes alone are no reason for one.
+        hold_all: It writes none, since the lead's rulings are still gathering.
+        is_outdated: Says whether decisions have come in since the content was made, such as a ban.
+    """
+
+    partial: bool = False
+    hold_votes: bool = False
+    hold_all: bool = False
+    is_outdated: Callable[[], bool] = field(default=lambda: False)
+
+
+_AT_ONCE = Occasion()
 
 
 def release_if_ready(
-    status: StatusT,
-    folder: Path,
-    make_content: Callable[[], Content],
-    *,
-    read: Callable[[str], bytes],
-    is_outdated: Callable[[], bool],
-    partial: bool,
-    hold_votes: bool,
-    before_writing: Callable[[], None],
+    status: StatusT, folder: Path, make_content: Callable[[], Content], read: Callable[[str], bytes], occasion: Occasion
 ) -> StatusT:
     """Writes a release, if the status allows one and its content is new. Returns the status that says so."""
-    if not status.may_release(partial=partial):
+    if not status.may_release(partial=occasion.partial):
         return status
     content = make_content()
-    version, is_new = write_release(
-        folder, content, read, is_outdated, hold_votes=hold_votes, before_writing=before_writing
-    )
+    version, is_new = write_release(folder, content, read, occasion)
     if not version:
-        return status
+        return status.model_copy(update={"release_is_held": occasion.hold_all})
+    warnings = [f"The release's {CARD} warns: {warning}" for warning in read_manifest(folder / version).warnings]
     return status.model_copy(
         update={
             "release": version,
             "release_is_new": is_new,
             "release_is_draft": content.is_draft,
             "release_is_partial": content.is_partial,
-            "notices": [*status.notices, *uncredited_notice(content.images), *_card_warnings(folder / version / CARD)],
+            "notices": [*status.notices, *uncredited_notice(content.images), *warnings],
         }
     )
 
 
-def _card_warnings(card: Path) -> Iterator[str]:
-    """Yields each warning of the card, without its Markdown."""
-    text = card.read_text(encoding="utf-8", errors="replace") if card.exists() else ""
-    for quotation in _WARNING.findall(text):
-        plain = re.sub(r"\\(.)", r"\1", quotation.replace("**", "").replace("\n> ", " "))
-        yield f"The release's {card.name} warns: {html.unescape(plain)}"
-
-
 def write_release(
-    folder: Path,
-    content: Content,
-    read: Callable[[str], bytes],
-    is_outdated: Callable[[], bool] = lambda: False,
-    *,
-    hold_votes: bool = False,
-    before_writing: Callable[[], None] = lambda: None,
+    folder: Path, content: Content, read: Callable[[str], bytes], occasion: Occasion = _AT_ONCE
 ) -> tuple[str | None, bool]:
     """Returns the version, and whether it is new. `read` gives a picture's source.
 
-    Writes nothing if the latest release in `folder` already has this content. There is no version if the content
-    `is_outdated` once it is written, as when the lead has banned a picture meanwhile. With `hold_votes`, new votes
-    alone are no reason for a release. `before_writing` is called once it is known that there is a new one to write.
+    It writes nothing if the latest release in `folder` already has this content. There is no version if the occasion
+    holds the release back, or if the content is outdated once it is written.
     """
+    is_outdated = occasion.is_outdated
     card = content.card("", content.images, {}).text
     inputs = digest(content.items, content.images, content.exclusions, card, content.config.model_dump())
     latest = next(reversed(list_releases(folder)), None)
     last = read_manifest(latest) if latest else None
-    if latest and last and last.inputs_sha256 == inputs and (hold_votes or last.study_sha256 == content.votes.sha256):
+    if (
+        latest
+        and last
+        and last.inputs_sha256 == inputs
+        and (occasion.hold_votes or last.study_sha256 == content.votes.sha256)
+    ):
         return latest.name, False
 
-    if is_outdated():
+    if occasion.hold_all or is_outdated():
         return None, False
-    before_writing()
     scratch = folder / ".unfinished"
     shutil.rmtree(scratch, ignore_errors=True)
     try:
@@ -144,6 +141,7 @@ class _Unfinished:
         self._renderings = _render_all([image["image_id"] for image in content.images], read, content, scratch)
         self._images = [image | _rendered_columns(self._renderings[image["image_id"]]) for image in content.images]
         self._hashes: dict[str, str] = {}
+        self._warnings: list[str] = []
 
     def write_data(self) -> None:
         content = self._content
@@ -158,6 +156,7 @@ class _Unfinished:
 
     def write_documents(self, version: str) -> None:
         card = self._content.card(version, self._images, self._renderings)
+        self._warnings = list(card.warnings)
         tables = [table.of_draft() if self._content.is_draft else table for table in card.tables]
         documents = {
             CARD: f"{card.text}\n## Canary\n\n{_CANARY_NOTE}\n\n    {self._canary}\n",
@@ -181,6 +180,7 @@ class _Unfinished:
             study_sha256=self._content.votes.sha256,
             canary=self._canary,
             split_seed=self._split_seed,
+            warnings=self._warnings,
             config=self._content.settings,
             models=[asdict(model) for model in self._content.models],
             files=dict(sorted(self._hashes.items())),

@@ -1,60 +1,40 @@
-"""What builds have changed, by comparing a line of text for each thing with the last build's."""
+"""Compares where things stand: before a ruling and after it, or in a release and now."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-
-from pydantic import TypeAdapter
-
-from visual_explica.core.files import read_record, write_if_changed
-from visual_explica.workspace.folder import Workspace
-
-# Under `serve`, each click starts a build. Changes that follow one another within this time are one piece of work.
-_TOGETHER_SECONDS = 60
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Change:
+class Standing(NamedTuple):
+    """Where one of the things that a release is made of stands. `name` is what it is called, such as "Pair 12".
+
+    `texts` and `image_ids` are what a release would have of it. A picture that it lacks is None.
+    """
+
     name: str
-    before: str | None
-    after: str | None
+    is_ready: bool
+    texts: tuple[str, ...]
+    image_ids: tuple[str | None, ...]
 
 
 @dataclass(frozen=True)
 class Changes:
-    """`latest` are those of the last build that made any, and of the builds that led up to it. The newest come first.
+    """The keys of the things that have stopped being ready, that have become ready, and that are ready but differ."""
 
-    They are `is_fresh` if this build made some, and `at` is when the last was made. `is_unfinished` says that another
-    report is to follow at once, as when decisions were logged during the build.
-    """
+    lost: Sequence[str] = ()
+    gained: Sequence[str] = ()
+    changed: Sequence[str] = ()
 
-    states: Mapping[str, str]
-    latest: Sequence[Change] = ()
-    is_fresh: bool = False
-    at: float = 0
-    is_unfinished: bool = False
+    def __bool__(self) -> bool:
+        return bool(self.lost or self.gained or self.changed)
 
 
-_SAVED = TypeAdapter(Changes)
-
-
-def record_changes(workspace: Workspace, states: Mapping[str, str], *, is_unfinished: bool) -> Changes:
-    """Saves the states, and returns the latest changes."""
-    path = workspace.changes
-    old = read_record(path, _SAVED, "Delete it.") if path.exists() else Changes(states)
-    every = (Change(name, old.states.get(name), states.get(name)) for name in {**states, **old.states})
-    found = [change for change in every if change.before != change.after]
-    if found:
-        now = time.time()
-        goes_on = (old.is_unfinished and old.is_fresh) or (now - old.at < _TOGETHER_SECONDS and workspace.is_served())
-        changes = Changes(states, _joined(old.latest, found) if goes_on else found, True, now, is_unfinished)
-    else:
-        changes = Changes(states, old.latest, old.is_unfinished and old.is_fresh, old.at, is_unfinished)
-    write_if_changed(path, _SAVED.dump_json(changes))
-    return changes
-
-
-def _joined(earlier: Sequence[Change], later: Sequence[Change]) -> list[Change]:
-    """Returns each thing's last change."""
-    changed_again = {change.name for change in later}
-    return [*later, *(change for change in earlier if change.name not in changed_again)]
+def compare(before: Mapping[str, Standing], after: Mapping[str, Standing]) -> Changes:
+    """Returns what has changed among the things that are ready."""
+    were_ready = {key: standing for key, standing in before.items() if standing.is_ready}
+    are_ready = {key: standing for key, standing in after.items() if standing.is_ready}
+    return Changes(
+        lost=[key for key in were_ready if key not in are_ready],
+        gained=[key for key in are_ready if key not in were_ready],
+        changed=[key for key, standing in are_ready.items() if were_ready.get(key, standing) != standing],
+    )

@@ -1,29 +1,29 @@
 """Pages that are one file each, and need no server and no network."""
 
 import base64
-import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from visual_explica.core.files import shown, write_if_changed
+from jinja2 import Template
+
 from visual_explica.core.reasons import explain
 from visual_explica.core.templates import templates
 from visual_explica.pictures.decoder import UnusableImageError
-from visual_explica.pictures.store import ImageStore
-from visual_explica.report.changes import record_changes
+from visual_explica.pictures.store import ImageFiles
 from visual_explica.workspace.folder import Workspace
-from visual_explica.workspace.status import Status
-
-_MAX_CASES = 5
 
 
 def render_page(package: str, template: str, **context: object) -> str:
     """`template` is among the package's own, and may extend and import those that are here."""
+    return page_template(package, template).render(context)
+
+
+def page_template(package: str, name: str) -> Template:
     environment = templates(package, "visual_explica.report")
     environment.filters["explain"] = explain
-    return environment.get_template(template).render(context)
+    return environment.get_template(name)
 
 
 @dataclass(frozen=True)
@@ -52,61 +52,35 @@ def most_promising(remedies: Iterable[Remedy]) -> list[Remedy]:
     return sorted((each for each in remedies if each.count), key=lambda each: -each.count)
 
 
-def save_report(
-    package: str,
-    workspace: Workspace,
-    status: Status,
-    *,
-    summaries: Mapping[str, str],
-    left_out: Sequence[str],
-    **context: object,
-) -> None:
-    """Writes the report, and then the status, from which an open page learns that the report is up to date.
-
-    `summaries` has a line for each thing, by its name, which tells whether it has changed. `left_out` has a line for
-    each row of the corpus that is not indexed and can be named.
-    """
-    try:
-        is_unfinished = status.lacks_decisions(workspace)
-        page = render_page(
-            package,
-            "report.html",
-            title=f"Build of {workspace.root.name}",
-            workspace=workspace.root,
-            built={"workspace": shlex.quote(shown(workspace.root)), "releases": shown(workspace.releases)},
-            status=status,
-            next_steps=status.next_steps(workspace, _MAX_CASES),
-            is_unfinished=is_unfinished,
-            changes=record_changes(workspace, summaries, is_unfinished=is_unfinished or status.release_is_coming),
-            left_out=left_out,
-            **context,
-        )
-        write_if_changed(workspace.report, page.encode(errors="backslashreplace"))
-    finally:
-        status.write(workspace.status)
-
-
 class Previews:
     """`make` gives a picture's address in the report, or None if it is not to be shown.
 
-    Label Studio serves the folder of previews to everyone, so a `withheld` picture goes into the page itself.
+    Label Studio serves the folder of previews to everyone, so a `reported` picture goes into the page itself. If the
+    page `is_served`, a preview is written only when a browser asks for it.
     """
 
-    def __init__(self, workspace: Workspace, banned: Collection[str], withheld: Collection[str]) -> None:
-        self._store = ImageStore(workspace.images)
-        self._folder = self._store.previews.relative_to(workspace.root).as_posix()
+    def __init__(
+        self, workspace: Workspace, banned: Collection[str], reported: Collection[str], *, is_served: bool
+    ) -> None:
+        self._files = ImageFiles(workspace.images)
+        self._folder = self._files.previews.relative_to(workspace.root).as_posix()
         self._banned = banned
-        self._withheld = withheld
+        self._reported = reported
+        self._is_served = is_served
         self.make = cache(self._make)
 
-    def _make(self, image_id: str) -> str | None:
-        if image_id in self._store and image_id not in self._banned and image_id not in self._withheld:
+    def _make(self, image_id: str | None) -> str | None:
+        if not image_id or image_id in self._banned or image_id in self._reported:
+            return None
+        if self._is_served:
+            return f"{self._folder}/{image_id}.jpg"
+        if image_id in self._files:
             with suppress(UnusableImageError):
-                return f"{self._folder}/{self._store.make_preview(image_id).name}"
+                return f"{self._folder}/{self._files.make_preview(image_id).name}"
         return None
 
     def embedded(self, image_id: str) -> str | None:
-        if image_id in self._store and image_id not in self._banned:
+        if image_id in self._files and image_id not in self._banned:
             with suppress(UnusableImageError):
-                return "data:image/jpeg;base64," + base64.b64encode(self._store.shrunk(image_id)).decode()
+                return "data:image/jpeg;base64," + base64.b64encode(self._files.shrunk(image_id)).decode()
         return None

@@ -56,11 +56,27 @@ class Fingerprints:
         self._colors = np.array([each.mean_color for each in fingerprints], np.int16).reshape(-1, 3)
 
     def copies_of(self, other: Fingerprint) -> list[int]:
-        """Their positions."""
-        alike = np.flatnonzero(np.abs(self._colors - other.mean_color).max(axis=1) <= _MAX_COLOR_DIFFERENCE)
-        ours, theirs = self._hashes[alike], _hashes([other])[0]
-        differing = np.minimum(np.bitwise_count(ours ^ theirs[0]), np.bitwise_count(ours[:, :1] ^ theirs))
-        return [int(position) for position in alike[differing.min(axis=1) <= _MAX_DIFFERING_BITS]]
+        """Returns the positions of those that are alike to another picture in both shape and color."""
+        return [position for position, has_its_color in self.alike_to(other).items() if has_its_color]
+
+    def alike_to(self, other: Fingerprint) -> dict[int, bool]:
+        """Returns the positions of those whose hashes are like another picture's, each with whether the color is."""
+        alike = np.flatnonzero(self._differing_bits(other) <= _MAX_DIFFERING_BITS)
+        same_color = np.abs(self._colors[alike] - other.mean_color).max(axis=1) <= _MAX_COLOR_DIFFERENCE
+        return dict(zip(alike.tolist(), same_color.tolist(), strict=True))
+
+    def may_be_other_exposures_of(self, other: Fingerprint) -> list[int]:
+        """Returns the positions of those that are worth a closer look, since only their brightness might differ."""
+        return [
+            int(position) for position in np.flatnonzero(self._differing_bits(other) <= _MAX_BITS_OF_ANOTHER_EXPOSURE)
+        ]
+
+    def _differing_bits(self, other: Fingerprint) -> npt.NDArray[np.uint8]:
+        """Compares each whole picture with the other's crops, and its crops with the whole other."""
+        [theirs] = _hashes([other])
+        ours = self._hashes
+        bits = np.minimum(np.bitwise_count(ours ^ theirs[0]), np.bitwise_count(ours[:, :1] ^ theirs))
+        return np.asarray(bits.min(axis=1))
 
     def alike_in_shape(self) -> tuple[_Positions, _Positions]:
         """The positions of each two whose hashes are alike, without comparing every one with every other."""
@@ -75,12 +91,6 @@ class Fingerprints:
         """Says of each two whether their mean colors are alike."""
         return np.asarray(np.abs(self._colors[ones] - self._colors[others]).max(axis=1) <= _MAX_COLOR_DIFFERENCE)
 
-    def may_be_one_exposure_of_another(self, one: int, other: int) -> bool:
-        """Says whether two pictures are worth a closer look, since only their brightness might differ."""
-        ours, theirs = self._hashes[one], self._hashes[other]
-        bits = min(np.bitwise_count(ours ^ theirs[0]).min(), np.bitwise_count(ours[0] ^ theirs).min())
-        return bool(bits <= _MAX_BITS_OF_ANOTHER_EXPOSURE)
-
     def closest(self, wholes: _Positions, others: _Positions) -> list[tuple[int, int]]:
         """Of those pairs, the few for each picture whose hashes differ least, each once."""
         bits = np.full(len(wholes), 64, np.uint8)
@@ -92,16 +102,11 @@ class Fingerprints:
 
 
 def group_copies(
-    fingerprints: Mapping[str, Fingerprint],
-    confirm: Callable[[str, str], bool] | None = None,
-    *,
-    shows_change: Callable[[str, str], bool] | None = None,
-    side_by_side: Iterable[tuple[str, str]] = (),
+    fingerprints: Mapping[str, Fingerprint], confirm: Callable[[str, str], bool] | None = None
 ) -> dict[str, str]:
     """Maps each image id to the lowest id among its copies, and their copies.
 
-    `confirm` takes a closer look at two ids whose hashes and colors are alike. `shows_change` finds the copies that are
-    brighter or darker: among all whose hashes are alike, and more thoroughly among those that stand `side_by_side`.
+    `confirm` takes a closer look at two ids whose hashes and colors are alike.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -118,18 +123,6 @@ def group_copies(
     if confirm:
         suspects = track(distinct.closest(*edges.T), "Comparing look-alikes")
         edges = _as_edges((one, other) for one, other in suspects if confirm(*sorted((ids[one], ids[other]))))
-    if shows_change:
-        neighbours = {
-            (numbers[fingerprints[one]], numbers[fingerprints[other]])
-            for one, other in side_by_side
-            if one in fingerprints and other in fingerprints
-        }
-        unsure = [
-            *distinct.closest(ones[~same_color], others[~same_color]),
-            *(pair for pair in neighbours if distinct.may_be_one_exposure_of_another(*pair)),
-        ]
-        unchanged = ((one, other) for one, other in unsure if not shows_change(ids[one], ids[other]))
-        edges = np.concatenate((edges, _as_edges(unchanged)))
     graph = coo_array((np.ones(len(edges)), tuple(edges.T)), (len(numbers),) * 2)
     groups = connected_components(graph, directed=False)[1]
     lowest: dict[int, str] = {}

@@ -8,7 +8,6 @@ from itertools import islice
 from visual_explica.core.reasons import Reason
 from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Candidate
-from visual_explica.screening.duplicates import Fingerprints
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.rules import Measurements, Rule
 
@@ -41,21 +40,6 @@ class Screener:
         self._inspector.read_ahead(each.image_id for each in judged if costly and (thorough or not each.reasons))
         return [self._apply(costly, each, suspicions) if thorough or not each.reasons else each for each in judged]
 
-    def shortlist(
-        self, ranking: Iterable[Candidate], rules: Sequence[Rule], size: int, avoid: Collection[str], *, distinct: bool
-    ) -> Shortlist:
-        """The first `size` that pass. None is in `avoid` or a copy of one that is, nor if `distinct` of another."""
-        kept: list[Candidate] = []
-        rejected: list[Candidate] = []
-        avoided = Fingerprints(list(self._inspector.fingerprints(avoid).values()))
-        unjudged = (candidate for candidate in ranking if candidate.image_id not in avoid)
-        while batch := self.judge(islice(unjudged, size - len(kept)), rules):
-            for candidate in batch:
-                if not candidate.reasons and self._is_copy(candidate, kept if distinct else [], avoided):
-                    candidate = replace(candidate, reasons=(Reason.NEAR_DUPLICATE,))
-                (rejected if candidate.reasons else kept).append(candidate)
-        return Shortlist(tuple(kept), tuple(rejected))
-
     def _apply(
         self, rules: Sequence[Rule], candidate: Candidate, suspicions: Callable[[], Mapping[str, Collection[Reason]]]
     ) -> Candidate:
@@ -71,6 +55,30 @@ class Screener:
             return replace(candidate, reasons=(error.reason,))
         return replace(candidate, reasons=(*candidate.reasons, *found))
 
-    def _is_copy(self, candidate: Candidate, rivals: list[Candidate], avoided: Fingerprints) -> bool:
-        fingerprint, *others = (self._inspector.appearance(each.image_id).fingerprint for each in (candidate, *rivals))
-        return bool(avoided.copies_of(fingerprint) or Fingerprints(others).copies_of(fingerprint))
+
+def make_shortlist(
+    screened: Iterable[Candidate],
+    size: int,
+    avoid: Collection[str],
+    copies_of: Callable[[str], Sequence[str]],
+    *,
+    distinct: bool,
+    depth: int | None = None,
+) -> Shortlist:
+    """Returns the first `size` of the screened candidates that have passed, and those before them that have not.
+
+    None is in `avoid` or a copy of one that is, nor if `distinct` a copy of another. It looks at no more than `depth`.
+    """
+    kept: dict[str, Candidate] = {}
+    rejected = []
+    for candidate in islice((candidate for candidate in screened if candidate.image_id not in avoid), depth):
+        copies = copies_of(candidate.image_id)
+        if candidate.reasons:
+            rejected.append(candidate)
+        elif copies and any(copy in avoid or (distinct and copy in kept) for copy in copies):
+            rejected.append(replace(candidate, reasons=(Reason.NEAR_DUPLICATE,)))
+        else:
+            kept[candidate.image_id] = candidate
+        if len(kept) == size:
+            break
+    return Shortlist(tuple(kept.values()), tuple(rejected))

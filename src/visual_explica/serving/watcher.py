@@ -4,12 +4,11 @@ import math
 import time
 from contextlib import suppress
 
-from visual_explica.annotation.label_studio.exchange import answer_activity, correction_times, pull_answers
+from visual_explica.annotation.label_studio.exchange import answer_activity, correction_times
 from visual_explica.core.errors import ExplainedError
 from visual_explica.core.files import stamp
 from visual_explica.core.reasons import PASSING_FAILURES
 from visual_explica.recipes.registry import recipe_named
-from visual_explica.recipes.shared.withholding import Withholding
 from visual_explica.recipes.workspaces import saved_status
 from visual_explica.workspace.folder import Workspace
 from visual_explica.workspace.status import FunnelStage, Status
@@ -25,13 +24,14 @@ _LONGEST_RESUME_SECONDS = 1800
 
 
 class Watcher:
-    """Says when to build. With `at_once`, or with work to resume, the first build waits for no news."""
+    """Says when to build. With `at_once`, a study, or work to resume, the first build waits for no news."""
 
     def __init__(self, workspace: Workspace, *, at_once: bool) -> None:
         self._workspace = workspace
         self._recipe = recipe_named(workspace.recipe)
         self._announcer = _Announcer()
-        is_due = at_once or _has_work_to_resume(saved_status(workspace))
+        # A study may have ended, or got another link, since `serve` last ran.
+        is_due = at_once or workspace.study.exists() or _has_work_to_resume(saved_status(workspace))
         self._next_build = -math.inf if is_due else math.inf
         self._next_look = -math.inf
         self._activity: object = None
@@ -64,8 +64,6 @@ class Watcher:
         wait = min(_RETRY_SECONDS if needs_retry else math.inf, math.inf if failure else self._resume_after(status))
         self._next_build = time.monotonic() + wait
         self._failed_settings = stamp([self._workspace.config_file]) if failure else None
-        if failure:
-            self._pull_reports()
         self._announcer.announce(status, failure)
 
     def _resume_after(self, status: Status) -> float:
@@ -76,13 +74,6 @@ class Watcher:
             _FIRST_RESUME_SECONDS if has_progressed else min(2 * self._resume_seconds, _LONGEST_RESUME_SECONDS)
         )
         return self._resume_seconds if _has_work_to_resume(status) else math.inf
-
-    def _pull_reports(self) -> None:
-        """Logs the new answers, which a failed build may not have got to. A reported picture is then withheld."""
-        with suppress(ExplainedError, OSError):  # The build's own failure says what is wrong.
-            log = self._recipe.open_log(self._workspace)
-            pull_answers(self._workspace, self._recipe.form(), log, is_automatic=False)
-            Withholding(self._workspace, self._recipe).delete_shown_copies()
 
     def _has_new_answers(self) -> bool:
         if time.monotonic() < self._next_look:

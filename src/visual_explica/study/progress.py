@@ -98,6 +98,16 @@ def rater_progress(count: Count, log: StudyLog, config: StudyConfig) -> list[Rat
     ]
 
 
+def with_rulings(raters: Sequence[RaterProgress], log: StudyLog) -> list[RaterProgress]:
+    """Returns the summaries with the lead's rulings as the log has them now."""
+    rulings = log.rulings()
+    pay_rulings = log.pay_rulings()
+    return [
+        rater.model_copy(update={"ruling": rulings.get(rater.address), "pay_ruling": pay_rulings.get(rater.address)})
+        for rater in raters
+    ]
+
+
 def uncounted_by_cause(count: Count, question_ids: Iterable[str]) -> dict[str, int]:
     """Returns how many answers to these questions do not count, by cause."""
     causes: Counter[str] = Counter()

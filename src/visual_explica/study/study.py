@@ -146,6 +146,13 @@ class Study:
         # Someone who is still answering may yet take an answer back, or fail their checks.
         return not any(missing.values()) and all(rater.state != "answering" for rater in self.raters())
 
+    def awaits_release(self) -> bool:
+        """Returns whether the study is complete, and the latest release lacks some of its answers."""
+        release = self._studied_release()
+        if release is None or not self.is_complete():
+            return False
+        return self.latest_findings().for_release().sha256 != read_manifest(release).study_sha256
+
     def plan(self) -> StudyStatus:
         """Returns the status that the study would have once its questions were sent.
 

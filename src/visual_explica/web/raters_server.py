@@ -4,7 +4,6 @@ import asyncio
 import logging
 import re
 import secrets
-import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +20,7 @@ from visual_explica.evaluation.tasks import Task
 from visual_explica.study.link.access import PROLIFIC, Access
 from visual_explica.study.link.interview import FindWithheld, Interviewer, PreviewInterviewer
 from visual_explica.study.link.screens import RefusedError, Step
+from visual_explica.web.hosting import hosted
 from visual_explica.workspace.folder import Workspace
 
 log = logging.getLogger(__name__)
@@ -188,28 +188,15 @@ def page_server(
     """Serves the page from a thread. Without a `port` it takes the last one, and 0 is any that is free."""
     access = Access.read_or_create(workspace.link)
     page = _Page(workspace, tasks, access, withheld)
-    unheard = logging.Logger("unheard", logging.CRITICAL + 1)
-    runner = web.AppRunner(page.application(), access_log=None, logger=unheard, shutdown_timeout=2)
     port = access.port if port is None else port
 
-    async def start() -> None:
-        await runner.setup()
-        await web.TCPSite(runner, host, port, backlog=1024).start()
+    def explain(error: OSError) -> InputError:
+        return InputError(
+            f"The raters' page cannot listen on port {port} of {host}: {error.strerror}. "
+            "Choose another with --study-port or --study-host."
+        )
 
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    try:
-        try:
-            asyncio.run_coroutine_threadsafe(start(), loop).result()
-        except OSError as error:
-            raise InputError(
-                f"The raters' page cannot listen on port {port} of {host}: {error.strerror}. "
-                "Choose another with --study-port or --study-host."
-            ) from None
-        access.port = runner.addresses[0][1]
+    with page.worker, hosted(page.application(), host, port, explain) as listening:
+        access.port = listening
         access.write(workspace.link)
         yield access
-    finally:
-        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        page.worker.shutdown()

@@ -17,18 +17,15 @@ from visual_explica.workspace.settings_file import Changes, read_config, read_re
 
 log = logging.getLogger(__name__)
 
-WORKSPACE_FORMAT = 1
+WORKSPACE_FORMAT = 2
 DEFAULT_RECIPE = "explica"
 
 C = TypeVar("C", bound=RecipeConfig)
 
 
 class _Stamp(BaseModel):
-    """`is_migrated` marks a workspace that needs nothing from its recipe's `migrate`."""
-
     format_version: int
     workspace_id: str = ""
-    is_migrated: bool = False
 
 
 class Workspace:
@@ -37,20 +34,13 @@ class Workspace:
         self.config_file = self.root / "visual-explica.toml"
         self.decisions = self.root / "annotations" / "decisions.jsonl"
         self.annotations = self.decisions.parent
-        self.given_up = self.annotations / "gone.json"
-        self.draft = self.annotations / "draft.json"
+        self.store = self.root / "store.sqlite"
         self.inputs = self.root / "inputs"
         self.left_out = self.root / "left-out.txt"
         self.images = self.root / "images"
-        self.notes = self.images / "notes"
-        self.seen = self.images / "seen.json"
-        self.rejects = self.root / "screening.json"
         self.index = self.root / "index"
         self.sources = self.root / "sources"
-        self.replies = self.root / "replies.sqlite"
         self.scenes = self.root / "scenes.csv"
-        self.judgements = self.root / "judgements.json"
-        self.drawn_first = self.annotations / "drawn-first.json"
         self.cache = self.root / "cache" / "results.sqlite"
         self.row_masks = self.root / "cache" / "census"
         self.scratch = self.root / "cache" / "scratch"
@@ -62,11 +52,9 @@ class Workspace:
         self.releases = self.root / "releases"
         self.status = self.root / "status.json"
         self.report = self.root / "report.html"
-        self.offers = self.root / "offers.json"
-        self.changes = self.root / "changes.json"
         self.inventory = self.root / "inventory.json"
         self._serving = FileLock(self.root / ".serving", blocking=False)
-        self._stamp_file = self.root / "workspace.json"
+        self.stamp_file = self.root / "workspace.json"
 
     @classmethod
     def open(cls, root: Path) -> Self:
@@ -90,7 +78,6 @@ class Workspace:
         if changes or not workspace._follows(kind):
             workspace.config(kind, changes)
             with workspace.lock():
-                workspace.migrate(kind)
                 if not workspace._follows(kind):
                     workspace.config_file.unlink(missing_ok=True)
                 write_config(kind, workspace.config_file, changes)
@@ -103,6 +90,10 @@ class Workspace:
         if not workspace_id:
             raise InputError(f"{self.root} has no id yet. Its first build gives it one.")
         return workspace_id
+
+    @property
+    def format_version(self) -> int:
+        return self._read_stamp().format_version
 
     @property
     def recipe(self) -> str | None:
@@ -124,8 +115,11 @@ class Workspace:
         return sum(path.stat().st_size for path in (self.decisions, self.study) if path.exists())
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Admits one writer, and gives a new workspace its id. The system releases the lock when its holder dies."""
+    def lock(self, *, stamping: bool = True) -> Iterator[None]:
+        """Admits one writer. The system releases the lock when its holder dies.
+
+        Unless `stamping` is off, a workspace that has no stamp gets one, with an id.
+        """
         self.root.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.root / ".lock", thread_local=False)
         try:
@@ -139,23 +133,16 @@ class Workspace:
             lock.acquire()
         try:
             self._read_stamp()
-            if not self._stamp_file.exists():
-                self._write_stamp(uuid.uuid4().hex, is_migrated=not self.status.exists())
+            if stamping and not self.stamp_file.exists():
+                self.write_stamp(uuid.uuid4().hex)
             yield
         finally:
             lock.release()
 
-    def migrate(self, kind: type[RecipeConfig]) -> None:
-        """Brings what is stored up to date, under the lock. The mark comes last, so a kill loses nothing."""
-        if self._read_stamp().is_migrated:
-            return
-        if self._follows(kind):
-            kind.migrate(self.config_file, self.releases, self.images)
-        self._write_stamp(self.workspace_id, is_migrated=True)
-
-    def _write_stamp(self, workspace_id: str, *, is_migrated: bool) -> None:
-        stamp = _Stamp(format_version=WORKSPACE_FORMAT, workspace_id=workspace_id, is_migrated=is_migrated)
-        write_atomically(self._stamp_file, stamp.model_dump_json(indent=2) + "\n")
+    def write_stamp(self, workspace_id: str) -> None:
+        """Marks the workspace as one of the present format."""
+        stamp = _Stamp(format_version=WORKSPACE_FORMAT, workspace_id=workspace_id)
+        write_atomically(self.stamp_file, stamp.model_dump_json(indent=2) + "\n")
 
     @contextmanager
     def served(self) -> Iterator[None]:
@@ -172,12 +159,12 @@ class Workspace:
         return True
 
     def _read_stamp(self) -> _Stamp:
-        if not self._stamp_file.exists():
+        if not self.stamp_file.exists():
             return _Stamp(format_version=WORKSPACE_FORMAT)
         try:
-            stamp = _Stamp.model_validate_json(self._stamp_file.read_bytes())
+            stamp = _Stamp.model_validate_json(self.stamp_file.read_bytes())
         except ValidationError:
-            raise InputError(f"{self._stamp_file} is damaged. Restore it from a backup.") from None
+            raise InputError(f"{self.stamp_file} is damaged. Restore it from a backup.") from None
         if stamp.format_version > WORKSPACE_FORMAT:
             raise InputError(
                 f"{self.root} has workspace format {stamp.format_version}, and this visual-explica reads up to "

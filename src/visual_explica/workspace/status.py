@@ -102,7 +102,7 @@ class ReviewCounts(BaseModel):
 class Status(BaseModel):
     """What every recipe's status has. `decisions` is the size of the logs that it reflects, in bytes.
 
-    `decision_log` is the decision log's part of that, which is None in a status that an earlier version saved.
+    `release_is_held` says that the lead's latest rulings are in no release, because they have not asked for one.
     `out_of_reach` counts the pictures that hold up a release, and `missing_from` has their folders.
     `awaits_service` says that work is pending for a model, a search or a generator.
     """
@@ -118,12 +118,11 @@ class Status(BaseModel):
     missing_from: list[str] = []
     awaits_service: bool = False
     release: str | None = None
-    release_is_coming: bool = False
+    release_is_held: bool = False
     release_is_new: bool = False
     release_is_draft: bool = False
     release_is_partial: bool = False
     decisions: int = 0
-    decision_log: int | None = None
     study: StudyStatus | None = None
     review: ReviewCounts = ReviewCounts()
 
@@ -162,12 +161,6 @@ class Status(BaseModel):
     def has_items(self) -> bool:
         """Whether what is ready gives any items."""
 
-    def lacks_decisions(self, workspace: Workspace) -> bool:
-        """Says whether the decision log has grown since the build read it. A study's answers do not count."""
-        if self.decision_log is None:
-            return self.decisions != workspace.decisions_size()
-        return self.decision_log != (workspace.decisions.stat().st_size if workspace.decisions.exists() else 0)
-
     def may_release(self, *, partial: bool) -> bool:
         """Says whether to write a release. Unless it is to be `partial`, nothing may be pending or out of reach."""
         is_held_up = bool(self.pending or self.out_of_reach)
@@ -179,6 +172,8 @@ class Status(BaseModel):
         line = f"{counts}."
         if self.release:
             line += f" Release {self.release}."
+        elif self.release_is_held:
+            line += " Your rulings wait for you to press Release."
         if self.study:
             votes = sum(task.votes for task in self.study.tasks)
             needed = sum(task.needed for task in self.study.tasks)
@@ -230,8 +225,9 @@ class Status(BaseModel):
             yield f"{typed('build', workspace)} --give-up"
 
     def _released(self, workspace: Workspace) -> Iterator[str]:
-        if self.release_is_coming:
-            yield from ("A release is being written. If no build is running any more:", typed("build", workspace))
+        if self.release_is_held:
+            yield "Your latest rulings are in no release yet. Press Release in the report, or run:"
+            yield typed("build", workspace)
         if self.release:
             path = shown(workspace.releases / self.release)
             since = "" if self.release_is_new else " Nothing has changed since."

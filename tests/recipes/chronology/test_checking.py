@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 from uuid import uuid4
 
+import pandas as pd
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -22,9 +23,12 @@ from visual_explica.core.settings import ReviewSettings
 from visual_explica.recipes.chronology.checking.checks import check_pictures
 from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog
 from visual_explica.recipes.chronology.checking.form import CHECK_FORM
-from visual_explica.recipes.chronology.checking.lead import CheckLead
 from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dating import date_picture
+from visual_explica.recipes.chronology.lead import CheckLead
+from visual_explica.recipes.chronology.settings import ChronologyConfig
+from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.store import Store
 
 ID = "a" * 64
 
@@ -171,21 +175,24 @@ def test_a_typed_circa_gets_the_width_that_is_set(tmp_path):
 
 @pytest.mark.parametrize("is_pulled_first", [True, False])
 @pytest.mark.parametrize("was_settled", [True, False])
-def test_undoing_a_reopen_never_drops_a_vote(checks, is_pulled_first, was_settled):
-    def lead():
-        return CheckLead(checks.log, SimpleNamespace(ids=list), None, [ID])
+def test_undoing_a_reopen_never_drops_a_vote(checks, is_pulled_first, was_settled, tmp_path):
+    def rule(command, *arguments):
+        workspace = Workspace.create(tmp_path / "ws", ChronologyConfig, {})
+        lead = CheckLead(workspace, Store(None), SimpleNamespace(ids=lambda: [ID]), None, None)
+        lead.log = checks.log
+        lead.apply(getattr(lead, command)(ID, *arguments))
 
     checks.answer("keep")
     if was_settled:
-        lead().settle(ID, "1931")
-    lead().reopen(ID)
+        rule("settle", "1931")
+    rule("reopen")
     offer = checks.standing.offer
     if is_pulled_first:
         checks.answer("unfit", offer=offer)
         with pytest.raises(InputError, match="their answers count"):
-            lead().undo(ID)
+            rule("undo")
     else:
-        lead().undo(ID)
+        rule("undo")
         assert checks.standing.state == "kept"
         checks.answer("unfit", offer=offer)
     assert (checks.standing.state, checks.standing.is_reported) == ("excluded", True)
@@ -203,3 +210,50 @@ def test_the_lead_can_keep_a_picture_that_ocr_dropped(dated):
     after = status(dated)
     assert (after["pictures"]["kept"], after["overruled"]) == (before["pictures"]["kept"] + 1, 1)
     assert "The lead kept 1 picture that" in (dated / "releases" / versions(dated)[-1] / "README.md").read_text()
+
+
+def test_a_date_that_lacks_a_digit_is_refused_and_a_long_move_is_named(dated):
+    image = file_sha256(next((dated / "sample/pictures").rglob("*.jpg")))
+    assert "seems to lack a digit" in cli("settle", dated, image, "--date", "172", expect=2).err
+    assert not (dated / "annotations/decisions.jsonl").exists()
+    printed = cli("settle", dated, image, "--date", "172 CE")
+    assert "a long way" in printed.err
+    assert f"Picture {image[:12]} gets another date" in printed.out
+
+
+def test_undoing_an_exclusion_brings_the_original_back_and_not_its_smaller_copy(dated):
+    folder = dated / "sample/pictures"
+    table = pd.read_csv(folder / "metadata.csv", dtype=str)
+    released = set(pd.read_parquet(dated / "releases/1.0.0/images.parquet").image_id)
+    original = max(
+        (folder / name for name in table.file_name if file_sha256(folder / name) in released), key=file_sha256
+    )
+    image = Image.open(original)
+    image.resize((image.width * 9 // 10, image.height * 9 // 10)).save(folder / "copy.jpg")
+    assert file_sha256(folder / "copy.jpg") < file_sha256(original)
+    row = table[table.file_name == original.relative_to(folder).as_posix()].assign(file_name="copy.jpg")
+    pd.concat([table, row]).to_csv(folder / "metadata.csv", index=False)
+
+    assert "stops being kept: the lead excluded it" in cli("drop", dated, file_sha256(original)).out
+    cli("build", dated)
+    assert f"Picture {file_sha256(original)[:12]} becomes kept" in cli("undo", dated, file_sha256(original)).out
+    cli("build", dated)
+    images = set(pd.read_parquet(dated / "releases" / status(dated)["release"] / "images.parquet").image_id)
+    assert images & {file_sha256(original), file_sha256(folder / "copy.jpg")} == {file_sha256(original)}
+
+
+def test_a_picture_that_the_lead_keeps_counts_as_checked_until_its_date_changes(dated):
+    def checked():
+        cli("build", dated)
+        images = pd.read_parquet(dated / "releases" / status(dated)["release"] / "images.parquet")
+        return list(images[images.checked_by == "human"].image_id)
+
+    image_id = pd.read_parquet(dated / "releases/1.0.0/images.parquet").image_id[0]
+    cli("keep", dated, image_id)
+    assert checked() == [image_id]
+    folder = dated / "sample/pictures"
+    table = pd.read_csv(folder / "metadata.csv", dtype=str)
+    is_it = [file_sha256(folder / name) == image_id for name in table.file_name]
+    table.loc[is_it, "date"] = "1955"
+    table.to_csv(folder / "metadata.csv", index=False)
+    assert checked() == []

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from benchmarks.visible_dates import inscribed
 from tests.support.pictures import encoded, photo
 from visual_explica.core.cache import Cache
-from visual_explica.recipes.chronology.collection import CollectionPicture, drop_copies, screen_pictures
+from visual_explica.recipes.chronology.collection import CollectionPicture, drop_copies, find_copies, screen_pictures
 from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dating import Dating
 from visual_explica.recipes.chronology.screening import shows_date
@@ -73,9 +73,12 @@ def test_like_objects_are_no_copies_and_a_copy_with_another_date_is_in_doubt():
     def outcomes(date_of_c, released=(), banned=()):
         dates = {"a": "1700", "b": "1800", "c": date_of_c}
         entries = [CollectionPicture(name, Dating.given(date, read_date(date))) for name, date in dates.items()]
-        return [each.fault or each.dating.doubt for each in drop_copies(entries, inspector, (), released, set(banned))]
+        copies = find_copies(entries, set(banned), inspector)
+        left = drop_copies(entries, copies, decided=(), first_released=released or {}, banned=banned)
+        return [each.fault or each.dating.doubt for each in left]
 
     assert outcomes("1800") == [None, None, "near_duplicate"]
-    assert outcomes("1800", released={"c"}) == [None, "near_duplicate", None]
+    assert outcomes("1800", released={"c": 0}) == [None, "near_duplicate", None]
+    assert outcomes("1800", released={"b": 1, "c": 0}) == [None, "near_duplicate", None]
     assert outcomes("1900") == [None, "a copy of it is dated '1900'", "near_duplicate"]
     assert outcomes("1800", banned={"c"}) == [None, "banned", "banned"]

@@ -13,15 +13,25 @@ from tests.support.chat import MODEL, completion, refusal
 from tests.support.commands import cli, status
 from tests.support.label_studio import values
 from tests.support.pictures import write_csv
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, ROCKET, SENTENCES, log_answers, open_offers, readable_text
+from tests.support.workspaces import (
+    ASTRONAUT,
+    CAT,
+    COFFEE,
+    ROCKET,
+    SENTENCES,
+    log_answers,
+    open_offers,
+    readable_text,
+    stored,
+)
 from visual_explica.core.files import file_sha256
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, Query
 from visual_explica.recipes.explica.picking.plan import Plan
+from visual_explica.recipes.explica.picking.whole_pairs import with_drawing_order
 from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt, writing_order
 from visual_explica.recipes.explica.selection import read_selection
 from visual_explica.recipes.explica.settings import PairsConfig
 from visual_explica.recipes.explica.steps.scenes import write_scenes
-from visual_explica.recipes.explica.steps.whole_pairs import _with_drawing_order
 from visual_explica.serving import watcher
 from visual_explica.serving.watcher import Watcher
 from visual_explica.workspace.folder import Workspace
@@ -168,7 +178,7 @@ def test_people_pick_a_picture_and_then_its_edit_which_goes_back_with_its_parent
     lead.answer(lead.task(workspace, COFFEE), "none")
     sentences = ve.build(workspace).details["sentences"]
     assert (sentences["waiting"], sentences["blocked"]) == (1, 1)
-    [first] = json.loads((workspace / "annotations/drawn-first.json").read_text())
+    [first] = stored(workspace, "drawn_first")
     [second] = {CAT, COFFEE} - {first}
 
     def pick(sentence):
@@ -190,10 +200,10 @@ def test_people_pick_a_picture_and_then_its_edit_which_goes_back_with_its_parent
     assert len(images_server.made) == 6
 
 
-def test_the_earlier_event_is_drawn_first_in_half_of_each_relations_pairs(tmp_path):
+def test_the_earlier_event_is_drawn_first_in_half_of_each_relations_pairs():
     pairs = [Pair(n, (Item(f"a{n}", f"b{n}", list(Connective)[n % 4]),)) for n in range(40)]
-    some = _with_drawing_order(pairs[:7], Plan(pairs, {}), tmp_path / "order.json", 0)
-    whole = _with_drawing_order(pairs, Plan(pairs, {}), tmp_path / "order.json", 0)
+    some = with_drawing_order(pairs[:7], Plan(pairs, {}), 0)
+    whole = with_drawing_order(pairs, Plan(pairs, {}, drawn_first=[pair.first for pair in some]), 0)
     assert whole[:7] == some
     items = [pair.items[0] for pair in pairs]
     earlier_first = [

@@ -95,7 +95,6 @@ def test_in_a_draft_reopening_brings_another_picture_and_any_id_from_a_search_se
         return dict(zip(rows.sentence_a, rows.image_a_id, strict=True))
 
     first = pictures()
-    (workspace / "annotations/draft.json").unlink()  # As in a workspace of format 1.
     cli("reopen", workspace, CAT)
     second = pictures()
     assert second[CAT] not in first.values()
@@ -135,8 +134,10 @@ def test_a_picture_banned_while_its_release_is_written_is_not_released(workspace
 
 def test_settling_with_another_sentences_pick_says_who_loses_it(workspace):
     picks = log_answers(workspace, {CAT: 0, COFFEE: 0})
-    assert cli("settle", workspace, CAT, "--image", picks[CAT]).err.count("had this picture") == 0
-    assert f"{COFFEE!r} had this picture" in cli("settle", workspace, FLOWER, "--image", picks[COFFEE]).err
+    assert cli("settle", workspace, CAT, "--image", picks[CAT]).out.count("loses its picture") == 0
+    printed = cli("settle", workspace, FLOWER, "--image", picks[COFFEE]).out
+    assert f"“{COFFEE}” loses its picture to “{FLOWER}”" in printed
+    assert "Pair 1 stops being ready" in printed
 
 
 def test_a_release_whose_credits_lack_authors_says_so(released):

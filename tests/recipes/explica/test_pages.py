@@ -5,13 +5,14 @@ import shutil
 import pandas as pd
 from playwright.sync_api import expect
 
+import visual_explica as ve
 from benchmarks.drawings import write_on
 from tests.support.commands import cli, settings, status
 from tests.support.label_studio import values
 from tests.support.models import tiny_generation
 from tests.support.pages import assert_readable, opened
-from tests.support.pictures import photo
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, ROCKET, SENTENCES, log_answers
+from tests.support.pictures import photo, write_csv
+from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, ROCKET, SENTENCES, log_answers, pair_rows
 
 
 def run_copied(page, button):
@@ -32,7 +33,7 @@ def test_the_report_says_what_would_help_and_its_filters_survive_back(workspace,
     shown = page.locator("article:visible")
     expect(page.locator(".headline")).to_have_text("1 of 3 pairs is ready.")
     expect(page.locator(".causes").first).to_contain_text("generating pictures is turned off (generation_disabled)")
-    expect(page.locator("#changes")).to_contain_text(f"Pair 1: ready. A: {picks[CAT][:12]}")
+    expect(page.locator("article.excluded .state")).to_have_text("excluded: no photo fits")
     expect(page.locator("article.ready")).to_contain_text(re.compile("picked by annotator-1.*Maker of coffee", re.S))
     for summary in page.locator("article.pending summary").all():
         summary.click()
@@ -44,6 +45,7 @@ def test_the_report_says_what_would_help_and_its_filters_survive_back(workspace,
         ("pair 2", 1),
         ("generation_disabled", 1),
         ("12", 0),
+        ("causal", 1),
         ("Pair 2:", 1),
         (f'"{CAT}"', 1),
         ("Maker of coffee", 1),
@@ -102,7 +104,7 @@ def test_the_report_shows_real_rounds_and_its_commands_end_a_tie_and_a_report(
         expect(page.locator("main")).to_contain_text(words)
     assert_readable(page, tmp_path / "rounds")
     page.locator("#cases .look").last.click()
-    assert page.locator("dialog img").bounding_box()["width"] > 900
+    assert page.locator(".enlarged img").bounding_box()["width"] > 900
     page.keyboard.press("Escape")
     run_copied(page, page.locator(f"#cases [data-id='{values(tied)[1][:12]}']").get_by_text("Use"))
     run_copied(page, page.locator("#cases").get_by_text("Allow"))
@@ -178,3 +180,16 @@ def test_the_search_finds_a_row_that_was_dropped_for_its_license(workspace, brow
         expect(page.locator("#other-matches")).to_contain_text(f"{table.file_name[0]} is left out (no_derivatives)")
     page.fill("[name=words]", "espresso")
     expect(page.locator("#other-matches")).to_be_hidden()
+
+
+def test_a_pair_whose_orders_contradict_each_other_is_marked_wherever_it_shows(workspace, browser, tmp_path):
+    rows = pair_rows()
+    rows[2] = (*rows[2][:3], "then", False)
+    write_csv(workspace / "pairs.csv", rows)
+    release = ve.build(workspace, review="auto", settings={"review.threshold": -1}).release_path
+    answers = pd.read_parquet(release / "data/default")[["item_id"]].assign(answer="so")
+    ve.score(release, answers, task="connective", out=tmp_path / "results")
+    [item_browser] = tmp_path.glob("results/*/*connective*.html")
+    for path, count in ((workspace / "report.html", 1), (release / "index.html", 1), (item_browser, 2)):
+        marked = opened(browser, path).locator("article", has_text="contradict each other")
+        expect(marked).to_contain_text([ASTRONAUT] * count)

@@ -7,6 +7,7 @@ import pytest
 from tests.support.commands import cli, settings, status
 from tests.support.workspaces import CAT, COFFEE, FIXTURES, versions
 from visual_explica.recipes.explica.picking.wordings import Wordings
+from visual_explica.workspace.store import Store
 
 TYPO_FIXED = CAT.replace("tabby", "tabbie")
 
@@ -57,8 +58,8 @@ def test_a_pair_that_is_only_removed_holds_nothing_up_and_is_mentioned(released)
     assert versions(released) == ["1.0.0", "2.0.0"]
 
 
-def test_only_a_sentence_that_has_come_since_can_be_a_new_wording(tmp_path):
-    wordings = Wordings(tmp_path / "sentences.json")
+def test_only_a_sentence_that_has_come_since_can_be_a_new_wording():
+    wordings = Wordings(Store(None))
     wordings.record([(0, "The man ran.", "He fell."), (1, "The men ran.", "They won.")])
     wordings.record([(0, "The men ran.", "They won.")])
     assert wordings.successors(["The man ran.", "He fell."]) == {}
@@ -76,8 +77,8 @@ def test_reword_refuses_what_would_lose_decisions(released):
     assert f"Did you mean {CAT!r}" in cli("reword", released, CAT[1:], TYPO_FIXED, expect=2).err
 
 
-def test_a_sentence_may_be_corrected_to_a_known_wording_or_in_two_ways(tmp_path):
-    wordings = Wordings(tmp_path / "sentences.json")
+def test_a_sentence_may_be_corrected_to_a_known_wording_or_in_two_ways():
+    wordings = Wordings(Store(None))
     wordings.record([(0, "He mised it.", "A"), (1, "He missed it.", "B"), (2, "He mised it.", "C")])
     wordings.record([(0, "He missed it.", "A"), (1, "He missed it.", "B"), (2, "It left.", "C")])
     assert wordings.successors(["He mised it."]) == dict.fromkeys(["He missed it.", "It left."], "He mised it.")

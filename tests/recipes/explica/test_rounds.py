@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from tests.support.workspaces import answer
 from visual_explica.core.errors import InputError
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.findings import ModelPick
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair
 from visual_explica.recipes.explica.picking.automatic import pick_by_score, threshold_for
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
-from visual_explica.recipes.explica.picking.draft import Draft
+from visual_explica.recipes.explica.picking.draft import picks_after
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Settled
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
@@ -232,7 +233,7 @@ def test_any_answers_come_to_an_end_and_the_counts_add_up(tmp_path_factory, anno
         query = rng.choice([None, "ducks"])
         log.append(answer(offer, rng.choice(choices), f"annotator {n}", better_query=query) for n in range(annotators))
     plan = review.plan()
-    assert all(isinstance(step, NeedsLead) for step in plan.open_steps().values())
+    assert all(isinstance(step, NeedsLead) for step in plan.open_steps.values())
     for pair in review.pairs:
         steps = [plan.steps[sentence] for sentence in pair.sentences]
         if plan.outcome(pair) is None:
@@ -245,9 +246,9 @@ def test_any_answers_come_to_an_end_and_the_counts_add_up(tmp_path_factory, anno
     assert reuse or len(set(pictures)) == len(pictures)
 
 
-def picked_automatically(review, scores, reuse=False, kept=None):
+def picked_automatically(review, scores, reuse=False, kept=()):
     plan = review.bare_plan()
-    for sentence, step in plan.open_steps().items():
+    for sentence, step in plan.open_steps.items():
         assert isinstance(step, Find)
         found = (Candidate(*each) for each in scores[sentence].items() if each[0] not in step.avoid)
         plan = plan.updated({sentence: step.found(tuple(found))})
@@ -342,7 +343,9 @@ def test_the_leads_changes_to_a_draft_leave_its_other_pairs_alone(log):
     assert before == {"A": "p", "B": "t", "C": "q", "D": "u"}
     log.append([Ruling(kind="reopen", sentence="A", replaced="p", at=datetime.now(UTC))])
     scores["A"]["q"] = 0.9
-    assert picked_automatically(review, scores, kept=Draft(before, before)) == before | {"A": "r"}
+    assert picked_automatically(review, scores, kept=[ModelPick(*pick) for pick in before.items()]) == before | {
+        "A": "r"
+    }
     assert picked_automatically(review, scores) == before | {"A": "q", "C": "s"}
 
 
@@ -356,14 +359,17 @@ def test_a_freed_photo_does_not_oust_a_generated_picture_and_is_not_held_for_its
                 found = (Candidate(*each) for each in scores.items() if each[0] not in find.avoid)
                 plan = plan.updated({sentence: find.found(tuple(found))})
             plan = pick_by_score(plan, Copies(), reuse=False, kept=kept)
-        return (kept or Draft()).after(plan)
+        return plan
 
-    first = drafted(None)
-    assert first.ready == {"A": "a", "B": "z", "C": "generated for C", "D": "d"}
+    def pictures(plan):
+        return {sentence: step.image_id for sentence, step in plan.settled().items()}
+
+    assert pictures(drafted(())) == {"A": "a", "B": "z", "C": "generated for C", "D": "d"}
+    first = picks_after(drafted(()), (), log)
     log.append([Ruling(kind="exclude", sentence="A", at=datetime.now(UTC))])
-    assert drafted(first).ready["C"] == "generated for C"
+    assert pictures(drafted(first))["C"] == "generated for C"
     log.append([Ruling(kind="reopen", sentence="C", replaced="generated for C", at=datetime.now(UTC))])
-    assert drafted(first).ready == {"A": "a", "C": "z", "D": "d"}
+    assert pictures(drafted(first)) == {"C": "z", "D": "d"}
 
 
 def test_a_later_pick_does_not_change_an_offer_that_may_be_on_a_screen(log):

@@ -1,9 +1,7 @@
 """What the report says before and after a ruling, and taking the ruling back."""
 
-import json
+import re
 import shutil
-from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -11,15 +9,21 @@ from playwright.sync_api import expect
 
 from tests.support.commands import cli, settings, status
 from tests.support.pages import assert_readable, opened
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, FLOWER, SENTENCES, answer, log_answers, logged, open_offers
-from visual_explica.recipes.explica.pairs import Connective, Item, Pair
-from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
-from visual_explica.recipes.explica.picking.draft import Draft
-from visual_explica.recipes.explica.picking.plan import Excluded, Plan, Settled
-from visual_explica.recipes.explica.reasons import Exclusion
-from visual_explica.recipes.explica.report.costs import Costs
-from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.release import writer
+from tests.support.pictures import write_csv
+from tests.support.workspaces import (
+    ASTRONAUT,
+    CAT,
+    COFFEE,
+    FLOWER,
+    SENTENCES,
+    answer,
+    log_answers,
+    logged,
+    open_offers,
+    pair_rows,
+)
+from visual_explica.index.picture_search import PictureSearch
+from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.workspace.folder import Workspace
 
 
@@ -42,34 +46,30 @@ def side_of(browser, workspace, sentence):
     return side
 
 
-def test_a_replace_that_drops_the_pair_says_so_first_and_can_be_undone(draft, browser, tmp_path):
+def test_a_replace_that_drops_the_pair_says_so_and_can_be_undone(draft, browser, tmp_path):
     first = released_pictures(draft)
-    side = side_of(browser, draft, CAT)
-    side.get_by_text("Replace").click()
-    expect(side.page.locator(".toast")).to_contain_text("No other picture is on offer and free. Pair 1 would no longer")
-
-    cli("reopen", draft, CAT)
+    assert "Pair 1 stops being ready: for “A tabby cat" in cli("reopen", draft, CAT).out
     assert CAT not in released_pictures(draft)
     side = side_of(browser, draft, CAT)
-    expect(side.locator(".ruled")).to_contain_text(f"The lead had the model's pick {first[CAT][:12]} replaced.")
+    expect(side.locator(".ruled")).to_contain_text("The lead had the model's pick replaced.")
     expect(side.locator(f"figure[data-id='{first[CAT][:12]}']")).to_contain_text("Use")
     expect(side_of(browser, draft, COFFEE).locator(f"figure[data-id='{first[COFFEE][:12]}']")).to_be_visible()
     assert_readable(side.page, tmp_path / "replaced")
 
-    assert "Undone: The lead had the model's pick" in cli("undo", draft, CAT).out
+    assert "Undone: The lead had the model's pick replaced.\nPair 1 becomes ready." in cli("undo", draft, CAT).out
     assert released_pictures(draft) == first
-    expect(side_of(browser, draft, CAT)).to_contain_text("That was undone.")
+    page = opened(browser, draft / "report.html")
+    page.click("#rulings summary")
+    expect(page.locator("#rulings")).to_contain_text(re.compile(f"That was undone.*{CAT}", re.S))
     assert "no ruling" in cli("undo", draft, CAT, expect=2).err
     assert [record["kind"] for record in logged(draft)] == ["reopen", "undo"]
 
 
 def test_a_sentence_that_loses_its_picture_says_to_whom_and_gets_the_same_one_back(workspace, browser):
     first = released_pictures(workspace, "--review", "auto", *settings(review__threshold=-1))
-    side = side_of(browser, workspace, ASTRONAUT)
-    tile = side.locator("figure", has=side.page.locator("[data-cost]")).first
+    tile = side_of(browser, workspace, ASTRONAUT).locator("figure", has_text="Taken by").first
     victim = next(each for each, image_id in first.items() if image_id.startswith(tile.get_attribute("data-id")))
     expect(tile).to_contain_text(f"Taken by: {victim}")
-    assert "would no longer be ready" in tile.get_by_text("Use").get_attribute("data-cost")
 
     cli("settle", workspace, ASTRONAUT, "--image", first[victim])
     assert released_pictures(workspace)[victim] != first[victim]
@@ -78,6 +78,41 @@ def test_a_sentence_that_loses_its_picture_says_to_whom_and_gets_the_same_one_ba
 
     cli("undo", workspace, ASTRONAUT)
     assert released_pictures(workspace) == first
+
+
+def test_a_ban_leaves_a_trace_and_its_card_gives_the_true_cause(draft, browser):
+    assert "Pair 1 stops being ready" in cli("ban", draft, released_pictures(draft)[CAT]).out
+    cli("build", draft)
+    side = side_of(browser, draft, CAT)
+    expect(side).to_contain_text("The lead has banned a picture that it had.")
+    expect(side).to_contain_text("have been banned, replaced or turned down")
+
+
+def test_dropping_a_pair_leaves_another_with_the_same_sentence_and_the_card_counts_what_is_kept(workspace):
+    write_csv(workspace / "pairs.csv", [*pair_rows(), (3, CAT, FLOWER, "then", False)])
+    released_pictures(workspace, "--review", "auto", *settings(review__threshold=-1))
+    assert cli("drop", workspace, 1).out.startswith("Pair 1 stops being ready: the lead dropped it.\nLogged")
+    cli("keep", workspace, 0, 2, 3)
+    assert "Pair 0 gets another picture" in cli("reopen", workspace, ASTRONAUT).out
+    assert "not ready: the lead dropped it" in cli("keep", workspace, 1, expect=2).err
+    assert {CAT, COFFEE} & released_pictures(workspace).keys() == {CAT}
+    assert status(workspace)["exclusions"] == {"dropped_by_lead": 1}
+    card = (workspace / "releases" / status(workspace)["release"] / "README.md").read_text()
+    assert "looked over and kept 2 of the 3 pairs" in card
+    assert "People picked 0 of the pictures" in card
+
+
+def test_a_ruling_searches_again_only_for_the_sentences_that_need_it(workspace, monkeypatch):
+    options = settings(review__threshold=-1, search__candidates=2)
+    first = released_pictures(workspace, "--review", "auto", *options)
+    searched = []
+    search = PictureSearch.search
+    monkeypatch.setattr(
+        PictureSearch, "search", lambda self, texts, k: searched.extend(texts) or search(self, texts, k)
+    )
+    cli("reopen", workspace, CAT)
+    assert released_pictures(workspace)[CAT] != first[CAT]
+    assert ["cat" in query.text for query in searched] == [True]
 
 
 @pytest.mark.parametrize("builds_between", [True, False])
@@ -105,33 +140,6 @@ def test_undoing_a_reopen_brings_back_peoples_pick(released):
     assert released_pictures(released) == {each: first[each] for each in SENTENCES[:4]}
 
 
-def ruling(second, **fields):
-    return Ruling(at=datetime(2030, 1, 1, second=second, tzinfo=UTC), **fields)
-
-
-def test_only_what_a_ruling_cost_comes_back_and_not_what_another_has_given_away():
-    replace_a = ruling(1, kind="reopen", sentence="A", replaced="a")
-    give_c = ruling(2, kind="settle", sentence="E", image_id="c")
-    before = {"A": "a", "B": "b", "C": "c"}
-    now = {"A": "x", "D": "b", "F": "f"}
-    draft = Draft(now, now, lost={f"{replace_a.at.isoformat()} A": Draft(before, before)})
-    assert draft.restored([replace_a, give_c]).picks == now
-    assert draft.restored([give_c]).ready == {"A": "a", "B": "b", "F": "f"}
-    back_by_hand = ruling(3, kind="settle", sentence="A", image_id="a")
-    assert draft.restored([replace_a, back_by_hand]).ready == {"A": "x", "B": "b", "C": "c", "F": "f"}
-
-
-@pytest.mark.parametrize("taken", ["a", "x"])
-def test_undoing_the_oldest_ruling_first_also_ends_where_it_began(taken):
-    replace_a = ruling(1, kind="reopen", sentence="A", replaced="a")
-    give_b = ruling(2, kind="settle", sentence="B", image_id=taken, replaced="b")
-    lost = {
-        f"{replace_a.at.isoformat()} A": Draft({"A": "a"}),
-        f"{give_b.at.isoformat()} B": Draft({"A": "x", "B": "b"}),
-    }
-    assert Draft({"A": "y"}, lost=lost).restored([give_b]).restored([]).picks == {"A": "a", "B": "b"}
-
-
 def test_undoing_takes_no_picture_from_another_ruling(draft):
     image_id = released_pictures(draft)[CAT]
     cli("settle", draft, CAT, "--image", image_id)
@@ -149,31 +157,7 @@ def test_undoing_names_the_sentence_that_has_picked_the_picture_meanwhile(worksp
     cli("reopen", workspace, CAT)
     PickLog(Workspace(workspace).decisions).append([answer(offer, offer.offered.index(image_id))])
     printed = cli("undo", workspace, CAT)
-    assert f"{FLOWER!r} was given the same picture later" in printed.err
-
-
-def test_the_changes_of_a_build_that_was_overtaken_are_kept_with_the_next(released, browser, monkeypatch):
-    write_attribution = writer.write_attribution
-
-    def rule_meanwhile(images):
-        PickLog(Workspace(released).decisions).append([Ruling(kind="exclude", sentence=CAT, at=datetime.now(UTC))])
-        return write_attribution(images)
-
-    cli("settle", released, FLOWER, "--exclude")
-    with monkeypatch.context() as patch:
-        patch.setattr(writer, "write_attribution", rule_meanwhile)
-        cli("build", released)
-    overview = opened(browser, released / "report.html").locator("#overview")
-    expect(overview).to_contain_text("The next build applies them. The latest release is 1.0.0")
-    expect(overview).not_to_contain_text("has no release")
-
-    def changed():
-        cli("build", released)
-        return [change["name"] for change in json.loads((released / "changes.json").read_text())["latest"]]
-
-    assert changed() == ["Pair 1", "Pair 2"]
-    cli("undo", released, CAT)
-    assert changed() == ["Pair 1"]
+    assert f"“{FLOWER}” loses its picture to “{CAT}”" in printed.out
 
 
 def test_with_reuse_only_the_partners_picture_is_marked(workspace, browser):
@@ -197,19 +181,3 @@ def test_a_search_that_brings_a_round_is_not_called_fruitless(workspace, browser
     cli("build", workspace)
     expect(side_of(browser, workspace, CAT)).to_contain_text("Searched for: a tabby")
     expect(side_of(browser, workspace, CAT)).not_to_contain_text("found no new picture")
-
-
-@pytest.mark.parametrize(
-    ("others", "cost"),
-    [
-        (["free", "c"], ""),
-        (["c", "b"], "No other picture is free. It may take one from a sentence whose pair is not ready."),
-        (["b"], "No other picture is on offer and free. Pair 1 would no longer be ready."),
-    ],
-)
-def test_replacing_says_whose_picture_it_may_take(others, cost):
-    steps = {name: Settled(name.lower(), "model") for name in "ABC"} | {"D": Excluded(Exclusion.NO_MATCH)}
-    plan = Plan([Pair(1, (Item("A", "B", Connective.SO),)), Pair(2, (Item("C", "D", Connective.SO),))], steps)
-    holders = SimpleNamespace(of=lambda image_id, _: {"b": "B", "c": "C"}.get(image_id))
-    config = ExplicaConfig.model_validate({"review": {"mode": "auto"}, "generation": {"enabled": False}})
-    assert Costs(plan, holders, config).of_replacing("A", others) == cost

@@ -1,6 +1,6 @@
 """What a build does with Label Studio: it pulls the answers at its start, and sends the open offers at its end."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -62,6 +62,14 @@ def send_offers(
         return replace(studio, url=project.url, unmarked=project.unmarked)
 
 
+def withhold_from_tasks(workspace: Workspace, form: Form[Any, Any], among: Callable[[Set[str]], set[str]]) -> None:
+    """Takes pictures out of the tasks that show them. `among` returns those of some pictures that must go."""
+    server = find_server(workspace)
+    if server is not None:
+        with connect(server) as connection, closing(Cache(workspace.cache)) as cache:
+            Project(connection, workspace, form, cache).withhold(among)
+
+
 def mark_taken(
     workspace: Workspace, form: Form[Any, AnswerT], studio: StudioState, log: DecisionLog[AnswerT, Any]
 ) -> StudioState:
@@ -80,9 +88,9 @@ def mark_taken(
         project = Project(connection, workspace, form, cache)
         data = project.task_data(studio.unmarked)
         for batch in track(batches, "Marking taken pictures"):
-            project.rewrite({task_id: data[task_id] for task_id in batch})
             if is_served and (log.is_behind() or project.activity() != studio.activity):
                 break
+            project.rewrite({task_id: data[task_id] for task_id in batch})
     return studio
 
 

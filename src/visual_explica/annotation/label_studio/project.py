@@ -1,6 +1,6 @@
 """A workspace's project in Label Studio: pulls its answers, and brings its tasks in line with the open offers."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from visual_explica.annotation.label_studio.remote import RemoteProject
 from visual_explica.annotation.label_studio.task_list import latest_activity, list_again, read_drafts
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
-from visual_explica.pictures.store import ImageStore
+from visual_explica.pictures.store import ImageFiles
 from visual_explica.workspace.folder import Workspace
 
 
@@ -46,7 +46,7 @@ class Project(RemoteProject[OfferT, AnswerT]):
         """`listed` are the tasks as this run has pulled them. `send` leaves in `unmarked` what it has put off."""
         self.unmarked: dict[int, Assignment[OfferT]] = {}
         self._listed = listed
-        self._store = ImageStore(workspace.images)
+        self._store = ImageFiles(workspace.images)
         super().__init__(connection, workspace, form, cache, self._store)
 
     def activity(self) -> object:
@@ -57,7 +57,11 @@ class Project(RemoteProject[OfferT, AnswerT]):
         """Logs new, edited and deleted answers."""
         tasks, logged = self._tasks(), log.answers()
         reader = AnswerReader(self._form, tasks, logged, self._connection.emails)
-        log.append([*reader.new, *withdrawn_answers(self._form, tasks, logged)])
+        with log.locked():  # Under `serve`, another thread may have logged the same answers meanwhile.
+            log.refresh()
+            now = log.answers()
+            new = [*reader.new, *withdrawn_answers(self._form, tasks, logged)]
+            log.append(answer for answer in new if now.get(answer.answer_id) == logged.get(answer.answer_id))
         begun = [task for task in tasks if task.draft_exists]
         drafts = [(task, draft) for task in begun for draft in read_drafts(self._connection, task.id)]
         return Pulled(len(drafts), [*reader.notices, *unsaved_corrections(self._form, drafts)], tasks)
@@ -107,6 +111,18 @@ class Project(RemoteProject[OfferT, AnswerT]):
             data = self._data([self._without(withheld, each) for each in found.missing])
             self._import(project_id, [{"data": each} for each in data], annotators)
         list_readably(self._connection, project_id, self._form)
+
+    def withhold(self, among: Callable[[Set[str]], set[str]]) -> None:
+        """Takes pictures out of the tasks that show them, and changes nothing else."""
+        ours = self._offers(self._tasks())
+        shown = {
+            one for task, offer in ours for one in Extras.model_validate(task.data.get("extras") or {}).pictures(offer)
+        }
+        withheld = among(shown)
+        if withheld:
+            stale, _ = self._find_stale(ours, {}, withheld)
+            self.rewrite(self.task_data(stale))
+            self._host.remove(withheld)
 
     def _without(self, withheld: Collection[str], assignment: Assignment[OfferT]) -> Assignment[OfferT]:
         offer, extras = assignment.offer, assignment.extras

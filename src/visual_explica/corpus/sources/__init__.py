@@ -9,12 +9,13 @@ from visual_explica.corpus.sources.captions import Captions
 from visual_explica.corpus.sources.commons import CommonsSearch
 from visual_explica.corpus.sources.openverse import Openverse
 from visual_explica.corpus.sources.source import Source
+from visual_explica.workspace.store import Store
 
 _KINDS: dict[str, type[Source]] = {"captions": Captions, "commons": CommonsSearch, "openverse": Openverse}
 
 
-def open_sources(config: IndexConfig, root: Path, cache: Cache) -> list[Source]:
-    """Returns the sources among the corpora. Each keeps its files in a folder under `root`."""
+def open_sources(config: IndexConfig, root: Path, store: Store, cache: Cache) -> list[Source]:
+    """Returns the sources among the corpora. One that has a text index keeps it in a folder under `root`."""
     sources = []
     for address in dict.fromkeys(config.corpus.paths):
         kind, location = split_source(address)
@@ -22,5 +23,5 @@ def open_sources(config: IndexConfig, root: Path, cache: Cache) -> list[Source]:
             continue
         if kind not in _KINDS:
             raise InputError(f"There is no source named {kind}:. The sources are {':, '.join(_KINDS)}:.")
-        sources.append(_KINDS[kind](location, config, root, cache))
+        sources.append(_KINDS[kind](location, config, root, store, cache))
     return sources

@@ -1,17 +1,15 @@
 """What the live searches share: keywords that widen, and replies that are kept so that none is asked for twice."""
 
-import json
 import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import digest, read_record, write_atomically
+from visual_explica.core.files import digest
 from visual_explica.corpus.sources.source import Proposal, Source
 from visual_explica.pictures.records import SearchText
 from visual_explica.services.failures import RefusedError
@@ -60,18 +58,16 @@ class LiveSearch(Source):
 
         If the service refuses these words, the reply has nothing but its `refusal`.
         """
-        path = self._reply_file(request)
-        if path.exists():
-            return read_record(path, _REPLY, "Delete it, and it is asked for again.")
-        try:
-            reply = ask()
-        except RefusedError as refusal:
-            reply = {"refusal": str(refusal)}
-        write_atomically(path, json.dumps(reply))
+        replies = self.store.table("source_replies", _REPLY)
+        key = f"{self.folder.name}/{digest(request)[:24]}"
+        reply = replies.get(key)
+        if reply is None:
+            try:
+                reply = ask()
+            except RefusedError as refusal:
+                reply = {"refusal": str(refusal)}
+            replies.put(key, reply)
         return reply
-
-    def _reply_file(self, request: object) -> Path:
-        return self.folder / "replies" / f"{digest(request)[:24]}.json"
 
     def _requests_needed(self, queries: Sequence[SearchText], page_size: int) -> tuple[int, int]:
         """Returns the requests if each first search gives enough, and those if each search must be widened in full."""

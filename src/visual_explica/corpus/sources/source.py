@@ -14,6 +14,7 @@ from visual_explica.core.files import digest
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.licenses import license_objection, merge_listings
 from visual_explica.pictures.records import Listing, Picture, SearchText
+from visual_explica.workspace.store import Store
 
 # Some spreadsheets write 1200 as "1.200".
 _THOUSANDS_POINT = re.compile(r"(?<=^\d)\.(?=\d{3}$)")
@@ -30,7 +31,8 @@ class Proposal:
 class Source(ABC):
     """`location` is what follows the source's prefix, and may be empty."""
 
-    def __init__(self, location: str, config: IndexConfig, root: Path, cache: Cache) -> None:
+    def __init__(self, location: str, config: IndexConfig, root: Path, store: Store, cache: Cache) -> None:
+        self.store = store
         self._location = location
         self._config = config
         self._root = root

@@ -1,7 +1,9 @@
 """Lists the collection's pictures with their dates, screens them, and keeps one of each set of copies."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -10,6 +12,7 @@ from visual_explica.core.progress import bar
 from visual_explica.core.reasons import Reason
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.searchable_rows import SearchableRows
+from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Candidate, Listing
 from visual_explica.recipes.chronology.dating import Dating, date_picture, first_conflict
 from visual_explica.recipes.chronology.eras import Eras
@@ -32,6 +35,7 @@ class CollectionPicture:
 
     `objects` are the ids and pages that tie it to other views of the same thing. `fault` is why screening drops it,
     and `evidence` is what that rests on. `overruled` is why screening would drop it, had the lead not kept it.
+    A fault that `is_by_rule` is one that the lead may overrule. `pixels` and `is_color` are known once it is screened.
     """
 
     image_id: str
@@ -43,7 +47,10 @@ class CollectionPicture:
     fault: Reason | Omission | None = None
     evidence: str = ""
     file_name: str = ""
-    overruled: Reason | None = None
+    overruled: Reason | Omission | None = None
+    is_by_rule: bool = False
+    pixels: int = 0
+    is_color: bool = True
 
 
 def list_pictures(
@@ -81,61 +88,78 @@ def list_pictures(
 
 
 def screen_pictures(
-    pictures: Sequence[CollectionPicture],
-    inspector: Inspector,
-    config: DateScreeningConfig,
-    settled: Collection[str] = (),
+    pictures: Sequence[CollectionPicture], inspector: Inspector, config: DateScreeningConfig
 ) -> list[CollectionPicture]:
-    """Returns the same pictures, with a fault on each that breaks a screening rule of its category.
-
-    The lead overrules the rules, so the `settled` pictures get no fault.
-    """
+    """Returns the same pictures as measured, with a fault on each that breaks a screening rule of its category."""
     faults = _find_faults([picture for picture in pictures if not picture.fault], inspector, config)
     screened = []
     for picture in pictures:
-        fault = faults.get(picture.image_id)
-        if fault is None:
-            screened.append(picture)
-        elif picture.image_id in settled:
-            screened.append(replace(picture, overruled=fault))
-        else:
+        if not picture.fault:
+            fault = faults.get(picture.image_id)
             evidence = _text_in(picture, inspector) if fault is Reason.VISIBLE_DATE else ""
-            screened.append(replace(picture, fault=fault, evidence=evidence))
+            picture = replace(picture, fault=fault, evidence=evidence)
+            with suppress(UnusableImageError):
+                appearance = inspector.appearance(picture.image_id)
+                pixels = appearance.width * appearance.height
+                is_color = not appearance.color.is_monochrome
+                picture = replace(picture, is_by_rule=bool(fault), pixels=pixels, is_color=is_color)
+        screened.append(picture)
     return screened
+
+
+def overrule(pictures: Sequence[CollectionPicture], settled: Container[str]) -> list[CollectionPicture]:
+    """Returns the same pictures. The lead overrules the rules, so the `settled` ones have no fault by those."""
+
+    def overruled(picture: CollectionPicture) -> CollectionPicture:
+        if picture.is_by_rule:
+            return replace(picture, fault=None, evidence="", overruled=picture.fault)
+        return replace(picture, fault=None) if picture.fault is Omission.NO_DATE else picture
+
+    return [overruled(picture) if picture.image_id in settled else picture for picture in pictures]
+
+
+def find_copies(pictures: Sequence[CollectionPicture], banned: set[str], inspector: Inspector) -> dict[str, str]:
+    """Maps each faultless or banned picture that has a copy with a lower id to the lowest id among its copies."""
+    image_ids = {picture.image_id for picture in pictures if not picture.fault} | banned
+    return {
+        image_id: group for image_id, group in inspector.copies(image_ids, closely=True).items() if image_id != group
+    }
 
 
 def drop_copies(
     pictures: Sequence[CollectionPicture],
-    inspector: Inspector,
-    decided: Collection[str],
-    released: Collection[str],
-    banned: set[str],
+    copies: Mapping[str, str],
+    *,
+    decided: Container[str],
+    first_released: Mapping[str, int],
+    banned: Collection[str],
 ) -> list[CollectionPicture]:
-    """Returns the same pictures, with a fault on all but one of each set of copies, and on every copy of the `banned`.
+    """Returns the same pictures, with a fault on all but one of each set of `copies`, and on copies of the `banned`.
 
-    The one to stay is one that people have `decided` on, or else one that was `released`, so that a new copy undoes
-    nothing.
+    The one to stay is one that people have `decided` on, or else the one that was in the earliest release, so that a
+    new copy undoes nothing. After that comes one with a date, and then the largest.
     """
 
-    def priority(picture: CollectionPicture) -> tuple[bool, bool, bool]:
-        return picture.image_id in decided, picture.image_id in released, picture.dating.span is not None
+    def priority(picture: CollectionPicture) -> tuple[bool, float, bool, int]:
+        release = first_released.get(picture.image_id, math.inf)
+        return picture.image_id not in decided, release, picture.dating.span is None, -picture.pixels
 
-    faultless = [picture for picture in pictures if not picture.fault]
-    group_ids = inspector.copies({picture.image_id for picture in faultless} | banned, closely=True)
-    banned_group_ids = {group_ids[image_id] for image_id in banned}
     groups = defaultdict(list)
-    for picture in sorted(faultless, key=priority, reverse=True):
-        groups[group_ids[picture.image_id]].append(picture)
+    for picture in pictures:
+        if not picture.fault:
+            groups[copies.get(picture.image_id, picture.image_id)].append(picture)
+    banned_groups = {copies.get(image_id, image_id) for image_id in banned}
 
     by_id = {picture.image_id: picture for picture in pictures}
-    for group_id, copies in groups.items():
-        if group_id in banned_group_ids:
-            for copy in copies:
+    for group, members in groups.items():
+        if group in banned_groups:
+            for copy in members:
                 by_id[copy.image_id] = replace(copy, fault=Omission.BANNED)
-        elif len(copies) > 1:
-            kept = _merge_into_first(copies)
+        elif len(members) > 1:
+            members.sort(key=priority)
+            kept = _merge_into_first(members)
             by_id[kept.image_id] = kept
-            for copy in copies[1:]:
+            for copy in members[1:]:
                 by_id[copy.image_id] = replace(copy, fault=Reason.NEAR_DUPLICATE, evidence=kept.image_id[:12])
     return list(by_id.values())
 

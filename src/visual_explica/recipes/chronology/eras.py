@@ -32,7 +32,7 @@ class Eras:
     """This is a table of eras, with each one's span by its name. It applies only to dates of the given `realms`."""
 
     spans: Mapping[str, Span]
-    realms: Collection[str | None] = ("china", "other", None)
+    realms: tuple[str | None, ...] = ("china", "other", None)
 
     def of(self, span: Span) -> str | None:
         """Returns the name of the one era that holds the span, or None if none or several do."""

@@ -40,7 +40,7 @@ class ChronologyRecipe(Recipe[ChronologyConfig]):
         return write_dated_sample(folder)
 
     def check_inputs(self, config: ChronologyConfig) -> None:
-        from visual_explica.recipes.chronology.steps.planning import read_inputs
+        from visual_explica.recipes.chronology.steps.inputs import read_inputs
 
         read_inputs(config)
 
@@ -54,12 +54,10 @@ class ChronologyRecipe(Recipe[ChronologyConfig]):
 
         return CheckLog(workspace.decisions)
 
-    def open_lead(self, build: "Build") -> "Lead":
-        from visual_explica.recipes.chronology.checking.decisions import CheckLog
-        from visual_explica.recipes.chronology.checking.lead import CheckLead
+    def open_lead(self, build: "Build") -> "Lead[Any, Any]":
+        from visual_explica.recipes.chronology.lead import CheckLead
 
-        known = [listing.image_id for listing in build.rows.every_listing() if listing.image_id]
-        return CheckLead(CheckLog(build.workspace.decisions), build.store, build.inspector, known)
+        return CheckLead(build.workspace, build.findings, build.store, build.inspector, lambda: build.rows)
 
     def study_design(self) -> "Design":
         from visual_explica.recipes.chronology.study import DESIGN

@@ -91,6 +91,7 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         origins=Counter(image["origin"] for image in images),
         selected_by=Counter(image["selected_by"] for image in images),
         with_partner=ready.with_partner,
+        kept_pairs=ready.kept_pairs,
         edits=len(edits),
         earlier_edits=sum(
             ready.choices[pair.items[0].earlier_sentence].picture.image_id in edits for pair in ready.pairs

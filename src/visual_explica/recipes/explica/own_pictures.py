@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
-from visual_explica.core.cache import Cache, Notes
+from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
@@ -25,6 +25,7 @@ from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Screener
+from visual_explica.workspace.store import Notes
 
 # These columns could as well be about a row's sentences, and what they hold would be released as a picture's credit.
 _AMBIGUOUS_CREDITS = ("author", "source_url", "model", "prompt")

@@ -28,6 +28,7 @@ class ReadyPairs:
         is_explica: Whether the sentences are ExpliCa's.
         named_columns: The user's own columns that they have named for release.
         with_partner: Counts the pictures by whether their pickers saw the pair's other sentence.
+        kept_pairs: How many of them the lead has looked over and kept, with these pictures.
         queries: Each sentence as it was searched for.
         sent_back: The reason, for each pair that a study sent back to picking.
     """
@@ -41,6 +42,7 @@ class ReadyPairs:
     is_explica: bool = False
     named_columns: Collection[str] = ()
     with_partner: Counter[bool | None] = field(default_factory=Counter)
+    kept_pairs: int = 0
     queries: Mapping[str, str] = field(default_factory=dict)
     evidence: Evidence | None = None
     study: Study | None = None

@@ -18,6 +18,7 @@ class Exclusion(StrEnum):
     SENSITIVE = "sensitive"
     SEXUAL_CONTENT = "sexual_content"
     EXCLUDED_BY_LEAD = "excluded_by_lead"
+    DROPPED_BY_LEAD = "dropped_by_lead"
     PENDING = "pending"
 
 
@@ -47,6 +48,7 @@ MEANINGS: dict[str, str] = {
     Exclusion.SENSITIVE: "it is on a sensitive subject, for which only people may pick",
     Exclusion.SEXUAL_CONTENT: "no photo fits a sentence with a sexual word, and none is ever generated for one",
     Exclusion.EXCLUDED_BY_LEAD: "the lead excluded a sentence",
+    Exclusion.DROPPED_BY_LEAD: "the lead dropped it",
     Referral.TIE: "the tie-break was tied",
     Referral.SKIPPED: "annotators skipped it",
     Referral.ROUND_LIMIT: "it has had all its rounds",
@@ -63,3 +65,8 @@ MEANINGS: dict[str, str] = {
     "needs_gpu": "a sentence needs generated pictures, and this machine has no GPU",
     "waiting": "a sentence waits for annotators",
 }
+
+
+def in_short(cause: str) -> str:
+    """Returns a few words for a cause. One code names a setting, although the cause is that a sentence has no photo."""
+    return "no photo fits" if cause == Exclusion.GENERATION_DISABLED else cause.replace("_", " ")

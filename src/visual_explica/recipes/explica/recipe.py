@@ -40,7 +40,7 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
         return write_sample(folder)
 
     def check_inputs(self, config: ExplicaConfig) -> None:
-        from visual_explica.recipes.explica.steps.planning import read_inputs
+        from visual_explica.recipes.explica.steps.inputs import read_inputs
 
         read_inputs(config)
 
@@ -54,12 +54,24 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
 
         return PickLog(workspace.decisions)
 
-    def open_lead(self, build: "Build") -> "Lead":
-        from visual_explica.recipes.explica.picking.lead import PickLead
+    def open_lead(self, build: "Build") -> "Lead[Any, Any]":
+        from visual_explica.recipes.explica.findings import ExplicaStore
+        from visual_explica.recipes.explica.lead import PickLead
 
+        store = ExplicaStore(build.findings, build.store)
         return PickLead(
-            build.workspace, store=build.store, pictures=build.pictures, inspector=build.inspector, cache=build.cache
+            build.workspace,
+            store,
+            images=build.store,
+            pictures=build.pictures,
+            inspector=build.inspector,
+            cache=build.cache,
         )
+
+    def search_for_lead(self, build: "Build", subject: str, words: str) -> None:
+        from visual_explica.recipes.explica.parts import ExplicaParts
+
+        ExplicaParts(build).finder.search_for_lead(subject, words)
 
     def study_design(self) -> "Design":
         from visual_explica.recipes.explica.study import DESIGN

@@ -1,60 +1,48 @@
-"""Each sentence's candidates, from any round, that screening rejected."""
+"""Keeps each sentence's candidates, from any round, that screening has dropped."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
 
-from pydantic import TypeAdapter
-
-from visual_explica.core.cache import Cache
-from visual_explica.core.cache_keys import permanent_key
-from visual_explica.core.files import read_record, write_if_changed
-from visual_explica.core.reasons import Reason
+from visual_explica.core.reasons import OUT_OF_REACH, Reason
+from visual_explica.pictures.decoder import UnusableImageError
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.findings import ExplicaStore, Reject
+from visual_explica.recipes.explica.picking.decisions import PickOffer
+from visual_explica.screening.inspector import Inspector
+from visual_explica.screening.screener import Shortlist
+
+# A picture that is dropped for one of these reasons is shown with the text that OCR read, or with its size.
+_TEXT_REASONS = {Reason.TIME_CUE, Reason.HAS_TEXT, Reason.SENTENCE_LEAK, Reason.MOSTLY_TEXT}
+_SIZE_REASONS = {Reason.TOO_SMALL, Reason.TOO_LONG}
+_MAX_OCR_CHARACTERS = 200
 
 
-@dataclass(frozen=True)
-class Reject:
-    """A candidate that screening objected to. `round` is the first in which it was dropped.
+def note_rejects(shortlists: Sequence[tuple[PickOffer, Shortlist]], store: ExplicaStore, inspector: Inspector) -> None:
+    """Stores screening's verdicts on these offers' candidates. A picture's latest verdict replaces any earlier one."""
+    stored = store.rejects.all()
+    changed: dict[str, list[Reject]] = {}
+    for offer, shortlist in shortlists:
+        before = changed.get(offer.sentence, stored.get(offer.sentence, []))
+        rejects = {reject.image_id: reject for reject in before}
+        for candidate in shortlist.kept:
+            rejects.pop(candidate.image_id, None)
+        for candidate in shortlist.rejected:
+            if OUT_OF_REACH.isdisjoint(candidate.reasons):
+                first_round = rejects[candidate.image_id].round if candidate.image_id in rejects else offer.round
+                evidence = _evidence(candidate, inspector)
+                rejects[candidate.image_id] = Reject(candidate.image_id, candidate.reasons, first_round, evidence)
+        if list(rejects.values()) != before:
+            changed[offer.sentence] = list(rejects.values())
+    store.rejects.put_many(changed)
 
-    Format 1 did not record the round. It did record `flags`: suspicions that dropped nothing. They are still read and
-    counted, and never made.
-    """
 
-    image_id: str
-    reasons: tuple[Reason, ...] = ()
-    flags: tuple[Reason, ...] = ()
-    round: int = 1
-
-
-_SAVED = TypeAdapter(dict[str, list[Reject]])
-_CACHED = TypeAdapter(list[Reject])
-
-
-class Rejects:
-    """The workspace's rejects. One of format 1 may hold them in its cache alone, so that is asked too."""
-
-    def __init__(self, path: Path, cache: Cache) -> None:
-        self._path = path
-        self._cache = cache
-        self._by_sentence = read_record(path, _SAVED, "Restore it, or delete it.") if path.exists() else {}
-
-    def of(self, sentence: str) -> list[Reject]:
-        """Returns the sentence's rejects."""
-        if sentence in self._by_sentence:
-            return self._by_sentence[sentence]
-        return _CACHED.validate_json(self._cache.get(permanent_key("objections", sentence)) or b"[]")
-
-    def add(self, sentence: str, round_number: int, judged: Iterable[Candidate]) -> None:
-        """Notes screening's verdicts in one round. A picture's latest verdict replaces any earlier one."""
-        verdicts = {reject.image_id: reject for reject in self.of(sentence)}
-        for candidate in judged:
-            earlier = verdicts.get(candidate.image_id)
-            first_round = earlier.round if earlier else round_number
-            verdicts[candidate.image_id] = Reject(candidate.image_id, candidate.reasons, round=first_round)
-        self._by_sentence[sentence] = [reject for reject in verdicts.values() if reject.reasons or reject.flags]
-
-    def save(self, sentences: Iterable[str]) -> None:
-        """Writes all rejects to the file, with any that only the cache holds for these sentences."""
-        everything = self._by_sentence | {sentence: self.of(sentence) for sentence in sentences}
-        write_if_changed(self._path, _SAVED.dump_json(everything, indent=1, exclude_defaults=True))
+def _evidence(candidate: Candidate, inspector: Inspector) -> str:
+    parts = []
+    with suppress(UnusableImageError):
+        if _SIZE_REASONS.intersection(candidate.reasons):
+            width, height = inspector.appearance(candidate.image_id).size
+            parts.append(f"{width} by {height} px")
+        if _TEXT_REASONS.intersection(candidate.reasons):
+            text = " / ".join(inspector.ocr_text(candidate.image_id).lines)
+            parts.append(f'OCR read "{text[:_MAX_OCR_CHARACTERS]}"')
+    return "; ".join(parts)

@@ -1,7 +1,6 @@
 """Every setting of an explica build, and its presets."""
 
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, StrictBool
@@ -123,15 +122,6 @@ class ExplicaConfig(RecipeConfig):
     generation: GenerationConfig = GenerationConfig()
     release: ExplicaReleaseConfig = ExplicaReleaseConfig()
     study: StudyConfig = StudyConfig()
-
-    @classmethod
-    def migrate(cls, config_file: Path, releases: Path, images: Path) -> None:
-        from visual_explica.generation.stored_pictures import correct_generated_pictures
-        from visual_explica.pictures.store import ImageStore
-        from visual_explica.recipes.explica.migration import drop_unchosen_defaults
-
-        drop_unchosen_defaults(config_file, releases)
-        correct_generated_pictures(ImageStore(images))
 
     @classmethod
     def servers_names(cls, settings: Mapping[str, Any]) -> Collection[str]:

@@ -45,7 +45,6 @@ class ScreeningCounts(BaseModel):
     """Distinct pictures per reason, and the waiting sentences that have fewer candidates than configured."""
 
     rejected: dict[Reason, int] = {}
-    flagged: dict[Reason, int] = {}
     short_lists: int = 0
 
 
@@ -128,11 +127,10 @@ class ExplicaStatus(Status):
             {
                 "Not selected": self.not_selected,
                 "Pairs": self.pairs.model_dump(exclude={"total"}),
-                "Excluded": self.exclusions,
+                "Excluded": {_labelled(reason): count for reason, count in self.exclusions.items()},
                 "Sentences": self.sentences.model_dump(exclude={"total"}),
                 "Pictures": self.corpus.parts,
                 "Screened out": self.screening.rejected,
-                "Flagged": self.screening.flagged,
             }
         )
         for name, source in self.sources.items():
@@ -216,6 +214,11 @@ class ExplicaStatus(Status):
         for picture in self.reported:
             yield f"A picture was reported as {' and '.join(picture.reasons)}, and is withheld. The report shows it."
             yield from (f"{typed(command, workspace)} {picture.image_id[:12]}" for command in ("ban", "allow"))
+
+
+def _labelled(reason: Exclusion) -> str:
+    """Returns the code, after a few words if it does not say the cause by itself."""
+    return f"with no photo that fits ({reason})" if reason is Exclusion.GENERATION_DISABLED else reason
 
 
 def _advice(case: LeadCase, workspace: Workspace) -> list[str]:

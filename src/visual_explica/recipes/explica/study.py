@@ -121,7 +121,8 @@ def list_pickers(log: PickLog, pairs: Sequence[Pair]) -> dict[str, set[str]]:
     reworded_answers, rulings = log.as_now_worded()
     logged_answers = [decision for decision in log.decisions if isinstance(decision, PickAnswer)]
     picked_for = [(answer.annotator, answer.sentence) for answer in (*logged_answers, *reworded_answers)]
-    picked_for += [(LEAD, ruling.sentence) for ruling in rulings if ruling.kind == "settle" and ruling.sentence]
+    looked_at = [ruling for ruling in rulings if ruling.kind in ("settle", "keep")]
+    picked_for += [(LEAD, ruling.sentence) for ruling in looked_at if ruling.sentence]
 
     paired = partners(pairs)
     seen = defaultdict[str, set[str]](set)

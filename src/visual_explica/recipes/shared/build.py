@@ -1,10 +1,12 @@
 """Wires up the parts that a run's steps share. Steps are handed the parts that they use, and never all of them."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
+from typing import Any
 
-from visual_explica.core.cache import Cache, Notes
+from visual_explica.annotation.log import DecisionLog
+from visual_explica.core.cache import Cache
 from visual_explica.core.settings import IndexConfig
 from visual_explica.corpus.catalog import Catalog, read_seen
 from visual_explica.corpus.corpus import Corpus
@@ -13,7 +15,7 @@ from visual_explica.corpus.kinds import open_corpora
 from visual_explica.corpus.sources import open_sources
 from visual_explica.corpus.sources.source import Source
 from visual_explica.evaluation.asked_model import AskedModel
-from visual_explica.index.corpus_shards import CorpusShards, corpus_shards, listed_rows
+from visual_explica.index.corpus_shards import CorpusShards, corpus_shards
 from visual_explica.index.evidence import Evidence
 from visual_explica.index.given_up import GivenUpPictures
 from visual_explica.index.picture_access import PictureAccess
@@ -23,22 +25,31 @@ from visual_explica.pictures.store import ImageStore
 from visual_explica.screening.inspector import Inspector
 from visual_explica.search.embedder import Embedder
 from visual_explica.workspace.folder import Workspace
+from visual_explica.workspace.inventory import guarded_against_loss
+from visual_explica.workspace.store import Notes, Store
 
 
 class Build:
     """The parts of one run. Each costly one is made when first needed, so a command pays only for what it uses."""
 
     def __init__(
-        self, workspace: Workspace, config: IndexConfig, cache: Cache, fetcher: Fetcher, *, give_up: bool
+        self,
+        workspace: Workspace,
+        config: IndexConfig,
+        findings: Store,
+        cache: Cache,
+        fetcher: Fetcher,
+        *,
+        give_up: bool,
     ) -> None:
         self.workspace = workspace
+        self.findings = findings
         self.config = config
         self.cache = cache
-        self.resources = ExitStack()
         self._give_up = give_up
-        self.given_up = GivenUpPictures(workspace.given_up, giving_up=give_up)
-        self.store = ImageStore(workspace.images)
-        self.notes = Notes(workspace.notes, cache)
+        self.given_up = GivenUpPictures(findings, giving_up=give_up)
+        self.store = ImageStore(workspace.images, findings)
+        self.notes = Notes(findings)
         self.pictures = PictureAccess(
             self.store,
             catalog=lambda: self.catalog,
@@ -90,18 +101,23 @@ class Build:
             give_up=self._give_up,
         )
 
+    def is_overtaken(self, log: DecisionLog[Any, Any]) -> bool:
+        """Says whether decisions have come in under `serve` since the log was read, so that another build follows."""
+        return log.is_behind() and self.workspace.is_served()
+
+    def forget_corpora(self) -> None:
+        """Has the corpora and the index read again when they are next needed, as after another process's build."""
+        for name in ("corpora", "catalog", "shards", "rows", "sources"):
+            self.__dict__.pop(name, None)
+
     def asked_model(self, name: str | None, setting: str, *, dry_run: bool) -> AskedModel | None:
-        """Returns the model that a setting names, if it names one. Its replies are kept outside the cache."""
-        if not name:
-            return None
-        replies = Cache(self.workspace.replies, deleting="has every scene and judgement asked for again")
-        self.resources.enter_context(closing(replies))
-        return AskedModel(name, setting, replies, self.store.shrunk, dry_run=dry_run)
+        """Returns the model that a setting names, if it names one."""
+        return AskedModel(name, setting, self.findings, self.store.shrunk, dry_run=dry_run) if name else None
 
     @cached_property
     def sources(self) -> list[Source]:
         """The sources that propose rows for each query."""
-        return open_sources(self.config, self.workspace.sources, self.cache)
+        return open_sources(self.config, self.workspace.sources, self.findings, self.cache)
 
     @property
     def evidence(self) -> Evidence:
@@ -111,11 +127,7 @@ class Build:
     @cached_property
     def catalog(self) -> Catalog:
         """The pictures of the corpora that are listed at every build, such as folders."""
-        if self.workspace.seen.exists():
-            listed_before = read_seen(self.workspace.seen)
-            return Catalog(self.corpora, listed_before, self.config.corpus)
-        # In a workspace of format 1, only the index says which pictures there were.
-        return Catalog(self.corpora, listed_rows(self.workspace.index), self.config.corpus)
+        return Catalog(self.corpora, read_seen(self.findings), self.config.corpus)
 
     @cached_property
     def corpora(self) -> list[Corpus]:
@@ -125,8 +137,11 @@ class Build:
 
 @contextmanager
 def assemble_build(workspace: Workspace, config: IndexConfig, *, give_up: bool = False) -> Iterator[Build]:
-    """Yields a workspace's parts, and closes its cache and connections afterwards."""
-    with closing(Cache(workspace.cache)) as cache, closing(Fetcher(config.download, workspace.index)) as fetcher:
-        build = Build(workspace, config, cache, fetcher, give_up=give_up)
-        with build.resources:
-            yield build
+    """Yields a workspace's parts, unless it has lost something. It closes its files and connections afterwards."""
+    with (
+        closing(Store(workspace.store)) as findings,
+        guarded_against_loss(workspace, findings),
+        closing(Cache(workspace.cache)) as cache,
+        closing(Fetcher(config.download, workspace.index)) as fetcher,
+    ):
+        yield Build(workspace, config, findings, cache, fetcher, give_up=give_up)

@@ -8,7 +8,7 @@ from typing import Any
 
 from visual_explica.core.printed_tables import Cell, PrintedTable, latex_text
 from visual_explica.core.settings import RecipeConfig
-from visual_explica.core.templates import templates
+from visual_explica.core.templates import templates, unescape_markdown
 from visual_explica.release.allowlist import non_default_settings
 from visual_explica.release.audit import MIN_GROUPS
 from visual_explica.release.content import Card
@@ -35,6 +35,13 @@ def render_card(
     shown_study = study if version else Findings()
     changed = non_default_settings(config) if version else {}
     study_tables = shown_study.tables()
+    warnings = []
+
+    def warning(headline: str, more: str = "") -> str:
+        """Notes a warning for the build to repeat, and returns its Markdown. Both its parts are Markdown."""
+        warnings.append(unescape_markdown(headline + more))
+        return f"> **Warning: {headline}**{more}"
+
     template = templates(package, "visual_explica.release").get_template("README.md")
     text = template.render(
         version=version,
@@ -45,12 +52,13 @@ def render_card(
         changed={key: json.dumps(value, ensure_ascii=False) for key, value in changed.items()},
         year=datetime.now(UTC).year if version else "",
         bibtex=latex_text,
+        warning=warning,
         study=shown_study,
         study_tables=study_tables,
         least={"audit": MIN_GROUPS, "probes": MIN_PROBED, "sources": MIN_FROM_SOURCE},
         **context,
     )
-    return Card(text, [*filled_tables, *study_tables])
+    return Card(text, [*filled_tables, *study_tables], warnings)
 
 
 def funnel_rows(stage: str, counts: Mapping[Any, int], meanings: Mapping[Any, str] | None = None) -> list[list[Cell]]:

@@ -48,6 +48,5 @@ def complete_status(
             "out_of_reach": dict(awaited.counts),
             "missing_from": awaited.folders,
             "decisions": log_size,
-            "decision_log": log_size,
         }
     )

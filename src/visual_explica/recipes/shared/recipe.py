@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from visual_explica.core.errors import InputError
 from visual_explica.core.settings import RecipeConfig
 from visual_explica.evaluation.tasks import Overall, Task
 from visual_explica.release.tables import Layout
@@ -76,7 +77,7 @@ class Recipe(ABC, Generic[ConfigT]):
         """Reads a workspace's decision log."""
 
     @abstractmethod
-    def open_lead(self, build: "Build") -> "Lead":
+    def open_lead(self, build: "Build") -> "Lead[Any, Any]":
         """Returns the lead's commands for a workspace."""
 
     @abstractmethod
@@ -94,6 +95,10 @@ class Recipe(ABC, Generic[ConfigT]):
     def expected_searches(self, config: ConfigT, cache: "Cache") -> "Searches | None":
         """Returns what a build is going to search for, if that is known. Indexing reports how many have a good hit."""
         return None
+
+    def search_for_lead(self, build: "Build", subject: str, words: str) -> None:
+        """Finds and screens pictures for words that the lead has typed, and stores them for the subject."""
+        raise InputError("This workspace's recipe has no search.")
 
     def warm_up(self, config: ConfigT, build: "Build") -> None:
         """Loads what a build would need to act on the next answer or ruling. By default that is nothing."""

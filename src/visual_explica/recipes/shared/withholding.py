@@ -12,7 +12,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.reasons import Reason
 from visual_explica.pictures.decoder import UnusableImageError
-from visual_explica.pictures.store import ImageStore
+from visual_explica.pictures.store import ImageFiles
 from visual_explica.recipes.shared.recipe import Recipe
 from visual_explica.release.files import read_images, read_votes
 from visual_explica.screening.duplicates import with_copies
@@ -30,7 +30,7 @@ class Withholding:
     def __init__(self, workspace: Workspace, recipe: Recipe[Any]) -> None:
         self._workspace = workspace
         self._recipe = recipe
-        self._store = ImageStore(workspace.images)
+        self._store = ImageFiles(workspace.images)
         self._last_compared: tuple[Set[str], Set[str]] | None = None
         self._last_found: set[str] = set()
 

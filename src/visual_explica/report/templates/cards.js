@@ -2,7 +2,11 @@
 const form = document.querySelector(".filters");
 const fields = [...form.querySelectorAll("input, select")];
 const fold = text => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').toLowerCase();
-const cards = [...document.querySelectorAll("article")].map(card => ({ card, text: ` ${fold(card.dataset.words)} ` }));
+const texts = new WeakMap();
+function textOf(card) {
+  if (!texts.has(card)) texts.set(card, ` ${fold(card.dataset.words)} `);
+  return texts.get(card);
+}
 const leftOut = [...document.querySelectorAll("#left-out li")].map(row => ({ row, text: ` ${fold(row.textContent)} ` }));
 const mostOtherMatches = 20;
 
@@ -25,15 +29,16 @@ function filter() {
   const typed = fold(form.elements.words.value).replace(/\bpair\s+(?=[0-9])/g, "pair#");
   const words = typed.split(/\s+/).map(bare).filter(Boolean).map(matcher);
   const chosen = fields.filter(field => field.matches("select") && field.value);
-  for (const { card, text } of cards) {
+  const cards = [...document.querySelectorAll("article")];
+  for (const card of cards) {
     const fits = chosen.every(({ name, value }) => card.dataset[name].split("|").includes(value));
-    card.hidden = !fits || !words.every(matches => matches(text));
+    card.hidden = !fits || !words.every(matches => matches(textOf(card)));
   }
   for (const group of document.querySelectorAll("main > section")) {
     group.hidden = !group.querySelector("article:not([hidden])");
   }
   const { shown } = form.elements;
-  shown.value = `${cards.filter(({ card }) => !card.hidden).length} of ${cards.length} ${shown.dataset.noun}`;
+  shown.value = `${cards.filter(card => !card.hidden).length} of ${cards.length} ${shown.dataset.noun}`;
   showLeftOut(words.length ? leftOut.filter(({ text }) => words.every(matches => matches(text))) : []);
 }
 
@@ -47,7 +52,12 @@ function showLeftOut(rows) {
 
 function restore() {
   const saved = new URLSearchParams(location.hash.slice(1));
-  for (const field of fields) field.value = saved.get(field.name) ?? "";
+  for (const field of fields) {
+    const value = saved.get(field.name) ?? "";
+    // A served page may have come to a cause since it was loaded.
+    if (field.options && ![...field.options].some(option => option.value === value)) field.add(new Option(value.replaceAll("_", " "), value));
+    field.value = value;
+  }
   filter();
 }
 
@@ -76,13 +86,6 @@ addEventListener("toggle", ({ target }) => {
   folded?.replaceWith(folded.content);
 }, true);
 
-const dialog = document.querySelector("dialog");
-dialog.addEventListener("click", () => dialog.close());
 addEventListener("click", ({ target }) => {
-  const image = target.closest(".look")?.querySelector("img");
-  if (image) {
-    Object.assign(dialog.querySelector("img"), { src: image.src, alt: image.alt, className: image.className });
-    dialog.showModal();
-  }
   if (target.closest("a[href^='#']")) setTimeout(() => document.querySelector("main").scrollIntoView());
 });

@@ -3,7 +3,7 @@
 import hmac
 import secrets
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -63,6 +63,16 @@ class Access(BaseModel):
             Outcome.FAILED_CHECKS: config.failed_checks_code,
         }
         return {outcome: code or self.sign("code", outcome)[:8].upper() for outcome, code in chosen.items()}
+
+    def addresses(self, config: StudyConfig) -> dict[str, Any]:
+        """Returns the links and the codes, as a study's status has them."""
+        return {
+            "url": self.url(config),
+            "prolific_url": self.prolific_url(config),
+            "preview_url": self.url(config, is_preview=True),
+            "is_public": bool(config.url),
+            "codes": {str(outcome): code for outcome, code in self.codes(config).items()},
+        }
 
     def sign(self, *parts: str) -> str:
         """Returns a name for the parts that says nothing of them, and that nobody else can make."""

@@ -51,11 +51,7 @@ def link_progress(roster: Roster, opening: Opening, access: Access, tasks: Seque
         if visit.share and visit.finish
     ]
     return LinkProgress(
-        url=access.url(config),
-        prolific_url=access.prolific_url(config),
-        preview_url=access.url(config, is_preview=True),
-        is_public=bool(config.url),
-        codes={str(outcome): code for outcome, code in access.codes(config).items()},
+        **access.addresses(config),
         places_needed=len(lengths),
         places_left=max(0, opening.places - roster.shares_dealt),
         minutes_each=minutes,

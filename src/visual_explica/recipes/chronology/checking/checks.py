@@ -11,7 +11,7 @@ from enum import StrEnum, auto
 from visual_explica.annotation.votes import LEAD, Round
 from visual_explica.core.reasons import OUT_OF_REACH, Reason
 from visual_explica.core.settings import ReviewSettings
-from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer
+from visual_explica.recipes.chronology.checking.decisions import CheckAnswer, CheckLog, CheckOffer, CheckRuling
 from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.dates.reading import read_date
 from visual_explica.recipes.chronology.dates.spans import DEFAULT_CIRCA_YEARS, DateError, Span
@@ -74,7 +74,8 @@ def check_pictures(
 
     `circa` is how many years "ca." means either way.
     """
-    latest_rulings = {ruling.image_id: ruling for ruling in log.rulings()}
+    latest_rulings = log.latest_rulings()
+    keeps = log.keeps()
     answers_by_round = defaultdict(list)
     for answer in log.answers().values():
         answers_by_round[answer.image_id, answer.round].append(answer)
@@ -96,7 +97,20 @@ def check_pictures(
         offer = _offer(picture, round_number, config.annotators)
         return _check_by_answers(picture, offer, answers_by_round[picture.image_id, round_number], config)
 
-    return [_with_circa(check(picture), before=picture, circa=circa) for picture in pictures]
+    checks = (_with_circa(check(picture), before=picture, circa=circa) for picture in pictures)
+    return [_as_kept(check) if is_as_kept(keeps.get(check.picture.image_id), check) else check for check in checks]
+
+
+def is_as_kept(keep: CheckRuling | None, check: PictureCheck) -> bool:
+    """Says whether the lead has looked a picture over and kept it, and it still has the date that they saw."""
+    span = check.picture.dating.span
+    return bool(keep and span and keep.years == (span.first, span.last))
+
+
+def _as_kept(check: PictureCheck) -> PictureCheck:
+    """The lead's look counts as the check of a picture that nobody else has checked, rejected or reported."""
+    is_unchecked = check.state is State.WAITING or (check.state is State.KEPT and not check.checkers)
+    return PictureCheck(check.picture, State.KEPT, checkers=(LEAD,), votes=check.votes) if is_unchecked else check
 
 
 def _check_by_answers(
@@ -151,10 +165,20 @@ def _may_be_a_slip(vote: CheckAnswer, shown: Span | None) -> bool:
     if not vote.corrected:
         return False
     corrected = Span(*vote.corrected)
-    # "190" or "185-1860" is more likely short of a digit than ancient, unless the picture was ancient already.
-    is_bare_number = not re.search(r"[^\W\d]{2}", (vote.typed or "").replace("ca", ""))
-    if is_bare_number and 0 < corrected.first < 1000 and (shown is None or shown.first >= 1000):
-        return True
+    return lacks_a_digit(vote.typed or "", corrected, shown) or is_a_long_way(corrected, shown)
+
+
+def lacks_a_digit(typed: str, corrected: Span, shown: Span | None) -> bool:
+    """Returns whether a date such as "190" or "185-1860" is more likely short of a digit than ancient.
+
+    It is not if the picture was ancient already.
+    """
+    is_bare_number = not re.search(r"[^\W\d]{2}", typed.replace("ca", ""))
+    return is_bare_number and 0 < corrected.first < 1000 and (shown is None or shown.first >= 1000)
+
+
+def is_a_long_way(corrected: Span, shown: Span | None) -> bool:
+    """Returns whether a correction moves a date by much of its age."""
     if shown is None:
         return False
     age = datetime.now(UTC).year - shown.first

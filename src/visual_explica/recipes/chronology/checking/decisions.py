@@ -63,12 +63,13 @@ class CheckRuling(BaseModel):
     """A ruling is a command of the lead's about one picture.
 
     `round` is the picture's last round so far. A `settle` has the `date` that it gives, and that date's `years`.
+    A `confirm` has those that the lead saw, and counts only for as long as the picture has them.
     `undoes` is the time of the ruling on the same picture that an `undo` takes back.
     """
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["settle", "exclude", "reopen", "ban", "undo"]
+    kind: Literal["settle", "exclude", "reopen", "ban", "undo", "confirm"]
     image_id: str
     round: int = 0
     annotator: Literal["lead"] = "lead"
@@ -81,6 +82,8 @@ class CheckRuling(BaseModel):
         """Returns what the ruling did, as a sentence."""
         if self.kind == "settle":
             return f"The lead kept it, dated {self.date}."
+        if self.kind == "confirm":
+            return f"The lead looked it over, and kept it as {self.date}."
         done = {"exclude": "excluded it", "reopen": "reopened it", "ban": "banned it", "undo": "took back a ruling"}
         return f"The lead {done[self.kind]}."
 
@@ -101,13 +104,22 @@ class CheckLog(ReviewLog[CheckAnswer, CheckRuling]):
 
         A `reopen` stands all the same if its round has a vote, which may have been pulled only after the `undo`.
         """
-        logged = [decision for decision in self.decisions if isinstance(decision, CheckRuling)]
+        logged = self.all_rulings()
         undone = {(ruling.image_id, ruling.undoes) for ruling in logged if ruling.undoes}
         return [
             ruling
             for ruling in logged
             if not ruling.undoes and ((ruling.image_id, ruling.at) not in undone or self.is_answered(ruling))
         ]
+
+    def latest_rulings(self) -> dict[str, CheckRuling]:
+        """Returns the ruling that is in force for each picture that has one. A `confirm` overrules none."""
+        return {ruling.image_id: ruling for ruling in self.rulings() if ruling.kind != "confirm"}
+
+    def keeps(self) -> dict[str, CheckRuling]:
+        """Returns the `confirm` of each picture on which the lead has not ruled otherwise since."""
+        latest = {ruling.image_id: ruling for ruling in self.rulings()}
+        return {image_id: ruling for image_id, ruling in latest.items() if ruling.kind == "confirm"}
 
     def is_answered(self, ruling: CheckRuling) -> bool:
         """Says whether a ruling is a `reopen`, and someone has voted in the round that it began."""
@@ -129,8 +141,7 @@ class CheckLog(ReviewLog[CheckAnswer, CheckRuling]):
 
     def settled(self) -> set[str]:
         """Returns the ids of the pictures whose latest ruling gives them a date."""
-        latest_kinds = {ruling.image_id: ruling.kind for ruling in self.rulings()}
-        return {image_id for image_id, kind in latest_kinds.items() if kind == "settle"}
+        return {image_id for image_id, ruling in self.latest_rulings().items() if ruling.kind == "settle"}
 
     def decided(self) -> set[str]:
         """Returns the ids of the pictures with any vote or ruling."""

@@ -16,16 +16,24 @@ from visual_explica.recipes.chronology.settings import (
     ItemsConfig,
 )
 from visual_explica.recipes.chronology.status import ChronologyStatus, PictureCase, PictureCounts
-from visual_explica.recipes.chronology.steps.planning import Sample
+from visual_explica.recipes.chronology.steps.planning import Plan, Sample
 from visual_explica.recipes.shared.counting import count_review
 from visual_explica.release.tables import TEST, TRAIN
 from visual_explica.workspace.status import ReviewCounts
 
 
-def count_progress(
-    checks: Sequence[PictureCheck], *, sample: Sample, events: Events, log: CheckLog, config: ChronologyConfig
-) -> ChronologyStatus:
-    """Returns the counts of pictures, events, items and answers, and the cases that need the lead."""
+def count_progress(plan: Plan, log: CheckLog, config: ChronologyConfig) -> ChronologyStatus:
+    """Returns the plan's counts, with those of the answers."""
+    review = _count_review(plan.checks, log, config.review)
+    notices = list(_unknown_categories(plan.checks, config.screening))
+    return count_plan(plan, config).model_copy(update={"review": review, "notices": notices})
+
+
+def count_plan(plan: Plan, config: ChronologyConfig) -> ChronologyStatus:
+    """Returns the counts of pictures, events and items, and the cases that need the lead."""
+    checks = plan.checks
+    sample = plan.sample
+    events = plan.events
     exclusions = Counter(str(check.reason) for check in checks if check.state is State.EXCLUDED)
     dropped_events = {str(reason): count for reason, count in sorted(events.dropped.items())}
     return ChronologyStatus(
@@ -35,12 +43,10 @@ def count_progress(
         items=sample.counts(TEST),
         train_items=sample.counts(TRAIN),
         left_out={kind: _advice(kind, sample, events, config.items) for kind in Kind if not sample.items[TEST][kind]},
-        review=_count_review(checks, log, config.review),
         needs_lead=[_case(check, check.note) for check in checks if check.state is State.NEEDS_LEAD],
         doubtful=[
             _case(check, _doubt(check.picture.dating)) for check in checks if check.reason is Omission.DOUBTFUL_DATE
         ],
-        notices=list(_unknown_categories(checks, config.screening)),
         overruled=sum(bool(check.picture.overruled) for check in checks if check.state is State.KEPT),
     )
 

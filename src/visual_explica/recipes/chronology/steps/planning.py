@@ -1,76 +1,20 @@
-"""Reads a build's inputs and its latest release, and chooses the items."""
+"""The plan, as one function of the findings, the decision log, the latest release and the settings."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
-from visual_explica.core.errors import InputError
-from visual_explica.core.settings import split_source
-from visual_explica.corpus.corpus import Corpus
-from visual_explica.index.checks import check_corpora
-from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
-from visual_explica.recipes.chronology.eras import Eras, choose_eras, read_eras
-from visual_explica.recipes.chronology.events import Events, read_events
+from visual_explica.recipes.chronology.checking.checks import PictureCheck, State, check_pictures
+from visual_explica.recipes.chronology.checking.decisions import CheckLog
+from visual_explica.recipes.chronology.collection import drop_copies, overrule
+from visual_explica.recipes.chronology.eras import Eras, choose_eras
+from visual_explica.recipes.chronology.events import Events
+from visual_explica.recipes.chronology.findings import Findings
 from visual_explica.recipes.chronology.items.records import Dated, Item, Kind
 from visual_explica.recipes.chronology.items.sampling import sample_items
 from visual_explica.recipes.chronology.items.splits import split_of, split_pictures
 from visual_explica.recipes.chronology.settings import ChronologyConfig, ItemsConfig
-from visual_explica.recipes.chronology.tables import LAYOUT, item_of
-from visual_explica.release.allowlist import public_settings
-from visual_explica.release.files import read_images, read_labels, read_manifest
-from visual_explica.release.listing import list_releases
+from visual_explica.recipes.chronology.steps.inputs import Inputs, Released
 from visual_explica.release.tables import TEST, TRAIN
-from visual_explica.screening.inspector import Inspector
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The user's events and eras. `eras` is None if they are to be chosen to suit the pictures."""
-
-    events: Events
-    eras: Eras | None
-
-
-def read_inputs(config: ChronologyConfig, corpora: Sequence[Corpus] | None = None) -> Inputs:
-    """Reads the events and the eras, and checks the corpora.
-
-    That takes a second, so it can come before any setting is saved, any server started or any model loaded.
-    """
-    events = read_events(Path(config.events.file)) if config.events.file else Events()
-    for address in config.corpus.paths:
-        if split_source(address)[0]:
-            raise InputError(
-                f"{address} is searched by sentences, and chronology has none. Give a table or a category."
-            )
-    check_corpora(config.index, corpora)
-    return Inputs(events, read_eras(config.items.eras))
-
-
-@dataclass(frozen=True)
-class Released:
-    """The latest release's items by their split, and its pictures' splits."""
-
-    items: Mapping[str, Sequence[Item]] = field(default_factory=dict)
-    splits: Mapping[str, str] = field(default_factory=dict)
-
-
-def read_released(releases: Path, config: ChronologyConfig) -> Released:
-    """Returns the latest release's items, which stay in the next. There are none if the item settings have changed."""
-    existing = list_releases(releases)
-    if not existing:
-        return Released()
-    latest = existing[-1]
-    then = read_manifest(latest).config.get("items", {})
-    now = public_settings(config)["items"]
-    compared = (then.keys() & now.keys()) - {"max_items"}
-    if any(then[name] != now[name] for name in compared):
-        return Released()
-    items: dict[str, list[Item]] = {TEST: [], TRAIN: []}
-    for table in LAYOUT.tables:
-        # An item may have a row for each grayscale condition, and is taken once.
-        items[table.split] += dict.fromkeys(item_of(Kind(table.name), row) for row in read_labels(latest, table))
-    splits = {image_id: row["split"] for image_id, row in read_images(latest).items()}
-    return Released(items, splits)
 
 
 @dataclass(frozen=True)
@@ -92,9 +36,34 @@ class Sample:
         return {image_id for item in all_items for image_id in item.image_ids}
 
 
-def draw_sample(
-    checks: Sequence[PictureCheck], inputs: Inputs, released: Released, inspector: Inspector, config: ItemsConfig
-) -> Sample:
+@dataclass(frozen=True)
+class Plan:
+    """Each picture's check, and the items of those kept. The `due` pictures have yet to be screened or compared."""
+
+    checks: Sequence[PictureCheck]
+    sample: Sample
+    events: Events
+    due: Collection[str]
+
+
+def make_plan(findings: Findings, log: CheckLog, config: ChronologyConfig) -> Plan:
+    """Checks each picture, and draws items from those that are kept. It asks no model and no server."""
+    facts = findings.facts
+    settled = log.settled()
+    pictures = drop_copies(
+        overrule(findings.pictures, settled),
+        facts.copies,
+        decided=log.decided(),
+        first_released=facts.first_released,
+        banned=log.banned(),
+    )
+    checks = check_pictures(pictures, log, set(facts.awaited), config.review, config.dates.circa_years)
+    sample = draw_sample(checks, facts.inputs, findings.released, config.items)
+    due = [picture.image_id for picture in findings.pictures if picture.fault and picture.image_id in settled]
+    return Plan(checks, sample, facts.inputs.events, due)
+
+
+def draw_sample(checks: Sequence[PictureCheck], inputs: Inputs, released: Released, config: ItemsConfig) -> Sample:
     """Draws items from the kept pictures. The latest release's items and eras stay, as far as they still hold."""
     splits = split_pictures((check.picture for check in checks), released.splits, config)
     kept = [
@@ -107,9 +76,8 @@ def draw_sample(
         eras = inputs.eras or choose_eras([span for _, span in kept], released_eras)
         pictures = {}
         for picture, span in kept:
-            is_color = not inspector.appearance(picture.image_id).color.is_monochrome
             pictures[picture.image_id] = Dated(
-                picture.image_id, span, picture.category, eras.of(span), picture.dating.is_exact, is_color
+                picture.image_id, span, picture.category, eras.of(span), picture.dating.is_exact, picture.is_color
             )
         items = {}
         for split in (TEST, TRAIN):

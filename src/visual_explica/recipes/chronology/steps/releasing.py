@@ -1,6 +1,7 @@
 """Gathers the sampled items' pictures, and makes a release's content of them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from visual_explica.annotation.votes import pseudonyms
@@ -8,7 +9,7 @@ from visual_explica.core.files import digest
 from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.recipes.chronology.card import write_card
-from visual_explica.recipes.chronology.checking.checks import PictureCheck, State
+from visual_explica.recipes.chronology.checking.checks import State
 from visual_explica.recipes.chronology.checking.decisions import CheckLog
 from visual_explica.recipes.chronology.collection import CollectionPicture
 from visual_explica.recipes.chronology.ready_items import ReadyItems
@@ -16,7 +17,7 @@ from visual_explica.recipes.chronology.reasons import Omission
 from visual_explica.recipes.chronology.screening import rules_for
 from visual_explica.recipes.chronology.settings import ChronologyConfig
 from visual_explica.recipes.chronology.status import ChronologyStatus
-from visual_explica.recipes.chronology.steps.planning import Sample
+from visual_explica.recipes.chronology.steps.planning import Plan, Sample
 from visual_explica.recipes.chronology.tables import LAYOUT
 from visual_explica.release.allowlist import public_settings
 from visual_explica.release.content import Content, Description, ModelCredit
@@ -31,25 +32,17 @@ from visual_explica.study.study import Study
 _GALLERY_ITEMS = 300
 
 
-def gather_items(
-    status: ChronologyStatus,
-    study: Study,
-    *,
-    checks: Sequence[PictureCheck],
-    sample: Sample,
-    log: CheckLog,
-    pictures: PictureAccess,
-    inspector: Inspector,
-    evidence: Evidence,
-    config: ChronologyConfig,
-) -> ReadyItems:
-    """Copies the sampled pictures into the workspace, and returns the items with their pictures' credits and dates."""
+def _picture_rows(
+    plan: Plan, log: CheckLog, pictures: PictureAccess, inspector: Inspector, config: ChronologyConfig
+) -> tuple[list[Row], list[Row]]:
+    """Copies the sampled pictures into the workspace. Returns their rows, and those of the pictures left out."""
+    sample = plan.sample
     used = sample.used_image_ids()
     pictures.keep(used)
     names = pseudonyms(log.decisions)
     images = []
     exclusions: list[Row] = []
-    for check in checks:
+    for check in plan.checks:
         image_id = check.picture.image_id
         if check.state is not State.KEPT:
             reason = Omission.PENDING if check.is_pending else check.reason
@@ -62,16 +55,31 @@ def gather_items(
         choice = Choice(pictures.provenance(image_id), "human" if checkers else "model", checkers, text)
         [row] = image_rows([choice])
         images.append(row | _dated_columns(check.picture, sample) | {"checked_by": row["selected_by"]})
-    return ReadyItems(
-        sample=sample,
-        images=images,
-        exclusions=exclusions,
-        models=[ModelCredit("OCR", "RapidOCR", inspector.ocr_version)],
-        status=status,
-        config=config,
-        evidence=evidence,
-        study=study,
-    )
+    return images, exclusions
+
+
+@dataclass(frozen=True)
+class ItemGatherer:
+    log: CheckLog
+    pictures: PictureAccess
+    inspector: Inspector
+    evidence: Evidence
+    config: ChronologyConfig
+
+    def gather(self, plan: Plan, status: ChronologyStatus, study: Study) -> Content:
+        """Returns a release's content: the items, with their pictures' credits and dates."""
+        images, exclusions = _picture_rows(plan, self.log, self.pictures, self.inspector, self.config)
+        ready = ReadyItems(
+            sample=plan.sample,
+            images=images,
+            exclusions=exclusions,
+            models=[ModelCredit("OCR", "RapidOCR", self.inspector.ocr_version)],
+            status=status,
+            config=self.config,
+            evidence=self.evidence,
+            study=study,
+        )
+        return release_content(ready)
 
 
 def release_content(ready: ReadyItems) -> Content:

@@ -3,15 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import public_name
 from visual_explica.core.settings import SIGLIP
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.findings import ModelPick
 from visual_explica.recipes.explica.pairs import Pair
-from visual_explica.recipes.explica.picking.draft import Draft
-from visual_explica.recipes.explica.picking.plan import Ask, Find, Plan, Settled, Step
+from visual_explica.recipes.explica.picking.decisions import Supply
+from visual_explica.recipes.explica.picking.plan import Ask, Find, Plan, Settled, Step, partners
 from visual_explica.recipes.explica.settings import ExplicaConfig, ReviewConfig
 
 # Cosines under which a model's best hit is mostly a poor match. They do not transfer between models.
@@ -19,10 +22,6 @@ CALIBRATED_THRESHOLDS = {SIGLIP: 0.09}
 
 # A completed pair outweighs any gain in scores that the same pictures could bring elsewhere.
 _PAIR_WEIGHT = 10.0
-# Keeping a ready pair's picture outweighs any pairs that the picture could complete.
-_READY_WEIGHT = 1000.0
-# Keeping any other earlier pick only outweighs differences in score.
-_KEPT_WEIGHT = 0.5
 # Bounds the search by work rather than by time, so that the result is the same on every machine.
 _MAX_NODES = 200
 
@@ -30,11 +29,10 @@ _MAX_NODES = 200
 _Choice = tuple[str, str]
 
 
-@dataclass(frozen=True)
-class _Constraint:
-    """Limits a weighted sum of the 0-1 program's variables. `coefficients` are by the variable's index."""
+class _Constraint(NamedTuple):
+    """Limits a weighted sum of the 0-1 program's variables. Each of its `terms` is a variable and its coefficient."""
 
-    coefficients: Mapping[int, int]
+    terms: tuple[tuple[int, int], ...]
     upper_bound: int
 
 
@@ -57,128 +55,140 @@ def lowest_score(config: ExplicaConfig) -> float:
     return -math.inf if config.judge.model else threshold_for(public_name(config.encoder.model), config.review)
 
 
-def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool, kept: Draft | None = None) -> Plan:
+def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool, kept: Sequence[ModelPick] = ()) -> Plan:
     """Answers every open offer at once, for the most pairs completed, then the most sentences, then the best scores.
 
     `copies` maps each candidate and each picture already settled to one id for all its copies. With `reuse`, one
-    picture may serve several sentences, but not both of a pair. The picks of `kept` stay where they can.
+    picture may serve several sentences, but not both of a pair. The `kept` picks come first, in their order.
     """
     asks = plan.to_ask()
     if not asks:
         return plan
-    scores = _score_choices(asks, kept)
-    picks = _assign(plan, scores, copies, reuse) if scores else []
+
+    taken = _Taken(plan, copies, reuse=reuse)
+    picks: dict[str, str | None] = {}
+    for pick in kept:
+        ask = asks.get(pick.sentence)
+        if ask is None or pick.sentence in picks:
+            continue
+        if _awaits_generated(ask, pick):
+            picks[pick.sentence] = None
+        elif _is_on_offer(pick.image_id, ask) and taken.is_free(pick.image_id, pick.sentence):
+            picks[pick.sentence] = pick.image_id
+            taken.give(pick.image_id, pick.sentence)
+
+    scores = {
+        (sentence, candidate.image_id): _merit(candidate)
+        for sentence, ask in asks.items()
+        if sentence not in picks
+        for candidate in ask.candidates
+        if not candidate.reasons and taken.is_free(candidate.image_id, sentence)
+    }
+    picks.update(_assign(plan.pending_pairs, scores, taken))
 
     # A sentence goes on to its fallback step, unless it got a picture.
     steps: dict[str, Step] = {sentence: ask.otherwise for sentence, ask in asks.items() if ask.otherwise}
-    for sentence, image_id in picks:
-        steps[sentence] = Settled(image_id, "model")
+    steps |= {sentence: Settled(image_id, "model") for sentence, image_id in picks.items() if image_id}
     return replace(plan.updated(steps), drafted=[*plan.drafted, *asks.values()])
 
 
-def _score_choices(asks: Mapping[str, Ask], kept: Draft | None) -> dict[_Choice, float]:
-    """Returns each candidate's score for its sentence, with a bonus for those that `kept` has picked."""
-    scores = {}
-    for sentence, ask in asks.items():
-        if kept and _keeps_generated(ask, kept):
-            continue
-        for candidate in ask.candidates:
-            if not candidate.reasons:
-                scores[sentence, candidate.image_id] = _merit(candidate)
-    if kept:
-        for choice in kept.picks.items():
-            if choice in scores:
-                scores[choice] += _KEPT_WEIGHT
-        for choice in kept.ready.items():
-            if choice in scores:
-                scores[choice] += _READY_WEIGHT
-    return scores
+class _Taken:
+    """Knows which sentences have a picture, and which pictures are therefore not free for which others."""
+
+    def __init__(self, plan: Plan, copies: Mapping[str, str], *, reuse: bool) -> None:
+        self.copies = copies
+        self.reuse = reuse
+        self.sentences: set[str] = set()
+        self._partners = partners(plan.pairs) if reuse else {}
+        self._holders: defaultdict[str, set[str]] = defaultdict(set)
+        for sentence, step in plan.settled().items():
+            self.give(step.image_id, sentence)
+
+    def give(self, image_id: str, sentence: str) -> None:
+        self.sentences.add(sentence)
+        self._holders[self.copies[image_id]].add(sentence)
+
+    def is_free(self, image_id: str, sentence: str) -> bool:
+        holders = self._holders.get(self.copies[image_id])
+        return not holders or (self.reuse and holders.isdisjoint(self._partners[sentence]))
 
 
-def _merit(candidate: Candidate) -> float:
-    """Returns the encoder's score, or the judge's with the encoder's to break ties. Both stay under `_KEPT_WEIGHT`."""
-    score = candidate.score or 0.0
-    return score if candidate.judged is None else 0.4 * candidate.judged + 0.01 * score
+def _is_on_offer(image_id: str, ask: Ask) -> bool:
+    return any(candidate.image_id == image_id and not candidate.reasons for candidate in ask.candidates)
 
 
-def _keeps_generated(ask: Ask, kept: Draft) -> bool:
+def _awaits_generated(ask: Ask, pick: ModelPick) -> bool:
     """Returns whether the sentence should pass over the offered photos, to keep the generated picture that it has.
 
     Photos are given out first, and one that has come free must not replace a ready pair's generated picture.
     """
-    sentence = ask.offer.sentence
-    if sentence not in kept.generated or sentence not in kept.ready:
-        return False
     fallback = ask.otherwise
-    return isinstance(fallback, Find) and kept.ready[sentence] not in fallback.avoid
+    return pick.source is Supply.GENERATED and isinstance(fallback, Find) and pick.image_id not in fallback.avoid
 
 
-def _assign(plan: Plan, scores: Mapping[_Choice, float], copies: Mapping[str, str], reuse: bool) -> list[_Choice]:
+def _merit(candidate: Candidate) -> float:
+    """Returns the encoder's score, or the judge's with the encoder's to break ties."""
+    score = candidate.score or 0.0
+    return score if candidate.judged is None else 0.4 * candidate.judged + 0.01 * score
+
+
+def _assign(pending: Sequence[Pair], scores: Mapping[_Choice, float], taken: _Taken) -> list[_Choice]:
     """Returns the best set of choices, by solving a 0-1 program.
 
-    The program has a variable for each choice, followed by one for each pending pair, which is 1 if the pair is
-    completed. A plain matching would spend pictures on sentences whose partners end up with none.
+    The program has a variable for each choice, followed by one for each pair that could be completed, which is 1 if it
+    is. A plain matching would spend pictures on sentences whose partners end up with none.
     """
     choices = list(scores)
-    pairs = plan.pending_pairs()
-    settled = plan.settled()
-    variables_of: defaultdict[str, list[int]] = defaultdict(list)
+    if not choices:
+        return []
+    variables_of: dict[str, list[int]] = {}
     for variable, (sentence, _) in enumerate(choices):
-        variables_of[sentence].append(variable)
+        variables_of.setdefault(sentence, []).append(variable)
 
     # A sentence gets one picture at most.
-    constraints = [_Constraint(dict.fromkeys(variables, 1), upper_bound=1) for variables in variables_of.values()]
+    constraints = [_at_most_one(variables) for variables in variables_of.values()]
 
     # A pair is completed only if each of its unsettled sentences gets a picture.
-    for pair_variable, pair in enumerate(pairs, start=len(choices)):
-        for sentence in pair.sentences:
-            if sentence not in settled:
-                coefficients = {pair_variable: 1} | dict.fromkeys(variables_of[sentence], -1)
-                constraints.append(_Constraint(coefficients, upper_bound=0))
+    lacking = ([sentence for sentence in pair.sentences if sentence not in taken.sentences] for pair in pending)
+    within_reach = [sentences for sentences in lacking if sentences and all(one in variables_of for one in sentences)]
+    for pair_variable, sentences in enumerate(within_reach, start=len(choices)):
+        for sentence in sentences:
+            terms = ((pair_variable, 1), *((variable, -1) for variable in variables_of[sentence]))
+            constraints.append(_Constraint(terms, upper_bound=0))
 
-    # Among rivals, a picture and its copies go to one sentence at most, and to none if a settled rival has it.
-    for rivals in _rival_groups(plan, pairs, reuse):
-        taken = {copies[settled[sentence].image_id] for sentence in rivals if sentence in settled}
+    # Among rivals, a picture and its copies go to one sentence at most.
+    for rivals in [pair.sentences for pair in pending] if taken.reuse else [tuple(variables_of)]:
         variables_of_picture = defaultdict(list)
         for sentence in rivals:
-            for variable in variables_of[sentence]:
+            for variable in variables_of.get(sentence, ()):
                 _, image_id = choices[variable]
-                variables_of_picture[copies[image_id]].append(variable)
-        for picture, variables in variables_of_picture.items():
-            constraints.append(_Constraint(dict.fromkeys(variables, 1), upper_bound=0 if picture in taken else 1))
+                variables_of_picture[taken.copies[image_id]].append(variable)
+        constraints += [_at_most_one(variables) for variables in variables_of_picture.values() if len(variables) > 1]
 
-    choice_gains = [1 + score for score in scores.values()]
-    pair_gains = [_PAIR_WEIGHT] * len(pairs)
-    is_chosen = _maximize(choice_gains + pair_gains, constraints)
+    gains = [1 + score for score in scores.values()] + [_PAIR_WEIGHT] * len(within_reach)
+    is_chosen = _maximize(tuple(gains), tuple(constraints))
     return [choice for variable, choice in enumerate(choices) if is_chosen[variable]]
 
 
-def _rival_groups(plan: Plan, pending_pairs: Sequence[Pair], reuse: bool) -> list[tuple[str, ...]]:
-    """Returns the groups of sentences within which no two may share a picture."""
-    if reuse:
-        return [pair.sentences for pair in pending_pairs]
-    all_sentences = tuple(plan.steps)
-    return [all_sentences]
+def _at_most_one(variables: Sequence[int]) -> _Constraint:
+    return _Constraint(tuple((variable, 1) for variable in variables), upper_bound=1)
 
 
-def _maximize(gains: Sequence[float], constraints: Sequence[_Constraint]) -> list[bool]:
+@lru_cache(maxsize=8)  # A build plans several times, and most of a lead's clicks leave the program as it was.
+def _maximize(gains: tuple[float, ...], constraints: tuple[_Constraint, ...]) -> list[bool]:
     """Returns which 0-1 variables to set, so that the sum of their `gains` is as high as the constraints allow."""
     import numpy as np
     from scipy.optimize import LinearConstraint, milp
-    from scipy.sparse import lil_array
+    from scipy.sparse import coo_array
 
-    matrix = lil_array((len(constraints), len(gains)))
-    for row, constraint in enumerate(constraints):
-        for variable, coefficient in constraint.coefficients.items():
-            matrix[row, variable] = coefficient
-    upper_bounds = [constraint.upper_bound for constraint in constraints]
-    # The gap is relative to the total gain, so it must be tighter where the large weights are part of that.
-    relative_gap = 1e-6 if max(gains) < _READY_WEIGHT else 1e-9
+    cells = [(row, *term) for row, constraint in enumerate(constraints) for term in constraint.terms]
+    rows, variables, coefficients = np.array(cells).T
+    matrix = coo_array((coefficients, (rows, variables)), shape=(len(constraints), len(gains)))
     result = milp(
         -np.array(gains),
-        constraints=LinearConstraint(matrix, ub=upper_bounds),
+        constraints=LinearConstraint(matrix, ub=[constraint.upper_bound for constraint in constraints]),
         integrality=np.ones(len(gains)),
         bounds=(0, 1),
-        options={"mip_rel_gap": relative_gap, "node_limit": _MAX_NODES},
+        options={"mip_rel_gap": 1e-6, "node_limit": _MAX_NODES},
     )
     return [value > 0.5 for value in result.x]

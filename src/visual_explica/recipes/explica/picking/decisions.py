@@ -1,7 +1,6 @@
 """The records of an explica decision log. They are a stored format: add fields, never change them."""
 
 from collections import defaultdict
-from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +11,16 @@ from visual_explica.annotation.log import Answer, Offer, ReviewLog
 
 NONE_FITS = "none"
 REPORT_REASONS = ("unsafe", "private", "unfit")
+_IN_PLACE = ", in place of the model's"
+_IN_WORDS = {
+    "exclude": "The lead excluded the sentence, and with it all its pairs.",
+    "approve": "The lead allowed generated pictures for it.",
+    "ban": "The lead banned a picture for good.",
+    "allow": "The lead dismissed the reports of a picture.",
+    "keep": "The lead kept the pair.",
+    "drop": "The lead dropped the pair.",
+    "undo": "The lead took back a ruling.",
+}
 
 
 class Supply(StrEnum):
@@ -25,7 +34,7 @@ class PickOffer(Offer):
     """Offers pictures for one sentence, in one round.
 
     `searched` and `also_searched` are the queries that annotators typed. `carried` are picks of earlier rounds.
-    `with_partner` says whether the pair's other sentence is shown. Format 1 did not say, and did not show it.
+    `with_partner` says whether the pair's other sentence is shown. Where a record does not say, it was not.
     """
 
     sentence: str
@@ -80,6 +89,8 @@ class Ruling(BaseModel):
     """Records a command that the lead gave.
 
     - `sentence` is None for `ban` and `allow`, which are about a picture.
+    - `partner` is the pair's other sentence, for `keep` and `drop`, which are about one pair.
+    - `seen` are the pictures of `sentence` and `partner` that the lead saw, and kept.
     - `round` is the sentence's last round so far.
     - `was` is the old wording, whose decisions a `reword` gives to `sentence`.
     - `replaced` is the picture that a model had picked for the sentence.
@@ -89,8 +100,10 @@ class Ruling(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["settle", "exclude", "reopen", "approve", "ban", "allow", "reword", "undo"]
+    kind: Literal["settle", "exclude", "reopen", "approve", "ban", "allow", "reword", "undo", "keep", "drop"]
     sentence: str | None = None
+    partner: str | None = Field(None, exclude_if=lambda partner: partner is None)
+    seen: tuple[str, str] | None = Field(None, exclude_if=lambda seen: seen is None)
     round: int = 0
     annotator: Literal["lead"] = "lead"
     image_id: str | None = None
@@ -102,22 +115,16 @@ class Ruling(BaseModel):
     at: AwareDatetime
 
     def in_words(self) -> str:
-        """Returns what a ruling on a sentence did, as a sentence of its own."""
-        replaced = f"the model's pick {self.replaced[:12]}" if self.replaced else None
+        """Returns what the ruling did, as a sentence of its own."""
         match self.kind:
             case "settle":
-                in_place = f", in place of {replaced}" if replaced else ""
-                return f"The lead gave it the picture {(self.image_id or '')[:12]}{in_place}."
+                return f"The lead chose its picture{_IN_PLACE if self.replaced else ''}."
             case "reopen":
-                return f"The lead had {replaced} replaced." if replaced else "The lead had it picked again."
-            case "exclude":
-                return "The lead excluded it."
-            case "approve":
-                return "The lead allowed generated pictures for it."
+                return "The lead had the model's pick replaced." if self.replaced else "The lead had it picked again."
             case "reword":
                 return f"The lead carried over the decisions on “{self.was}”."
             case _:
-                return "The lead took back a ruling."
+                return _IN_WORDS[self.kind]
 
 
 _RECORD: TypeAdapter[PickAnswer | Ruling] = TypeAdapter(Annotated[PickAnswer | Ruling, Field(discriminator="kind")])
@@ -143,13 +150,11 @@ class PickLog(ReviewLog[PickAnswer, Ruling]):
         """
         # By image id and answer id, this has the first version of the answer that reported the picture.
         first_reports: dict[tuple[str, str], PickAnswer] = {}
-        last_allowed_at: dict[str | None, datetime] = {}
         for decision in self.decisions:
-            if isinstance(decision, PickAnswer):
+            if type(decision) is PickAnswer:
                 for image_id in decision.reported:
                     first_reports.setdefault((image_id, decision.answer_id), decision)
-            elif decision.kind == "allow":
-                last_allowed_at[decision.image_id] = decision.at
+        last_allowed_at = {ruling.image_id: ruling.at for ruling in self.rulings() if ruling.kind == "allow"}
 
         banned = self.banned()
         reports = defaultdict(list)
@@ -177,10 +182,6 @@ class PickLog(ReviewLog[PickAnswer, Ruling]):
                 rulings.append(ruling)
         return answers, rulings
 
-    def all_rulings(self) -> list[Ruling]:
-        """Returns every ruling as it was logged, oldest first."""
-        return [decision for decision in self.decisions if isinstance(decision, Ruling)]
-
     def rulings(self) -> list[Ruling]:
         """Returns the rulings that stand. Those that were taken back are left out, and so are the `undo`s."""
         logged = self.all_rulings()
@@ -203,10 +204,12 @@ def _reword_rulings(rulings: list[Ruling], reword: Ruling) -> list[Ruling]:
     """Returns the rulings, with those on the old wording moved to the new wording, whose own rulings are dropped."""
     reworded = []
     for ruling in rulings:
-        if ruling.sentence == reword.sentence:
+        if ruling.sentence == reword.sentence and not ruling.partner:
             continue
         if ruling.sentence == reword.was:
             reworded.append(ruling.model_copy(update={"sentence": reword.sentence}))
+        elif ruling.partner == reword.was:
+            reworded.append(ruling.model_copy(update={"partner": reword.sentence}))
         else:
             reworded.append(ruling)
     return reworded

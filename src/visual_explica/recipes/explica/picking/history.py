@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from visual_explica.annotation.votes import Round
 from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnswer, PickLog, PickOffer, Ruling
@@ -11,10 +12,10 @@ from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnsw
 class PickRound(Round[PickAnswer]):
     """Holds the answers to one offer for a sentence. Its verdict is an image id, `NONE_FITS`, or None."""
 
-    @property
+    @cached_property
     def offer(self) -> PickOffer:
         """Returns the offer, as the round's first answer records it."""
-        return PickOffer.model_validate(self.answers[0].model_dump())
+        return PickOffer(**{name: getattr(self.answers[0], name) for name in PickOffer.model_fields})
 
     @property
     def calls_for_search(self) -> bool:
@@ -65,7 +66,7 @@ class History:
     @property
     def last_round(self) -> int:
         """Returns the number of the sentence's last round so far, or 0 if it has had none."""
-        numbers = [pick_round.offer.round for pick_round in (*self.set_aside, *self.rounds)]
+        numbers = [pick_round.answers[0].round for pick_round in (*self.set_aside, *self.rounds)]
         return max([*numbers, self.reopened_after or 0])
 
     def refused(self) -> frozenset[str]:
@@ -106,7 +107,7 @@ def read_histories(log: PickLog, annotators: int) -> defaultdict[str, History]:
 
     histories: defaultdict[str, History] = defaultdict(History)
     for ruling in rulings:
-        if ruling.sentence is not None:
+        if ruling.sentence is not None and ruling.partner is None:
             _apply_ruling(histories[ruling.sentence], ruling, answers_of_sentence[ruling.sentence])
 
     for (sentence, number), round_answers in sorted(answers_of_round.items()):

@@ -2,14 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.findings import Request
 from visual_explica.recipes.explica.pairs import Pair, PairId
 from visual_explica.recipes.explica.picking.decisions import PickOffer, Supply
+from visual_explica.recipes.explica.picking.history import History
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
+from visual_explica.screening.inspector import SideBySide
+from visual_explica.screening.screener import Shortlist
 
 
 @dataclass(frozen=True)
@@ -94,84 +98,129 @@ Step = Settled | Excluded | NeedsLead | Blocked | Ask | Find
 
 AWAITS_PARENT = Blocked(cause="An edit is made once its partner's picture is picked.")
 AWAITS_PHOTOS = Blocked(cause="A draft generates nothing until all photos are in, unless you add --partial.")
+AWAITS_BUILD = Blocked(cause="The next build looks for its pictures.")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Is the work of finding or generating pictures for a step."""
+
+    request: Request
+    find: Find = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    """Is the work of asking the judge about a candidate."""
+
+    sentence: str
+    image_id: str
+    score: float | None = field(compare=False)
+
+
+Work = Wanted | Unjudged
 
 
 @dataclass(frozen=True)
 class Plan:
     """Holds the pairs of a build, and the next step for each of their sentences.
 
-    `needs_people` names the pairs that automatic picks may not complete. `drafted` has the offers that a model
-    answered.
+    Attributes:
+        needs_people: The pairs that automatic picks may not complete.
+        dropped: The pairs that the lead has dropped.
+        histories: What the log says of each sentence.
+        due: What a build has to find out, because it is unknown or out of date. Until then the plan uses what it has.
+        shortlists: What screening has left of the pictures for each offer that is being made.
+        drafted: The offers that a model answered.
+        drawn_first: The sentences whose picture is generated before their partner's, which is an edit of it.
     """
 
     pairs: Sequence[Pair]
     steps: Mapping[str, Step]
     needs_people: Collection[PairId] = ()
+    dropped: Collection[PairId] = ()
+    histories: Mapping[str, History] = field(default_factory=dict)
+    due: Sequence[Work] = ()
+    shortlists: Sequence[tuple[PickOffer, Shortlist]] = ()
     drafted: Sequence[Ask] = ()
+    drawn_first: Collection[str] = ()
 
     def updated(self, steps: Mapping[str, Step]) -> "Plan":
-        """Returns a copy of the plan in which these sentences have these steps."""
-        return replace(self, steps={**self.steps, **steps})
+        """Returns the plan with these steps for these sentences."""
+        return replace(self, steps={**self.steps, **steps}) if steps else self
 
     def outcome(self, pair: Pair) -> Exclusion | None:
         """Returns None if the pair is ready, `Exclusion.PENDING` if it may yet be, and otherwise why it is excluded."""
-        steps = [self.steps[sentence] for sentence in pair.sentences]
-        # Whatever else became of the pair may be an effect of an outage or of an edit, so it is not final.
-        if any(isinstance(step, Blocked) or _seems_reworded(step) for step in steps):
-            return Exclusion.PENDING
-        picked_by_people = all(isinstance(step, Settled) and step.selected_by == "human" for step in steps)
-        if pair.pair_id in self.needs_people and not picked_by_people:
-            return Exclusion.SENSITIVE
-        for step in steps:
-            if isinstance(step, Excluded):
-                return step.reason
-        if all(isinstance(step, Settled) for step in steps):
-            return None
-        return Exclusion.PENDING
+        if pair.pair_id in self.dropped:
+            return Exclusion.DROPPED_BY_LEAD
+        one, other = pair.sentences
+        first = self.steps[one]
+        second = self.steps[other]
 
+        # Whatever else became of the pair may be an effect of an outage or of an edit, so it is not final.
+        if _is_undecided(first) or _is_undecided(second):
+            return Exclusion.PENDING
+        if pair.pair_id in self.needs_people and not (_is_peoples(first) and _is_peoples(second)):
+            return Exclusion.SENSITIVE
+        if isinstance(first, Excluded):
+            return first.reason
+        if isinstance(second, Excluded):
+            return second.reason
+        return None if isinstance(first, Settled) and isinstance(second, Settled) else Exclusion.PENDING
+
+    def ready_pairs(self) -> list[Pair]:
+        """Returns the pairs that a release would have."""
+        return [pair for pair in self.pairs if self.outcome(pair) is None]
+
+    @cached_property
     def pending_pairs(self) -> list[Pair]:
-        """Returns the pairs that are neither ready nor excluded."""
+        """The pairs that are neither ready nor excluded."""
         return [pair for pair in self.pairs if self.outcome(pair) is Exclusion.PENDING]
 
-    def open_steps(self) -> dict[str, Step]:
-        """Returns the steps of the unsettled sentences that some pair still waits for. No work goes into the others."""
-        open_steps: dict[str, Step] = {}
-        for pair in self.pending_pairs():
-            for sentence in pair.sentences:
-                step = self.steps[sentence]
-                if not isinstance(step, Settled):
-                    open_steps[sentence] = step
-        return open_steps
+    @cached_property
+    def open_steps(self) -> Mapping[str, Step]:
+        """The steps of the unsettled sentences that some pair still waits for. No work goes into the others."""
+        steps = {sentence: self.steps[sentence] for pair in self.pending_pairs for sentence in pair.sentences}
+        return {sentence: step for sentence, step in steps.items() if not isinstance(step, Settled)}
 
     def to_find(self, source: Supply) -> dict[str, Find]:
         """Returns the open steps that need pictures from `source`, by sentence."""
-        steps = self.open_steps().items()
+        steps = self.open_steps.items()
         return {sentence: step for sentence, step in steps if isinstance(step, Find) and step.offer.source is source}
 
     def awaits_service(self) -> bool:
         """Says whether any open sentence waits for a model, a search or a generator."""
-        return any(
-            isinstance(step, Blocked) and step.cause and step != AWAITS_PARENT for step in self.open_steps().values()
-        )
+        steps = self.open_steps.values()
+        return any(isinstance(step, Blocked) and step.cause and step != AWAITS_PARENT for step in steps)
 
     def to_ask(self) -> dict[str, Ask]:
         """Returns the open steps whose offer needs an answer, by sentence."""
-        return {sentence: step for sentence, step in self.open_steps().items() if isinstance(step, Ask)}
+        return {sentence: step for sentence, step in self.open_steps.items() if isinstance(step, Ask)}
 
     def settled(self) -> dict[str, Settled]:
         """Returns the steps of the sentences that have their picture, by sentence."""
         return {sentence: step for sentence, step in self.steps.items() if isinstance(step, Settled)}
 
+    def picture_of(self, sentence: str) -> str | None:
+        """Returns the id of the sentence's picture, if it has one."""
+        step = self.steps.get(sentence)
+        return step.image_id if isinstance(step, Settled) else None
 
-def _seems_reworded(step: Step) -> bool:
-    return isinstance(step, NeedsLead) and bool(step.was)
+
+def _is_undecided(step: Step) -> bool:
+    return isinstance(step, Blocked) or (isinstance(step, NeedsLead) and bool(step.was))
 
 
-def side_by_side(pairs: Sequence[Pair], pictures: Mapping[str, Collection[str]]) -> Iterator[tuple[str, str]]:
-    """Yields each two pictures that could make a pair, given those that each sentence may get."""
+def _is_peoples(step: Step) -> bool:
+    return isinstance(step, Settled) and step.selected_by == "human"
+
+
+def side_by_side(pairs: Sequence[Pair], pictures: Mapping[str, Sequence[str]]) -> Iterator[SideBySide]:
+    """Yields the pictures that could make each pair, given those that each sentence may get."""
     for pair in pairs:
         first, second = pair.sentences
-        yield from product(pictures.get(first, ()), pictures.get(second, ()))
+        if first in pictures and second in pictures:
+            yield tuple(pictures[first]), tuple(pictures[second])
 
 
 def partners(pairs: Sequence[Pair]) -> dict[str, set[str]]:

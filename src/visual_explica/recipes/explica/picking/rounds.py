@@ -55,17 +55,15 @@ def plan_rounds(
 
     sensitive_pairs = [pair for pair in pairs if _is_sensitive(pair, sexual)]
     sensitive_sentences = {sentence for pair in sensitive_pairs for sentence in pair.sentences}
-    replaced_anywhere = frozenset(image_id for history in history_of.values() for image_id in history.replaced)
+    barred_for_all = unusable | reported
+    if is_automatic and not reuse:
+        # A picture that the lead has taken from the model must not turn up in another of the model's pairs.
+        barred_for_all |= {image_id for history in history_of.values() for image_id in history.replaced}
 
     def barred_for(history: History) -> frozenset[str]:
         """Returns the pictures that may not be offered for the sentence with this history."""
-        barred = unusable | reported | history.failed
-        if not is_automatic:
-            return barred
-        if reuse:
-            return barred | history.replaced
-        # A picture that the lead has taken from the model must not turn up in another of the model's pairs.
-        return barred | replaced_anywhere
+        own = history.failed | history.replaced if is_automatic else history.failed
+        return barred_for_all | own if own else barred_for_all
 
     def taken_by_rivals(sentence: str) -> Mapping[str, datetime]:
         """Returns when each picture was taken, among the sentences with which this one may not share a picture."""
@@ -94,7 +92,7 @@ def plan_rounds(
             )
             steps[sentence] = unsettled.next_step()
     needs_people = {pair.pair_id for pair in sensitive_pairs} if is_automatic else ()
-    return Plan(pairs, steps, needs_people)
+    return Plan(pairs, steps, needs_people, histories=history_of)
 
 
 def _times_taken(claims: Sequence[Claim], settled: Mapping[str, Settled]) -> dict[str, datetime]:
@@ -222,7 +220,7 @@ class _UnsettledSentence:
         if self.history.is_only_generated:
             return self._generate(NO_SEARCH if self.history.rounds else note or WHOLE_PAIR)
         free = tuple(image_id for image_id in carried if image_id not in self.barred and image_id not in self.taken_at)
-        offer = self._next_offer(Supply.SEARCH, queries).model_copy(update={"carried": free})
+        offer = self._next_offer(Supply.SEARCH, queries, carried=free)
         return self._find(offer, note, otherwise=self._generate(NO_PHOTO))
 
     def _generate(self, note: str) -> Step:
@@ -242,7 +240,7 @@ class _UnsettledSentence:
         return self._find(self._next_offer(Supply.GENERATED, queries=()), note, otherwise)
 
     def _find(self, offer: PickOffer, note: str, otherwise: Step) -> Step:
-        avoid = self.barred | set(offer.carried)
+        avoid = self.barred | set(offer.carried) if offer.carried else self.barred
         if self.history.rounds:
             avoid |= self.history.refused() | self._lost_pictures()
         return self._within_round_limit(Find(offer, note, avoid, otherwise))
@@ -262,7 +260,7 @@ class _UnsettledSentence:
                 lost.add(pick_round.verdict)
         return lost
 
-    def _next_offer(self, source: Supply, queries: Sequence[str]) -> PickOffer:
+    def _next_offer(self, source: Supply, queries: Sequence[str], carried: tuple[str, ...] = ()) -> PickOffer:
         """Returns the offer for the next round, as yet without pictures."""
         return PickOffer(
             sentence=self.sentence,
@@ -271,6 +269,7 @@ class _UnsettledSentence:
             source=source,
             searched=queries[0] if queries else None,
             also_searched=tuple(queries[1:]),
+            carried=carried,
             annotators=self.config.review.annotators,
             with_partner=self.config.review.show_partner,
         )

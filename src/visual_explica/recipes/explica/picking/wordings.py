@@ -4,11 +4,10 @@ import difflib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from visual_explica.core.files import read_record, write_if_changed
+from visual_explica.workspace.store import Store
 
 # A sentence of six words with a typo or a changed word is still more similar than this to what it was.
 _MIN_SIMILARITY = 0.8
@@ -42,7 +41,7 @@ class _Stay(BaseModel):
         return self.left or max(self.came, self.joined)
 
 
-_STAYS = TypeAdapter(dict[str, _Stay])
+_STAY = TypeAdapter(_Stay)
 
 
 @dataclass(frozen=True)
@@ -56,19 +55,14 @@ class _Match:
 
 
 class Wordings:
-    """Keeps a file of the sentences that the table has had, and tells from it which ones replaced which."""
+    """Keeps the sentences that the table has had, and tells from them which ones replaced which."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._stays = read_record(path, _STAYS, "Restore it, or delete it.") if path.exists() else {}
-
-    @property
-    def is_new(self) -> bool:
-        """Returns whether no sentence has been recorded yet."""
-        return not self._stays
+    def __init__(self, store: Store) -> None:
+        self._table = store.table("wordings", _STAY)
+        self._stays = dict(self._table.all())
 
     def record(self, pairs: Iterable[tuple[object, str, str]], known: Iterable[str] = ()) -> None:
-        """Records the table as it is now, and saves the file.
+        """Records the table as it is now.
 
         `pairs` has each pair's id and two sentences. `known` are sentences that were in the table at some time.
         """
@@ -92,7 +86,7 @@ class Wordings:
                 if not new_partners:
                     stay.joined = previous.joined
             self._stays[sentence] = stay
-        write_if_changed(self._path, _STAYS.dump_json(self._stays, indent=1))
+        self._table.put_many(self._stays)
 
     def departed(self, sentences: Iterable[str]) -> list[str]:
         """Returns those of the sentences that were in the table and have left it."""

@@ -75,7 +75,10 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
             blocked=causes["blocked"],
             has_project=has_project,
         ),
-        Remedy(causes[Exclusion.EXCLUDED_BY_LEAD], "Reopen what you have excluded.", "reopen", ("SENTENCE",)),
+        Remedy(
+            causes[Exclusion.EXCLUDED_BY_LEAD] + causes[Exclusion.DROPPED_BY_LEAD],
+            "Undo what you have excluded or dropped, on its card or in the list of your rulings.",
+        ),
     ]
     return most_promising(remedies)
 

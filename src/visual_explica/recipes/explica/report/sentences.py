@@ -1,108 +1,200 @@
-"""Gathers what the report shows of each sentence."""
+"""Gathers what the lead's page shows of each sentence."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 
-from visual_explica.annotation.votes import pseudonyms
+from visual_explica.annotation.votes import LEAD, pseudonyms
 from visual_explica.core.reasons import explain
-from visual_explica.index.picture_access import PictureAccess
-from visual_explica.recipes.explica.pairs import Query
+from visual_explica.core.templates import license_name
+from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.findings import Findings, Ranking, Reject, Request
 from visual_explica.recipes.explica.picking.claims import list_claims
-from visual_explica.recipes.explica.picking.decisions import PickLog
-from visual_explica.recipes.explica.picking.draft import read_draft
-from visual_explica.recipes.explica.picking.history import History, read_histories
+from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
+from visual_explica.recipes.explica.picking.draft import kept_picks
+from visual_explica.recipes.explica.picking.history import History
+from visual_explica.recipes.explica.picking.holders import Holders
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled, Step
 from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
-from visual_explica.recipes.explica.rejects import Rejects
-from visual_explica.recipes.explica.report.costs import Costs
-from visual_explica.recipes.explica.report.past_offers import record_offers
-from visual_explica.recipes.explica.report.views import RulingView, SentenceView, list_rounds
+from visual_explica.recipes.explica.report.views import Remark, RoundView, SentenceView, Tile, list_rounds, score_remark
 from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.recipes.explica.steps.judging import read_judgements
+from visual_explica.recipes.explica.steps.counting import sentence_states
 from visual_explica.recipes.explica.text.queries import search_text
-from visual_explica.screening.inspector import Inspector
-from visual_explica.workspace.folder import Workspace
 
 
-def describe_sentences(
-    plan: Plan,
-    states: Mapping[str, str],
-    costs: Costs,
-    *,
-    queries: Mapping[str, Query],
-    workspace: Workspace,
-    log: PickLog,
-    pictures: PictureAccess,
-    inspector: Inspector,
-    rejects: Rejects,
-    config: ExplicaConfig,
-) -> dict[str, SentenceView]:
-    """Returns each sentence's view. It saves this build's offers for later reports."""
-    is_draft = config.review.is_automatic
-    names = pseudonyms(log.decisions)
-    histories = read_histories(log, config.review.annotators)
-    judgements = read_judgements(workspace.judgements) if config.judge.model else {}
-    rulings = _rulings_by_sentence(log)
-    asks: dict[str, list[Ask]] = {sentence: [] for sentence in plan.steps}
-    for ask in plan.drafted if is_draft else plan.to_ask().values():
-        asks[ask.offer.sentence].append(ask)
-    offers = record_offers(workspace.offers, asks, ruled_on=rulings.keys())
+class Sentences:
+    """Describes a plan's sentences. Each is worked out only when it is asked for."""
 
-    former_picks = [(claim.sentence, claim.image_id) for claim in list_claims(histories)]
-    if is_draft:
-        former_picks += [pick for lost in read_draft(workspace).lost.values() for pick in lost.picks.items()]
-    ruled_on = {ruling.sentence for ruling in log.rulings()}
-    lost_to = {}
-    for sentence, image_id in former_picks:
-        holder = costs.holder(image_id, sentence)
-        # In a draft, the model may also move a picture to a sentence whose own the lead has had replaced.
-        if holder and holder in ruled_on and (is_draft or costs.is_leads(holder)) and not costs.is_leads(sentence):
-            lost_to[sentence] = holder
+    def __init__(
+        self,
+        plan: Plan,
+        findings: Findings,
+        log: PickLog,
+        holders: Holders,
+        rejects: Mapping[str, Sequence[Reject]],
+        config: ExplicaConfig,
+    ) -> None:
+        self.holders = holders
+        self._plan = plan
+        self._findings = findings
+        self._log = log
+        self._rejects = rejects
+        self._config = config
+        self._is_draft = config.review.is_automatic
 
-    refused = {*log.banned(), *log.reports(), *(ruling.replaced for ruling in log.rulings())}
-    views = {}
-    for sentence, step in plan.steps.items():
-        caption = _caption(step, states[sentence], names)
-        if step == Excluded(Exclusion.GENERATION_DISABLED) and is_draft:
-            has_replaced = bool(histories[sentence].replaced)
-            caption = _why_no_photo(asks[sentence], has_rejects=bool(rejects.of(sentence)), has_replaced=has_replaced)
-        rounds = list_rounds(
-            histories[sentence],
-            picture_id=step.image_id if isinstance(step, Settled) else None,
-            offers=offers[sentence],
-            is_draft=is_draft,
-            rejects=rejects.of(sentence),
-            names=names,
-            judged=judgements.get(sentence, {}),
-            inspector=inspector,
+    @cached_property
+    def states(self) -> dict[str, str]:
+        return sentence_states(self._plan)
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The name to show for each annotator."""
+        return pseudonyms(self._log.decisions)
+
+    def view(self, sentence: str) -> SentenceView:
+        picture = self._findings.pictures.get(self._plan.picture_of(sentence) or "")
+        scene = self._findings.sentences[sentence].query.scene
+        return SentenceView(sentence, self.caption(sentence), picture, scene, list(self._remarks(sentence)))
+
+    def query(self, sentence: str) -> str:
+        return search_text(self._findings.sentences[sentence].query, self._config.text)
+
+    def caption(self, sentence: str) -> str:
+        """Returns the line under a sentence, which says who picked its picture or why it has none."""
+        step = self._plan.steps[sentence]
+        state = self.states[sentence]
+        match step:
+            case Settled():
+                return f"picked by {', '.join(self.names[picker] for picker in step.pickers) or 'a model'}"
+            case _ if state == "not_needed":
+                return "not needed, since its pairs are excluded"
+            case Excluded(Exclusion.GENERATION_DISABLED) if self._is_draft:
+                return f"{self._why_no_photo(sentence)}, and generation is off"
+            case Excluded() | NeedsLead():
+                return explain(step.reason, MEANINGS)
+            case Ask():
+                return f"waiting for annotators, in round {step.offer.round}"
+            case Blocked() if step.cause:
+                return step.cause
+        return explain(state, MEANINGS)
+
+    def rounds(self, sentence: str) -> list[RoundView]:
+        return list_rounds(
+            self._plan.histories[sentence],
+            picture_id=self._plan.picture_of(sentence),
+            asks=self._asks.get(sentence, ()),
+            is_draft=self._is_draft,
+            rejects=self._rejects.get(sentence, ()),
+            names=self.names,
         )
-        picture = pictures.provenance(step.image_id) if isinstance(step, Settled) else None
-        too_low = {image_id for image_id, judged in judgements.get(sentence, {}).items() if judged.reasons}
-        others = {image_id for past in offers[sentence] for image_id in past.offer.offered} - refused - too_low
-        its_rulings = rulings.get(sentence, [])
-        views[sentence] = SentenceView(
-            sentence,
-            caption,
-            search_text(queries[sentence], config.text),
-            picture,
-            rounds,
-            queries[sentence].scene,
-            rulings=its_rulings,
-            undoable=next((each.ruling for each in reversed(its_rulings) if each.stands), None),
-            lost_to=lost_to.get(sentence),
-            replacing=costs.of_replacing(sentence, others - {picture.image_id}) if picture else "",
-            in_vain=[] if is_draft else _searches_in_vain(step, histories[sentence]),
-        )
-    return views
 
+    def offered_earlier(self, sentence: str, rounds: Sequence[RoundView]) -> list[Tile]:
+        """Returns the pictures that were found for the sentence, and that none of its `rounds` shows."""
+        shown = {tile.image_id for view in rounds for tile in (*view.offered, *view.rejected)}
+        return [tile for tile in self._found(self._rankings.get(sentence, ()), sentence) if tile.image_id not in shown]
 
-def _rulings_by_sentence(log: PickLog) -> dict[str, list[RulingView]]:
-    standing = set(log.rulings())
-    rulings = defaultdict(list)
-    for ruling in log.all_rulings():
-        if ruling.sentence and ruling.kind != "undo":
-            rulings[ruling.sentence].append(RulingView(ruling, stands=ruling in standing))
-    return dict(rulings)
+    def choices(self, sentence: str, words: str) -> list[Tile]:
+        """Returns the pictures that the lead could give a sentence: those found for typed `words`, or else all."""
+        rankings = self._rankings.get(sentence, [])
+        if words:
+            rankings = [
+                one for one in rankings if one.request == Request(sentence, Supply.SEARCH, (words,), is_leads=True)
+            ]
+        unwanted = {*self._log.withheld(), self._plan.picture_of(sentence)}
+        return [tile for tile in self._found(rankings, sentence) if tile.image_id not in unwanted]
+
+    def is_leads(self, sentence: str) -> bool:
+        """Says whether the lead has chosen the sentence's picture, which no click then takes from it."""
+        step = self._plan.steps[sentence]
+        return isinstance(step, Settled) and step.pickers == (LEAD,)
+
+    def fit(self, sentence: str) -> float | None:
+        """Returns how well the sentence's picture fits it, by the judge if there is one and else by the encoder."""
+        for ranking in self._rankings.get(sentence, ()):
+            for candidate in ranking.candidates:
+                if candidate.image_id == self._plan.picture_of(sentence) and not ranking.request.searches:
+                    judged = self._with_judgement(candidate, sentence).judged
+                    return candidate.score if judged is None else judged
+        return None
+
+    def words(self, view: SentenceView) -> Iterator[str]:
+        """Yields the texts by which a search in the report finds this sentence."""
+        yield from (view.sentence, view.caption, self.query(view.sentence))
+        yield from (remark.text for remark in view.remarks)
+        if view.picture:
+            yield f"{view.picture.image_id[:12]} {view.picture.author or ''} {license_name(view.picture.license)}"
+        for round_view in self.rounds(view.sentence):
+            yield from round_view.answers
+            yield from (tile.image_id[:12] for tile in (*round_view.offered, *round_view.rejected))
+            yield from dict.fromkeys(tile.remark for tile in round_view.rejected)
+
+    def _found(self, rankings: Sequence[Ranking], sentence: str) -> list[Tile]:
+        passed = {one.image_id: one for ranking in rankings for one in ranking.candidates if not one.reasons}
+        return [Tile(image_id, score_remark(self._with_judgement(one, sentence))) for image_id, one in passed.items()]
+
+    def _with_judgement(self, candidate: Candidate, sentence: str) -> Candidate:
+        judgement = self._findings.judgements.get(sentence, {}).get(candidate.image_id)
+        return replace(candidate, judged=judgement.agreement) if judgement and self._config.judge.model else candidate
+
+    def _remarks(self, sentence: str) -> Iterator[Remark]:
+        if not self._is_draft:
+            for search in _searches_in_vain(self._plan.steps[sentence], self._plan.histories[sentence]):
+                yield Remark(f"The search for “{search}” found no new picture.")
+        latest = self._latest_rulings.get(sentence)
+        if latest:
+            yield Remark(latest.in_words(), latest.at.isoformat())
+        yield from self._losses.get(sentence, {}).values()
+
+    @cached_property
+    def _latest_rulings(self) -> dict[str | None, Ruling]:
+        return {ruling.sentence: ruling for ruling in self._log.rulings() if not ruling.partner}
+
+    @cached_property
+    def _losses(self) -> dict[str, dict[str, Remark]]:
+        """Says of each sentence that has lost a picture to a ban or to a ruling on another, what became of it."""
+        former = [(claim.sentence, claim.image_id) for claim in list_claims(self._plan.histories)]
+        if self._is_draft:
+            former += [(pick.sentence, pick.image_id) for pick in kept_picks(self._findings.model_picks, self._log)]
+        banned = self._log.banned()
+        losses: defaultdict[str, dict[str, Remark]] = defaultdict(dict)
+        for sentence, image_id in former:
+            if sentence not in self._plan.steps or image_id == self._plan.picture_of(sentence):
+                continue
+            holder = self.holders.of(image_id, sentence)
+            if image_id in banned:
+                losses[sentence]["ban"] = Remark("The lead has banned a picture that it had.")
+            elif holder and self.is_leads(holder) and holder in self._latest_rulings and not self.is_leads(sentence):
+                undoes = self._latest_rulings[holder].at.isoformat()
+                losses[sentence][holder] = Remark(f"A ruling gave its picture to “{holder}”", undoes)
+        return losses
+
+    @cached_property
+    def _asks(self) -> dict[str, list[Ask]]:
+        asks = defaultdict(list)
+        for ask in self._plan.drafted if self._is_draft else self._plan.to_ask().values():
+            asks[ask.offer.sentence].append(ask)
+        return asks
+
+    @cached_property
+    def _rankings(self) -> dict[str, list[Ranking]]:
+        rankings = defaultdict(list)
+        for ranking in self._findings.rankings.values():
+            rankings[ranking.request.sentence].append(ranking)
+        return rankings
+
+    def _why_no_photo(self, sentence: str) -> str:
+        """Returns why a draft has no photo for a sentence."""
+        offered = [candidate for ask in self._asks.get(sentence, ()) for candidate in ask.candidates]
+        if any(not candidate.reasons for candidate in offered):
+            return "the photos that scored high enough went to other sentences"
+        if offered:
+            return "no photo scored high enough with the judge"
+        ranking = self._findings.rankings.get(Request(sentence, Supply.SEARCH).key)
+        found = ranking.candidates if ranking else ()
+        if any(not candidate.reasons for candidate in found):
+            return "the photos that scored high enough have been banned, replaced or turned down"
+        return "screening dropped the photos that scored high enough" if found else "no photo scored high enough"
 
 
 def _searches_in_vain(step: Step, history: History) -> list[str]:
@@ -118,35 +210,3 @@ def _searches_in_vain(step: Step, history: History) -> list[str]:
         case Excluded() | NeedsLead(reason=Referral.TIE | Referral.NEEDS_APPROVAL | Referral.GENERATED_ALL_REJECTED):
             return untried
     return []
-
-
-def _why_no_photo(asks: Sequence[Ask], *, has_rejects: bool, has_replaced: bool) -> str:
-    """Returns why a draft has no photo for a sentence, when generation is off."""
-    candidates = [candidate for ask in asks for candidate in ask.candidates]
-    if any(not candidate.reasons for candidate in candidates):
-        cause = "the photos that scored high enough went to other sentences"
-    elif candidates:
-        cause = "no photo scored high enough with the judge"
-    elif has_replaced:
-        cause = "no other photo is on offer"
-    elif has_rejects:
-        cause = "screening dropped the photos that scored high enough"
-    else:
-        cause = "no photo scored high enough"
-    return f"{cause}, and generation is off ({Exclusion.GENERATION_DISABLED})"
-
-
-def _caption(step: Step, state: str, names: Mapping[str, str]) -> str:
-    """Returns the line under a sentence, which says who picked its picture or why it has none."""
-    match step:
-        case Settled():
-            return f"picked by {', '.join(names[picker] for picker in step.pickers) or 'a model'}"
-        case _ if state == "not_needed":
-            return "not needed, since its pairs are excluded"
-        case Excluded() | NeedsLead():
-            return explain(step.reason, MEANINGS)
-        case Ask() if state == "waiting":
-            return f"waiting in round {step.offer.round}"
-        case Blocked() if step.cause:
-            return step.cause
-    return explain(state, MEANINGS)

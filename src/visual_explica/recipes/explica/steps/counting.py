@@ -1,18 +1,18 @@
 """Counts where every pair, sentence and candidate stands."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from visual_explica.core.printable import clipped
 from visual_explica.core.reasons import Reason
 from visual_explica.index.proposals import Proposals
 from visual_explica.recipes.explica.extra_columns import left_out_notice
+from visual_explica.recipes.explica.findings import ExplicaStore, Reject
 from visual_explica.recipes.explica.pairs import Item
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
-from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
+from visual_explica.recipes.explica.picking.history import History, PickRound
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
-from visual_explica.recipes.explica.rejects import Rejects
 from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig, ReviewConfig
 from visual_explica.recipes.explica.status import (
@@ -24,9 +24,8 @@ from visual_explica.recipes.explica.status import (
     SentenceCounts,
     SourceCounts,
 )
-from visual_explica.recipes.explica.steps.judging import Judgements, count_first_choices
-from visual_explica.recipes.explica.steps.planning import Edits
-from visual_explica.recipes.explica.steps.scenes import Scenes
+from visual_explica.recipes.explica.steps.inputs import Inputs
+from visual_explica.recipes.explica.steps.judging import count_first_choices
 from visual_explica.recipes.shared.counting import count_review
 from visual_explica.workspace.status import ReviewCounts, RoundCounts, counted
 
@@ -44,8 +43,8 @@ _ANSWER_KINDS = ("pick", "none", "skip", "empty", "not_offered", "withdrawn")
 
 
 def sentence_states(plan: Plan) -> dict[str, str]:
-    """Returns each sentence's state at the end of a run, when the only pictures left to find need a GPU."""
-    needed = plan.open_steps()
+    """Returns each sentence's state in a finished plan, where the only pictures left to find need a GPU."""
+    needed = plan.open_steps
     states = {}
     for sentence, step in plan.steps.items():
         is_decided = isinstance(step, Settled | Excluded)
@@ -53,70 +52,65 @@ def sentence_states(plan: Plan) -> dict[str, str]:
     return states
 
 
-def count_progress(
-    plan: Plan,
-    *,
-    selection: Selection,
-    edits: Edits,
-    log: PickLog,
-    rejects: Rejects,
-    proposals: Sequence[Proposals],
-    scenes: Scenes,
-    judgements: Judgements,
-    generated: int,
-    config: ExplicaConfig,
-) -> ExplicaStatus:
-    """Returns the counts of pairs, sentences and answers, and the cases that need the lead."""
+def count_plan(status: ExplicaStatus, plan: Plan, log: PickLog) -> ExplicaStatus:
+    """Returns the status with the plan's counts of pairs and sentences, and the cases that need the lead."""
     outcomes = Counter(plan.outcome(pair) for pair in plan.pairs)
     exclusions = {reason: count for reason, count in outcomes.items() if reason and reason is not Exclusion.PENDING}
-    all_histories = read_histories(log, config.review.annotators)
-    histories = {sentence: all_histories[sentence] for sentence in plan.steps}
     team = {answer.annotator for answer in log.answers().values()}
-    return ExplicaStatus(
-        pairs=PairCounts(
+    counts = {
+        "pairs": PairCounts(
             total=len(plan.pairs),
             ready=outcomes[None],
             pending=outcomes[Exclusion.PENDING],
             excluded=sum(exclusions.values()),
         ),
-        not_selected=selection.left_out,
-        exclusions=dict(sorted(exclusions.items())),
-        sentences=SentenceCounts(total=len(plan.steps), **Counter(sentence_states(plan).values())),
-        screening=_count_screening(plan, rejects, config),
-        review=_count_review(plan, log, histories, config.review),
-        needs_lead=[
+        "exclusions": dict(sorted(exclusions.items())),
+        "sentences": SentenceCounts(total=len(plan.steps), **Counter(sentence_states(plan).values())),
+        "needs_lead": [
             LeadCase(
                 sentence=sentence,
                 reason=step.reason,
                 was=step.was,
                 detail=step.detail,
-                image_ids=[step.image_id] if step.image_id else _tied_picks(histories[sentence]),
+                image_ids=[step.image_id] if step.image_id else _tied_picks(plan.histories[sentence]),
             )
-            for sentence, step in plan.open_steps().items()
+            for sentence, step in plan.open_steps.items()
             if isinstance(step, NeedsLead)
         ],
-        skipped_by_all=[
+        "skipped_by_all": [
             LeadCase(sentence=sentence, reason=Referral.SKIPPED)
             for sentence, ask in plan.to_ask().items()
-            if _has_nobody_left(histories[sentence], ask, team)
+            if _has_nobody_left(plan.histories[sentence], ask, team)
         ],
-        reported=[
+        "reported": [
             ReportedPicture(image_id=image_id, reasons=sorted({answer.reported_as or "unfit" for answer in answers}))
             for image_id, answers in log.reports().items()
         ],
-        sources=_count_sources(plan, proposals),
-        scenes=sum(bool(query.scene and query.scene.moment) for query in scenes.queries.values()),
+    }
+    return status.model_copy(update=counts)
+
+
+def count_progress(
+    plan: Plan, inputs: Inputs, store: ExplicaStore, log: PickLog, config: ExplicaConfig, *, generated: int
+) -> ExplicaStatus:
+    """Returns the plan's counts, with those of screening and of the answers. `generated` is over all builds."""
+    status = ExplicaStatus(
+        not_selected=inputs.selection.left_out,
+        screening=_count_screening(plan, store.rejects.all(), config),
+        review=_count_review(plan, log, config.review),
+        scenes=sum(bool(query.scene and query.scene.moment) for query in inputs.scenes.queries.values()),
         generated=generated,
         awaits_service=plan.awaits_service(),
-        first_choices=count_first_choices(histories, judgements),
+        first_choices=count_first_choices(plan.histories, store.judgements.all()),
         notices=[
-            *_table_notices(selection),
-            *_dropped_notice(edits.dropped),
-            *scenes.notices(),
+            *_table_notices(inputs.selection),
+            *_dropped_notice(inputs.edits.dropped),
+            *inputs.scenes.notices(),
             *_refusal_notice(plan),
             *_waiting_notices(plan),
         ],
     )
+    return count_plan(status, plan, log)
 
 
 def _table_notices(selection: Selection) -> Iterator[str]:
@@ -138,7 +132,8 @@ def _credits_author(item: Item) -> bool:
     return "author" in item.cells and any(has_no_own_author)
 
 
-def _count_sources(plan: Plan, proposals: Sequence[Proposals]) -> dict[str, SourceCounts]:
+def count_sources(plan: Plan, proposals: Sequence[Proposals]) -> dict[str, SourceCounts]:
+    """Returns what each source has proposed over all builds, and what came of it."""
     picked = {step.image_id for step in plan.settled().values()}
     counts: dict[str, SourceCounts] = {}
     for each in proposals:
@@ -162,33 +157,33 @@ def _count_sources(plan: Plan, proposals: Sequence[Proposals]) -> dict[str, Sour
 
 def _waiting_notices(plan: Plan) -> Iterator[str]:
     """Yields a line for each cause for which sentences wait for a service, and for each refused own picture."""
-    causes = Counter(step.cause for step in plan.open_steps().values() if isinstance(step, Blocked) and step.cause)
+    causes = Counter(step.cause for step in plan.open_steps.values() if isinstance(step, Blocked) and step.cause)
     commonest = causes.most_common(_MAX_CAUSES)
     for cause, count in commonest:
         yield f"{counted(count, 'sentence', 'is', 'are')} pending. {cause}"
     if len(causes) > _MAX_CAUSES:
         others = causes.total() - sum(count for _, count in commonest)
         yield f"{counted(others, 'more sentence', 'is', 'are')} pending, after other failures."
-    for sentence, step in plan.open_steps().items():
+    for sentence, step in plan.open_steps.items():
         if isinstance(step, NeedsLead) and step.detail:
             yield f"The table's picture for {sentence!r} is not used: {step.detail}. Give it another."
 
 
-def _count_screening(plan: Plan, rejects: Rejects, config: ExplicaConfig) -> ScreeningCounts:
+def _count_screening(plan: Plan, rejects: Mapping[str, Sequence[Reject]], config: ExplicaConfig) -> ScreeningCounts:
     def per_reason(verdicts: Iterable[tuple[str, Reason]]) -> dict[Reason, int]:
         return dict(sorted(Counter(reason for _, reason in set(verdicts)).items()))
 
-    all_rejects = [reject for sentence in plan.steps for reject in rejects.of(sentence)]
+    all_rejects = [reject for sentence in plan.steps for reject in rejects.get(sentence, ())]
     sizes = {Supply.SEARCH: config.search.candidates, Supply.GENERATED: config.generation.candidates}
     offers = [ask.offer for ask in plan.to_ask().values() if not ask.offer.tie_break]
     return ScreeningCounts(
         rejected=per_reason((reject.image_id, reason) for reject in all_rejects for reason in reject.reasons),
-        flagged=per_reason((reject.image_id, reason) for reject in all_rejects for reason in reject.flags),
         short_lists=sum(len(offer.offered) < sizes[offer.source] for offer in offers),
     )
 
 
-def _count_review(plan: Plan, log: PickLog, histories: dict[str, History], config: ReviewConfig) -> ReviewCounts:
+def _count_review(plan: Plan, log: PickLog, config: ReviewConfig) -> ReviewCounts:
+    histories = plan.histories
     rounds = [pick_round for history in histories.values() for pick_round in history.rounds]
     all_answers, _ = log.as_now_worded()
     answers = [answer for answer in all_answers if answer.sentence in histories]

@@ -11,7 +11,6 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 
 def estimate_requests(
     plan: Plan,
-    *,
     writer: AskedModel | None,
     judge: AskedModel | None,
     generator: Generator,
@@ -22,10 +21,10 @@ def estimate_requests(
 
     What comes later depends on the replies, so it is given as an upper bound for one round of each open sentence.
     """
-    open_sentences = len(plan.open_steps())
+    open_sentences = len(plan.open_steps)
     generation = config.generation
     # A pair that is generated whole may also replace the photo of a sentence that is settled now.
-    may_be_generated = 2 * len(plan.pending_pairs()) if generation.pairs == "edited" else open_sentences
+    may_be_generated = 2 * len(plan.pending_pairs) if generation.pairs == "edited" else open_sentences
     most_pictures = may_be_generated * generation.candidates if generation.enabled else 0
     if generation.max_pictures is not None:
         most_pictures = min(most_pictures, max(0, generation.max_pictures - generator.made_so_far))

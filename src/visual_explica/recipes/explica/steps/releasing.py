@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from visual_explica.annotation.votes import pseudonyms
@@ -11,13 +12,14 @@ from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.card import write_card
-from visual_explica.recipes.explica.pairs import Connective, Pair, PairId, Query
+from visual_explica.recipes.explica.pairs import Connective, Pair, PairId
 from visual_explica.recipes.explica.picking.decisions import PickLog
+from visual_explica.recipes.explica.picking.looks import is_as_kept, latest_looks
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
-from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
+from visual_explica.recipes.explica.steps.inputs import Inputs
 from visual_explica.recipes.explica.tables import exclusion_rows, layout_with
 from visual_explica.recipes.explica.text.queries import search_text
 from visual_explica.release.allowlist import public_settings
@@ -34,45 +36,38 @@ _EXPLICA = "https://github.com/martinadh/ExpliCa"
 _EXPLICAS_LICENSE = "https://creativecommons.org/licenses/by-nc-sa/4.0/"
 
 
-def gather_pairs(
-    status: ExplicaStatus,
-    study: Study,
-    *,
-    plan: Plan,
-    selection: Selection,
-    queries: Mapping[str, Query],
-    log: PickLog,
-    pictures: PictureAccess,
-    inspector: Inspector,
-    evidence: Evidence,
-    config: ExplicaConfig,
-) -> ReadyPairs:
-    """Returns the ready pairs, with their pictures and the history of how those were chosen."""
-    ready = []
-    exclusions = {}
-    for pair in plan.pairs:
-        reason = plan.outcome(pair)
-        if reason:
-            exclusions[pair.pair_id] = reason
-        else:
-            ready.append(pair)
-    choices = _choices(ready, plan, log, pictures, inspector)
-    chosen = [choice.picture for choice in choices.values()]
-    return ReadyPairs(
-        pairs=ready,
-        choices=choices,
-        exclusions=exclusions,
-        models=_models(config, evidence.embedder.identity, inspector.ocr_version, chosen),
-        status=status,
-        config=config,
-        is_explica=selection.table.is_explica,
-        named_columns=selection.extra_columns,
-        with_partner=_count_with_partner(choices, log),
-        queries={sentence: search_text(queries[sentence], config.text) for sentence in choices},
-        evidence=evidence,
-        study=study,
-        sent_back=_sent_back(plan.pairs, log),
-    )
+@dataclass(frozen=True)
+class PairGatherer:
+    log: PickLog
+    pictures: PictureAccess
+    inspector: Inspector
+    evidence: Evidence
+    config: ExplicaConfig
+
+    def gather(self, plan: Plan, inputs: Inputs, status: ExplicaStatus, study: Study) -> Content:
+        """Returns a release's content: the ready pairs, with their pictures and how those were chosen."""
+        selection = inputs.selection
+        outcomes = {pair.pair_id: plan.outcome(pair) for pair in selection.pairs}
+        ready = [pair for pair in selection.pairs if outcomes[pair.pair_id] is None]
+        choices = _choices(ready, plan, self.log, self.pictures, self.inspector)
+        chosen = [choice.picture for choice in choices.values()]
+        ready_pairs = ReadyPairs(
+            pairs=ready,
+            choices=choices,
+            exclusions={pair_id: reason for pair_id, reason in outcomes.items() if reason},
+            models=_models(self.config, self.evidence.embedder.identity, self.inspector.ocr_version, chosen),
+            status=status,
+            config=self.config,
+            is_explica=selection.table.is_explica,
+            named_columns=selection.extra_columns,
+            with_partner=_count_with_partner(choices, self.log),
+            kept_pairs=sum(is_as_kept(look, plan) for look in latest_looks(ready, self.log).values()),
+            queries={sentence: search_text(inputs.scenes.queries[sentence], self.config.text) for sentence in choices},
+            evidence=self.evidence,
+            study=study,
+            sent_back=_sent_back(plan.pairs, self.log),
+        )
+        return release_content(ready_pairs)
 
 
 def release_content(ready: ReadyPairs) -> Content:
@@ -176,5 +171,6 @@ def _gallery(ready: ReadyPairs, version: str, images: Sequence[Row], renderings:
         images={row["image_id"]: row for row in images},
         renderings=renderings,
         is_draft=any(row["selected_by"] == "model" for row in images),
+        kept_pairs=ready.kept_pairs,
         connectives=list(Connective),
     )

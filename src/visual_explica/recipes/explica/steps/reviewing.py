@@ -1,16 +1,14 @@
-"""Gets open offers answered: by score at once, or by people between runs."""
+"""Puts the open offers before people."""
 
-from itertools import chain
+from dataclasses import dataclass
 
 from visual_explica.annotation.label_studio.exchange import StudioState, send_offers
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.index.picture_access import PictureAccess
-from visual_explica.recipes.explica.picking.automatic import pick_by_score
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog, PickOffer, Supply
-from visual_explica.recipes.explica.picking.draft import Draft, save_draft
 from visual_explica.recipes.explica.picking.form import PICK_FORM, assignment
 from visual_explica.recipes.explica.picking.holders import Holders
-from visual_explica.recipes.explica.picking.plan import AWAITS_PARENT, Blocked, NeedsLead, Plan, partners, side_by_side
+from visual_explica.recipes.explica.picking.plan import AWAITS_PARENT, Blocked, NeedsLead, Plan, partners
 from visual_explica.recipes.explica.reasons import Referral
 from visual_explica.recipes.explica.settings import ReviewConfig
 from visual_explica.screening.duplicates import with_copies
@@ -18,73 +16,40 @@ from visual_explica.screening.inspector import Inspector
 from visual_explica.workspace.folder import Workspace
 
 
-def pick_automatically(
-    plan: Plan,
-    *,
-    kept: Draft | None,
-    workspace: Workspace,
-    log: PickLog,
-    pictures: PictureAccess,
-    inspector: Inspector,
-    config: ReviewConfig,
-) -> Plan:
-    """In a draft, answers the open offers by score, with the picks of `kept` where they can stay.
+@dataclass(frozen=True)
+class TaskSender:
+    workspace: Workspace
+    log: PickLog
+    pictures: PictureAccess
+    inspector: Inspector
+    config: ReviewConfig
 
-    Otherwise the plan is returned as it is.
-    """
-    if not config.is_automatic:
-        return plan
-    possible = {sentence: ask.offer.offered for sentence, ask in plan.to_ask().items()}
-    if possible:
-        possible |= {sentence: (step.image_id,) for sentence, step in plan.settled().items()}
-    copies = inspector.copies(chain(*possible.values()), side_by_side=side_by_side(plan.pairs, possible))
-    generated = [
-        image_id
-        for ask in plan.to_ask().values()
-        if ask.offer.source is Supply.GENERATED
-        for image_id in ask.offer.offered
-    ]
-    copies = inspector.told_apart(
-        copies, {image_id for image_id in generated if pictures.provenance(image_id).parent_id}
-    )
-    plan = pick_by_score(plan, copies, reuse=config.reuse_pictures, kept=kept)
-    save_draft((kept or Draft()).after(plan, log.rulings()), workspace)
-    return plan
+    def send(self, plan: Plan, holders: Holders, studio: StudioState) -> StudioState:
+        """Brings the Label Studio project in line with the open offers. A draft sends nothing."""
+        if self.config.is_automatic:
+            return studio
+        paired = partners(plan.pairs)
+        settled = plan.settled()
+        asks = plan.to_ask()
+        offered = {image_id for ask in asks.values() for image_id in ask.offer.offered}
 
+        def send(project: Project[PickOffer, PickAnswer]) -> None:
+            self.pictures.keep(filter(self.pictures.is_unstored, offered))
+            assignments = [assignment(ask, paired[sentence], settled, holders) for sentence, ask in asks.items()]
+            # A picture may have been reported or banned since this build read the log.
+            log = PickLog(self.workspace.decisions) if self.log.is_behind() else self.log
+            withheld = _withheld_pictures(offered, studio, log, self.inspector)
+            spared = _spared_sentences(plan)
+            project.send(assignments, self.log.answers(), self.config.annotators, spare=spared, withheld=withheld)
 
-def send_tasks(
-    plan: Plan,
-    studio: StudioState,
-    *,
-    holders: Holders,
-    workspace: Workspace,
-    log: PickLog,
-    pictures: PictureAccess,
-    inspector: Inspector,
-    config: ReviewConfig,
-) -> StudioState:
-    """Brings the Label Studio project in line with the open offers. A draft sends nothing."""
-    if config.is_automatic:
-        return studio
-    paired = partners(plan.pairs)
-    settled = plan.settled()
-    asks = plan.to_ask()
-    offered = {image_id for ask in asks.values() for image_id in ask.offer.offered}
-
-    def send(project: Project[PickOffer, PickAnswer]) -> None:
-        pictures.keep(filter(pictures.is_unstored, offered))
-        assignments = [assignment(ask, paired[sentence], settled, holders) for sentence, ask in asks.items()]
-        withheld = _withheld_pictures(offered, studio, log, inspector)
-        project.send(assignments, log.answers(), config.annotators, spare=_spared_sentences(plan), withheld=withheld)
-
-    return send_offers(workspace, PICK_FORM, studio, send)
+        return send_offers(self.workspace, PICK_FORM, studio, send)
 
 
 def _spared_sentences(plan: Plan) -> set[str]:
     """Returns the sentences whose tasks stay in the project, although this run has no offer for them."""
     # A machine with a GPU may have sent what this one cannot make.
     spared = set(plan.to_find(Supply.GENERATED))
-    for sentence, step in plan.open_steps().items():
+    for sentence, step in plan.open_steps.items():
         # Someone else may yet answer a much-skipped task.
         if step == NeedsLead(Referral.SKIPPED) or (isinstance(step, Blocked) and step != AWAITS_PARENT):
             spared.add(sentence)
@@ -93,7 +58,7 @@ def _spared_sentences(plan: Plan) -> set[str]:
 
 def _withheld_pictures(offered: set[str], studio: StudioState, log: PickLog, inspector: Inspector) -> set[str]:
     """Returns the banned and reported pictures, and their copies among those in new or existing tasks."""
-    withheld = log.banned() | log.reports().keys()
+    withheld = log.withheld()
     if not withheld:
         return withheld
     existing_offers = filter(None, map(PICK_FORM.offer_in, studio.pulled))

@@ -8,9 +8,8 @@ from visual_explica.core.files import shown
 from visual_explica.evaluation.asked_model import AskedModel
 from visual_explica.evaluation.inquiries import Inquiry
 from visual_explica.recipes.explica.pairs import Query, Scene
-from visual_explica.recipes.explica.picking.plan import Blocked, Find, Plan
 from visual_explica.recipes.explica.scenes.table import read_edits, repaired, write_table
-from visual_explica.recipes.explica.scenes.writing import has_object, read_scenes, scene_prompt
+from visual_explica.recipes.explica.scenes.writing import read_scenes, scene_prompt
 from visual_explica.recipes.explica.selection import Selection
 from visual_explica.workspace.status import counted
 
@@ -26,11 +25,6 @@ class Scenes:
     postponed: Mapping[str, str]
     path: Path
     strays: Sequence[str]
-
-    def hold_back(self, plan: Plan) -> Plan:
-        """Leaves the sentences pending that need pictures, and still lack their scene."""
-        waiting = [sentence for sentence in self.postponed if isinstance(plan.steps[sentence], Find)]
-        return plan.updated({sentence: Blocked(cause=self.postponed[sentence]) for sentence in waiting})
 
     def notices(self) -> Iterator[str]:
         scenes = {sentence: query.scene for sentence, query in self.queries.items() if query.scene}
@@ -65,7 +59,7 @@ def write_scenes(
             if not covered.issuperset(pair.sentences):
                 inquiries[Inquiry(scene_prompt(pair, queries, seed)), pair.pair_id] = pair
                 covered.update(pair.sentences)
-        answers = writer.ask([inquiry for inquiry, _ in inquiries], "Writing scenes", has_object)
+        answers = writer.ask([inquiry for inquiry, _ in inquiries], "Writing scenes")
         for (inquiry, _), pair in inquiries.items():
             if inquiry in answers and answers[inquiry].refusal:
                 refused = Scene("", note=f"the model or its provider declined: {answers[inquiry].refusal}")

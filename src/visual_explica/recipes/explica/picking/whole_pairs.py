@@ -3,17 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-
-from pydantic import TypeAdapter
 
 from visual_explica.annotation.votes import LEAD
-from visual_explica.core.files import digest, read_record, write_if_changed
-from visual_explica.core.settings import GenerationConfig
-from visual_explica.index.picture_access import PictureAccess
+from visual_explica.core.files import digest
+from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.pairs import Pair
-from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
-from visual_explica.recipes.explica.picking.history import read_histories
+from visual_explica.recipes.explica.picking.decisions import Supply
 from visual_explica.recipes.explica.picking.plan import (
     AWAITS_PARENT,
     Excluded,
@@ -29,8 +24,6 @@ from visual_explica.recipes.explica.reasons import Exclusion, Referral
 Replan = Callable[[Mapping[str, str | None]], Plan]
 """Plans again with these sentences as only generated, each with the picture that it is an edit of, or None."""
 
-_DRAWN_FIRST = TypeAdapter(list[str])
-
 
 @dataclass(frozen=True)
 class WholePair:
@@ -40,16 +33,12 @@ class WholePair:
     edit: str
 
 
-def choose_whole_pairs(
-    plan: Plan, log: PickLog, pictures: PictureAccess, *, path: Path, config: GenerationConfig
-) -> list[WholePair]:
+def choose_whole_pairs(plan: Plan, pictures: Mapping[str, Picture]) -> list[Pair]:
     """Returns the pairs that photos cannot complete.
 
     A pair is left to separate generation if the lead gave it a photo, or if it shares a sentence with another.
     """
-    if config.pairs != "edited":
-        return []
-    histories = read_histories(log, 1)
+    histories = plan.histories
     paired = partners(plan.pairs)
     to_generate = plan.to_find(Supply.GENERATED)
 
@@ -60,20 +49,22 @@ def choose_whole_pairs(
     def may_be_generated(sentence: str) -> bool:
         step = plan.steps[sentence]
         if isinstance(step, Settled) and step.pickers == (LEAD,):
-            return pictures.provenance(step.image_id).is_made_here
+            return step.image_id in pictures and pictures[step.image_id].is_made_here
         if isinstance(step, Excluded) and step.reason is not Exclusion.NONE_FITS:
             return False
         return len(paired[sentence]) == 1 and not (isinstance(step, NeedsLead) and step.was)
 
-    pairs = [pair for pair in plan.pairs if any(map(needs_generating, pair.sentences))]
-    return _with_drawing_order(
-        [pair for pair in pairs if all(map(may_be_generated, pair.sentences))], plan, path, config.seed
-    )
+    pairs = [pair for pair in plan.pairs if pair.pair_id not in plan.dropped]
+    return [
+        pair
+        for pair in pairs
+        if any(map(needs_generating, pair.sentences)) and all(map(may_be_generated, pair.sentences))
+    ]
 
 
-def _with_drawing_order(pairs: Sequence[Pair], plan: Plan, path: Path, seed: int) -> list[WholePair]:
+def with_drawing_order(pairs: Sequence[Pair], plan: Plan, seed: int) -> list[WholePair]:
     """Has the earlier event drawn first as often as the later one, within each relation. No choice is changed."""
-    drawn_first = set(read_record(path, _DRAWN_FIRST, "Restore it from a backup.")) if path.exists() else set()
+    drawn_first = set(plan.drawn_first)
     lead_of_earlier: Counter[str] = Counter()
     for pair in plan.pairs:
         item = pair.items[0]
@@ -92,21 +83,17 @@ def _with_drawing_order(pairs: Sequence[Pair], plan: Plan, path: Path, seed: int
             first = min(pair.sentences, key=lambda sentence: digest(seed, "first", sentence))
         drawn_first.add(first)
         lead_of_earlier[relation] += 1 if first == earlier else -1
-    if pairs:
-        write_if_changed(path, _DRAWN_FIRST.dump_json(sorted(drawn_first)))
     return [WholePair(*sorted(pair.sentences, key=lambda sentence: sentence not in drawn_first)) for pair in pairs]
 
 
 def plan_first_pictures(plan: Plan, pairs: Sequence[WholePair], replan: Replan) -> Plan:
     """Has each pair's first sentence generated, whatever photo it had, while the other waits."""
-    if not pairs:
-        return plan
     replanned = replan({pair.first: None for pair in pairs})
     steps: dict[str, Step] = {}
     for pair in pairs:
         steps[pair.first] = replanned.steps[pair.first]
         steps[pair.edit] = AWAITS_PARENT
-    return plan.updated(steps)
+    return replace(plan.updated(steps), drawn_first={*plan.drawn_first, *(pair.first for pair in pairs)})
 
 
 def plan_edits(plan: Plan, pairs: Sequence[WholePair], replan: Replan) -> Plan:
@@ -122,15 +109,14 @@ def plan_edits(plan: Plan, pairs: Sequence[WholePair], replan: Replan) -> Plan:
     return plan.updated(steps)
 
 
-def send_back_orphans(plan: Plan, pictures: PictureAccess) -> Plan:
+def send_back_orphans(plan: Plan, pictures: Mapping[str, Picture]) -> Plan:
     """Refers to the lead each sentence that is settled with an edit of a picture that its pair no longer has."""
-    settled = plan.settled()
+    parents = {}
+    for sentence, step in plan.settled().items():
+        if step.image_id in pictures and pictures[step.image_id].parent_id:
+            parents[sentence] = pictures[step.image_id].parent_id
+    if not parents:
+        return plan
     paired = partners(plan.pairs)
-    steps: dict[str, Step] = {}
-    for sentence, step in settled.items():
-        parent_id = None if pictures.is_unstored(step.image_id) else pictures.provenance(step.image_id).parent_id
-        if parent_id and parent_id not in (
-            settled[partner].image_id for partner in paired[sentence] if partner in settled
-        ):
-            steps[sentence] = NeedsLead(Referral.PARENT_REPLACED)
-    return plan.updated(steps)
+    orphans = [sentence for sentence in parents if parents[sentence] not in map(plan.picture_of, paired[sentence])]
+    return plan.updated(dict.fromkeys(orphans, NeedsLead(Referral.PARENT_REPLACED)))

@@ -1,0 +1,207 @@
+"""The plan, as one function of the findings, the decision log and the settings. It asks no model and no server."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import chain
+
+from visual_explica.annotation.votes import LEAD
+from visual_explica.corpus.licenses import license_objection
+from visual_explica.pictures.records import Picture
+from visual_explica.recipes.explica.findings import Findings, ModelPick
+from visual_explica.recipes.explica.pairs import Pair
+from visual_explica.recipes.explica.picking.automatic import pick_by_score
+from visual_explica.recipes.explica.picking.claims import Claim, list_claims
+from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
+from visual_explica.recipes.explica.picking.draft import kept_picks
+from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
+from visual_explica.recipes.explica.picking.looks import dropped_pairs
+from visual_explica.recipes.explica.picking.offers import fill_offers, order_by_judge
+from visual_explica.recipes.explica.picking.plan import (
+    AWAITS_PHOTOS,
+    Blocked,
+    Find,
+    NeedsLead,
+    Plan,
+    Step,
+    partners,
+    side_by_side,
+)
+from visual_explica.recipes.explica.picking.rounds import plan_rounds
+from visual_explica.recipes.explica.picking.whole_pairs import (
+    choose_whole_pairs,
+    plan_edits,
+    plan_first_pictures,
+    send_back_orphans,
+    with_drawing_order,
+)
+from visual_explica.recipes.explica.reasons import Referral
+from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.screening.duplicates import with_copies
+from visual_explica.screening.inspector import Inspector
+
+_BEFORE_ALL_DECISIONS = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def make_plan(findings: Findings, log: PickLog, config: ExplicaConfig, inspector: Inspector) -> Plan:
+    """Returns each sentence's next step, and the work that is due.
+
+    The `inspector` only tells which pictures are copies, which follows from their bytes.
+    """
+    kept = kept_picks(findings.model_picks, log) if config.review.is_automatic else []
+    planner = _Planner(findings, log, config, inspector, kept)
+
+    plan = planner.offer_pictures(planner.follow_log({}), Supply.SEARCH)
+    if config.review.is_automatic and findings.waits_for_photos:
+        plan = _wait_for_photos(plan, kept)
+
+    # Pictures are generated where no photo fits. In a pair that is generated whole, the edit comes last.
+    pairs = choose_whole_pairs(plan, findings.pictures) if config.generation.pairs == "edited" else []
+    if pairs:
+        whole_pairs = with_drawing_order(pairs, plan, config.generation.seed)
+        plan = planner.offer_pictures(plan_first_pictures(plan, whole_pairs, planner.follow_log), Supply.GENERATED)
+        plan = plan_edits(plan, whole_pairs, planner.follow_log)
+    plan = planner.offer_pictures(plan, Supply.GENERATED)
+    return send_back_orphans(plan, findings.pictures)
+
+
+@dataclass(frozen=True)
+class _Planner:
+    findings: Findings
+    log: PickLog
+    config: ExplicaConfig
+    inspector: Inspector
+    kept: Sequence[ModelPick]
+
+    def follow_log(self, only_generated: Mapping[str, str | None]) -> Plan:
+        """Returns the steps that follow from what has been decided, with offers that still lack their pictures.
+
+        The sentences of `only_generated` get no photo. Each has the picture that its own is to be an edit of, or None.
+        """
+        findings = self.findings
+        sentences = findings.sentences
+        histories = read_histories(self.log, self.config.review.annotators)
+        refused = _settle_with_own_pictures(histories, findings)
+        for sentence, parent_id in only_generated.items():
+            histories[sentence] = _with_only_generated(histories[sentence], parent_id, findings.pictures)
+
+        claims = [claim for claim in list_claims(histories) if claim.sentence in sentences]
+        claimed = defaultdict(list)
+        for claim in claims:
+            claimed[claim.sentence].append(claim.image_id)
+        banned = self.log.banned()
+        reported = set(self.log.reports())
+        picked = {claim.image_id for claim in claims} - banned
+        copies = self.inspector.copies(picked | banned | reported, side_by_side=side_by_side(findings.pairs, claimed))
+        unlicensed = {image_id for image_id in picked if self._is_unlicensed(image_id)}
+
+        plan = plan_rounds(
+            findings.pairs,
+            histories,
+            self.config,
+            sexual={sentence for sentence, facts in sentences.items() if facts.is_sexual},
+            unusable=frozenset(with_copies(banned, copies) | unlicensed),
+            copies=self.inspector.told_apart(copies, _may_differ(claims, findings.pairs, copies, findings.pictures)),
+            reworded={sentence: facts.was for sentence, facts in sentences.items() if facts.was},
+            reported=frozenset(with_copies(reported, copies) - banned),
+        )
+        held_back: dict[str, Step] = {
+            sentence: Blocked(cause=facts.awaits_scene)
+            for sentence, facts in sentences.items()
+            if facts.awaits_scene is not None and isinstance(plan.steps[sentence], Find)
+        }
+        dropped = dropped_pairs(findings.pairs, self.log)
+        return replace(plan.updated(held_back | refused), dropped=dropped, drawn_first=findings.drawn_first)
+
+    def offer_pictures(self, plan: Plan, source: Supply) -> Plan:
+        """Fills the offers with pictures from `source`, and orders them by the judge. A draft then picks among them."""
+        plan = fill_offers(plan, source, self.findings, self.config, self.inspector.look_alikes)
+        plan = order_by_judge(plan, self.findings, self.config)
+        return self._pick(plan) if self.config.review.is_automatic else plan
+
+    def _pick(self, plan: Plan) -> Plan:
+        possible = {sentence: ask.offer.offered for sentence, ask in plan.to_ask().items()}
+        if not possible:
+            return plan
+        pictures = self.findings.pictures
+        edits = {one for one in chain(*possible.values()) if one in pictures and pictures[one].parent_id}
+        possible |= {sentence: (step.image_id,) for sentence, step in plan.settled().items()}
+        copies = self.inspector.copies(chain(*possible.values()), side_by_side=side_by_side(plan.pairs, possible))
+        copies = self.inspector.told_apart(copies, edits)
+        return pick_by_score(plan, copies, reuse=self.config.review.reuse_pictures, kept=self.kept)
+
+    def _is_unlicensed(self, image_id: str) -> bool:
+        picture = self.findings.pictures.get(image_id)
+        return bool(picture and license_objection(picture.license, self.config.corpus))
+
+
+def _wait_for_photos(plan: Plan, kept: Sequence[ModelPick]) -> Plan:
+    """Puts off all generation while any sentence's photos have yet to come or to be judged.
+
+    A draft gives out all its photos together. Until it can, it is not known which sentences will be left without.
+    Those whose generated pictures are `kept` go on.
+    """
+    if not any(isinstance(step, Blocked) for step in plan.open_steps.values()):
+        return plan
+    generated = {pick.sentence for pick in kept if pick.source is Supply.GENERATED}
+    return plan.updated(dict.fromkeys(plan.to_find(Supply.GENERATED).keys() - generated, AWAITS_PHOTOS))
+
+
+def _settle_with_own_pictures(histories: defaultdict[str, History], findings: Findings) -> dict[str, Step]:
+    """Gives each sentence that has a picture in the table a ruling for it, unless the lead has given another.
+
+    Returns the steps of the sentences whose pictures are held back instead.
+    """
+    refused: dict[str, Step] = {}
+    for sentence, facts in findings.sentences.items():
+        image_id = facts.own_picture
+        if not image_id or histories[sentence].ruling:
+            continue
+        has_failed = image_id in histories[sentence].failed
+        refusal = "people in a study could not answer from it" if has_failed else facts.own_refusal
+        if refusal:
+            refused[sentence] = NeedsLead(Referral.OWN_PICTURE_REFUSED, detail=refusal, image_id=image_id)
+        else:
+            ruling = Ruling(kind="settle", sentence=sentence, image_id=image_id, at=_BEFORE_ALL_DECISIONS)
+            histories[sentence] = replace(histories[sentence], ruling=ruling)
+    return refused
+
+
+def _with_only_generated(history: History, parent_id: str | None, pictures: Mapping[str, Picture]) -> History:
+    """Sets aside the rounds of photos, and those of edits of any other picture than `parent_id`."""
+
+    def still_counts(pick_round: PickRound) -> bool:
+        if pick_round.offer.source is not Supply.GENERATED:
+            return False
+        stored = [pictures[image_id] for image_id in pick_round.offer.offered if image_id in pictures]
+        return all(picture.parent_id in (parent_id, None) for picture in stored)
+
+    rounds = [pick_round for pick_round in history.rounds if still_counts(pick_round)]
+    set_aside = [*history.set_aside, *(pick_round for pick_round in history.rounds if pick_round not in rounds)]
+    return replace(history, rounds=rounds, set_aside=set_aside, is_only_generated=True)
+
+
+def _may_differ(
+    claims: Sequence[Claim], pairs: Sequence[Pair], copies: Mapping[str, str], pictures: Mapping[str, Picture]
+) -> set[str]:
+    """Returns the picked pictures that are no copy of a near duplicate if they show a change to it.
+
+    Those are the ones that were not retrieved, and those that the lead gave to a sentence whose partner has their like.
+    """
+    group_sizes = Counter(copies.values())
+    usable = [claim for claim in claims if claim.image_id in copies and claim.image_id in pictures]
+    with_copy = [claim for claim in usable if group_sizes[copies[claim.image_id]] > 1]
+    if not with_copy:
+        return set()
+
+    paired = partners(pairs)
+    groups_of = defaultdict(set)
+    for claim in with_copy:
+        groups_of[claim.sentence].add(copies[claim.image_id])
+    may_differ = set()
+    for claim in with_copy:
+        is_within_pair = any(copies[claim.image_id] in groups_of[partner] for partner in paired[claim.sentence])
+        if (is_within_pair and claim.pickers == (LEAD,)) or pictures[claim.image_id].origin != "retrieved":
+            may_differ.add(claim.image_id)
+    return may_differ

@@ -32,7 +32,18 @@ GROUPS = {
         "outages",
         "readers",
     ),
-    "scale": ("indexing", "large_index", "annotation", "pairs", "copies", "sampling", "captions", "raters", "clicks"),
+    "scale": (
+        "indexing",
+        "large_index",
+        "annotation",
+        "pairs",
+        "copies",
+        "sampling",
+        "captions",
+        "raters",
+        "shares",
+        "clicks",
+    ),
 }
 
 if __name__ == "__main__":

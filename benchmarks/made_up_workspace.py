@@ -1,4 +1,4 @@
-"""A workspace of any size whose pictures are noise, and whose searches are scripted. Everything else is real."""
+"""A workspace of any size whose pictures are noise, and whose searches and generator are scripted."""
 
 import random
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from PIL import Image
 
 from visual_explica.core.files import sha256
 from visual_explica.core.progress import track
-from visual_explica.pictures.decoder import encode_jpeg
-from visual_explica.pictures.records import Picture
-from visual_explica.recipes.explica.findings import ExplicaStore, SentenceFacts
+from visual_explica.pictures.decoder import decode, encode_jpeg
+from visual_explica.pictures.records import Candidate, Picture
+from visual_explica.recipes.explica.findings import ExplicaStore, Ranking, Request, SentenceFacts
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, Query
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.plan import Plan
@@ -35,11 +35,7 @@ def write_workspace(root: Path, *, pairs: int, pictures: int, settings: dict[str
     with read_build(workspace) as build, build.findings.all_at_once():
         for number in track(range(pictures), "Making up pictures"):
             is_copy = number % _EVERY == 1
-            noise = random.Random(number - is_copy).randbytes(8 * 8 * 3)
-            image = Image.frombytes("RGB", (8, 8), noise).resize(
-                (60, 60) if is_copy else (64, 64), Image.Resampling.BICUBIC
-            )
-            data = encode_jpeg(image, 90)
+            data = encode_jpeg(_noise(number - is_copy, 60 if is_copy else 64), 90)
             build.store.add(Picture(image_id=sha256(data), license="cc0"), data)
 
         store = ExplicaStore(build.findings, build.store)
@@ -50,10 +46,15 @@ def write_workspace(root: Path, *, pairs: int, pictures: int, settings: dict[str
         sentences = [sentence for pair in table.values() for sentence in pair.sentences]
         store.pairs.replace_all(table)
         store.sentences.replace_all(
-            {one: SentenceFacts(Query(one, one, one, one), search_basis="x") for one in sentences}
+            {one: SentenceFacts(Query(one, one, one, one), search_basis="x", generation_basis="x") for one in sentences}
         )
     ExplicaStatus(built=True).write(workspace.status)
     return workspace
+
+
+def _noise(seed: int | str, side: int) -> Image.Image:
+    image = Image.frombytes("RGB", (8, 8), random.Random(seed).randbytes(8 * 8 * 3))
+    return image.resize((side, side), Image.Resampling.BICUBIC)
 
 
 @contextmanager
@@ -69,7 +70,9 @@ class ScriptedBuild:
         self.build = build
         self._config = build.workspace.config(ExplicaConfig)
         self._store = ExplicaStore(build.findings, build.store)
-        self._image_ids = build.store.ids()
+        self._image_ids = [
+            one for one, picture in sorted(build.store.records.all().items()) if not picture.is_made_here
+        ]
         self._most_hits = most_hits
         index = SimpleNamespace(is_empty=False, postponed=lambda _: None, search=self._search)
         screener = SimpleNamespace(inspector=build.inspector, screen=lambda _sentence, candidates, _: candidates)
@@ -87,9 +90,27 @@ class ScriptedBuild:
         """Does what is due, as a build does."""
         agenda = Agenda()
         while due := agenda.take(plan := self.plan()):
-            self._finder.screen(self._finder.search(due.searches))
+            if due.searches:
+                self._finder.screen(self._finder.search(due.searches))
+            for work in due.generations:
+                self._store.rankings.put(work.request.key, self._generate(work.request))
         keep_choices(plan, self._store, PickLog(self.build.workspace.decisions), self.build.inspector)
         return plan
+
+    def _generate(self, request: Request) -> Ranking:
+        """An edit is its parent with a bright patch, whose place differs from one to the next."""
+        images = self.build.store
+        candidates = []
+        for number in range(self._config.generation.candidates):
+            image = _noise(f"{request.sentence} {number}", 64)
+            if request.parent_id:
+                image = decode(images.read(request.parent_id))
+                image.paste("yellow", (24 + number, 24, 36 + number, 36))
+            data = encode_jpeg(image, 90)
+            made = {"origin": "generated", "license": "generated", "is_made_here": True}
+            images.add(Picture(image_id=sha256(data), parent_id=request.parent_id, **made), data)
+            candidates.append(Candidate(sha256(data), 0.2))
+        return Ranking(request, "x", tuple(candidates), are_edits=bool(request.parent_id))
 
     def _search(self, texts: list, k: int) -> list[list[SimpleNamespace]]:
         rankings = []

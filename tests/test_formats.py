@@ -10,6 +10,7 @@ import pytest
 import visual_explica
 from tests.support.chat import completion
 from tests.support.commands import cli, status
+from tests.support.link import Visitor, served_page
 from tests.support.workspaces import FIXTURES, contents, data_hashes
 from visual_explica.corpus.web.downloader import Downloader
 from visual_explica.recipes.registry import recipe_of
@@ -65,17 +66,25 @@ def fixture_copy(name, tmp_path):
     return shutil.copytree(FIXTURES / name, tmp_path / "ws")
 
 
-def test_a_stored_study_keeps_its_votes_its_rulings_and_its_lists(tmp_path):
+def test_a_stored_study_keeps_its_votes_and_its_rulings_and_goes_on_by_the_link(tmp_path):
     workspace = fixture_copy("study-format-1", tmp_path)
     cli("verify", workspace / "releases/1.0.1")
     log, before = (workspace / "study/answers.jsonl").read_bytes(), status(workspace)["study"]
     latest = visual_explica.build(workspace).release_path
     after = status(workspace)["study"]
-    assert (workspace / "study/answers.jsonl").read_bytes() == log
+    assert (workspace / "study/answers.jsonl").read_bytes().startswith(log)
     assert (after["tasks"][0]["votes"], after["uncounted"]) == (6, {"flagged": 2})
-    assert (after["tasks"], after["raters"]) == (before["tasks"], before["raters"])
-    assert [each | {"url": None} for each in before["lists"]] == after["lists"]
+    assert after["tasks"] == before["tasks"]
+    assert all(old.items() <= new.items() for old, new in zip(before["raters"], after["raters"], strict=True))
     assert data_hashes(latest) == data_hashes(workspace / "releases/1.0.1")
+
+    assert "began in Label Studio" in cli("study", workspace, "--raters", 5, "--set", "study.min_seconds=0").out
+    with served_page(workspace) as (link, _):
+        returning = Visitor(workspace, link, after["raters"][0]["address"], "id")
+        assert returning.screen["name"] == "closed"  # They have seen every pair.
+        Visitor(workspace, link, "new").agree().finish()
+    assert "began in Label Studio" not in cli("study", workspace).out
+    assert status(workspace)["study"]["tasks"][0]["votes"] > 6
 
 
 def test_a_stored_question_is_written_again_as_it_was_read():

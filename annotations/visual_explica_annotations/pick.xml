@@ -14,6 +14,23 @@
     .pick .partner small { display: block; font-size: 12px; }
     .pick .partner img { height: 66px; max-width: 110px; object-fit: contain; }
 
+    .pick .partner hr, .pick:has(.partner hr) .typing { display: none; }
+
+    /* The picture of which the others are edits stands beside them. */
+    .pick:has(.partner figure) { --columns: 2 !important; --tile: max(150px, (100vh - 330px) / 2) !important; display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 3fr); column-gap: 16px; align-content: start; }
+    .pick:has(.partner figure):has(.tiles .lsf-choice:nth-child(6)) { --columns: 3 !important; }
+    .pick:has(.partner figure) .heading { display: contents; }
+    .pick:has(.partner figure) :is(.asking, .footer) { grid-column: 1 / -1; }
+    .pick .partner:has(figure) .lsf-htx-richtext { display: flex; flex-direction: column-reverse; gap: 6px; }
+    .pick .partner figure { margin: 4px 0 0; font-size: 14px; font-weight: 600; }
+    .pick .partner figure img { display: block; width: 100%; max-width: none; height: calc(2 * var(--tile) - 40px); background: #8882; }
+    .pick:has(.partner figure) .board { position: relative; }
+    .pick:has(.partner figure) .board .zoom .lsf-choice:has(input[name=enlarge-first]) { display: contents; }
+    .pick .board .zoom .lsf-choice:has(input[name=enlarge-first]) label { inset: 4px calc(100% + 20px) auto auto; white-space: nowrap; }
+    {% set looking = ".pick:has(.zoom input[name=enlarge-first]:checked):has(.partner figure)" %}
+    {{ looking }} .partner figure img { {{ css.enlarged() }} }
+    {{ css.closing(looking ~ " .board") }}
+
     /* Three grids lie on one another: the pictures, and their two buttons. */
     .pick .board { display: grid; margin: 4px 0 6px; }
     .pick .board .layer { grid-area: 1 / 1; min-width: 0; }
@@ -36,10 +53,11 @@
     .pick :is(.zoom, .report) { pointer-events: none; }
     .pick .board :is(.zoom, .report) .lsf-choice, .pick :is(.zoom, .report) .lsf-hint { display: none; }
     .pick :is(.zoom, .report) label { position: absolute; bottom: 4px; margin: 0; padding: 3px 8px; font-size: 13px; line-height: 18px; color: #fff; background: #222; pointer-events: auto; }
-    .pick .report small { font-size: 12px; }
+    .pick :is(.zoom, .report) small { font-size: 12px; }
     .pick .zoom label { left: 4px; }
     .pick .report label { right: 4px; }
-    .pick .report .lsf-choice:has(input:checked) { border: 4px solid #b3261e; border-radius: 6px; background: #b3261e88; }
+    .pick .report .lsf-choice:has(input:checked) { border: 4px solid #b3261e; border-radius: 6px; background: #4a1410; pointer-events: auto; }
+    .pick .report .lsf-choice:has(input:checked)::before { content: "Your report is sent when you submit or skip."; position: absolute; inset: 30px 8px auto; font-size: 15px; line-height: 1.3; text-align: center; color: #fff; }
     .pick .report label:has(input:checked) { background: #b3261e; }
     {% for key in keys %}
     {% set picture = "img[alt$='" ~ key ~ "']" %}
@@ -67,11 +85,16 @@
       .pick, .pick:not(:has(.tiles .lsf-choice:nth-child(6))) { --columns: 2; --tile: 150px; }
       .pick .heading, .pick .footer { grid-template-columns: minmax(0, 1fr); }
       .pick .sentence .lsf-htx-richtext { font-size: 19px; }
-      .pick .keys, .pick .report small { display: none; }
+      .pick .keys, .pick .report small, .pick .zoom small { display: none; }
+      .pick:has(.partner figure) { --tile: 150px !important; grid-template-columns: minmax(0, 1fr); }
+      .pick .partner figure { display: flex; flex-direction: column-reverse; }
+      .pick .partner figure img { height: 170px; }
+      .pick .board .zoom .lsf-choice:has(input[name=enlarge-first]) label { inset: auto auto calc(100% + 8px) 4px; }
+      .pick .partner:has(figure) .lsf-htx-richtext { flex-direction: column; }
     }
   </Style>
   <View className="heading">
-    <View>
+    <View className="asking">
       <View className="sentence"><Text name="sentence" value="$sentence"/></View>
       <View className="note"><Text name="note" value="$note"/></View>
     </View>
@@ -96,6 +119,7 @@
         {% endfor %}
         <Choice value="Enlarge my pick" hotkey="z"/>
         <Choice value="close" html="Esc or a click closes this" hotkey="escape"/>
+        <Choice value="enlarge-first" html="Enlarge &lt;small&gt;F&lt;/small&gt;" hotkey="f"/>
       </Choices>
     </View>
   </View>

@@ -69,6 +69,7 @@ def build_chronology(build: Build, stage: Stage, options: BuildOptions) -> tuple
         options,
         board=board,
         status=complete_status(counts, corpus=rows.counts, studio=studio, awaited=awaited, log_size=log.size),
+        studio=studio,
         study_rules=study_rules(log, config.study),
         content=partial(ItemGatherer(log, pictures, inspector, build.evidence, config).gather, plan),
     )

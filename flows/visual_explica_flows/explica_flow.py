@@ -69,6 +69,7 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
         options,
         board=board,
         status=complete_status(counts, corpus=build.rows.counts, studio=studio, awaited=awaited, log_size=log.size),
+        studio=studio,
         study_rules=study_rules(log, inputs.selection.table.pairs, config.study),
         content=partial(parts.gatherer.gather, plan, inputs),
         review_study=partial(note_failures, plan=plan),

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from visual_explica.annotation.label_studio.exchange import StudioState
 from visual_explica.recipes.shared.board import Board
 from visual_explica.recipes.shared.build import Build
 from visual_explica.recipes.shared.lead_page import save_report
 from visual_explica.recipes.shared.released_rulings import ReleasedRulings
 from visual_explica.release.content import Content
 from visual_explica.release.writer import Occasion, release_if_ready
-from visual_explica.study.study import Study, StudyRules, pull_study
+from visual_explica.study.advancing import advance_study
+from visual_explica.study.study import Study, StudyRules
 from visual_explica.workspace.status import Status
 from visual_explica_flows.options import BuildOptions
 from visual_explica_flows.stages import Stage
@@ -24,18 +26,18 @@ def finish_build(
     *,
     board: Board,
     status: StatusT,
+    studio: StudioState,
     study_rules: StudyRules,
     content: Callable[[StatusT, Study], Content],
     review_study: Callable[[StatusT, Study], StatusT] | None = None,
 ) -> StatusT:
-    """Pulls the study's answers, releases what is ready, sends the study's questions, and writes the report.
+    """Releases what is ready, with the study's votes, opens the study's new questions, and writes the report.
 
     The recipe supplies two steps. `content` makes a release of what is ready, and `review_study` adds to the status
     what the recipe concludes from the study.
     """
     workspace = build.workspace
-    pulled = stage("pull-study", pull_study)(workspace, build.cache)
-    study = Study(workspace, study_rules, pulled, build.cache)
+    study = Study(workspace, study_rules)
 
     released = ReleasedRulings(build.findings, workspace.releases, board.log)
     occasion = Occasion(
@@ -48,8 +50,10 @@ def finish_build(
     status = release(status, workspace.releases, lambda: content(status, study), build.store.read, occasion)
     released.note(status.release)
 
-    status = stage("send-study", study.advance)(status)
+    status = stage("open-study", advance_study)(study, status)
     if review_study:
         status = review_study(status, study)
-    stage("report", save_report)(board, status, workspace, build.findings, build.rows.name_dropped())
+    is_overtaken = studio.is_overtaken or build.is_overtaken(board.log)
+    report = stage("report", save_report)
+    report(board, status, workspace, build.findings, build.rows.name_dropped(), is_overtaken=is_overtaken)
     return status

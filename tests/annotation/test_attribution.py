@@ -14,6 +14,7 @@ def votes(workspace):
     return [(each["annotator"].partition("@")[0], each["pick"]) for each in logged(workspace)]
 
 
+@pytest.mark.usefixtures("no_task_on_screen")
 def test_no_task_id_comes_to_mean_something_else(workspace, lead, team):
     cli("build", workspace)
     seen = {task["id"]: task for task in lead.tasks(workspace)}

@@ -4,6 +4,7 @@ import json
 import stat
 import threading
 from contextlib import contextmanager
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -25,7 +26,7 @@ from tests.support.workspaces import (
     logged,
     readable_text,
 )
-from visual_explica.annotation.label_studio import connection
+from visual_explica.annotation.label_studio import comparison, connection
 from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.core.files import file_sha256
 
@@ -156,6 +157,7 @@ def test_a_skipped_task_goes_to_others_and_then_to_the_lead_but_can_still_be_ans
     assert status(workspace)["sentences"]["settled"] == 1
 
 
+@pytest.mark.usefixtures("no_task_on_screen")
 def test_reopening_takes_a_skipped_task_out_of_the_queue(workspace, lead):
     cli("build", workspace, *settings(review__max_skips=1))
     lead.answer(lead.task(workspace, CAT), None, was_cancelled=True)
@@ -200,6 +202,7 @@ def test_a_better_query_brings_new_pictures_and_a_collision_returns_the_later_pi
     assert shared not in values(returned)
 
 
+@pytest.mark.usefixtures("no_task_on_screen")
 def test_changed_settings_replace_open_tasks_and_leave_answered_ones_alone(workspace, lead):
     cli("build", workspace)
     answered = lead.task(workspace, CAT)
@@ -213,6 +216,7 @@ def test_changed_settings_replace_open_tasks_and_leave_answered_ones_alone(works
     assert status(workspace)["sentences"]["settled"] == 1
 
 
+@pytest.mark.usefixtures("no_task_on_screen")
 def test_a_task_answered_while_it_is_being_replaced_is_not_deleted(workspace, lead, studio, monkeypatch):
     cli("build", workspace)
     task, listings = lead.task(workspace, CAT), []
@@ -340,6 +344,7 @@ def test_the_partner_can_be_hidden_and_the_card_says_so(workspace, lead):
     assert "saw each sentence alone" in (workspace / "releases/1.0.0/README.md").read_text()
 
 
+@pytest.mark.usefixtures("no_task_on_screen")
 def test_a_project_with_format_1s_screen_gets_the_new_one_and_keeps_its_work(workspace, lead, team):
     cli("build", workspace, *settings(review__annotators=2))
     old, mark = lead.tasks(workspace), json.loads((workspace / "workspace.json").read_text())["workspace_id"]
@@ -384,3 +389,17 @@ def test_copies_of_a_banned_picture_leave_a_started_task_too(workspace, lead, te
     cli("ban", workspace, file_sha256(copy))
     cli("build", workspace)
     assert values(lead.task(workspace, CAT)) == values(started)[1:]
+
+
+def test_a_replaced_task_can_still_be_submitted_and_is_deleted_a_day_later(workspace, lead, monkeypatch):
+    cli("build", workspace)
+    on_screen = lead.task(workspace, CAT)
+    cli("build", workspace, "--set", "search.candidates=3")
+    assert len(lead.tasks(workspace)) == 2 * len(SENTENCES)
+    lead.answer(on_screen, 7, report=8)
+    monkeypatch.setattr(comparison, "_LOCK_TIME", timedelta(0))
+    cli("build", workspace)
+    assert (logged(workspace)[0]["pick"], status(workspace)["sentences"]["settled"]) == (values(on_screen)[7], 1)
+    assert [each["image_id"] for each in status(workspace)["reported"]] == [values(on_screen)[8]]
+    assert len(lead.tasks(workspace)) == len(SENTENCES) + 1
+    assert lead.left(workspace) == set(SENTENCES) - {CAT}

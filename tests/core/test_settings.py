@@ -71,5 +71,5 @@ def test_a_bad_file_is_refused_by_name(tmp_path, text, message):
 
 def test_a_newer_workspace_is_refused(tmp_path):
     cli("init", tmp_path)
-    (tmp_path / "workspace.json").write_text('{"format_version": 2}')
+    (tmp_path / "workspace.json").write_text('{"format_version": 3}')
     assert "Upgrade visual-explica" in cli("status", tmp_path, expect=2).err

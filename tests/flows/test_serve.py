@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from tests.support.chat import completion
 from tests.support.commands import cli, free_port, serving, status, wait_for
 from tests.support.label_studio import values
+from tests.support.link import Visitor, served_page
 from tests.support.pages import assert_readable
 from tests.support.workspaces import CAT, FIXTURES, logged, versions
 from visual_explica.core import kept_models
@@ -195,11 +196,13 @@ def test_a_reported_picture_leaves_the_tasks_while_a_build_hangs(workspace, lead
     cli("build", workspace)
     task = lead.task(workspace, CAT)
     reported = values(task)[0]
+    address = task["data"]["options"][0]["html"].split('"')[1]
+    assert lead.http.get(address).is_success
     opened = Workspace(workspace)
     with opened.lock(), pulling(opened, Builds(is_running=True)):
         lead.answer(task, 1, report=0)
         wait_for(lambda: not any(reported in values(each) for each in lead.tasks(workspace)), "the picture to go", 60)
-        wait_for(lambda: not (workspace / f"images/previews/{reported}.jpg").exists(), "its preview to go", 60)
+        wait_for(lambda: not lead.http.get(address).is_success, "its file to go", 60)
     assert "An annotator has reported a picture" in capsys.readouterr().out
     cli("build", workspace)
     assert [record["reported"] for record in logged(workspace)] == [[reported]]
@@ -209,6 +212,8 @@ def test_a_complete_study_is_released_although_rulings_are_gathering(tmp_path, c
     chat.answer = lambda _: completion("No")
     workspace = shutil.copytree(FIXTURES / "generated-format-1", tmp_path / "ws")
     shutil.rmtree(workspace / "releases/1.0.1")
+    with served_page(workspace) as (link, _):
+        Visitor(workspace, link, "the-last").agree().finish()
     assert Watcher(Workspace(workspace), at_once=False).is_due()
     options = BuildOptions(hold_votes=True, hold_rulings=True)
     cli("approve", workspace, CAT)

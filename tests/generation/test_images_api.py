@@ -11,16 +11,13 @@ from PIL import Image
 
 from tests.support.chat import refusal
 from tests.support.images_api import ERROR_BODIES
-from tests.support.pictures import NAMES, encoded, photo
+from tests.support.pictures import encoded, photo
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
-from visual_explica.core.files import sha256
 from visual_explica.core.settings import GenerationConfig
 from visual_explica.evaluation.asked_model import credited_name
 from visual_explica.generation.errors import CannotEditError
 from visual_explica.generation.generator import Generator
-from visual_explica.generation.stored_pictures import correct_generated_pictures
-from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.services.failures import RefusedError
@@ -214,23 +211,6 @@ def test_a_servers_model_is_a_name_even_if_a_folder_has_it(tmp_path, monkeypatch
     Workspace.create(tmp_path / "ws", ExplicaConfig, {"generation.model": "flux"})
     assert workspace.config(ExplicaConfig).generation.model == "flux"
     assert workspace.config(ExplicaConfig, {"generation.url": None}).generation.model == str(tmp_path / "ws/flux")
-
-
-def test_stored_seeds_are_corrected_and_stored_html_is_forgotten(store):
-    made = {"served": {}, "openai": {"model": "gpt-image-1"}, "local": {"model_revision": "abc"}, "html": {}}
-    made["supplied"] = {"seed": None}
-    for name, (prompt, fields) in zip(NAMES, made.items(), strict=False):
-        data = b"<html>" if prompt == "html" else encoded(photo(name), "JPEG")
-        usual = {"origin": "generated", "license": "generated", "model": "m", "seed": 2**31 + 5}
-        store.add(Picture(image_id=sha256(data), prompt=prompt, **usual | fields), data)
-    for _ in range(2):
-        correct_generated_pictures(store)
-        assert {picture.prompt: (picture.seed, picture.is_made_here) for picture in store.generated()} == {
-            "served": (5, True),
-            "openai": (None, True),
-            "local": (2**31 + 5, True),
-            "supplied": (None, False),
-        }
 
 
 def test_a_black_picture_is_no_result_when_it_comes_by_its_address_either(generator, images_server):

@@ -1,12 +1,10 @@
 """What a judge's server may send, beyond the faults of any service. It is a mock on loopback."""
 
-import json
 import math
 
 import pytest
 
 from tests.support.chat import MODEL, completion, refusal
-from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.evaluation.asked_model import AskedModel
 from visual_explica.evaluation.inquiries import Inquiry
@@ -80,18 +78,3 @@ def test_a_server_that_rejects_every_request_stops_the_build(chat, judge):
     with pytest.raises(InputError, match=r"(?s)Check judge\.model.*Invalid content type"):
         judge(*map(str, range(120)))
     assert len(chat.requests) < 12
-
-
-def test_failures_that_were_stored_as_answers_are_asked_again_once(chat, judge, store):
-    stored = {
-        "sound": {"text": "No."},
-        "empty": {"text": ""},
-        "thought": {"text": "<think>No, wait</think>\n"},
-        "wrong probability": {"text": "Yes", "yes": 0.11},
-    }
-    for prompt, answer in stored.items():
-        store.put(permanent_key("answer", MODEL, prompt, None), json.dumps(answer).encode())
-    chat.replies = [completion("I cannot tell.")]
-    chat.answer = lambda _: completion("Yes")
-    for _ in range(2):
-        assert (judge(*stored), len(chat.requests)) == ([0, 0, 1, 1], 3)

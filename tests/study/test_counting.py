@@ -1,6 +1,5 @@
 """Who may answer what. The answers are scripted."""
 
-from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,8 +11,7 @@ from visual_explica.evaluation.people import vote_columns
 from visual_explica.recipes.explica.study import DESIGN
 from visual_explica.study.counting import count_answers
 from visual_explica.study.design import question_id
-from visual_explica.study.exposure import Exposure
-from visual_explica.study.lists import consent, deal, screen_of
+from visual_explica.study.entries import consent, screen_of
 from visual_explica.study.records import Asked, RaterRuling, StudyAnswer, StudyLog
 
 TASKS = {task.name: task for task in DESIGN.tasks}
@@ -32,33 +30,10 @@ def rows(made_up):
     return {name: DESIGN.rows(task, task_rows(made_up, task)) for name, task in TASKS.items()}
 
 
-@pytest.mark.parametrize(
-    ("tasks", "lists"),
-    [
-        (["direction"], 2), (["relation", "direction", "connective", "shortcut"], 6),
-        (["direction", "captioned", "fit"], 2), (["captioned", "acceptability"], 4), (["fit"], 1),
-    ],
-)  # fmt: skip
-def test_lists_are_as_few_as_can_be_even_and_spoil_nothing(rows, tasks, lists):
-    dealt, seen = deal([question(task, row) for task in tasks for row in rows[task]], []), defaultdict(Exposure)
-    for asked in dealt:
-        assert not seen[asked.list_number].spoils(asked)
-        seen[asked.list_number].add(asked)
-    lengths = Counter(asked.list_number for asked in dealt).values()
-    assert (len(lengths), max(lengths) - min(lengths) <= 4) == (lists, True)
-    if "direction" in tasks:
-        earlier = {row["key"]: row["earlier"] for row in rows["direction"]}
-        for number in seen:
-            sides = Counter(
-                earlier[each.key] for each in dealt if (each.task, each.list_number) == ("direction", number)
-            )
-            assert min(sides["a"], sides["b"]) >= sides.total() / 5
-
-
 class Sitting:
     def __init__(self, folder, rows):
         self.log, self.rows = StudyLog(folder / "log.jsonl"), rows
-        self.give(consent(1, "May we?"), "agree")
+        self.give(consent("May we?"), "agree")
 
     def ask(self, task, first="Start 0.", condition="color"):
         fitting = (r for r in self.rows[task] if r.get("sentence_a", r.get("sentence")) == first)
@@ -115,7 +90,7 @@ def test_pickers_the_lead_who_settled_and_those_who_decline_do_not_count(sitting
         sitting.verdict(asked, pickers) for pickers in ({"r": {"End 0."}}, {"lead": {"End 0."}}, {"r": {"End 1."}})
     ]
     assert verdicts == [["picked_for_it"], ["picked_for_it"], ["left"]]
-    sitting.give(consent(1, "May we?"), "decline")
+    sitting.give(consent("May we?"), "decline")
     assert sitting.verdict(asked) == ["no_consent"]
 
 
@@ -128,6 +103,20 @@ def test_failed_checks_or_speed_flag_a_rater_until_the_lead_overrules(sitting, f
     assert sitting.verdict(asked) == ["flagged" if is_flagged else "left"]
     sitting.log.append([RaterRuling(kind="keep" if is_flagged else "drop", rater="r", at=START)])
     assert sitting.verdict(asked) == ["left" if is_flagged else "flagged"]
+
+
+@pytest.mark.parametrize(
+    ("checks", "flag"),
+    [("sssp", None), ("ssfp", None), ("s", None), ("ssss", "passed none of 4"), ("ffsp", "failed 2 of 4")],
+)
+def test_a_skipped_check_is_neither_failed_nor_passed(sitting, checks, flag):
+    answers = {"p": {"given": "left"}, "f": {"given": "right"}, "s": {"kind": "skip", "given": None}}
+    for number, letter in enumerate(checks):
+        check = Asked(question_id=str(number), role="check", text="", options=("left", "right"), expected="left")
+        sitting.give(check, **answers[letter])
+    rater = sitting.count().raters["r"]
+    assert rater.failed_checks == checks.count("f")
+    assert rater.flag.startswith(flag) if flag else rater.flag is None
 
 
 @pytest.mark.parametrize(

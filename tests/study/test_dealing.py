@@ -8,14 +8,13 @@ import pytest
 from visual_explica.core.settings import ReleaseConfig, StudyConfig
 from visual_explica.evaluation.items import task_rows
 from visual_explica.recipes.explica.study import DESIGN
-from visual_explica.study.counting import Rater, count_answers
+from visual_explica.study.counting import Rater
 from visual_explica.study.design import question_id
 from visual_explica.study.exposure import Exposure
 from visual_explica.study.link.dealing import Dealer, minutes_for
 from visual_explica.study.link.planning import open_questions
 from visual_explica.study.pictures import ShownPictures
-from visual_explica.study.questions import deal_new_questions, new_link_entries
-from visual_explica.study.records import StudyLog
+from visual_explica.study.questions import new_entries
 
 
 @pytest.mark.parametrize(
@@ -33,11 +32,10 @@ def test_shares_fit_their_minutes_spoil_nothing_are_balanced_and_add_up(made_up,
         if task.name in tasks
         for row in DESIGN.rows(task, task_rows(made_up, task))
     }
-    nothing_counted = count_answers(StudyLog(tmp_path / "none"), DESIGN.tasks, {}, config)
-    extras = new_link_entries(wanted, {}, consent_text="?", design=DESIGN, pictures=ShownPictures(tmp_path))
-    entries = {asked.question_id: asked for asked in deal_new_questions(wanted, {}, nothing_counted, DESIGN) + extras}
+    new = new_entries(wanted, {}, consent_text="?", design=DESIGN, pictures=ShownPictures(tmp_path))
+    entries = {asked.question_id: asked for asked in new}
     opening = open_questions(wanted, entries, design=DESIGN, config=config, pickers={})
-    dealer = Dealer(entries, opening, [task.name for task in DESIGN.tasks])
+    dealer = Dealer(entries, opening, DESIGN.tasks)
 
     missing = Counter(dict.fromkeys(wanted, 3))
     forecast = dealer.forecast(missing)

@@ -16,6 +16,8 @@ from tests.support.link import Visitor, served_page, share_of, study_log
 from tests.support.workspaces import CAT, copy_workspace, logged, readable_text, versions
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.study.link.opening import Opening
+from visual_explica.study.link.screens import show_question
+from visual_explica.study.pictures import ShownPictures
 from visual_explica.study.records import Finish, RaterRuling, Share
 from visual_explica.workspace.folder import Workspace
 
@@ -76,7 +78,7 @@ def test_a_study_goes_from_consent_to_a_release_that_holds_no_id_and_no_secret(l
     assert {(end["code"], end["return_url"]) for end in ends} == {
         ("DONE 42", "https://app.prolific.com/submissions/complete?cc=DONE%2042")
     }
-    assert visit("p-late").screen["name"] == "full"
+    assert visit("p-late").screen["name"] == "closed"
 
     cli("study", linked)
     study = status(linked)["study"]
@@ -217,12 +219,12 @@ def test_people_who_arrive_at_once_get_no_share_twice_and_an_abandoned_one_goes_
 
 
 def test_places_are_capped_and_pickers_and_named_ids_get_none(visit, linked):
-    assert visit("One@example.org", parameter="id").screen["name"] == "full"
+    assert visit("One@example.org", parameter="id").screen["name"] == "closed"
     assert visit("barred").screen["name"] == "left_out"
     reconfigure(linked, places=1)
     waiting = visit("second")
     visit("first").agree()
-    assert waiting.agree().screen["name"] == "full"
+    assert waiting.agree().screen["name"] == "closed"
 
 
 def test_the_preview_counts_nothing(linked, links):
@@ -283,3 +285,60 @@ def test_a_cut_off_line_and_a_full_disk_lose_no_acknowledged_answer(visit, linke
     log = study_log(linked)
     assert [each.question_id for each in log.versions()[1:]] == [each.question_id for each in share_of(linked, "p")]
     assert isinstance(log.decisions[-1], Finish)
+
+
+def test_a_closed_link_lets_those_who_have_begun_finish_and_opens_again(visit, linked):
+    begun = visit("p-begun").agree().answer(3)
+    at_the_door = visit("p-at-the-door")
+    assert "closed to newcomers" in cli("study", linked, "--no-link").out
+    assert at_the_door.agree().screen["name"] == visit("p-late").screen["name"] == "closed"
+    assert begun.finish()["code"] == "DONE 42"
+    assert "closed to newcomers" in cli("study", linked).out
+    cli("study", linked, "--link")
+    assert visit("p-late").screen["name"] == "consent"
+
+
+def test_a_study_is_not_complete_while_a_rater_lacks_their_code(visit, linked):
+    for number in range(3):
+        visit(f"p-{number}").agree().finish()
+    last = visit("p-last").agree().answer()
+    assert visit("p-late").screen["name"] == "full"
+    assert "not every rater has their code" in cli("study", linked).out
+    assert not status(linked)["study"]["complete"]
+    last.do("finish")
+    assert "is complete" in cli("study", linked).out
+
+
+def test_skipping_fails_no_check_and_is_remarked_on_before_payment(visit, linked):
+    assert visit("p-no-checks").agree().finish(skips=["check"])["outcome"] == "complete"
+    assert visit("p-no-questions").agree().finish(skips=["question"])["outcome"] == "complete"
+    visit("p-diligent").agree().finish()
+    listed = cli("payments", linked)
+    assert listed.out.split() == ["p-no-checks", "p-no-questions", "p-diligent"]
+    assert listed.err.splitlines() == [
+        "rater-1 (p-no-checks) is listed, but passed none of 4 attention checks, and skipped most.",
+        "rater-2 (p-no-questions) is listed, but skipped 3 of 3 questions.",
+    ]
+    assert "skipped 3 of 3 questions" in cli("payments", linked, "--csv").out
+    cli("study", linked)
+    assert "skipped 3 of 3 questions" in (linked / "report.html").read_text()
+
+
+def test_a_checks_card_names_its_answer_as_the_button_does(released, monkeypatch):
+    drawn = {}
+    add_cards = ShownPictures.add_cards
+
+    def note_cards(pictures, texts, view):
+        names = add_cards(pictures, texts, view)
+        drawn[names] = texts[0]
+        return names
+
+    monkeypatch.setattr(ShownPictures, "add_cards", note_cards)
+    cli("study", released, "--task", "shortcut")
+    for check in study_log(released).asked().values():
+        if check.role == "check" and check.expected != "cannot tell":
+            choices = show_question(check, "", [], is_joined=False).choices
+            assert [(choice.label, choice.key) for choice in choices] == [("Picture 1", "1"), ("Picture 2", "2")]
+            [label] = [choice.label for choice in choices if choice.value == check.expected]
+            assert drawn[check.pictures].endswith(label)
+    assert drawn

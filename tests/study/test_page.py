@@ -14,8 +14,10 @@ from tests.support.commands import cli, free_port, status, wait_for
 from tests.support.link import right_answer, served_page, share_of, study_log
 from tests.support.pages import assert_readable
 from visual_explica.core.servers import answers
+from visual_explica.web.raters_link import raters_page
+from visual_explica.workspace.folder import Workspace
 
-UNTIMED = ("--link", "--raters", 1, "--minutes", 30, "--set", "study.min_seconds=0")
+UNTIMED = ("--raters", 1, "--minutes", 30, "--set", "study.min_seconds=0")
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 
 
@@ -40,6 +42,8 @@ def tap_answer(page, asked, given):
         page.get_by_role("textbox", name="Year").fill(given.lstrip("-"))
         page.get_by_label("BC").set_checked(given.startswith("-"))
         page.get_by_role("button", name="Answer", exact=True).tap()
+        if 0 < int(given) < 1000:
+            page.get_by_role("button", name="Answer", exact=True).tap()
     if asked.role == "practice":
         expect(page.locator("#feedback")).to_have_text(f"Yes. {asked.explanation}")
         page.get_by_role("button", name="Next").tap()
@@ -49,7 +53,7 @@ def tap_answer(page, asked, given):
 def proxy(tmp_path):
     """Runs nginx with the manual's own lines. Returns a function that gives a link's address behind it."""
     nginx = shutil.which("nginx") or pytest.skip("no nginx on PATH")
-    manual = (Path(__file__).parents[2] / "docs/study-link.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/study.md").read_text()
     location = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
     started = []
 
@@ -162,14 +166,15 @@ def go_to_first_question(page, root, link):
 
 
 def test_typing_ten_is_ten_and_one_takes_enter(released, browser, tmp_path):
-    cli("study", released, *UNTIMED[1:], "--task", "acceptability")  # A new study asks by the link.
+    cli("study", released, *UNTIMED, "--task", "acceptability")
     page = browser.new_page()
     with served_page(released) as (link, _):
         number = go_to_first_question(page, released, link)
         page.screenshot(path=tmp_path / "scale.png")
-        for step, keys in enumerate(("10", "1\n", "7"), 1):
+        for step, keys in enumerate(("10", "1\n", "07"), 1):
             page.keyboard.type(keys, delay=500)
             wait_for_question(page, number + step)
+            expect(page.locator("#others .back")).to_contain_text(f"Your last answer: {int(keys)} ")
     assert [answer.given for answer in study_log(released).versions() if answer.given][1:] == ["10", "1", "7"]
 
 
@@ -184,3 +189,67 @@ def test_no_letter_of_a_typed_year_answers_anything(dated, browser):
         for posing in ("rater-1", "a,b,c"):
             assert httpx.post(f"{link}step", params={"id": posing}, json={}).status_code == 400
     assert [answer.given for answer in study_log(dated).versions() if answer.given] == ["agree"]
+
+
+def test_a_short_year_is_queried_and_counts_once_it_is_repeated(dated, browser, tmp_path):
+    cli("study", dated, *UNTIMED, "--limit", 2, "--task", "year")
+    page = browser.new_page()
+    with served_page(dated) as (link, _):
+        number = go_to_first_question(page, dated, link)
+        page.keyboard.type("195\n")
+        expect(page.locator("#year-query")).to_contain_text("AD 195?")
+        page.screenshot(path=tmp_path / "query.png")
+        page.keyboard.type("0\n")
+        wait_for_question(page, number + 1)
+        page.keyboard.type("79\n\n")
+        expect(page.locator(".back:visible")).to_contain_text("Your last answer: 79")
+    assert [answer.given for answer in study_log(dated).versions() if answer.given] == ["agree", "1950", "79"]
+
+
+def lowest(page, selector):
+    return max(box.bounding_box()["y"] + box.bounding_box()["height"] for box in page.locator(selector).all())
+
+
+def test_a_phone_shows_every_answer_or_says_that_there_are_more_and_enlarges_the_tapped_photo(
+    released, browser, tmp_path
+):
+    cli("study", released, *UNTIMED, "--task", "captioned")
+    page = browser.new_context(**PHONE).new_page()
+    with served_page(released) as (link, _):
+        go_to_first_question(page, released, link)
+        page.screenshot(path=tmp_path / "captioned.png")
+        assert lowest(page, "#choices button") <= 640
+        expect(page.locator("#more")).to_be_hidden()
+
+        picture = page.locator("#pictures img")
+        picture.tap(position={"x": picture.bounding_box()["width"] * 0.7, "y": 40})
+        expect(page.get_by_alt_text("The right photo")).to_be_in_viewport(ratio=0.95)
+        page.screenshot(path=tmp_path / "enlarged.png")
+        page.get_by_role("button", name="Close").tap()
+
+        page.set_viewport_size({"width": 360, "height": 420})
+        page.locator("#more").tap()
+        expect(page.locator("#choices button").last).to_be_in_viewport(ratio=0.95)
+
+
+def test_five_pictures_to_sort_fit_a_laptops_screen(dated, browser, tmp_path):
+    cli("study", dated, *UNTIMED, "--task", "sort")
+    page = browser.new_page(viewport={"width": 1280, "height": 680})
+    with served_page(dated) as (link, _):
+        number = go_to_first_question(page, dated, link)
+        while page.locator("#pictures figure").count() != 5:
+            page.locator("#skip").click()
+            wait_for_question(page, number := number + 1)
+        page.screenshot(path=tmp_path / "sort.png")
+        assert lowest(page, "#pictures figure") <= 680
+
+
+def test_an_open_page_says_that_its_link_has_been_renewed(released, browser):
+    cli("study", released, *UNTIMED, "--task", "direction")
+    page = browser.new_page()
+    with served_page(released) as (link, _):
+        go_to_first_question(page, released, link)
+    (released / "study/link.json").unlink()
+    with raters_page(Workspace(released), "127.0.0.1", httpx.URL(link).port):
+        page.locator("#skip").click()
+        expect(page.get_by_role("alert")).to_contain_text("outdated", timeout=15_000)

@@ -141,3 +141,9 @@ def open_queue(browser, studio, workspace, url=None):
     page.keyboard.press("Escape")
     expect(page.get_by_text("Content warning.")).to_be_hidden()
     return page
+
+
+@pytest.fixture
+def no_task_on_screen(monkeypatch):
+    """Has builds delete outdated tasks at once, as they do those far down a long queue."""
+    monkeypatch.setattr("visual_explica.annotation.label_studio.project.may_be_on_screen", lambda *_: set())

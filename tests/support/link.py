@@ -65,13 +65,16 @@ class Visitor:
     def asked(self):
         return share_of(self.root, self.rater)[-self.screen["left"]]
 
-    def answer(self, count=1000, *, attentive=True):
+    def answer(self, count=1000, *, attentive=True, skips=(), knows=None):
+        """`skips` has the roles of what is skipped, and `knows` stands in for `right_answer`."""
         for _ in range(min(count, self.screen["left"])):
             asked = self.asked
-            if asked.role == "check" and not attentive:
+            if asked.role in skips:
                 self.do("skip")
+            elif asked.role == "check" and not attentive:
+                self.do("answer", next(option for option in asked.options if option != asked.expected))
             else:
-                self.do("answer", right_answer(self.root, asked))
+                self.do("answer", (knows or right_answer)(self.root, asked))
         return self
 
     def finish(self, **options):

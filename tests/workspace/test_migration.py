@@ -14,10 +14,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.commands import cli, status
+from tests.support.pictures import NAMES, encoded, photo
 from tests.support.workspaces import COFFEE, FIXTURES, contents, stored
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
+from visual_explica.core.files import sha256
 from visual_explica.workspace.folder import Workspace
 from visual_explica.workspace.migration import migrate
 
@@ -131,3 +133,38 @@ def test_a_wikis_listing_without_categories_is_made_again(tmp_path, has_categori
     batch.write_text(json.dumps({"pages": [page], "following": {}}))
     migrate(Workspace(workspace))
     assert batch.exists() == has_categories
+
+
+def test_failures_that_were_stored_as_replies_are_left_out_so_that_they_are_asked_again(tmp_path):
+    workspace = copy_of("ruled-format-1", tmp_path / "ws")
+    replies = {
+        "sound": {"text": "No."},
+        "empty": {"text": ""},
+        "thought": {"text": "<think>No, wait</think>\n"},
+        "wrong probability": {"text": "Yes", "yes": 0.11},
+    }
+    with closing(Cache(workspace / "replies.sqlite")) as cache:
+        for prompt, reply in replies.items():
+            cache.put(permanent_key("answer", "m", prompt, None), json.dumps(reply).encode())
+    migrate(Workspace(workspace))
+    assert [reply["text"] for reply in stored(workspace, "replies").values()] == ["No."]
+
+
+def test_seeds_become_those_that_were_sent_and_a_stored_error_page_is_forgotten(tmp_path):
+    workspace = copy_of("format-1", tmp_path / "ws")
+    made = {"served": {}, "openai": {"model": "gpt-image-1"}, "local": {"model_revision": "abc"}, "html": {}}
+    made["supplied"] = {"seed": None}
+    for name, (prompt, fields) in zip(NAMES, made.items(), strict=False):
+        data = b"<html>" if prompt == "html" else encoded(photo(name), "JPEG")
+        record = {"image_id": sha256(data), "origin": "generated", "license": "generated", "prompt": prompt}
+        record |= {"model": "m", "seed": 2**31 + 5} | fields
+        (workspace / "images/sources" / sha256(data)).write_bytes(data)
+        (workspace / f"images/records/{sha256(data)}.json").write_text(json.dumps(record))
+    migrate(Workspace(workspace))
+    pictures = [one for one in stored(workspace, "pictures").values() if one.get("origin") == "generated"]
+    assert {one["prompt"]: (one["seed"], one.get("is_made_here", False)) for one in pictures} == {
+        "served": (5, True),
+        "openai": (None, True),
+        "local": (2**31 + 5, True),
+        "supplied": (None, False),
+    }

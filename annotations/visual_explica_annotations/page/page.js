@@ -5,6 +5,8 @@ const REQUEST_MS = 15000;
 const LOOK_AGAIN_MS = 20000;
 // A tap or a key that comes sooner than this after the pictures was meant for the question before.
 const SETTLE_MS = 300;
+// To keep the answers in view, pictures shrink to this height and no further.
+const MIN_PICTURE_PX = 130;
 const ORDINALS = ["1st", "2nd", "3rd"];
 
 const byId = id => document.getElementById(id);
@@ -14,6 +16,7 @@ let screen = null;
 let isBusy = true;
 let shownAt = 0;
 let order = [];
+let queriedYear = "";
 let ownId = rememberedId();
 // The pictures that are loaded ahead. A browser may drop those that nothing refers to.
 let upcoming = [];
@@ -37,7 +40,7 @@ async function send(step) {
       const signal = AbortSignal.timeout?.(REQUEST_MS);
       const headers = { "Content-Type": "application/json" };
       const reply = await fetch(`step${location.search}`, { method: "POST", headers, body, signal });
-      if (reply.ok || reply.status === 400) {
+      if (reply.ok || [400, 404].includes(reply.status)) {
         const content = await reply.json();
         complain(reply.ok ? "" : content.message);
         return reply.ok ? content : null;
@@ -94,8 +97,11 @@ async function show(next) {
   byId("own-link").href = `?id=${encodeURIComponent(screen.rater)}`;
   byId("keys-label").hidden = !screen.question;
   byId("preview").hidden = !screen.is_preview;
-  document.querySelector("footer").hidden = screen.name === "full" || screen.name === "left_out";
-  for (const button of document.querySelectorAll(".back")) button.hidden = !screen.can_go_back;
+  document.querySelector("footer").hidden = ["full", "closed", "left_out"].includes(screen.name);
+  for (const line of document.querySelectorAll(".back")) {
+    line.hidden = !screen.can_go_back;
+    line.querySelector("span").textContent = screen.last_answer;
+  }
 
   const section = byId(`${screen.name}-screen`);
   for (const other of document.querySelectorAll("main > section")) other.hidden = other !== section;
@@ -114,6 +120,7 @@ async function show(next) {
     await pause(RETRY_MS);
     return look();
   }
+  fitPictures();
   shownAt = performance.now();
   upcoming = screen.upcoming.map(src => element("img", { src }));
   await pause(SETTLE_MS);
@@ -128,6 +135,27 @@ async function picturesHaveLoaded() {
   const outcomes = await Promise.allSettled(images.map(image => image.decode()));
   document.body.classList.remove("loading");
   return outcomes.every(outcome => outcome.status === "fulfilled");
+}
+
+// The lowest thing that a rater must see, to know all the answers that there are.
+function pixelsOutOfView() {
+  if (!screen?.question || byId("answers").hidden) return 0;
+  return Math.max(...["answers", "pictures"].map(id => byId(id).getBoundingClientRect().bottom)) - innerHeight;
+}
+
+function fitPictures() {
+  const pictures = byId("pictures");
+  pictures.style.removeProperty("--room");
+  let room = Math.max(...[...pictures.querySelectorAll("img")].map(image => image.height));
+  while (pixelsOutOfView() + scrollY > 0 && room > MIN_PICTURE_PX) {
+    room = Math.max(MIN_PICTURE_PX, room - 10);
+    pictures.style.setProperty("--room", `${room}px`);
+  }
+  sayIfMoreIsBelow();
+}
+
+function sayIfMoreIsBelow() {
+  byId("more").hidden = pixelsOutOfView() <= 0 || document.activeElement === byId("year");
 }
 
 function showConsent() {
@@ -150,9 +178,12 @@ function showQuestion(question) {
   byId("text").textContent = question.text;
   byId("pictures").replaceChildren(...question.pictures.map((src, index) => pictureFigure(question, src, index + 1)));
   byId("choices").replaceChildren(...question.choices.map(choiceButton));
-  byId("choices").classList.toggle("scale", question.choices.every(choice => /^\d\d?$/.test(choice.label)));
+  const isScale = question.kind === "option" && question.choices.every(choice => /^\d\d?$/.test(choice.label));
+  byId("choices").classList.toggle("scale", isScale);
+  byId("scale-hint").hidden = !isScale;
   byId("year-form").hidden = question.kind !== "year";
   byId("year-form").reset();
+  queryYear("");
   byId("others").classList.toggle("keyless", question.kind === "year");
   byId("ten-hint").hidden = !hasTen(question);
   byId("order-hint").hidden = question.kind !== "order";
@@ -173,22 +204,27 @@ function choiceButton({ value, label, key }) {
 
 function pictureFigure(question, src, number) {
   const name = question.pictures.length > 1 ? `Picture ${number}` : "The picture";
-  const enlarge = () => showEnlarged(src, name);
-  const picture = element("button", { className: "picture", onclick: enlarge }, element("img", { src, alt: name }));
+  const enlarge = isRight => showEnlarged(src, name, { isJoined: question.is_joined, isRight });
+  const picture = element("button", { className: "picture" }, element("img", { src, alt: name }));
+  picture.onclick = event => enlarge(event.offsetX > event.target.clientWidth / 2);
   if (question.kind === "order") {
     picture.onclick = () => placeNext(number);
     picture.dataset.key = number;
   } else {
     picture.tabIndex = -1; // The button below it does the same.
   }
-  const enlarger = element("button", { onclick: enlarge, ariaLabel: `Enlarge ${name.toLowerCase()}` }, "Enlarge");
+  const enlarger = element("button", { ariaLabel: `Enlarge ${name.toLowerCase()}` }, "Enlarge");
+  enlarger.onclick = () => enlarge(false);
   const caption = element("figcaption", {}, element("span", {}, question.pictures.length > 1 ? name : ""), enlarger);
   return element("figure", {}, picture, element("span", { className: "rank" }), caption);
 }
 
-function showEnlarged(src, alt) {
-  Object.assign(byId("enlarged").querySelector("img"), { src, alt });
+function showEnlarged(src, alt, { isJoined, isRight }) {
+  const half = name => element("figure", {}, element("figcaption", {}, name), element("img", { src, alt: name }));
+  const parts = isJoined ? [half("The left photo"), half("The right photo")] : [element("img", { src, alt })];
+  byId("enlarged").querySelector("div").replaceChildren(...parts);
   byId("enlarged").showModal();
+  parts.at(isRight ? -1 : 0).scrollIntoView();
 }
 
 // The practice question stays in view with its explanation, until the rater goes on.
@@ -196,6 +232,7 @@ function explain(next) {
   byId("feedback").textContent = next.feedback;
   byId("answers").hidden = byId("others").hidden = true;
   byId("explained").hidden = false;
+  sayIfMoreIsBelow();
   for (const button of [byId("next"), ...byId("pictures").querySelectorAll("figcaption button")]) {
     button.setAttribute("aria-disabled", false);
   }
@@ -231,7 +268,14 @@ function giveYear(event) {
   const typed = byId("year").value.normalize("NFKC").trim();
   const digits = typed.replace(/^-|\s*bce?$/gi, "");
   const isBc = byId("bc").checked || digits !== typed;
-  act("answer", isBc ? `-${digits}` : digits);
+  // A short year is more often a slip than meant. The query depends on nothing but what was typed.
+  if (!isBc && /^[1-9]\d{0,2}$/.test(digits) && digits !== queriedYear) queryYear(digits);
+  else act("answer", isBc ? `-${digits}` : digits);
+}
+
+function queryYear(digits) {
+  queriedYear = digits;
+  byId("year-query").textContent = digits && `Do you mean the year AD ${digits}? If so, answer again. If not, correct it.`;
 }
 
 function pressKey(event) {
@@ -239,11 +283,12 @@ function pressKey(event) {
   // Where a year is typed, a letter such as the x of "approx" is part of what is typed.
   const isTyping = screen?.question?.kind === "year";
   if (isModified || isTyping || !byId("keys").checked || byId("enlarged").open) return;
-  const key = event.key.toLowerCase();
-  const button = [...document.querySelectorAll("[data-key]")].find(each => each.dataset.key === key && each.offsetParent);
-  if (!button) return;
-  event.preventDefault();
   // A 1 may be the start of 10, so it only marks its button. Enter then answers 1, and 0 answers 10.
+  const isAfterOne = document.activeElement.dataset.key === "1";
+  const key = event.key === "0" && isAfterOne && hasTen(screen.question) ? "10" : event.key.toLowerCase();
+  const button = [...document.querySelectorAll("[data-key]")].find(each => each.dataset.key === key && each.offsetParent);
+  if (!button || isBusy) return;
+  event.preventDefault();
   if (key === "1" && hasTen(screen.question)) button.focus();
   else button.click();
 }
@@ -258,6 +303,10 @@ byId("cannot-tell").onclick = () => act("answer", "cannot tell");
 byId("skip").onclick = () => act("skip");
 byId("finish").onclick = () => act("finish");
 byId("year-form").onsubmit = giveYear;
-for (const button of document.querySelectorAll(".back")) button.onclick = () => act("back");
+for (const button of document.querySelectorAll(".back button")) button.onclick = () => act("back");
+byId("year").oninput = () => queryYear("");
+byId("more").onclick = () => byId("answers").scrollIntoView({ block: "end", behavior: "smooth" });
+addEventListener("scroll", sayIfMoreIsBelow);
+addEventListener("resize", sayIfMoreIsBelow);
 addEventListener("keydown", pressKey);
 look();

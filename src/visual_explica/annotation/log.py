@@ -165,10 +165,13 @@ class DecisionLog(Generic[AnswerT, RulingT]):
         trial.decisions = [*self.decisions, *decisions]
         return trial
 
+    def versions(self) -> list[AnswerT]:
+        """Returns every answer, also in the forms that it had before an edit."""
+        return [cast("AnswerT", decision) for decision in self.decisions if _is_answer(type(decision))]
+
     def answers(self) -> dict[str, AnswerT]:
         """The current form of each answer, by its id."""
-        answers = [cast("AnswerT", decision) for decision in self.decisions if _is_answer(type(decision))]
-        return {answer.answer_id: answer for answer in answers}
+        return {answer.answer_id: answer for answer in self.versions()}
 
     def _parse(self, line: bytes, number: int) -> None:
         try:

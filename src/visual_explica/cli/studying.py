@@ -2,7 +2,7 @@
 
 import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,7 +10,7 @@ from visual_explica.api.building import describe_build
 from visual_explica.cli.leading import LOGGED, leading
 from visual_explica.cli.options import Assignments, WorkspaceArgument, changed_settings
 from visual_explica.cli.output import print_lines
-from visual_explica.core.errors import InputError, ServiceError
+from visual_explica.core.errors import InputError
 from visual_explica.core.files import shown
 from visual_explica.core.watchdog import end_children_with_this_process
 from visual_explica.recipes.registry import ALL_TASKS, RECIPES, recipe_named
@@ -19,9 +19,6 @@ from visual_explica.workspace.inventory import require_no_loss
 from visual_explica.workspace.migration import migrate
 from visual_explica_flows.launching import launch_build
 from visual_explica_flows.options import BuildOptions
-
-if TYPE_CHECKING:
-    pass
 
 _STUDY_ONLY_TASKS = [name for recipe in RECIPES.values() for name in recipe.study_only_tasks]
 _SHARED_TASKS = [name for name, task in ALL_TASKS.items() if not task.is_grounding]
@@ -37,20 +34,21 @@ def study(
     raters: Annotated[int | None, typer.Option(min=1, help="People for each question. Default: 3.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many items of each task.")] = None,
     assignments: Assignments = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how many people it needs, and send nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say how many people it needs, and begin nothing.")
+    ] = False,
     link: Annotated[
         bool | None,
-        typer.Option("--link/--no-link", help="By one link, as a new study is, or in Label Studio."),
+        typer.Option("--link/--no-link", help="Open the link to newcomers, or close it."),
     ] = None,
-    minutes: Annotated[
-        float | None, typer.Option(min=1, help="The length of each rater's share, with the link. Default: 10.")
-    ] = None,
+    minutes: Annotated[float | None, typer.Option(min=1, help="The length of each rater's share. Default: 10.")] = None,
 ) -> None:
-    """Have people answer the latest release, by one link or in Label Studio.
+    """Have people answer the latest release, by one link.
 
-    Running it again is always safe, and pulls their answers. The options are saved, and `serve` keeps it going.
+    Running it again is always safe, and counts their answers. The options are saved, and `serve` keeps it going.
     """
     from visual_explica.recipes.raters import open_study
+    from visual_explica.study.advancing import plan_study
 
     opened = Workspace.open(workspace)
     require_no_loss(opened)
@@ -58,16 +56,15 @@ def study(
     task_names = [str(task) for task in dict.fromkeys(tasks or ())]
     options: dict[str, object] = {"study.tasks": task_names, "study.raters": raters, "study.limit": limit}
     changes = changed_settings(recipe.config, assignments, options | {"study.minutes": minutes})
-    # In Label Studio each rater can see the others' answers and addresses, so a study goes there only if told to.
-    if link is not None or minutes or not opened.study.exists():
+    if link is not None or not opened.study.exists():
         changes = {"study.link": link is not False} | changes
-    if dry_run or changes or not opened.study.exists():
-        planned = open_study(opened, changes).plan()
-        if dry_run or not planned.link:  # The build's summary ends with the same lines.
+    if dry_run or changes:
+        planned = plan_study(open_study(opened, changes))
+        if dry_run:  # Otherwise the build's summary ends with the same lines.
             print_lines(*planned.plan())
         print(f"Raters first read {shown(opened.consent)}, which you can edit.\n", flush=True)
     if dry_run:
-        print("Nothing was sent, and no setting was saved. To begin, run this without --dry-run.")
+        print("Nothing was begun, and no setting was saved. To begin, run this without --dry-run.")
         return
     migrate(opened)
     Workspace.create(workspace, recipe.config, changes)
@@ -75,8 +72,6 @@ def study(
     end_children_with_this_process()
     status = launch_build(opened, BuildOptions(hold_votes=True))
     print(describe_build(opened, status))
-    if status.study and status.study.problem and not status.study.complete:
-        raise ServiceError(f"{status.study.problem} Nothing is lost.")
 
 
 def rater(
@@ -105,19 +100,24 @@ def payments(
     Everyone who has finished is listed, whether or not their answers count. Nothing is sent to the platform.
     """
     from visual_explica.recipes.raters import open_study, rule_on_pay
-    from visual_explica.study.payments import payments_csv
+    from visual_explica.study.raters import payments_csv
 
     opened = Workspace.open(workspace)
     if not opened.study.exists():
-        raise InputError(f"{workspace} has no study. Begin one with `study --link`.")
+        raise InputError(f"{workspace} has no study. Begin one with `study`.")
     if refuse or approve:
         print_lines(*rule_on_pay(opened, refuse=refuse or (), approve=approve or ()))
         return
     raters = open_study(opened).raters()
     if as_csv:
         print(payments_csv(raters), end="")
-    else:
-        print_lines(*(rater.address for rater in raters if rater.is_to_be_paid))
+        return
+    to_be_paid = [rater for rater in raters if rater.is_to_be_paid]
+    print_lines(*(rater.address for rater in to_be_paid))
+    for rater in to_be_paid:
+        remarks = "; ".join(filter(None, [rater.flag, rater.remark]))
+        if remarks and rater.pay_ruling is None:
+            print(f"{rater.name} ({rater.address}) is listed, but {remarks}.", file=sys.stderr)
 
 
 def repick(

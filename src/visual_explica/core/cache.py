@@ -15,6 +15,7 @@ from visual_explica.core.files import file_sha256
 T = TypeVar("T")
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
+_FREE = "costs only time"
 _TEXT = TypeAdapter(str)
 _FILE_HASHES = Computation("file hash", version=1, settings=None)
 
@@ -22,13 +23,16 @@ _FILE_HASHES = Computation("file hash", version=1, settings=None)
 class Cache:
     """A SQLite file of results, which threads and processes may share."""
 
-    def __init__(self, path: Path | None, *, deleting: str = "costs only time") -> None:
+    def __init__(self, path: Path | None, *, deleting: str = _FREE) -> None:
         """Without a path, results last as long as the process. `deleting` says what deleting the file would cost."""
 
         def explain(cause: str) -> ExplainedError:
             return ExplainedError(f"The cache {path} failed: {cause}. Free some space, or delete it, which {deleting}.")
 
-        self._database = Database(path, _SCHEMA, explain)
+        # Waiting for the disk takes longer than most results do, and guards only against a cut in the power.
+        self._database = Database(
+            path, f"PRAGMA synchronous = OFF; {_SCHEMA}" if deleting == _FREE else _SCHEMA, explain
+        )
 
     def close(self) -> None:
         self._database.close()

@@ -174,7 +174,7 @@ class StudyConfig(SettingsSection):
     )
     min_seconds: float = Field(1.0, ge=0, description="Flag a rater whose median time for an answer is shorter.")
     max_failed_checks: float = Field(0.25, ge=0, le=1, description="Flag one who fails a larger share of the checks.")
-    link: bool = Field(False, description="Ask on our own page, behind one link, and not in Label Studio.")
+    link: bool = Field(True, description="Whether the link admits newcomers. Those who have begun can always finish.")
     minutes: float = Field(10, ge=1, le=240, description="How long each rater's share takes at most.")
     seconds_per_question: float = Field(10, ge=1, description="The pace for which shares are sized.")
     idle_minutes: float = Field(5, gt=0, description="After this long without an answer, a share goes to someone else.")

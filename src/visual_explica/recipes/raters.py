@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.recipes.registry import recipe_named
 from visual_explica.release.files import read_votes
 from visual_explica.release.listing import list_releases
 from visual_explica.study.records import PayRuling, RaterRuling, StudyLog
-from visual_explica.study.study import Study, StudyPull
+from visual_explica.study.study import Study
 from visual_explica.workspace.folder import Workspace
 from visual_explica.workspace.inventory import guarded_against_loss
 from visual_explica.workspace.settings_file import Changes
@@ -19,7 +18,7 @@ def open_study(workspace: Workspace, changes: Changes | None = None) -> Study:
     """Returns the study as its log stands, under the settings as they would be with `changes`."""
     recipe = recipe_named(workspace.recipe)
     rules = recipe.study_rules(workspace, workspace.config(recipe.config, changes))
-    return Study(workspace, rules, StudyPull(), Cache(None))
+    return Study(workspace, rules)
 
 
 def rule_on_rater(workspace: Workspace, name: str, *, keep: bool) -> list[str]:

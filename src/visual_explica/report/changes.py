@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Standing(NamedTuple):
-    """Where one of the things that a release is made of stands. `name` is what it is called, such as "Pair 12".
+    """Where one of the things that a release is made of stands. `name` is what it is called, with its number.
 
     `texts` and `image_ids` are what a release would have of it. A picture that it lacks is None.
     """

@@ -1,7 +1,7 @@
 """Recognises resized, recompressed and slightly cropped copies of a picture."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy.typing as npt
 from PIL import Image
 
 from visual_explica.core.progress import track
+from visual_explica.pictures.records import Picture
 
 _SIDE = 96
 # A perceptual hash survives resizing but not cropping, so each picture is also hashed with its edges trimmed.
@@ -133,10 +134,18 @@ def _as_edges(pairs: Iterable[tuple[int, int]]) -> _Positions:
     return np.array(list(pairs), np.intp).reshape(-1, 2)
 
 
-def with_copies(image_ids: Iterable[str], groups: Mapping[str, str]) -> set[str]:
-    """Those pictures, and the others of their groups. `groups` is as `group_copies` gives it."""
-    wanted = {groups[each] for each in image_ids}
-    return {each for each, group in groups.items() if group in wanted}
+def with_copies(image_ids: Collection[str], groups: Mapping[str, str], pictures: Mapping[str, Picture]) -> set[str]:
+    """Returns those pictures, and the others of their groups. `groups` is as `group_copies` gives it.
+
+    An edit looks like its parent and its siblings, and is a copy of none of them.
+    """
+
+    def is_edit(image_id: str) -> bool:
+        picture = pictures.get(image_id)
+        return bool(picture and picture.parent_id)
+
+    wanted = {groups[each] for each in image_ids if not is_edit(each)}
+    return {*image_ids, *(each for each, group in groups.items() if group in wanted and not is_edit(each))}
 
 
 def _near_hashes(wanted: _Hashes, stored: _Hashes) -> Iterator[tuple[_Positions, _Positions]]:

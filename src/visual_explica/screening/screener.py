@@ -1,6 +1,6 @@
 """Applies screening rules, and fills a list with the candidates that pass."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
@@ -59,7 +59,7 @@ class Screener:
 def make_shortlist(
     screened: Iterable[Candidate],
     size: int,
-    avoid: Collection[str],
+    avoid: Container[str],
     copies_of: Callable[[str], Sequence[str]],
     *,
     distinct: bool,

@@ -114,12 +114,11 @@ def _has_work_to_resume(status: Status) -> bool:
 
 
 class _Announcer:
-    """Prints each build's outcome unless it is the same as the last, and each notice and study list's link once."""
+    """Prints each build's outcome unless it is the same as the last, and each notice once."""
 
     def __init__(self) -> None:
         self._last_line = ""
         self._last_notices: list[str] = []
-        self._links: set[str] = set()
 
     def announce(self, status: Status, failure: str | None) -> None:
         line = f"The build failed: {failure}" if failure else status.headline()
@@ -130,7 +129,3 @@ class _Announcer:
             if notice not in self._last_notices:
                 print(notice, flush=True)
         self._last_notices = list(status.notices)
-        for study_list in status.study.lists if status.study else ():
-            if study_list.open and study_list.url and study_list.url not in self._links:
-                self._links.add(study_list.url)
-                print(f"Study list {study_list.number} is at {study_list.url}", flush=True)

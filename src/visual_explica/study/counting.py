@@ -16,6 +16,8 @@ from visual_explica.study.records import AGREE, DECLINE, Asked, StudyAnswer, Stu
 
 # A median of fewer answers says little about a person's pace.
 _MIN_TIMED = 3
+# Nothing vouches for someone who has skipped this many attention checks, and passed none.
+_MIN_SKIPPED_CHECKS = 2
 
 
 class Uncounted(StrEnum):
@@ -44,15 +46,15 @@ class Rater:
     """Holds what the log says about one person.
 
     Attributes:
-        address: Their email address in Label Studio, or their id if they came by the link.
+        address: Their id, or their email address if they answered in Label Studio.
         picked: The texts that they saw while picking.
         ruling: The lead's decision about them, "keep" or "drop".
         has_agreed: Their latest answer to the consent form.
         flag: The reason why their answers are doubted.
         answers: How many questions they have answered or skipped, not counting practice and checks.
-        checks: Whether they passed each attention check, by its id. An edit in Label Studio does not mend a failure.
+        skipped: How many of those they have skipped.
+        checks: Whether they passed each attention check, by its id. It is None for one that they skipped.
         seconds: How long each of their answers to a question took.
-        lists: The numbers of the lists that they have begun.
         met: The ids of all that they have answered or skipped.
         seen: What those questions have shown them.
     """
@@ -63,16 +65,16 @@ class Rater:
     has_agreed: bool | None = None
     flag: str | None = None
     answers: int = 0
-    checks: dict[str, bool] = field(default_factory=dict)
+    skipped: int = 0
+    checks: dict[str, bool | None] = field(default_factory=dict)
     seconds: list[float] = field(default_factory=list)
-    lists: set[int] = field(default_factory=set)
     met: set[str] = field(default_factory=set)
     seen: Exposure = field(default_factory=Exposure)
 
     @property
     def failed_checks(self) -> int:
         """Returns how many attention checks they failed."""
-        return sum(not passed for passed in self.checks.values())
+        return sum(passed is False for passed in self.checks.values())
 
     @property
     def is_trusted(self) -> bool:
@@ -130,6 +132,7 @@ def count_these(
         answer = standing.answer
         rater = raters[answer.annotator]
         rater.answers += 1
+        rater.skipped += standing.reading == Uncounted.SKIPPED
         if answer.is_vote and answer.seconds is not None:
             rater.seconds.append(answer.seconds)
     for rater in raters.values():
@@ -170,8 +173,6 @@ def _replay(
             rater.picked.update(pickers.get(LEAD, ()))
 
         asked = entries[answer.question_id]
-        if answer.task_id:
-            rater.lists.add(asked.list_number)
         rater.met.add(asked.question_id)
         if answer.kind == "taken_back":
             rater.checks.pop(asked.question_id, None)
@@ -182,7 +183,9 @@ def _replay(
         if asked.role == "consent" and reading in (AGREE, DECLINE):
             rater.has_agreed = reading == AGREE
         elif asked.role == "check":
-            rater.checks.setdefault(asked.question_id, reading == asked.expected)
+            # An edit does not mend a failure.
+            passed = None if reading == Uncounted.SKIPPED else reading == asked.expected
+            rater.checks.setdefault(asked.question_id, passed)
         elif asked.role == "question":
             if not isinstance(reading, Uncounted) and rater.seen.spoils(asked):
                 reading = Uncounted.SEEN_BEFORE
@@ -217,6 +220,8 @@ def _possible_orders(asked: Asked) -> list[str]:
 def _reason_to_flag(rater: Rater, config: StudyConfig) -> str | None:
     if rater.failed_checks > config.max_failed_checks * len(rater.checks):
         return f"failed {rater.failed_checks} of {len(rater.checks)} attention checks"
+    if not any(rater.checks.values()) and len(rater.checks) - rater.failed_checks >= _MIN_SKIPPED_CHECKS:
+        return f"passed none of {len(rater.checks)} attention checks, and skipped most"
     if len(rater.seconds) >= _MIN_TIMED and median(rater.seconds) < config.min_seconds:
         return f"took a median of {median(rater.seconds):.1f} s for an answer"
     return None

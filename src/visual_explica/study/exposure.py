@@ -10,7 +10,7 @@ Pickers = Mapping[str, Collection[str]]
 
 
 class Exposure:
-    """Keeps track of all that one person has seen, or that those who take one list will see."""
+    """Keeps track of all that one person has seen, or will see in their share."""
 
     def __init__(self) -> None:
         self._views_of_subject: dict[str, set[str]] = defaultdict(set)
@@ -36,11 +36,6 @@ class Exposure:
         saw_another_view = any(self._views_of_subject[subject] - {disclosure.view} for subject in disclosure.subjects)
         was_told = any(self._questions_that_told[text] - {asked.question_id} for text in disclosure.texts)
         return saw_another_view or was_told
-
-    def has_shown(self, asked: Asked) -> bool:
-        """Returns whether the question's subject has already been seen in the same view."""
-        disclosure = asked.disclosure
-        return any(disclosure.view in self._views_of_subject[subject] for subject in disclosure.subjects)
 
 
 def has_picked(picked: Collection[str], disclosure: Disclosure) -> bool:

@@ -1,12 +1,12 @@
 """The files that raters are shown: a release's own, as a model gets them, and cards to practise on."""
 
 from collections.abc import Iterable, Sequence, Set
+from functools import cache
 from pathlib import Path
 from textwrap import fill
 
 from PIL import Image, ImageDraw, ImageFont
 
-from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256, write_atomically
 from visual_explica.evaluation.items import side_by_side
 from visual_explica.evaluation.tasks import View
@@ -17,14 +17,10 @@ _CARD_SIDE = 512
 
 
 class ShownPictures:
-    """Stores the files that raters are shown. Each is named by its SHA-256, which says nothing of its item.
-
-    It implements `HostedPreviews`, through which Label Studio gets them. There, `image_id` is such a name.
-    """
+    """Stores the files that raters are shown. Each is named by its SHA-256, which says nothing of its item."""
 
     def __init__(self, images: Path) -> None:
-        self.root = images
-        self.previews = images / "shown"
+        self.folder = images / "shown"
 
     def add(self, data: bytes) -> str:
         """Stores a JPEG file, unless it is stored already, and returns its name."""
@@ -35,37 +31,23 @@ class ShownPictures:
 
     def add_cards(self, texts: Sequence[str], view: View) -> tuple[str, ...]:
         """Stores a card for each text, joined in one file if the view joins pictures, and returns the files' names."""
-        cards = [_draw_card(text) for text in texts]
-        if view is View.SIDE_BY_SIDE:
-            cards = [side_by_side(*cards)]
-        return tuple(self.add(card) for card in cards)
+        return tuple(self.add(card) for card in _draw_cards(tuple(texts), view))
 
     def path(self, name: str) -> Path:
         """Returns where the file of that name belongs."""
-        return self.previews / f"{name}.jpg"
+        return self.folder / f"{name}.jpg"
 
     def has(self, name: str) -> bool:
         """Returns whether the file of that name is stored."""
         return self.path(name).exists()
 
-    def make_preview(self, image_id: str) -> Path:
-        """Returns the path of a stored file. Raters see the file itself, so there is no preview to make."""
-        path = self.path(image_id)
-        if not path.exists():
-            raise InputError(f"{path} is missing, and raters are to be shown it. Restore it from a backup.")
-        return path
-
-    def hide(self, image_id: str) -> None:
-        """Deletes a file, if it is stored."""
-        self.path(image_id).unlink(missing_ok=True)
-
     def withhold(self, image_ids: Set[str], entries: Iterable[Asked]) -> None:
         """Deletes the files that show any of these pictures. A build makes them again once a picture is allowed."""
-        for name in files_showing(image_ids, entries):
-            self.hide(name)
+        for name in _files_showing(image_ids, entries):
+            self.path(name).unlink(missing_ok=True)
 
 
-def files_showing(image_ids: Set[str], entries: Iterable[Asked]) -> set[str]:
+def _files_showing(image_ids: Set[str], entries: Iterable[Asked]) -> set[str]:
     """Returns the names of the files in which those entries show any of these pictures."""
     names: set[str] = set()
     for asked in entries:
@@ -75,6 +57,12 @@ def files_showing(image_ids: Set[str], entries: Iterable[Asked]) -> set[str]:
         elif not image_ids.isdisjoint(asked.image_ids):  # Its pictures are joined in one file.
             names.update(asked.pictures)
     return names
+
+
+@cache
+def _draw_cards(texts: tuple[str, ...], view: View) -> list[bytes]:
+    cards = [_draw_card(text) for text in texts]
+    return [side_by_side(*cards)] if view is View.SIDE_BY_SIDE else cards
 
 
 def _draw_card(text: str) -> bytes:

@@ -13,12 +13,11 @@ from visual_explica.core.text_files import read_text
 from visual_explica.evaluation.items import PictureFiles, first_items
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
-from visual_explica.study.counting import Count
 from visual_explica.study.design import Design, question_id
-from visual_explica.study.lists import consent, deal, screen_of
+from visual_explica.study.entries import CONSENT_ID, consent, screen_of
 from visual_explica.study.pictures import ShownPictures
-from visual_explica.study.practice import for_the_link, with_practice_and_checks
-from visual_explica.study.records import LINK_LIST, Asked
+from visual_explica.study.practice import practice_and_checks
+from visual_explica.study.records import Asked
 
 Wanted = Mapping[str, tuple[Task, Row]]
 """The task and the row of each question that is to be answered, by the question's id."""
@@ -47,66 +46,33 @@ def wanted_questions(
     return wanted
 
 
-def deal_new_questions(wanted: Wanted, logged: Mapping[str, Asked], count: Count, design: Design) -> list[Asked]:
-    """Returns the wanted questions that are not `logged` yet, each with its list. They have no pictures so far."""
-    # A question that was withdrawn before anyone met it spoils nothing.
-    can_spoil = set(wanted)
-    for rater in count.raters.values():
-        can_spoil |= rater.met
-    dealt = [asked for asked in logged.values() if asked.role == "question" and asked.question_id in can_spoil]
-
-    new = []
-    for wanted_id, (task, row) in wanted.items():
-        if wanted_id in logged:
-            continue
-        fields = {
-            "question_id": wanted_id,
-            "key": row["key"],
-            "image_ids": _image_ids(task, row),
-            "disclosure": design.disclosure(task, row),
-        }
-        new.append(Asked.model_validate(screen_of(task, row) | fields))
-    return deal(new, dealt)
-
-
 def new_entries(
-    questions: Sequence[Asked],
-    logged: Mapping[str, Asked],
-    *,
-    consent_text: str,
-    design: Design,
-    pictures: ShownPictures,
-) -> list[Asked]:
-    """Returns all that is to be added to the log, list by list, for the newly dealt `questions`.
-
-    A list gets a consent form if it has none with this text, and then its new questions with practice and checks.
-    """
-    entries = []
-    for number in sorted({asked.list_number for asked in (*logged.values(), *questions)} - {LINK_LIST}):
-        form = consent(number, consent_text)
-        logged_form = logged.get(form.question_id)
-        if logged_form is None or logged_form.text != consent_text:
-            entries.append(form)
-
-        new_on_list = [asked for asked in questions if asked.list_number == number]
-        if new_on_list:
-            logged_on_list = [asked for asked in logged.values() if asked.list_number == number]
-            practised = {asked.task for asked in logged_on_list if asked.role == "practice"}
-            entries.extend(with_practice_and_checks(new_on_list, practised, design, pictures))
-    return entries
-
-
-def new_link_entries(
     wanted: Wanted, logged: Mapping[str, Asked], *, consent_text: str, design: Design, pictures: ShownPictures
 ) -> list[Asked]:
-    """Returns what the log lacks for the link: its consent form, and the practice and checks of each wanted task."""
-    form = consent(LINK_LIST, consent_text)
-    logged_form = logged.get(form.question_id)
-    entries = [] if logged_form and logged_form.text == consent_text else [form]
-    prepared = {asked.task for asked in logged.values() if asked.list_number == LINK_LIST}
+    """Returns what the log lacks: the consent form, each wanted task's practice and checks, and the wanted questions.
+
+    The questions have no pictures so far.
+    """
+    entries = []
+    if CONSENT_ID not in logged or logged[CONSENT_ID].text != consent_text:
+        entries.append(consent(consent_text))
     for task in dict.fromkeys(task for task, _ in wanted.values()):
-        if task.name not in prepared:
-            entries += for_the_link(task, design, pictures)
+        for asked in practice_and_checks(task, design.examples(task), pictures):
+            before = logged.get(asked.question_id)
+            if before is None:
+                entries.append(asked)
+            elif before.pictures != asked.pictures and before.expected == asked.expected:
+                # Its cards are drawn in another way now. The answers that it has had still count as they did.
+                entries.append(before.model_copy(update={"pictures": asked.pictures}))
+    for wanted_id, (task, row) in wanted.items():
+        if wanted_id not in logged:
+            fields = {
+                "question_id": wanted_id,
+                "key": row["key"],
+                "image_ids": _image_ids(task, row),
+                "disclosure": design.disclosure(task, row),
+            }
+            entries.append(Asked.model_validate(screen_of(task, row) | fields))
     return entries
 
 

@@ -12,8 +12,6 @@ from visual_explica.core.errors import InputError
 # The two answers to the consent form.
 AGREE = "agree"
 DECLINE = "decline"
-# The link's consent form, practice and checks have this list number. Label Studio's lists count from 1.
-LINK_LIST = 0
 
 
 class Disclosure(BaseModel):
@@ -37,13 +35,14 @@ class Disclosure(BaseModel):
 
 
 class Asked(BaseModel):
-    """Records one entry of a list: a question, the consent form, a practice question or an attention check.
+    """Records something to be shown: a question, the consent form, a practice question or an attention check.
 
-    Label Studio gets only what the screen shows, and nothing of the `role` or of a check's `expected` answer.
+    A rater's browser gets only what the screen shows, and nothing of the `role` or of a check's `expected` answer.
 
     A question has the same `question_id` in every release in which it shows the same. `pictures` are the SHA-256 of the
     files shown, which were made from `image_ids`. Without `options` the answer is typed, in the way that `hint` says.
     A practice question has an `explanation`. `at` is when the entry was logged, and None until then.
+    `list_number` is 0, except in entries of format 1, where it names a list of questions in Label Studio.
     """
 
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
@@ -66,7 +65,7 @@ class Asked(BaseModel):
 
 
 class StudyOffer(Offer):
-    """Ties a task in Label Studio to the entry that it shows. `offered` has the hashes of the pictures."""
+    """Says which entry was shown. `offered` has the hashes of the pictures."""
 
     question_id: str
 
@@ -77,10 +76,10 @@ class StudyOffer(Offer):
 
 
 class StudyAnswer(Answer, StudyOffer):
-    """Records a rater's answer to one entry of a list.
+    """Records a rater's answer to one entry. `given` is the option that they chose, or what they typed.
 
-    `given` is the option that they chose, or what they typed. `is_lead` marks an answer from the account that the
-    workspace itself uses. An answer by the link has no `task_id`, and can be "taken_back".
+    Answers of format 1 may come from Label Studio. Only those have a `task_id`, can be "empty", or have `is_lead`,
+    which marks the account that the workspace itself uses.
     """
 
     kind: Literal["answer", "skip", "empty", "taken_back"]
@@ -157,15 +156,8 @@ class StudyLog(DecisionLog[StudyAnswer, _NoAnswer]):
         super().__init__(path, _RECORD)
 
     def asked(self) -> dict[str, Asked]:
-        """Returns every list's entries by their id, in the order that they have on their list.
-
-        A later record with the same id is a new wording of the consent form, and replaces the earlier one.
-        """
+        """Returns the entries by their id. A later record with the same id has a new wording, and replaces it."""
         return {record.question_id: record for record in self.decisions if isinstance(record, Asked)}
-
-    def versions(self) -> list[StudyAnswer]:
-        """Returns every answer, also in the forms that it had before an edit."""
-        return [record for record in self.decisions if isinstance(record, StudyAnswer)]
 
     def rulings(self) -> dict[str, str]:
         """Returns the lead's latest decision, "keep" or "drop", by the rater's address."""

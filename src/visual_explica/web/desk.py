@@ -15,7 +15,7 @@ from visual_explica.recipes.workspaces import read_build, saved_status
 from visual_explica.release.listing import list_releases
 from visual_explica.serving.builds import Builds
 from visual_explica.study.link.access import Access
-from visual_explica.study.progress import with_rulings
+from visual_explica.study.raters import with_rulings
 from visual_explica.study.records import StudyLog
 from visual_explica.web import actions
 from visual_explica.web.actions import Action, Reply

@@ -24,7 +24,7 @@ def raters_page(workspace: Workspace, host: str, port: int | None) -> AbstractCo
 
 @contextmanager
 def link_server(workspace: Workspace, host: str, port: int | None) -> Iterator[None]:
-    """Starts the page now if `study --link` has been run, and otherwise as soon as it is. It prints the link."""
+    """Starts the page now if `study` has been run, and otherwise as soon as it is. It prints the link."""
     stop = threading.Event()
     with ExitStack() as running:
 

@@ -1,6 +1,7 @@
 """Serves the raters' page. It faces the internet, so it has a port of its own, and serves nothing of the lead's."""
 
 import asyncio
+import json
 import logging
 import re
 import secrets
@@ -27,12 +28,16 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# Where Prolific, Mechanical Turk and CloudResearch put a person's id. Any other platform can be told to use `id`.
+# Where Prolific and CloudResearch put a person's id. Any other platform can be told to use `id`.
 _ID_PARAMETERS = (PROLIFIC, "workerId", "participantId", "id")
 _MAX_ID_LENGTH = 128
 # All who got a link with its placeholder still in it would be taken for one person. An id with a separator would be
 # several in the list to approve, and one like a pseudonym would be taken for another rater.
 _MISLEADING_ID = re.compile(r"[{,;\s]|^rater-\d+$", re.IGNORECASE)
+_OUTDATED = (
+    "This link is incomplete or outdated. Any answers that you have given are saved. "
+    "Ask whoever invited you for the present link, and give them your id."
+)
 _MAX_BODY_BYTES = 2048
 _BODY_SECONDS = 20
 # Requests at once, and further requests a second. A rater's limit is far above anyone's pace. All who have yet to
@@ -120,7 +125,9 @@ class _Page:
         for secret, interviewer in self._interviewers.items():
             if secrets.compare_digest(given, secret.encode()):
                 return interviewer
-        raise web.HTTPNotFound(text="This link is incomplete or outdated. Ask whoever gave it to you.")
+        if request.method == "POST":  # An open page shows the message, where it would retry a proxy's own 404.
+            raise web.HTTPNotFound(text=json.dumps({"message": _OUTDATED}), content_type="application/json")
+        raise web.HTTPNotFound(text=_OUTDATED)
 
     async def _add_slash(self, request: web.Request) -> web.Response:
         """The new address is relative, so that it also holds behind a proxy's path prefix."""

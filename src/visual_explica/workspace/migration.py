@@ -25,6 +25,7 @@ from pydantic import TypeAdapter
 from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, read_record, write_atomically
+from visual_explica.core.settings import StudyConfig
 from visual_explica.core.templates import listed
 from visual_explica.workspace.folder import DEFAULT_RECIPE, Workspace
 from visual_explica.workspace.inventory import ASKED_AGAIN, BOUGHT_AGAIN, Holding, require_whole
@@ -56,6 +57,7 @@ _UNFINISHED = ".migrating"
 # Paths that could not be opened were released under these names. They are pictures now.
 _PICTURE_COLUMN = re.compile("(extra_)?(image_?[ab12]|(first|second)_?image)")
 _OLD_COMMENT = "# Put the table's other columns into the release, as text."
+_OLD_LINK_COMMENT = "# Ask on our own page, behind one link, and not in Label Studio."
 _NEW_COMMENT = '# Your own columns to release, as in ["topic"]. true releases them all.'
 
 
@@ -72,6 +74,7 @@ def migrate(workspace: Workspace, *, accept_loss: bool = False) -> None:
             _write_store(workspace, is_corrected=is_corrected, accept_loss=accept_loss)
             if not is_corrected:
                 _drop_unchosen_defaults(workspace)
+            _open_the_link(workspace)
             _have_licenses_checked_again(workspace.index)
             unfinished.touch()
             workspace.write_stamp(stamp.get("workspace_id") or uuid.uuid4().hex)
@@ -317,6 +320,15 @@ def _drop_unchosen_defaults(workspace: Workspace) -> None:
     if release.get("name") == "Visual-ExpliCa":
         release["name"] = ""
     write_atomically(workspace.config_file, tomlkit.dumps(document).replace(_OLD_COMMENT, _NEW_COMMENT))
+
+
+def _open_the_link(workspace: Workspace) -> None:
+    """In format 1, `study.link = false` asked in Label Studio. Such a study goes on by the link."""
+    document = parse_settings(workspace.config_file, tomlkit.parse)
+    if document.get("study", {}).get("link") is False:
+        document["study"]["link"] = True
+        text = tomlkit.dumps(document).replace(_OLD_LINK_COMMENT, f"# {StudyConfig.model_fields['link'].description}")
+        write_atomically(workspace.config_file, text)
 
 
 def _have_licenses_checked_again(index: Path) -> None:

@@ -242,11 +242,8 @@ class Status(BaseModel):
     def _studied(self, workspace: Workspace) -> Iterator[str]:
         if not (study := self.study):
             return
-        yield from (*study.plan(), *filter(None, [study.problem]))
-        if not study.problem and any(each.open and not each.url for each in study.lists):
-            yield "Nothing has been sent. This starts Label Studio, and keeps the study going:"
-            yield f"{typed('serve', workspace)} --label-studio"
-        if study.link and not study.complete:
+        yield from study.plan()
+        if not study.complete:
             yield from ("The link works while this runs:", typed("serve", workspace))
         if any(rater.is_to_be_paid for rater in study.raters):
             yield from ("For the ids to approve on your platform:", typed("payments", workspace))

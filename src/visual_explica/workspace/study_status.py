@@ -7,6 +7,8 @@ from pydantic import BaseModel, computed_field
 
 from visual_explica.core.printed_tables import Figure
 
+_NOBODY_ELSE = "no more people, if those who are answering finish"
+
 
 class TaskProgress(BaseModel):
     """Counts the answers to one task's questions.
@@ -25,33 +27,18 @@ class TaskProgress(BaseModel):
     agreement: float | None
 
 
-class ListProgress(BaseModel):
-    """Says what one list of questions still needs.
-
-    `open` is the number of its questions that lack answers. `people` are those who have begun it, and `people_needed`
-    is how many more it takes.
-    """
-
-    number: int
-    url: str | None = None
-    questions: int
-    open: int
-    people: list[str]
-    people_needed: int
-    minutes_each: float
-
-
 class RaterProgress(BaseModel):
     """Sums up one rater's work.
 
     `flag` is the reason why their answers are doubted, if they are. `ruling` is the lead's decision: keep or drop.
-    `state` is "declined", or for someone who came by the link "answering", "abandoned" or "finished". `outcome` names
+    `state` is "declined", "answering", "abandoned" or "finished", or "" for someone without a share. `outcome` names
     the code that they were given. `pay_ruling` is whether the lead has decided to pay them, if the lead has decided.
     """
 
     name: str
     address: str
     answers: int
+    skipped: int = 0
     counted: int
     checks: int
     failed_checks: int
@@ -63,6 +50,18 @@ class RaterProgress(BaseModel):
     pay_ruling: bool | None = None
 
     @property
+    def remark(self) -> str:
+        """Returns what the lead should know before paying them, besides their flag."""
+        remarks = []
+        if 2 * self.skipped > self.answers:
+            remarks.append(f"skipped {self.skipped:,} of {self.answers:,} questions")
+        if self.outcome == "failed_checks":
+            remarks.append("got the code for failed checks")
+        if self.state == "finished" and self.outcome is None:
+            remarks.append("answered everything, but has not fetched their code")
+        return "; ".join(remarks)
+
+    @property
     def is_to_be_paid(self) -> bool:
         """Whoever has finished is paid, also if their answers do not count, unless the lead decides otherwise."""
         return self.state == "finished" if self.pay_ruling is None else self.pay_ruling
@@ -72,13 +71,15 @@ class LinkProgress(BaseModel):
     """Says how raters get to the page, and what the study still costs.
 
     `places_needed` leaves out those who are answering now, and `places_left` is what the cap still allows.
-    `median_minutes` is what those who have finished took. `is_public` says whether the lead has set an address.
+    `median_minutes` is what those who have finished took. `is_public` says whether the lead has set an address,
+    and `is_open` whether newcomers get a share.
     """
 
     url: str
     prolific_url: str
     preview_url: str
     is_public: bool
+    is_open: bool = True
     codes: dict[str, str]
     places_needed: int
     places_left: int
@@ -99,6 +100,8 @@ class LinkProgress(BaseModel):
 
     def plan(self) -> Iterator[str]:
         """Yields lines that say what to buy."""
+        if not self.is_open:
+            yield "The link is closed to newcomers, and those who have begun can finish. `study --link` opens it."
         if self.places_needed:
             yield (
                 f"Places to buy: {self.places_needed:,}, of {self.minutes_each} min each. At {self.hourly_rate:g} an "
@@ -125,34 +128,31 @@ class LinkProgress(BaseModel):
 class StudyStatus(BaseModel):
     """Says where the study of one release stands.
 
-    `uncounted` has the number of answers that do not count, by cause. `is_timed` says whether `hours_left` rests on
-    the raters' measured pace, and `is_released` whether the release holds every answer that counts. `problem` is why
-    the exchange with Label Studio failed, if it did.
+    `uncounted` has the number of answers that do not count, by cause. `is_released` says whether the release holds
+    every answer that counts. Only a status of format 1 can lack the `link`.
     """
 
     release: str
     tasks: list[TaskProgress]
-    lists: list[ListProgress]
     link: LinkProgress | None = None
     raters: list[RaterProgress]
     uncounted: dict[str, int]
     hours_left: float
-    is_timed: bool
     is_released: bool
-    problem: str | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def people_needed(self) -> int:
-        """Returns how many more people the link needs, or all the lists together."""
-        if self.link:
-            return self.link.places_needed
-        return sum(study_list.people_needed for study_list in self.lists)
+        return self.link.places_needed if self.link else 0
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def complete(self) -> bool:
-        """Returns whether every task has all the answers that it needs."""
+        """Returns whether every task has all the answers that it needs, and nobody is still on their way to a code."""
+        return self.has_all_answers and not self.is_being_answered
+
+    @property
+    def has_all_answers(self) -> bool:
         return all(task.votes >= task.needed for task in self.tasks)
 
     @property
@@ -172,24 +172,21 @@ class StudyStatus(BaseModel):
         return stages
 
     def plan(self) -> Iterator[str]:
-        """Yields lines that say how many people and how much time the study still needs, in all and for each list."""
+        """Yields lines that say how many people and how much time the study still needs, and how they get to it."""
         if self.complete:
             yield f"The study of release {self.release} is complete."
             return
-        people = _more_people(self.people_needed)
+        if self.has_all_answers:
+            yield f"The study of release {self.release} has all its answers, but not every rater has their code yet."
+            return
         work = _hours_or_minutes(self.hours_left)
-        pace = "at the raters' pace" if self.is_timed else "at a guessed pace"
-        yield f"The study of release {self.release} needs {people}, and about {work} of work in all, {pace}."
+        needs = f"{_more_people(self.people_needed)}, and about {work} of work in all, at a guessed pace"
+        yield f"The study of release {self.release} needs {needs if self.people_needed else _NOBODY_ELSE}."
         if self.link:
             yield from self.link.plan()
             yield from (f"{purpose}: {address}" for purpose, address in self.link.addresses().items())
             if not self.link.is_public:
                 yield "Only this machine can open those links. For others, run a tunnel or a proxy, and set study.url."
-        elif self.people_needed:
-            yield "Give each person one list only. They must not have picked for these items or be on another list."
-        for study_list in self.lists:
-            if study_list.open:
-                yield _describe_list(study_list)
 
 
 def _describe_task(task: TaskProgress) -> str:
@@ -201,27 +198,9 @@ def _describe_task(task: TaskProgress) -> str:
     return text
 
 
-def _describe_list(study_list: ListProgress) -> str:
-    size = f"{study_list.open:,} open questions, {_minutes(study_list.minutes_each)} each"
-    text = f"List {study_list.number}: {size}; people needed: {study_list.people_needed}"
-    if study_list.people:
-        text += f", begun by {', '.join(study_list.people)}"
-    if study_list.url:
-        text += f". {study_list.url}"
-    return text
-
-
 def _more_people(count: int) -> str:
-    if count == 0:
-        return "no more people"
-    if count == 1:
-        return "1 more person"
-    return f"{count} more people"
+    return "1 more person" if count == 1 else f"{count} more people"
 
 
 def _hours_or_minutes(hours: float) -> str:
-    return f"{hours:.1f} hours" if hours >= 1 else _minutes(60 * hours)
-
-
-def _minutes(count: float) -> str:
-    return f"{max(1, round(count))} min"
+    return f"{hours:.1f} hours" if hours >= 1 else f"{max(1, round(60 * hours))} min"

@@ -5,10 +5,10 @@ import shutil
 
 from playwright.sync_api import expect
 
-from tests.support.commands import cli, status
+from tests.support.commands import cli, settings, status
 from tests.support.label_studio import Annotator, open_queue, values
 from tests.support.pages import assert_readable
-from tests.support.workspaces import FLOWER, PAGODA, SENTENCES, copy_workspace, logged
+from tests.support.workspaces import CAT, COFFEE, FLOWER, PAGODA, SENTENCES, copy_workspace, logged, stored
 from visual_explica.serving import watcher
 from visual_explica.workspace.folder import Workspace
 
@@ -138,3 +138,52 @@ def test_taken_pictures_are_marked_and_a_correction_without_update_is_named(
     cli("reopen", workspace, third["data"]["sentence"])
     cli("build", workspace)
     assert shared not in marked(second)
+
+
+def test_an_edit_is_picked_beside_its_parent_even_if_its_task_is_replaced_meanwhile(
+    studio, seed_workspace, images_server, browser, tmp_path
+):
+    workspace = copy_workspace(seed_workspace, studio.workspace)
+    shutil.rmtree(workspace / "annotations", ignore_errors=True)
+    (workspace / "workspace.json").unlink(missing_ok=True)
+    server = settings(generation__url=f"{images_server.origin}/v1", generation__model="m", generation__pairs="edited")
+    cli("build", workspace, "--accept-loss", "--ids", 1, *server)
+    lead = Annotator(studio.client())
+    lead.answer(lead.task(workspace, CAT), 0)
+    lead.answer(lead.task(workspace, COFFEE), "none")
+    cli("build", workspace)
+    [first] = stored(workspace, "drawn_first")
+    [second] = {CAT, COFFEE} - {first}
+    assert "None fits: the pair is left out" in str(lead.task(workspace, first)["data"]["options"])
+    lead.answer(lead.task(workspace, first), 0)
+    cli("build", workspace)
+    edits = values(lead.task(workspace, second))
+
+    page = open_queue(browser, studio, workspace)
+    parent = page.get_by_alt_text("The first picture")
+    expect(page.locator(".pick .note")).to_contain_text(re.compile(r"edits of the first picture.*\(1 task left\)"))
+    expect(page.get_by_text("None fits: another first picture is tried")).to_be_in_viewport(ratio=0.99)
+    expect(page.locator(".typing")).to_be_hidden()
+    page.wait_for_function(f"{WIDEST} > 200")
+    assert parent.bounding_box()["width"] > 400
+    assert_readable(page, tmp_path / "edits", ".screen")
+    page.keyboard.press("f")
+    page.wait_for_function("document.querySelector('.partner figure img').width > 900")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Shift+W")
+    expect(page.locator(".pick .why")).to_be_visible()
+    page.screenshot(path=tmp_path / "reported.png")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.screenshot(path=tmp_path / "phone.png")
+
+    cli("settle", workspace, second, "--exclude")
+    cli("build", workspace)
+    assert lead.left(workspace) == set()
+    page.keyboard.press("1")
+    with page.expect_response(lambda reply: "/annotations" in reply.url and reply.request.method == "POST") as sent:
+        page.keyboard.press("Control+Enter")
+    assert sent.value.ok
+    cli("undo", workspace, second)
+    cli("build", workspace)
+    assert [each["image_id"] for each in status(workspace)["reported"]] == [edits[1]]
+    assert status(workspace)["pairs"]["ready"] == 1

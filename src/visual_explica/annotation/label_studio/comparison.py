@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Generic
 
 from visual_explica.annotation.label_studio.forms import Assignment, StudioTask
 from visual_explica.annotation.log import Answer, Offer, OfferT
 from visual_explica.core.files import digest
+
+# Label Studio keeps a task for someone this long.
+_LOCK_TIME = timedelta(hours=24)
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,19 @@ def compare(
     spare: Collection[str],
     logged: Mapping[str, Answer],
     withheld: Collection[str],
+    on_screen: Collection[int],
 ) -> TaskComparison[OfferT]:
-    """Each subject keeps the task of its round that someone has started on, or else one that matches."""
+    """Each subject keeps the task of its round that someone has started on, or else one that matches.
+
+    The tasks that may be `on_screen` are not obsolete, since a task that is deleted cannot be submitted.
+    """
     fitting = defaultdict(list)
     for task, offer in ours:
         due = wanted.get(offer.subject)
-        if due and offer.round == due.offer.round and (task.is_touched or _matches(offer, due.offer, withheld)):
+        if not due or offer.round != due.offer.round:
+            continue
+        is_begun = task.is_touched and not set(offer.offered).isdisjoint(due.offer.offered)
+        if is_begun or _matches(offer, due.offer, withheld):
             fitting[offer.subject].append(task)
     chosen = {subject: min(found, key=lambda t: (not t.is_touched, t.id)) for subject, found in fitting.items()}
     kept = {task.id: wanted[subject] for subject, task in chosen.items()}
@@ -43,9 +54,19 @@ def compare(
         kept,
         # In their own order, subjects that belong together would follow one another.
         [wanted[subject] for subject in sorted(wanted.keys() - chosen.keys(), key=digest)],
-        {task.id for task in others if not _holds_work(task, logged)},
+        {task.id for task in others if task.id not in on_screen and not _holds_work(task, logged)},
         [each.id for each, answer in answers if answer and answer.is_unusable and answer.at == each.updated_at],
     )
+
+
+def may_be_on_screen(tasks: Sequence[StudioTask], next_up: int | None, now: datetime) -> set[int]:
+    """Returns the ids of the `next_up` first tasks in the queue, or of all, and of those that have lately left it.
+
+    Label Studio tells nobody who has which task open.
+    """
+    in_queue = sorted(task.id for task in tasks if not task.is_labeled)[:next_up]
+    closed = [task for task in tasks if task.is_labeled and task.updated_at and now - task.updated_at < _LOCK_TIME]
+    return {*in_queue, *(task.id for task in closed)}
 
 
 def _matches(offer: Offer, due: Offer, withheld: Collection[str]) -> bool:

@@ -23,7 +23,7 @@ class StudioState:
     """What this run has learnt of the Label Studio project. It has a `url` once it exists.
 
     `pulled` are its tasks, and `activity` tells whether it has had answers since. `unmarked` are the open tasks, by id,
-    that do not yet show which of their pictures are taken.
+    that do not yet show which of their pictures are taken. `is_overtaken` says that `serve` has newer answers to build.
     """
 
     url: str | None = None
@@ -33,6 +33,7 @@ class StudioState:
     pulled: Sequence[StudioTask] = ()
     activity: object = None
     unmarked: Mapping[int, Assignment[Any]] = field(default_factory=dict)
+    is_overtaken: bool = False
 
 
 def pull_answers(
@@ -59,7 +60,8 @@ def send_offers(
     with connect(server) as connection, closing(Cache(workspace.cache)) as cache:
         project = Project(connection, workspace, form, cache, studio.pulled)
         send(project)
-        return replace(studio, url=project.url, unmarked=project.unmarked)
+        is_overtaken = workspace.is_served() and project.activity() != studio.activity
+        return replace(studio, url=project.url, unmarked=project.unmarked, is_overtaken=is_overtaken)
 
 
 def withhold_from_tasks(workspace: Workspace, form: Form[Any, Any], among: Callable[[Set[str]], set[str]]) -> None:
@@ -79,7 +81,7 @@ def mark_taken(
     answer or ruling. The build for that goes on with it.
     """
     server = find_server(workspace)
-    if not studio.unmarked or server is None:
+    if not studio.unmarked or studio.is_overtaken or server is None:
         return studio
     is_served = workspace.is_served()
     task_ids = sorted(studio.unmarked)

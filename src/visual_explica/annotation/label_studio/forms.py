@@ -66,6 +66,7 @@ class StudioTask(BaseModel):
 
     id: int
     created_at: AwareDatetime
+    updated_at: AwareDatetime | None = None
     data: dict[str, Any]
     annotations: list[Annotation] = []
     draft_exists: bool | None = None
@@ -101,16 +102,27 @@ class Extras(BaseModel):
     """What a task shows besides its offer, and which may change while it is open.
 
     `note` tells the annotator why its subject is back. `hidden` are the pictures that are left out, and `taken`
-    those that another subject has.
+    those that another subject has. `parent` is the picture of which the offered ones are edits. `cost_of_none` says
+    what follows if none fits, and `left` about how many tasks the queue has from this one on.
     """
 
     note: str = ""
     beside: tuple[Beside, ...] = ()
     hidden: tuple[str, ...] = ()
     taken: tuple[str, ...] = ()
+    parent: str | None = None
+    cost_of_none: str = ""
+    can_search: bool = True
+    left: int | None = None
+
+    @property
+    def full_note(self) -> str:
+        if self.left is None:
+            return self.note
+        return f"{self.note} ({'1 task' if self.left == 1 else f'About {self.left:,} tasks'} left)"
 
     def pictures(self, offer: Offer) -> list[str]:
-        return [*offer.offered, *filter(None, (each.image_id for each in self.beside))]
+        return [*offer.offered, *filter(None, (self.parent, *(each.image_id for each in self.beside)))]
 
 
 @dataclass(frozen=True)

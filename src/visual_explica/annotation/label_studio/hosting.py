@@ -1,26 +1,16 @@
 """Makes pictures reachable from a form."""
 
 from collections.abc import Collection
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.core.errors import ServiceError
 from visual_explica.core.progress import track
+from visual_explica.pictures.store import ImageFiles
 
 UPLOADS_CONFIG = '<View><Image name="image" value="$image"/></View>'
-
-
-class HostedPreviews(Protocol):
-    """JPEG files in the folder `previews`, which lies below the `root` that the workspace's own server reads."""
-
-    root: Path
-    previews: Path
-
-    def make_preview(self, image_id: str) -> Path: ...
-
-    def hide(self, image_id: str) -> None: ...
 
 
 class Hosting(Protocol):
@@ -36,7 +26,7 @@ class Hosting(Protocol):
 class LocalFiles:
     """The workspace's own server reads the previews where they are."""
 
-    def __init__(self, connection: Connection, store: HostedPreviews, project_id: int) -> None:
+    def __init__(self, connection: Connection, store: ImageFiles, project_id: int) -> None:
         self._connection = connection
         self._store = store
         self._project_id = project_id
@@ -72,7 +62,7 @@ class LocalFiles:
 class Uploads:
     """Another server keeps them in a second project, since a form's project refuses plain files."""
 
-    def __init__(self, connection: Connection, store: HostedPreviews, project_id: int) -> None:
+    def __init__(self, connection: Connection, store: ImageFiles, project_id: int) -> None:
         self._connection = connection
         self._store = store
         self._project_id = project_id

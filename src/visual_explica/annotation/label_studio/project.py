@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from visual_explica.annotation.label_studio.answers import AnswerReader, unsaved_corrections, withdrawn_answers
-from visual_explica.annotation.label_studio.comparison import compare
+from visual_explica.annotation.label_studio.comparison import compare, may_be_on_screen
 from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.annotation.label_studio.forms import Assignment, Extras, Form, StudioTask
 from visual_explica.annotation.label_studio.project_settings import (
@@ -17,7 +18,6 @@ from visual_explica.annotation.label_studio.remote import RemoteProject
 from visual_explica.annotation.label_studio.task_list import latest_activity, list_again, read_drafts
 from visual_explica.annotation.log import AnswerT, DecisionLog, OfferT
 from visual_explica.core.cache import Cache
-from visual_explica.pictures.store import ImageFiles
 from visual_explica.workspace.folder import Workspace
 
 
@@ -30,8 +30,9 @@ class Pulled:
     tasks: Sequence[StudioTask]
 
 
-# With one annotator for each, tasks are served in order. Under `serve`, this many of the next are kept marked.
+# With one annotator for each, tasks are served in order. This many of the next may be on a screen, now or soon.
 _NEXT_TASKS = 40
+_EXACT_COUNT = 10
 
 
 class Project(RemoteProject[OfferT, AnswerT]):
@@ -46,8 +47,7 @@ class Project(RemoteProject[OfferT, AnswerT]):
         """`listed` are the tasks as this run has pulled them. `send` leaves in `unmarked` what it has put off."""
         self.unmarked: dict[int, Assignment[OfferT]] = {}
         self._listed = listed
-        self._store = ImageFiles(workspace.images)
-        super().__init__(connection, workspace, form, cache, self._store)
+        super().__init__(connection, workspace, form, cache)
 
     def activity(self) -> object:
         """Returns a value that changes when the project's answers do."""
@@ -77,7 +77,7 @@ class Project(RemoteProject[OfferT, AnswerT]):
     ) -> None:
         """Leaves one open task for each assignment, and those of `spare` subjects. None shows a `withheld` picture.
 
-        Tasks that people have touched stay, but leave the queue.
+        Tasks that people have touched, or may have before them, stay but leave the queue.
         """
         if self._id is None and not assignments:
             return
@@ -85,16 +85,18 @@ class Project(RemoteProject[OfferT, AnswerT]):
         project_id = self._open(settings)
         wanted = {each.offer.subject: each for each in assignments}
         ours = self._offers(self._listed)
-        found = compare(ours, wanted, spare, logged, withheld)
+        on_screen = may_be_on_screen(self._listed, _NEXT_TASKS if annotators == 1 else None, datetime.now(UTC))
+        found = compare(ours, wanted, spare, logged, withheld, on_screen)
         if found.obsolete or found.missing or found.unusable:
             # Someone may have begun on a task that is to go, and an earlier try may have made those that are missing.
             blocked = {task.id for task, _ in ours if any(each.id in found.unusable for each in task.annotations)}
             ours = self._offers(list_again(self._connection, project_id, self._listed, {*found.obsolete, *blocked}))
-            found = compare(ours, wanted, spare, logged, withheld)
+            found = compare(ours, wanted, spare, logged, withheld, on_screen)
         self._delete_unanswered(project_id, sorted(found.obsolete))
         for annotation_id in found.unusable:
             self._connection.api.annotations.delete(annotation_id)
-        kept, ours = found.kept, [(task, offer) for task, offer in ours if task.id not in found.obsolete]
+        ours = [(task, offer) for task, offer in ours if task.id not in found.obsolete]
+        kept, missing = _with_counts(found.kept, found.missing, is_in_order=annotators == 1)
         stale, unmarked = self._find_stale(ours, kept, withheld)
         self.rewrite(self.task_data(stale))
         next_up = sorted(kept)[: _NEXT_TASKS if annotators == 1 and self._workspace.is_served() else None]
@@ -107,8 +109,8 @@ class Project(RemoteProject[OfferT, AnswerT]):
         for task, offer in ours:
             is_open = task.id in kept or (offer.subject in spare and not task.is_labeled)
             self._set_votes_needed(task, min(offer.annotators, annotators) if is_open else 0)
-        if found.missing:
-            data = self._data([self._without(withheld, each) for each in found.missing])
+        if missing:
+            data = self._data([self._without(withheld, each) for each in missing])
             self._import(project_id, [{"data": each} for each in data], annotators)
         list_readably(self._connection, project_id, self._form)
 
@@ -139,7 +141,7 @@ class Project(RemoteProject[OfferT, AnswerT]):
         urls = self._host.urls(shown) if shown else {}
         return [
             self._form.show(each, urls)
-            | {"note": each.extras.note}
+            | {"note": each.extras.full_note}
             | {"offer": each.offer.model_dump(mode="json"), "extras": each.extras.model_dump(mode="json")}
             for each in assignments
         ]
@@ -150,7 +152,7 @@ class Project(RemoteProject[OfferT, AnswerT]):
         kept: Mapping[int, Assignment[OfferT]],
         withheld: Collection[str],
     ) -> tuple[dict[int, Assignment[OfferT]], dict[int, Assignment[OfferT]]]:
-        """Returns the tasks that must show something else, and those in which only other pictures are taken, by id.
+        """Returns the tasks that must show something else, and those in which only marks and counts differ, by id.
 
         A task's offer never changes, so each key keeps its picture, and an open screen its meaning.
         """
@@ -159,7 +161,7 @@ class Project(RemoteProject[OfferT, AnswerT]):
         for task, offer in ours:
             had = Extras.model_validate(task.data.get("extras") or {"note": task.data.get("note", "")})
             due = self._without(withheld, Assignment(offer, kept[task.id].extras if task.id in kept else had))
-            if "extras" not in task.data or due.extras.model_copy(update={"taken": had.taken}) != had:
+            if "extras" not in task.data or due.extras.model_copy(update={"taken": had.taken, "left": had.left}) != had:
                 stale[task.id] = due
             elif due.extras != had:
                 unmarked[task.id] = due
@@ -178,3 +180,20 @@ class Project(RemoteProject[OfferT, AnswerT]):
         """Label Studio counts answers, of which one person may have given two."""
         authors = [str(each.completed_by) for each in task.annotations if not each.was_cancelled]
         self._set_overlap(task, len(authors) + max(0, votes - len(set(authors))))
+
+
+def _with_counts(
+    kept: Mapping[int, Assignment[OfferT]], missing: Sequence[Assignment[OfferT]], *, is_in_order: bool
+) -> tuple[dict[int, Assignment[OfferT]], list[Assignment[OfferT]]]:
+    """Has each task with a note say how many are left, since Label Studio's own count is wrong for those.
+
+    A new count costs a request, so counts are rounded, and in a queue with an order they start from the task itself.
+    """
+    task_ids = sorted(kept)
+    queue = [*(kept[task_id] for task_id in task_ids), *missing]
+    counted = []
+    for place, each in enumerate(queue):
+        left = len(queue) - place if is_in_order else len(queue)
+        update = {"left": left if left <= _EXACT_COUNT else round(left, -1)} if each.extras.note else {}
+        counted.append(Assignment(each.offer, each.extras.model_copy(update=update)))
+    return dict(zip(task_ids, counted, strict=False)), counted[len(task_ids) :]

@@ -1,4 +1,4 @@
-"""One of a workspace's projects on the server, and the steps by which any kind of project is kept up."""
+"""One of a workspace's projects on the server, and the requests by which it is kept up."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -6,11 +6,12 @@ from typing import Any, Generic, cast
 
 from visual_explica.annotation.label_studio.connection import Connection
 from visual_explica.annotation.label_studio.forms import Form, StudioTask
-from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, HostedPreviews, Hosting, LocalFiles, Uploads
+from visual_explica.annotation.label_studio.hosting import UPLOADS_CONFIG, Hosting, LocalFiles, Uploads
 from visual_explica.annotation.label_studio.project_settings import create_project, find_project
 from visual_explica.annotation.label_studio.task_list import list_tasks, task_filter
 from visual_explica.annotation.log import AnswerT, OfferT
 from visual_explica.core.cache import Cache
+from visual_explica.pictures.store import ImageFiles
 from visual_explica.workspace.folder import Workspace
 
 
@@ -23,13 +24,12 @@ class RemoteProject(Generic[OfferT, AnswerT]):
         workspace: Workspace,
         form: Form[OfferT, AnswerT],
         cache: Cache,
-        previews: HostedPreviews,
     ) -> None:
         self._form = form
         self._cache = cache
         self._connection = connection
         self._workspace = workspace
-        self._previews = previews
+        self._store = ImageFiles(workspace.images)
         self._id = find_project(connection, workspace, form.role)
 
     @property
@@ -40,7 +40,7 @@ class RemoteProject(Generic[OfferT, AnswerT]):
         """Makes the project if need be, and returns its id."""
         self._id = self._id or create_project(self._connection, self._workspace, self._form.role, **settings)
         if self._connection.server.is_local:
-            LocalFiles(self._connection, self._previews, self._id).cover_previews()
+            LocalFiles(self._connection, self._store, self._id).cover_previews()
         return self._id
 
     def _tasks(self) -> list[StudioTask]:
@@ -80,7 +80,7 @@ class RemoteProject(Generic[OfferT, AnswerT]):
     def _host(self) -> Hosting:
         connection, workspace = self._connection, self._workspace
         if connection.server.is_local and self._id is not None:
-            return LocalFiles(connection, self._previews, self._id)
+            return LocalFiles(connection, self._store, self._id)
         uploads = find_project(connection, workspace, "Pictures")
         uploads = uploads or create_project(connection, workspace, "Pictures", label_config=UPLOADS_CONFIG)
-        return Uploads(connection, self._previews, uploads)
+        return Uploads(connection, self._store, uploads)

@@ -23,7 +23,7 @@ _KNOWN_ANNOTATIONS = Computation("annotations", version=1, settings=None)
 def list_tasks(connection: Connection, project_id: int, cache: Cache) -> list[StudioTask]:
     """The server takes 2 ms for each annotation, so only those of tasks that have changed are asked for again."""
     key = _KNOWN_ANNOTATIONS.key(connection.server.url, project_id)
-    outline = [*StudioTask.model_fields, *_STAMP]
+    outline = list(dict.fromkeys([*StudioTask.model_fields, *_STAMP]))
     known = _ANNOTATIONS.validate_json(cache.get(key) or b"{}")
     rows = {row["id"]: row for row in _rows(connection, project_id, [f for f in outline if f != "annotations"])}
     changed = [task_id for task_id, row in rows.items() if _stamp(row) not in known]

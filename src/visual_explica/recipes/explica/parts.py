@@ -56,7 +56,7 @@ class ExplicaParts:
     @cached_property
     def sender(self) -> TaskSender:
         build = self._build
-        return TaskSender(build.workspace, self.log, build.pictures, build.inspector, self.config.review)
+        return TaskSender(build.workspace, self.log, build.pictures, build.store, build.inspector, self.config.review)
 
     @cached_property
     def gatherer(self) -> PairGatherer:

@@ -144,14 +144,13 @@ def _read_released(kind: type[Board], release: Path, _written_at: int) -> Mappin
     return kind.released(release)
 
 
-def save_report(board: Board, status: Status, workspace: Workspace, store: Store, left_out: Sequence[str]) -> None:
-    """Writes report.html and the status.
-
-    If decisions have come in under `serve`, another build follows at once, and the report is left to that.
-    """
+def save_report(
+    board: Board, status: Status, workspace: Workspace, store: Store, left_out: Sequence[str], *, is_overtaken: bool
+) -> None:
+    """Writes report.html and the status. If another build is to follow at once, the report is left to that."""
     try:
         left_out_rows(store).put("left_out", [line.encode(errors="backslashreplace").decode() for line in left_out])
-        if not (board.log.is_behind() and workspace.is_served() and workspace.report.exists()):
+        if not (is_overtaken and workspace.report.exists()):
             page = LeadPage(board, status, workspace, store, is_served=False)
             write_if_changed(workspace.report, page.whole("report.html").encode(errors="backslashreplace"))
     finally:

@@ -3,7 +3,7 @@
 Nothing here waits for a build, and nothing reads the settings, since those may be why builds fail.
 """
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
 from visual_explica.core.reasons import Reason
 from visual_explica.pictures.decoder import UnusableImageError
-from visual_explica.pictures.store import ImageFiles
+from visual_explica.pictures.records import Picture
+from visual_explica.pictures.store import ImageFiles, ImageStore
 from visual_explica.recipes.shared.recipe import Recipe
 from visual_explica.release.files import read_images, read_votes
 from visual_explica.screening.duplicates import with_copies
@@ -22,6 +23,7 @@ from visual_explica.study.records import StudyLog
 from visual_explica.workspace.folder import Workspace
 from visual_explica.workspace.inventory import require_no_loss
 from visual_explica.workspace.status import typed
+from visual_explica.workspace.store import Store
 
 
 class Withholding:
@@ -43,7 +45,7 @@ class Withholding:
             with closing(Cache(self._workspace.cache)) as cache:
                 inspector = Inspector(self._read, cache)
                 copies = inspector.copies({*withheld, *image_ids}, closely=self._recipe.has_look_alikes)
-            self._last_found = with_copies(withheld, copies).intersection(image_ids)
+            self._last_found = with_copies(withheld, copies, self._pictures()).intersection(image_ids)
             self._last_compared = (withheld, image_ids)
         return self._last_found
 
@@ -53,6 +55,12 @@ class Withholding:
         image_ids = {image_id for asked in entries for image_id in asked.image_ids}
         if image_ids:
             ShownPictures(self._workspace.images).withhold(self.among(image_ids), entries)
+
+    def _pictures(self) -> Mapping[str, Picture]:
+        if not self._workspace.store.exists():
+            return {}
+        with closing(Store(self._workspace.store)) as store:
+            return ImageStore(self._workspace.images, store).records.all()
 
     def _read(self, image_id: str) -> bytes:
         if image_id not in self._store:

@@ -2,17 +2,17 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from random import Random
 
 from visual_explica.core.settings import StudyConfig
+from visual_explica.evaluation.tasks import Task
 from visual_explica.study.counting import Rater
 from visual_explica.study.exposure import Exposure
 from visual_explica.study.link.opening import Opening
-from visual_explica.study.lists import stage
 from visual_explica.study.practice import checks_needed
-from visual_explica.study.records import LINK_LIST, Asked
+from visual_explica.study.records import Asked
 
 _SECONDS_FOR_CONSENT = 30
 
@@ -28,19 +28,51 @@ def room_in_share(config: StudyConfig) -> int:
     return max(1, screens - checks_needed(screens))
 
 
-class Dealer:
-    """Deals from the questions of one opening. `entries` are the log's, and `tasks` the names in their order."""
+class _Pile:
+    """Holds questions that lack answers, the neediest on top. `missing` is how many answers they lack in all."""
 
-    def __init__(self, entries: Mapping[str, Asked], opening: Opening, tasks: Sequence[str]) -> None:
+    def __init__(self, chance: Random) -> None:
+        self.missing = 0
+        self._chance = chance
+        self._heap: list[tuple[int, float, str, Asked]] = []
+        self._aside: list[tuple[Asked, int]] = []
+
+    def put(self, asked: Asked, missing: int) -> None:
+        if missing:
+            heapq.heappush(self._heap, (-missing, self._chance.random(), asked.question_id, asked))
+            self.missing += missing
+
+    def draw(self, fits: Callable[[Asked], bool]) -> Asked | None:
+        """Returns the topmost question that fits, which then lacks one answer less."""
+        while self._heap:
+            negated, _, _, asked = heapq.heappop(self._heap)
+            missing = -negated
+            self.missing -= missing
+            if fits(asked):
+                self._aside.append((asked, missing - 1))
+                return asked
+            self._aside.append((asked, missing))
+        return None
+
+    def gather(self) -> None:
+        """Puts back the questions that were drawn or passed over, for the next share."""
+        while self._aside:
+            self.put(*self._aside.pop())
+
+
+class Dealer:
+    """Deals from the questions of one opening. `entries` are the log's, and `tasks` are in the order of asking."""
+
+    def __init__(self, entries: Mapping[str, Asked], opening: Opening, tasks: Sequence[Task]) -> None:
         self._positions = opening.positions
         self._room = room_in_share(opening.config)
-        self._tasks = tasks
+        self._tasks = [task.name for task in tasks]
         self._questions: dict[str, list[Asked]] = defaultdict(list)
         self._extras: dict[tuple[str, str], list[Asked]] = defaultdict(list)
         for asked in entries.values():
             if asked.question_id in opening.positions:
                 self._questions[asked.task].append(asked)
-            elif asked.list_number == LINK_LIST:
+            elif asked.role != "question" and not asked.list_number:
                 self._extras[asked.role, asked.task].append(asked)
 
     def deal(self, missing: Mapping[str, int], rater: Rater, chance: Random) -> list[Asked]:
@@ -48,9 +80,31 @@ class Dealer:
 
         `missing` has the number of further answers that each question needs.
         """
-        questions = self._choose(missing, rater, chance)
+        return self._share(self._piles(missing, chance), rater, chance)
+
+    def forecast(self, missing: Mapping[str, int]) -> list[int]:
+        """Returns the length of each further share that it takes to get the missing answers, if everyone finishes."""
+        chance = Random(0)
+        piles = self._piles(missing, chance)
+        lengths: list[int] = []
+        while share := self._share(piles, Rater("", set()), chance):
+            lengths.append(len(share))
+        return lengths
+
+    def _piles(self, missing: Mapping[str, int], chance: Random) -> dict[str, list[_Pile]]:
+        """Returns the questions that lack answers, by task, in a pile for each position of the right answer."""
+        piles = {}
+        for task, questions in self._questions.items():
+            by_position: dict[str, _Pile] = defaultdict(lambda: _Pile(chance))
+            for asked in questions:
+                by_position[self._positions[asked.question_id]].put(asked, missing[asked.question_id])
+            piles[task] = list(by_position.values())
+        return piles
+
+    def _share(self, piles: Mapping[str, Sequence[_Pile]], rater: Rater, chance: Random) -> list[Asked]:
+        questions = self._choose(piles, rater, chance)
         chance.shuffle(questions)
-        questions.sort(key=lambda asked: (stage(asked), self._tasks.index(asked.task)))
+        questions.sort(key=lambda asked: (_stage(asked), self._tasks.index(asked.task)))
         checks = self._place_checks(questions, chance)
         share = []
         for task, its_questions in groupby(questions, key=lambda asked: asked.task):
@@ -59,60 +113,23 @@ class Dealer:
                 share += [*checks[asked.question_id], asked]
         return share
 
-    def forecast(self, missing: Mapping[str, int]) -> list[int]:
-        """Returns the length of each further share that it takes to get the missing answers, if everyone finishes."""
-        left = dict(missing)
-        lengths: list[int] = []
-        while share := self.deal(left, Rater("", set()), Random(len(lengths))):
-            lengths.append(len(share))
-            for asked in share:
-                if asked.role == "question":
-                    left[asked.question_id] -= 1
-        return lengths
-
-    def _choose(self, missing: Mapping[str, int], rater: Rater, chance: Random) -> list[Asked]:
-        """Fills the share task by task, since each further task costs its practice."""
-        needs = {task: sum(missing[asked.question_id] for asked in its) for task, its in self._questions.items()}
-        tasks = sorted(filter(needs.get, needs), key=lambda task: (stage(self._questions[task][0]), -needs[task]))
+    def _choose(self, piles: Mapping[str, Sequence[_Pile]], rater: Rater, chance: Random) -> list[Asked]:
+        """Fills the share task by task, since each further task costs its practice. Its answers leave the piles."""
+        needs = {task: sum(pile.missing for pile in its_piles) for task, its_piles in piles.items()}
+        tasks = sorted(filter(needs.get, needs), key=lambda task: (_stage(self._questions[task][0]), -needs[task]))
         shown = Exposure()
         chosen: list[Asked] = []
         room = self._room
         for task in tasks:
             practice = len(self._extras["practice", task])
             wanted = max(room - practice, 0 if chosen else 1)
-            taken = list(islice(self._in_turn(task, missing, rater, shown, chance), wanted))
+            taken = list(islice(_in_turn(piles[task], rater, shown, chance), wanted))
+            for pile in piles[task]:
+                pile.gather()
             if taken:
                 chosen += taken
                 room -= practice + len(taken)
         return chosen
-
-    def _in_turn(
-        self, task: str, missing: Mapping[str, int], rater: Rater, shown: Exposure, chance: Random
-    ) -> Iterator[Asked]:
-        """Yields the task's questions that the rater may get, the neediest first, and adds each to what is `shown`.
-
-        The right answer's positions take turns, each as often as it occurs among the missing answers.
-        """
-        by_position = defaultdict(list)
-        for asked in self._questions[task]:
-            if missing[asked.question_id]:
-                by_position[self._positions[asked.question_id]].append(asked)
-        turns = []
-        for position, questions in by_position.items():
-            questions.sort(key=lambda asked: missing[asked.question_id] + chance.random())
-            step = 1 / sum(missing[asked.question_id] for asked in questions)
-            turns.append((step / 2, chance.random(), step, position))
-        heapq.heapify(turns)
-        while turns:
-            turn, tie_break, step, position = heapq.heappop(turns)
-            questions = by_position[position]
-            while questions:
-                asked = questions.pop()
-                if rater.may_answer(asked) and not shown.spoils(asked):
-                    shown.add(asked)
-                    heapq.heappush(turns, (turn + step, tie_break, step, position))
-                    yield asked
-                    break
 
     def _place_checks(self, questions: Sequence[Asked], chance: Random) -> dict[str, list[Asked]]:
         """Returns the checks that come before each question, by its id. Each check has an equal stretch to lie in."""
@@ -124,3 +141,24 @@ class Dealer:
             checks = self._extras["check", asked.task]
             before[asked.question_id].append(checks[(first + number) % len(checks)])
         return before
+
+
+def _in_turn(piles: Sequence[_Pile], rater: Rater, shown: Exposure, chance: Random) -> Iterator[Asked]:
+    """Yields questions that the rater may get, and adds each to what is `shown`.
+
+    The piles take turns, each in proportion to the answers that it lacks.
+    """
+    steps = {number: 1 / pile.missing for number, pile in enumerate(piles) if pile.missing}
+    turns = sorted((step / 2, chance.random(), number) for number, step in steps.items())
+    while turns:
+        turn, tie_break, number = heapq.heappop(turns)
+        asked = piles[number].draw(lambda asked: rater.may_answer(asked) and not shown.spoils(asked))
+        if asked:
+            shown.add(asked)
+            heapq.heappush(turns, (turn + steps[number], tie_break, number))
+            yield asked
+
+
+def _stage(asked: Asked) -> tuple[bool, bool]:
+    """Returns a sort key by which questions that tell a text follow those that do not, and open-book ones come last."""
+    return asked.disclosure.is_open_book, asked.disclosure.tells

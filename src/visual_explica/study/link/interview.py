@@ -7,7 +7,8 @@ from pathlib import Path
 from random import Random
 
 from visual_explica.core.files import digest, stamp
-from visual_explica.evaluation.tasks import Task
+from visual_explica.evaluation.tasks import Task, View
+from visual_explica.study.entries import CONSENT_ID, is_consent
 from visual_explica.study.link.access import Access, return_url
 from visual_explica.study.link.dealing import Dealer, minutes_for
 from visual_explica.study.link.opening import Opening
@@ -17,15 +18,14 @@ from visual_explica.study.link.screens import (
     Screen,
     Step,
     checked_answer,
+    describe_answer,
     practice_feedback,
     show_question,
 )
-from visual_explica.study.lists import consent_id, is_consent
 from visual_explica.study.pictures import ShownPictures
 from visual_explica.study.records import (
     AGREE,
     DECLINE,
-    LINK_LIST,
     Asked,
     Finish,
     Outcome,
@@ -55,6 +55,7 @@ class Interviewer:
         self._withheld: set[str] = set()
         self._workspace = workspace
         self._tasks = tasks
+        self._joining = {task.name for task in tasks if task.view is View.SIDE_BY_SIDE}
         self._access = access
         self._pictures = ShownPictures(workspace.images)
         self._log = StudyLog(workspace.study)
@@ -103,7 +104,7 @@ class Interviewer:
 
     def _catch_up(self) -> None:
         """Takes in what builds and the lead have written. A build logs its questions before it opens them."""
-        current_stamp = stamp([self._workspace.opening, self._workspace.decisions, self._pictures.previews])
+        current_stamp = stamp([self._workspace.opening, self._workspace.decisions, self._pictures.folder])
         has_changed = current_stamp != self._stamp
         opening = Opening.read(self._workspace.opening) if has_changed else self._opening
         self._log.refresh()
@@ -127,7 +128,7 @@ class Interviewer:
         positions = {name: position for name, position in opening.positions.items() if name not in self._withheld}
         self._opening = opening.model_copy(update={"positions": positions})
         self._roster.open_to(self._opening)
-        self._dealer = Dealer(entries, self._opening, [task.name for task in self._tasks])
+        self._dealer = Dealer(entries, self._opening, self._tasks)
 
     def _follow_log(self) -> None:
         self._note(self._followed[self._records_followed :])
@@ -164,7 +165,7 @@ class Interviewer:
         return [_answer(visit, unanswered[0], given, step.seconds)]
 
     def _consent_records(self, step: Step, visit: Visit, id_parameter: str) -> list[Record]:
-        form = self._roster.entries.get(consent_id(LINK_LIST))
+        form = self._roster.entries.get(CONSENT_ID)
         if form is None or step.action != "answer" or step.question != self._name(visit, form):
             return []
         if step.given not in (AGREE, DECLINE):
@@ -180,10 +181,13 @@ class Interviewer:
         return [answer, Share(rater=visit.address, questions=questions, id_parameter=id_parameter, at=answer.at)]
 
     def _share_for(self, visit: Visit) -> list[Asked]:
-        if self._is_left_out(visit) or self._roster.shares_dealt >= self._opening.places:
+        if self._is_left_out(visit) or not self._admits_newcomers():
             return []
         missing = self._roster.missing(datetime.now(UTC))
         return self._dealer.deal(missing, self._roster.rater(visit.address), Random())
+
+    def _admits_newcomers(self) -> bool:
+        return self._opening.config.link and self._roster.shares_dealt < self._opening.places
 
     def _outcome(self, visit: Visit) -> Outcome:
         rater = self._roster.rater(visit.address)
@@ -211,15 +215,24 @@ class Interviewer:
         )
         if unanswered:
             asked = unanswered[0]
-            screen.question = show_question(asked, self._name(visit, asked), self._picture_urls(visit, asked))
+            urls = self._picture_urls(visit, asked)
+            screen.question = show_question(
+                asked, self._name(visit, asked), urls, is_joined=asked.task in self._joining
+            )
+        if screen.can_go_back:
+            last = visit.answers[-1]
+            screen.last_answer = describe_answer(self._roster.entries[last.question_id], last.given)
         return screen
 
     def _entrance(self, visit: Visit) -> Screen:
         """Returns the consent form, unless there would be nothing to answer after it."""
+        if self._is_left_out(visit):
+            return Screen(name="left_out", rater=visit.address)
         share = self._share_for(visit)
         if not share:
-            return Screen(name="left_out" if self._is_left_out(visit) else "full", rater=visit.address)
-        form = self._roster.entries[consent_id(LINK_LIST)]
+            may_free_up = self._admits_newcomers() and self._roster.is_being_answered(datetime.now(UTC))
+            return Screen(name="full" if may_free_up else "closed", rater=visit.address)
+        form = self._roster.entries[CONSENT_ID]
         return Screen(
             name="consent",
             rater=visit.address,

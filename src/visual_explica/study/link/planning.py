@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from statistics import median
 
 from visual_explica.core.settings import StudyConfig
+from visual_explica.evaluation.tasks import Task
 from visual_explica.study.design import Design
 from visual_explica.study.exposure import Pickers
 from visual_explica.study.link.access import Access
-from visual_explica.study.link.dealing import Dealer, minutes_for, room_in_share
+from visual_explica.study.link.dealing import Dealer, minutes_for
 from visual_explica.study.link.opening import Opening
 from visual_explica.study.link.roster import Roster
 from visual_explica.study.questions import Wanted
@@ -29,17 +30,18 @@ def open_questions(
     pickers: Pickers,
 ) -> Opening:
     """Returns the opening for the wanted questions, all of which are among the `entries`."""
-    views = len({entries[question_id].list_number for question_id in wanted})
-    needed = config.raters * max(views, math.ceil(len(wanted) / max(1, room_in_share(config) - 2)))
-    return Opening(
+    opening = Opening(
         positions={question_id: design.position(task, row) for question_id, (task, row) in wanted.items()},
         pickers={address: sorted(seen) for address, seen in pickers.items()},
         config=config,
-        places=config.places or _PLACES_MARGIN * needed,
     )
+    from_the_start = dict.fromkeys(wanted, config.raters)
+    dealer = Dealer(entries, opening, design.tasks)
+    opening.places = config.places or _PLACES_MARGIN * len(dealer.forecast(from_the_start))
+    return opening
 
 
-def link_progress(roster: Roster, opening: Opening, access: Access, tasks: Sequence[str]) -> LinkProgress:
+def link_progress(roster: Roster, opening: Opening, access: Access, tasks: Sequence[Task]) -> LinkProgress:
     """Returns the places that are still to be filled, by dealing their shares in trial."""
     config = opening.config
     lengths = Dealer(roster.entries, opening, tasks).forecast(roster.missing(datetime.now(UTC)))
@@ -52,6 +54,7 @@ def link_progress(roster: Roster, opening: Opening, access: Access, tasks: Seque
     ]
     return LinkProgress(
         **access.addresses(config),
+        is_open=config.link,
         places_needed=len(lengths),
         places_left=max(0, opening.places - roster.shares_dealt),
         minutes_each=minutes,

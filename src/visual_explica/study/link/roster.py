@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from visual_explica.core.settings import StudyConfig
 from visual_explica.evaluation.tasks import Task
 from visual_explica.study.counting import Count, Rater, count_these
+from visual_explica.study.entries import is_consent
 from visual_explica.study.link.opening import Opening
-from visual_explica.study.lists import is_consent
 from visual_explica.study.records import DECLINE, Asked, Finish, RaterRuling, Record, Share, StudyAnswer
 
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -47,7 +47,7 @@ class Visit:
                 self.has_declined = record.given == DECLINE
 
     def state(self, config: StudyConfig, now: datetime) -> str:
-        """Returns "declined", "finished", "answering" or "abandoned". It is "" for a rater in Label Studio."""
+        """Returns "declined", "finished", "answering" or "abandoned". It is "" for someone who has no share."""
         if self.has_declined:
             return "declined"
         if self.share is None:
@@ -88,6 +88,10 @@ class Roster:
     @property
     def shares_dealt(self) -> int:
         return sum(visit.share is not None for visit in self.visits.values())
+
+    def is_being_answered(self, now: datetime) -> bool:
+        """Returns whether anyone is working through a share, whose questions might yet come free."""
+        return any(visit.state(self._opening.config, now) == "answering" for visit in self.visits.values())
 
     def rater(self, address: str) -> Rater:
         """Returns what the counting knows of someone, who need not have answered anything yet."""

@@ -8,13 +8,14 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from visual_explica.evaluation.people import CANNOT_TELL
-from visual_explica.study.form import hotkeys
-from visual_explica.study.lists import TYPING_HINTS
+from visual_explica.study.entries import TYPING_HINTS, label, picture_number
 from visual_explica.study.records import Asked
 
 _DAY_SECONDS = 86_400
 _POSITIONS = (("left", "right"), ("first", "second"))
-_LABELS = {"first": "Picture 1", "second": "Picture 2"}
+_DIGIT_KEYS = "1234567890"
+# X is "I cannot tell", and Z takes an answer back.
+_RESERVED_KEYS = "xz"
 
 
 class RefusedError(Exception):
@@ -43,13 +44,17 @@ class Choice(BaseModel):
 
 
 class ShownQuestion(BaseModel):
-    """`name` is this rater's own for the question. `pictures` are addresses, relative to the page."""
+    """`name` is this rater's own for the question. `pictures` are addresses, relative to the page.
+
+    `is_joined` says that the one picture has two photos, side by side.
+    """
 
     name: str
     text: str
     kind: Literal["option", "order", "year"]
     choices: list[Choice]
     pictures: list[str]
+    is_joined: bool
     is_practice: bool
 
 
@@ -57,15 +62,17 @@ class Screen(BaseModel):
     """Is what a rater sees next.
 
     Attributes:
-        name: "last" comes after the last question, and "end" gives the code. "full" may pass, and "left_out" will not.
+        name: "last" comes after the last question, and "end" gives the code. "full" may pass.
+            "closed" and "left_out" will not.
         is_behind: The rater has just given an answer that differs from the one which they gave first, and which counts.
         consent: The consent text, and `consent_name` the name under which it is answered.
         left: The number of screens to answer, this one included, out of the `total`.
+        last_answer: What the answer that can be taken back was, so that a slip is noticed.
         upcoming: The pictures of the next questions, for the browser to load ahead.
         feedback: What is said of the practice question that has just been answered.
     """
 
-    name: Literal["consent", "question", "last", "end", "full", "left_out"]
+    name: Literal["consent", "question", "last", "end", "full", "closed", "left_out"]
     rater: str
     turn: int = 0
     is_preview: bool = False
@@ -77,6 +84,7 @@ class Screen(BaseModel):
     left: int = 0
     total: int = 0
     can_go_back: bool = False
+    last_answer: str = ""
     upcoming: list[str] = []
     feedback: str = ""
     outcome: str = ""
@@ -84,10 +92,8 @@ class Screen(BaseModel):
     return_url: str | None = None
 
 
-def show_question(asked: Asked, name: str, pictures: Sequence[str]) -> ShownQuestion:
-    # On a scale, a number's key is that number, wherever its button stands. 10 has its last digit.
-    is_scale = all(option.isdigit() for option in asked.options)
-    keys = {option: option[-1] for option in asked.options} if is_scale else hotkeys(asked.options)
+def show_question(asked: Asked, name: str, pictures: Sequence[str], *, is_joined: bool) -> ShownQuestion:
+    keys = _keys(asked)
     # A button under a picture is taken for that picture's, so positions keep their own order.
     options = next((words for words in _POSITIONS if set(words) == set(asked.options)), asked.options)
     choices = [Choice(value=option, label=_label(asked, option), key=keys.get(option, "")) for option in options]
@@ -97,6 +103,7 @@ def show_question(asked: Asked, name: str, pictures: Sequence[str]) -> ShownQues
         kind=_kind(asked),
         choices=choices,
         pictures=list(pictures),
+        is_joined=is_joined,
         is_practice=asked.role == "practice",
     )
 
@@ -123,16 +130,32 @@ def practice_feedback(asked: Asked, given: str | None) -> str:
     return f"{verdict} {asked.explanation}".strip()
 
 
+def describe_answer(asked: Asked, given: str | None) -> str:
+    return f"Your last answer: {_label(asked, given)}" if given else "You skipped the last question."
+
+
+def _keys(asked: Asked) -> dict[str, str]:
+    """Returns each option's key: its picture's number, its own number or its first letter, or else its position.
+
+    The order of the options changes with the item, so it is best that each keeps its key wherever it stands.
+    """
+    options = asked.options
+    numbers = {option: picture_number(option, options, len(asked.pictures)) or option for option in options}
+    if all(re.fullmatch("[1-9]|10", number) for number in numbers.values()):
+        return numbers
+    initials = {option: option[0] for option in options}
+    letters = set(initials.values())
+    are_letters = all(letter.isascii() and letter.islower() for letter in letters)
+    if are_letters and len(letters) == len(options) and letters.isdisjoint(_RESERVED_KEYS):
+        return initials
+    return dict(zip(options, _DIGIT_KEYS, strict=False))
+
+
 def _kind(asked: Asked) -> Literal["option", "order", "year"]:
     if asked.options:
         return "option"
     return "order" if asked.hint == TYPING_HINTS["order"] else "year"
 
 
-def _label(asked: Asked, option: str) -> str:
-    names_a_picture = option.isdigit() and len(asked.pictures) == len(asked.options) > 1
-    if names_a_picture:
-        return f"Picture {option}"
-    if set(asked.options) == _LABELS.keys():
-        return _LABELS.get(option, option)
-    return option if asked.options else option.replace(",", ", ")
+def _label(asked: Asked, answer: str) -> str:
+    return label(answer, asked.options, len(asked.pictures))

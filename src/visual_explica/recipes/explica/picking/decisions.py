@@ -169,7 +169,7 @@ class PickLog(ReviewLog[PickAnswer, Ruling]):
 
         A `reword` ruling itself is returned under the old wording, with the last round that it took from there.
         """
-        answers = list(self.answers().values())
+        answers = self._as_first_chosen()
         rulings: list[Ruling] = []
         for ruling in self.rulings():
             if ruling.kind == "reword":
@@ -181,6 +181,15 @@ class PickLog(ReviewLog[PickAnswer, Ruling]):
             else:
                 rulings.append(ruling)
         return answers, rulings
+
+    def _as_first_chosen(self) -> list[PickAnswer]:
+        """Returns the current answers. An edit that leaves the choice alone, as a report does, leaves its time too."""
+        current: dict[str, PickAnswer] = {}
+        for answer in self.versions():
+            before = current.get(answer.answer_id)
+            is_same = before and (before.kind, before.choice) == (answer.kind, answer.choice) and answer.is_vote
+            current[answer.answer_id] = answer.model_copy(update={"at": before.at}) if before and is_same else answer
+        return list(current.values())
 
     def rulings(self) -> list[Ruling]:
         """Returns the rulings that stand. Those that were taken back are left out, and so are the `undo`s."""

@@ -1,12 +1,12 @@
 """What the log says about each sentence: its rounds, their verdicts, and the lead's rulings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from visual_explica.annotation.votes import Round
-from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnswer, PickLog, PickOffer, Ruling
+from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickAnswer, PickLog, PickOffer, Ruling, Supply
 
 
 class PickRound(Round[PickAnswer]):
@@ -45,6 +45,9 @@ class History:
     - `replaced` are the model's picks that the lead did not want.
     - `failed` are the pictures that people in a study could not answer from.
     - `is_only_generated` says that its pair is generated whole, so that it is offered no more photos.
+    - `superseded` are the rounds that do not count as its pair now stands, each with the reason.
+    - `dead_end` is a picture that it may not keep, because no edit of that fits its partner.
+    - `has_second_try` says that its partner gets another picture if none of the edits fits.
     """
 
     rounds: list[PickRound] = field(default_factory=list)
@@ -56,6 +59,29 @@ class History:
     failed: set[str] = field(default_factory=set)
     reason: str | None = None
     is_only_generated: bool = False
+    superseded: list[tuple[PickRound, str]] = field(default_factory=list)
+    dead_end: str | None = None
+    has_second_try: bool = False
+
+    @property
+    def answered_rounds(self) -> list[PickRound]:
+        """Returns the rounds since the last reopening, whether or not they still count."""
+        return [*(pick_round for pick_round, _ in self.superseded), *self.rounds]
+
+    def without(self, why_not: Callable[[PickAnswer], str | None]) -> "History":
+        """Returns the history in which those answers are superseded for which `why_not` gives a reason."""
+        rounds = []
+        superseded = list(self.superseded)
+        for pick_round in self.rounds:
+            by_reason = defaultdict(list)
+            for answer in pick_round.answers:
+                by_reason[why_not(answer)].append(answer)
+            for reason, answers in by_reason.items():
+                if reason is None:
+                    rounds.append(PickRound(answers, pick_round.needed))
+                else:
+                    superseded.append((PickRound(answers, pick_round.needed), reason))
+        return replace(self, rounds=rounds, superseded=superseded)
 
     @property
     def has_decisions(self) -> bool:
@@ -66,7 +92,7 @@ class History:
     @property
     def last_round(self) -> int:
         """Returns the number of the sentence's last round so far, or 0 if it has had none."""
-        numbers = [pick_round.answers[0].round for pick_round in (*self.set_aside, *self.rounds)]
+        numbers = [pick_round.answers[0].round for pick_round in (*self.set_aside, *self.answered_rounds)]
         return max([*numbers, self.reopened_after or 0])
 
     def refused(self) -> frozenset[str]:
@@ -74,7 +100,8 @@ class History:
         refused: set[str] = set()
         previous_round = None
         for pick_round in self.rounds:
-            if pick_round.verdict == NONE_FITS or pick_round.calls_for_search:
+            is_turned_down = pick_round.verdict == NONE_FITS or pick_round.calls_for_search
+            if is_turned_down and not self.is_asked_again_after(pick_round):
                 for vote in pick_round.standing_votes:
                     refused.update(vote.offered)
                 # A tie-break offers only the tied picks, so the rest of the tied round is turned down with them.
@@ -84,8 +111,14 @@ class History:
             previous_round = pick_round
         return frozenset(refused)
 
+    def is_asked_again_after(self, pick_round: PickRound) -> bool:
+        """Says whether the round ended in a typed search, although the sentence has no search to run."""
+        return self.is_only_generated and pick_round.calls_for_search
+
     def untried_searches(self) -> list[str]:
         """Returns the searches that anyone has typed, in any round, and that no round has run."""
+        if self.is_only_generated:
+            return []
         answers = [answer for pick_round in self.rounds for answer in pick_round.answers]
         tried = {query for answer in answers for query in answer.searches}
         typed = dict.fromkeys(answer.better_query for answer in answers if answer.better_query)
@@ -103,14 +136,15 @@ def read_histories(log: PickLog, annotators: int) -> defaultdict[str, History]:
     answers_of_round = defaultdict(list)
     for answer in answers:
         answers_of_sentence[answer.sentence].append(answer)
-        answers_of_round[answer.sentence, answer.round].append(answer)
+        # A late answer to a task of photos may have the number of the generated round that took its place.
+        answers_of_round[answer.sentence, answer.round, answer.source is Supply.GENERATED].append(answer)
 
     histories: defaultdict[str, History] = defaultdict(History)
     for ruling in rulings:
         if ruling.sentence is not None and ruling.partner is None:
             _apply_ruling(histories[ruling.sentence], ruling, answers_of_sentence[ruling.sentence])
 
-    for (sentence, number), round_answers in sorted(answers_of_round.items()):
+    for (sentence, number, _), round_answers in sorted(answers_of_round.items()):
         history = histories[sentence]
         votes_needed = min(round_answers[0].annotators, annotators)
         pick_round = PickRound(round_answers, votes_needed)

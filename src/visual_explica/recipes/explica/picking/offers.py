@@ -34,7 +34,7 @@ def fill_offers(plan: Plan, source: Supply, findings: Findings, config: ExplicaC
         return plan
     rankings = [findings.rankings.get(work.request.key) for work in wanted]
     candidates = (candidate.image_id for ranking in rankings if ranking for candidate in ranking.candidates)
-    look_alikes.compare(set(candidates).union(*{work.find.avoid for work in wanted}))
+    look_alikes.compare(set(candidates).union(*{work.find.avoid.listed for work in wanted}))
 
     steps: dict[str, Step] = {}
     due = []

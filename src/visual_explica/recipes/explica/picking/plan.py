@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
@@ -70,6 +71,27 @@ class Ask:
 
 
 @dataclass(frozen=True)
+class Avoided:
+    """Holds the pictures that a sentence may not be offered: those `listed`, and those that others took `until` a time.
+
+    `taken_at` is the same for most sentences and has thousands of pictures, so it is never copied.
+    """
+
+    listed: frozenset[str]
+    taken_at: Mapping[str, datetime] = field(default_factory=dict)
+    until: datetime | None = None
+
+    def __contains__(self, image_id: object) -> bool:
+        taken_at = self.taken_at.get(str(image_id))
+        return image_id in self.listed or (taken_at is not None and (self.until is None or taken_at <= self.until))
+
+    @property
+    def most(self) -> int:
+        """Returns how many they are at most."""
+        return len(self.listed) + len(self.taken_at)
+
+
+@dataclass(frozen=True)
 class Find:
     """Holds an offer that still lacks its pictures, which are searched for or generated as its `source` says.
 
@@ -79,7 +101,7 @@ class Find:
 
     offer: PickOffer
     note: str
-    avoid: frozenset[str]
+    avoid: Avoided
     otherwise: "Step"
     parent_id: str | None = None
 
@@ -148,6 +170,11 @@ class Plan:
     def updated(self, steps: Mapping[str, Step]) -> "Plan":
         """Returns the plan with these steps for these sentences."""
         return replace(self, steps={**self.steps, **steps}) if steps else self
+
+    def taking_over(self, other: "Plan", sentences: Collection[str]) -> "Plan":
+        """Returns the plan with the steps and the histories that another has for these sentences."""
+        histories = {**self.histories, **{sentence: other.histories[sentence] for sentence in sentences}}
+        return replace(self.updated({sentence: other.steps[sentence] for sentence in sentences}), histories=histories)
 
     def outcome(self, pair: Pair) -> Exclusion | None:
         """Returns None if the pair is ready, `Exclusion.PENDING` if it may yet be, and otherwise why it is excluded."""

@@ -15,7 +15,7 @@ from visual_explica.recipes.explica.picking.automatic import pick_by_score
 from visual_explica.recipes.explica.picking.claims import Claim, list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
 from visual_explica.recipes.explica.picking.draft import kept_picks
-from visual_explica.recipes.explica.picking.history import History, PickRound, read_histories
+from visual_explica.recipes.explica.picking.history import History, read_histories
 from visual_explica.recipes.explica.picking.looks import dropped_pairs
 from visual_explica.recipes.explica.picking.offers import fill_offers, order_by_judge
 from visual_explica.recipes.explica.picking.plan import (
@@ -25,12 +25,15 @@ from visual_explica.recipes.explica.picking.plan import (
     NeedsLead,
     Plan,
     Step,
+    Wanted,
     partners,
     side_by_side,
 )
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
+from visual_explica.recipes.explica.picking.superseding import supersede
 from visual_explica.recipes.explica.picking.whole_pairs import (
     choose_whole_pairs,
+    next_to_free_photos,
     plan_edits,
     plan_first_pictures,
     send_back_orphans,
@@ -52,16 +55,10 @@ def make_plan(findings: Findings, log: PickLog, config: ExplicaConfig, inspector
     kept = kept_picks(findings.model_picks, log) if config.review.is_automatic else []
     planner = _Planner(findings, log, config, inspector, kept)
 
-    plan = planner.offer_pictures(planner.follow_log({}), Supply.SEARCH)
-    if config.review.is_automatic and findings.waits_for_photos:
-        plan = _wait_for_photos(plan, kept)
-
-    # Pictures are generated where no photo fits. In a pair that is generated whole, the edit comes last.
-    pairs = choose_whole_pairs(plan, findings.pictures) if config.generation.pairs == "edited" else []
-    if pairs:
-        whole_pairs = with_drawing_order(pairs, plan, config.generation.seed)
-        plan = planner.offer_pictures(plan_first_pictures(plan, whole_pairs, planner.follow_log), Supply.GENERATED)
-        plan = plan_edits(plan, whole_pairs, planner.follow_log)
+    plan = planner.offer_photos(())
+    if config.generation.pairs == "edited":
+        plan = planner.generate_whole_pairs(plan)
+    # Any other sentence that no photo fits is generated on its own.
     plan = planner.offer_pictures(plan, Supply.GENERATED)
     return send_back_orphans(plan, findings.pictures)
 
@@ -74,6 +71,25 @@ class _Planner:
     inspector: Inspector
     kept: Sequence[ModelPick]
 
+    def offer_photos(self, generated_whole: Sequence[Pair]) -> Plan:
+        only_generated = dict.fromkeys(sentence for pair in generated_whole for sentence in pair.sentences)
+        plan = self.offer_pictures(self.follow_log(only_generated), Supply.SEARCH)
+        is_waiting = self.config.review.is_automatic and self.findings.waits_for_photos
+        return _wait_for_photos(plan, self.kept) if is_waiting else plan
+
+    def generate_whole_pairs(self, plan: Plan) -> Plan:
+        """Plans each pair that photos cannot complete. Its photos go to others, and a picture is drawn and edited."""
+        pairs: list[Pair] = []
+        while freeing := next_to_free_photos(plan, self.findings.pictures):
+            pairs += freeing
+            plan = _with_work_of(plan, self.offer_photos(pairs), pairs)
+        pairs += choose_whole_pairs(plan, self.findings.pictures)
+        if not pairs:
+            return plan
+        whole_pairs = with_drawing_order(pairs, plan, self.config.generation.seed)
+        plan = self.offer_pictures(plan_first_pictures(plan, whole_pairs, self.follow_log), Supply.GENERATED)
+        return plan_edits(plan, whole_pairs, self.follow_log)
+
     def follow_log(self, only_generated: Mapping[str, str | None]) -> Plan:
         """Returns the steps that follow from what has been decided, with offers that still lack their pictures.
 
@@ -83,15 +99,15 @@ class _Planner:
         sentences = findings.sentences
         histories = read_histories(self.log, self.config.review.annotators)
         refused = _settle_with_own_pictures(histories, findings)
-        for sentence, parent_id in only_generated.items():
-            histories[sentence] = _with_only_generated(histories[sentence], parent_id, findings.pictures)
+        banned = self.log.banned()
+        reported = set(self.log.reports())
+        if only_generated or (self.config.generation.pairs == "edited" and self.config.generation.enabled):
+            supersede(histories, findings.pairs, only_generated, pictures=findings.pictures, withheld=banned | reported)
 
         claims = [claim for claim in list_claims(histories) if claim.sentence in sentences]
         claimed = defaultdict(list)
         for claim in claims:
             claimed[claim.sentence].append(claim.image_id)
-        banned = self.log.banned()
-        reported = set(self.log.reports())
         picked = {claim.image_id for claim in claims} - banned
         copies = self.inspector.copies(picked | banned | reported, side_by_side=side_by_side(findings.pairs, claimed))
         unlicensed = {image_id for image_id in picked if self._is_unlicensed(image_id)}
@@ -101,10 +117,10 @@ class _Planner:
             histories,
             self.config,
             sexual={sentence for sentence, facts in sentences.items() if facts.is_sexual},
-            unusable=frozenset(with_copies(banned, copies) | unlicensed),
+            unusable=frozenset(with_copies(banned, copies, findings.pictures) | unlicensed),
             copies=self.inspector.told_apart(copies, _may_differ(claims, findings.pairs, copies, findings.pictures)),
             reworded={sentence: facts.was for sentence, facts in sentences.items() if facts.was},
-            reported=frozenset(with_copies(reported, copies) - banned),
+            reported=frozenset(with_copies(reported, copies, findings.pictures) - banned),
         )
         held_back: dict[str, Step] = {
             sentence: Blocked(cause=facts.awaits_scene)
@@ -134,6 +150,14 @@ class _Planner:
     def _is_unlicensed(self, image_id: str) -> bool:
         picture = self.findings.pictures.get(image_id)
         return bool(picture and license_objection(picture.license, self.config.corpus))
+
+
+def _with_work_of(earlier: Plan, plan: Plan, pairs: Sequence[Pair]) -> Plan:
+    """Adds the searches that the `earlier` plan had for these pairs, which might yet find them photos."""
+    sentences = {sentence for pair in pairs for sentence in pair.sentences}
+    due = [work for work in earlier.due if isinstance(work, Wanted) and work.request.sentence in sentences]
+    shortlists = [(offer, shortlist) for offer, shortlist in earlier.shortlists if offer.sentence in sentences]
+    return replace(plan, due=[*plan.due, *due], shortlists=[*plan.shortlists, *shortlists])
 
 
 def _wait_for_photos(plan: Plan, kept: Sequence[ModelPick]) -> Plan:
@@ -166,20 +190,6 @@ def _settle_with_own_pictures(histories: defaultdict[str, History], findings: Fi
             ruling = Ruling(kind="settle", sentence=sentence, image_id=image_id, at=_BEFORE_ALL_DECISIONS)
             histories[sentence] = replace(histories[sentence], ruling=ruling)
     return refused
-
-
-def _with_only_generated(history: History, parent_id: str | None, pictures: Mapping[str, Picture]) -> History:
-    """Sets aside the rounds of photos, and those of edits of any other picture than `parent_id`."""
-
-    def still_counts(pick_round: PickRound) -> bool:
-        if pick_round.offer.source is not Supply.GENERATED:
-            return False
-        stored = [pictures[image_id] for image_id in pick_round.offer.offered if image_id in pictures]
-        return all(picture.parent_id in (parent_id, None) for picture in stored)
-
-    rounds = [pick_round for pick_round in history.rounds if still_counts(pick_round)]
-    set_aside = [*history.set_aside, *(pick_round for pick_round in history.rounds if pick_round not in rounds)]
-    return replace(history, rounds=rounds, set_aside=set_aside, is_only_generated=True)
 
 
 def _may_differ(

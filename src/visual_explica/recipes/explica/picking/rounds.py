@@ -8,7 +8,17 @@ from visual_explica.recipes.explica.pairs import Pair
 from visual_explica.recipes.explica.picking.claims import Claim, grant, list_claims
 from visual_explica.recipes.explica.picking.decisions import NONE_FITS, PickOffer, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound
-from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Plan, Settled, Step, partners
+from visual_explica.recipes.explica.picking.plan import (
+    Ask,
+    Avoided,
+    Excluded,
+    Find,
+    NeedsLead,
+    Plan,
+    Settled,
+    Step,
+    partners,
+)
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
 
@@ -22,6 +32,7 @@ UNANSWERABLE = "Back because people could not answer from its pair's pictures: {
 SAME_SEARCH = "Back with more from the same search. To settle the sentence, pick a picture and type no search."
 NO_PHOTO = "No photo fit."
 NO_SEARCH = "Back because its pair is generated, so no search is run. Pick a picture and type no search."
+DEAD_END = "Back because no edit of the picture picked for it fit its partner. Pick another."
 WHOLE_PAIR = "Photos could not complete its pair."
 
 
@@ -50,6 +61,7 @@ def plan_rounds(
     history_of = {sentence: histories.get(sentence) or History() for sentence in partners_of}
 
     claims = [claim for claim in list_claims(history_of) if claim.image_id not in unusable]
+    claims = [claim for claim in claims if claim.image_id != history_of[claim.sentence].dead_end]
     settled = grant(claims, copies, rivals=partners_of if reuse else None)
     taken_at = _times_taken(claims, settled)
 
@@ -63,6 +75,7 @@ def plan_rounds(
     def barred_for(history: History) -> frozenset[str]:
         """Returns the pictures that may not be offered for the sentence with this history."""
         own = history.failed | history.replaced if is_automatic else history.failed
+        own = own | {history.dead_end} if history.dead_end else own
         return barred_for_all | own if own else barred_for_all
 
     def taken_by_rivals(sentence: str) -> Mapping[str, datetime]:
@@ -136,6 +149,8 @@ class _UnsettledSentence:
             return self._search(queries=(), note=self._reopening_note())
 
         last_round = self.history.rounds[-1]
+        if self.history.is_asked_again_after(last_round):
+            return self._generate(NO_SEARCH)
         is_over = bool(last_round.verdict) or last_round.is_tied
         typed_searches = self.history.untried_searches()
         if is_over and typed_searches:
@@ -167,13 +182,17 @@ class _UnsettledSentence:
                 return self._repeat(last_round.offer, SAME_SEARCH, last_round.standing_picks)
             return self._generate(NO_PHOTO)
         if last_round.verdict:  # A picture won, but the sentence may not have it.
-            note = WITHDRAWN if last_round.verdict in self.barred else TAKEN
-            return self._repeat(last_round.offer, note)
+            return self._repeat(last_round.offer, self._why_not_granted(last_round.verdict))
         if self._is_automatic:
             return self._repeat(last_round.offer, note="")
         if last_round.is_tied:
             return self._break_tie(last_round)
         return self._keep_asking(last_round)
+
+    def _why_not_granted(self, image_id: str) -> str:
+        if image_id == self.history.dead_end:
+            return DEAD_END
+        return WITHDRAWN if image_id in self.barred else TAKEN
 
     def _keep_asking(self, last_round: PickRound) -> Step:
         """Returns the step for a round that still needs votes."""
@@ -218,7 +237,7 @@ class _UnsettledSentence:
     def _search(self, queries: Sequence[str], note: str, carried: Sequence[str] = ()) -> Step:
         """Opens a round of photos, found by `queries` or, if there are none, by the sentence's own query."""
         if self.history.is_only_generated:
-            return self._generate(NO_SEARCH if self.history.rounds else note or WHOLE_PAIR)
+            return self._generate(note or WHOLE_PAIR)
         free = tuple(image_id for image_id in carried if image_id not in self.barred and image_id not in self.taken_at)
         offer = self._next_offer(Supply.SEARCH, queries, carried=free)
         return self._find(offer, note, otherwise=self._generate(NO_PHOTO))
@@ -226,9 +245,8 @@ class _UnsettledSentence:
     def _generate(self, note: str) -> Step:
         """Opens a round of generated pictures, or returns why the sentence may not have one."""
         for pick_round in self.history.rounds:
-            # Someone who picked a picture and typed a search is asked again, since this pair has no search to run.
-            is_asked_again = self.history.is_only_generated and pick_round.standing_picks
-            if pick_round.verdict == NONE_FITS and pick_round.offer.source is Supply.GENERATED and not is_asked_again:
+            is_turned_down = pick_round.verdict == NONE_FITS and not self.history.is_asked_again_after(pick_round)
+            if is_turned_down and pick_round.offer.source is Supply.GENERATED:
                 return Excluded(Exclusion.NONE_FITS)
         if not self.config.generation.enabled:
             return Excluded(Exclusion.GENERATION_DISABLED)
@@ -240,25 +258,21 @@ class _UnsettledSentence:
         return self._find(self._next_offer(Supply.GENERATED, queries=()), note, otherwise)
 
     def _find(self, offer: PickOffer, note: str, otherwise: Step) -> Step:
-        avoid = self.barred | set(offer.carried) if offer.carried else self.barred
-        if self.history.rounds:
-            avoid |= self.history.refused() | self._lost_pictures()
-        return self._within_round_limit(Find(offer, note, avoid, otherwise))
+        return self._within_round_limit(Find(offer, note, self._avoided(offer), otherwise))
 
-    def _lost_pictures(self) -> set[str]:
-        """Returns the pictures that other sentences took, and those that won a round here but could not be granted.
+    def _avoided(self, offer: PickOffer) -> Avoided:
+        """After a round, also avoids what was turned down, what won and was not granted, and what others have taken.
 
         When people pick, it leaves out what others have taken since the last round ended. Otherwise each pull of
         answers would replace tasks that are open.
         """
-        last_round = self.history.rounds[-1]
-        deciding_answers = last_round.majority or last_round.answers
-        ended_at = max(answer.at for answer in deciding_answers)
-        lost = {image_id for image_id, taken_at in self.taken_at.items() if self._is_automatic or taken_at <= ended_at}
-        for pick_round in self.history.rounds:
-            if pick_round.verdict and pick_round.verdict != NONE_FITS:
-                lost.add(pick_round.verdict)
-        return lost
+        rounds = self.history.rounds
+        if not rounds:
+            return Avoided(self.barred)
+        won = {each.verdict for each in rounds if each.verdict and each.verdict != NONE_FITS}
+        ended_at = max(answer.at for answer in rounds[-1].majority or rounds[-1].answers)
+        listed = self.barred.union(offer.carried, self.history.refused(), won)
+        return Avoided(listed, self.taken_at, until=None if self._is_automatic else ended_at)
 
     def _next_offer(self, source: Supply, queries: Sequence[str], carried: tuple[str, ...] = ()) -> PickOffer:
         """Returns the offer for the next round, as yet without pictures."""

@@ -8,7 +8,8 @@ from visual_explica.annotation.votes import LEAD
 from visual_explica.core.files import digest
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.pairs import Pair
-from visual_explica.recipes.explica.picking.decisions import Supply
+from visual_explica.recipes.explica.picking.decisions import NONE_FITS, Supply
+from visual_explica.recipes.explica.picking.history import History
 from visual_explica.recipes.explica.picking.plan import (
     AWAITS_PARENT,
     Excluded,
@@ -16,7 +17,6 @@ from visual_explica.recipes.explica.picking.plan import (
     NeedsLead,
     Plan,
     Settled,
-    Step,
     partners,
 )
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
@@ -34,20 +34,18 @@ class WholePair:
 
 
 def choose_whole_pairs(plan: Plan, pictures: Mapping[str, Picture]) -> list[Pair]:
-    """Returns the pairs that photos cannot complete.
+    """Returns the pairs that photos cannot complete, except those that the plan already has as generated whole.
 
     A pair is left to separate generation if the lead gave it a photo, or if it shares a sentence with another.
     """
     histories = plan.histories
     paired = partners(plan.pairs)
-    to_generate = plan.to_find(Supply.GENERATED)
-
-    def needs_generating(sentence: str) -> bool:
-        had_generated = any(pick_round.offer.source is Supply.GENERATED for pick_round in histories[sentence].rounds)
-        return sentence in to_generate or had_generated
+    needs_generating = _sentences_to_generate(plan)
 
     def may_be_generated(sentence: str) -> bool:
         step = plan.steps[sentence]
+        if histories[sentence].is_only_generated:
+            return False
         if isinstance(step, Settled) and step.pickers == (LEAD,):
             return step.image_id in pictures and pictures[step.image_id].is_made_here
         if isinstance(step, Excluded) and step.reason is not Exclusion.NONE_FITS:
@@ -58,8 +56,42 @@ def choose_whole_pairs(plan: Plan, pictures: Mapping[str, Picture]) -> list[Pair
     return [
         pair
         for pair in pairs
-        if any(map(needs_generating, pair.sentences)) and all(map(may_be_generated, pair.sentences))
+        if not needs_generating.isdisjoint(pair.sentences) and all(map(may_be_generated, pair.sentences))
     ]
+
+
+def next_to_free_photos(plan: Plan, pictures: Mapping[str, Picture]) -> list[Pair]:
+    """Returns pairs that are to be generated whole, and that give up a photo which people have picked.
+
+    Another sentence may then get that photo, and need no generating after all. So a pair that lacks only a photo
+    which it has lost waits for the others, and such pairs go one at a time.
+    """
+    settled = plan.settled()
+    needs_generating = _sentences_to_generate(plan)
+
+    def has_photo(sentence: str) -> bool:
+        step = settled.get(sentence)
+        return bool(step and step.pickers and step.image_id in _picked_photos(plan.histories[sentence]))
+
+    def is_beyond_photos(sentence: str) -> bool:
+        history = plan.histories[sentence]
+        return sentence in needs_generating and (_has_generated(history) or not _picked_photos(history))
+
+    pairs = [pair for pair in choose_whole_pairs(plan, pictures) if any(map(has_photo, pair.sentences))]
+    return [pair for pair in pairs if any(map(is_beyond_photos, pair.sentences))] or pairs[:1]
+
+
+def _sentences_to_generate(plan: Plan) -> set[str]:
+    begun = {sentence for sentence, history in plan.histories.items() if _has_generated(history)}
+    return begun.union(plan.to_find(Supply.GENERATED))
+
+
+def _has_generated(history: History) -> bool:
+    return any(pick_round.offer.source is Supply.GENERATED for pick_round in history.rounds)
+
+
+def _picked_photos(history: History) -> set[str | None]:
+    return {each.verdict for each in history.rounds if each.offer.source is Supply.SEARCH} - {None, NONE_FITS}
 
 
 def with_drawing_order(pairs: Sequence[Pair], plan: Plan, seed: int) -> list[WholePair]:
@@ -88,12 +120,10 @@ def with_drawing_order(pairs: Sequence[Pair], plan: Plan, seed: int) -> list[Who
 
 def plan_first_pictures(plan: Plan, pairs: Sequence[WholePair], replan: Replan) -> Plan:
     """Has each pair's first sentence generated, whatever photo it had, while the other waits."""
-    replanned = replan({pair.first: None for pair in pairs})
-    steps: dict[str, Step] = {}
-    for pair in pairs:
-        steps[pair.first] = replanned.steps[pair.first]
-        steps[pair.edit] = AWAITS_PARENT
-    return replace(plan.updated(steps), drawn_first={*plan.drawn_first, *(pair.first for pair in pairs)})
+    sentences = [sentence for pair in pairs for sentence in (pair.first, pair.edit)]
+    plan = plan.taking_over(replan(dict.fromkeys(sentences)), sentences)
+    plan = plan.updated({pair.edit: AWAITS_PARENT for pair in pairs})
+    return replace(plan, drawn_first={*plan.drawn_first, *(pair.first for pair in pairs)})
 
 
 def plan_edits(plan: Plan, pairs: Sequence[WholePair], replan: Replan) -> Plan:
@@ -102,9 +132,10 @@ def plan_edits(plan: Plan, pairs: Sequence[WholePair], replan: Replan) -> Plan:
     parents = {pair.edit: settled[pair.first].image_id for pair in pairs if pair.first in settled}
     steps = {pair.edit: plan.steps[pair.first] for pair in pairs if isinstance(plan.steps[pair.first], Excluded)}
     if parents:
-        replanned = replan({pair.first: None for pair in pairs} | parents)
+        sentences = [sentence for pair in pairs for sentence in (pair.first, pair.edit)]
+        plan = plan.taking_over(replan(dict.fromkeys(sentences) | parents), parents)
         for sentence, parent_id in parents.items():
-            step = replanned.steps[sentence]
+            step = plan.steps[sentence]
             steps[sentence] = replace(step, parent_id=parent_id) if isinstance(step, Find) else step
     return plan.updated(steps)
 

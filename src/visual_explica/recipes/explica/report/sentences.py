@@ -22,6 +22,8 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.steps.counting import sentence_states
 from visual_explica.recipes.explica.text.queries import search_text
 
+_HOLDING_A_PICK = (Referral.REPORTED, Referral.PARENT_REPLACED, Referral.REWORDED)
+
 
 class Sentences:
     """Describes a plan's sentences. Each is worked out only when it is asked for."""
@@ -87,6 +89,8 @@ class Sentences:
             is_draft=self._is_draft,
             rejects=self._rejects.get(sentence, ()),
             names=self.names,
+            scores={tile.image_id: tile.remark for tile in self._found(self._rankings.get(sentence, ()), sentence)},
+            why_lost=lambda image_id: self._why_lost(sentence, image_id),
         )
 
     def offered_earlier(self, sentence: str, rounds: Sequence[RoundView]) -> list[Tile]:
@@ -136,6 +140,24 @@ class Sentences:
     def _with_judgement(self, candidate: Candidate, sentence: str) -> Candidate:
         judgement = self._findings.judgements.get(sentence, {}).get(candidate.image_id)
         return replace(candidate, judged=judgement.agreement) if judgement and self._config.judge.model else candidate
+
+    def _why_lost(self, sentence: str, image_id: str) -> str:
+        """Returns why a sentence does not have a picture that has won one of its rounds."""
+        history = self._plan.histories[sentence]
+        step = self._plan.steps[sentence]
+        if history.ruling:
+            return "the lead has ruled otherwise"
+        if image_id in self._log.withheld():
+            return "it is banned or reported"
+        if image_id == history.dead_end:
+            return "no edit of it fit its partner"
+        if holder := self.holders.of(image_id, sentence):
+            return f"“{holder}” has it"
+        if isinstance(step, Settled):
+            return "another answer has taken its place"
+        if isinstance(step, NeedsLead) and step.reason in _HOLDING_A_PICK:
+            return MEANINGS[step.reason]
+        return "it is unlicensed, or a copy of a picture that is withheld"
 
     def _remarks(self, sentence: str) -> Iterator[Remark]:
         if not self._is_draft:
@@ -199,7 +221,7 @@ class Sentences:
 
 def _searches_in_vain(step: Step, history: History) -> list[str]:
     """Returns the typed searches that found nothing. They leave no round, and the sentence goes on without them."""
-    if not history.rounds or history.ruling or history.is_only_generated:
+    if not history.rounds or history.ruling:
         return []
     if not history.rounds[-1].calls_for_search:
         return []

@@ -1,6 +1,6 @@
 """A pair, its sentences and their rounds, as the report shows them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from visual_explica.core.reasons import Reason, explain
@@ -77,17 +77,19 @@ def list_rounds(
     is_draft: bool,
     rejects: Sequence[Reject],
     names: Mapping[str, str],
+    scores: Mapping[str, str],
+    why_lost: Callable[[str], str],
 ) -> list[RoundView]:
     """Returns a sentence's rounds in order, each with the pictures that were offered and rejected in it.
 
-    `picture_id` is the picture that it has now. `asks` are its offers that are open, or that a model has answered.
-    `names` has the name to show for each annotator.
+    `picture_id` is the picture that it has now, and `why_lost` says why it has not another that won. `asks` are its
+    offers that are open, or that a model has answered. `names` has the name to show for each annotator, and `scores`
+    what to say of each picture.
     """
-    views = []
-    for pick_round in history.set_aside:
-        views.append(_answered_round(pick_round, names, "set aside by the lead"))
-    for pick_round in history.rounds:
-        views.append(_answered_round(pick_round, names, _describe_outcome(pick_round, picture_id)))
+    outcomes = [(pick_round, "set aside by the lead") for pick_round in history.set_aside]
+    outcomes += history.superseded
+    outcomes += [(pick_round, _describe_outcome(pick_round, picture_id, why_lost)) for pick_round in history.rounds]
+    views = [_answered_round(pick_round, outcome, names, scores) for pick_round, outcome in outcomes]
 
     answered = {view.number for view in views}
     for ask in asks:
@@ -122,24 +124,30 @@ def _find_or_add_round(views: list[RoundView], number: int) -> RoundView:
     return added
 
 
-def _describe_outcome(pick_round: PickRound, picture_id: str | None) -> str:
+def _describe_outcome(pick_round: PickRound, picture_id: str | None, why_lost: Callable[[str], str]) -> str:
     if pick_round.verdict == NONE_FITS:
         return "none fits"
     if pick_round.verdict:
-        return "a picture won" if pick_round.verdict == picture_id else "a picture won, which it does not have now"
+        return (
+            "a picture won"
+            if pick_round.verdict == picture_id
+            else f"a picture won, but {why_lost(pick_round.verdict)}"
+        )
     if pick_round.is_tied:
         return "tied"
     return "waiting for more answers"
 
 
-def _answered_round(pick_round: PickRound, names: Mapping[str, str], outcome: str) -> RoundView:
+def _answered_round(
+    pick_round: PickRound, outcome: str, names: Mapping[str, str], scores: Mapping[str, str]
+) -> RoundView:
     """Returns the view of a round that people have answered, with who picked each picture."""
     offered = dict.fromkeys(image_id for answer in pick_round.answers for image_id in answer.offered)
     tiles = []
     for image_id in offered:
         pickers = [names[vote.annotator] for vote in pick_round.votes if vote.pick == image_id]
-        remark = f"picked by {', '.join(pickers)}" if pickers else ""
-        tiles.append(Tile(image_id, remark))
+        remarks = [f"picked by {', '.join(pickers)}" if pickers else "", scores.get(image_id, "")]
+        tiles.append(Tile(image_id, ", ".join(filter(None, remarks))))
     answers = [f"{names[answer.annotator]}: {_describe_answer(answer)}" for answer in pick_round.answers]
     return RoundView(pick_round.offer.round, outcome, pick_round.offer, tiles, answers)
 

@@ -184,7 +184,7 @@ def _count_screening(plan: Plan, rejects: Mapping[str, Sequence[Reject]], config
 
 def _count_review(plan: Plan, log: PickLog, config: ReviewConfig) -> ReviewCounts:
     histories = plan.histories
-    rounds = [pick_round for history in histories.values() for pick_round in history.rounds]
+    rounds = [pick_round for history in histories.values() for pick_round in history.answered_rounds]
     all_answers, _ = log.as_now_worded()
     answers = [answer for answer in all_answers if answer.sentence in histories]
     kinds: Counter[str] = Counter(answer.kind for answer in answers)

@@ -40,7 +40,7 @@ def count_first_choices(
     counts = FirstChoices()
     for sentence, history in histories.items():
         judged = judgements.get(sentence, {})
-        for pick_round in history.rounds:
+        for pick_round in history.answered_rounds:
             offered = pick_round.offer.offered
             is_whole = all(image_id in judged and judged[image_id].agreement is not None for image_id in offered)
             if is_whole and len(offered) > 1 and pick_round.verdict in offered and not pick_round.offer.tie_break:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from visual_explica.annotation.label_studio.exchange import StudioState, send_offers
 from visual_explica.annotation.label_studio.project import Project
 from visual_explica.index.picture_access import PictureAccess
+from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog, PickOffer, Supply
 from visual_explica.recipes.explica.picking.form import PICK_FORM, assignment
 from visual_explica.recipes.explica.picking.holders import Holders
@@ -21,6 +22,7 @@ class TaskSender:
     workspace: Workspace
     log: PickLog
     pictures: PictureAccess
+    images: ImageStore
     inspector: Inspector
     config: ReviewConfig
 
@@ -29,20 +31,29 @@ class TaskSender:
         if self.config.is_automatic:
             return studio
         paired = partners(plan.pairs)
-        settled = plan.settled()
+        records = self.images.records.all()
         asks = plan.to_ask()
         offered = {image_id for ask in asks.values() for image_id in ask.offer.offered}
 
         def send(project: Project[PickOffer, PickAnswer]) -> None:
             self.pictures.keep(filter(self.pictures.is_unstored, offered))
-            assignments = [assignment(ask, paired[sentence], settled, holders) for sentence, ask in asks.items()]
+            assignments = [assignment(ask, plan, paired[sentence], holders, records) for sentence, ask in asks.items()]
             # A picture may have been reported or banned since this build read the log.
             log = PickLog(self.workspace.decisions) if self.log.is_behind() else self.log
-            withheld = _withheld_pictures(offered, studio, log, self.inspector)
+            withheld = self._withheld_pictures(offered, studio, log)
             spared = _spared_sentences(plan)
             project.send(assignments, self.log.answers(), self.config.annotators, spare=spared, withheld=withheld)
 
         return send_offers(self.workspace, PICK_FORM, studio, send)
+
+    def _withheld_pictures(self, offered: set[str], studio: StudioState, log: PickLog) -> set[str]:
+        """Returns the banned and reported pictures, and their copies among those in new or existing tasks."""
+        withheld = log.withheld()
+        if not withheld:
+            return withheld
+        existing_offers = filter(None, map(PICK_FORM.offer_in, studio.pulled))
+        in_tasks = offered.union(*(offer.offered for offer in existing_offers))
+        return with_copies(withheld, self.inspector.copies(withheld | in_tasks), self.images.records.all())
 
 
 def _spared_sentences(plan: Plan) -> set[str]:
@@ -54,13 +65,3 @@ def _spared_sentences(plan: Plan) -> set[str]:
         if step == NeedsLead(Referral.SKIPPED) or (isinstance(step, Blocked) and step != AWAITS_PARENT):
             spared.add(sentence)
     return spared
-
-
-def _withheld_pictures(offered: set[str], studio: StudioState, log: PickLog, inspector: Inspector) -> set[str]:
-    """Returns the banned and reported pictures, and their copies among those in new or existing tasks."""
-    withheld = log.withheld()
-    if not withheld:
-        return withheld
-    existing_offers = filter(None, map(PICK_FORM.offer_in, studio.pulled))
-    in_tasks = offered.union(*(offer.offered for offer in existing_offers))
-    return with_copies(withheld, inspector.copies(withheld | in_tasks))

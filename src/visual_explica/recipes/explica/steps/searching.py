@@ -15,7 +15,7 @@ from visual_explica.recipes.explica.findings import ExplicaStore, Obstacle, Rank
 from visual_explica.recipes.explica.picking.automatic import lowest_score
 from visual_explica.recipes.explica.picking.decisions import PickOffer, Supply
 from visual_explica.recipes.explica.picking.offers import lacking, shortlist_of
-from visual_explica.recipes.explica.picking.plan import Blocked, Find, Plan, Wanted
+from visual_explica.recipes.explica.picking.plan import Avoided, Blocked, Find, Plan, Wanted
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.steps.screening import CandidateScreener
 from visual_explica.recipes.explica.text.queries import own_search
@@ -73,7 +73,7 @@ class PhotoFinder:
         lowest = lowest_score(self.config) if lowest is None else lowest
         sentences = self.store.sentences.all()
         texts = [self._texts(work, sentences) for work in due]
-        depths = [self.config.search.depth + len(work.find.avoid) for work in due]
+        depths = [self.config.search.depth + work.find.avoid.most for work in due]
         all_texts = list(chain(*texts))
         hits_by_text = dict(zip(all_texts, self.index.search(all_texts, max(depths)), strict=True))
 
@@ -96,7 +96,7 @@ class PhotoFinder:
         self.pictures.fetch([hit.listing() for hits in all_hits for hit in hits.found[:best]])
 
         look_alikes = self.screener.inspector.look_alikes
-        look_alikes.compare(set().union(*{hits.work.find.avoid for hits in all_hits}))
+        look_alikes.compare(set().union(*{hits.work.find.avoid.listed for hits in all_hits}))
         unfinished = [(hits, hits.fetch_in_turn(self.pictures)) for hits in all_hits if not hits.ranking.obstacle]
         wave = track(unfinished, "Screening for sentences")
         while unfinished:
@@ -111,7 +111,8 @@ class PhotoFinder:
             raise InputError(f"The last build has no sentence {sentence!r}.")
         request = Request(sentence, Supply.SEARCH, (words,), is_leads=True)
         offer = PickOffer(sentence=sentence, round=0, offered=(), searched=words)
-        self.screen(self.search([Wanted(request, Find(offer, "", frozenset(), Blocked()))], lowest=-math.inf))
+        find = Find(offer, "", Avoided(frozenset()), Blocked())
+        self.screen(self.search([Wanted(request, find)], lowest=-math.inf))
 
     def _screen_more(self, hits: Hits, candidates: Iterator[Candidate]) -> bool:
         """Screens as many more candidates as the offer lacks. Returns whether there were any."""

@@ -43,6 +43,8 @@ GROUPS = {
         "raters",
         "shares",
         "clicks",
+        "sequences",
+        "videos",
     ),
 }
 

@@ -110,7 +110,7 @@ class ScriptedBuild:
             made = {"origin": "generated", "license": "generated", "is_made_here": True}
             images.add(Picture(image_id=sha256(data), parent_id=request.parent_id, **made), data)
             candidates.append(Candidate(sha256(data), 0.2))
-        return Ranking(request, "x", tuple(candidates), are_edits=bool(request.parent_id))
+        return Ranking(request, "x", tuple(candidates), are_one_scene=bool(request.parent_id))
 
     def _search(self, texts: list, k: int) -> list[list[SimpleNamespace]]:
         rankings = []

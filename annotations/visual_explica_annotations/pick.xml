@@ -57,7 +57,7 @@
     .pick .zoom label { left: 4px; }
     .pick .report label { right: 4px; }
     .pick .report .lsf-choice:has(input:checked) { border: 4px solid #b3261e; border-radius: 6px; background: #4a1410; pointer-events: auto; }
-    .pick .report .lsf-choice:has(input:checked)::before { content: "Your report is sent when you submit or skip."; position: absolute; inset: 30px 8px auto; font-size: 15px; line-height: 1.3; text-align: center; color: #fff; }
+    .pick .report .lsf-choice:has(input:checked)::before { content: "Say why, at the foot of this page. Your report is sent when you submit or skip."; position: absolute; inset: 30px 8px auto; font-size: 15px; line-height: 1.3; text-align: center; color: #fff; }
     .pick .report label:has(input:checked) { background: #b3261e; }
     {% for key in keys %}
     {% set picture = "img[alt$='" ~ key ~ "']" %}

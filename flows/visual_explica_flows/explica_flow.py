@@ -18,6 +18,7 @@ from visual_explica.recipes.explica.picking.planner import make_plan
 from visual_explica.recipes.explica.report.board import ExplicaBoard
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.agenda import Agenda, keep_choices
+from visual_explica.recipes.explica.steps.comparing import compare_pairs
 from visual_explica.recipes.explica.steps.counting import count_progress, count_sources
 from visual_explica.recipes.explica.steps.estimating import estimate_requests
 from visual_explica.recipes.explica.steps.inputs import (
@@ -55,6 +56,8 @@ def build_explica(build: Build, stage: Stage, options: BuildOptions) -> tuple[St
         lines = estimate_requests(plan, parts.writer, parts.judge, parts.generator, parts.index.proposals, config)
         return ExplicaStatus(notices=lines), Awaited({}, [])
 
+    stage("compare-pairs", compare_pairs, network=True)(plan, parts.store, build.evidence, config.text)
+
     # What is still open goes to people.
     board = ExplicaBoard(plan, parts.store.read(), log, parts.store, config, build.inspector)
     studio = despite_outage(stage("send-tasks", parts.sender.send, network=True))(plan, board.holders, studio)
@@ -83,9 +86,7 @@ def _read_inputs(build: Build, parts: ExplicaParts, stage: Stage, options: Build
     """Reads the pairs, writes their queries, indexes the corpora, and stores what the plan needs of all that."""
     config = parts.config
     selection = stage("read-pairs", read_inputs)(config, build.corpora)
-    own = stage("read-own-pictures", read_own_pictures)(
-        selection, store=build.store, notes=build.notes, inspector=build.inspector, config=config
-    )
+    own = stage("read-own-pictures", read_own_pictures)(selection, build, config)
     queries = stage("write-queries", write_queries, network=True)(selection.sentences, config.text, build.cache)
     scenes = stage("write-scenes", write_scenes)(
         selection, queries, parts.writer, path=build.workspace.scenes, seed=config.scenes.seed
@@ -107,7 +108,9 @@ def _do_what_is_due(build: Build, parts: ExplicaParts, stage: Stage) -> Plan:
     while True:
         plan = stage("plan", make_plan)(parts.store.read(), parts.log, parts.config, build.inspector)
         due = agenda.take(plan)
-        if due and due.searches:
+        if due and due.frames:
+            stage("rank-frames", parts.rank_frames, network=True)(due.frames)
+        elif due and due.searches:
             hits = stage("search", parts.finder.search, network=True)(due.searches)
             stage("screen", parts.finder.screen, network=True)(hits)
         elif due and due.judgements and parts.judge:

@@ -160,6 +160,7 @@ def test_the_pairs_are_looked_over_by_keyboard_and_a_reload_keeps_the_place(draf
         press(page, "ArrowLeft")
         expect(card).to_contain_text(f"Pair {second}")
         expect(card).to_contain_text("the lead dropped it")
+        expect(card.locator("img")).to_have_count(2)
         press(page, "u")
         expect(progress).to_have_text("1 kept, 0 dropped, 2 to go")
 
@@ -168,11 +169,17 @@ def test_the_pairs_are_looked_over_by_keyboard_and_a_reload_keeps_the_place(draf
         page.screenshot(path=tmp_path / "choosing.png")
         free = page.locator(".choosing figure:not(:has(.cause)) .pick").first
         press(page, free.get_attribute("data-key"))
-        expect(page.locator("#outcome")).to_contain_text(f"Pair {first} gets another picture.")
+        expect(page.locator("#outcome")).to_contain_text(f"Pair {first}, which you have kept, gets another picture.")
         expect(card).to_contain_text("Changed since you kept it")
         press(page, "k", "k", "k")
         expect(page.locator("main")).to_contain_text("You have reached the end.")
-    assert kinds(draft) == ["keep", "drop", "undo", "settle", "keep", "keep", "keep"]
+
+        press(page, "ArrowLeft")
+        card.get_by_text("Ban", exact=True).first.click()
+        expect(page.locator(".asking")).to_be_visible()
+        page.keyboard.press("y")
+        expect(page.locator("#outcome")).to_contain_text("which you have kept")
+    assert kinds(draft) == ["keep", "drop", "undo", "settle", "keep", "keep", "keep", "ban"]
 
 
 def test_the_lead_searches_for_a_picture_and_no_key_acts_from_inside_the_box(draft, browser, tmp_path):

@@ -171,6 +171,9 @@ def test_typing_ten_is_ten_and_one_takes_enter(released, browser, tmp_path):
     with served_page(released) as (link, _):
         number = go_to_first_question(page, released, link)
         page.screenshot(path=tmp_path / "scale.png")
+        page.keyboard.type("195", delay=100)
+        expect(page.get_by_role("alert")).to_contain_text("There is no 15")
+        page.keyboard.press("Escape")
         for step, keys in enumerate(("10", "1\n", "07"), 1):
             page.keyboard.type(keys, delay=500)
             wait_for_question(page, number + step)

@@ -12,9 +12,12 @@ from visual_explica.pictures.records import Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
+from visual_explica.recipes.explica.selection import in_both_orders
+from visual_explica.recipes.explica.sequences import SequenceStep, pair_up
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.releasing import release_content
+from visual_explica.recipes.explica.tables import item_rows
 from visual_explica.release.credits import Choice
 from visual_explica.release.writer import write_release
 from visual_explica.workspace.store import Store
@@ -39,16 +42,22 @@ class Planted:
         return [self.origins[s] for s, image_id in self.image_ids.items() if image_id == image["image_id"]]
 
 
-def write_made_up(folder, count=60, darker=0, plant=None, config=None, rates_reverse=True):
-    """Pair n is "Start n." and then "End n.", and is causal if n is even. `plant` may change the evidence."""
+def write_made_up(folder, count=60, darker=0, plant=None, config=None, rates_reverse=True, steps=0):
+    """Pair n is "Start n." and then "End n.", and is causal if n is even. `plant` may change the evidence.
+
+    With `steps`, the pairs form sequences of that many, in which each begins where the last has ended.
+    """
     rng, store, pairs, choices = np.random.default_rng(0), ImageStore(folder / "images", Store(None)), [], {}
     for number in range(count):
         sentences = f"Start {number}.", f"End {number}."
+        if steps and number % steps:
+            sentences = f"End {number - 1}.", f"End {number}."
         labels = map(Connective, [("so", "because"), ("then", "after")][number % 2])
         extras = {"topic": ["home", "=work & 50% <b>$x$"][number % 3 == 0]}
         orders = zip((sentences, sentences[::-1]), labels, strict=True)
         given, reverse = (Item(*both, c, {c: 1.0 + number % 9}, extras) for both, c in orders)
-        pairs.append(Pair(number, (given, reverse if rates_reverse else replace(reverse, ratings={}))))
+        items = (given, reverse if rates_reverse else replace(reverse, ratings={}))
+        pairs.append(Pair(number, items, sequence=f"s{number // steps}" if steps else None))
         for sentence in sentences:
             color = rng.integers(90, 220, 3) - darker * (sentence == sentences[0])
             data = encoded(Image.new("RGB", tuple(rng.integers(40, 90, 2).tolist()), tuple(color.tolist())), "PNG")
@@ -80,3 +89,13 @@ def write_made_up(folder, count=60, darker=0, plant=None, config=None, rates_rev
 @pytest.fixture(scope="session")
 def made_up(tmp_path_factory):
     return write_made_up(tmp_path_factory.mktemp("made-up"))
+
+
+def sequence_rows(lengths):
+    """Returns the labels of a release whose sequences have these numbers of steps."""
+    steps = {
+        f"sequence {number}": [SequenceStep(f"Part {step}.", cells={"image": "x"}) for step in range(length)]
+        for number, length in enumerate(lengths)
+    }
+    pairs = [in_both_orders(pair, ()) for pair in pair_up(steps, 1)]
+    return item_rows(pairs, {event: sha256(event.encode()) for pair in pairs for event in pair.sentences})

@@ -140,7 +140,7 @@ async function picturesHaveLoaded() {
 // The lowest thing that a rater must see, to know all the answers that there are.
 function pixelsOutOfView() {
   if (!screen?.question || byId("answers").hidden) return 0;
-  return Math.max(...["answers", "pictures"].map(id => byId(id).getBoundingClientRect().bottom)) - innerHeight;
+  return Math.max(...["cannot-tell", "pictures"].map(id => byId(id).getBoundingClientRect().bottom)) - innerHeight;
 }
 
 function fitPictures() {
@@ -284,8 +284,15 @@ function pressKey(event) {
   const isTyping = screen?.question?.kind === "year";
   if (isModified || isTyping || !byId("keys").checked || byId("enlarged").open) return;
   // A 1 may be the start of 10, so it only marks its button. Enter then answers 1, and 0 answers 10.
-  const isAfterOne = document.activeElement.dataset.key === "1";
-  const key = event.key === "0" && isAfterOne && hasTen(screen.question) ? "10" : event.key.toLowerCase();
+  const isAfterOne = document.activeElement.dataset.key === "1" && hasTen(screen.question);
+  if (isAfterOne && /^[1-9]$/.test(event.key)) {
+    return complain(`There is no 1${event.key}. Press Enter for 1, 0 for 10, or Esc to begin again.`);
+  }
+  if (isAfterOne && ["Escape", "Backspace"].includes(event.key)) {
+    complain("");
+    return byId("count").focus();
+  }
+  const key = isAfterOne && event.key === "0" ? "10" : event.key.toLowerCase();
   const button = [...document.querySelectorAll("[data-key]")].find(each => each.dataset.key === key && each.offsetParent);
   if (!button || isBusy) return;
   event.preventDefault();
@@ -305,7 +312,7 @@ byId("finish").onclick = () => act("finish");
 byId("year-form").onsubmit = giveYear;
 for (const button of document.querySelectorAll(".back button")) button.onclick = () => act("back");
 byId("year").oninput = () => queryYear("");
-byId("more").onclick = () => byId("answers").scrollIntoView({ block: "end", behavior: "smooth" });
+byId("more").onclick = () => byId("cannot-tell").scrollIntoView({ block: "end", behavior: "smooth" });
 addEventListener("scroll", sayIfMoreIsBelow);
 addEventListener("resize", sayIfMoreIsBelow);
 addEventListener("keydown", pressKey);

@@ -15,26 +15,31 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 if TYPE_CHECKING:
     from visual_explica.core.cache import Cache
 
-Table = Annotated[Path, typer.Argument(metavar="FILE", help="A table of pairs.", show_default=False)]
+Table = Annotated[
+    Path,
+    typer.Argument(metavar="FILE", help="A table of pairs or of steps, or a folder of videos.", show_default=False),
+]
 
 
 def pairs(file: Table, ids: Ids = None) -> None:
     """Print the items that a build would make of a table."""
+    from visual_explica.recipes.explica.pairs import sentence_of
     from visual_explica.recipes.explica.selection import read_selection
     from visual_explica.recipes.explica.settings import PairsConfig
 
     for pair in read_selection(PairsConfig(file=str(file), ids=ids)).pairs:
         for item in pair.items:
-            sentences = {"sentence_a": item.sentence_a, "sentence_b": item.sentence_b}
+            sentences = {"sentence_a": sentence_of(item.sentence_a), "sentence_b": sentence_of(item.sentence_b)}
             print_json_line(pair_id=pair.pair_id, **sentences, connective=item.connective)
 
 
 def queries(file: Table, assignments: Assignments = None) -> None:
     """Print each distinct sentence with its names masked, lemmatised, and as it would be searched for."""
-    from visual_explica.recipes.explica.pair_table import read_pairs
+    from visual_explica.recipes.explica.selection import read_any
+    from visual_explica.recipes.explica.settings import PairsConfig
     from visual_explica.recipes.explica.text.queries import generation_prompt, search_text, write_queries
 
-    sentences = [sentence for pair in read_pairs(file).pairs for sentence in pair.sentences]
+    sentences = [sentence for pair in read_any(file, PairsConfig()).pairs for sentence in pair.sentences]
     with _without_workspace(assignments) as (config, cache):
         for query in write_queries(sentences, config.text, cache).values():
             forms = {"sentence": query.sentence, "masked": query.masked, "lemmatized": query.lemmatized}

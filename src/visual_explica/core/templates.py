@@ -50,7 +50,11 @@ def unescape_markdown(text: str) -> str:
 
 
 def license_name(code: str) -> str:
-    return f"CC {code.upper()}" if code.startswith("by") else {"cc0": "CC0"}.get(code, code.replace("-", " "))
+    return (
+        f"CC {code.upper()}"
+        if code.startswith("by")
+        else {"cc0": "CC0", "public-domain": "public domain"}.get(code, code)
+    )
 
 
 def web_link(url: str | None) -> str | None:

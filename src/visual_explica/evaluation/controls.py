@@ -53,9 +53,9 @@ def named_controls(task: Task, names: Sequence[str]) -> list[Task]:
 def kept_position(task: Task, row: Row) -> int:
     """Returns which of a row's two pictures stays, where a control keeps only one.
 
-    The group seeds it, so that a pair's two orders keep the same side and each answer stays right equally often.
+    The unit seeds it, so that a pair's two orders keep the same side and each answer stays right equally often.
     """
-    return int(digest("kept", str(row[task.table.group]))[:8], 16) % 2
+    return int(digest("kept", str(row[task.table.unit]))[:8], 16) % 2
 
 
 def _noting(task: Task, note: Callable[[Row], str]) -> Callable[[Row, bool], Question]:

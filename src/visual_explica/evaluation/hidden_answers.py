@@ -53,22 +53,27 @@ class HiddenAnswers:
         wordless = {task.table.label for task in scored if not task.texts}
         self.tasks = [task for task in scored if not (task.texts and task.table.label in wordless)]
 
+    @property
+    def has_left_out_links(self) -> bool:
+        return bool(self._linking)
+
     def public_id(self, task: Task, row: Row) -> str:
-        return self._signed(f"id {task.name} {row['key']}")
+        # An edition that leaves out linking rows has ids of its own, so that a submission tells which it answers.
+        return self._signed(f"{'unlinked ' if self._has_groups else ''}id {task.name} {row['key']}")
 
     def split(self, task: Task) -> Split:
         """Returns the rows as they are published, in the order of their public ids.
 
         One that shares a picture with a labelled one is in neither part. Nor is one that would tell, or be told by,
-        another task's row.
+        another task's row, or that would link others into a chain.
         """
         rows = [row | self._as_shown(task, row) for row in self._rows[task.table.label]]
-        rows = [row for row in rows if (task.name, row["key"]) not in self._telling]
+        rows = [row for row in rows if self._may_be_shown(task, row)]
         rows.sort(key=lambda row: self.public_id(task, row))
         labelled, withheld = self._groups
         return Split(
-            labelled=[row for row in rows if _group(task, row) in labelled],
-            hidden=[row for row in rows if _group(task, row) not in withheld],
+            labelled=[row for row in rows if self._group(task, row) in labelled],
+            hidden=[row for row in rows if self._group(task, row) not in withheld],
         )
 
     def public_rows(self, task: Task) -> list[Row]:
@@ -97,6 +102,45 @@ class HiddenAnswers:
         as_shown = {row["key"]: self._as_shown(task, row) for row in hidden if self._as_shown(task, row)}
         return run.model_copy(update={"replies": replies, "as_shown": as_shown}), hidden
 
+    def _may_be_shown(self, task: Task, row: Row) -> bool:
+        return (task.name, row["key"]) not in self._telling and row[task.table.unit] not in self._linking
+
+    def _group(self, task: Task, row: Row) -> str:
+        return str(self._group_of[row[task.table.unit]] if self._has_groups else row[task.table.unit])
+
+    @cached_property
+    def _group_of(self) -> dict[object, object]:
+        """The group of each unit, in all the tables."""
+        group_of: dict[object, object] = {}
+        for table in {task.table.label: task.table for task in self.tasks}.values():
+            rows = [row for row in self._rows[table.label] if row[table.unit] not in group_of]
+            group_of |= zip((row[table.unit] for row in rows), table.groups(rows), strict=True)
+        return group_of
+
+    @cached_property
+    def _has_groups(self) -> bool:
+        return len(set(self._group_of.values())) < len(self._group_of)
+
+    @cached_property
+    def _linking(self) -> set[object]:
+        """The units that are left out, so that no picture is in two.
+
+        Pairs that share pictures can be joined into a chain, in which one answer gives away all the others.
+        """
+        if not self._has_groups:
+            return set()
+        pictures = {
+            row[task.table.unit]: _image_ids(task, row) for task in self.tasks for row in self._rows[task.table.label]
+        }
+        left_out: set[object] = set()
+        shown: set[str] = set()
+        for unit in sorted(pictures, key=lambda unit: self._rank(str(unit))):
+            if shown.isdisjoint(pictures[unit]):
+                shown |= pictures[unit]
+            else:
+                left_out.add(unit)
+        return left_out
+
     def _signed(self, text: str) -> str:
         return hmac.new(self._secret, text.encode(), "sha256").hexdigest()[:16]
 
@@ -118,9 +162,9 @@ class HiddenAnswers:
         groups_by_table = defaultdict(set)
         for task in self.tasks:
             for row in self._rows[task.table.label]:
-                if (task.name, row["key"]) not in self._telling:
-                    pictures[_group(task, row)].update(_image_ids(task, row))
-                    groups_by_table[task.table.label].add(_group(task, row))
+                if self._may_be_shown(task, row):
+                    pictures[self._group(task, row)].update(_image_ids(task, row))
+                    groups_by_table[task.table.label].add(self._group(task, row))
         users = defaultdict(set)
         for group, image_ids in pictures.items():
             for image_id in image_ids:
@@ -131,6 +175,8 @@ class HiddenAnswers:
         withheld: set[str] = set()
         turns: list[tuple[int, str]] = []
         for groups in groups_by_table.values():
+            if self._has_groups and len(groups) == 1:  # A single video cannot spare a part.
+                continue
             ranked = sorted(groups, key=lambda group: (len(touched[group]), self._rank(group)))
             turns += enumerate(ranked[: max(1, round(_LABELLED_SHARE * len(ranked)))])
         for _, group in sorted(turns):
@@ -163,14 +209,20 @@ class HiddenAnswers:
             {image_id for row in self._rows[other.table.label] for image_id in _image_ids(other, row)} for other in told
         ]
         ceded: set[str] = set()
-        for row in sorted(self._rows[task.table.label], key=lambda row: self._rank(_group(task, row))):
+        for row in sorted(self._rows[task.table.label], key=lambda row: self._rank(self._group(task, row))):
             with_row = ceded | _image_ids(task, row)
             if all(len(with_row & pictures) <= _CEDED_SHARE * len(pictures) for pictures in asked_about):
                 ceded = with_row
         return ceded
 
 
-class _UnshuffledAnswers(HiddenAnswers):
+class _LinkedAnswers(HiddenAnswers):
+    """The edition of format 1, in which pairs could share a picture. Its submissions can still be scored."""
+
+    _has_groups = False
+
+
+class _UnshuffledAnswers(_LinkedAnswers):
     """The edition that format 1 first had, which kept the release's orders. Its submissions can still be scored."""
 
     def public_id(self, task: Task, row: Row) -> str:
@@ -189,11 +241,7 @@ class _UnshuffledAnswers(HiddenAnswers):
 
 def editions_of(release: Path, tasks: Sequence[Task]) -> list[HiddenAnswers]:
     """Returns each edition to which a submission may belong."""
-    return [HiddenAnswers(release, tasks), _UnshuffledAnswers(release, tasks)]
-
-
-def _group(task: Task, row: Row) -> str:
-    return str(row[task.table.group])
+    return [HiddenAnswers(release, tasks), _LinkedAnswers(release, tasks), _UnshuffledAnswers(release, tasks)]
 
 
 def _image_ids(task: Task, row: Row) -> set[str]:

@@ -28,7 +28,7 @@ def inspect_task(task: Task, requests: Sequence[Request], ask: Solver, name: str
         dataset=[_sample(task, request) for request in requests],
         solver=ask,
         scorer=exact_option(task.name) if task.target else rating(task.name),
-        metrics=[accuracy(), stderr(cluster=task.table.group)] if task.target else None,
+        metrics=[accuracy(), stderr(cluster=task.table.unit)] if task.target else None,
         version=PROMPTS_VERSION,
         name=name,
     )
@@ -36,7 +36,7 @@ def inspect_task(task: Task, requests: Sequence[Request], ask: Solver, name: str
 
 def _sample(task: Task, request: Request) -> Sample:
     row = request.row
-    group = task.table.group
+    group = task.table.unit
     content: list[Content] = [ContentImage(image=str(path)) for path in request.pictures]
     content.append(ContentText(text=request.prompt))
     return Sample(

@@ -77,8 +77,11 @@ def first_items(task: Task, rows: Sequence[Row], limit: int | None, *, keep: Col
     kept_items = {row["item_id"] for row in rows if row["key"] in keep}
     one_row_per_item = {row["item_id"]: row for row in rows}
 
-    def shuffled(row: Row) -> tuple[bool, str, str]:
-        return row["item_id"] not in kept_items, digest(row[task.table.group]), row["item_id"]
+    group_of = dict(zip(one_row_per_item, task.table.groups(list(one_row_per_item.values())), strict=True))
+
+    def shuffled(row: Row) -> tuple[bool, str, str, str]:
+        item_id = row["item_id"]
+        return item_id not in kept_items, digest(group_of[item_id]), digest(row[task.table.unit]), item_id
 
     by_position = defaultdict(list)
     for row in sorted(one_row_per_item.values(), key=shuffled):

@@ -7,10 +7,10 @@ from statistics import fmean, multimode
 
 import numpy as np
 
-from visual_explica.core.resampling import Resampler
+from visual_explica.core.resampling import Resampler, by_groups
 from visual_explica.evaluation.scores import Measures
 from visual_explica.evaluation.tasks import Answered, ReportSection, Scale, Task
-from visual_explica.release.tables import Row
+from visual_explica.release.tables import Row, Table
 
 BOTH_ORDERS = "both_orders"
 FIRST_POSITION = "first_position_share"
@@ -59,18 +59,21 @@ def _commonest_answers(answers: Sequence[Answered], target: Callable[[Row], str]
 
 
 def add_both_orders(
-    measures: Measures, answers: Sequence[Answered], target: Callable[[Row], str], group: str, options: int
+    measures: Measures, answers: Sequence[Answered], target: Callable[[Row], str], table: Table, options: int
 ) -> None:
     """Adds the share of pairs that are right in both orders, if any has both. Each gray condition counts."""
     marks: dict[tuple[str, str], dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for row, answer in answers:
-        marks[str(row[group]), row.get("condition", "")][row["key"]].append(answer == target(row))
+        marks[str(row[table.unit]), row.get("condition", "")][row["key"]].append(answer == target(row))
     whole = {pair: list(orders.values()) for pair, orders in marks.items() if len(orders) == 2}
     if not whole:
         return
     shares = np.array([fmean(one) * fmean(other) for one, other in whole.values()])
     is_all_or_nothing = np.isin(shares, (0, 1)).all()
-    resampler = Resampler([pair for pair, _ in whole], list(map(str, whole)))
+    rows = [row for row, _ in answers]
+    group_of = {str(row[table.unit]): group for row, group in zip(rows, table.groups(rows), strict=True)}
+    pairs = [pair for pair, _ in whole]
+    resampler = by_groups([group_of[pair] for pair in pairs], pairs, list(map(str, whole)))
     statistic = resampler.mean(shares.astype(bool) if is_all_or_nothing else shares, np.ones(len(whole), bool))
     right_answers = {row["key"]: target(row) for row, _ in answers}
     majority = fmean(

@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
+from yarl import URL
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import file_sha256, write_atomically
@@ -38,8 +39,12 @@ _COLUMNS = {
     "canary": "string",
 }
 _ROWS_PER_GROUP = 50
-_NEEDS_NO_CREDIT = ("cc0", "public-domain", "generated")
+_NEEDS_NO_CREDIT = ("cc0", "public-domain", "generated", "Unlicense", "MIT-0", "0BSD")
 
+_NO_CHAINS = (
+    "No picture is in two of its pairs, and other pairs are left out. Shared pictures could be joined into a chain, "
+    "in which one answer gives away all the others. Pictures of one sequence may still be recognised by their look."
+)
 CANNOT_HIDE = (
     "What cannot be hidden: a credit that a license demands links to the picture's source, which may give its date or "
     "its story. Anyone can look a picture up on the web, or guess which public sentence it stands for. An "
@@ -54,6 +59,8 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
     canary = canary_of(manifest)
     splits = {task: answers.split(task) for task in answers.tasks}
     left_out = tasks_left_out(release, tasks)
+    if answers.has_left_out_links:
+        left_out.append(_NO_CHAINS)
     for task, split in list(splits.items()):
         if why_unfit(task, split.hidden) or not split.hidden:
             left_out.append(f"The task {task.name} is left out, since its hidden questions would lack varied answers.")
@@ -66,7 +73,7 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
     for task, split in splits.items():
         for name, rows in ((TEST, split.hidden), (_LABELLED, split.labelled)):
             if rows:
-                tables.append(Table(task.name, _COLUMNS, lambda _: (), group="item_id", split=name))
+                tables.append(Table(task.name, _COLUMNS, lambda _: (), unit="item_id", split=name))
                 questions = _question_rows(release, answers, task, rows, is_labelled=name == _LABELLED)
                 _write_table(folder, tables[-1], (question | {"canary": canary} for question in questions))
     hashes = {path.relative_to(folder).as_posix(): file_sha256(path) for path in sorted(folder.rglob("*.parquet"))}
@@ -87,7 +94,7 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
             terms=_section(release, "Licenses"),
             citations=_section(release, "Cite"),
             canary=canary,
-            cannot_hide=CANNOT_HIDE,
+            cannot_hide=f"{CANNOT_HIDE} {_NO_CHAINS}" if answers.has_left_out_links else CANNOT_HIDE,
         ),
         "ATTRIBUTION.md": environment.get_template("questions_credits.md").render(
             credits=demanded_credits(images[image_id] for image_id in image_ids),
@@ -152,4 +159,16 @@ def demanded_credits(images: Iterable[Row]) -> list[Row]:
     """
     demanded = [image for image in images if image["license"] not in _NEEDS_NO_CREDIT]
     credits = [image | {"title": None} if "/4.0" in (image["license_url"] or "") else image for image in demanded]
+    # Frames of one video have one credit, and its link may name a time.
+    frames = [image | {"source_url": _without_time(image["source_url"])} for image in credits if _is_frame(image)]
+    videos = {(frame["author"], frame["source_url"], frame["license"]): frame for frame in frames}
+    credits = [*(image for image in credits if not _is_frame(image)), *videos.values()]
     return sorted(credits, key=lambda image: (image["author"] or "", image["source_url"] or "", image["sha256"]))
+
+
+def _is_frame(image: Row) -> bool:
+    return image.get("seconds") is not None
+
+
+def _without_time(url: str | None) -> str | None:
+    return url and str(URL(url).with_fragment(None).without_query_params("t", "start"))

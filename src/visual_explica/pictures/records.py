@@ -23,7 +23,8 @@ class Picture(BaseModel):
     """A picture's provenance. `image_id` is the SHA-256 of its source bytes. An edit was made from `parent_id`.
 
     `seed` is the one that the generator was given, if it took any. `is_made_here` tells a picture that a build has
-    generated from one that the user has generated and supplied.
+    generated from one that the user has generated and supplied. `notice` is the text that its license wants kept with
+    it. A frame of a video has the `seconds` at which it is shown.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -43,6 +44,17 @@ class Picture(BaseModel):
     seed: int | None = None
     parent_id: str | None = Field(None, exclude_if=lambda parent: parent is None)
     is_made_here: bool = Field(False, exclude_if=lambda is_so: not is_so)
+    notice: str | None = Field(None, exclude_if=lambda notice: notice is None)
+    seconds: float | None = Field(None, exclude_if=lambda seconds: seconds is None)
+
+    @property
+    def is_frame(self) -> bool:
+        return self.seconds is not None
+
+    @property
+    def is_no_copy(self) -> bool:
+        """An edit looks like its parent and its siblings, and a frame like the rest of its video. Neither is a copy."""
+        return self.is_frame or self.parent_id is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,7 @@ VOTE_COLUMNS = {**dict.fromkeys(("task", "key", "rater", "answer"), "string"), "
 # The settings of any recipe that the manifest and the card give, by section. The others hold servers, addresses, codes
 # and people's ids, or say nothing of a release.
 _SETTINGS = {
-    "pairs": "file sha256 ids add_reverse extra_columns",
+    "pairs": "file sha256 ids add_reverse max_gap subtitles extra_columns",
     "corpus": (
         "paths limit usable hours fetch_unlikely url_column license_column page_column author_column embeddings_model "
         "allow_no_derivatives allow_non_commercial allow_unknown_licenses "

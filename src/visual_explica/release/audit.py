@@ -42,7 +42,7 @@ def audit_shortcuts(
 ) -> list[Finding]:
     """Tries each column in `targets`, from `features` by image id."""
     inputs = [[x for each in table.pictures(row) for x in features[each.image_id]] for row in rows]
-    groups = [row[table.group] for row in rows]
+    groups = table.groups(rows)
     return list(filter(None, (audit(target, inputs, [row[target] for row in rows], groups) for target in targets)))
 
 

@@ -34,7 +34,9 @@ _TERMS = {
 def limits_beyond(license: str | None, images: Iterable[Row]) -> list[str]:
     """Returns a clause for each restriction that some pictures have and the collection's license does not."""
     own_terms = (_as_id(license) or "").casefold().replace(" ", "-").split("-")
-    counts = Counter(term for image in images for term in str(image["license"]).split("-"))
+    counts = Counter(
+        term for image in images for term in ("by" if image.get("notice") else image["license"]).split("-")
+    )
     return [
         counted(counts[term], "picture", meaning, meaning)
         for term, meaning in _TERMS.items()

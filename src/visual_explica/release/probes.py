@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
+from visual_explica.core.progress import track
 from visual_explica.release.audit import CHANCE_AND_MAJORITY, assess
 
 MIN_PROBED = 10
@@ -14,6 +16,7 @@ MIN_FROM_SOURCE = 5
 # The chance that a family of checks warns of a release with nothing wrong.
 _FALSE_ALARMS = 0.01
 _SHUFFLES = 2000
+_AT_ONCE = 200
 _FOLDS = 5
 _BLAMED = 5
 
@@ -56,40 +59,65 @@ def _rows(checks: Sequence[Check]) -> list[list[Cell]]:
 def probe(name: str, inputs: np.ndarray, labels: Sequence[object], groups: Sequence[object]) -> Check | None:
     """The balanced accuracy of a ridge classifier, with each group kept within one fold. None if they are too few.
 
-    Its scores are linear in the labels, so one matrix gives them for every shuffle of the labels among the groups too.
+    Its scores are linear in the labels, so one fit gives them for every shuffle of the labels among the groups too.
     That makes `p` exact, where an interval from resampling would overlook what the folds share.
     """
     names, numbers = np.unique([str(group) for group in groups], return_inverse=True)
     classes, truth = np.unique([str(label) for label in labels], return_inverse=True)
     if len(names) < MIN_PROBED or len(classes) < 2:
         return None
-    weights, one_hot = _cross_validated_weights(inputs, numbers), np.eye(len(classes))
+    ridge = _CrossValidatedRidge(inputs, numbers)
+    scores = ridge.scores(truth[:, None])[:, 0]
+    [found] = _balanced_accuracies(truth[:, None], scores[:, None])
 
-    def accuracy(these: np.ndarray) -> float:
-        right = (weights @ one_hot[these]).argmax(axis=1) == these
-        return float(np.mean(np.bincount(these, right) / np.bincount(these)))
-
-    scores, found = weights @ one_hot[truth], accuracy(truth)
-    as_good = sum(accuracy(truth[order]) >= found for order in _shuffles(numbers))
+    as_good = 0
+    shuffles = _shuffles(numbers)
+    for _ in track(range(_SHUFFLES // _AT_ONCE), "Testing whether pictures give labels away"):
+        shuffled = truth[np.stack(list(islice(shuffles, _AT_ONCE)), axis=1)]
+        as_good += int((_balanced_accuracies(shuffled, ridge.scores(shuffled)) >= found).sum())
     margins = np.bincount(numbers, scores[range(len(truth)), truth]) / np.bincount(numbers)
     finding = assess(name, truth, scores.argmax(axis=1), numbers)
     low, high = (finding.low, finding.high) if finding.low < finding.high else (None, None)
-    figure = Figure(value=found, low=low, high=high, n=len(names))
+    figure = Figure(value=float(found), low=low, high=high, n=len(names))
     return Check(
         name, figure, 1 / len(classes), (1 + as_good) / (1 + _SHUFFLES), names[np.argsort(-margins)[:_BLAMED]].tolist()
     )
 
 
-def _cross_validated_weights(inputs: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """How much each row's label adds to each other's score. Without the mean, a rare label is as likely to win."""
-    from sklearn.linear_model import Ridge
-    from sklearn.model_selection import GroupKFold
+class _CrossValidatedRidge:
+    """Scores each row by a ridge regression on the other folds. Without the mean, a rare label is as likely to win."""
 
-    weights = np.zeros((len(groups), len(groups)))
-    for train, test in GroupKFold(_FOLDS, shuffle=True, random_state=0).split(inputs, groups=groups):
-        fitted = Ridge().fit(inputs[train].astype(float), np.eye(len(train)))
-        weights[np.ix_(test, train)] = fitted.predict(inputs[test]) - 1 / len(train)
-    return weights
+    def __init__(self, inputs: np.ndarray, groups: np.ndarray) -> None:
+        from sklearn.model_selection import GroupKFold
+
+        inputs = inputs.astype(float)
+        if len(inputs) < inputs.shape[1]:  # Few rows span few dimensions, and a rotation changes no score.
+            inputs = np.asarray(np.linalg.qr(inputs.T, mode="r")).T
+        self._inputs = inputs
+        self._folds = []
+        for train, test in GroupKFold(_FOLDS, shuffle=True, random_state=0).split(inputs, groups=groups):
+            mean = inputs[train].mean(axis=0)
+            centred = inputs[train] - mean
+            penalised = centred.T @ centred + np.eye(inputs.shape[1])
+            self._folds.append((test, mean, np.linalg.solve(penalised, (inputs[test] - mean).T).T))
+
+    def scores(self, labels: np.ndarray) -> np.ndarray:
+        """Takes a column of class numbers for each labelling. Returns the scores by row, labelling and class."""
+        one_hot = np.eye(labels.max() + 1)[labels].reshape(len(labels), -1)
+        in_fold = [self._inputs[test].T @ one_hot[test] for test, _, _ in self._folds]
+        in_all = sum(in_fold)
+        scores = np.empty_like(one_hot)
+        for (test, mean, weights), own in zip(self._folds, in_fold, strict=True):
+            counts = one_hot.sum(axis=0) - one_hot[test].sum(axis=0)
+            scores[test] = weights @ (in_all - own - np.outer(mean, counts))
+        return np.asarray(scores.reshape(*labels.shape, -1))
+
+
+def _balanced_accuracies(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Returns one for each labelling."""
+    is_right = scores.argmax(axis=2) == labels
+    recalls = [(is_right & (labels == each)).sum(axis=0) / (labels == each).sum(axis=0) for each in np.unique(labels)]
+    return np.asarray(np.mean(recalls, axis=0))
 
 
 def _shuffles(groups: np.ndarray) -> Iterator[np.ndarray]:

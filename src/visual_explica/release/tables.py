@@ -12,6 +12,8 @@ VOTES = "votes.parquet"
 
 # A column's type is Arrow's name for it, or one of these. An id is int64 if all are whole numbers, and else a string.
 IMAGE, IMAGE_LIST, TEXT_LIST, ID = "image", "image list", "text list", "id"
+# Rows with the same value in this column come from one photo series or video.
+SEQUENCE = "sequence"
 TEST, TRAIN = "test", "train"
 
 
@@ -38,7 +40,8 @@ class Shown:
 class Table:
     """One split of what Hugging Face calls a config. Every row has an `item_id`, and a `key` of its own.
 
-    Rows with the same value in the column `group` are not independent. A table that `repeats_items` of another has
+    Rows with the same value in the column `unit` are forms of one thing, such as a pair. `links` gives what a row may
+    share with other units, such as its pictures. A table that `repeats_items` of another has
     each in several conditions, and adds none. One that `is_optional` has no files when it has no rows. `notes` are
     those of its columns that a user has added.
     """
@@ -46,11 +49,32 @@ class Table:
     name: str
     columns: Mapping[str, str]
     pictures: Callable[[Row], Sequence[Shown]]
-    group: str
+    unit: str
     repeats_items: bool = False
     is_optional: bool = False
     split: str = TEST
     notes: tuple[str, ...] = ()
+    links: Callable[[Row], Iterable[str]] = lambda _: ()
+
+    def groups(self, rows: Sequence[Row]) -> list[Any]:
+        """Returns each row's group: the units that are linked, however indirectly, and so are not independent.
+
+        A group goes by one of its sequences, or else by one of its units.
+        """
+        from scipy.cluster.hierarchy import DisjointSet
+
+        linked = DisjointSet(("unit", row[self.unit]) for row in rows)
+        for row in rows:
+            for link in self.links(row):
+                linked.add(link)
+                linked.merge(("unit", row[self.unit]), link)
+        names: dict[object, tuple[bool, str, Any]] = {}
+        for row in rows:
+            name = row.get(SEQUENCE) or row[self.unit]
+            root = linked["unit", row[self.unit]]
+            candidate = (not row.get(SEQUENCE), str(name), name)
+            names[root] = min(names.get(root, candidate), candidate)
+        return [names[linked["unit", row[self.unit]]][2] for row in rows]
 
     @property
     def label(self) -> str:

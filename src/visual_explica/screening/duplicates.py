@@ -135,17 +135,10 @@ def _as_edges(pairs: Iterable[tuple[int, int]]) -> _Positions:
 
 
 def with_copies(image_ids: Collection[str], groups: Mapping[str, str], pictures: Mapping[str, Picture]) -> set[str]:
-    """Returns those pictures, and the others of their groups. `groups` is as `group_copies` gives it.
-
-    An edit looks like its parent and its siblings, and is a copy of none of them.
-    """
-
-    def is_edit(image_id: str) -> bool:
-        picture = pictures.get(image_id)
-        return bool(picture and picture.parent_id)
-
-    wanted = {groups[each] for each in image_ids if not is_edit(each)}
-    return {*image_ids, *(each for each, group in groups.items() if group in wanted and not is_edit(each))}
+    """Returns those pictures, and their copies. `groups` is as `group_copies` gives it."""
+    groups = {each: group for each, group in groups.items() if not (each in pictures and pictures[each].is_no_copy)}
+    wanted = {groups[each] for each in image_ids if each in groups}
+    return {*image_ids, *(each for each, group in groups.items() if group in wanted)}
 
 
 def _near_hashes(wanted: _Hashes, stored: _Hashes) -> Iterator[tuple[_Positions, _Positions]]:

@@ -60,6 +60,9 @@ CREATE TABLE IF NOT EXISTS model_picks (key TEXT PRIMARY KEY, value TEXT NOT NUL
 -- A sentence. true, since its picture is generated first, and its partner's is an edit of that.
 CREATE TABLE IF NOT EXISTS drawn_first (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
+-- A hash of a pair's sentences and its own pictures. What the encoder makes of them: Comparison.
+CREATE TABLE IF NOT EXISTS comparisons (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+
 -- The chronology recipe
 
 -- An image id. The picture's date, and what screening made of it: CollectionPicture.

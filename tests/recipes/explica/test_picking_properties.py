@@ -237,6 +237,7 @@ def test_reporting_or_banning_one_edit_leaves_its_parent_and_its_siblings_alone(
     picking.answer(second, 1, reported=(unwanted,), reported_as="unfit")
     assert is_ready(picking)
     lead = picking.lead()
+    assert parent in lead._with(lead.reopen(first), lead.board()).plan.steps[first].offer.offered
     lead.apply(lead.ban(unwanted))
     picking.plan = picking.builds.run()
     assert is_ready(picking)

@@ -161,7 +161,9 @@ def test_an_edit_is_picked_beside_its_parent_even_if_its_task_is_replaced_meanwh
 
     page = open_queue(browser, studio, workspace)
     parent = page.get_by_alt_text("The first picture")
-    expect(page.locator(".pick .note")).to_contain_text(re.compile(r"edits of the first picture.*\(1 task left\)"))
+    expect(page.locator(".pick .note")).to_contain_text(
+        re.compile(r"edits of the first picture.*\(1 task left for now\)")
+    )
     expect(page.get_by_text("None fits: another first picture is tried")).to_be_in_viewport(ratio=0.99)
     expect(page.locator(".typing")).to_be_hidden()
     page.wait_for_function(f"{WIDEST} > 200")

@@ -119,7 +119,7 @@ class Extras(BaseModel):
     def full_note(self) -> str:
         if self.left is None:
             return self.note
-        return f"{self.note} ({'1 task' if self.left == 1 else f'About {self.left:,} tasks'} left)"
+        return f"{self.note} ({'1 task' if self.left == 1 else f'About {self.left:,} tasks'} left for now)"
 
     def pictures(self, offer: Offer) -> list[str]:
         return [*offer.offered, *filter(None, (self.parent, *(each.image_id for each in self.beside)))]

@@ -50,7 +50,7 @@ def text_only_run(task: Task, rows: Sequence[Row]) -> Run | None:
     from sklearn.model_selection import GroupKFold
     from sklearn.naive_bayes import MultinomialNB
 
-    groups = [str(row[task.table.group]) for row in rows]
+    groups = list(map(str, task.table.groups(rows)))
     if not task.target or len(set(groups)) < _FOLDS:
         return None
     questions = [task.ask(row, True) for row in rows]

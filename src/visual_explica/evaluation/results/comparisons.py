@@ -142,9 +142,11 @@ class _PairedRuns:
 
     def _accuracy_by_group(self, index: int, keys: set[str]) -> dict[str, float]:
         results = defaultdict(list)
-        for row, answer in self._answers[index]:
-            if row["key"] in keys and self._task.in_headline(row):
-                results[row[self._task.table.group]].append(self._task.is_right(row, answer))
+        answers = [(row, answer) for row, answer in self._answers[index] if row["key"] in keys]
+        groups = self._task.table.groups([row for row, _ in answers])
+        for (row, answer), group in zip(answers, groups, strict=True):
+            if self._task.in_headline(row):
+                results[group].append(self._task.is_right(row, answer))
         return {group: fmean(group_results) for group, group_results in results.items()}
 
     def _measure(self, index: int, keys: set[str], *, against: int) -> Measures:

@@ -18,11 +18,11 @@ class Grounding:
         self._runs = [run for run in runs if run.scores.kind == "model" and run.run]
         self._keys_by_pair: Mapping[object, set[str]] = defaultdict(set)
         for row in rows:
-            self._keys_by_pair[row[task.table.group]].add(row["key"])
+            self._keys_by_pair[row[task.table.unit]].add(row["key"])
 
     def results(self, task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun]) -> list[ResultRow]:
         """Returns each run's scores on the pairs that its model grounds, and gives the run `accuracy_grounded`."""
-        group = task.table.group
+        group = task.table.unit
         results = []
         for scored in runs:
             pairs = self._pairs(scored)

@@ -242,7 +242,7 @@ def _event_credit(row: Row) -> str | None:
 
 
 TABLES = {
-    kind: Table(kind.value, _SHARED_COLUMNS | _OWN_COLUMNS[kind], _shown_pictures, group="item_id", is_optional=True)
+    kind: Table(kind.value, _SHARED_COLUMNS | _OWN_COLUMNS[kind], _shown_pictures, unit="item_id", is_optional=True)
     for kind in Kind
 }
 LAYOUT = Layout(

@@ -9,7 +9,7 @@ from visual_explica.recipes.explica.checks import check_matching, check_sources,
 from visual_explica.recipes.explica.pairs import Connective
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
 from visual_explica.recipes.explica.status import SourceCounts
-from visual_explica.recipes.explica.tables import ITEMS, LAYOUT
+from visual_explica.recipes.explica.tables import IN_SHORTCUT, ITEMS, LAYOUT
 from visual_explica.recipes.explica.tasks import TASKS
 from visual_explica.recipes.shared.card import funnel_rows, render_card
 from visual_explica.release.audit import audit_shortcuts, audit_table, surface_features
@@ -28,6 +28,8 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
     items = ready.items
     tables = [_labels(items, images), _funnel(ready, images), ready.status.review.table()]
 
+    groups = len(set(ITEMS.groups(items)))
+    unit = "pair" if groups == len(ready.pairs) else "group"
     edits = {image["image_id"] for image in images if image.get("parent_id")}
     findings = []
     if version:
@@ -55,7 +57,7 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
                 ["Check", "Share", "By chance", "Majority baseline"],
                 [["A picture fits its own sentence better than its partner's", matching.figure, 0.5, 0.5]],
             ),
-            probes_table("Linear probes: balanced accuracy, with 95% intervals over n pairs.", probes),
+            probes_table(f"Linear probes: balanced accuracy, with 95% intervals over n {unit}s.", probes),
             sources_table("The sources that go most with a label: shares, with 95% intervals over n pairs.", sources),
         ]
 
@@ -69,7 +71,7 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
             ready.release.name,
             header_license(ready.license, images),
             _TAGS,
-            LAYOUT.tables,
+            [table for table in LAYOUT.tables if ready.rows[table.label]],
             ready.config.text.language,
         ),
         license_limits=limits_beyond(ready.license, images),
@@ -92,6 +94,11 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         selected_by=Counter(image["selected_by"] for image in images),
         with_partner=ready.with_partner,
         kept_pairs=ready.kept_pairs,
+        groups=groups,
+        unit=unit,
+        sequences=len({pair.sequence for pair in ready.pairs} - {None}),
+        frames=sum(choice.picture.is_frame for choice in ready.choices.values()),
+        gray_pairs=len({row["pair_id"] for row in items if not row.get(IN_SHORTCUT, True)}),
         edits=len(edits),
         earlier_edits=sum(
             ready.choices[pair.items[0].earlier_sentence].picture.image_id in edits for pair in ready.pairs

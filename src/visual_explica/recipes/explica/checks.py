@@ -2,20 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from visual_explica.core.printed_tables import Figure
-from visual_explica.core.resampling import Resampler
+from visual_explica.core.resampling import by_groups
 from visual_explica.pictures.records import Vectors
+from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.release.probes import Check, decide, probe, share
-from visual_explica.release.tables import Row
+from visual_explica.release.tables import SEQUENCE, Row
 
 _SIDES = ("a", "b")
 # Pictures that were found for their sentences should be far above chance. This is a judgement, and was not tuned.
 _MIN_MATCHING = 0.9
 _MAX_WORST_PAIRS = 5
+_BOTH = "Both pictures predict"
 
 
 @dataclass(frozen=True)
@@ -61,21 +63,46 @@ def check_matching(items: Sequence[Row], pictures: Mapping[str, Vectors], senten
     worst_first = sorted(margins, key=total_negative_margin)
     mismatched = [pair_id for pair_id in worst_first if min(margins[pair_id]) < 0]
     swapped = [pair_id for pair_id in worst_first if max(margins[pair_id]) < 0]
-    return Matching(_share_matching(margins), mismatched[:_MAX_WORST_PAIRS], swapped)
+    return Matching(_share_matching(margins, _groups(items)), mismatched[:_MAX_WORST_PAIRS], swapped)
 
 
-def _share_matching(margins: Mapping[str, Sequence[float]]) -> Figure:
-    """Returns the share of pictures with a positive margin, with an interval from resampling whole pairs."""
+def _share_matching(margins: Mapping[str, Sequence[float]], group_of: Mapping[str, object]) -> Figure:
+    """Returns the share of pictures with a positive margin, with an interval from resampling whole groups."""
     matches = np.array(list(margins.values())).ravel() > 0
     pair_of_picture = [pair_id for pair_id in margins for _ in _SIDES]
     picture_keys = [str(number) for number in range(len(pair_of_picture))]
     all_pictures = np.ones(len(pair_of_picture), bool)
-    return Resampler(pair_of_picture, picture_keys).mean(matches, all_pictures).figure()
+    groups = [group_of[pair_id] for pair_id in pair_of_picture]
+    return by_groups(groups, pair_of_picture, picture_keys).mean(matches, all_pictures).figure()
+
+
+def _groups(items: Sequence[Row]) -> dict[str, object]:
+    """Returns each pair's group, by its id."""
+    return {str(row["pair_id"]): group for row, group in zip(items, ITEMS.groups(items), strict=True)}
 
 
 def probe_embeddings(items: Sequence[Row], pictures: Mapping[str, Vectors]) -> list[Check]:
     """Checks whether a linear probe can predict the labels from the embedding of one picture, or of both."""
-    return decide([*_probe_one_picture(items, pictures), *_probe_both_pictures(items, pictures)])
+    one_picture = [*_probe_one_picture(items, pictures), _probe_place(items, pictures)]
+    checks = decide([*one_picture, *_probe_both_pictures(items, pictures)])
+    if all(row.get(SEQUENCE) for row in items):  # Two pictures of one sequence are meant to tell their order.
+        return [replace(check, fires=False) if check.name.startswith(_BOTH) else check for check in checks]
+    return checks
+
+
+def _probe_place(items: Sequence[Row], pictures: Mapping[str, Vectors]) -> Check | None:
+    """Probes a step's picture for its place. First and last steps are often staged unlike the others."""
+    group_of = _groups(items)
+    roles: dict[str, set[bool]] = defaultdict(set)
+    groups = {}
+    for row in items:
+        for side in _SIDES if row.get(SEQUENCE) else ():
+            roles[row[f"image_{side}_id"]].add(row["earlier"] == side)
+            groups[row[f"image_{side}_id"]] = group_of[str(row["pair_id"])]
+    places = ["middle" if len(its) > 1 else "first" if True in its else "last" for its in roles.values()]
+    embeddings = np.array([pictures[image_id] for image_id in roles])
+    name = "One picture predicts whether it is a first, middle or last step"
+    return probe(name, embeddings, places, list(groups.values()))
 
 
 def _probe_one_picture(items: Sequence[Row], pictures: Mapping[str, Vectors]) -> list[Check | None]:
@@ -88,12 +115,13 @@ def _probe_one_picture(items: Sequence[Row], pictures: Mapping[str, Vectors]) ->
                 shown_in[row["pair_id"], row[f"image_{side}_id"]] = (row, side)
 
     embeddings = np.array([pictures[image_id] for _, image_id in shown_in])
-    pair_ids = [pair_id for pair_id, _ in shown_in]
+    group_of = _groups(items)
+    groups = [group_of[str(pair_id)] for pair_id, _ in shown_in]
     relations = [row["relation"] for row, _ in shown_in.values()]
     is_earlier = [row["earlier"] == side for row, side in shown_in.values()]
     return [
-        probe("One picture predicts the relation", embeddings, relations, pair_ids),
-        probe("One picture predicts whether it is the earlier event", embeddings, is_earlier, pair_ids),
+        probe("One picture predicts the relation", embeddings, relations, groups),
+        probe("One picture predicts whether it is the earlier event", embeddings, is_earlier, groups),
     ]
 
 
@@ -102,22 +130,24 @@ def _probe_both_pictures(items: Sequence[Row], pictures: Mapping[str, Vectors]) 
     first = np.stack([pictures[row["image_a_id"]] for row in items])
     second = np.stack([pictures[row["image_b_id"]] for row in items])
     embeddings = np.hstack([first, second])
-    pair_ids = [row["pair_id"] for row in items]
+    groups = ITEMS.groups(items)
     checks = []
     for column, name in (("relation", "relation"), ("earlier", "earlier event"), ("connective", "connective")):
         labels = [row[column] for row in items]
-        checks.append(probe(f"Both pictures predict the {name}", embeddings, labels, pair_ids))
+        checks.append(probe(f"{_BOTH} the {name}", embeddings, labels, groups))
     return checks
 
 
 def check_sources(items: Sequence[Row], sources: Mapping[str, Sequence[str]]) -> list[Check]:
     """Checks whether the source of a picture gives away the relation, or which event is the earlier.
 
-    `sources` are by image id. Each pair counts once, and only where its two orders agree on the label.
+    `sources` are by image id. One pair of each group counts, and only where its two orders agree on the label.
     """
+    counted = set({group: pair_id for pair_id, group in _groups(items).items()}.values())
     rows_of_pair = defaultdict(list)
     for row in items:
-        rows_of_pair[str(row["pair_id"])].append(row)
+        if str(row["pair_id"]) in counted:
+            rows_of_pair[str(row["pair_id"])].append(row)
     first_rows = {pair_id: rows[0] for pair_id, rows in rows_of_pair.items()}
 
     is_causal = {}
@@ -130,7 +160,8 @@ def check_sources(items: Sequence[Row], sources: Mapping[str, Sequence[str]]) ->
     for source, sides_of_pair in sorted(_sides_by_source(first_rows, sources).items()):
         with_source = {pair_id: causal for pair_id, causal in is_causal.items() if pair_id in sides_of_pair}
         without_source = [causal for pair_id, causal in is_causal.items() if pair_id not in sides_of_pair]
-        checks.append(share(f"Pairs with a picture of {source} are causal", with_source, without_source))
+        if len(set(is_causal.values())) > 1:
+            checks.append(share(f"Pairs with a picture of {source} are causal", with_source, without_source))
 
         is_earlier = {}
         for pair_id, sides in sides_of_pair.items():

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from visual_explica.core.errors import InputError
 from visual_explica.core.printable import clipped
 from visual_explica.core.templates import listed
-from visual_explica.recipes.explica.pair_table import PICTURE_COLUMNS, PairTable, plain_name
+from visual_explica.recipes.explica.pair_table import PairTable
+from visual_explica.recipes.explica.table_cells import PICTURE_COLUMNS, plain_name
 
 # Beside the table's own pictures, these columns are their credits, which images.parquet has.
-_CREDITS = ("license", "licence", "license_url", "author", "source_url", "model", "prompt")
+_CREDITS = ("license", "licence", "license_url", "notice", "author", "source_url", "model", "prompt")
 _CREDIT_COLUMNS = {name + side for name in _CREDITS for side in ("", "_a", "_b")}
 _HOW_TO_NAME = """--set 'pairs.extra_columns=["NAME", "NAME"]'"""
 

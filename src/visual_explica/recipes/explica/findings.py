@@ -25,6 +25,8 @@ class SentenceFacts:
     Attributes:
         own_picture: The picture that the table gives it.
         own_refusal: Why screening drops that picture.
+        frames: The frames from which its picture is picked, if the table gives it a stretch of a video.
+        is_step: Whether it is a step of a sequence, which goes on without it if its picture is dropped.
         awaits_scene: Why a model has not written its scene yet.
         was: Its old wording, if it seems to be an edit of a sentence that has decisions.
     """
@@ -33,11 +35,18 @@ class SentenceFacts:
     is_sexual: bool = False
     own_picture: str | None = None
     own_refusal: str | None = None
+    frames: tuple[str, ...] | None = None
+    is_step: bool = False
     awaits_scene: str | None = None
     was: str | None = None
     search_basis: str | None = None
     generation_basis: str | None = None
     judging_basis: str | None = None
+
+    @property
+    def is_given(self) -> bool:
+        """Says whether the table gives it a picture, or a stretch of a video."""
+        return self.own_picture is not None or self.frames is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +86,7 @@ class Ranking:
     Attributes:
         reach: How many hits of each search have all been screened. It is None if there are no more.
         awaited: The candidates that cannot be had for now.
-        are_edits: Whether they are edits of one picture, so that all are alike and none is a copy.
+        are_one_scene: Whether they are edits of one picture or frames of one video, which are alike and no copies.
         cause: Why it was postponed.
     """
 
@@ -86,7 +95,7 @@ class Ranking:
     candidates: tuple[Candidate, ...] = ()
     reach: int | None = None
     awaited: tuple[str, ...] = ()
-    are_edits: bool = False
+    are_one_scene: bool = False
     obstacle: Obstacle | None = None
     cause: str = ""
 
@@ -128,6 +137,14 @@ class Reject:
     evidence: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """What the encoder makes of a pair's two pictures: their cosine, and whether they fit better when swapped."""
+
+    likeness: float
+    seem_swapped: bool
+
+
 @dataclass(frozen=True)
 class Findings:
     """All of the store that the plan depends on. `rankings` are by their requests' keys.
@@ -151,6 +168,7 @@ _RANKING = TypeAdapter(Ranking)
 _REJECTS = TypeAdapter(list[Reject])
 _JUDGEMENTS = TypeAdapter(dict[str, Judgement])
 _PICK = TypeAdapter(ModelPick)
+_COMPARISON = TypeAdapter(Comparison)
 _YES_OR_NO = TypeAdapter(bool)
 
 
@@ -165,6 +183,7 @@ class ExplicaStore:
         self.judgements = store.table("judgements", _JUDGEMENTS)
         self.model_picks = store.table("model_picks", _PICK)
         self.drawn_first = store.table("drawn_first", _YES_OR_NO)
+        self.comparisons = store.table("comparisons", _COMPARISON)
         self.last_build = store.table("last_build", _YES_OR_NO)
         self._pictures = images.records
         self._store = store

@@ -49,7 +49,7 @@ def _measure(answers: Sequence[Answered]) -> Measures:
     resampler = pair_resampler([row for row, _ in answers])
     choices = Choices(answers, _right_answer, resampler)
     measures = choices.measures(_OPTIONS, choices.all, ())
-    add_both_orders(measures, answers, _right_answer, ITEMS.group, len(_OPTIONS))
+    add_both_orders(measures, answers, _right_answer, ITEMS, len(_OPTIONS))
     add_first_position(measures, answers, _right_answer, _position_of, resampler)
     return measures
 

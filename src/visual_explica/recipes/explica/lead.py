@@ -18,10 +18,11 @@ from visual_explica.pictures.decoder import UnusableImageError, decode, read_ima
 from visual_explica.pictures.records import GENERATED_LICENSE, Candidate, Picture
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.findings import ExplicaStore, Findings
-from visual_explica.recipes.explica.pairs import Pair, normalize_sentence
+from visual_explica.recipes.explica.pairs import Pair, normalize_sentence, sentence_of
 from visual_explica.recipes.explica.picking.claims import list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling
 from visual_explica.recipes.explica.picking.history import read_histories
+from visual_explica.recipes.explica.picking.holders import copies_among
 from visual_explica.recipes.explica.picking.plan import Settled, partners
 from visual_explica.recipes.explica.picking.planner import make_plan
 from visual_explica.recipes.explica.report.board import ExplicaBoard
@@ -129,7 +130,7 @@ class PickLead(Lead[Ruling, ExplicaBoard]):
 
     def approve(self, subject: str) -> list[Ruling]:
         sentence = self._find_sentence(subject)
-        if is_sexual(sentence):
+        if is_sexual(sentence_of(sentence)):
             raise InputError("Sexual content is never generated. Use `supply` or `settle --exclude` for this sentence.")
         return [self._ruling("approve", sentence)]
 
@@ -282,7 +283,7 @@ class PickLead(Lead[Ruling, ExplicaBoard]):
         paired = partners(self._pairs_with(sentence))
         rivals = paired[sentence] if self._config.review.reuse_pictures else paired.keys() - {sentence}
         picks = {rival: pick for rival, pick in picks.items() if rival in rivals}
-        copies = self._inspector.copies([image_id, *picks.values()])
+        copies = copies_among([image_id, *picks.values()], self._inspector, self._images.records.all())
         is_own = image_id in self._images and self._images.picture(image_id).origin != "retrieved"
         holders = []
         for rival, pick in picks.items():
@@ -322,10 +323,13 @@ class PickLead(Lead[Ruling, ExplicaBoard]):
 
     def _find_sentence(self, text: str) -> str:
         sentence = normalize_sentence(text)
-        sentences = [one for pair in self._pairs_with(sentence) for one in pair.sentences]
-        if sentence not in sentences:
-            raise InputError(f"No selected pair has the sentence {text!r}.{_suggestion(sentence, sentences)}")
-        return sentence
+        events = list(dict.fromkeys(one for pair in self._pairs_with(sentence) for one in pair.sentences))
+        matches = [sentence] if sentence in events else [event for event in events if sentence_of(event) == sentence]
+        if len(matches) > 1:
+            raise InputError(f"{text!r} stands for several events. Name one: {', '.join(map(repr, matches))}.")
+        if not matches:
+            raise InputError(f"No selected pair has the sentence {text!r}.{_suggestion(sentence, events)}")
+        return matches[0]
 
     def _find_pair(self, pair_id: str) -> Pair:
         pair = self._store.pairs.get(pair_id)

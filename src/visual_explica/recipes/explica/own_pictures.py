@@ -1,153 +1,118 @@
-"""Reads the pictures that a table of pairs gives for its sentences, in its columns image_a and image_b."""
+"""Stores and screens the pictures that a table gives for its sentences."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path, PureWindowsPath
 
-from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
-from visual_explica.core.models import model_name
 from visual_explica.core.printable import clipped
+from visual_explica.core.progress import track
 from visual_explica.core.reasons import explain
-from visual_explica.core.settings import CorpusConfig
-from visual_explica.corpus.kinds.folder import Folder
-from visual_explica.corpus.licenses import UNKNOWN, license_objection, merge_listings, parse_license, states_license
 from visual_explica.pictures.decoder import UnusableImageError, decode, read_image_file
-from visual_explica.pictures.records import GENERATED_LICENSE, Candidate, Listing, Picture
-from visual_explica.pictures.store import ImageStore
-from visual_explica.recipes.explica.pairs import Pair
-from visual_explica.recipes.explica.screening import screening_rules, without_encoder
+from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.given_pictures import NOTICE_BY_LINK, Credits, Given, given_in
+from visual_explica.recipes.explica.own_frames import FrameReader, visibly_apart
+from visual_explica.recipes.explica.screening import for_a_sequence, screening_rules, without_encoder
 from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.screening.inspector import Inspector
+from visual_explica.recipes.shared.build import Build
 from visual_explica.screening.screener import Screener
-from visual_explica.workspace.store import Notes
+from visual_explica.video.files import VIDEO_SUFFIXES
+from visual_explica.workspace.status import counted
 
-# These columns could as well be about a row's sentences, and what they hold would be released as a picture's credit.
-_AMBIGUOUS_CREDITS = ("author", "source_url", "model", "prompt")
 _WHAT_A_CELL_TAKES = "image_a and image_b name files, from the table's folder. Rename a column that holds other text."
+# Each write to the store waits for the disk, and keeps the lead waiting.
+_AT_ONCE = 20
+_NO_CHANGE = "it shows no change from its neighbour"
 
 
 @dataclass(frozen=True)
 class OwnPictures:
-    """`image_ids` are by sentence. `refused` says, by sentence, why screening drops the picture that it was given."""
+    """Holds what the table gives, by sentence.
+
+    Attributes:
+        image_ids: The picture of each sentence that is given one.
+        refused: Why screening drops such a picture.
+        frames: The frames to pick from, for each sentence that is given a stretch of a video.
+        notices: What the lead should know.
+    """
 
     image_ids: Mapping[str, str] = field(default_factory=dict)
     refused: Mapping[str, str] = field(default_factory=dict)
+    frames: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    notices: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class _Given:
-    """One cell that gives a picture, with the rest of its row. It names the file `path`, or holds the file `data`."""
-
-    sentence: str
-    path: Path
-    data: bytes | None
-    side: str
-    cells: Mapping[str, str]
-
-    def cell(self, name: str) -> str:
-        """Returns the cell for this side, as in license_a, or else the one for both sides."""
-        return self.cells.get(f"{name}_{self.side}") or self.cells.get(name, "")
-
-    @property
-    def name(self) -> str:
-        """Names it in a message."""
-        file = "" if self.data else f" ({clipped(str(self.path), 200)})"
-        return f"The picture for {clipped(self.sentence)!r}{file}"
-
-
-def covers_every_sentence(selection: Selection, config: ExplicaConfig) -> bool:
-    """Says whether the table gives every sentence a picture, so that no corpus is needed."""
-    return {given.sentence for given in _given(selection.pairs, config)} == set(selection.sentences)
-
-
-def refuse_ambiguous_credits(selection: Selection, config: ExplicaConfig) -> None:
-    """Raises InputError if a column would credit a picture, but is also filled in for a pair that has none."""
-    all_given = list(_given(selection.table.pairs, config))
-    pairs_without = [pair for pair in selection.table.pairs if not any(_given([pair], config))]
-    for column in _AMBIGUOUS_CREDITS:
-        is_used = any(column in given.cells and f"{column}_{given.side}" not in given.cells for given in all_given)
-        strays = [item for pair in pairs_without for item in pair.items if column in item.cells]
-        if is_used and strays:
-            raise InputError(
-                f"The column {column} is ambiguous. Beside image_a and image_b it is released as a picture's {column}, "
-                f"but it is also filled in a row with no picture: {clipped(strays[0].sentence_a)!r}. "
-                f"If it is about the sentences, rename it, as to sentence_{column}. "
-                "If it is about the pictures, empty it in the rows that have none."
-            )
-
-
-def read_own_pictures(
-    selection: Selection, *, store: ImageStore, notes: Notes, inspector: Inspector, config: ExplicaConfig
-) -> OwnPictures:
+def read_own_pictures(selection: Selection, build: Build, config: ExplicaConfig) -> OwnPictures:
     """Stores and screens the table's own pictures, and raises InputError at one that cannot be used.
 
     A file that has gone missing since an earlier build is taken from the store.
     """
-
-    def stored_id(given: _Given) -> str | None:
-        image_id = notes.load(permanent_key("own picture", given.cell("image")))
-        return image_id if image_id and image_id in store else None
-
-    listed_in = cache(lambda folder: _listed_in(folder, config.corpus))
+    by_sentence: dict[str, Given] = {}
+    for given in given_in(selection.pairs, config):
+        by_sentence.setdefault(given.sentence, given)
+    credits = Credits(config)
+    files = [given for given in by_sentence.values() if not given.is_in_video]
     image_ids: dict[str, str] = {}
-    for given in _given(selection.pairs, config):
-        image_id = None if given.data or _is_file(given.path) else stored_id(given)
-        if not image_id:
-            data = _read(given)
-            image_id = sha256(data)
-            listings = [
-                listing for folder in given.path.parents[:3] for listing in listed_in(folder).get(given.path, ())
-            ]
-            picture = _describe(given, image_id, listings, config.corpus)
-            if image_id in store:
-                store.describe(picture)
-            else:
-                store.add(picture, data)
-            notes.save(permanent_key("own picture", given.cell("image")), image_id)
-        if image_ids.setdefault(given.sentence, image_id) != image_id:
-            raise InputError(f"{given.name} is its second: the table gives it two pictures. Keep one.")
+    for start in track(range(0, len(files), _AT_ONCE), "Reading your pictures"):
+        with build.findings.all_at_once():
+            image_ids |= {given.sentence: _store(given, credits, build) for given in files[start : start + _AT_ONCE]}
 
-    screener = Screener(inspector, lambda _: {})
-    inspector.read_ahead(image_ids.values())
+    reader = FrameReader(build, credits)
+    all_frames = reader.read([given for given in by_sentence.values() if given.is_in_video])
+    frames = visibly_apart(all_frames, selection.pairs, by_sentence, build)
     refused = {}
-    for sentence, image_id in image_ids.items():
-        [judged] = screener.judge([Candidate(image_id)], screening_rules(without_encoder(config.screening), sentence))
+    for sentence, its_frames in all_frames.items():
+        if its_frames and by_sentence[sentence].file.end is None:
+            image_ids[sentence] = its_frames[0]
+            if not frames.pop(sentence):
+                refused[sentence] = _NO_CHANGE
+
+    steps = {sentence for pair in selection.pairs if pair.sequence for sentence in pair.sentences}
+    screener = Screener(build.inspector, lambda _: {})
+    build.inspector.read_ahead(image_ids.values())
+    for sentence, image_id in track(image_ids.items(), "Screening your pictures"):
+        screening = without_encoder(config.screening)
+        if sentence in steps or by_sentence[sentence].is_in_video:
+            screening = for_a_sequence(screening)
+        [judged] = screener.judge([Candidate(image_id)], screening_rules(screening, sentence))
         if judged.reasons:
             refused[sentence] = "; ".join(map(explain, judged.reasons))
-    return OwnPictures(image_ids, refused)
+    in_use = {*image_ids.values(), *(image_id for its_frames in frames.values() for image_id in its_frames)}
+    return OwnPictures(image_ids, refused, frames, [*reader.notices, *_missing_notices(in_use, build)])
 
 
-def _given(pairs: Iterable[Pair], config: ExplicaConfig) -> Iterator[_Given]:
-    folder = Path(config.pairs.file or "").parent
-    for pair in pairs:
-        for item in pair.items:
-            for side, sentence in (("a", item.sentence_a), ("b", item.sentence_b)):
-                name = item.cells.get(f"image_{side}")
-                if name:
-                    path = Path(os.path.normpath(folder / os.path.expanduser(name.replace("\\", "/"))))  # noqa: PTH111
-                    yield _Given(sentence, path, item.files.get(f"image_{side}"), side, item.cells)
+def _store(given: Given, credits: Credits, build: Build) -> str:
+    """Returns the picture's id."""
+    key = permanent_key("own picture", given.cell("image"))
+    stored_id = build.notes.load(key)
+    if stored_id and stored_id in build.store and not (given.data or given.file.exists):
+        return stored_id
+    data = _read(given, stored_id)
+    image_id = sha256(data)
+    picture = credits.describe(given, image_id)
+    if image_id in build.store:
+        build.store.describe(picture)
+    else:
+        build.store.add(picture, data)
+    build.notes.save(key, image_id)
+    return image_id
 
 
-def _is_file(path: Path) -> bool:
-    """A cell of prose may be too long to be a path at all, which `Path.is_file` takes for an error."""
-    return os.path.isfile(path)  # noqa: PTH113
-
-
-def _read(given: _Given) -> bytes:
-    if not given.data and not _is_file(given.path):
-        cell = given.cell("image")
+def _read(given: Given, stored_id: str | None) -> bytes:
+    cell = given.cell("image")
+    if not given.data and not given.file.exists:
         raise InputError(
             f"The picture for {clipped(given.sentence)!r} is missing: {clipped(cell, 200)}. {_why_missing(cell)}"
         )
+    if given.file.path.suffix.lower() in VIDEO_SUFFIXES:
+        raise InputError(f"{given.name} is a video. Name a frame, as in {cell}#t=12.5, or a stretch: {cell}#t=10,14.")
     try:
-        data = given.data or read_image_file(given.path)
-        decode(data)
+        data = given.data or read_image_file(given.file.path)
+        if sha256(data) != stored_id:
+            decode(data)
     except UnusableImageError as error:
         raise InputError(f"{given.name} cannot be used: {explain(error.reason)}.") from None
     return data
@@ -163,46 +128,11 @@ def _why_missing(cell: str) -> str:
     return _WHAT_A_CELL_TAKES
 
 
-def _listed_in(folder: Path, config: CorpusConfig) -> dict[Path, list[Listing]]:
-    """Returns the rows of the folder's metadata.csv that state a license, by their pictures' paths."""
-    listed: dict[Path, list[Listing]] = {}
-    if any(folder.glob("[Mm]etadata.*")) and Folder.recognises(str(folder)):
-        lenient = config.model_copy(update={"allow_unknown_licenses": True})
-        for listing in filter(states_license, Folder(str(folder), lenient, Cache(None)).listings()):
-            listed.setdefault(Path(listing.location), []).append(listing)
-    return listed
-
-
-def _describe(given: _Given, image_id: str, listings: list[Listing], config: CorpusConfig) -> Picture:
-    """Returns the picture's provenance, from its row and from what its folder lists."""
-    model = given.cell("model")
-    if model:
-        if not given.cell("prompt"):
-            raise InputError(
-                f"{given.name} has the model {clipped(model)!r} and no prompt. Give its prompt if it was generated, "
-                "and rename the model column if it was not."
-            )
-        return Picture(
-            image_id=image_id,
-            origin="generated",
-            license=GENERATED_LICENSE,
-            model=model_name(model),
-            prompt=given.cell("prompt"),
+def _missing_notices(image_ids: set[str], build: Build) -> Iterator[str]:
+    pictures = build.store.records.all() if image_ids else {}
+    count = sum(NOTICE_BY_LINK in (pictures[image_id].notice or "") for image_id in image_ids)
+    if count:
+        yield (
+            f"{counted(count, 'picture', 'has', 'have')} a license that demands its notice, and the release can only "
+            "link to one. Put the license's file beside the table, or name it in a column called notice."
         )
-    stated = parse_license(given.cell("license") or given.cell("licence"), given.cell("license_url"))
-    in_row = Listing(
-        stated.code,
-        stated.url,
-        path=str(given.path),
-        source_url=given.cell("source_url") or None,
-        author=given.cell("author") or None,
-        license_note=stated.note,
-        place="the table of pairs",
-    )
-    listing = merge_listings([in_row, *listings])
-    objection = license_objection(listing.license, config)
-    if objection:
-        said = f" ({clipped(listing.license_note, 200)})" if listing.license_note else ""
-        fix = "Give it a license column, or a row in metadata.csv." if listing.license == UNKNOWN else "Correct that."
-        raise InputError(f"{given.name} cannot be used: {explain(objection)}{said}. {fix}")
-    return listing.picture(image_id).model_copy(update={"origin": "supplied"})

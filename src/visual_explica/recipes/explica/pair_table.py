@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,14 +14,12 @@ from visual_explica.core.environment import user_cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest, sha256, write_atomically
 from visual_explica.core.tables import TableRow, read_table
-from visual_explica.recipes.explica.pairs import Connective, Item, Pair, normalize_sentence
-from visual_explica.recipes.explica.tables import SHORTCUT, VOTE_COLUMN
+from visual_explica.recipes.explica.pairs import Connective, Item, Pair, event_name
+from visual_explica.recipes.explica.picture_cells import PictureCell
+from visual_explica.recipes.explica.table_cells import extra_cells, is_socially_challenging, plain_name, read_sentence
 from visual_explica.release.credits import without_addresses
 
 log = logging.getLogger(__name__)
-
-MAX_SENTENCE_LENGTH = 1000
-PICTURE_COLUMNS = ("image_a", "image_b")
 
 # Each column that is read, with the other headings that it may have.
 _COLUMNS = {
@@ -35,24 +34,8 @@ _COLUMNS = {
     "socially_challenging": ("sensitive",),
     "additional_dimension": (),
 }
-_PICTURE_HEADINGS = {
-    **dict.fromkeys(("imagea", "image1", "firstimage"), "image_a"),
-    **dict.fromkeys(("imageb", "image2", "secondimage"), "image_b"),
-}
 _REQUIRED_COLUMNS = ("connective", "sentence_a", "sentence_b")
 _CONNECTIVE = re.compile(f"({'|'.join(Connective)})[.,]?", re.IGNORECASE)
-# How pandas and R name a column that had no heading.
-_UNNAMED = re.compile(r"unnamed_[0-9]+|index_level_[0-9]+")
-# These columns of ExpliCa repeat the labels, or belong to the connective that a row of its long form tests.
-_EXPLICA_COLUMNS_TO_DROP = (
-    "human_preferred_connective_desc", "human_preferred_connective_unrel", "relation_human", "order_human",
-    "condition_human", "tested_relation", "tested_order", "tested_connective",
-)  # fmt: skip
-# An extra column may have none of these names, nor that of a release's column.
-_RESERVED = ("config", "split", "question", "instruction", "options", "stands_for")
-# The ways to say whether a pair is socially challenging.
-_YES = {"socially_challenging", "socially challenging", "true", "yes", "y", "x", "1"}
-_NO = {"", "none", "false", "no", "n", "0"}
 
 
 @dataclass(frozen=True)
@@ -61,11 +44,31 @@ class PairTable:
 
     `is_explica` goes by the column names, so that a subset or a re-saved copy keeps ExpliCa's license.
     `extra_columns` has the name that each of the user's own columns would have in a release, with its heading.
+    `notices` name the steps and the videos that are left out.
     """
 
     pairs: list[Pair]
     is_explica: bool
     extra_columns: Mapping[str, str] = field(default_factory=dict, compare=False)
+    notices: tuple[str, ...] = ()
+
+
+class _Events:
+    """Tells apart the events with one sentence and different pictures. The first has the sentence as its name."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._cells: dict[str, list[str]] = defaultdict(list)
+
+    def name(self, sentence: str, cell: str | None) -> str:
+        if not cell:
+            return sentence
+        cells = self._cells[sentence]
+        picture = PictureCell.parse(cell, self._folder)
+        same = next((each for each in cells if picture.is_same(PictureCell.parse(each, self._folder))), None)
+        if same is None:
+            cells.append(same := cell)
+        return sentence if same == cells[0] else event_name(sentence, same)
 
 
 @dataclass
@@ -86,13 +89,10 @@ class _PartialPair:
         extras = dict(known_item.extras)
         for column, cell in item.extras.items():
             extras[column] = _with_value(extras.get(column), cell)
-        for column in PICTURE_COLUMNS:
-            if len({known_item.cells.get(column), item.cells.get(column)} - {None}) > 1:
-                raise row.error(f"row {known_row.number} has the same sentences with another {column}.")
         cells = {**item.cells, **known_item.cells}
         files = {**item.files, **known_item.files}
         self.items[item.sentence_a] = (replace(known_item, extras=extras, cells=cells, files=files), known_row)
-        if _is_socially_challenging(row):
+        if is_socially_challenging(row):
             self.socially_challenging = True
 
     def finish(self, *, numeric_id: bool) -> Pair:
@@ -117,7 +117,7 @@ def read_pairs(path: Path) -> PairTable:
         )
     by_id = _group_into_pairs(rows, is_explica)
     fullest_row = max(rows, key=lambda row: len(row.others))
-    extra_columns = {name: heading for name, heading, _ in _extra_cells(fullest_row, is_explica)}
+    extra_columns = {name: heading for name, heading, _ in extra_cells(fullest_row, is_explica)}
     all_numeric = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", pair_id) for pair_id in by_id)
     pairs = [pair.finish(numeric_id=all_numeric) for pair in by_id.values()]
     return PairTable(pairs, is_explica, extra_columns)
@@ -127,8 +127,11 @@ def _group_into_pairs(rows: list[TableRow], is_explica: bool) -> dict[str, _Part
     """Returns the pairs by id. Two sentences must always have the same id, and an id the same two sentences."""
     by_sentences: dict[frozenset[str], _PartialPair] = {}
     by_id: dict[str, _PartialPair] = {}
+    events = _Events(rows[0].path.parent)
     for row in rows:
         item = _read_item(row, is_explica)
+        first = events.name(item.sentence_a, item.cells.get("image_a"))
+        item = replace(item, sentence_a=first, sentence_b=events.name(item.sentence_b, item.cells.get("image_b")))
         given_id = _read_pair_id(row)
         sentences = frozenset((item.sentence_a, item.sentence_b))
         if sentences in by_sentences:
@@ -164,8 +167,8 @@ def _read_pair_id(row: TableRow) -> str:
 
 
 def _read_item(row: TableRow, is_explica: bool) -> Item:
-    first = _read_sentence(row, "sentence_a")
-    second = _read_sentence(row, "sentence_b")
+    first = read_sentence(row, "sentence_a")
+    second = read_sentence(row, "sentence_b")
     if first == second:
         raise row.error("the two sentences are the same.")
     try:
@@ -177,21 +180,10 @@ def _read_item(row: TableRow, is_explica: bool) -> Item:
         second,
         connective,
         _read_ratings(row),
-        extras={name: without_addresses(cell) for name, _, cell in _extra_cells(row, is_explica) if cell},
+        extras={name: without_addresses(cell) for name, _, cell in extra_cells(row, is_explica) if cell},
         cells={plain_name(heading): cell for heading, cell in row.others if cell},
         files={plain_name(heading): data for heading, data in row.files.items()},
     )
-
-
-def _read_sentence(row: TableRow, column: str) -> str:
-    sentence = normalize_sentence(row.cells[column])
-    if not sentence:
-        raise row.error(f"{column} is empty.")
-    if not any(character.isalnum() for character in sentence):
-        raise row.error(f"{column} has no words: {sentence!r}.")
-    if len(sentence) > MAX_SENTENCE_LENGTH:
-        raise row.error(f"{column} has {len(sentence):,} characters, and the limit is {MAX_SENTENCE_LENGTH:,}.")
-    return sentence
 
 
 def _read_ratings(row: TableRow) -> dict[Connective, float]:
@@ -211,45 +203,6 @@ def _read_rating(row: TableRow, column: str) -> float:
     if not 1 <= rating <= 10:
         raise row.error(f"{column} is {row[column]}, and ratings go from 1 to 10.")
     return rating
-
-
-def _extra_cells(row: TableRow, is_explica: bool) -> Iterator[tuple[str, str, str]]:
-    """Yields each of the user's own columns: a plain name that no column of a release has, its heading, and its cell.
-
-    A column without a heading, which holds row numbers, is left out. So are the columns of pictures.
-    """
-    taken = set()
-    for heading, cell in row.others:
-        name = plain_name(heading)
-        if not name or _UNNAMED.fullmatch(name) or name in PICTURE_COLUMNS:
-            continue
-        if is_explica and name in _EXPLICA_COLUMNS_TO_DROP:
-            continue
-        while name in taken or _is_reserved(name):
-            name = f"extra_{name}"
-        taken.add(name)
-        yield name, heading, cell
-
-
-def plain_name(heading: str) -> str:
-    """Returns a heading in snake_case. The other headings of the pictures' columns become image_a and image_b."""
-    name = re.sub(r"\W+", "_", heading.casefold()).strip("_")
-    return _PICTURE_HEADINGS.get(name.replace("_", ""), name)
-
-
-def _is_reserved(column: str) -> bool:
-    return column in SHORTCUT.columns or column in _RESERVED or bool(VOTE_COLUMN.fullmatch(column))
-
-
-def _is_socially_challenging(row: TableRow) -> bool:
-    is_marked = False
-    for column in ("socially_challenging", "additional_dimension"):
-        mark = row[column].casefold()
-        if mark in _YES:
-            is_marked = True
-        elif mark not in _NO:
-            raise row.error(f"{column} is {row[column]!r}. Write socially_challenging or true, or leave it empty.")
-    return is_marked
 
 
 def fetch_table(url: str, expected_sha256: str | None) -> Path:

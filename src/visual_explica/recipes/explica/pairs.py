@@ -1,5 +1,11 @@
-"""Sentence pairs and their labels."""
+"""Sentence pairs and their labels.
 
+What gets a picture is an event. Mostly its name is its sentence. Where the table gives a sentence a picture of its own,
+the same words may stand for several events, and a tag tells their names apart: "The cook stirred the pot. [in: soup]".
+Items, the plan and the log hold such names. Annotators, models and releases get only the sentence.
+"""
+
+import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,10 +14,21 @@ from typing import Literal
 
 PairId = int | str
 
+_TAG = re.compile(r" \[in: [^\[\]]*\]$")
+
 
 def normalize_sentence(text: str) -> str:
     """Returns the form by which a sentence is identified. Decision logs depend on it, so it must never change."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def event_name(sentence: str, tag: str) -> str:
+    """Returns the name of one of the events that a sentence may stand for."""
+    return normalize_sentence(f"{sentence} [in: {tag.replace('[', '(').replace(']', ')')}]")
+
+
+def sentence_of(event: str) -> str:
+    return _TAG.sub("", event)
 
 
 class Connective(StrEnum):
@@ -69,11 +86,15 @@ class Item:
 
 @dataclass(frozen=True)
 class Pair:
-    """Holds two sentences, as one item for each of their one or two orders."""
+    """Holds two sentences, as one item for each of their one or two orders.
+
+    If they are steps of a sequence, `sequence` is a hash of its name.
+    """
 
     pair_id: PairId
     items: tuple[Item, ...]
     socially_challenging: bool = False
+    sequence: str | None = None
 
     @property
     def sentences(self) -> tuple[str, str]:

@@ -1,12 +1,16 @@
 """Wires up the parts of an explica build. Each is made when it is first needed."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from visual_explica.generation.generator import Generator
 from visual_explica.index.picture_search import PictureSearch
 from visual_explica.recipes.explica.findings import ExplicaStore
 from visual_explica.recipes.explica.picking.decisions import PickLog
+from visual_explica.recipes.explica.picking.plan import Wanted
+from visual_explica.recipes.explica.screening import for_a_sequence
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.steps.frames import rank_frames
 from visual_explica.recipes.explica.steps.generating import PictureMaker
 from visual_explica.recipes.explica.steps.releasing import PairGatherer
 from visual_explica.recipes.explica.steps.reviewing import TaskSender
@@ -47,6 +51,14 @@ class ExplicaParts:
     def finder(self) -> PhotoFinder:
         build = self._build
         return PhotoFinder(self.index, self._screener, build.pictures, build.given_up, self.store, self.config)
+
+    def rank_frames(self, due: Sequence[Wanted]) -> None:
+        build = self._build
+        screening = for_a_sequence(self.config.screening)
+        screener = CandidateScreener(screening, build.pictures, build.inspector, build.embedder)
+        rank_frames(
+            due, screener=screener, embedder=build.embedder, images=build.store, store=self.store, config=self.config
+        )
 
     @cached_property
     def maker(self) -> PictureMaker:

@@ -29,6 +29,7 @@ class ReadyPairs:
         named_columns: The user's own columns that they have named for release.
         with_partner: Counts the pictures by whether their pickers saw the pair's other sentence.
         kept_pairs: How many of them the lead has looked over and kept, with these pictures.
+        gray: The user's own pictures that have no color to take away.
         queries: Each sentence as it was searched for.
         sent_back: The reason, for each pair that a study sent back to picking.
     """
@@ -43,6 +44,7 @@ class ReadyPairs:
     named_columns: Collection[str] = ()
     with_partner: Counter[bool | None] = field(default_factory=Counter)
     kept_pairs: int = 0
+    gray: Collection[str] = ()
     queries: Mapping[str, str] = field(default_factory=dict)
     evidence: Evidence | None = None
     study: Study | None = None
@@ -52,7 +54,7 @@ class ReadyPairs:
     def items(self) -> list[Row]:
         """A row for each pair in each of its orders."""
         image_ids = {sentence: choice.picture.image_id for sentence, choice in self.choices.items()}
-        return item_rows(self.pairs, image_ids, self.extra_columns)
+        return item_rows(self.pairs, image_ids, self.extra_columns, self.gray)
 
     @cached_property
     def rows(self) -> dict[str, list[Row]]:

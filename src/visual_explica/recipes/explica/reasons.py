@@ -15,6 +15,8 @@ class Exclusion(StrEnum):
     NO_MATCH = "no_match"
     GENERATION_DISABLED = "generation_disabled"
     GENERATION_REFUSED = "generation_refused"
+    NO_FRAME = "no_frame"
+    PICTURE_DROPPED = "picture_dropped"
     SENSITIVE = "sensitive"
     SEXUAL_CONTENT = "sexual_content"
     EXCLUDED_BY_LEAD = "excluded_by_lead"
@@ -44,6 +46,8 @@ MEANINGS: dict[str, str] = {
     Exclusion.NO_MATCH: "no photo and no generated picture passed screening and scored high enough for a sentence",
     Exclusion.GENERATION_DISABLED: "no free photo fits a sentence, and generating pictures is turned off",
     Exclusion.GENERATION_REFUSED: "the generator refuses a sentence's prompt",
+    Exclusion.NO_FRAME: "no frame of a step's stretch is usable, differs from its neighbours', and fits its sentence",
+    Exclusion.PICTURE_DROPPED: "a step's picture fails screening, is banned, or is a copy of another",
     Referral.PARENT_REPLACED: "its picture is an edit of one that its pair no longer has",
     Exclusion.SENSITIVE: "it is on a sensitive subject, for which only people may pick",
     Exclusion.SEXUAL_CONTENT: "no photo fits a sentence with a sexual word, and none is ever generated for one",

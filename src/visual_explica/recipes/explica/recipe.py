@@ -87,9 +87,9 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
         return study_rules(PickLog(workspace.decisions), pairs, config.study)
 
     def holds_pictures(self, option: str, heading: str) -> bool:
-        from visual_explica.recipes.explica.pair_table import PICTURE_COLUMNS, plain_name
+        from visual_explica.recipes.explica.table_cells import PICTURE_COLUMNS, plain_name
 
-        return option == "pairs" and plain_name(heading) in PICTURE_COLUMNS
+        return option == "pairs" and plain_name(heading) in (*PICTURE_COLUMNS, "image")
 
     def expected_searches(self, config: ExplicaConfig, cache: "Cache") -> "Searches | None":
         from visual_explica.recipes.explica.searches import expected_searches

@@ -14,6 +14,7 @@ from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import EncoderConfig
 from visual_explica.pictures.decoder import UnusableImageError, read_image_file
 from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.pairs import sentence_of
 from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.rules import (
@@ -57,7 +58,8 @@ def screening_rules(config: ScreeningConfig, sentence: str | None) -> list[Rule]
     if config.time_cues:
         rules.append(TIME_CUE)
     if config.sentence_leak:
-        rules.append(text_rule(Reason.SENTENCE_LEAK, lambda ocr_text: spells_out(ocr_text.lines, sentence or "")))
+        words = sentence_of(sentence or "")
+        rules.append(text_rule(Reason.SENTENCE_LEAK, lambda ocr_text: spells_out(ocr_text.lines, words)))
     if config.captions:
         rules.append(CAPTION)
     rules.append(mostly_text(config.max_text_area))
@@ -144,3 +146,8 @@ def _verdict(file: Path, judged: Candidate, inspector: Inspector) -> Verdict:
 def without_encoder(config: ScreeningConfig) -> ScreeningConfig:
     """Returns the settings for a user's own picture. The user can see what is a photo, so no encoder is loaded."""
     return config.model_copy(update={"not_a_photo": False, "unsafe": False})
+
+
+def for_a_sequence(config: ScreeningConfig) -> ScreeningConfig:
+    """Returns the settings for a picture that nothing can replace. It may be a drawing, and it may be gray."""
+    return config.model_copy(update={"not_a_photo": False, "monochrome": False})

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.tables import MissingColumnError
 from visual_explica.recipes.explica.extra_columns import released_columns
 from visual_explica.recipes.explica.pair_table import PairTable, fetch_table, read_pairs
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId
 from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.settings import PairsConfig
+from visual_explica.recipes.explica.step_table import STEP_COLUMNS, read_steps
+from visual_explica.recipes.explica.video_folder import read_videos
 
 # ExpliCa's authors count a row as unrelated when both its best rating and its mean rating are below these limits.
 # This reproduces their own column on all 1,200 rows.
@@ -46,16 +50,28 @@ def read_selection(config: PairsConfig) -> Selection:
         raise InputError("The workspace has no pairs. Give a table with --pairs FILE.")
     is_url = "://" in config.file
     path = fetch_table(config.file, config.sha256) if is_url else Path(config.file)
-    selection = select_pairs(read_pairs(path), config.ids)
+    selection = select_pairs(read_any(path, config), config.ids)
     if not selection.pairs:
         raise InputError(f"Every pair in {config.file} is rated unrelated. Name the pairs you want with --ids.")
     pairs = selection.pairs
     if config.add_reverse:
-        pairs = tuple(_in_both_orders(pair, selection.table.extra_columns) for pair in pairs)
+        pairs = tuple(in_both_orders(pair, selection.table.extra_columns) for pair in pairs)
     return replace(selection, pairs=pairs, extra_columns=released_columns(selection.table, config.extra_columns))
 
 
-def _in_both_orders(pair: Pair, columns: Collection[str]) -> Pair:
+def read_any(path: Path, config: PairsConfig) -> PairTable:
+    """Reads a table of pairs, a table of steps, or a folder of videos."""
+    if path.is_dir():
+        return read_videos(path, config.max_gap, config.subtitles)
+    try:
+        return read_pairs(path)
+    except MissingColumnError as error:
+        with suppress(MissingColumnError):
+            return read_steps(path, config.max_gap)
+        raise MissingColumnError(f"{error} A table of steps needs {', '.join(STEP_COLUMNS)}.") from None
+
+
+def in_both_orders(pair: Pair, columns: Collection[str]) -> Pair:
     """Returns the pair with its other order, if it lacks that. Nobody has rated the added item."""
     if len(pair.items) == 2:
         return pair

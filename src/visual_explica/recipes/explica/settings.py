@@ -23,10 +23,12 @@ from visual_explica.core.settings import (
 
 
 class PairsConfig(SettingsSection):
-    file: str | None = Field(None, description="ExpliCa's CSV, or a table of sentence_a, sentence_b and connective.")
+    file: str | None = Field(None, description="ExpliCa's CSV, a table of pairs or of steps, or a folder of videos.")
     sha256: str | None = Field(None, description="The table's SHA-256, if `file` is a URL.")
     ids: str | None = Field(None, description='Exactly these pairs, as in "0-399,450". Unset: all not rated unrelated.')
     add_reverse: bool = Field(True, description="Add the other order of each pair that the table gives in one.")
+    max_gap: int = Field(1, ge=1, le=20, description="How many steps apart two steps of a sequence may be paired.")
+    subtitles: str = Field("en", description="The language to take where a video has subtitles in several.")
     extra_columns: tuple[str, ...] | StrictBool = Field(
         (), description='Your own columns to release, as in ["topic"]. true releases them all.'
     )

@@ -1,31 +1,33 @@
 """How people answer an explica release, and which of its pairs they cannot."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from visual_explica.annotation.votes import LEAD
 from visual_explica.core.files import digest
+from visual_explica.core.resampling import MIN_GROUPS
 from visual_explica.core.settings import StudyConfig
 from visual_explica.evaluation.people import verified_column
 from visual_explica.evaluation.reading.vocabulary import Vocabulary
 from visual_explica.evaluation.scores import Measures
 from visual_explica.evaluation.tasks import Question, Task, View
-from visual_explica.recipes.explica.pairs import Connective, Pair, PairId
+from visual_explica.recipes.explica.pairs import Connective, Pair, PairId, sentence_of
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog
 from visual_explica.recipes.explica.picking.plan import Plan, partners
 from visual_explica.recipes.explica.status import ExplicaStatus, Failure
 from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.recipes.explica.tasks import TASKS
-from visual_explica.release.tables import Row, Shown
+from visual_explica.release.tables import SEQUENCE, Row, Shown
 from visual_explica.study.design import STANDS_FOR, Design, Example
 from visual_explica.study.findings import Findings
 from visual_explica.study.records import Disclosure
 from visual_explica.study.study import Study, StudyRules
 
 _SIDES = ("a", "b")
+_LINKS = "shared with other pairs"
 # A mean of this or less is nearer to "not at all" than to the middle of the scale.
 _POOR_FIT = 2.0
 _EXAMPLES = (
@@ -58,15 +60,29 @@ FIT = Task(
 def _rows(task: Task, items: Sequence[Row]) -> list[Row]:
     """Returns the rows that a task asks about. `fit` has one for each sentence, and the others one for each item."""
     if task is not FIT:
-        return list(items)
-    rows: dict[str, Row] = {}
+        return _with_links(items)
+    rows: dict[tuple[str, str], Row] = {}
+    pictures_of = defaultdict(set)
     for item in items:
         for side in _SIDES:
-            sentence = item[f"sentence_{side}"]
-            new = {"key": digest(sentence)[:16], "sentence": sentence, "image_id": item[f"image_{side}_id"]}
-            row = rows.setdefault(sentence, new | {STANDS_FOR: []})
+            sentence, image_id = item[f"sentence_{side}"], item[f"image_{side}_id"]
+            row = rows.setdefault((sentence, image_id), {"sentence": sentence, "image_id": image_id, STANDS_FOR: []})
             row[STANDS_FOR].append((item["key"], f"_{side}"))
+            pictures_of[sentence].add(image_id)
+    for (sentence, image_id), row in rows.items():
+        row["key"] = (digest(sentence) if len(pictures_of[sentence]) == 1 else digest(sentence, image_id))[:16]
     return list(rows.values())
+
+
+def _with_links(items: Sequence[Row]) -> list[Row]:
+    """Gives each row what it shares with other pairs, of which a rater is then shown only one.
+
+    That is its group. With too few groups to fill a share, as in a single video, it is only its two pictures.
+    """
+    groups = ITEMS.groups(items)
+    if len(set(groups)) >= MIN_GROUPS:
+        return [row | {_LINKS: (f"group {group}",)} for row, group in zip(items, groups, strict=True)]
+    return [row | {_LINKS: (row["image_a_id"][:16], row["image_b_id"][:16])} for row in items]
 
 
 def _disclosure(task: Task, row: Row) -> Disclosure:
@@ -78,9 +94,12 @@ def _disclosure(task: Task, row: Row) -> Disclosure:
         return Disclosure(texts=(row["sentence"],), tells=True, is_open_book=True)
     sentences = sorted(row[f"sentence_{side}"] for side in _SIDES)
     shown = task.table.pictures(row)
-    subjects = (digest(sentences)[:16], digest(sorted(picture.image_id for picture in shown))[:16])
+    by_words = digest(sentences, row[SEQUENCE]) if row.get(SEQUENCE) else digest(sentences)
+    subjects = (by_words[:16], digest(sorted(picture.image_id for picture in shown))[:16])
     view = digest([(picture.image_id, picture.is_gray) for picture in shown])[:16]
-    return Disclosure(subjects=subjects, view=view, texts=tuple(sentences), tells=bool(task.texts))
+    return Disclosure(
+        subjects=(*subjects, *row.get(_LINKS, ())), view=view, texts=tuple(sentences), tells=bool(task.texts)
+    )
 
 
 def _examples(task: Task) -> list[Example]:
@@ -127,20 +146,19 @@ def list_pickers(log: PickLog, pairs: Sequence[Pair]) -> dict[str, set[str]]:
     paired = partners(pairs)
     seen = defaultdict[str, set[str]](set)
     for person, sentence in picked_for:
-        seen[person] |= {sentence, *paired.get(sentence, ())}
+        seen[person].update(map(sentence_of, (sentence, *paired.get(sentence, ()))))
     return dict(seen)
 
 
 def note_failures(status: ExplicaStatus, study: Study, *, plan: Plan) -> ExplicaStatus:
     """Returns the status with the pairs that people cannot answer."""
-    current = {sentence: step.image_id for sentence, step in plan.settled().items()}
-    return status.model_copy(update={"unanswerable": list_failures(study.latest_findings(), current)})
+    return status.model_copy(update={"unanswerable": list_failures(study.latest_findings(), plan)})
 
 
-def list_failures(findings: Findings, current: Mapping[str, str]) -> list[Failure]:
+def list_failures(findings: Findings, plan: Plan) -> list[Failure]:
     """Returns the pairs that people cannot answer, the worst first.
 
-    `current` has the picture that each sentence has now, so a pair that was already reopened is not listed.
+    A pair whose pictures are no longer those of the `plan` is not listed.
     """
     reasons: dict[PairId, list[str]] = defaultdict(list)
     shares_right: dict[PairId, list[float]] = defaultdict(list)
@@ -149,14 +167,18 @@ def list_failures(findings: Findings, current: Mapping[str, str]) -> list[Failur
         shares_right[pair_id].append(right / votes)
     poor_fits = _poor_fits(findings)
 
+    events = {(sentence_of(event), step.image_id): event for event, step in plan.settled().items()}
     failures = []
     row_of_pair = {row["pair_id"]: row for row in findings.rows.get(ITEMS.label, ())}
     for pair_id, row in row_of_pair.items():
-        pictures = {row[f"sentence_{side}"]: row[f"image_{side}_id"] for side in _SIDES}
-        unfit = [sentence for sentence in pictures if sentence in poor_fits]
-        reasons[pair_id] += [f"a picture's fit was rated {poor_fits[sentence]:.1f} of 5" for sentence in unfit]
-        is_unchanged = pictures.items() <= current.items()
-        if reasons[pair_id] and is_unchanged:
+        shown = [(row[f"sentence_{side}"], row[f"image_{side}_id"]) for side in _SIDES]
+        if not all(each in events for each in shown):
+            continue
+        pictures = {events[each]: each[1] for each in shown}
+        unfit = [events[each] for each in shown if each in poor_fits]
+        ratings = [poor_fits[each] for each in shown if each in poor_fits]
+        reasons[pair_id] += [f"a picture's fit was rated {rating:.1f} of 5" for rating in ratings]
+        if reasons[pair_id]:
             failure = Failure(
                 pair_id=pair_id,
                 pictures=pictures,
@@ -190,8 +212,8 @@ def _failed_tasks(findings: Findings) -> Iterator[tuple[PairId, str, int, int]]:
                 yield pair_id, task.name, right, sum(votes)
 
 
-def _poor_fits(findings: Findings) -> dict[str, float]:
-    """Returns the mean rating of each sentence whose picture all its raters have rated, and found to fit poorly."""
+def _poor_fits(findings: Findings) -> dict[tuple[str, str], float]:
+    """Returns the mean rating of each sentence and picture that all its raters have rated, and found to fit poorly."""
     poor = {}
     for task_votes in findings.tasks:
         if task_votes.task is not FIT:
@@ -200,5 +222,5 @@ def _poor_fits(findings: Findings) -> dict[str, float]:
             cells = task_votes.columns[row["key"]]
             is_complete = cells["votes_fit"] >= findings.config.raters
             if is_complete and cells["mean_fit"] is not None and cells["mean_fit"] <= _POOR_FIT:
-                poor[row["sentence"]] = cells["mean_fit"]
+                poor[row["sentence"], row["image_id"]] = cells["mean_fit"]
     return poor

@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from visual_explica.core.files import digest
-from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId
+from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId, sentence_of
 from visual_explica.recipes.explica.reasons import Exclusion
-from visual_explica.release.tables import EXCLUSIONS, ID, IMAGE, Layout, Problem, Row, Shown, Table
+from visual_explica.release.tables import EXCLUSIONS, ID, IMAGE, SEQUENCE, Layout, Problem, Row, Shown, Table
 
 # The shortcut table shows each item in color, with its earlier event in gray, and with its later event in gray.
 CONDITIONS = ("color", "earlier_gray", "later_gray")
@@ -16,6 +16,10 @@ CONDITIONS = ("color", "earlier_gray", "later_gray")
 VOTE_COLUMN = re.compile(
     "(votes|right_votes|verified|mean)_(relation|direction|connective|captioned.*|acceptability|shortcut|fit_[ab])"
 )
+# A release has this column if any of its pairs has a picture that is gray already, and so is not in `shortcut`.
+IN_SHORTCUT = "in_shortcut"
+_OPTIONAL_COLUMNS = {SEQUENCE: "string", IN_SHORTCUT: "bool"}
+_OPTIONAL_OF_IMAGES = {"parent_id": "string", "notice": "string", "seconds": "float64"}
 _SIDES = ("a", "b")
 
 
@@ -56,15 +60,26 @@ def _pictures(row: Row) -> list[Shown]:
     return pictures
 
 
-def item_rows(pairs: Sequence[Pair], image_ids: Mapping[str, str], extra_columns: Sequence[str] = ()) -> list[Row]:
-    """Returns a row for each item of the pairs. `image_ids` are by sentence.
+def _links(row: Row) -> list[str]:
+    links = (row.get(SEQUENCE), row.get("image_a_id"), row.get("image_b_id"))
+    return [link for link in links if link]
+
+
+def item_rows(
+    pairs: Sequence[Pair], image_ids: Mapping[str, str], extra_columns: Sequence[str] = (), gray: Collection[str] = ()
+) -> list[Row]:
+    """Returns a row for each item of the pairs. `image_ids` are by sentence, and the `gray` ones have no color.
 
     The rows are sorted by a hash, since ExpliCa's own ids and order give the relation away.
     """
     rows = []
     for pair in pairs:
         for item in pair.items:
-            extras = {name: item.extras.get(name) for name in extra_columns}
+            extras: Row = {name: item.extras.get(name) for name in extra_columns}
+            if pair.sequence:
+                extras[SEQUENCE] = pair.sequence
+            if gray:
+                extras[IN_SHORTCUT] = not any(image_ids[sentence] in gray for sentence in pair.sentences)
             rows.append(_item_row(pair, item, image_ids) | extras)
     return sorted(rows, key=lambda row: row["item_id"])
 
@@ -73,7 +88,7 @@ def shortcut_rows(items: Sequence[Row]) -> list[Row]:
     """Returns the rows of the shortcut table, which has each item once in each of the `CONDITIONS`."""
     rows = []
     for row in items:
-        for condition in CONDITIONS:
+        for condition in CONDITIONS if row.get(IN_SHORTCUT, True) else ():
             key = _short_id(row["item_id"], condition)
             rows.append(row | {"condition": condition, "key": key})
     return rows
@@ -90,8 +105,8 @@ def _item_row(pair: Pair, item: Item, image_ids: Mapping[str, str]) -> Row:
         "item_id": item_id,
         "key": item_id,
         "pair_id": pair.pair_id,
-        "sentence_a": item.sentence_a,
-        "sentence_b": item.sentence_b,
+        "sentence_a": sentence_of(item.sentence_a),
+        "sentence_b": sentence_of(item.sentence_b),
         "image_a_id": image_ids[item.sentence_a],
         "image_b_id": image_ids[item.sentence_b],
         "connective": item.connective.value,
@@ -122,7 +137,7 @@ def _check_labels(
             yield Problem("data/default", f"pair {pair_id} {fault}")
 
     expected_shortcut = shortcut_rows(rows[ITEMS.name])
-    if _without_votes(rows[SHORTCUT.name]) != _without_votes(expected_shortcut):
+    if _without_votes(rows.get(SHORTCUT.name, ())) != _without_votes(expected_shortcut):
         yield Problem("data/shortcut", "does not hold each item in the three conditions")
 
     for row in exclusions:
@@ -171,8 +186,10 @@ def _describe(row: Row) -> str:
     return f"{row['item_id']} (pair {row['pair_id']}): {row['sentence_a']} [{row['connective']}] {row['sentence_b']}"
 
 
-ITEMS = Table("default", _columns(), _pictures, group="pair_id")
-SHORTCUT = Table("shortcut", _columns("condition"), _pictures, group="pair_id", repeats_items=True)
+ITEMS = Table("default", _columns(), _pictures, unit="pair_id", links=_links)
+SHORTCUT = Table(
+    "shortcut", _columns("condition"), _pictures, unit="pair_id", links=_links, repeats_items=True, is_optional=True
+)
 LAYOUT = Layout(
     tables=(ITEMS, SHORTCUT),
     exclusion_columns={"pair_id": ID, "reason": "string"},
@@ -181,11 +198,10 @@ LAYOUT = Layout(
 )
 
 
-def layout_with(extra_columns: Sequence[str], *, has_edits: bool = False) -> Layout:
-    """Returns the layout with the user's extra columns added to each table, as text.
-
-    A release that `has_edits` also gives each picture's `parent_id`.
-    """
+def layout_with(extra_columns: Sequence[str], items: Sequence[Row] = (), images: Sequence[Row] = ()) -> Layout:
+    """Returns the layout with the user's extra columns, and with the optional columns that these rows have."""
     extras = dict.fromkeys(extra_columns, "string")
-    tables = (replace(table, columns={**table.columns, **extras}, notes=tuple(extras)) for table in LAYOUT.tables)
-    return replace(LAYOUT, tables=tuple(tables), image_columns={"parent_id": "string"} if has_edits else {})
+    added = extras | {name: kind for name, kind in _OPTIONAL_COLUMNS.items() if any(name in row for row in items)}
+    tables = (replace(table, columns={**table.columns, **added}, notes=tuple(extras)) for table in LAYOUT.tables)
+    of_images = {name: kind for name, kind in _OPTIONAL_OF_IMAGES.items() if any(name in row for row in images)}
+    return replace(LAYOUT, tables=tuple(tables), image_columns=of_images)

@@ -6,11 +6,11 @@ from statistics import fmean
 
 import numpy as np
 
-from visual_explica.core.resampling import Mask, Resampler, Statistic, Values
+from visual_explica.core.resampling import Mask, Resampler, Statistic, Values, by_groups
 from visual_explica.evaluation.scores import Choices, Measures
 from visual_explica.evaluation.tasks import Answered, ReportSection, Scale
 from visual_explica.recipes.explica.pairs import Connective
-from visual_explica.recipes.explica.tables import CONDITIONS
+from visual_explica.recipes.explica.tables import CONDITIONS, ITEMS
 from visual_explica.release.tables import Row
 
 NamedStatistics = Iterator[tuple[str, Statistic]]
@@ -95,10 +95,8 @@ REPORT_SECTIONS = (
 
 
 def pair_resampler(rows: Sequence[Row]) -> Resampler:
-    """Returns a resampler that draws whole pairs, since the rows of one pair are not independent."""
-    pair_ids = [row["pair_id"] for row in rows]
-    keys = [row["key"] for row in rows]
-    return Resampler(pair_ids, keys)
+    """Returns a resampler that draws whole groups: the pairs that share a picture or a sequence."""
+    return by_groups(ITEMS.groups(rows), [row["pair_id"] for row in rows], [row["key"] for row in rows])
 
 
 def accuracy_statistics(choices: Choices, label_column: str, headline: Mask) -> NamedStatistics:

@@ -212,7 +212,7 @@ class _MultipleChoice:
             statistics += grayscale_statistics(choices)
         measures = choices.measures(self.options, headline, statistics)
         counted = [(row, answer) for row, answer in answers if self._in_headline(row)]
-        add_both_orders(measures, counted, self._right_answer, self.table.group, len(self.options))
+        add_both_orders(measures, counted, self._right_answer, self.table, len(self.options))
         if self.label_column != "relation":
             add_first_position(measures, answers, self._right_answer, self._position_of, resampler)
         return measures

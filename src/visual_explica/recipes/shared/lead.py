@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from visual_explica.annotation.log import ReviewLog
 from visual_explica.core.errors import InputError
 from visual_explica.pictures.store import ImageFiles
-from visual_explica.recipes.shared.board import Board
+from visual_explica.recipes.shared.board import Board, Look
 from visual_explica.report.changes import Changes, compare
 
 
@@ -208,7 +208,8 @@ def _in_words(changes: Changes, before: Board, after: Board) -> Iterator[str]:
     ):
         for key in keys[:_MOST_NAMED]:
             why = f": {after.why_not(key)}" if keys is changes.lost else ""
-            yield f"{after.standings[key].name} {verb}{why}."
+            was_kept = before.look(key) is Look.KEPT and after.look(key) is not Look.DROPPED
+            yield f"{after.standings[key].name}{', which you have kept,' if was_kept else ''} {verb}{why}."
         if keys[_MOST_NAMED:]:
             yield f"The same goes for {len(keys) - _MOST_NAMED:,} more."
 

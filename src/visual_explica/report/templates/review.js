@@ -100,6 +100,10 @@ async function settle(subject, value) {
   if (await rule({ command: "settle", subject, value })) await open(at.key);
 }
 
+async function ban(subject) {
+  if (await rule({ command: "ban", subject })) await open(at.key);
+}
+
 async function alone(work) {
   if (isBusy) return;
   isBusy = true;
@@ -122,6 +126,7 @@ addEventListener("click", event => {
   if (!button || event.detail > 1) return;
   if (button.name === "close") choosing.close();
   else if (button.matches(".pick")) alone(() => settle(choosing.dataset.subject, button.dataset.id));
+  else if (button.dataset.ban) alone(() => ban(button.dataset.ban));
   else if (button.dataset.choose) alone(() => choose(button));
   else if (button.closest(".keys")) alone(commands[button.dataset.key]);
 });
@@ -147,11 +152,12 @@ addEventListener("submit", async event => {
   if (!choosing.contains(event.target)) return alone(() => settle(at.key, event.target.elements[0].value.trim()));
   const subject = choosing.dataset.subject;
   const words = searchBox.value;
+  choosing.lastElementChild.replaceChildren(); // Their numbers are about to go to other pictures.
   searchState.textContent = "Searching. The first search loads a model, which takes some seconds.";
   const reply = await post("search", { subject, words });
   if (!choosing.open || choosing.dataset.subject !== subject) return;
   searchState.textContent = reply.lines.join(" ");
-  if (reply.outcome === "done") await showChoices(words);
+  await showChoices(reply.outcome === "done" ? words : "");
 });
 searchBox.addEventListener("focus", () => post("search", { subject: "", words: "" }), { once: true });
 

@@ -45,6 +45,7 @@ class History:
     - `replaced` are the model's picks that the lead did not want.
     - `failed` are the pictures that people in a study could not answer from.
     - `is_only_generated` says that its pair is generated whole, so that it is offered no more photos.
+    - `is_in_video` says that it is offered only the frames of its stretch.
     - `superseded` are the rounds that do not count as its pair now stands, each with the reason.
     - `dead_end` is a picture that it may not keep, because no edit of that fits its partner.
     - `has_second_try` says that its partner gets another picture if none of the edits fits.
@@ -59,6 +60,7 @@ class History:
     failed: set[str] = field(default_factory=set)
     reason: str | None = None
     is_only_generated: bool = False
+    is_in_video: bool = False
     superseded: list[tuple[PickRound, str]] = field(default_factory=list)
     dead_end: str | None = None
     has_second_try: bool = False
@@ -117,7 +119,7 @@ class History:
 
     def untried_searches(self) -> list[str]:
         """Returns the searches that anyone has typed, in any round, and that no round has run."""
-        if self.is_only_generated:
+        if self.is_only_generated or self.is_in_video:
             return []
         answers = [answer for pick_round in self.rounds for answer in pick_round.answers]
         tried = {query for answer in answers for query in answer.searches}

@@ -1,11 +1,12 @@
 """Which other sentence has an offered picture, so that neither annotators nor the lead choose it unawares."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.picking.plan import Plan, partners
-from visual_explica.screening.inspector import Inspector
+from visual_explica.screening.inspector import Inspector, SideBySide
 
 
 class Holders:
@@ -29,6 +30,8 @@ class Holders:
     def _holders(self, image_id: str) -> list[str]:
         if image_id in self._sentences_by_pick:
             return self._sentences_by_pick[image_id]
+        if _is_frame(image_id, self._pictures):
+            return []
         look_alikes = self._inspector.look_alikes
         look_alikes.compare([image_id])
         picks = [other for other in look_alikes.of(image_id) if other in self._sentences_by_pick]
@@ -40,3 +43,22 @@ class Holders:
         origins = {self._pictures[one].origin for one in (image_id, pick) if one in self._pictures}
         is_surely_copy = origins == {"retrieved"} and self._inspector.look_alikes.of(image_id)[pick]
         return is_surely_copy or not self._inspector.shows_change(image_id, pick)
+
+
+def copies_among(
+    image_ids: Collection[str],
+    inspector: Inspector,
+    pictures: Mapping[str, Picture],
+    side_by_side: Iterable[SideBySide] = (),
+) -> dict[str, str]:
+    """Maps each image id to one id for all its copies.
+
+    A video's frames all look alike, and each has been compared with its partner's already. So none is a copy.
+    """
+    frames = {image_id for image_id in image_ids if _is_frame(image_id, pictures)}
+    others = (sides for sides in side_by_side if frames.isdisjoint(chain(*sides)))
+    return inspector.copies(set(image_ids) - frames, side_by_side=others) | {frame: frame for frame in frames}
+
+
+def _is_frame(image_id: str, pictures: Mapping[str, Picture]) -> bool:
+    return image_id in pictures and pictures[image_id].is_frame

@@ -1,9 +1,11 @@
 """Fills a plan's offers with the pictures that have been found, and notes what has yet to be found out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from visual_explica.core.reasons import Reason
+from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.findings import Findings, Judgement, Obstacle, Ranking, Request
 from visual_explica.recipes.explica.picking.decisions import Supply
 from visual_explica.recipes.explica.picking.plan import (
@@ -33,7 +35,8 @@ def fill_offers(plan: Plan, source: Supply, findings: Findings, config: ExplicaC
     if not wanted:
         return plan
     rankings = [findings.rankings.get(work.request.key) for work in wanted]
-    candidates = (candidate.image_id for ranking in rankings if ranking for candidate in ranking.candidates)
+    of_photos = [ranking for ranking in rankings if ranking and not ranking.are_one_scene]
+    candidates = (candidate.image_id for ranking in of_photos for candidate in ranking.candidates)
     look_alikes.compare(set(candidates).union(*{work.find.avoid.listed for work in wanted}))
 
     steps: dict[str, Step] = {}
@@ -45,7 +48,7 @@ def fill_offers(plan: Plan, source: Supply, findings: Findings, config: ExplicaC
             steps[sentence] = AWAITS_BUILD
             due.append(work)
             continue
-        shortlist = shortlist_of(ranking, work.find, config, look_alikes)
+        shortlist = shortlist_of(ranking, work.find, config, partial(_copies_of, look_alikes, findings.pictures))
         is_short = lacking(shortlist, ranking, work.find, config) > 0
         facts = findings.sentences[sentence]
         basis = facts.search_basis if source is Supply.SEARCH else facts.generation_basis
@@ -58,13 +61,19 @@ def fill_offers(plan: Plan, source: Supply, findings: Findings, config: ExplicaC
     return replace(plan.updated(steps), due=[*plan.due, *due], shortlists=[*plan.shortlists, *shortlists])
 
 
-def shortlist_of(ranking: Ranking, find: Find, config: ExplicaConfig, look_alikes: LookAlikes) -> Shortlist:
+def _copies_of(look_alikes: LookAlikes, pictures: Mapping[str, Picture], image_id: str) -> list[str]:
+    return [one for one in look_alikes.copies_of(image_id) if not (one in pictures and pictures[one].is_no_copy)]
+
+
+def shortlist_of(
+    ranking: Ranking, find: Find, config: ExplicaConfig, copies_of: Callable[[str], list[str]]
+) -> Shortlist:
     """Returns those of a ranking's candidates that are offered for a step, and those before them that are not."""
     return make_shortlist(
         ranking.candidates,
         _room(find, config),
         find.avoid,
-        (lambda _: ()) if ranking.are_edits else look_alikes.copies_of,
+        (lambda _: ()) if ranking.are_one_scene else copies_of,
         distinct=config.screening.near_duplicates,
         depth=_depth(find, config),
     )

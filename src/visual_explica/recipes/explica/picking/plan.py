@@ -28,9 +28,10 @@ class Settled:
 
 @dataclass(frozen=True)
 class Excluded:
-    """Says that the sentence gets no picture, so that its pairs are left out."""
+    """Says that the sentence gets no picture, so that its pairs are left out. `detail` adds to the reason."""
 
     reason: Exclusion
+    detail: str = ""
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,13 @@ from visual_explica.recipes.explica.picking.claims import Claim, list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
 from visual_explica.recipes.explica.picking.draft import kept_picks
 from visual_explica.recipes.explica.picking.history import History, read_histories
+from visual_explica.recipes.explica.picking.holders import copies_among
 from visual_explica.recipes.explica.picking.looks import dropped_pairs
 from visual_explica.recipes.explica.picking.offers import fill_offers, order_by_judge
 from visual_explica.recipes.explica.picking.plan import (
     AWAITS_PHOTOS,
     Blocked,
+    Excluded,
     Find,
     NeedsLead,
     Plan,
@@ -39,11 +41,12 @@ from visual_explica.recipes.explica.picking.whole_pairs import (
     send_back_orphans,
     with_drawing_order,
 )
-from visual_explica.recipes.explica.reasons import Referral
+from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.screening.duplicates import with_copies
 from visual_explica.screening.inspector import Inspector
 
+_OF_A_PICTURE = (Referral.OWN_PICTURE_REFUSED, Referral.PICTURE_UNUSABLE)
 _BEFORE_ALL_DECISIONS = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -109,7 +112,7 @@ class _Planner:
         for claim in claims:
             claimed[claim.sentence].append(claim.image_id)
         picked = {claim.image_id for claim in claims} - banned
-        copies = self.inspector.copies(picked | banned | reported, side_by_side=side_by_side(findings.pairs, claimed))
+        copies = self._copies(picked | banned | reported, claimed)
         unlicensed = {image_id for image_id in picked if self._is_unlicensed(image_id)}
 
         plan = plan_rounds(
@@ -127,8 +130,9 @@ class _Planner:
             for sentence, facts in sentences.items()
             if facts.awaits_scene is not None and isinstance(plan.steps[sentence], Find)
         }
+        plan = plan.updated(held_back | refused)
         dropped = dropped_pairs(findings.pairs, self.log)
-        return replace(plan.updated(held_back | refused), dropped=dropped, drawn_first=findings.drawn_first)
+        return replace(_without_dropped_steps(plan, findings), dropped=dropped, drawn_first=findings.drawn_first)
 
     def offer_pictures(self, plan: Plan, source: Supply) -> Plan:
         """Fills the offers with pictures from `source`, and orders them by the judge. A draft then picks among them."""
@@ -143,9 +147,13 @@ class _Planner:
         pictures = self.findings.pictures
         edits = {one for one in chain(*possible.values()) if one in pictures and pictures[one].parent_id}
         possible |= {sentence: (step.image_id,) for sentence, step in plan.settled().items()}
-        copies = self.inspector.copies(chain(*possible.values()), side_by_side=side_by_side(plan.pairs, possible))
+        copies = self._copies(set(chain(*possible.values())), possible)
         copies = self.inspector.told_apart(copies, edits)
         return pick_by_score(plan, copies, reuse=self.config.review.reuse_pictures, kept=self.kept)
+
+    def _copies(self, image_ids: set[str], by_sentence: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        findings = self.findings
+        return copies_among(image_ids, self.inspector, findings.pictures, side_by_side(findings.pairs, by_sentence))
 
     def _is_unlicensed(self, image_id: str) -> bool:
         picture = self.findings.pictures.get(image_id)
@@ -179,6 +187,8 @@ def _settle_with_own_pictures(histories: defaultdict[str, History], findings: Fi
     """
     refused: dict[str, Step] = {}
     for sentence, facts in findings.sentences.items():
+        if facts.frames is not None:
+            histories[sentence].is_in_video = True
         image_id = facts.own_picture
         if not image_id or histories[sentence].ruling:
             continue
@@ -190,6 +200,16 @@ def _settle_with_own_pictures(histories: defaultdict[str, History], findings: Fi
             ruling = Ruling(kind="settle", sentence=sentence, image_id=image_id, at=_BEFORE_ALL_DECISIONS)
             histories[sentence] = replace(histories[sentence], ruling=ruling)
     return refused
+
+
+def _without_dropped_steps(plan: Plan, findings: Findings) -> Plan:
+    """Leaves out the pairs of each step whose own picture cannot be used, so that its sequence need not wait."""
+    steps: dict[str, Step] = {}
+    for sentence, facts in findings.sentences.items():
+        step = plan.steps[sentence]
+        if facts.is_step and facts.own_picture and isinstance(step, NeedsLead) and step.reason in _OF_A_PICTURE:
+            steps[sentence] = Excluded(Exclusion.PICTURE_DROPPED, step.detail or "it is banned, or a copy of another")
+    return plan.updated(steps)
 
 
 def _may_differ(

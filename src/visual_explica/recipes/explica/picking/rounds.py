@@ -32,8 +32,8 @@ UNANSWERABLE = "Back because people could not answer from its pair's pictures: {
 SAME_SEARCH = "Back with more from the same search. To settle the sentence, pick a picture and type no search."
 NO_PHOTO = "No photo fit."
 NO_SEARCH = "Back because its pair is generated, so no search is run. Pick a picture and type no search."
-DEAD_END = "Back because no edit of the picture picked for it fit its partner. Pick another."
-WHOLE_PAIR = "Photos could not complete its pair."
+DEAD_END = "Back because no edit of its first picture showed the other sentence. Pick another."
+WHOLE_PAIR = "Photos could not complete its pair, so none is used."
 
 
 def plan_rounds(
@@ -244,6 +244,8 @@ class _UnsettledSentence:
 
     def _generate(self, note: str) -> Step:
         """Opens a round of generated pictures, or returns why the sentence may not have one."""
+        if self.history.is_in_video:
+            return Excluded(Exclusion.NO_FRAME)
         for pick_round in self.history.rounds:
             is_turned_down = pick_round.verdict == NONE_FITS and not self.history.is_asked_again_after(pick_round)
             if is_turned_down and pick_round.offer.source is Supply.GENERATED:

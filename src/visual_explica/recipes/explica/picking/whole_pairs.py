@@ -44,7 +44,7 @@ def choose_whole_pairs(plan: Plan, pictures: Mapping[str, Picture]) -> list[Pair
 
     def may_be_generated(sentence: str) -> bool:
         step = plan.steps[sentence]
-        if histories[sentence].is_only_generated:
+        if histories[sentence].is_only_generated or histories[sentence].is_in_video:
             return False
         if isinstance(step, Settled) and step.pickers == (LEAD,):
             return step.image_id in pictures and pictures[step.image_id].is_made_here

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from visual_explica.core.reasons import explain
-from visual_explica.recipes.explica.findings import ExplicaStore, Findings
-from visual_explica.recipes.explica.pairs import Connective, Pair
+from visual_explica.recipes.explica.findings import Comparison, ExplicaStore, Findings
+from visual_explica.recipes.explica.pairs import Connective, Pair, sentence_of
 from visual_explica.recipes.explica.picking.decisions import PickAnswer, PickLog, Ruling
 from visual_explica.recipes.explica.picking.holders import Holders
 from visual_explica.recipes.explica.picking.looks import is_as_kept, latest_looks
@@ -20,6 +20,7 @@ from visual_explica.recipes.explica.report.sentences import Sentences
 from visual_explica.recipes.explica.report.views import PairView
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
+from visual_explica.recipes.explica.steps.comparing import comparison_key
 from visual_explica.recipes.explica.steps.counting import count_plan
 from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.recipes.shared.board import Board, Look, RulingView
@@ -30,6 +31,8 @@ from visual_explica.screening.inspector import Inspector
 
 # A pending pair is put down to the first of these that a sentence of it is in.
 _WAITS = ("needs_lead", Referral.SKIPPED, "blocked", "needs_gpu", "waiting")
+# Two pictures with a higher cosine are marked as alike. This is a judgement, and was not tuned.
+_ALIKE = 0.95
 
 
 class ExplicaBoard(Board):
@@ -58,6 +61,7 @@ class ExplicaBoard(Board):
         self.log = log
         self.config = config
         self.pairs = {str(pair.pair_id): pair for pair in plan.pairs}
+        self._comparisons = store.comparisons.all()
         self.holders = Holders(plan, findings.pictures, inspector, reuse=config.review.reuse_pictures)
         self.sentences = Sentences(plan, findings, log, self.holders, store.rejects.all(), config)
 
@@ -65,8 +69,9 @@ class ExplicaBoard(Board):
     def standings(self) -> Mapping[str, Standing]:
         standings = {}
         for key, pair in self.pairs.items():
-            texts = tuple(sorted(pair.sentences))
-            pictures = tuple(map(self.plan.picture_of, texts))
+            events = sorted(pair.sentences, key=sentence_of)
+            texts = tuple(map(sentence_of, events))
+            pictures = tuple(map(self.plan.picture_of, events))
             standings[key] = Standing(f"Pair {key}", self.plan.outcome(pair) is None, texts, pictures)
         return standings
 
@@ -110,14 +115,22 @@ class ExplicaBoard(Board):
         pair = self.pairs[key]
         sides = [self.sentences.view(sentence) for sentence in pair.sentences]
         dropped_at = self.looks[key][1].isoformat() if self.look(key) is Look.DROPPED else None
-        return PairView(pair, self._state(pair), self._cause(pair), sides, dropped_at)
+        return PairView(pair, self._state(pair), self._cause(pair), sides, dropped_at, self._remark(pair))
+
+    def picture_when_dropped(self, key: str, sentence: str) -> str | None:
+        """Returns the picture that a dropped pair had for this sentence, unless it is withheld."""
+        ruling = latest_looks([self.pairs[key]], self.log).get(self.pairs[key].pair_id)
+        if not ruling or ruling.kind != "drop" or not ruling.seen:
+            return None
+        image_id = ruling.seen[ruling.sentence != sentence]
+        return image_id if image_id and image_id not in self.log.withheld() else None
 
     def words(self, view: PairView) -> str:
         """Returns the text by which a search in the report finds a pair."""
         pair = view.pair
         cause = f"{in_short(view.cause)} {explain(view.cause, MEANINGS)}" if view.cause else ""
         texts = [
-            f"pair {pair.pair_id} {view.state} {cause}",
+            f"pair {pair.pair_id} {view.state} {cause} {view.remark} {pair.sequence or ''}",
             *dict.fromkeys(one.connective.relation for one in pair.items),
         ]
         if not pair.orders_agree:
@@ -150,20 +163,40 @@ class ExplicaBoard(Board):
     def card_state(self, key: str) -> object:
         return self.view(key)
 
-    def doubt(self, key: str) -> tuple[bool, bool, float]:
-        """A pair whose labels contradict each other comes first, then a model's picks, each by its worse picture."""
+    def doubt(self, key: str) -> tuple[bool, bool, bool, float]:
+        """A pair whose labels contradict each other comes first, and then one with a remark on its two pictures.
+
+        A model's picks follow, each by its worse picture. Among the user's own pictures, the most alike come first.
+        """
         pair = self.pairs[key]
         steps = [self.plan.steps[sentence] for sentence in pair.sentences]
         is_peoples = all(isinstance(step, Settled) and step.selected_by == "human" for step in steps)
         fits = [fit for fit in map(self.sentences.fit, pair.sentences) if fit is not None]
-        return pair.orders_agree, is_peoples, min(fits, default=math.inf)
+        comparison = self._comparison(pair)
+        merit = -comparison.likeness if comparison else min(fits, default=math.inf)
+        return pair.orders_agree, not self._remark(pair), is_peoples, merit
+
+    def _comparison(self, pair: Pair) -> Comparison | None:
+        return self._comparisons.get(comparison_key(pair, self.plan)) if self._comparisons else None
+
+    def _remark(self, pair: Pair) -> str:
+        comparison = self._comparison(pair)
+        if comparison and comparison.seem_swapped:
+            return "By the encoder, these pictures fit each other's sentence better."
+        return "Little seems to change between these pictures." if comparison and comparison.likeness > _ALIKE else ""
 
     def rulings(self) -> list[RulingView]:
         standing = set(self.log.rulings())
+        key_of = {frozenset(pair.sentences): key for key, pair in self.pairs.items()}
+
+        def pair_named(ruling: Ruling) -> str:
+            key = key_of.get(frozenset((ruling.sentence or "", ruling.partner or "")))
+            return f" It is pair {key}." if key else ""
+
         return [
             RulingView(
                 ruling.at,
-                ruling.in_words(),
+                ruling.in_words() + pair_named(ruling),
                 texts=[text for text in (ruling.sentence, ruling.partner) if text],
                 pictures=_pictures_in(ruling),
                 stands=ruling in standing,

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from visual_explica.annotation.votes import LEAD, pseudonyms
-from visual_explica.core.reasons import explain
+from visual_explica.core.reasons import Reason, explain
 from visual_explica.core.templates import license_name
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.findings import Findings, Ranking, Reject, Request
+from visual_explica.recipes.explica.pairs import sentence_of
 from visual_explica.recipes.explica.picking.claims import list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
 from visual_explica.recipes.explica.picking.draft import kept_picks
@@ -20,8 +21,10 @@ from visual_explica.recipes.explica.reasons import MEANINGS, Exclusion, Referral
 from visual_explica.recipes.explica.report.views import Remark, RoundView, SentenceView, Tile, list_rounds, score_remark
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.steps.counting import sentence_states
+from visual_explica.recipes.explica.text.order_words import telling_word
 from visual_explica.recipes.explica.text.queries import search_text
 
+_ONLY_LOW = (Reason.LOW_SCORE,)
 _HOLDING_A_PICK = (Referral.REPORTED, Referral.PARENT_REPLACED, Referral.REWORDED)
 
 
@@ -73,6 +76,8 @@ class Sentences:
                 return "not needed, since its pairs are excluded"
             case Excluded(Exclusion.GENERATION_DISABLED) if self._is_draft:
                 return f"{self._why_no_photo(sentence)}, and generation is off"
+            case Excluded(detail=detail) if detail:
+                return f"its picture is dropped: {detail}"
             case Excluded() | NeedsLead():
                 return explain(step.reason, MEANINGS)
             case Ask():
@@ -135,7 +140,13 @@ class Sentences:
 
     def _found(self, rankings: Sequence[Ranking], sentence: str) -> list[Tile]:
         passed = {one.image_id: one for ranking in rankings for one in ranking.candidates if not one.reasons}
-        return [Tile(image_id, score_remark(self._with_judgement(one, sentence))) for image_id, one in passed.items()]
+        tiles = [Tile(image_id, score_remark(self._with_judgement(one, sentence))) for image_id, one in passed.items()]
+        facts = self._findings.sentences[sentence]
+        if facts.own_picture and facts.own_refusal:
+            tiles.append(Tile(facts.own_picture, "the table's own"))
+        # The lead may think better of a frame than the encoder does.
+        low = [one for ranking in rankings if facts.frames for one in ranking.candidates if one.reasons == _ONLY_LOW]
+        return [*tiles, *(Tile(one.image_id, score_remark(one)) for one in low)]
 
     def _with_judgement(self, candidate: Candidate, sentence: str) -> Candidate:
         judgement = self._findings.judgements.get(sentence, {}).get(candidate.image_id)
@@ -163,6 +174,8 @@ class Sentences:
         if not self._is_draft:
             for search in _searches_in_vain(self._plan.steps[sentence], self._plan.histories[sentence]):
                 yield Remark(f"The search for “{search}” found no new picture.")
+        if self._findings.sentences[sentence].is_step and (word := telling_word(sentence_of(sentence))):
+            yield Remark(f"The word “{word}” may give the order away.")
         latest = self._latest_rulings.get(sentence)
         if latest:
             yield Remark(latest.in_words(), latest.at.isoformat())

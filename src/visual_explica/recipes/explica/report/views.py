@@ -63,6 +63,7 @@ class PairView:
     cause: str | None
     sentences: Sequence[SentenceView]
     dropped_at: str | None
+    remark: str
 
 
 def _short_id(image_id: str) -> str:

@@ -16,6 +16,7 @@ from visual_explica.screening.inspector import Inspector
 class Due:
     """The work that is to be done next, which is all of one kind."""
 
+    frames: Sequence[Wanted] = ()
     searches: Sequence[Wanted] = ()
     judgements: Sequence[Unjudged] = ()
     generations: Sequence[Wanted] = ()
@@ -33,6 +34,10 @@ class Agenda:
         wanted = [work for work in left if isinstance(work, Wanted)]
         searches = [work for work in wanted if work.request.source is Supply.SEARCH]
         judgements = [work for work in left if isinstance(work, Unjudged)]
+        frames = [work for work in searches if plan.histories[work.request.sentence].is_in_video]
+        if frames:
+            self._tried.update(frames)
+            return Due(frames=frames)
         if searches:
             self._tried.update(searches)
             return Due(searches=searches)

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
+from visual_explica.core.models import public_name
 from visual_explica.core.printable import clipped
 from visual_explica.core.reasons import Reason
 from visual_explica.index.proposals import Proposals
 from visual_explica.recipes.explica.extra_columns import left_out_notice
-from visual_explica.recipes.explica.findings import ExplicaStore, Reject
-from visual_explica.recipes.explica.pairs import Item
+from visual_explica.recipes.explica.findings import ExplicaStore, Reject, Request
+from visual_explica.recipes.explica.pairs import Item, sentence_of
+from visual_explica.recipes.explica.picking.automatic import CALIBRATED_THRESHOLDS
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -26,6 +29,7 @@ from visual_explica.recipes.explica.status import (
 )
 from visual_explica.recipes.explica.steps.inputs import Inputs
 from visual_explica.recipes.explica.steps.judging import count_first_choices
+from visual_explica.recipes.explica.text.order_words import telling_word
 from visual_explica.recipes.shared.counting import count_review
 from visual_explica.workspace.status import ReviewCounts, RoundCounts, counted
 
@@ -104,6 +108,9 @@ def count_progress(
         first_choices=count_first_choices(plan.histories, store.judgements.all()),
         notices=[
             *_table_notices(inputs.selection),
+            *inputs.own.notices,
+            *_frames_notice(inputs, store, config),
+            *_sequence_notices(plan),
             *_dropped_notice(inputs.edits.dropped),
             *inputs.scenes.notices(),
             *_refusal_notice(plan),
@@ -115,7 +122,8 @@ def count_progress(
 
 def _table_notices(selection: Selection) -> Iterator[str]:
     """Yields how the release differs from the user's table."""
-    added = sum(item.is_added for pair in selection.pairs for item in pair.items)
+    yield from selection.table.notices
+    added = sum(item.is_added for pair in selection.pairs if not pair.sequence for item in pair.items)
     if added:
         yield f"{counted(added, 'pair', 'is', 'are')} in one order in your table, so the other order is added."
     authors = [item.cells["author"] for pair in selection.pairs for item in pair.items if _credits_author(item)]
@@ -125,6 +133,38 @@ def _table_notices(selection: Selection) -> Iterator[str]:
             "If it is who wrote the sentences, rename it."
         )
     yield from left_out_notice(selection.table, selection.extra_columns)
+
+
+def _frames_notice(inputs: Inputs, store: ExplicaStore, config: ExplicaConfig) -> Iterator[str]:
+    """Yields how many stretches have a usable frame, and in how many the encoder finds one that fits."""
+    total = len(inputs.own.frames)
+    if not total:
+        return
+    rankings = (store.rankings.get(Request(sentence, Supply.SEARCH).key) for sentence in inputs.own.frames)
+    scores = [[one.score or 0 for one in ranking.candidates if not one.reasons] for ranking in rankings if ranking]
+    best = [max(its_scores) for its_scores in scores if its_scores]
+    line = f"Steps in videos: {len(best):,} of {total:,} have a usable frame."
+    good_score = CALIBRATED_THRESHOLDS.get(public_name(config.encoder.model))
+    if good_score is not None:
+        fitting = sum(score >= good_score for score in best)
+        advice = " Look them over, since cues that are speech seldom show anything." if 2 * fitting < total else ""
+        line += f" The encoder finds a fitting one for {fitting:,}.{advice}"
+    yield line
+
+
+def _sequence_notices(plan: Plan) -> Iterator[str]:
+    """Yields which steps have lost their picture or may tell their place."""
+    dropped = {sentence: step for sentence, step in plan.steps.items() if isinstance(step, Excluded) and step.detail}
+    for sentence, step in islice(dropped.items(), _MAX_CAUSES):
+        yield f"The picture for {sentence!r} is dropped, and its pairs with it: {step.detail}."
+    if len(dropped) > _MAX_CAUSES:
+        yield f"The report has {len(dropped) - _MAX_CAUSES:,} more such steps."
+
+    steps = dict.fromkeys(sentence_of(one) for pair in plan.pairs if pair.sequence for one in pair.sentences)
+    telling = list(filter(telling_word, steps))
+    if telling:
+        count = counted(len(telling), "step", "has", "have")
+        yield f"{count} a word that may give the order away, as in {clipped(telling[0])!r}. The report marks them."
 
 
 def _credits_author(item: Item) -> bool:

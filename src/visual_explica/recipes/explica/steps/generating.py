@@ -61,7 +61,7 @@ class PictureMaker:
                 candidate = replace(candidate, reasons=(Reason.LOW_SCORE,))
             candidates.append(candidate)
         screened = self.screener.screen(request.sentence, candidates)
-        return Ranking(request, facts.generation_basis, tuple(screened), are_edits=bool(parent_id))
+        return Ranking(request, facts.generation_basis, tuple(screened), are_one_scene=bool(parent_id))
 
     def _generate(self, query: Query, parent_id: str | None) -> tuple[list[str] | None, str | None]:
         """Returns the candidates, and the picture that they are edits of. Without editing, a pair shares its scene."""

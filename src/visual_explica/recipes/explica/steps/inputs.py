@@ -13,7 +13,8 @@ from visual_explica.index.checks import check_corpora
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.findings import ExplicaStore, SentenceFacts
-from visual_explica.recipes.explica.own_pictures import OwnPictures, covers_every_sentence, refuse_ambiguous_credits
+from visual_explica.recipes.explica.given_pictures import covers_every_sentence, refuse_ambiguous_credits
+from visual_explica.recipes.explica.own_pictures import OwnPictures
 from visual_explica.recipes.explica.pairs import Item, Pair
 from visual_explica.recipes.explica.picking.automatic import lowest_score
 from visual_explica.recipes.explica.picking.claims import list_claims
@@ -129,18 +130,25 @@ def _sentence_facts(inputs: Inputs, config: ExplicaConfig, index_signature: obje
     searching = computation("generation", model=index_signature)
     generating = computation(model=stamp([generator, *sorted(visible_files(generator))]) if is_local else None)
 
+    steps = {sentence for pair in inputs.selection.pairs if pair.sequence for sentence in pair.sentences}
     facts = {}
     for sentence in inputs.selection.sentences:
         query = inputs.scenes.queries[sentence]
         search = own_search(query, config.text)
+        frames = inputs.own.frames.get(sentence)
+        search_key = searching.key(
+            search.text, search.keywords if frames is None else (frames, config.review.threshold)
+        )
         facts[sentence] = SentenceFacts(
             query,
-            is_sexual=is_sexual(sentence),
+            is_sexual=is_sexual(query.sentence),
             own_picture=inputs.own.image_ids.get(sentence),
             own_refusal=inputs.own.refused.get(sentence),
+            frames=frames,
+            is_step=sentence in steps,
             awaits_scene=inputs.scenes.postponed.get(sentence),
             was=inputs.edits.reworded.get(sentence),
-            search_basis=searching.key(search.text, search.keywords).digest[:16] if index_signature else None,
+            search_basis=search_key.digest[:16] if index_signature or frames is not None else None,
             generation_basis=generating.key(search.text, generation_prompt(query)).digest[:16],
             judging_basis=digest(config.judge.model, event_of(query))[:16],
         )

@@ -12,7 +12,7 @@ from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.card import write_card
-from visual_explica.recipes.explica.pairs import Connective, Pair, PairId
+from visual_explica.recipes.explica.pairs import Connective, Pair, PairId, sentence_of
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.looks import is_as_kept, latest_looks
 from visual_explica.recipes.explica.picking.plan import Plan
@@ -62,19 +62,23 @@ class PairGatherer:
             named_columns=selection.extra_columns,
             with_partner=_count_with_partner(choices, self.log),
             kept_pairs=sum(is_as_kept(look, plan) for look in latest_looks(ready, self.log).values()),
-            queries={sentence: search_text(inputs.scenes.queries[sentence], self.config.text) for sentence in choices},
+            gray={picture.image_id for picture in chosen if self._is_own_and_gray(picture)},
+            queries={sentence_of(one): search_text(inputs.scenes.queries[one], self.config.text) for one in choices},
             evidence=self.evidence,
             study=study,
             sent_back=_sent_back(plan.pairs, self.log),
         )
         return release_content(ready_pairs)
 
+    def _is_own_and_gray(self, picture: Picture) -> bool:
+        return picture.origin == "supplied" and self.inspector.appearance(picture.image_id).color.is_monochrome
+
 
 def release_content(ready: ReadyPairs) -> Content:
     """Returns all that a release of the ready pairs holds."""
     images = image_rows(ready.choices.values())
     return Content(
-        layout=layout_with(ready.extra_columns, has_edits=any("parent_id" in image for image in images)),
+        layout=layout_with(ready.extra_columns, ready.items, images),
         rows=ready.rows,
         images=images,
         exclusions=exclusion_rows(ready.exclusions),
@@ -172,5 +176,6 @@ def _gallery(ready: ReadyPairs, version: str, images: Sequence[Row], renderings:
         renderings=renderings,
         is_draft=any(row["selected_by"] == "model" for row in images),
         kept_pairs=ready.kept_pairs,
+        sentence_of=sentence_of,
         connectives=list(Connective),
     )

@@ -118,7 +118,7 @@ class PhotoFinder:
         """Screens as many more candidates as the offer lacks. Returns whether there were any."""
         ranking = hits.ranking
         find = hits.work.find
-        shortlist = shortlist_of(ranking, find, self.config, self.screener.inspector.look_alikes)
+        shortlist = shortlist_of(ranking, find, self.config, self.screener.inspector.look_alikes.copies_of)
         count = lacking(shortlist, ranking, find, self.config)
         batch = list(islice(candidates, count))
         if batch:

@@ -10,7 +10,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation
 from visual_explica.core.models import content_revision, public_name
 from visual_explica.pictures.records import SearchText
-from visual_explica.recipes.explica.pairs import Query, Scene
+from visual_explica.recipes.explica.pairs import Query, Scene, sentence_of
 from visual_explica.recipes.explica.settings import TextConfig
 from visual_explica.workspace.status import counted
 
@@ -34,7 +34,8 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
 
     The sentences are read together, because a name recognised in one is evidence in the others.
     """
-    distinct = list(dict.fromkeys(sentences))
+    events = list(sentences)
+    distinct = list(dict.fromkeys(map(sentence_of, events)))
 
     def compute() -> list[Query]:
         from visual_explica.recipes.explica.text.forms import write_forms
@@ -55,7 +56,8 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
             counted(len(foreign), "sentence", "does", "do"),
             foreign[0],
         )
-    return {query.sentence: query for query in queries}
+    by_sentence = {query.sentence: query for query in queries}
+    return {event: by_sentence[sentence_of(event)] for event in events}
 
 
 def search_text(query: Query, config: TextConfig) -> str:

@@ -93,7 +93,7 @@ def test_dropping_a_pair_leaves_another_with_the_same_sentence_and_the_card_coun
     released_pictures(workspace, "--review", "auto", *settings(review__threshold=-1))
     assert cli("drop", workspace, 1).out.startswith("Pair 1 stops being ready: the lead dropped it.\nLogged")
     cli("keep", workspace, 0, 2, 3)
-    assert "Pair 0 gets another picture" in cli("reopen", workspace, ASTRONAUT).out
+    assert "Pair 0, which you have kept, gets another picture" in cli("reopen", workspace, ASTRONAUT).out
     assert "not ready: the lead dropped it" in cli("keep", workspace, 1, expect=2).err
     assert {CAT, COFFEE} & released_pictures(workspace).keys() == {CAT}
     assert status(workspace)["exclusions"] == {"dropped_by_lead": 1}

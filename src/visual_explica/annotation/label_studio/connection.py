@@ -51,10 +51,6 @@ class Connection:
         """Every user's, by their number."""
         return {user["id"]: user["email"] for user in self.get("/api/users/") if user["email"]}
 
-    @cached_property
-    def own_email(self) -> str:
-        return str(self.get("/api/current-user/whoami")["email"])
-
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         # A personal token has dots in it, and the SDK exchanges it for one that lasts five minutes.
         token = self.server.token

@@ -70,7 +70,7 @@ def read_own_pictures(selection: Selection, build: Build, config: ExplicaConfig)
             if not frames.pop(sentence):
                 refused[sentence] = _NO_CHANGE
 
-    steps = {sentence for pair in selection.pairs if pair.sequence for sentence in pair.sentences}
+    steps = selection.steps
     screener = Screener(build.inspector, lambda _: {})
     build.inspector.read_ahead(image_ids.values())
     for sentence, image_id in track(image_ids.items(), "Screening your pictures"):

@@ -43,6 +43,11 @@ class Selection:
         """Returns the distinct sentences of the selected pairs, in the order in which they first appear."""
         return list(dict.fromkeys(sentence for pair in self.pairs for sentence in pair.sentences))
 
+    @property
+    def steps(self) -> set[str]:
+        """Returns those of the sentences that are steps of a sequence."""
+        return {sentence for pair in self.pairs if pair.sequence for sentence in pair.sentences}
+
 
 def read_selection(config: PairsConfig) -> Selection:
     """Reads the table that the settings name, fetching it if it is a URL, and selects at least one pair from it."""

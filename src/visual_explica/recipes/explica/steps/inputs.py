@@ -130,7 +130,7 @@ def _sentence_facts(inputs: Inputs, config: ExplicaConfig, index_signature: obje
     searching = computation("generation", model=index_signature)
     generating = computation(model=stamp([generator, *sorted(visible_files(generator))]) if is_local else None)
 
-    steps = {sentence for pair in inputs.selection.pairs if pair.sequence for sentence in pair.sentences}
+    steps = inputs.selection.steps
     facts = {}
     for sentence in inputs.selection.sentences:
         query = inputs.scenes.queries[sentence]

@@ -159,3 +159,15 @@ def test_in_a_table_of_pairs_a_second_picture_makes_a_second_event_and_leaves_th
     events = [pair.sentences[0] for pair in read_selection(PairsConfig(file=str(table))).pairs]
     assert events == [STIRS, f"{STIRS} [in: other]", STIRS, STIRS]
     assert json.loads(cli("pairs", table).out.splitlines()[2])["sentence_a"] == STIRS
+
+
+def test_every_row_that_names_a_picture_has_its_license_checked(tmp_path):
+    for name in ("coffee", "rocket", "flower"):
+        (tmp_path / f"{name}.jpg").write_bytes(encoded(photo(name)))
+    rows = [
+        ("sentence_a", "sentence_b", "connective", "image_a", "image_b", "license_a", "license_b"),
+        (STIRS, "It boiled.", "so", "coffee.jpg", "rocket.jpg", "CC0", "CC0"),
+        (STIRS, "It cooled.", "then", "coffee.jpg", "flower.jpg", "CC BY-ND 4.0", "CC0"),
+    ]
+    with pytest.raises(InputError, match=r"coffee\.jpg.*cannot be used"):
+        ve.build(tmp_path / "ws", pairs=write_csv(tmp_path / "pairs.csv", rows))

@@ -16,6 +16,7 @@ from visual_explica.recipes.explica.given_pictures import NOTICE_BY_LINK, Credit
 from visual_explica.recipes.explica.own_frames import FrameReader, visibly_apart
 from visual_explica.recipes.explica.screening import for_a_sequence, screening_rules, without_encoder
 from visual_explica.recipes.explica.selection import Selection
+from visual_explica.recipes.explica.sequences import PICTURE_CELLS
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.shared.build import Build
 from visual_explica.screening.screener import Screener
@@ -51,17 +52,20 @@ def read_own_pictures(selection: Selection, build: Build, config: ExplicaConfig)
     A file that has gone missing since an earlier build is taken from the store.
     """
     by_sentence: dict[str, Given] = {}
+    # Rows may say different things of one picture, and each is checked.
+    statements: dict[tuple[str, ...], Given] = {}
     for given in given_in(selection.pairs, config):
         by_sentence.setdefault(given.sentence, given)
+        statements[given.sentence, *map(given.cell, PICTURE_CELLS)] = given
     credits = Credits(config)
-    files = [given for given in by_sentence.values() if not given.is_in_video]
+    files = [given for given in statements.values() if not given.is_in_video]
     image_ids: dict[str, str] = {}
     for start in track(range(0, len(files), _AT_ONCE), "Reading your pictures"):
         with build.findings.all_at_once():
             image_ids |= {given.sentence: _store(given, credits, build) for given in files[start : start + _AT_ONCE]}
 
     reader = FrameReader(build, credits)
-    all_frames = reader.read([given for given in by_sentence.values() if given.is_in_video])
+    all_frames = reader.read([given for given in statements.values() if given.is_in_video])
     frames = visibly_apart(all_frames, selection.pairs, by_sentence, build)
     refused = {}
     for sentence, its_frames in all_frames.items():

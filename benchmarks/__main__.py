@@ -12,6 +12,8 @@ GROUPS = {
         "names",
         "queries",
         "first_pass",
+        "thresholds",
+        "paper",
         "requests",
         "screening",
         "subtitles",
@@ -21,7 +23,7 @@ GROUPS = {
     ),
     "speed": (
         "embedding",
-        "paper",
+        "fondant",
         "search",
         "download",
         "shards",

@@ -22,34 +22,11 @@ from benchmarks.shared import (
     side_by_side,
 )
 from visual_explica.core.cache import Cache
-from visual_explica.search.embedder import Embedder
-from visual_explica.workspace.folder import Workspace
+from visual_explica.core.settings import EncoderConfig
 
 BATCH_SIZES = (1, 4, 16, 64)
-# Its second pass embeds a tenth of the photos again.
-QUERY = "a dog in the snow"
-
-
-def index_photos(workspace: Path, first_pass: str, *options: str) -> Path:
-    everything = ["--set", "corpus.allow_no_derivatives=true", "--set", "corpus.allow_unknown_licenses=true"]
-    command(
-        "index",
-        workspace,
-        "--corpus",
-        DATA / "photos",
-        *everything,
-        *options,
-        "--set",
-        f"encoder.first_pass={first_pass}",
-    )
-    return workspace
-
-
-def _search(workspace: Path, embedder: Embedder, query: np.ndarray) -> None:
-    """The peer embeds no text, so the query's vector is given."""
-    with closing(Cache(Workspace(workspace).cache)) as cache:
-        cache.put(embedder.text_vectors.key(QUERY), query.tobytes())
-    command("search", workspace, QUERY)
+PHOTOS = ["--corpus", DATA / "photos"]
+PHOTOS += ["--set", "corpus.allow_no_derivatives=true", "--set", "corpus.allow_unknown_licenses=true"]
 
 
 def best_batch_size(folder: Path, model: str) -> int:
@@ -70,22 +47,16 @@ def main() -> None:
     rows = captioned_photos()
     with closing(Cache(SCRATCH / "results.sqlite")) as cache:
         for precision in ("auto", "float32"):
-            embedder, photos = photo_embeddings([DATA / "photos" / row["file_name"] for row in rows], cache, precision)
+            files = [DATA / "photos" / row["file_name"] for row in rows]
+            embedder, photos = photo_embeddings(files, cache, EncoderConfig(precision=precision))
             queries = embedder.embed_texts([row["caption_1"] for row in rows])
             figure(f"First captions, precision {precision}", recall(queries, photos, np.arange(len(rows))))
-
-        [query] = embedder.embed_texts([QUERY])
 
     with scratch() as folder:
         model = offer_weights(write_open_clip_siglip(folder / "siglip"))
         size = best_batch_size(folder, model)
         side_by_side(
-            {
-                f"Embedding {len(rows)} photos exactly": lambda: index_photos(folder / uuid4().hex, "exact"),
-                "Merged, with one query's second pass": lambda: _search(
-                    index_photos(folder / uuid4().hex, "merged"), embedder, query
-                ),
-            },
+            {"Embedding the photos": lambda: command("index", folder / uuid4().hex, *PHOTOS)},
             f"clip-retrieval at batch size {size}",
             lambda: inference(DATA / "photos/images", folder / uuid4().hex, model, batch_size=size),
         )

@@ -36,7 +36,7 @@ def _write_shards(workspace: Path, address: str, numbers: range, pictures: int) 
                 Listing("by", source_url=f"http://host.invalid/{n}", image_id=rng.bytes(32).hex())
                 for n in ranks[:pictures]
             ]
-            (shard := embedder.folder.shard(name, embedder.identity, merged=False)).write(np.empty(0), rows, "int8")
+            (shard := embedder.folder.shard(name, embedder.identity)).write(np.empty(0), rows, "int8")
             np.lib.format.open_memmap(shard.vectors_file, "w+", np.float16, (pictures, 768))
             outcomes = dict.fromkeys(ranks, Reason.TOO_SMALL) | dict.fromkeys(ranks[:pictures])
             write_outcomes(fetch_outcomes.outcome_file(name), outcomes, build.config)

@@ -6,6 +6,8 @@ import shutil
 import string
 from pathlib import Path
 
+from visual_explica.core.settings import CLIP, CLIP_WEIGHTS
+
 SIGLIP = "google/siglip-base-patch16-224"
 
 
@@ -35,17 +37,15 @@ def write_siglip_sized_encoder(folder: Path) -> Path:
 
 
 def write_paper_encoder(folder: Path) -> Path:
-    """The `paper` preset's ViT-B/32 with random weights, as an open_clip model folder."""
+    """The `paper` preset's ViT-B/32 with OpenAI's weights, as an open_clip model folder."""
     import open_clip
-    import torch
     from safetensors.torch import save_file
 
-    torch.manual_seed(0)
-    model = open_clip.create_model("ViT-B-32-quickgelu")
+    model = open_clip.create_model(CLIP, pretrained=CLIP_WEIGHTS)
     folder.mkdir(parents=True)
     save_file(model.state_dict(), folder / "open_clip_model.safetensors")
     preprocess = {key: model.visual.preprocess_cfg[key] for key in ("mean", "std", "interpolation", "resize_mode")}
-    described = {"model_cfg": open_clip.get_model_config("ViT-B-32-quickgelu"), "preprocess_cfg": preprocess}
+    described = {"model_cfg": open_clip.get_model_config(CLIP), "preprocess_cfg": preprocess}
     (folder / "open_clip_config.json").write_text(json.dumps(described))
     return folder
 

@@ -1,74 +1,57 @@
-"""The `paper` preset's ViT-B/32, with random weights: against `clip-retrieval inference`, and projected to Fondant."""
+"""How much of CLIP's own top 10 the `paper` preset finds, and where int8 loses the rest.
+
+CLIP's own is that of clip-retrieval's embeddings, which open_clip makes in float32.
+"""
 
 import json
-import resource
-import time
+from contextlib import closing
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
+import pandas as pd
+from PIL import Image
 
-from benchmarks.embedding import best_batch_size, index_photos
-from benchmarks.fondant_web import fondant_web, write_table
+from benchmarks.embedding import PHOTOS
+from benchmarks.first_pass import explica_queries
 from benchmarks.models import write_paper_encoder
 from benchmarks.peers import inference, offer_weights
-from benchmarks.shared import DATA, ROUNDS, command, figure, scratch, side_by_side
-from visual_explica.core.threads import CORES
+from benchmarks.shared import DATA, OPENAI_CLIP, SCRATCH, command, figure, photo_embeddings, scratch
+from visual_explica.core.cache import Cache
+from visual_explica.recipes.explica.settings import TextConfig
 
-FONDANT_ROWS = 25_000_000
-# The difference between the two leaves out what a command costs to start and to end.
-SIZES = (5000, 30_000)
+
+def _their_embeddings(folder: Path) -> tuple[list[Path], np.ndarray]:
+    model = offer_weights(write_paper_encoder(folder / "vit-b-32"))
+    embedded = inference(DATA / "photos/images", folder / "theirs", model)
+    [vectors] = embedded.glob("img_emb/*.npy")
+    return [Path(path) for path in pd.read_parquet(embedded / "metadata").image_path], np.load(vectors)
+
+
+def _our_top_tens(workspace: Path, queries: list[str], files: list[Path]) -> np.ndarray:
+    command("init", workspace, "--preset", "paper")
+    command("index", workspace, *PHOTOS, "--set", "pairs.file=")
+    printed, _ = command("search", workspace, *queries)
+    numbers = {file.name: number for number, file in enumerate(files)}
+    found = [numbers[Path(json.loads(line)["source"]).name] for line in printed.splitlines()]
+    return np.reshape(found, (len(queries), 10))
 
 
 def main() -> None:
-    with scratch() as folder:
-        weights = write_paper_encoder(folder / "vit-b-32")
-        options = ("--set", "encoder.backend=open_clip", "--set", f"encoder.model={weights}")
-        _compare(folder, offer_weights(weights), options)
-        _project(folder, options)
+    with scratch() as folder, closing(Cache(SCRATCH / "results.sqlite")) as cache:
+        queries = explica_queries(cache, TextConfig(query="lemmatized"))
+        files, theirs = _their_embeddings(folder)
+        int8, in_int8 = photo_embeddings(files, cache, OPENAI_CLIP)
+        float32 = int8.in_float32
+        texts = float32.embed_texts(queries)
 
+        def top_tens(vectors: np.ndarray) -> np.ndarray:
+            return (-texts @ vectors.T).argsort(axis=1)[:, :10]
 
-def _compare(folder: Path, model: str, options: tuple[str, ...]) -> None:
-    def index(first_pass: str) -> None:
-        index_photos(folder / uuid4().hex, first_pass, *options)
+        def report(name: str, found: np.ndarray) -> None:
+            shared = [np.isin(ours, own).mean() for ours, own in zip(found, top_tens(theirs), strict=True)]
+            figure(f"{name}, among {len(files)} photos", f"{np.mean(shared):.1%} of CLIP's top 10")
 
-    for first_pass in ("exact", "merged"):  # This makes the exports, which happens once for each user.
-        index(first_pass)
-    size = best_batch_size(folder, model)
-    side_by_side(
-        {
-            "Embedding the photos exactly": lambda: index("exact"),
-            "Merged, with no second pass": lambda: index("merged"),
-        },
-        f"clip-retrieval at batch size {size}",
-        lambda: inference(DATA / "photos/images", folder / uuid4().hex, model, batch_size=size),
-    )
-
-
-def _project(folder: Path, options: tuple[str, ...]) -> None:
-    with fondant_web() as origins:
-        tables = [write_table(folder / f"{rows}.parquet", origins, rows) for rows in SIZES]
-        rounds = np.array([[_index_table(table, options) for table in tables] for _ in range(ROUNDS)])
-    seconds, cpu_seconds, pictures = (rounds[:, 1] - rounds[:, 0]).T * FONDANT_ROWS / (SIZES[1] - SIZES[0])
-    figure("Pictures in all of Fondant", f"{np.median(pictures):,.0f}")
-    for name, hours in (
-        (f"Projected from our CPU time, on {CORES} cores", cpu_seconds / CORES / 3600),
-        ("Projected from the clock, with the mock web on the same cores", seconds / 3600),
-    ):
-        figure(name, f"{np.median(hours):.1f} h ({hours.min():.1f} to {hours.max():.1f} in {ROUNDS} rounds)")
-
-
-def _index_table(table: Path, options: tuple[str, ...]) -> tuple[float, float, int]:
-    """Returns the seconds, the CPU seconds and the number of pictures."""
-    workspace = table.with_name(uuid4().hex)
-    start = time.perf_counter()
-    used = _cpu_seconds_of_commands()
-    command("index", workspace, "--corpus", table, "--set", "download.allow_private=true", *options)
-    took = time.perf_counter() - start
-    indexed = json.loads((workspace / "status.json").read_text())["corpus"]["indexed"]
-    return took, _cpu_seconds_of_commands() - used, indexed
-
-
-def _cpu_seconds_of_commands() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+        report("int8 with our decoding and resizing", top_tens(in_int8))
+        librarys_pixels = [float32.tower.prepare(Image.open(file).convert("RGB")) for file in files]
+        report("int8 on open_clip's own pixels", top_tens(int8.tower.embed(librarys_pixels)))
+        report("The preset", _our_top_tens(folder / "ws", queries, files))

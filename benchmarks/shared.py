@@ -13,34 +13,32 @@ from pathlib import Path
 import numpy as np
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.cache_keys import Computation
 from visual_explica.core.environment import user_cache
 from visual_explica.core.progress import track
-from visual_explica.core.settings import EncoderConfig
-from visual_explica.pictures.decoder import decode
+from visual_explica.core.settings import CLIP, CLIP_WEIGHTS, EncoderConfig
 from visual_explica.search.embedder import Embedder
 
 DATA = Path(os.environ.get("VISUAL_EXPLICA_TEST_DATA", "../shared/data")).resolve()
 SCRATCH = user_cache() / "benchmarks"
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
+OPENAI_CLIP = EncoderConfig(backend="open_clip", model=CLIP, pretrained=CLIP_WEIGHTS)
 
 
 def figure(name: str, value: str, *details: str) -> None:
     print(f"{name}: {value}", *details, sep="\n    ", flush=True)
 
 
-def photo_embeddings(files: Sequence[Path], cache: Cache, precision: str = "auto") -> tuple[Embedder, np.ndarray]:
-    """The default encoder, and its vector for each file. `precision` may also be "merged"."""
-    embedder = Embedder(EncoderConfig(precision=precision.replace("merged", "auto")), SCRATCH / "index", cache)
-    photos = Computation("photo", version=1, settings=embedder.config, model=embedder.identity.model_dump())
-    keys = {file: photos.key(precision, cache.file_sha256(file)) for file in files}
-    missing = [file for file in files if cache.get(keys[file]) is None]
-    for batch in track([missing[start : start + 16] for start in range(0, len(missing), 16)], "Embedding (batches)"):
-        tower = embedder.first_pass_tower() if precision == "merged" else embedder.tower
-        vectors = tower.embed([tower.prepare(decode(file.read_bytes())) for file in batch])
-        for file, vector in zip(batch, vectors, strict=True):
-            cache.put(keys[file], vector.tobytes())
-    return embedder, np.stack([np.frombuffer(cache.get(keys[file]), np.float32) for file in files])
+def photo_embeddings(
+    files: Sequence[Path], cache: Cache, config: EncoderConfig | None = None
+) -> tuple[Embedder, np.ndarray]:
+    """Returns the encoder, which is the default one unless another is given, and its vector for each file."""
+    embedder = Embedder(config or EncoderConfig(), SCRATCH / "index", cache)
+    by_id = {cache.file_sha256(file): file for file in files}
+    ids = list(by_id)
+    vectors = {}
+    for start in track(range(0, len(ids), 16), "Embedding (batches)"):
+        vectors |= embedder.embed_pictures(ids[start : start + 16], lambda image_id: by_id[image_id].read_bytes())
+    return embedder, np.stack([vectors[cache.file_sha256(file)] for file in files])
 
 
 def captioned_photos() -> list[dict[str, str]]:
@@ -65,14 +63,18 @@ def in_turn(*works: Callable[[], object], rounds: int = ROUNDS) -> np.ndarray:
     return np.array([[seconds(work) for work in works] for _ in range(rounds)]).T
 
 
+def spread(rounds: np.ndarray) -> str:
+    """Returns the median of the rounds, and their range."""
+    return f"{np.median(rounds):.2f} ({rounds.min():.2f} to {rounds.max():.2f})"
+
+
 def side_by_side(ours: Mapping[str, Callable[[], object]], peer: str, theirs: Callable[[], object]) -> None:
     """Runs each of our ways and the peer in turn, BENCH_ROUNDS times, and prints how many times as fast we were."""
     *all_ours, their_times = in_turn(*ours.values(), theirs)
     for name, our_times in zip(ours, all_ours, strict=True):
         ratios = their_times / our_times
-        spread = f"{ratios.min():.2f} to {ratios.max():.2f} in {ROUNDS} rounds"
         medians = f"{np.median(our_times):.1f} s against {np.median(their_times):.1f} s"
-        figure(f"{name}, against {peer}", f"{np.median(ratios):.2f}x ({spread}); {medians}")
+        figure(f"{name}, against {peer}", f"{spread(ratios)} times as fast; {medians}")
 
 
 def command(*arguments: object) -> tuple[str, float]:

@@ -93,11 +93,11 @@ def test_a_stored_question_is_written_again_as_it_was_read():
     assert [json.loads(each.model_dump_json()) for each in read] == list(map(json.loads, lines))
 
 
-@pytest.mark.parametrize("first_pass", ["merged", "auto"])
-def test_stored_merged_shards_are_searched_and_not_made_again(tmp_path, first_pass):
+def test_stored_merged_shards_are_searched_and_not_made_again(tmp_path):
     workspace = fixture_copy("merged-format-1", tmp_path)
     shards, stored = contents(workspace / "index"), workspace / "releases/1.0.0"
-    built = visual_explica.build(workspace, settings={"encoder.first_pass": first_pass})
+    built = visual_explica.build(workspace)
+    assert 'first_pass = "auto"' in (workspace / "visual-explica.toml").read_text()
     assert (built.details["corpus"]["merged"], contents(workspace / "index")) == (4, shards)
     assert built.details["pairs"] == json.loads((FIXTURES / "merged-format-1/status.json").read_text())["pairs"]
     found = compare(recipe_of(stored).layout, stored, built.release_path)

@@ -1,108 +1,120 @@
-"""A merged first pass, and the exact second."""
+"""CLIP finds and SigLIP scores, and the paper's preset gives CLIP's own top 10, on the real weights."""
+
+import json
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 import torch
 
-from tests.support.commands import cli, settings
-from tests.support.pictures import NAMES, photo
+from benchmarks.peers import inference, offer_weights
+from tests.support.commands import cli, settings, status
+from tests.support.pictures import write_corpus
 from tests.support.web import photo_site, site_photos, url_table
-from tests.support.workspaces import stored
-from visual_explica.core.cache import Cache
-from visual_explica.core.settings import EncoderConfig
+from tests.support.workspaces import COFFEE, contents
+from visual_explica.core.errors import ServiceError
+from visual_explica.core.settings import CLIP, CLIP_WEIGHTS, EncoderConfig
 from visual_explica.index import second_pass
-from visual_explica.search import int8, merging
-from visual_explica.search.embedder import Embedder
-from visual_explica.search.merging import merging_tokens
+from visual_explica.search import encoders
+from visual_explica.search.encoders import load_encoder
+
+ON_LOOPBACK = settings(download__allow_private=True, encoder__device="cpu")
+TEXTS = ["a cup of coffee", "a rocket on its launch pad under a blue sky", "cat", "an astronaut in her suit"]
 
 
-def tiny_towers():
-    import open_clip
-    import timm
-    from transformers import CLIPConfig, CLIPModel, SiglipConfig, SiglipModel
-
-    small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
-    configs = {"text_config": small, "vision_config": small | {"image_size": 64, "patch_size": 8}}
-    for model in (CLIPModel(CLIPConfig(**configs)), SiglipModel(SiglipConfig(**configs))):
-        yield model, lambda pixels, model=model: model.get_image_features(pixel_values=pixels).pooler_output
-    own = {"layers": 3, "width": 32, "head_width": 16, "patch_size": 8, "ls_init_value": 0.5}
-    model = open_clip.CLIP(16, own | {"image_size": 64}, {"layers": 1, "width": 16, "heads": 2, "vocab_size": 9})
-    yield model, model.encode_image
-    model.visual = torch.nn.Sequential()
-    model.visual.trunk = timm.models.VisionTransformer(64, 8, embed_dim=32, depth=3, num_heads=2, init_values=0.5)
-    yield model, model.encode_image
+def hits(workspace, text=TEXTS[0], k=4):
+    lines = cli("search", workspace, text, "-k", k).lines
+    return [(hit["image_id"], pytest.approx(hit["score"], abs=1e-3)) for hit in lines]
 
 
-@torch.no_grad()
-def test_merging_tokens_that_are_the_same_changes_nothing_in_any_kind_of_tower(monkeypatch):
-    """With no positions, a picture of two colors has two kinds of token. Their numbers must still count."""
-    torch.manual_seed(0)
-    pixels, counts, real = torch.ones(1, 3, 64, 64), [], merging._merge
-    pixels[:, 0, :16] = -1
-    monkeypatch.setattr(merging, "_merge", lambda *all_of: counts.append(all_of[-2]) or real(*all_of))
-    for model, embed in tiny_towers():
-        for name, weights in model.eval().named_parameters():
-            weights.normal_(0, 0 if "pos" in name and "post" not in name else 0.3)
-        before, _ = embed(pixels), counts.clear()
-        with merging_tokens(model):
-            assert embed(pixels) == pytest.approx(before, abs=1e-3)
-        assert (len(counts), counts[-1] < 35) == (3, True)
-        assert torch.equal(embed(pixels), before)
-
-
-def test_open_clips_merged_vectors_are_transformers(open_clip_siglip, tmp_path, monkeypatch):
-    def tower(**options):
-        return Embedder(EncoderConfig(device="cpu", **options), tmp_path, Cache(None)).first_pass_tower()
-
-    towers = tower(), tower(backend="open_clip", model=str(open_clip_siglip))
-    one, other = (each.embed([each.prepare(photo(name)) for name in NAMES]) for each in towers)
-    assert [each.is_merged for each in towers] == [True, True]
-    assert (one * other).sum(axis=1).min() > int8.MIN_MERGED_AGREEMENT
-    monkeypatch.setattr(int8, "MIN_MERGED_AGREEMENT", 0.99)
-    assert (tower().is_merged, tower().precision) == (False, "int8")
-
-
-def test_a_merged_index_gives_the_exact_scores_and_fetches_each_contender_once(index, tmp_path, monkeypatch):
-    def hits():
-        return [
-            (hit["source"], pytest.approx(hit["score"], abs=1e-5))
-            for hit in cli("search", workspace, "a", "-k", 5).lines
-        ]
-
-    workspace = tmp_path / "ws"
-    monkeypatch.setattr(second_pass, "_DEPTH_AT_1000", 12)
+def test_a_table_of_urls_is_found_by_clip_and_scored_by_siglip(workspace, tmp_path, openai_clip, monkeypatch):
+    """The workspace's folder has the same photos as the site, and its index is exact."""
+    monkeypatch.setattr(second_pass, "_LEAST_DEPTH", 8)
+    assert status(workspace)["corpus"]["clip"] == 0
     with photo_site(files := site_photos()) as sites:
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
-        index(table, encoder__precision="auto", encoder__device="cpu", encoder__first_pass="exact")
-        exact, _ = hits(), workspace.rename(tmp_path / "exact")
-
-        index(table, encoder__precision="auto", encoder__device="cpu", encoder__first_pass="auto", corpus__limit=4)
-        assert index(encoder__precision="auto", encoder__first_pass="merged", corpus__limit="")["merged"] == 20
-        shards = {path.parts[-3]: pq.read_table(path) for path in workspace.glob("index/*/**/metadata/*")}
-        merged = shards.pop("merged")
-        assert (len(merged), merged.schema.metadata[b"first_pass"]) == (20, b"merged")
-        assert [(len(each), each.schema.metadata[b"first_pass"]) for each in shards.values()] == [(4, b"exact")]
+        exact, default = tmp_path / "exact", tmp_path / "default"
+        cli("index", exact, "--corpus", table, *ON_LOOPBACK, *settings(encoder__first_pass="exact"))
+        cli("index", default, "--corpus", table, *ON_LOOPBACK)
+        [vectors] = default.glob("index/*/**/img_emb/*")
+        assert (vectors.parts[-3], np.load(vectors).shape) == ("clip", (24, 512))
 
         sites.requests.clear()
-        best = next(url for url, _ in exact if url in merged["url"].to_pylist())
-        working, files[path] = files[path := best.removeprefix(sites.origins[0])], 500
-        assert best in dict(hits())
-        files[path] = working
-        assert hits() == hits() == exact
-    assert sorted(count for name, count in sites.requests.items() if name != "/robots.txt") == [1] * 11 + [2]
-    assert not (workspace / "images/sources").exists()
+        assert hits(default) == hits(default) == hits(exact)
+        assert [count for path, count in sites.requests.items() if path != "/robots.txt"] == [1] * 8
+
+        indexed = contents(exact / "index")
+        cli("index", exact, *settings(encoder__first_pass="auto"))
+        assert contents(exact / "index") == indexed
 
 
-def test_a_draft_from_a_merged_index_is_the_exact_ones(workspace, tmp_path):
-    options = ["--review", "auto", *settings(review__threshold=0.05, encoder__device="cpu")]
-    cli("build", workspace, *options)
-    before = stored(workspace, "rejects"), pd.read_parquet(workspace / "releases/1.0.0/images.parquet")
-    for each in ("index", "releases", "annotations"):
-        (workspace / each).rename(tmp_path / each)
-    cli("build", workspace, *settings(encoder__first_pass="merged"))
-    [rough], [exact] = workspace.glob("index/*/merged/img_emb/*"), tmp_path.glob("index/*/img_emb/*")
-    assert 0.9 < (np.load(rough) * np.load(exact)).sum(axis=1).mean() < 0.99
-    assert pd.read_parquet(workspace / "releases/1.0.0/images.parquet").equals(before[1])
-    assert stored(workspace, "rejects") == before[0]
+def test_a_draft_waits_for_a_hit_that_it_could_not_score_and_its_card_names_both_models(
+    workspace, tmp_path, openai_clip
+):
+    with photo_site(files := site_photos()) as sites:
+        table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
+        pairs = workspace / "pairs.csv"
+        workspace = tmp_path / "from urls"
+        cli("index", workspace, "--corpus", table, *ON_LOOPBACK)
+        working = {path: data for path, data in files.items() if "coffee" in path}
+        files |= dict.fromkeys(working, 500)
+        assert all(hit["score"] < 0.09 for hit in cli("search", workspace, COFFEE).lines)
+
+        draft = ["build", workspace, "--pairs", pairs, "--review", "auto", *settings(generation__enabled=False)]
+        cli(*draft)
+        assert not list(workspace.glob("releases/*"))
+        assert status(workspace)["pairs"]["pending"]
+        files |= working
+        cli(*draft)
+    release = workspace / "releases/1.0.0"
+    assert pd.read_parquet(release / "images.parquet").source_url.str.contains("coffee").any()
+    models = {model["role"]: model["name"] for model in json.loads((release / "manifest.json").read_text())["models"]}
+    assert (models["first pass"], models["search"]) == (CLIP, EncoderConfig().model)
+    assert "CLIP ViT-B/32 first found" in (release / "README.md").read_text()
+
+
+def test_without_clips_weights_indexing_stops_and_says_how_to_do_without(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise ServiceError("Could not load the model.")
+
+    monkeypatch.setenv("VISUAL_EXPLICA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(encoders, "load_encoder", refuse)
+    with photo_site(files := site_photos()) as sites:
+        table = url_table(tmp_path / "t.csv", sites.origins[0], list(files)[:2])
+        assert (
+            "encoder.first_pass=exact" in cli("index", tmp_path / "ws", "--corpus", table, *ON_LOOPBACK, expect=1).err
+        )
+
+
+def test_clips_text_may_end_with_the_longest_of_its_batch(openai_clip, cheap_encoder):
+    for config in (EncoderConfig(backend="open_clip", model=str(openai_clip)), EncoderConfig(model=str(cheap_encoder))):
+        encoder = load_encoder(config, "", "cpu")
+        assert encoder.is_causal
+        shortened = encoder.embed_texts(TEXTS, may_round=True)
+        encoder.is_causal = False
+        assert shortened == pytest.approx(encoder.embed_texts(TEXTS), abs=1e-5)
+
+
+def test_the_papers_preset_has_clip_retrievals_scores_and_makes_a_draft(workspace, tmp_path, openai_clip, peers):
+    import open_clip
+
+    corpus = write_corpus(tmp_path / "photos", {path.strip("/"): data for path, data in site_photos().items()})
+    paper = tmp_path / "paper"
+    cli("init", paper, "--preset", "paper")
+    cli("index", paper, "--corpus", corpus, *settings(encoder__device="cpu", pairs__file=workspace / "pairs.csv"))
+
+    embedded = inference(corpus, tmp_path / "theirs", offer_weights(openai_clip))
+    [vectors] = embedded.glob("img_emb/*.npy")
+    with torch.no_grad():
+        model = open_clip.create_model(CLIP, pretrained=CLIP_WEIGHTS).eval()
+        queries = model.encode_text(open_clip.get_tokenizer(CLIP)(TEXTS), normalize=True).numpy()
+    paths = pd.read_parquet(embedded / "metadata").image_path
+    theirs = pd.DataFrame(np.load(vectors) @ queries.T, paths, TEXTS)
+    ours = pd.DataFrame(cli("search", paper, *TEXTS).lines)
+    for text, found in ours.groupby("query"):
+        assert list(found.score) == pytest.approx(list(theirs[text].nlargest(10)), abs=5e-4)
+        assert list(found.score) == pytest.approx(list(theirs[text][found.source]), abs=5e-4)
+
+    pairs = settings(pairs__sha256="", pairs__ids="", generation__enabled=False)
+    cli("build", paper, "--review", "auto", *pairs)
+    assert status(paper)["pairs"]["pending"] == 0

@@ -2,7 +2,10 @@
 
 import pytest
 
-from benchmarks.models import letter_tokenizer, write_cheap_encoder, write_open_clip_siglip
+from benchmarks.models import letter_tokenizer, write_cheap_encoder, write_open_clip_siglip, write_paper_encoder
+from visual_explica.core.errors import ExplainedError
+from visual_explica.core.models import loading
+from visual_explica.core.settings import CLIP
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +48,16 @@ def tiny_generation(model):
 @pytest.fixture(scope="session")
 def open_clip_siglip(tmp_path_factory):
     return write_open_clip_siglip(tmp_path_factory.mktemp("models") / "open-clip-siglip")
+
+
+@pytest.fixture(scope="session")
+def openai_clip(tmp_path_factory):
+    """CLIP ViT-B/32 with OpenAI's weights, as an open_clip model folder."""
+    try:
+        with loading(CLIP):
+            return write_paper_encoder(tmp_path_factory.mktemp("models") / "vit-b-32")
+    except ExplainedError as error:
+        pytest.skip(f"OpenAI's CLIP weights cannot be had: {error}")
 
 
 @pytest.fixture(scope="session")

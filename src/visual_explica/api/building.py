@@ -69,6 +69,7 @@ def build(
     chosen = choose_recipe(target, recipe)
     if search_afresh and dry_run:
         raise InputError("A dry run forgets nothing. Leave out --search-afresh or --dry-run.")
+    migrate(target, accept_loss=accept_loss)
     frames = SavedFrames(target.inputs, chosen.holds_pictures)
     with frames.checked():
         inputs = {
@@ -87,7 +88,6 @@ def build(
         # Wrong inputs must not replace those that work. Unchanged ones are checked by the build itself.
         if config != target.config(chosen.config) or not config.index.corpus.paths:
             chosen.check_inputs(config)
-    migrate(target, accept_loss=accept_loss)
     opened = Workspace.create(target.root, chosen.config, changes, replace_recipe=True)
     if accept_loss or search_afresh:
         with opened.lock(), closing(Store(opened.store)) as store:

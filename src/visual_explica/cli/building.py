@@ -156,8 +156,8 @@ def index(workspace: WorkspaceArgument, corpus: Corpora = None, assignments: Ass
     target = Workspace(workspace)
     kind = recipe_named(target.recipe).config
     changes = changed_settings(kind, assignments, {"corpus.paths": corpus})
-    check_corpora(target.config(kind, changes).index)
     migrate(target)
+    check_corpora(target.config(kind, changes).index)
     opened = Workspace.create(workspace, kind, changes)
     end_children_with_this_process()
     counts = launch_index(opened)

@@ -68,6 +68,7 @@ def search(
     k: Annotated[int, typer.Option("-k", min=1, help="Hits per query.")] = 10,
 ) -> None:
     """Print the pictures nearest to each text, as typed and unscreened."""
+    from visual_explica.index.picture_search import UNSCORED
     from visual_explica.recipes.workspaces import read_build
     from visual_explica.workspace.folder import Workspace
 
@@ -81,7 +82,8 @@ def search(
             postponed = pictures.postponed(text)
             if postponed:
                 raise ServiceError(postponed)
-            for rank, hit in enumerate(hits, 1):
+            scored = [hit for hit in hits if hit.score != UNSCORED]
+            for rank, hit in enumerate(scored, 1):
                 listing = hit.listing()
                 found = {"score": round(hit.score, 6), "source": listing.location, "image_id": listing.image_id}
                 print_json_line(query=text, rank=rank, **found)

@@ -27,6 +27,8 @@ _DEFAULTS = {
     "TRANSFORMERS_VERBOSITY": "error",
     "DIFFUSERS_VERBOSITY": "error",
     "HF_HUB_VERBOSITY": "error",
+    # By default torch's idle threads spin, and on a busy machine they keep the working ones from their cores.
+    "OMP_WAIT_POLICY": "PASSIVE",
     # Creating Prefect's database takes 19 s on two cores, and its own limit is 20 s.
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
 }

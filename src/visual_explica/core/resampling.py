@@ -135,21 +135,25 @@ class Resampler:
         return _ratio(self._total(np.where(among, values, 0)), self._total(among))
 
 
-class _UnevenGroups(Resampler):
-    """A resampler for groups that may be few, and of very different sizes, as sequences are.
+def widened_for_few_groups(values: Values, sizes: Values) -> Values:
+    """Returns a statistic's values with a wider spread, since the bootstrap's is too narrow for few or uneven groups.
 
-    The bootstrap's spread is too narrow for those. It is widened to Student's t (Hesterberg, 2015), for the number of
-    equal groups that would tell as much (Kish, 1965).
+    It is that of Student's t (Hesterberg, 2015), for the number of equal groups that would tell as much (Kish, 1965).
     """
+    from scipy.stats import t
+
+    count = max(2, sizes.sum() ** 2 / max(1, sizes @ sizes))
+    widened = values[0] + t.ppf(0.975, count - 1) / _Z * np.sqrt(count / (count - 1)) * (values - values[0])
+    # A value that no resample has reached may be impossible, as a share over 1 is.
+    return np.asarray(widened.clip(np.fmin.reduce(values), np.fmax.reduce(values)))
+
+
+class _UnevenGroups(Resampler):
+    """A resampler for groups that may be few, and of very different sizes, as sequences are."""
 
     def over(self, among: Mask, values: Values) -> Statistic:
-        from scipy.stats import t
-
-        sizes = np.bincount(self._groups, among)
-        count = max(2, sizes.sum() ** 2 / max(1, sizes @ sizes))
-        widened = values[0] + t.ppf(0.975, count - 1) / _Z * np.sqrt(count / (count - 1)) * (values - values[0])
-        # A value that no resample has reached may be impossible, as a share over 1 is.
-        return super().over(among, widened.clip(np.fmin.reduce(values), np.fmax.reduce(values)))
+        sizes = np.bincount(self._groups, among).astype(float)
+        return super().over(among, widened_for_few_groups(values, sizes))
 
 
 def by_groups(groups: Sequence[object], units: Sequence[object], keys: Sequence[str]) -> Resampler:

@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 # The model for which screening and automatic review are calibrated.
 SIGLIP = "google/siglip-base-patch16-224"
+# OpenAI trained CLIP with QuickGELU. Plain ViT-B-32 loads the same weights, warns, and embeds wrongly.
+CLIP = "ViT-B-32-quickgelu"
+CLIP_WEIGHTS = "openai"
 
 Device = Annotated[Literal["auto", "cuda", "mps", "cpu"], Field(description="auto, cuda, mps or cpu.")]
 
@@ -103,9 +106,10 @@ class EncoderConfig(SettingsSection):
     precision: Literal["auto", "float32"] = Field(
         "auto", description="auto embeds pictures in int8 on a CPU and float16 on a GPU, if that matches float32."
     )
-    first_pass: Literal["auto", "merged", "exact"] = Field(
-        "auto", description="merged indexes faster on a CPU, and embeds only the best hits exactly. auto is exact."
+    first_pass: Literal["auto", "clip", "exact"] = Field(
+        "auto", description="clip indexes with CLIP, and this encoder scores its best hits. auto: clip for URL tables."
     )
+    finalists: int = Field(0, ge=0, description="How many of each search's best hits to score again in float32.")
     batch_size: int = Field(128, ge=1, description="Pictures or queries embedded at once.")
 
 

@@ -24,12 +24,15 @@ from visual_explica.pictures.records import Listing, SearchText, Vectors
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.nearest import Match
 from visual_explica.search.service import search_service
+from visual_explica.search.shards import Pass
 from visual_explica.search.top_lists import TopLists
 
 log = logging.getLogger(__name__)
 
 # A service cannot filter by license, so it is asked for this many times as many hits as are wanted.
 _SERVICE_MARGIN = 3
+# The score of a proposed picture that is out of reach. It might be the best, so a build waits for it.
+UNSCORED = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ class ShardHit:
 
 @dataclass(frozen=True, slots=True)
 class ProposedHit:
-    """A picture that a source, a merged shard or the search service has proposed."""
+    """A picture that a source, a first pass or the search service has proposed."""
 
     score: float
     proposed: Listing
@@ -68,7 +71,7 @@ class ProposedHit:
 
 Hit = ShardHit | ProposedHit
 
-# A query's proposed pictures, each with its rough score if it has one.
+# A query's proposed pictures, each with its rough score if it has one on the exact scores' scale.
 _Proposed = dict[Listing, float | None]
 
 
@@ -88,6 +91,7 @@ class PictureSearch:
         give_up: bool = False,
     ) -> None:
         self._exact = ExactVectors(pictures, embedder)
+        self._in_float32 = ExactVectors(pictures, embedder.in_float32)
         self.proposals = [
             Proposals(source, pictures, self._exact, config, dry_run=dry_run, give_up=give_up) for source in sources
         ]
@@ -118,27 +122,44 @@ class PictureSearch:
         return next((each.postponed[text] for each in self.proposals if text in each.postponed), None)
 
     def search(self, texts: Sequence[str | SearchText], k: int) -> list[list[Hit]]:
-        """Returns each text's k best hits, best first."""
+        """Returns each text's k best hits, best first. Any that are `UNSCORED` come before those."""
         if not texts:
             return []
         queries = [SearchText(text) if isinstance(text, str) else text for text in texts]
-        vectors = self._embedder.embed_texts([query.text for query in queries])
-        exact = self._search_shards(vectors, k, merged=False)
-        rescored = self._rescore(vectors, self._propose(queries, vectors, k))
-        served = self._search_service(vectors, k)
+        plain_texts = [query.text for query in queries]
+        vectors = self._embedder.embed_texts(plain_texts)
+        finalists = self._config.encoder.finalists
+        depth = max(k, finalists)
+        exact = self._search_shards(plain_texts, depth, Pass.EXACT)
+        rescored = self._rescore(vectors, self._propose(queries, vectors, depth), self._exact)
+        served = self._search_service(vectors, depth)
 
         rankings = []
         for matches, rescored_hits, served_hits in zip(exact, rescored, served, strict=True):
             hits: list[Hit] = [ShardHit(match.score, self._rows, match) for match in matches]
-            rankings.append(heapq.nlargest(k, [*hits, *rescored_hits, *served_hits], key=lambda hit: hit.score))
-        return rankings
+            rankings.append(_best(depth, [*hits, *rescored_hits, *served_hits]))
+        if finalists:
+            rankings = self._with_finalists_rescored(plain_texts, rankings, finalists)
+        return [_best(k, hits) for hits in rankings]
+
+    def _with_finalists_rescored(
+        self, texts: Sequence[str], rankings: Sequence[list[Hit]], finalists: int
+    ) -> list[list[Hit]]:
+        """Returns the same hits, of which the first `finalists` of each ranking have their scores in float32."""
+        proposed: list[_Proposed] = [{hit.listing(): hit.score for hit in hits[:finalists]} for hits in rankings]
+        rescored = self._rescore(self._embedder.in_float32.embed_texts(texts), proposed, self._in_float32)
+        return [[*best, *hits[finalists:]] for best, hits in zip(rescored, rankings, strict=True)]
 
     def _propose(self, queries: Sequence[SearchText], vectors: Vectors, k: int) -> list[_Proposed]:
-        """Returns the pictures that the merged shards and the sources propose for each query."""
-        depth = max(k, second_pass_depth(self._rows.counts.merged))
-        proposed: list[_Proposed] = []
-        for matches in self._search_shards(vectors, depth, merged=True):
-            proposed.append({self._rows.listing(match.shard, match.row): match.score for match in matches})
+        """Returns the pictures that the first passes and the sources propose for each query."""
+        proposed: list[_Proposed] = [{} for _ in queries]
+        for first_pass in (Pass.CLIP, Pass.MERGED):
+            depth = max(k, second_pass_depth(first_pass, self._rows.count_of(first_pass)))
+            rankings = self._search_shards([query.text for query in queries], depth, first_pass)
+            for pictures, matches in zip(proposed, rankings, strict=True):
+                for match in matches:
+                    listing = self._rows.listing(match.shard, match.row)
+                    pictures[listing] = None if first_pass is Pass.CLIP else match.score
         found = [each.find(queries, vectors) for each in self.proposals]
         disputed = self._disputed() if found else set()
         for by_query in found:
@@ -156,11 +177,11 @@ class PictureSearch:
         disputed = {image_id for image_id, codes in licenses.items() if len(codes) > 1}
         return disputed | {listing.image_id for listing in listings if self._pictures.is_disputed(listing)}
 
-    def _rescore(self, vectors: Vectors, proposed: Sequence[_Proposed]) -> list[list[Hit]]:
+    def _rescore(self, vectors: Vectors, proposed: Sequence[_Proposed], exact: ExactVectors) -> list[list[Hit]]:
         """Returns each query's proposed pictures with exact scores, in any order.
 
-        A picture that is gone for good is left out. One that is out of reach for now keeps its rough score, so that a
-        build waits for it as it would for any other.
+        A picture that is gone for good is left out. One that is out of reach for now keeps its rough score, or is
+        `UNSCORED`, so that a build waits for it as it would for any other.
         """
         queries_of = defaultdict(list)
         for number, pictures in enumerate(proposed):
@@ -168,35 +189,32 @@ class PictureSearch:
                 queries_of[listing].append(number)
         rescored: list[list[Hit]] = [[] for _ in proposed]
         out_of_reach = []
-        for listing, outcome in self._exact.of(queries_of):
+        for listing, outcome in exact.of(queries_of):
             if isinstance(outcome, Reason) and outcome not in OUT_OF_REACH:
                 continue
             if isinstance(outcome, Reason):
                 out_of_reach.append(listing.location)
             for number in queries_of[listing]:
                 score = proposed[number][listing] if isinstance(outcome, Reason) else float(outcome @ vectors[number])
-                # With no score at all, it might be the best.
-                rescored[number].append(ProposedHit(1.0 if score is None else score, listing, self._exact))
+                rescored[number].append(ProposedHit(UNSCORED if score is None else score, listing, exact))
         if out_of_reach:
             log.warning(
-                "Out of reach for now, and so with a rough score: %s (%d in all).", out_of_reach[0], len(out_of_reach)
+                "Out of reach for now, and so not scored again: %s (%d in all).", out_of_reach[0], len(out_of_reach)
             )
         return rescored
 
-    def best_scores(self, queries: Vectors) -> Vectors:
-        """Returns each query's best score in the shards, without a second pass. It is -1 if nothing is found."""
-        exact = self._search_shards(queries, 1, merged=False)
-        merged = self._search_shards(queries, 1, merged=True)
-        best = []
-        for exact_matches, merged_matches in zip(exact, merged, strict=True):
-            scores = [match.score for match in exact_matches + merged_matches]
-            best.append(max(scores, default=-1))
-        return np.array(best, np.float32)
+    def best_scores(self, texts: Sequence[str], first_pass: Pass) -> Vectors:
+        """Returns each text's best score in the shards of one pass. It is -1 if they have no picture."""
+        rankings = self._search_shards(texts, 1, first_pass)
+        return np.array([matches[0].score if matches else -1 for matches in rankings], np.float32)
 
-    def _search_shards(self, queries: Vectors, k: int, *, merged: bool) -> list[list[Match]]:
-        """Searches either the merged shards or the exact ones, since their scores cannot be compared."""
-        parts = [part for part in self._rows.parts if part.shard.is_merged == merged]
-        return TopLists(parts, merged, self._cache, lambda: self._embedder.device).search(queries, k)
+    def _search_shards(self, texts: Sequence[str], k: int, first_pass: Pass) -> list[list[Match]]:
+        """Searches the shards of one pass, since the scores of different ones cannot be compared."""
+        parts = [part for part in self._rows.parts if part.shard.first_pass is first_pass]
+        if not parts:
+            return [[] for _ in texts]
+        queries = self._embedder.for_pass(first_pass).embed_texts(texts)
+        return TopLists(parts, first_pass, self._cache, lambda: self._embedder.device).search(queries, k)
 
     def _search_service(self, queries: Vectors, k: int) -> list[list[Hit]]:
         """Returns the service's hits whose licenses are allowed, for each query. Its scores are taken as exact."""
@@ -221,3 +239,9 @@ class PictureSearch:
             ]
             rankings.append([hit for hit in hits if not license_objection(hit.proposed.license, config.corpus)])
         return rankings
+
+
+def _best(k: int, hits: Sequence[Hit]) -> list[Hit]:
+    """Returns the unscored hits, and then the k best of the others."""
+    unscored = sum(hit.score == UNSCORED for hit in hits)
+    return heapq.nlargest(k + unscored, hits, key=lambda hit: hit.score)

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from visual_explica.index.goal import Goal
 from visual_explica.index.picture_search import PictureSearch
 from visual_explica.index.searchable_rows import SearchableRows
 from visual_explica.index.shard_jobs import ShardResult
-from visual_explica.pictures.records import Vectors
 from visual_explica.search.embedder import Embedder
+from visual_explica.search.shards import Pass, Shard
 
 log = logging.getLogger(__name__)
 
@@ -23,29 +24,37 @@ _REPORT_SECONDS = 60
 
 @dataclass(frozen=True)
 class Searches:
-    """The texts that a workspace is going to search for, and the score from which a hit counts as good."""
+    """The texts that a workspace is going to search for.
+
+    A hit is good from `good_score` on, or from `good_clip_score` if only CLIP's first pass has seen it.
+    """
 
     texts: Sequence[str]
     good_score: float
+    good_clip_score: float
+
+    def good_from(self, first_pass: Pass) -> float:
+        return self.good_clip_score if first_pass is Pass.CLIP else self.good_score
 
 
 class GoodHits:
     """Counts the searches that have a good hit so far, which helps the user to decide when to stop indexing."""
 
     def __init__(self, searches: Searches, embedder: Embedder, search: PictureSearch) -> None:
-        self._good_score = searches.good_score
-        self._queries = embedder.embed_texts(searches.texts)
-        self._best_scores = search.best_scores(self._queries)
+        self._searches = searches
+        self._queries = cache(lambda first_pass: embedder.for_pass(first_pass).embed_texts(searches.texts))
+        self._has_good_hit = np.zeros(len(searches.texts), bool)
+        for first_pass in Pass:
+            self._has_good_hit |= search.best_scores(searches.texts, first_pass) >= searches.good_from(first_pass)
 
-    def add(self, vectors: Vectors) -> None:
-        """Takes in the vectors of a new shard."""
-        scores = self._queries @ vectors.T
-        self._best_scores = np.fmax(self._best_scores, scores.max(axis=1))
+    def add(self, shard: Shard) -> None:
+        """Takes in a new shard."""
+        scores = self._queries(shard.first_pass) @ shard.vectors().astype(np.float32).T
+        self._has_good_hit |= scores.max(axis=1) >= self._searches.good_from(shard.first_pass)
 
     def describe(self) -> str:
         """Returns the count as a sentence."""
-        good = np.count_nonzero(self._best_scores >= self._good_score)
-        return f"{good:,} of {len(self._best_scores):,} sentences have a good hit."
+        return f"{self._has_good_hit.sum():,} of {len(self._has_good_hit):,} sentences have a good hit."
 
 
 class IndexProgress:
@@ -81,8 +90,8 @@ class IndexProgress:
         """Counts a finished shard, and logs the progress about once a minute."""
         vectors = result.shard.vectors() if result.shard else np.empty(0)
         self._indexed += len(vectors)
-        if self._good_hits and len(vectors):
-            self._good_hits.add(vectors.astype(np.float32))
+        if self._good_hits and result.shard:
+            self._good_hits.add(result.shard)
         if not result.is_streamed:
             # A folder's shards come first, and their time does not count as fetching.
             self._listed_left -= result.rows

@@ -19,7 +19,7 @@ from visual_explica.index.indexed_corpus import IndexedCorpus
 from visual_explica.index.row_masks import load_row_masks
 from visual_explica.pictures.records import Listing, Picture, Vectors
 from visual_explica.search.nearest import Part
-from visual_explica.search.shards import Shard
+from visual_explica.search.shards import Pass, Shard
 from visual_explica.workspace.status import CorpusCounts
 
 # An image id's key is its first 64 bits, which are this many hexadecimal digits.
@@ -50,8 +50,8 @@ class SearchableRows:
         self._cached_row = lru_cache(maxsize=50_000)(self._read_row)
 
         self.parts = self._masked_shards()
-        merged_shards = sorted(shard.name for shard in self._corpus_of if shard.is_merged)
-        self.signature = (self._masks.signature, merged_shards)
+        rough_shards = sorted(shard.name for shard in self._corpus_of if shard.first_pass is not Pass.EXACT)
+        self.signature = (self._masks.signature, rough_shards)
         self.left_out = [line for corpus in indexed for line in corpus.left_out]
         self.left_out += cache.remember(_DISPUTES.key(self._masks.name), _LINES, self._describe_disputes)
         self.untried = sum(corpus.untried for corpus in indexed)
@@ -81,8 +81,13 @@ class SearchableRows:
             dropped=dict(sorted(dropped.items())),
             retryable=sum(dropped[reason] for reason in PASSING_FAILURES),
             beyond_limit=sum(corpus.beyond_limit for corpus in corpora),
-            merged=sum(int(part.admitted.sum()) for part in self.parts if part.shard.is_merged),
+            clip=self.count_of(Pass.CLIP),
+            merged=self.count_of(Pass.MERGED),
         )
+
+    def count_of(self, first_pass: Pass) -> int:
+        """Returns how many of the searchable pictures that pass has embedded."""
+        return sum(int(part.admitted.sum()) for part in self.parts if part.shard.first_pass is first_pass)
 
     def listing(self, shard: Shard, row: int) -> Listing:
         """Returns a row's listing. Every row that is not masked has one."""
@@ -138,10 +143,10 @@ class SearchableRows:
         return [listing for listing in self._listings_of(prefix) if (listing.image_id or "").startswith(prefix)]
 
     def vector(self, image_id: str) -> Vectors | None:
-        """Returns the picture's exact vector, or None if no shard has it. A merged shard's vectors are not exact."""
+        """Returns the picture's exact vector, or None if no exact shard has it."""
         for position in self._positions(image_id):
             shard, row = self._locate(position)
-            if not shard.is_merged:
+            if shard.first_pass is Pass.EXACT:
                 return np.array(shard.vectors()[row], np.float32)
         return None
 

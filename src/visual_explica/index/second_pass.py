@@ -1,6 +1,6 @@
 """Gives exact vectors to the pictures that a rougher search has proposed.
 
-That search may be of captions, of a live service, or of merged shards, whose vectors come from a faster first pass.
+That search may be of captions, of a live service, or of shards whose vectors come from a faster first pass.
 The pictures are fetched and embedded by the exact model, and those vectors are cached.
 """
 
@@ -19,10 +19,12 @@ from visual_explica.core.threads import CORES
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Listing, Vectors
 from visual_explica.search.embedder import Embedder
+from visual_explica.search.shards import Pass
 
-# These two are fitted to keep 98.5% of the exact top 10. `make bench WHAT=first_pass` has the evidence.
-_DEPTH_AT_1000 = 66
-_DEPTH_EXPONENT = 0.33
+# For each first pass, the depth among 1,000 pictures, and the power of their number with which it grows.
+# CLIP's keeps 98% of the exact R@1, as `make bench WHAT=first_pass` fits it.
+_DEPTHS = {Pass.CLIP: (5.9, 0.54), Pass.MERGED: (66, 0.33)}
+_LEAST_DEPTH = 20
 # This many rows are fetched at once, so that many hosts can be asked side by side.
 _FETCHED_TOGETHER = 2000
 
@@ -30,10 +32,11 @@ _FETCHED_TOGETHER = 2000
 _Outcome = tuple[str | None, Vectors | Reason]
 
 
-def second_pass_depth(pictures: float) -> int:
-    """Returns how many of a query's best merged matches to rescore, when that many pictures are in merged shards."""
+def second_pass_depth(first_pass: Pass, pictures: float) -> int:
+    """Returns how many of a query's best matches to score again, when the first pass has that many pictures."""
+    depth_at_1000, exponent = _DEPTHS[first_pass]
     thousands = max(1, pictures / 1000)
-    return math.ceil(_DEPTH_AT_1000 * math.pow(thousands, _DEPTH_EXPONENT))
+    return max(_LEAST_DEPTH, math.ceil(depth_at_1000 * math.pow(thousands, exponent)))
 
 
 class ExactVectors:

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from visual_explica.core.cache import Cache
+from visual_explica.core.errors import ExplainedError, ServiceError
 from visual_explica.core.files import sha256
 from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import IndexConfig
@@ -29,7 +30,7 @@ from visual_explica.screening.placeholders import is_placeholder
 from visual_explica.search.embedder import Embedder
 from visual_explica.search.known_vectors import KnownVectors
 from visual_explica.search.preprocessing import Pixels
-from visual_explica.search.shards import Shard
+from visual_explica.search.shards import Pass, Shard
 from visual_explica.search.towers import DECODED_SIDE, Tower
 
 
@@ -45,6 +46,7 @@ class ShardJob:
         rows: The rows to index, by rank.
         outcome_file: Where to write what became of each row. Only a streamed corpus has one.
         is_retry: Whether all the rows have been tried before.
+        is_url_table: Whether the rows come from a table of URLs.
     """
 
     run_id: str
@@ -54,6 +56,7 @@ class ShardJob:
     rows: Mapping[int, Listing] = field(repr=False)
     outcome_file: Path | None = None
     is_retry: bool = False
+    is_url_table: bool = False
 
     @property
     def is_streamed(self) -> bool:
@@ -89,8 +92,7 @@ class _Tools:
         self.run_id = job.run_id
         self.embedder = Embedder(job.config.encoder, job.index_root, Cache(None))
         self.fetcher = Fetcher(job.config.download, job.index_root)
-        self.known_exact = KnownVectors(self.embedder.folder, merged=False)
-        self.known_merged = KnownVectors(self.embedder.folder, merged=True)
+        self.known_vectors = {first_pass: KnownVectors(self.embedder.folder, first_pass) for first_pass in Pass}
         self.text_reader = TextReader()
 
 
@@ -118,7 +120,7 @@ def _tools_for(job: ShardJob) -> _Tools:
 
 
 def run_shard_job(saved: Path) -> ShardResult:
-    """Makes the shard of a saved job. It is merged if the settings ask for that and this device and model allow it."""
+    """Makes the shard of a saved job."""
     job: ShardJob = pickle.loads(saved.read_bytes())
     return _Run(job, _tools_for(job)).finish()
 
@@ -129,9 +131,8 @@ class _Run:
     def __init__(self, job: ShardJob, tools: _Tools) -> None:
         self._job = job
         self._tools = tools
-        wants_merged = job.config.encoder.first_pass == "merged"
-        self._is_merged = wants_merged and tools.embedder.first_pass_tower().is_merged
-        self._known_vectors = tools.known_merged if self._is_merged else tools.known_exact
+        self._first_pass = tools.embedder.pass_for(is_url_table=job.is_url_table)
+        self._known_vectors = tools.known_vectors[self._first_pass]
         self._min_side = job.config.min_side if job.is_streamed else 1
         # This stays so if every vector is copied from an earlier shard.
         self._precision = "copied"
@@ -200,8 +201,7 @@ class _Run:
 
     def _embed(self, files: Mapping[str, bytes]) -> None:
         """Notes each picture's vector, or the reason that it is unusable."""
-        embedder = self._tools.embedder
-        tower = embedder.first_pass_tower() if self._is_merged else embedder.tower
+        tower = self._tower()
         prepared = in_parallel(partial(self._prepare, tower), files.values())
         usable = {}
         for image_id, outcome in zip(files, prepared, strict=True):
@@ -213,6 +213,15 @@ class _Run:
             vectors = tower.embed(list(usable.values()))
             self._embedded.update(zip(usable, vectors, strict=True))
             self._precision = tower.precision
+
+    def _tower(self) -> Tower:
+        try:
+            return self._tools.embedder.for_pass(self._first_pass).tower
+        except ExplainedError as error:
+            if self._first_pass is Pass.EXACT:
+                raise
+            advice = "It makes the first pass. To do without: --set encoder.first_pass=exact"
+            raise ServiceError(f"{error}\n{advice}") from error
 
     def _prepare(self, tower: Tower, data: bytes) -> Pixels | Reason:
         """Returns the pixels that the tower takes, or the reason that the file is unusable."""
@@ -244,7 +253,7 @@ class _Run:
         if not listings:
             return None
         embedder = self._tools.embedder
-        shard = embedder.folder.shard(self._job.name, embedder.identity, merged=self._is_merged)
+        shard = embedder.folder.shard(self._job.name, embedder.identity, self._first_pass)
         shard.write(np.stack(vectors), listings, self._precision)
         return shard
 

@@ -73,6 +73,7 @@ class StreamedShards:
                 rows=rows,
                 outcome_file=outcomes.outcome_file(name),
                 is_retry=outcomes.has_been_tried(ranks),
+                is_url_table=self.corpus.IS_CRAWLED,
             )
 
     def _read_rows(self, outcomes: FetchOutcomes, wanted: Wanted, *, refusals_end: int) -> NumberedRows:

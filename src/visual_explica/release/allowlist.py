@@ -37,7 +37,7 @@ _SETTINGS = {
     ),
     "text": "language pipeline name_model query",
     "scenes": "model seed",
-    "encoder": "backend model pretrained device precision first_pass batch_size",
+    "encoder": "backend model pretrained device precision first_pass finalists batch_size",
     "search": "proposals caption_model caption_column caption_table caption_join candidates depth service_index",
     "screening": (
         "time_cues strict_text sentence_leak captions max_text_area monochrome not_a_photo unsafe model min_side "

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
-from visual_explica.core.resampling import bootstrap_weights, percentile_interval
+from visual_explica.core.resampling import bootstrap_weights, percentile_interval, widened_for_few_groups
 from visual_explica.release.tables import Row, Table
 from visual_explica.release.variants import Rendering
 
@@ -90,5 +90,5 @@ def assess(target: str, labels: np.ndarray, predicted: np.ndarray, groups: np.nd
     weights = bootstrap_weights(count)
     with np.errstate(invalid="ignore"):  # A resample may lack a rare class.
         accuracies = np.nanmean((weights @ right) / (weights @ totals), axis=1)
-    low, high = percentile_interval(accuracies[1:])
+    low, high = percentile_interval(widened_for_few_groups(accuracies, totals.sum(axis=1))[1:])
     return Finding(target, float(accuracies[0]), low, high, 1 / len(classes))

@@ -19,13 +19,13 @@ from visual_explica.core.kept_models import kept_model
 from visual_explica.core.models import choose_device, content_revision, hub_revision, public_name
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import Reason
-from visual_explica.core.settings import EncoderConfig
+from visual_explica.core.settings import CLIP, CLIP_WEIGHTS, SIGLIP, EncoderConfig
 from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import UnusableImageError, decode
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.int8 import int8_tower
 from visual_explica.search.preprocessing import Pixels
-from visual_explica.search.shards import ModelIdentity, ShardFolder
+from visual_explica.search.shards import ModelIdentity, Pass, ShardFolder
 from visual_explica.search.towers import DECODED_SIDE, Tower, float16_tower, float32_tower
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # The model's identity stands in for its name and weights, which may be paths of this machine.
-_NO_EFFECT_ON_VECTORS = ("model", "pretrained", "device", "first_pass", "batch_size")
+_NO_EFFECT_ON_VECTORS = ("model", "pretrained", "device", "first_pass", "finalists", "batch_size")
+# On a CPU a larger batch is no faster, and takes more memory.
+_TEXTS_ON_A_CPU = 16
 
 
 class Embedder:
@@ -113,39 +115,63 @@ class Embedder:
 
     @cached_property
     def text_vectors(self) -> Computation:
-        """Gives the keys under which texts' vectors are cached. Texts are always embedded in float32."""
+        """Gives the keys under which texts' vectors are cached."""
         return Computation(
             "text vector",
             version=1,
             settings=self.config,
-            ignoring=(*_NO_EFFECT_ON_VECTORS, "precision"),
+            ignoring=_NO_EFFECT_ON_VECTORS,
             model=self.identity.model_dump(),
         )
 
     def for_model(self, model: str) -> "Embedder":
-        """For a model of transformers, on the same device. This one, if it is that."""
-        config = self.config.model_copy(update={"backend": "transformers", "model": model, "pretrained": None})
+        """Returns the embedder for a model of transformers, on the same device."""
+        return self._changed(backend="transformers", model=model, pretrained=None)
+
+    @cached_property
+    def in_float32(self) -> "Embedder":
+        """The same model as its own library runs it, which gives the same scores on any processor."""
+        return self._changed(precision="float32")
+
+    @cached_property
+    def _clip(self) -> "Embedder":
+        return self._changed(backend="open_clip", model=CLIP, pretrained=CLIP_WEIGHTS, precision="auto")
+
+    def for_pass(self, first_pass: Pass) -> "Embedder":
+        """Returns the embedder whose vectors can be compared with the shards of that pass."""
+        return self._clip if first_pass is Pass.CLIP else self
+
+    def _changed(self, **settings: object) -> "Embedder":
+        config = self.config.model_copy(update=settings)
         return self if config == self.config else Embedder(config, self.folder.root.parent, self._cache)
+
+    def pass_for(self, *, is_url_table: bool) -> Pass:
+        """Returns the pass with which new pictures are indexed here.
+
+        A GPU embeds faster than pictures can be fetched, so there a first pass would only add downloads.
+        """
+        if self.config.first_pass == "auto":
+            pays = is_url_table and self.config.model == SIGLIP and self.device == "cpu"
+            return Pass.CLIP if pays else Pass.EXACT
+        return Pass(self.config.first_pass)
 
     @property
     def tower(self) -> Tower:
         with self._lock:
             return self._tower
 
-    def first_pass_tower(self) -> Tower:
-        """With merged tokens, which are for a CPU, if this model passes the check. Otherwise the exact one."""
-        with self._lock:
-            return self._merged_tower or self._tower
-
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         keys = {text: self.text_vectors.key(text) for text in texts}
         found = {text: stored for text, key in keys.items() if (stored := self._cache.get(key)) is not None}
-        missing, size = [text for text in keys if text not in found], self.config.batch_size
-        for start in track(range(0, len(missing), size), "Embedding text (batches)"):
-            batch = missing[start : start + size]
-            for text, vector in zip(batch, self._encoder.embed_texts(batch), strict=True):
-                found[text] = vector.tobytes()
-                self._cache.put(keys[text], found[text])
+        # Texts of like length go together, since a batch may end with its longest.
+        missing = sorted((text for text in keys if text not in found), key=len)
+        if missing:
+            size = min(self.config.batch_size, _TEXTS_ON_A_CPU) if self.device == "cpu" else self.config.batch_size
+            for start in track(range(0, len(missing), size), "Embedding text (batches)"):
+                batch = missing[start : start + size]
+                vectors = self._encoder.embed_texts(batch, may_round=self.config.precision == "auto")
+                found |= zip(batch, map(bytes, vectors), strict=True)
+                self._cache.put_many((keys[text], found[text]) for text in batch)
         return np.stack([np.frombuffer(found[text], np.float32) for text in texts])
 
     @cached_property
@@ -157,6 +183,10 @@ class Embedder:
             return load_encoder(self.config, self.identity.revision, self.device)
 
         return kept_model(("encoder", self._model_key), load)
+
+    def unload_text_tower(self) -> None:
+        """Frees half a gigabyte, unless this process keeps its models. The next new text loads the tower again."""
+        self.__dict__.pop("_encoder", None)
 
     @property
     def _model_key(self) -> tuple[str, str]:
@@ -181,10 +211,6 @@ class Embedder:
             int8_tower(self.identity, lambda: self._encoder) if self.device == "cpu" else float16_tower(self._encoder)
         )
         return fast or float32_tower(self._encoder)
-
-    @cached_property
-    def _merged_tower(self) -> Tower | None:
-        return int8_tower(self.identity, lambda: self._encoder, merged=True) if self.device == "cpu" else None
 
     def _current_revision(self) -> str:
         if self._local_revision:

@@ -1,5 +1,6 @@
 """Image-text encoders from transformers and from open_clip, behind one interface."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,8 @@ class Encoder(torch.nn.Module, ABC):
 
     model: Any
     preprocessing: Preprocessing
+    # In such a text tower no token sees a later one, so a batch can end with its longest text.
+    is_causal: bool
 
     @abstractmethod
     def forward(self, pixels: torch.Tensor) -> torch.Tensor: ...
@@ -38,8 +41,11 @@ class Encoder(torch.nn.Module, ABC):
             return _unit(self(torch.from_numpy(np.stack(pixels)).to(self.device)))
 
     @torch.inference_mode()
-    def embed_texts(self, texts: Sequence[str]) -> Vectors:
-        return _unit(self._text_features(list(texts)))
+    def embed_texts(self, texts: Sequence[str], *, may_round: bool = False) -> Vectors:
+        """With `may_round`, texts of a fixed length are embedded in bfloat16 where the processor has that."""
+        in_bfloat16 = may_round and not self.is_causal and self.device.type == "cpu" and _has_bfloat16()
+        with torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16):
+            return _unit(self._text_features(list(texts)))
 
     @property
     def device(self) -> torch.device:
@@ -64,6 +70,7 @@ class TransformersEncoder(Encoder):
         if not hasattr(self.model, "get_text_features") or not getattr(images, "size", None):
             raise InputError(f"{model!r} is not a fixed-size image-text encoder such as CLIP or SigLIP.")
         self.preprocessing = self._describe(images)
+        self.is_causal = self.model.config.model_type == "clip"
 
     @staticmethod
     def _describe(images: Any) -> Preprocessing:
@@ -83,9 +90,8 @@ class TransformersEncoder(Encoder):
     def _text_features(self, texts: list[str]) -> torch.Tensor:
         # SigLIP pools the last position, so it must be padded to the length that it was trained with.
         length = self.model.config.text_config.max_position_embeddings
-        inputs = self._processor(
-            text=texts, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
-        )
+        padding = "longest" if self.is_causal else "max_length"
+        inputs = self._processor(text=texts, padding=padding, max_length=length, truncation=True, return_tensors="pt")
         features: torch.Tensor = self.model.get_text_features(**inputs.to(self.device)).pooler_output
         return features
 
@@ -110,6 +116,11 @@ class OpenClipEncoder(Encoder):
         self.preprocessing = Preprocessing(
             width, height, kept, resample, tuple(settings["mean"]), tuple(settings["std"])
         )
+        self.is_causal = (
+            type(self.model) is open_clip.CLIP
+            and self.model.attn_mask is not None
+            and self.model.text_pool_type == "argmax"
+        )
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         features: torch.Tensor = self.model.encode_image(pixels)
@@ -119,8 +130,18 @@ class OpenClipEncoder(Encoder):
         return np.asarray(self._transform(image), np.float32)
 
     def _text_features(self, texts: list[str]) -> torch.Tensor:
-        features: torch.Tensor = self.model.encode_text(self._tokenizer(texts).to(self.device))
+        tokens = self._tokenizer(texts).to(self.device)
+        features: torch.Tensor = self._shortened(tokens) if self.is_causal else self.model.encode_text(tokens)
         return features
+
+    def _shortened(self, tokens: torch.Tensor) -> Any:
+        """Embeds the tokens up to the last end of a text, which is the highest token. open_clip takes all 77."""
+        length = int(tokens.argmax(dim=1).max()) + 1
+        # The copy shares the weights, and leaves the model as it is for other threads.
+        model = copy.copy(self.model)
+        model.__dict__["positional_embedding"] = self.model.positional_embedding[:length]
+        model.__dict__["attn_mask"] = self.model.attn_mask[:length, :length]
+        return model.encode_text(tokens[:, :length])
 
 
 def _check_architecture(name: str, pretrained: str | None) -> None:
@@ -137,6 +158,11 @@ def _check_architecture(name: str, pretrained: str | None) -> None:
         raise InputError(f"Set encoder.pretrained to a checkpoint file or to one of: {', '.join(tags)}.")
     if open_clip.get_pretrained_cfg(name, pretrained).get("quick_gelu") and not architecture.get("quick_gelu"):
         raise InputError(f"The weights {pretrained!r} need QuickGELU. Set encoder.model={name}-quickgelu.")
+
+
+def _has_bfloat16() -> bool:
+    processor = torch.cpu.get_capabilities()
+    return bool(processor.get("avx512_bf16") or processor.get("amx_bf16"))
 
 
 def _unit(features: torch.Tensor) -> Vectors:

@@ -20,7 +20,7 @@ from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.records import Vectors
 from visual_explica.search.preprocessing import Pixels, Preprocessing
 from visual_explica.search.shards import ModelIdentity
-from visual_explica.search.towers import MIN_AGREEMENT, MIN_MERGED_AGREEMENT, Tower, float32_tower
+from visual_explica.search.towers import MIN_AGREEMENT, Tower, float32_tower
 
 if TYPE_CHECKING:
     from visual_explica.search.encoders import Encoder
@@ -40,7 +40,7 @@ class _Reference:
 _REFERENCE = TypeAdapter(_Reference)
 
 
-def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"], *, merged: bool = False) -> Tower | None:
+def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"]) -> Tower | None:
     """Checks the export against float32 on every load, since the processor may differ. None if it fails."""
     exports = Computation("int8 export", version=1, settings=None, model=identity.model_dump())
     folder = user_cache() / "encoders" / exports.key().digest[:16]
@@ -51,19 +51,15 @@ def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"], *, mer
             write_atomically(described, _REFERENCE.dump_json(made))
         reference = read_record(described, _REFERENCE, "Delete it, and it is made again.")
         for bits in _WEIGHT_BITS:
-            path = folder / f"{bits}-bit{'-merged' * merged}.onnx"
-            if not path.exists() and not _export(encoder(), path, bits, merged):
+            path = folder / f"{bits}-bit.onnx"
+            if not path.exists() and not _export(encoder(), path, bits):
                 return None
-            tower = Tower("int8", reference.preprocessing, _runner(path), merged)
+            tower = Tower("int8", reference.preprocessing, _runner(path))
             agreement = tower.agreement(np.array(reference.vectors, np.float32))
-            if agreement >= (MIN_MERGED_AGREEMENT if merged else MIN_AGREEMENT):
+            if agreement >= MIN_AGREEMENT:
                 return tower
-    log.warning("The encoder's %s copy has a cosine of only %.3f to it. Doing without.", _kind(merged), agreement)
+    log.warning("The encoder's int8 copy has a cosine of only %.3f to it. Doing without.", agreement)
     return None
-
-
-def _kind(merged: bool) -> str:
-    return "merged" if merged else "int8"
 
 
 def _runner(path: Path) -> Callable[[Sequence[Pixels]], Vectors]:
@@ -85,14 +81,13 @@ def _runner(path: Path) -> Callable[[Sequence[Pixels]], Vectors]:
     return embed
 
 
-def _export(encoder: "Encoder", path: Path, bits: int, merged: bool) -> bool:
+def _export(encoder: "Encoder", path: Path, bits: int) -> bool:
     import torch
     from onnxruntime.quantization import quantize_dynamic
 
     from visual_explica.search.class_token import class_token_only
-    from visual_explica.search.merging import merging_tokens
 
-    log.info("Making the encoder's %s copy. This happens once.", _kind(merged))
+    log.info("Making the encoder's int8 copy. This happens once.")
     example = torch.zeros(1, 3, encoder.preprocessing.height, encoder.preprocessing.width)
     root_level = logging.root.level
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch, warnings.catch_warnings(action="ignore"):
@@ -100,13 +95,12 @@ def _export(encoder: "Encoder", path: Path, bits: int, merged: bool) -> bool:
         try:
             logging.root.setLevel(logging.ERROR)  # The quantiser logs its advice there.
             # With gradients off, attention would take a fused path that has no ONNX form.
-            with merging_tokens(encoder.model) if merged else class_token_only(encoder):
-                opset = 20 if merged else 17  # GELU is one operator from 20 on. Exact vectors must stay as they are.
-                torch.onnx.export(encoder, (example,), full, input_names=["pixels"], opset_version=opset, dynamo=False)
+            with class_token_only(encoder):
+                torch.onnx.export(encoder, (example,), full, input_names=["pixels"], opset_version=17, dynamo=False)
             quantize_dynamic(full, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=bits == 7)
         except (RuntimeError, ValueError, AttributeError) as error:
             cause = str(error).partition("\n")[0]
-            log.warning("The encoder has no %s form (%s). Doing without.", _kind(merged), cause)
+            log.warning("The encoder has no int8 form (%s). Doing without.", cause)
             return False
         finally:
             logging.root.setLevel(root_level)

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from visual_explica.pictures.records import Vectors
-from visual_explica.search.shards import Shard, ShardFolder
+from visual_explica.search.shards import Pass, Shard, ShardFolder
 
 
 def id_prefixes(image_ids: Iterable[str]) -> npt.NDArray[np.uint64]:
@@ -16,11 +16,11 @@ def id_prefixes(image_ids: Iterable[str]) -> npt.NDArray[np.uint64]:
 
 
 class KnownVectors:
-    """In the shards of one kind, so that none mixes merged vectors with exact ones."""
+    """Looks in the shards of one pass, so that none mixes rough vectors with exact ones."""
 
-    def __init__(self, folder: ShardFolder, *, merged: bool) -> None:
+    def __init__(self, folder: ShardFolder, first_pass: Pass) -> None:
         self._folder = folder
-        self._is_merged = merged
+        self._first_pass = first_pass
         self._lock = threading.Lock()
         self._shards: list[Shard] = []
         # Sorted by their first column: id prefix, shard number, row.
@@ -30,9 +30,9 @@ class KnownVectors:
         """Takes in the shards that other workers have finished."""
         with self._lock:
             seen, columns = set(self._shards), [self._entries]
-            for shard in (
-                shard for shard in self._folder.shards() if shard not in seen and shard.is_merged == self._is_merged
-            ):
+            for shard in self._folder.shards():
+                if shard in seen or shard.first_pass is not self._first_pass:
+                    continue
                 prefixes = id_prefixes(shard.metadata(["image_id"])["image_id"].to_pylist())
                 rows = np.arange(len(prefixes), dtype=np.uint64)
                 columns.append(np.stack([prefixes, np.full_like(rows, len(self._shards)), rows]))

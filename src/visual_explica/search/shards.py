@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import read_record, stamp, write_atomically
+from visual_explica.core.settings import CLIP, CLIP_WEIGHTS
 from visual_explica.pictures.records import Details, Listing, Vectors
 
 # The fields of a listing that are stored, and the names that clip-retrieval has for three of them.
@@ -34,17 +36,26 @@ class ModelIdentity(BaseModel):
     revision: str
 
 
+class Pass(StrEnum):
+    """What made a shard's vectors. All but the exact ones only find the pictures that are then embedded exactly."""
+
+    EXACT = "exact"
+    CLIP = "clip"
+    # The configured model with merged tokens. Such shards are searched, and no longer made.
+    MERGED = "merged"
+
+
+CLIP_IDENTITY = ModelIdentity(backend="open_clip", model=CLIP, revision=CLIP_WEIGHTS)
+
+
 @dataclass(frozen=True)
 class Shard:
-    """Row n of the vectors belongs to row n of the metadata. `identity` is None for a shard that others wrote.
-
-    One that `is_merged` has a first pass's vectors, which are only good for finding the pictures to embed exactly.
-    """
+    """Row n of the vectors belongs to row n of the metadata. `identity` is None for a shard that others wrote."""
 
     root: Path
     name: str
     identity: ModelIdentity | None
-    is_merged: bool = False
+    first_pass: Pass = Pass.EXACT
 
     @property
     def vectors_file(self) -> Path:
@@ -85,7 +96,7 @@ class Shard:
     def write(self, vectors: Vectors, listings: Sequence[Listing], precision: str) -> None:
         """The metadata comes last, because the shard exists once that does."""
         made = {"model": self.identity.model_dump_json() if self.identity else "", "precision": precision}
-        made["first_pass"] = "merged" if self.is_merged else "exact"
+        made["first_pass"] = self.first_pass.value
         schema = pa.schema([(column, pa.string()) for column in _COLUMNS.values()], made)
         rows = [{column: getattr(listing, name) for name, column in _COLUMNS.items()} for listing in listings]
         if any(listing.details for listing in listings):
@@ -111,7 +122,7 @@ def own_listing(record: dict[str, str | None]) -> Listing:
 
 
 class ShardFolder:
-    """One model's shards. The merged ones are in a folder of their own, where clip-retrieval does not look."""
+    """One model's shards. Those of a first pass are in a folder of their own, where clip-retrieval does not look."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -125,14 +136,19 @@ class ShardFolder:
     def write_identity(self, identity: ModelIdentity) -> None:
         write_atomically(self._identity_file, identity.model_dump_json(indent=2) + "\n")
 
-    def shard(self, name: str, identity: ModelIdentity | None, *, merged: bool) -> Shard:
-        return Shard(self.root / "merged" if merged else self.root, name, identity, merged)
+    def shard(self, name: str, identity: ModelIdentity | None, first_pass: Pass = Pass.EXACT) -> Shard:
+        """`identity` is that of the folder's own model."""
+        root = self.root if first_pass is Pass.EXACT else self.root / first_pass
+        return Shard(root, name, CLIP_IDENTITY if first_pass is Pass.CLIP else identity, first_pass)
 
     def shards(self, *, unfinished_too: bool = False) -> list[Shard]:
-        """By name. An unfinished one has vectors or metadata alone."""
-        identity, found = self.read_identity(), set()
-        for merged in (False, True):
-            root = self.shard("", identity, merged=merged).root
-            for part, suffix in [("metadata", ".parquet"), *[("img_emb", ".npy")] * unfinished_too]:
-                found |= {(path.stem[len(part) + 1 :], merged) for path in root.glob(f"{part}/{part}_*{suffix}")}
-        return [self.shard(name, identity, merged=merged) for name, merged in sorted(found)]
+        """Returns the shards in the order of their names. An unfinished one has vectors or metadata alone."""
+        identity = self.read_identity()
+        suffixes = {"metadata": ".parquet", "img_emb": ".npy"} if unfinished_too else {"metadata": ".parquet"}
+        found = set()
+        for first_pass in Pass:
+            root = self.shard("", identity, first_pass).root
+            for part, suffix in suffixes.items():
+                for path in root.glob(f"{part}/{part}_*{suffix}"):
+                    found.add((path.stem.removeprefix(f"{part}_"), first_pass))
+        return [self.shard(name, identity, first_pass) for name, first_pass in sorted(found)]

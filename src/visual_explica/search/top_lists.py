@@ -45,8 +45,6 @@ class TopLists:
 
     def search(self, queries: Vectors, k: int) -> list[list[Match]]:
         """The same as `search_parts`."""
-        if not self._parts:
-            return [[] for _ in queries]
         keys = [_TOP_LISTS.key(self._name, sha256(query.tobytes())) for query in queries]
         fresh = _TopList(-(-k // _DEPTH_STEP) * _DEPTH_STEP, "", [])
         stored = [_TOP_LIST.validate_json(data) if (data := self._cache.get(key)) else fresh for key in keys]

@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 
 # SigLIP in int8 has a mean cosine of 0.99 to itself in float32, and loses under a point of recall.
 MIN_AGREEMENT = 0.985
-# With merged tokens it has 0.95. A model whose layers were misread has under 0.8.
-MIN_MERGED_AGREEMENT = 0.9
 # Twice the usual encoder's input, so that decoding a JPEG at a fraction of its size loses nothing.
 DECODED_SIDE = 448
 # A library's centre crop first scales the shorter side up, which for a 10,000 x 1 spacer would take gigabytes.
@@ -36,7 +34,6 @@ class Tower:
     precision: str
     prepare: Callable[[Image.Image], Pixels]
     embed: Callable[[Sequence[Pixels]], Vectors]
-    is_merged: bool = False
 
     def embed_samples(self) -> Vectors:
         return self.embed([self.prepare(decode(photo.path.read_bytes())) for photo in SAMPLE_PHOTOS])

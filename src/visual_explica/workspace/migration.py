@@ -25,7 +25,7 @@ from pydantic import TypeAdapter
 from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, read_record, write_atomically
-from visual_explica.core.settings import StudyConfig
+from visual_explica.core.settings import EncoderConfig, StudyConfig
 from visual_explica.core.templates import listed
 from visual_explica.workspace.folder import DEFAULT_RECIPE, Workspace
 from visual_explica.workspace.inventory import ASKED_AGAIN, BOUGHT_AGAIN, Holding, require_whole
@@ -58,11 +58,13 @@ _UNFINISHED = ".migrating"
 _PICTURE_COLUMN = re.compile("(extra_)?(image_?[ab12]|(first|second)_?image)")
 _OLD_COMMENT = "# Put the table's other columns into the release, as text."
 _OLD_LINK_COMMENT = "# Ask on our own page, behind one link, and not in Label Studio."
+_OLD_FIRST_PASS_COMMENT = "# merged indexes faster on a CPU, and embeds only the best hits exactly. auto is exact."
 _NEW_COMMENT = '# Your own columns to release, as in ["topic"]. true releases them all.'
 
 
 def migrate(workspace: Workspace, *, accept_loss: bool = False) -> None:
     """Migrates the workspace, unless it is up to date. It stops if paid results are lost, unless that is accepted."""
+    _stop_merging(workspace)
     unfinished = workspace.root / _UNFINISHED
     if not _is_format_1(workspace) and not unfinished.exists():
         return
@@ -83,6 +85,20 @@ def migrate(workspace: Workspace, *, accept_loss: bool = False) -> None:
             for path in list(workspace.root.glob(pattern)):
                 _delete(path)
         unfinished.unlink(missing_ok=True)
+
+
+def _stop_merging(workspace: Workspace) -> None:
+    """Token merging is gone. The shards that it made are still searched."""
+    path = workspace.config_file
+    if not path.is_file() or "merged" not in path.read_text(encoding="utf-8-sig", errors="replace"):
+        return
+    document = parse_settings(path, tomlkit.parse)
+    encoder = document.get("encoder")
+    if isinstance(encoder, dict) and encoder.get("first_pass") == "merged":
+        encoder["first_pass"] = "auto"
+        comment = f"# {EncoderConfig.model_fields['first_pass'].description}"
+        write_atomically(path, tomlkit.dumps(document).replace(_OLD_FIRST_PASS_COMMENT, comment))
+        log.info('encoder.first_pass is now "auto", since "merged" is gone.')
 
 
 def _is_format_1(workspace: Workspace) -> bool:

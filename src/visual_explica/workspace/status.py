@@ -24,7 +24,7 @@ class CorpusCounts(BaseModel):
     """`rows` are those looked at so far: `indexed` plus `dropped`, of which `retryable` may yet work.
 
     `beyond_limit` have not been looked at. `goal` is the setting that has ended the fetching, if it is not the limit,
-    and `hours` what fetching has taken. Of the indexed, `merged` have had only a first pass.
+    and `hours` what fetching has taken. Of the indexed, `clip` and `merged` have had only a first pass.
     """
 
     rows: int = 0
@@ -34,6 +34,7 @@ class CorpusCounts(BaseModel):
     beyond_limit: int = 0
     goal: str | None = None
     hours: float = 0
+    clip: int = 0
     merged: int = 0
 
     @property
@@ -42,8 +43,9 @@ class CorpusCounts(BaseModel):
 
     def next_steps(self, workspace: Workspace) -> Iterator[str]:
         index = typed("index", workspace)
-        if self.merged:
-            yield f"{counted(self.merged, 'picture', 'is', 'are')} merged, so a search fetches its best hits again."
+        rough = self.clip + self.merged
+        if rough:
+            yield f"{counted(rough, 'picture', 'has', 'have')} had a first pass. A search fetches its best hits again."
         if waiting := self.dropped.get(Reason.NEEDS_CONTACT):
             yield f"{counted(waiting, 'URL', 'is', 'are')} at Wikimedia, which asks who runs a program. Say so:"
             yield f"{index} --set download.contact=URL_OR_ADDRESS"

@@ -11,14 +11,14 @@ from visual_explica.core.errors import InputError
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.findings import ModelPick
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair
-from visual_explica.recipes.explica.picking.automatic import pick_by_score, threshold_for
+from visual_explica.recipes.explica.picking.automatic import lowest_score, pick_by_score
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
 from visual_explica.recipes.explica.picking.draft import picks_after
 from visual_explica.recipes.explica.picking.history import read_histories
 from visual_explica.recipes.explica.picking.plan import Ask, Excluded, Find, NeedsLead, Settled
 from visual_explica.recipes.explica.picking.rounds import plan_rounds
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
-from visual_explica.recipes.explica.settings import ExplicaConfig, ReviewConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
 
 class Copies(dict):
@@ -286,8 +286,10 @@ def test_automatic_review_keeps_peoples_picks_and_leaves_sensitive_pairs_to_them
 
 
 def test_an_uncalibrated_encoder_asks_for_a_threshold():
+    paper = {"backend": "open_clip", "model": "ViT-B-32-quickgelu", "pretrained": "openai"}
+    assert lowest_score(ExplicaConfig(encoder=paper, review={"mode": "auto"})) == 0.285
     with pytest.raises(InputError, match=r"review\.threshold"):
-        threshold_for("ViT-B-32-quickgelu", ReviewConfig(mode="auto"))
+        lowest_score(ExplicaConfig(encoder=paper | {"pretrained": "laion400m_e32"}, review={"mode": "auto"}))
 
 
 def test_a_cut_off_last_line_is_set_aside_and_a_damaged_earlier_one_is_named(log, tmp_path):

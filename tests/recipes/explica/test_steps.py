@@ -8,7 +8,7 @@ import pytest
 import visual_explica as ve
 from tests.support.commands import cli, status
 from tests.support.pictures import encoded, photo, write_csv
-from tests.support.workspaces import readable_text
+from tests.support.workspaces import COFFEE, readable_text, stored
 from visual_explica.core.errors import InputError
 from visual_explica.corpus.software_licenses import software_license
 from visual_explica.recipes.explica.pairs import sentence_of
@@ -171,3 +171,30 @@ def test_every_row_that_names_a_picture_has_its_license_checked(tmp_path):
     ]
     with pytest.raises(InputError, match=r"coffee\.jpg.*cannot be used"):
         ve.build(tmp_path / "ws", pairs=write_csv(tmp_path / "pairs.csv", rows))
+
+
+@pytest.mark.parametrize(
+    ("licenses", "notice", "message"),
+    [
+        (("MIT", "MIT"), "diary.txt", "rename the column"),
+        (("MIT", "MIT"), "Ask ann@example.org first", "rename the column"),
+        (("CC BY 4.0", "CC BY-SA 4.0"), "", "by in another row"),
+    ],
+)
+def test_no_stray_notice_is_released_and_no_license_wins_in_silence(tmp_path, licenses, notice, message):
+    (tmp_path / "diary.txt").write_text("A private note.")
+    for name in ("coffee", "rocket"):
+        photo(name).save(tmp_path / f"{name}.jpg")
+    rows = [("sequence", "step", "sentence", "image", "license", "notice")]
+    for sequence, license in zip("xy", licenses, strict=True):
+        rows += [(sequence, 1, "A cup stood.", "coffee.jpg", license, notice)]
+        rows += [(sequence, 2, f"Rocket {sequence} stood.", "rocket.jpg", "CC0", "")]
+    assert message in cli("build", tmp_path / "ws", "--pairs", write_csv(tmp_path / "steps.csv", rows), expect=2).err
+
+
+def test_the_lead_may_supply_a_picture_under_a_software_license(workspace, tmp_path):
+    photo("coffee").rotate(180).save(tmp_path / "own.jpg")
+    (tmp_path / "LICENSE").write_text("Copyright 2020 The Bakery\nPermission is hereby granted, free of charge")
+    cli("supply", workspace, COFFEE, tmp_path / "own.jpg", "--license", "MIT")
+    [supplied] = [picture for picture in stored(workspace, "pictures").values() if picture.get("origin")]
+    assert (supplied["license"], supplied["notice"][:25]) == ("MIT", "Copyright 2020 The Bakery")

@@ -10,8 +10,20 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 import visual_explica as ve
 from benchmarks.made_up_videos import write_cues, write_video
+from tests.support.chat import MODEL, completion
+from tests.support.commands import status
 from tests.support.pictures import photo, write_csv
-from tests.support.workspaces import ASTRONAUT, CAT, COFFEE, ROCKET, log_answers, open_offers, readable_text, stored
+from tests.support.workspaces import (
+    ASTRONAUT,
+    CAT,
+    COFFEE,
+    PAGODA,
+    ROCKET,
+    log_answers,
+    open_offers,
+    readable_text,
+    stored,
+)
 from visual_explica.core.errors import InputError
 from visual_explica.recipes.explica.picture_cells import PictureCell
 from visual_explica.video.cues import read_cues
@@ -210,3 +222,40 @@ def test_a_draft_keeps_overlapping_stretches_in_order_and_outlives_its_video(vid
     assert all(seconds[item.image_a_id] < seconds[item.image_b_id] for item in items.itertuples())
     (videos / "my day.mp4").unlink()
     assert ve.build(tmp_path / "ws").release_path == built.release_path
+
+
+def test_no_frame_with_a_burned_in_subtitle_or_clock_is_offered(tmp_path):
+    images = [*panning("chelsea"), *panning("coffee"), *panning("rocket"), *panning("china")]
+    font = {"font_size": 22, "stroke_width": 2, "stroke_fill": "black"}
+    for image in images[40:60]:
+        ImageDraw.Draw(image).text((240, 290), "and that is how it all began", "white", anchor="mm", **font)
+    for number, image in enumerate(images[60:]):
+        ImageDraw.Draw(image).text((370, 10), f"14:32:{number:02}", "white", **font)
+    write_video(tmp_path / "videos/a.mp4", images)
+    write_cues(tmp_path / "videos/a.vtt", [(0, 2, CAT), (2, 4, COFFEE), (4, 6, ROCKET), (6, 8, PAGODA)])
+    write_csv(tmp_path / "videos/metadata.csv", [("file_name", "license"), ("a.mp4", "CC0")])
+    built = ve.build(tmp_path / "ws", pairs=tmp_path / "videos", review="auto")
+    assert (built.details["pairs"]["ready"], built.details["exclusions"]) == (1, {"no_frame": 2})
+    assert pd.read_parquet(built.release_path / "images.parquet").seconds.max() < 4
+
+
+def test_a_judge_sees_the_frames_and_its_refusal_leaves_a_step_without(videos, tmp_path, chat):
+    chat.answer = lambda request: completion("No" if "astronaut" in str(request["messages"]) else "Yes")
+    built = ve.build(tmp_path / "ws", pairs=videos, review="auto", settings={"judge.model": MODEL})
+    assert all("data:image/jpeg" in str(request) for request in chat.requests)
+    assert (built.details["pairs"]["ready"], built.details["exclusions"]) == (1, {"no_frame": 2})
+
+
+def test_an_annotator_picks_a_frame_in_label_studio(videos, tmp_path, lead):
+    workspace = tmp_path / "ws"
+    ve.build(workspace, pairs=videos)
+    tasks = lead.tasks(workspace)
+    assert {task["data"]["sentence"] for task in tasks} <= {CAT, COFFEE, ASTRONAUT}
+    while status(workspace)["pairs"]["pending"]:
+        unanswered = [task for task in lead.tasks(workspace) if not task["annotations"]]
+        assert unanswered
+        for task in unanswered:
+            lead.answer(task, 0)
+        built = ve.build(workspace)
+    images = pd.read_parquet(built.release_path / "images.parquet")
+    assert (len(images), set(images.selected_by), images.seconds.notna().all()) == (3, {"human"}, True)

@@ -96,8 +96,8 @@ def add_zero_shot_runs(results: Results, tasks: Sequence[Task], store: Cache) ->
 
     tasks_with_baseline = {run.task for run in results.runs() if run.kind == "baseline"}
     try:
-        settings = EncoderConfig.model_validate(results.manifest.config.get("encoder", {}))
-        embedder = Embedder(settings.model_copy(update={"device": "auto"}), results.folder, store)
+        settings = results.manifest.config.get("encoder", {}) | {"device": "auto", "first_pass": "exact"}
+        embedder = Embedder(EncoderConfig.model_validate(settings), results.folder, store)
         encoder = _CachedEncoder(embedder)
         for task in tasks:
             if not task.zero_shot or task.name in tasks_with_baseline:

@@ -126,5 +126,7 @@ class ChronologyConfig(RecipeConfig):
 
     @property
     def index(self) -> IndexConfig:
-        shared = {name: getattr(self, name) for name in ("corpus", "download", "compute", "encoder")}
-        return IndexConfig(**shared, min_side=self.screening.min_side)
+        # Screening needs every picture's own vector, so a first pass would only add work.
+        encoder = self.encoder.model_copy(update={"first_pass": "exact"})
+        shared = {name: getattr(self, name) for name in ("corpus", "download", "compute")}
+        return IndexConfig(**shared, encoder=encoder, min_side=self.screening.min_side)

@@ -13,8 +13,21 @@ from visual_explica.core.reasons import explain
 from visual_explica.core.settings import CorpusConfig
 from visual_explica.core.text_files import read_text
 from visual_explica.corpus.kinds.folder import Folder
-from visual_explica.corpus.licenses import UNKNOWN, license_objection, merge_listings, parse_license, states_license
-from visual_explica.corpus.software_licenses import demands_notice, find_notice, software_license
+from visual_explica.corpus.licenses import (
+    UNKNOWN,
+    disagree,
+    license_objection,
+    merge_listings,
+    parse_license,
+    states_license,
+)
+from visual_explica.corpus.software_licenses import (
+    demands_notice,
+    find_notice,
+    is_notice,
+    notice_by_link,
+    software_license,
+)
 from visual_explica.pictures.records import GENERATED_LICENSE, Listing, Picture
 from visual_explica.recipes.explica.pairs import Item, Pair
 from visual_explica.recipes.explica.picture_cells import PictureCell
@@ -27,7 +40,6 @@ from visual_explica.recipes.explica.video_folder import video_credits
 _AMBIGUOUS_CREDITS = ("author", "source_url", "model", "prompt")
 # Credits are looked for in a picture's folder and in those above it, this many in all.
 _FOLDERS = 3
-NOTICE_BY_LINK = "The terms of its license are at"
 
 
 @dataclass(frozen=True)
@@ -105,6 +117,7 @@ class Credits:
         self._listed_in = cache(lambda folder: _listed_in(folder, config.corpus))
         self._videos_in = cache(video_credits)
         self._find_notice = cache(find_notice)
+        self._licenses: dict[str, str] = {}
 
     def describe(self, given: Given, image_id: str) -> Picture:
         """Raises InputError if the picture may not be used."""
@@ -126,18 +139,32 @@ class Credits:
             is_unknown = listing.license == UNKNOWN
             fix = "Give it a license column, or a row in metadata.csv." if is_unknown else "Correct that."
             raise InputError(f"{given.name} cannot be used: {explain(objection)}{said}. {fix}")
+        self._refuse_a_second_license(given, image_id or str(path), listing.license)
         notice = self._notice(given, listing) if demands_notice(listing.license) else None
         return listing.picture(image_id).model_copy(update={"origin": "supplied", "notice": notice})
 
+    def _refuse_a_second_license(self, given: Given, picture: str, code: str) -> None:
+        if code != UNKNOWN and disagree([self._licenses.setdefault(picture, code), code]):
+            raise InputError(
+                f"{given.name} has the license {code}, and {self._licenses[picture]} in another row. Give it one."
+            )
+
     def _notice(self, given: Given, listing: Listing) -> str:
         """Returns the row's notice or the file that it names, or else a license file that lies with the pictures."""
-        if cell := given.cell("notice"):
+        cell = given.cell("notice")
+        if cell:
             file = PictureCell(self._folder / cell)
-            return read_text(file.path).strip() if file.exists else cell
+            text = read_text(file.path).strip() if file.exists else cell
+            if not is_notice(listing.license, text):
+                raise InputError(
+                    f"{given.name} has the notice {clipped(cell)!r}, which would be released, and which has neither a "
+                    "copyright nor the license's terms. Correct it, or rename the column if it is about something else."
+                )
+            return text
         # A license file above the table's folder is that of something else, such as the user's own code.
         folders = [folder for folder in given.file.path.parents[:_FOLDERS] if folder not in self._folder.parents]
         found = self._find_notice(listing.license, (*folders, self._folder))
-        return found or f"Copyright {listing.author or 'its authors'}. {NOTICE_BY_LINK} {listing.license_url}"
+        return found or notice_by_link(listing.author, listing.license_url)
 
 
 def _generated(given: Given, image_id: str) -> Picture:

@@ -12,6 +12,7 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
 from visual_explica.core.reasons import Reason, explain
 from visual_explica.corpus.licenses import License, license_objection, parse_license
+from visual_explica.corpus.software_licenses import demands_notice, find_notice, notice_by_link, software_license
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.index.picture_ids import ReleasedPictures, find_image
 from visual_explica.pictures.decoder import UnusableImageError, decode, read_image_file
@@ -190,7 +191,7 @@ class PickLead(Lead[Ruling, ExplicaBoard]):
         license = (
             License(GENERATED_LICENSE)
             if is_generated and license_text == GENERATED_LICENSE
-            else parse_license(license_text)
+            else software_license(license_text) or parse_license(license_text)
         )
         objection = license_objection(license.code, self._config.corpus)
         if objection:
@@ -208,6 +209,9 @@ class PickLead(Lead[Ruling, ExplicaBoard]):
         image_id = sha256(data)
         origin = "generated" if is_generated else "supplied"
         fields = {"image_id": image_id, "origin": origin, "license": license.code, "license_url": license.url}
+        if demands_notice(license.code):
+            found = find_notice(license.code, [file.parent])
+            fields["notice"] = found or notice_by_link(credits.get("author"), license.url)
         self._images.add(Picture.model_validate({**fields, **credits}), data)
         if verdict.reasons:
             keep = f"{typed('settle', self._workspace)} --image {image_id[:12]} -- {shlex.quote(sentence)}"

@@ -10,9 +10,10 @@ from visual_explica.core.files import sha256
 from visual_explica.core.printable import clipped
 from visual_explica.core.progress import track
 from visual_explica.core.reasons import explain
+from visual_explica.corpus.software_licenses import NOTICE_BY_LINK
 from visual_explica.pictures.decoder import UnusableImageError, decode, read_image_file
 from visual_explica.pictures.records import Candidate
-from visual_explica.recipes.explica.given_pictures import NOTICE_BY_LINK, Credits, Given, given_in
+from visual_explica.recipes.explica.given_pictures import Credits, Given, given_in
 from visual_explica.recipes.explica.own_frames import FrameReader, visibly_apart
 from visual_explica.recipes.explica.screening import for_a_sequence, screening_rules, without_encoder
 from visual_explica.recipes.explica.selection import Selection

@@ -6,6 +6,8 @@ from typing import Any, Literal
 from pydantic import Field, StrictBool
 
 from visual_explica.core.settings import (
+    CLIP,
+    CLIP_WEIGHTS,
     SIGLIP,
     ComputeConfig,
     CorpusConfig,
@@ -157,8 +159,9 @@ PRESETS: dict[str, dict[str, object]] = {
         "corpus.limit": 1_000_000,
         "text.query": "lemmatized",
         "encoder.backend": "open_clip",
-        # OpenAI trained with QuickGELU. Plain ViT-B-32 loads the same weights, warns, and embeds wrongly.
-        "encoder.model": "ViT-B-32-quickgelu",
-        "encoder.pretrained": "openai",
+        "encoder.model": CLIP,
+        "encoder.pretrained": CLIP_WEIGHTS,
+        # In int8, a sixth of CLIP's top 10 would be other pictures.
+        "encoder.finalists": 40,
     },
 }

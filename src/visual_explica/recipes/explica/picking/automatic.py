@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 from visual_explica.core.errors import InputError
 from visual_explica.core.models import public_name
-from visual_explica.core.settings import SIGLIP
+from visual_explica.core.settings import CLIP, CLIP_WEIGHTS, SIGLIP, EncoderConfig
 from visual_explica.pictures.records import Candidate
 from visual_explica.recipes.explica.findings import ModelPick
 from visual_explica.recipes.explica.pairs import Pair
 from visual_explica.recipes.explica.picking.decisions import Supply
 from visual_explica.recipes.explica.picking.plan import Ask, Find, Plan, Settled, Step, partners
-from visual_explica.recipes.explica.settings import ExplicaConfig, ReviewConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig
 
-# Cosines under which a model's best hit is mostly a poor match. They do not transfer between models.
-CALIBRATED_THRESHOLDS = {SIGLIP: 0.09}
+# Over these cosines, people rate about half of a search's hits as good. They do not transfer between models.
+# `make bench WHAT=thresholds` fits them.
+_SIGLIP_THRESHOLD = 0.09
+CLIP_THRESHOLD = 0.285
 
 # A completed pair outweighs any gain in scores that the same pictures could bring elsewhere.
 _PAIR_WEIGHT = 10.0
@@ -36,23 +38,28 @@ class _Constraint(NamedTuple):
     upper_bound: int
 
 
-def threshold_for(model: str, config: ReviewConfig) -> float:
-    """Returns the lowest score that a candidate may have. There is no limit when people pick."""
-    if not config.is_automatic:
-        return -math.inf
-    if config.threshold is not None:
-        return config.threshold
-    if model not in CALIBRATED_THRESHOLDS:
-        raise InputError(
-            f"Automatic review has no calibrated threshold for {model}. Look at some scores with `search`, "
-            "then give the lowest that you accept: --set review.threshold=NUMBER"
-        )
-    return CALIBRATED_THRESHOLDS[model]
+def calibrated_threshold(encoder: EncoderConfig) -> float | None:
+    """Returns the cosine under which this encoder's hits are mostly poor, or None if that has not been measured."""
+    if encoder.model == SIGLIP:
+        return _SIGLIP_THRESHOLD
+    if (encoder.model, encoder.pretrained) == (CLIP, CLIP_WEIGHTS):
+        return CLIP_THRESHOLD
+    return None
 
 
 def lowest_score(config: ExplicaConfig) -> float:
-    """Returns the lowest score that the encoder may give a candidate. With a judge, the judge decides instead."""
-    return -math.inf if config.judge.model else threshold_for(public_name(config.encoder.model), config.review)
+    """Returns the lowest score that the encoder may give a candidate. There is none when people or a judge decide."""
+    if config.judge.model or not config.review.is_automatic:
+        return -math.inf
+    if config.review.threshold is not None:
+        return config.review.threshold
+    calibrated = calibrated_threshold(config.encoder)
+    if calibrated is None:
+        raise InputError(
+            f"Automatic review has no calibrated threshold for {public_name(config.encoder.model)}. Look at some "
+            "scores with `search`, then give the lowest that you accept: --set review.threshold=NUMBER"
+        )
+    return calibrated
 
 
 def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool, kept: Sequence[ModelPick] = ()) -> Plan:

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from visual_explica.core.models import public_name
 from visual_explica.core.printable import clipped
 from visual_explica.core.reasons import Reason
 from visual_explica.index.proposals import Proposals
 from visual_explica.recipes.explica.extra_columns import left_out_notice
 from visual_explica.recipes.explica.findings import ExplicaStore, Reject, Request
 from visual_explica.recipes.explica.pairs import Item, sentence_of
-from visual_explica.recipes.explica.picking.automatic import CALIBRATED_THRESHOLDS
+from visual_explica.recipes.explica.picking.automatic import calibrated_threshold
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -144,7 +143,7 @@ def _frames_notice(inputs: Inputs, store: ExplicaStore, config: ExplicaConfig) -
     scores = [[one.score or 0 for one in ranking.candidates if not one.reasons] for ranking in rankings if ranking]
     best = [max(its_scores) for its_scores in scores if its_scores]
     line = f"Steps in videos: {len(best):,} of {total:,} have a usable frame."
-    good_score = CALIBRATED_THRESHOLDS.get(public_name(config.encoder.model))
+    good_score = calibrated_threshold(config.encoder)
     if good_score is not None:
         fitting = sum(score >= good_score for score in best)
         advice = " Look them over, since cues that are speech seldom show anything." if 2 * fitting < total else ""

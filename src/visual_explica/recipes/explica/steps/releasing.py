@@ -29,7 +29,7 @@ from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
 from visual_explica.report.pages import render_page
 from visual_explica.screening.inspector import Inspector
-from visual_explica.search.shards import ModelIdentity
+from visual_explica.search.shards import CLIP_IDENTITY, ModelIdentity
 from visual_explica.study.study import Study
 
 _EXPLICA = "https://github.com/martinadh/ExpliCa"
@@ -55,7 +55,7 @@ class PairGatherer:
             pairs=ready,
             choices=choices,
             exclusions={pair_id: reason for pair_id, reason in outcomes.items() if reason},
-            models=_models(self.config, self.evidence.embedder.identity, self.inspector.ocr_version, chosen),
+            models=_models(self.config, self.evidence.embedder.identity, status, self.inspector.ocr_version, chosen),
             status=status,
             config=self.config,
             is_explica=selection.table.is_explica,
@@ -123,12 +123,16 @@ def _sent_back(pairs: Sequence[Pair], log: PickLog) -> dict[PairId, str]:
     return {pair.pair_id: reasons[sentence] for pair in pairs for sentence in pair.sentences if sentence in reasons}
 
 
-def _models(config: ExplicaConfig, encoder: ModelIdentity, ocr: str, pictures: Sequence[Picture]) -> list[ModelCredit]:
+def _models(
+    config: ExplicaConfig, encoder: ModelIdentity, status: ExplicaStatus, ocr: str, pictures: Sequence[Picture]
+) -> list[ModelCredit]:
     text = config.text
     models = [ModelCredit("lemmas and parse", public_name(text.pipeline))]
     if text.name_model:
         models.append(ModelCredit("names", public_name(text.name_model)))
     models.append(ModelCredit("search", encoder.model, encoder.revision))
+    if status.corpus.clip:
+        models.append(ModelCredit("first pass", CLIP_IDENTITY.model, CLIP_IDENTITY.revision))
     models.append(ModelCredit("OCR", "RapidOCR", ocr))
     for role, name in (("scenes", config.scenes.model), ("judge", config.judge.model)):
         if name:

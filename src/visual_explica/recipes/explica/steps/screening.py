@@ -28,7 +28,7 @@ class CandidateScreener:
         self._pictures = pictures
         self._encoder = embedder.for_model(config.model)
         self._is_indexed = self._encoder is embedder
-        self._zero_shot = ZeroShot(self._encoder.embed_texts)
+        self._zero_shot = ZeroShot(self._embed_descriptions)
         self._suspicions: dict[str, list[Reason]] = {}
 
     def screen(
@@ -44,6 +44,12 @@ class CandidateScreener:
             raise ServiceError(f"{error} It screens the candidates: --set screening.model=FOLDER.") from error
         self._pictures.keep(candidate.image_id for candidate in screened)
         return screened
+
+    def _embed_descriptions(self, texts: Sequence[str]) -> Vectors:
+        """These are the last texts before OCR, which needs the text tower's memory."""
+        vectors = self._encoder.embed_texts(texts)
+        self._encoder.unload_text_tower()
+        return vectors
 
     def _suspect(self, image_ids: Sequence[str], indexed_vector: IndexedVector) -> dict[str, list[Reason]]:
         """Returns what the screening encoder suspects of these pictures, and of all that it has seen before."""

@@ -26,7 +26,7 @@ def write_forms(sentences: Sequence[str], config: TextConfig) -> list[Query]:
     pipeline = load_pipeline(config.pipeline)
     dictionary = _dictionary(pipeline)
     docs = list(pipeline.pipe(sentences))
-    tags = tag_names(sentences, config.name_model) if config.name_model else None
+    tags = tag_names(docs, config.name_model) if config.name_model else None
     queries = []
     for doc, names in zip(docs, find_names(docs, tags), strict=True):
         if not _is_english(doc, dictionary):

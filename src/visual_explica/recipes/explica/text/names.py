@@ -234,19 +234,27 @@ def _tag_of(token: Token, tags: Sequence[Tag]) -> Tag | None:
     return None
 
 
-def tag_names(sentences: Sequence[str], model: str) -> list[list[Tag]]:
+def tag_names(docs: Sequence[Doc], model: str) -> list[list[Tag]]:
     """Tags each sentence with a transformers token classifier, which knows far more names than spaCy's pipelines."""
+    # Sentences of like length go together, since a batch is padded to its longest.
+    sentences = sorted((doc.text for doc in docs if _may_have_name(doc)), key=len)
+    tags = dict(zip(sentences, _run_tagger(sentences, model), strict=True)) if sentences else {}
+    return [tags.get(doc.text, []) for doc in docs]
+
+
+def _may_have_name(doc: Doc) -> bool:
+    return any(_can_be_in_name(token) and token.text not in ("The", "A") for token in doc)
+
+
+def _run_tagger(sentences: list[str], model: str) -> Iterator[list[Tag]]:
     from transformers import pipeline
 
     device = choose_device("auto")
     with loading(model):
         tagger = pipeline("token-classification", model=model, aggregation_strategy="first", device=device)
-    tags = []
     for start in track(range(0, len(sentences), _BATCH_SIZE), "Finding names (batches)"):
-        batch = list(sentences[start : start + _BATCH_SIZE])
-        for entities in tagger(batch, batch_size=_BATCH_SIZE):
-            tags.append([_as_tag(entity) for entity in entities])
-    return tags
+        for entities in tagger(sentences[start : start + _BATCH_SIZE], batch_size=_BATCH_SIZE):
+            yield [_as_tag(entity) for entity in entities]
 
 
 def _as_tag(entity: Mapping[str, Any]) -> Tag:

@@ -1,5 +1,6 @@
 """Search queries, generation prompts, and the sentences that may have no prompt."""
 
+import gc
 import logging
 import re
 from collections.abc import Iterable
@@ -40,7 +41,9 @@ def write_queries(sentences: Iterable[str], config: TextConfig, cache: Cache) ->
     def compute() -> list[Query]:
         from visual_explica.recipes.explica.text.forms import write_forms
 
-        return write_forms(distinct, config)
+        forms = write_forms(distinct, config)
+        gc.collect()  # spaCy's pipeline refers to itself, and would hold 300 MB while the next models load.
+        return forms
 
     models = [content_revision(model, cache) or public_name(model) for model in (config.pipeline, config.name_model)]
     # Both forms of each query are stored, so text.query has no effect.

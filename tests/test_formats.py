@@ -157,3 +157,13 @@ def test_stored_sources_are_not_asked_again_and_the_other_order_is_a_minor_versi
     found = compare(recipe_of(stored).layout, stored, latest)
     assert (latest.name, len(found.added), found.removed, found.changed, found.credits) == ("1.1.0", 3, [], [], {})
     assert json.loads((latest / "manifest.json").read_text())["config"]["release"]["name"] == "Untitled benchmark"
+
+
+def test_stored_steps_and_frames_keep_their_picks_without_their_video(tmp_path):
+    workspace = fixture_copy("steps-format-2", tmp_path)
+    stored = workspace / "releases/1.0.0"
+    cli("verify", stored)
+    (workspace / "day.mp4").unlink()
+    found = compare(recipe_of(stored).layout, stored, visual_explica.build(workspace).release_path)
+    assert (found.added, found.removed, found.changed, found.credits) == ([], [], [], {})
+    assert pd.read_parquet(stored / "images.parquet").seconds.count() == 2

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         Publication,
         Results,
         Scores,
+        Submission,
         Verification,
         build,
         evaluate,
@@ -39,6 +40,7 @@ __all__ = [
     "Results",
     "Scores",
     "ServiceError",
+    "Submission",
     "Verification",
     "build",
     "evaluate",
@@ -57,8 +59,9 @@ def load(path_or_url: str | os.PathLike[str], config: str = "default", split: st
     Args:
         path_or_url: Its folder, or an address such as `s3://bucket/1.0.0` or `hf://datasets/owner/name@v1.0.0`.
         config: Of an explica release, "default" has a row for each item, and "shortcut" one for each item and
-            grayscale condition. A chronology release has one for each task, such as "era".
-        split: "train", where a chronology release has one.
+            grayscale condition. A chronology release has one for each task, such as "era". So does an edition with
+            hidden answers, whose "default" has the questions of all tasks.
+        split: "train", where a chronology release has one, or "validation" for a hidden edition's labelled part.
     """
     from visual_explica.core.environment import prepared_environment
     from visual_explica.recipes.registry import recipe_named

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -6,17 +7,38 @@ import pytest
 from tests.support.commands import cli
 from visual_explica.core.errors import InputError
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.registry import RECIPES
 from visual_explica.release.allowlist import public_settings
 from visual_explica.workspace.folder import Workspace
 from visual_explica.workspace.settings_file import parse_assignments
 
 
-def test_init_writes_every_default_with_a_comment_and_never_overwrites(tmp_path):
-    cli("init", tmp_path)
-    assert Workspace.open(tmp_path).config(ExplicaConfig) == ExplicaConfig()
-    lines = (tmp_path / "visual-explica.toml").read_text().splitlines()
-    assert all(lines[number - 1].startswith("#") for number, line in enumerate(lines) if " = " in line)
+@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def test_init_writes_the_common_settings_first_and_every_default_and_never_overwrites(tmp_path, recipe):
+    kind, path = recipe.config, tmp_path / "visual-explica.toml"
+    cli("init", tmp_path, "--recipe", recipe.name)
+    assert Workspace.open(tmp_path).config(kind) == kind()
+    settings = re.findall(r"^(# )?(\w+\.\w+) =", path.read_text(), re.MULTILINE)
+    assert tuple(key for _, key in settings[:12]) == kind.COMMON
+    assert sorted(key for _, key in settings) == sorted(f"{name}.{key}" for name, part in kind() for key, _ in part)
+    assert set(kind.PINNED) <= {key for comment, key in settings if not comment} <= {*kind.PINNED, *kind.COMMON}
+
+    path.write_text(re.sub(r"^# (\w+\.\w+ = .+)", r"\1", path.read_text(), flags=re.MULTILINE))
+    assert Workspace.open(tmp_path).config(kind) == kind()
     assert "already exists" in cli("init", tmp_path, expect=2).err
+
+
+def test_a_setting_takes_its_own_line_and_can_be_changed_unset_and_set_again(tmp_path):
+    name = 'A "name" with \\1\n[review]'
+    for changes in ({"search.depth": 50, "release.name": name}, {"search.depth": 60}, {"search.depth": None}):
+        config = Workspace.create(tmp_path, ExplicaConfig, changes).config(ExplicaConfig)
+        assert (config.search.depth, config.release.name) == (changes["search.depth"] or 100, name)
+        lines = (tmp_path / "visual-explica.toml").read_text().splitlines()
+        if changes["search.depth"]:
+            assert lines[lines.index(f"search.depth = {config.search.depth}") - 1].startswith("# How far down")
+    changes = {"search.depth": 70, "study.tasks": ["direction"], "corpus.paths": [], "judge.model": None}
+    config = Workspace.create(tmp_path, ExplicaConfig, changes).config(ExplicaConfig)
+    assert (config.search.depth, config.study.tasks) == (70, ("direction",))
 
 
 def test_the_paper_preset_follows_the_paper(tmp_path):

@@ -217,7 +217,7 @@ def test_scores_are_also_given_on_the_pairs_that_a_model_grounds(made_up, items,
     assert (figures["accuracy"].value, figures["accuracy_grounded"].value) == (pytest.approx(2 / 3), 1)
     grounded = pd.read_csv(results.folder / "tables/direction-iconicity-grounded.csv").iloc[0]
     assert grounded[["model", "iconicity gap", "iconicity gap n"]].tolist() == ["Short", 0, 40]
-    assert pd.read_csv(results.folder / "tables/direction-accuracy-by-origin.csv").origin.tolist() == ["photos"]
+    assert pd.read_csv(results.folder / "tables/by-origin.csv").origin.tolist() == ["photos"]
     assert {json.loads(path.read_text())["model"] for path in results.folder.glob("replies/*")} == {"m"}
 
 

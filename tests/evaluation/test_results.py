@@ -160,12 +160,19 @@ def test_ten_models_get_comparisons_tables_figures_and_a_browser(made_up, items,
     assert [row[f"first minus second {end}"] for end in ("low", "high")] == pytest.approx(expected, abs=0.005)
     assert compared.loc[names[1], names[5]]["first minus second n"] == 4
 
-    split = pd.read_csv(results.folder / "tables/direction-accuracy-by-topic.csv").set_index(["topic", "model"])
-    assert split.accuracy["home", names[2]] == pytest.approx(right[names[2]][items.topic == "home"].mean())
+    split = pd.read_csv(results.folder / "tables/by-topic.csv").set_index(["topic", "model"])
+    assert split["direction: accuracy"]["home", names[2]] == pytest.approx(
+        right[names[2]][items.topic == "home"].mean()
+    )
     long = pd.read_csv(results.folder / "answers.csv").query("task == 'direction'").groupby("model").correct.mean()
     assert long[f"'{names[0]}"] == pytest.approx(right[names[0]].mean())
     assert "naive Bayes on the text" not in long  # Every question of this task has the same text.
     assert (results.folder / "figures/acceptability-ratings.pdf").read_bytes().startswith(b"%PDF")
+    tables = {path.stem: path.read_text() for path in results.folder.glob("tables/*.csv")}
+    assert {name for name in tables if "topic" in name or "replies" in name} == {"by-topic", "replies"}
+    assert (len(set(tables.values())), "all items" in "".join(tables.values())) == (len(tables), False)
+    for figure in results.folder.glob("figures/*.svg"):
+        assert f">{figure.name.partition('-')[0]}: " in figure.read_text()
     compile_tables(results.folder)
 
     page = opened(browser, results.report)

@@ -1,7 +1,9 @@
 """`publish --hide-answers`: each way in which an answer could leak."""
 
+import base64
 import io
 import json
+import shutil
 
 import datasets
 import pandas as pd
@@ -9,6 +11,7 @@ import pytest
 from PIL import Image
 
 import visual_explica
+from tests.support.chat import MODEL, completion
 from tests.support.commands import cli
 from tests.support.made_up import write_made_up
 from tests.support.workspaces import FIXTURES, readable_text
@@ -144,6 +147,8 @@ def test_hidden_answers_never_go_beside_a_full_release(release, tmp_path):
     assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden/1.0.0", expect=2).err
     assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden/private/full", expect=2).err
     assert "all its answers" in cli("publish", release, tmp_path, "--hide-answers", expect=2).err
+    cli("publish", release, tmp_path / "deep/a/b/c")
+    assert "all its answers" in cli("publish", release, tmp_path / "deep", "--hide-answers", expect=2).err
     (tmp_path / "hidden/1.0.0").rename(tmp_path / "hidden/0.9.0")
     assert "Add --hide-answers" in cli("publish", release, tmp_path / "hidden", expect=2).err
     (tmp_path / "full/1.0.0/manifest.json").unlink()  # Its upload was cut short.
@@ -208,3 +213,57 @@ def test_submissions_to_a_stored_edition_are_still_scored(release_name, edition_
     for path in submissions:
         scores = visual_explica.score(FIXTURES / release_name / "releases/1.0.0", path, task=path.stem[len("right-") :])
         assert (scores.accuracy, scores.complete, scores.unknown_ids) == (1, True, [])
+
+
+def test_a_model_takes_the_edition_and_the_lead_scores_its_submission(made_up, edition, tmp_path, chat):
+    """The mock knows each picture's answer, as a model that saw perfectly would."""
+    truth = {}
+    for split in ("test", "validation"):
+        public = read(edition, "direction", split)
+        for pictures, earlier in zip(public.images, own_rows(made_up, "direction", public).earlier, strict=True):
+            truth[base64.b64encode(pictures[0]["bytes"]).decode()] = {"a": "left", "b": "right"}[earlier]
+
+    def answer(request):
+        url = request["messages"][0]["content"][0]["image_url"]["url"]
+        return completion(f"- Answer: {truth[url.partition(',')[2]]}")
+
+    chat.answer, out = answer, tmp_path / "out"
+    command = ["evaluate", edition, "--task", "direction", "--out", out]
+    assert "120 requests" in cli(*command, "--model", MODEL, "--dry-run").out
+    assert "no reply yet: 103" in cli(*command, "--model", MODEL, "--limit", 5).out
+    submission = visual_explica.evaluate(edition, model=MODEL, task="direction", out=out)
+    [labelled] = submission.scores
+    assert (labelled.accuracy, labelled.items, labelled.complete, len(chat.requests)) == (1, 12, True, 120)
+    assert (submission.files, submission.unanswered) == ({"direction": out / "submission-direction.csv"}, 0)
+
+    scores = visual_explica.score(made_up, submission.files["direction"], task="direction", out=tmp_path / "lead")
+    assert (scores.accuracy, scores.items, scores.complete) == (1, 108, True)
+    visual_explica.results(made_up, out=tmp_path / "lead", by="topic", zero_shot=False)
+    assert "[incomplete" not in "".join(path.read_text() for path in tmp_path.glob("lead/*/tables/*.csv"))
+
+    before = submission.files["direction"].read_bytes()
+    other = visual_explica.evaluate(edition, model=f"{MODEL}2", task="direction", out=out, limit=1)
+    assert (other.files["direction"].parent.parent, submission.files["direction"].read_bytes()) == (out, before)
+    assert "neither --prompt nor" in cli(*command, "--model", MODEL, "--control", "all", expect=2).err
+    assert "cannot be 'captioned'" in cli("evaluate", edition, "--model", MODEL, "--task", "captioned", expect=2).err
+
+
+def test_every_task_of_a_stored_edition_can_be_taken_and_a_failure_is_no_answer(tmp_path, chat):
+    [edition] = (FIXTURES / "hidden-chronology-format-1").glob("**/questions.json")
+    chat.answer = lambda _: completion("2", "length" if len(chat.requests) % 2 else "stop")
+    submission = visual_explica.evaluate(edition.parent, model=MODEL, out=tmp_path)
+    assert len(submission.files) == 4
+    release = FIXTURES / "chronology-format-1/releases/1.0.0"
+    scores = visual_explica.score(release, submission.files["era"], task="era")
+    assert (scores.missing_ids, scores.unknown_ids, scores.truncated > 0) == ([], [], True)
+
+
+def test_an_edition_loads_and_a_damaged_one_does_not(edition, tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    labelled = visual_explica.load(edition, "direction", "validation")
+    assert (len(labelled), set(labelled["answer"]), labelled[0]["images"][0].mode) == (12, {"left", "right"}, "RGB")
+    assert set(visual_explica.load(edition)["task"]) == {"connective", "direction", "relation", "shortcut"}
+    damaged = shutil.copytree(edition, tmp_path / "copy")
+    next(damaged.glob("data/relation/test-*")).write_bytes(b"PAR1")
+    with pytest.raises(visual_explica.InputError, match="missing or damaged"):
+        visual_explica.load(damaged, "relation")

@@ -1,7 +1,8 @@
 """Counts a round's votes, and says how well annotators agree and how long they take."""
 
+import itertools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -51,10 +52,11 @@ class Round(Generic[AnswerT]):
         return self.majority[self.needed // 2].at
 
 
-def pseudonyms(decisions: Iterable[object]) -> dict[str, str]:
+def pseudonyms(decisions: Iterable[object], taken: Container[str] = ()) -> dict[str, str]:
     """Names annotators by the order of their first answers, so that releases need not carry addresses."""
     annotators = dict.fromkeys(each.annotator for each in decisions if isinstance(each, Answer))
-    return {LEAD: LEAD} | {annotator: f"annotator-{number}" for number, annotator in enumerate(annotators, 1)}
+    free_names = (name for number in itertools.count(1) if (name := f"annotator-{number}") not in taken)
+    return {LEAD: LEAD} | dict(zip(annotators, free_names, strict=False))
 
 
 def krippendorff_alpha(units: Iterable[Mapping[str, Hashable]], *, is_numeric: bool = False) -> float | None:

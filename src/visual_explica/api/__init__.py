@@ -5,7 +5,7 @@ Each imports what it needs when it runs, so that importing them stays fast.
 
 from visual_explica.api.building import build, status
 from visual_explica.api.evaluating import evaluate
-from visual_explica.api.records import BuildStatus, Estimate, Publication, Results, Scores, Verification
+from visual_explica.api.records import BuildStatus, Estimate, Publication, Results, Scores, Submission, Verification
 from visual_explica.api.releases import publish, verify
 from visual_explica.api.reporting import results
 from visual_explica.api.scoring import score
@@ -16,6 +16,7 @@ __all__ = [
     "Publication",
     "Results",
     "Scores",
+    "Submission",
     "Verification",
     "build",
     "evaluate",

@@ -33,7 +33,7 @@ def build(
     workspace: PathLike,
     *,
     recipe: str | None = None,
-    pairs: "Table | None" = None,
+    pairs: "Table | Sequence[Table] | None" = None,
     ids: str | Iterable[int | str] | None = None,
     events: "Table | None" = None,
     corpus: "Table | Sequence[Table] | None" = None,
@@ -53,7 +53,8 @@ def build(
     Args:
         workspace: The workspace's folder, which is made if need be.
         recipe: "explica", the default, pictures sentence pairs. "chronology" dates pictures.
-        pairs: A table of sentence_a, sentence_b and connective, or ExpliCa's CSV.
+        pairs: A table of sentence_a, sentence_b and connective, a table of steps, or a folder of videos. It may also be
+            a release to build on, or a list of a release and one of those.
         ids: Exactly these pairs, as in "0-399,450" or range(400).
         events: For chronology, a table of dated events.
         corpus: A folder of pictures or a table of URLs, or a list of those.
@@ -72,11 +73,8 @@ def build(
     migrate(target, accept_loss=accept_loss)
     frames = SavedFrames(target.inputs, chosen.holds_pictures)
     with frames.checked():
-        inputs = {
-            "pairs": _location("pairs", pairs, frames),
-            "ids": _id_list(ids),
-            "events": _location("events", events, frames),
-        }
+        inputs = [("pairs", _location("pairs", table, frames)) for table in as_list(pairs)]
+        inputs += [("ids", _id_list(ids)), ("events", _location("events", events, frames))]
         changes = _input_settings(chosen, inputs)
         corpora = [_location("corpus", table, frames) for table in as_list(corpus)]
         if corpora:
@@ -139,10 +137,10 @@ def choose_recipe(workspace: Workspace, name: str | None) -> Recipe[Any]:
     return RECIPES[name]
 
 
-def _input_settings(recipe: Recipe[Any], inputs: Mapping[str, str | None]) -> dict[str, object]:
+def _input_settings(recipe: Recipe[Any], inputs: Iterable[tuple[str, str | None]]) -> dict[str, object]:
     """Returns the settings behind the options that were given. Another recipe's option is refused."""
     changes: dict[str, object] = {}
-    for option, value in inputs.items():
+    for option, value in inputs:
         if not value:
             continue
         if option not in recipe.input_options:
@@ -151,7 +149,10 @@ def _input_settings(recipe: Recipe[Any], inputs: Mapping[str, str | None]) -> di
                 f"--{option} is for the {owner} recipe, and this workspace's is {recipe.name}. "
                 f"Give a new folder with --recipe {owner}."
             )
-        changes[recipe.input_options[option]] = value
+        setting = recipe.setting_for(option, value)
+        if setting in changes:
+            raise InputError(f"--{option} takes one table, one release, or one of each.")
+        changes[setting] = value
     return changes
 
 

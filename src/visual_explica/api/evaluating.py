@@ -1,7 +1,8 @@
 """Runs a model on a release."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
@@ -14,7 +15,7 @@ from visual_explica.api.arguments import (
     require_seconds,
 )
 from visual_explica.api.calls import public_call
-from visual_explica.api.records import Estimate, Results, Scores
+from visual_explica.api.records import Estimate, Results, Scores, Submission
 from visual_explica.api.reporting import DELETING_THE_STORE, REPLY_STORE, write_report
 from visual_explica.core.cache import Cache
 from visual_explica.core.errors import InputError
@@ -24,8 +25,10 @@ from visual_explica.evaluation.tasks import Task
 from visual_explica.recipes.registry import ALL_TASKS, recipe_of
 
 if TYPE_CHECKING:
-    from visual_explica.evaluation.requests import Wording
+    from visual_explica.evaluation.requests import Request, Wording
+    from visual_explica.evaluation.results import folder
     from visual_explica.evaluation.runs import Evaluation
+    from visual_explica.evaluation.submissions import HiddenEdition, Part
 
 
 # A reply's length is not known beforehand, so a dry run assumes this many tokens.
@@ -52,7 +55,7 @@ def evaluate(
     device: str = ...,
     dtype: str = ...,
     image_splitting: bool | None = ...,
-) -> Results: ...
+) -> Results | Submission: ...
 
 
 @overload
@@ -75,7 +78,7 @@ def evaluate(
     device: str = ...,
     dtype: str = ...,
     image_splitting: bool | None = ...,
-) -> Results | Estimate: ...
+) -> Results | Submission | Estimate: ...
 
 
 @public_call()
@@ -98,11 +101,12 @@ def evaluate(
     device: str = "auto",
     dtype: str = "auto",
     image_splitting: bool | None = None,
-) -> Results | Estimate:
+) -> Results | Submission | Estimate:
     """Runs a model on a release, and writes the report. A question that the model has answered is never asked again.
 
     Args:
-        release: The release's folder.
+        release: The release's folder. For an edition with hidden answers, it scores the labelled part, and writes a
+            submission for each task in place of the report.
         model: Any Inspect AI model, or transformers/NAME to run one here.
         task: One task or several. The default is all but `grounding` and `captioned_text_only`.
         limit: Only this many items of each task.
@@ -120,13 +124,11 @@ def evaluate(
         dtype: The type of a local model's weights: auto, float32, bfloat16 or float16.
         image_splitting: Whether a local model's processor cuts each picture into tiles. None leaves that to it.
     """
-    from visual_explica.evaluation.advice import (
-        warn_of_position,
-        warn_of_snapshots,
-        warn_of_unscored,
-    )
+    from visual_explica.evaluation.requests import Wording
     from visual_explica.evaluation.results import folder
     from visual_explica.evaluation.results.short_names import ShortNames
+    from visual_explica.evaluation.submissions import HiddenEdition
+    from visual_explica.release.files import is_hidden_edition
 
     try:
         from visual_explica.evaluation.asking import Limits
@@ -142,36 +144,107 @@ def evaluate(
     require_choice("dtype", dtype, DTYPES)
     release_folder = as_path("release", release)
     store_file = as_path("out", out) / REPLY_STORE
+    limits = Limits(max_tokens, timeout, concurrency)
+    local = LocalOptions(device, dtype, image_splitting)
+
+    @contextmanager
+    def evaluating(results_folder: Path) -> Iterator[Evaluation]:
+        if results_folder.resolve().is_relative_to(release_folder.resolve()):
+            raise InputError("A release never changes, so results cannot go inside it. Choose a folder with --out.")
+        file = None if dry_run and not store_file.exists() else store_file
+        with closing(Cache(file, deleting=DELETING_THE_STORE)) as store:
+            yield Evaluation(
+                results_folder, store, model, limit=limit, likelihood=likelihood, limits=limits, local=local
+            )
+
+    if is_hidden_edition(release_folder):
+        if prompt or control:
+            raise InputError("A hidden edition's questions are fixed, so it takes neither --prompt nor --control.")
+        edition = HiddenEdition(release_folder)
+        parts = _planned_parts(edition, as_list(task), limit)
+        with evaluating(store_file.parent.resolve() / edition.name) as evaluation:
+            if dry_run:
+                return _estimate(evaluation, [(part.task, Wording(), part.asked) for part in parts], max_tokens)
+            return _submit(evaluation, edition, parts, store_file.parent.resolve(), on_scores)
+
     kept = folder.Results(release_folder, store_file.parent)
     runs = _planned_runs(release_folder, as_list(task), as_list(prompt))
-    tasks = list(dict.fromkeys(chosen for chosen, _ in runs))
     control_runs = _planned_controls(runs, as_list(control))
-
-    with closing(
-        Cache(None if dry_run and not store_file.exists() else store_file, deleting=DELETING_THE_STORE)
-    ) as store:
-        limits = Limits(max_tokens, timeout, concurrency)
-        local = LocalOptions(device, dtype, image_splitting)
-        evaluation = Evaluation(kept, store, model, limit=limit, likelihood=likelihood, limits=limits, local=local)
-        for chosen in tasks:
-            evaluation.adopt_logs(chosen)
+    with evaluating(kept.folder) as evaluation:
+        for chosen in dict.fromkeys(chosen for chosen, _ in runs):
+            evaluation.adopt_logs(kept.release, chosen)
         if dry_run:
-            return _estimate(evaluation, [*runs, *control_runs], max_tokens)
+            all_runs = [(*run, evaluation.requests(kept.release, *run)) for run in (*runs, *control_runs)]
+            return _estimate(evaluation, all_runs, max_tokens)
         if name is not None:
             ShortNames(kept).change({evaluation.base_model: name}, new_model=evaluation.base_model)
-        all_scores = []
-        for chosen, wording in runs:
-            scored = evaluation.run(chosen, wording)
-            all_scores.append(Scores(**dict(scored.scores), report_path=kept.report))
+        all_scores = _run_all(evaluation, kept, runs, control_runs, on_scores)
+    written = write_report(kept)
+    return Results(kept.folder, all_scores, written.overall, written.controls if control else (), written.faults)
+
+
+def _run_all(
+    evaluation: "Evaluation",
+    kept: "folder.Results",
+    runs: Sequence[tuple[Task, "Wording"]],
+    control_runs: Sequence[tuple[Task, "Wording"]],
+    on_scores: Callable[[Scores], None] | None,
+) -> list[Scores]:
+    """Adds each run to the results, and returns the scores of those that are no controls."""
+    from visual_explica.evaluation.advice import warn_of_position, warn_of_snapshots, warn_of_unscored
+
+    def run(task: Task, wording: "Wording") -> "folder.ScoredRun":
+        requests = evaluation.requests(kept.release, task, wording)
+        return evaluation.ask(task, wording, requests, partial(kept.add, task))
+
+    all_scores = []
+    for task, wording in runs:
+        scored = run(task, wording)
+        all_scores.append(Scores(**dict(scored.scores), report_path=kept.report))
+        if on_scores:
+            on_scores(all_scores[-1])
+        warn_of_unscored(scored, was_asked_here=True)
+        warn_of_position(task, scored)
+        warn_of_snapshots(scored)
+    for task, wording in control_runs:
+        warn_of_unscored(run(task, wording), was_asked_here=True)
+    return all_scores
+
+
+def _planned_parts(edition: "HiddenEdition", names: Sequence[str], limit: int | None) -> list["Part"]:
+    """Returns the questions of the named tasks, or else of all that the edition has."""
+    for name in names:
+        require_choice("task", name, edition.task_names)
+    unknown = [name for name in names or edition.task_names if name not in ALL_TASKS]
+    if unknown:
+        raise InputError(f"This visual-explica has no task {unknown[0]!r}. Upgrade visual-explica.")
+    return [edition.part(ALL_TASKS[name], limit) for name in dict.fromkeys(names or edition.task_names)]
+
+
+def _submit(
+    evaluation: "Evaluation",
+    edition: "HiddenEdition",
+    parts: Sequence["Part"],
+    out: Path,
+    on_scores: Callable[[Scores], None] | None,
+) -> Submission:
+    from visual_explica.evaluation.advice import warn_of_unscored
+    from visual_explica.evaluation.requests import Wording
+
+    all_scores = []
+    files = {}
+    unanswered = 0
+    for part in parts:
+        run = evaluation.ask(part.task, Wording(), part.asked, lambda run: run)
+        files[part.task.name] = part.write_submission(run, edition.folder_for(run, out))
+        unanswered += part.count_unanswered(run)
+        if part.labelled:
+            scored = part.score_labelled(run, is_draft=edition.is_draft)
+            all_scores.append(Scores(**dict(scored.scores)))
             if on_scores:
                 on_scores(all_scores[-1])
             warn_of_unscored(scored, was_asked_here=True)
-            warn_of_position(chosen, scored)
-            warn_of_snapshots(scored)
-        for chosen, wording in control_runs:
-            warn_of_unscored(evaluation.run(chosen, wording), was_asked_here=True)
-    written = write_report(kept)
-    return Results(kept.folder, all_scores, written.overall, written.controls if control else (), written.faults)
+    return Submission(all_scores, files, unanswered)
 
 
 def _planned_runs(
@@ -218,10 +291,12 @@ def _planned_controls(runs: Sequence[tuple[Task, "Wording"]], names: Sequence[st
     return [(asked, wording) for task, wording in runs for asked in named_controls(task, names)]
 
 
-def _estimate(evaluation: "Evaluation", runs: Sequence[tuple[Task, "Wording"]], max_tokens: int | None) -> Estimate:
-    estimates = [evaluation.estimate(task, wording) for task, wording in runs]
+def _estimate(
+    evaluation: "Evaluation", runs: Sequence[tuple[Task, "Wording", Sequence["Request"]]], max_tokens: int | None
+) -> Estimate:
+    estimates = [evaluation.estimate(*run) for run in runs]
     lines = []
-    for (task, wording), estimate in zip(runs, estimates, strict=True):
+    for (task, wording, _), estimate in zip(runs, estimates, strict=True):
         stored = estimate.requests - estimate.new
         lines.append(f"{task.name}, prompt {wording.name}: {estimate.new:,} requests, and {stored:,} replies stored")
     new = sum(estimate.new for estimate in estimates)

@@ -1,7 +1,7 @@
 """What the interface returns. Each record prints as its command does, and shows as a table in a notebook."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -96,7 +96,7 @@ class Scores(evaluation.Scores):
         return lines
 
     def _rows(self) -> list[tuple[str, str]]:
-        rows = [(name, str(figure)) for name, figure in self.figures.items()]
+        rows = [(name, str(figure)) for name, figure in self.figures.items() if not self.is_repeat(name)]
         rows += [(f"{name} baseline", f"{baseline:.2f}") for name, baseline in self.baselines.items()]
         rows += [(f"{name} by chance", f"{level:.2f}") for name, level in self.chance_levels.items()]
         rows += [(f"{name} by majority", f"{level:.2f}") for name, level in self.majority_levels.items()]
@@ -149,6 +149,29 @@ class Results(_Printed):
                 rows.append((scores.model, scores.task, name, str(figure)))
         draft = [DRAFT] if any(scores.draft for scores in self.scores) else []
         return _html_table(("Model", "Task", "Figure", "Value"), rows) + _html_text([*draft, *self._lines()])
+
+
+@dataclass(frozen=True, repr=False)
+class Submission(_Printed):
+    """A model's answers to an edition with hidden answers.
+
+    Attributes:
+        scores: Its scores on the few questions whose answers are published.
+        files: What to send to the publisher, by task.
+        unanswered: How many hidden questions of those tasks were not asked, or failed.
+    """
+
+    scores: Sequence[Scores]
+    files: Mapping[str, Path]
+    unanswered: int
+
+    def _lines(self) -> list[str]:
+        lines = ["Those scores are on the few questions whose answers are published."] if self.scores else []
+        lines += ["To have the others scored, send the publisher:"]
+        lines += [f"    {shown(path)}" for path in self.files.values()]
+        if self.unanswered:
+            lines.append(f"Hidden questions with no reply yet: {self.unanswered:,}. Run this again, with no --limit.")
+        return lines
 
 
 @dataclass(frozen=True, repr=False)

@@ -47,7 +47,7 @@ def results(
     from visual_explica.evaluation.results import folder
     from visual_explica.evaluation.results.baselines import add_zero_shot_runs
     from visual_explica.evaluation.results.short_names import ShortNames
-    from visual_explica.evaluation.results.tables import check_columns
+    from visual_explica.evaluation.results.splits import check_columns
 
     root = as_path("out", out)
     kept = folder.Results(as_path("release", release), root)

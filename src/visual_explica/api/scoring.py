@@ -134,7 +134,8 @@ def _run_from_table(answers: Table, task: Task, rows: Sequence["Row"], model: st
     else:
         path = as_path("answers", answers)
         replies = read_answer_table(path, task, rows)
-        name = _default_name(path.stem, replies)
+        # One model's submissions to several tasks go by one name.
+        name = _default_name("submission" if path.stem == f"submission-{task.name}" else path.stem, replies)
         source = str(path.resolve().parent)
         other_names = [f"{path.resolve().parent.name}/{name}"]
     return folder.Run(

@@ -34,7 +34,10 @@ RecipeName = StrEnum("RecipeName", {name: name for name in RECIPES})  # type: ig
 RecipeOption = Annotated[
     RecipeName | None, typer.Option(help="explica, the default, pictures sentence pairs. chronology dates pictures.")
 ]
-PairsOption = Annotated[str | None, typer.Option(metavar="FILE", help="ExpliCa's CSV, or your own table of pairs.")]
+PairsOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="A table of pairs or of steps, a folder of videos, or a release to build on."),
+]
 ReviewOption = Annotated[Review | None, typer.Option(help="Who picks or checks: people, or nobody for a draft.")]
 Partial = Annotated[bool, typer.Option("--partial", help="Release what is ready even though the rest is pending.")]
 

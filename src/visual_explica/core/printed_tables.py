@@ -74,6 +74,14 @@ class PrintedTable:
         """Returns the table of a draft release, which says so in any form. A CSV has no caption, and gets a column."""
         return replace(self, caption=f"{DRAFT} {self.caption}", is_of_draft=True)
 
+    def holds(self, other: "PrintedTable") -> bool:
+        """Says whether each row of the other table stands in this one too, perhaps with further columns."""
+        own_rows = [dict(zip(self.header, row, strict=True)) for row in self.rows]
+        return all(
+            any(all(own.get(name) == cell for name, cell in zip(other.header, row, strict=True)) for own in own_rows)
+            for row in other.rows
+        )
+
     def files(self) -> dict[str, str]:
         return {f"tables/{self.name}.csv": self.csv(), f"tables/{self.name}.tex": self.latex()}
 

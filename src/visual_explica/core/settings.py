@@ -228,9 +228,19 @@ class RecipeConfig(SettingsSection):
     """A recipe's settings: each field is a section of the file.
 
     `NAME` stands at the top of the file, unless it is the default recipe's. The other class variables hold dotted keys.
+    `COMMON` are the settings that most people need. Stored results depend on those in `PINNED`, so the file states them
+    even at their defaults, which a later version may change.
     """
 
     NAME: ClassVar[str | None] = None
+    COMMON: ClassVar[tuple[str, ...]] = ()
+    PINNED: ClassVar[tuple[str, ...]] = (
+        "encoder.backend",
+        "encoder.model",
+        "review.annotators",
+        "release.max_side",
+        "release.jpeg_quality",
+    )
     PATHS: ClassVar[tuple[str, ...]] = ("corpus.paths",)
     NAMES_OR_PATHS: ClassVar[tuple[str, ...]] = ("corpus.embeddings_model", "encoder.model", "encoder.pretrained")
 

@@ -8,6 +8,7 @@ from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from pathlib import Path
 
 from visual_explica.core.errors import InputError
+from visual_explica.core.printed_tables import FORMULA_GUARD
 from visual_explica.core.tables import MissingColumnError, TableRow, read_table
 from visual_explica.evaluation import crowd_tables
 from visual_explica.evaluation.scoring import Reply, failed_reply, served_reply
@@ -124,7 +125,8 @@ def _reply(table_row: TableRow, key: str, rater: str | None) -> Reply:
         return failed_reply(key, table_row["error"], rater)
     if _ERROR_OBJECT.match(table_row["answer"]):
         return failed_reply(key, table_row["answer"], rater)
-    return replace(served_reply(key, table_row["answer"], table_row["finish_reason"]), rater=rater)
+    answer = FORMULA_GUARD.sub("", table_row["answer"])  # Our own submissions have it.
+    return replace(served_reply(key, answer, table_row["finish_reason"]), rater=rater)
 
 
 def _require_an_answer(path: Path, task: Task, replies: Sequence[Reply], known_keys: set[str]) -> None:

@@ -100,7 +100,8 @@ class HiddenAnswers:
             elif reply.key not in keys and reply.key not in own_keys:
                 replies.append(reply)  # It is reported as unknown.
         as_shown = {row["key"]: self._as_shown(task, row) for row in hidden if self._as_shown(task, row)}
-        return run.model_copy(update={"replies": replies, "as_shown": as_shown}), hidden
+        restored = {"replies": replies, "as_shown": as_shown, "hidden_keys": sorted(hidden_keys)}
+        return run.model_copy(update=restored), hidden
 
     def _may_be_shown(self, task: Task, row: Row) -> bool:
         return (task.name, row["key"]) not in self._telling and row[task.table.unit] not in self._linking

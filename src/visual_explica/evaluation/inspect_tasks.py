@@ -22,8 +22,8 @@ _TASKS_BY_NAME: dict[str, Task] = {}
 
 
 def inspect_task(task: Task, requests: Sequence[Request], ask: Solver, name: str | None = None) -> inspect_ai.Task:
-    """Returns an Inspect task that sends the requests with the solver `ask`. Registers the task, for its scorer."""
-    register(task)
+    """Returns an Inspect task that sends the requests with the solver `ask`."""
+    _TASKS_BY_NAME.setdefault(task.name, task)
     return inspect_ai.Task(
         dataset=[_sample(task, request) for request in requests],
         solver=ask,
@@ -99,7 +99,6 @@ def register(task: Task) -> Callable[..., inspect_ai.Task]:
 
     That function takes the folder of a `release`, a limit on `items`, and `direct` as in `list_requests`.
     """
-    _TASKS_BY_NAME[task.name] = task
 
     @inspect_ai.task(name=task.name)
     def registered(release: str, items: int | None = None, direct: bool = False) -> inspect_ai.Task:

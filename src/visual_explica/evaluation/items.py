@@ -101,7 +101,6 @@ class PictureFiles:
     def __init__(self, release: Path) -> None:
         self._release = release
         self._images = read_images(release)
-        self._folder = user_cache() / "questions"
 
     def write(self, task: Task, rows: Sequence[Row], view: View | None = None) -> dict[str, list[Path]]:
         """Writes the files that are missing, and returns each row's files by its key.
@@ -117,10 +116,10 @@ class PictureFiles:
         else:
             showing = {row["key"]: task.table.pictures(row) for row in rows}
         hashes_by_key = {row["key"]: list(map(self._hash_of, showing[row["key"]])) for row in rows}
-        self._extract(task.table, set(chain.from_iterable(hashes_by_key.values())) - {_BLANK})
+        self.extract(task.table, set(chain.from_iterable(hashes_by_key.values())) - {_BLANK})
         if view is View.SEPARATE:
             return {
-                key: [self._path(picture_hash) for picture_hash in hashes if picture_hash != _BLANK]
+                key: [_cached_path(picture_hash) for picture_hash in hashes if picture_hash != _BLANK]
                 for key, hashes in hashes_by_key.items()
             }
         not_joined = [hashes for hashes in hashes_by_key.values() if not self._joined_path(hashes, view).exists()]
@@ -135,25 +134,26 @@ class PictureFiles:
         image = self._images.get(picture.image_id, {})
         return str(image.get("gray_sha256" if picture.is_gray else "sha256", ""))
 
-    def _extract(self, table: Table, hashes: set[str]) -> None:
-        """Copies these pictures from the table into the cache, and reads no further once it has them all."""
-        missing = {picture_hash for picture_hash in hashes if not self._path(picture_hash).exists()}
+    def extract(self, table: Table, hashes: set[str]) -> dict[str, Path]:
+        """Copies these pictures from the table into the cache, unless they are there. Returns their files, by hash."""
+        paths = {picture_hash: _cached_path(picture_hash) for picture_hash in hashes}
+        missing = {picture_hash for picture_hash, path in paths.items() if not path.exists()}
         if not missing:
-            return
+            return paths
         for path in data_files(self._release, table):
             for row in read_rows(path):
                 for data in _picture_bytes(table, row):
                     picture_hash = sha256(data)
                     if picture_hash in missing:
-                        write_atomically(self._path(picture_hash), data)
+                        write_atomically(_cached_path(picture_hash), data)
                         missing.remove(picture_hash)
                 if not missing:
-                    return
+                    return paths
         raise self._damaged_error()
 
     def _join(self, hashes: Sequence[str], view: View) -> None:
         """Writes two extracted pictures as one file."""
-        first, second = (None if name == _BLANK else self._path(name).read_bytes() for name in hashes)
+        first, second = (None if name == _BLANK else _cached_path(name).read_bytes() for name in hashes)
         try:
             joined = side_by_side(first, second, is_stacked=view is View.STACKED)
         except UnusableImageError as error:
@@ -161,15 +161,24 @@ class PictureFiles:
         write_atomically(self._joined_path(hashes, view), joined)
 
     def _joined_path(self, hashes: Sequence[str], view: View) -> Path:
-        return self._path(*hashes, view) if view is View.STACKED else self._path(*hashes)
-
-    def _path(self, *hashes: str) -> Path:
-        """Returns where the cache keeps one picture, or several joined."""
-        names = [f"{picture_hash}.jpg" for picture_hash in hashes]
-        return self._folder / f"{digest(PROMPTS_VERSION, names)}.jpg"
+        return _cached_path(*hashes, view) if view is View.STACKED else _cached_path(*hashes)
 
     def _damaged_error(self) -> InputError:
         return InputError(f"{self._release} has a damaged picture. `verify` names it.")
+
+
+def _cached_path(*hashes: str) -> Path:
+    """Returns where the cache keeps one picture, or several joined."""
+    names = [f"{picture_hash}.jpg" for picture_hash in hashes]
+    return user_cache() / "questions" / f"{digest(PROMPTS_VERSION, names)}.jpg"
+
+
+def cached_picture(data: bytes) -> Path:
+    """Returns the cache's file with this picture, which is written unless it is there."""
+    path = _cached_path(sha256(data))
+    if not path.exists():
+        write_atomically(path, data)
+    return path
 
 
 def _picture_bytes(table: Table, row: Row) -> Iterator[bytes]:

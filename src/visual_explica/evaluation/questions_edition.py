@@ -26,11 +26,10 @@ from visual_explica.release.content import front_matter
 from visual_explica.release.croissant import CROISSANT, with_other_data
 from visual_explica.release.files import QUESTIONS, read_images, read_manifest, table_schema
 from visual_explica.release.licensing import LICENSE_FILE, MIXED_LICENSES
-from visual_explica.release.tables import IMAGE_LIST, TEST, TEXT_LIST, Layout, Row, Table
+from visual_explica.release.tables import IMAGE_LIST, LABELLED, TEST, TEXT_LIST, Layout, Row, Table
 
-_LABELLED = "validation"
 # Hugging Face wants the same columns in every split, so a hidden answer is an empty cell.
-_COLUMNS = {
+QUESTION_COLUMNS = {
     "item_id": "string",
     "images": IMAGE_LIST,
     "question": "string",
@@ -71,10 +70,10 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
 
     tables = []
     for task, split in splits.items():
-        for name, rows in ((TEST, split.hidden), (_LABELLED, split.labelled)):
+        for name, rows in ((TEST, split.hidden), (LABELLED, split.labelled)):
             if rows:
-                tables.append(Table(task.name, _COLUMNS, lambda _: (), unit="item_id", split=name))
-                questions = _question_rows(release, answers, task, rows, is_labelled=name == _LABELLED)
+                tables.append(Table(task.name, QUESTION_COLUMNS, lambda _: (), unit="item_id", split=name))
+                questions = _question_rows(release, answers, task, rows, is_labelled=name == LABELLED)
                 _write_table(folder, tables[-1], (question | {"canary": canary} for question in questions))
     hashes = {path.relative_to(folder).as_posix(): file_sha256(path) for path in sorted(folder.rglob("*.parquet"))}
 

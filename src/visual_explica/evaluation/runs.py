@@ -1,12 +1,12 @@
 """Runs a model on tasks, and stores each reply so that none is paid for twice."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import Model
@@ -23,7 +23,7 @@ from visual_explica.evaluation.inspect_provider import PROVIDER
 from visual_explica.evaluation.items import rows_to_ask, task_rows
 from visual_explica.evaluation.local_options import LocalOptions
 from visual_explica.evaluation.requests import DEFAULT_WORDING, Request, Wording, list_requests
-from visual_explica.evaluation.results.folder import Results, Run, ScoredRun
+from visual_explica.evaluation.results.folder import Results, Run
 from visual_explica.evaluation.scoring import UNRECORDED, Reply, reply_or_failure
 from visual_explica.evaluation.stored_replies import ModelIdentity, StoredReplies
 from visual_explica.evaluation.tasks import Task
@@ -32,6 +32,8 @@ from visual_explica.services.model_client import open_model
 
 if TYPE_CHECKING:
     from visual_explica.evaluation.local_model import Habits
+
+T = TypeVar("T")
 
 # This is roughly how the large providers count tokens.
 _CHARACTERS_PER_TOKEN = 4
@@ -52,7 +54,7 @@ class Estimate:
 
 
 class Evaluation:
-    """Runs one model on a release's tasks, and adds each run to `results`.
+    """Asks one model a release's questions. `folder` is that of the release's results.
 
     `store` holds the replies for all releases whose results share a root folder. `limit` is the most items to ask of
     each task. With `likelihood`, a local model answers with its likeliest option.
@@ -60,7 +62,7 @@ class Evaluation:
 
     def __init__(
         self,
-        results: Results,
+        folder: Path,
         store: Cache,
         model: str,
         *,
@@ -69,7 +71,7 @@ class Evaluation:
         limits: Limits,
         local: LocalOptions | None = None,
     ) -> None:
-        self._results = results
+        self._folder = folder
         self._store = store
         self._given_name = model
         self._item_limit = limit
@@ -94,13 +96,12 @@ class Evaluation:
         """Returns the model's name without any settings."""
         return public_name(self._name)
 
-    def estimate(self, task: Task, wording: Wording) -> Estimate:
-        """Returns what `run` would send, and sends nothing.
+    def estimate(self, task: Task, wording: Wording, requests: Sequence[Request]) -> Estimate:
+        """Returns what `ask` would send, and sends nothing.
 
         It needs no API key. Without one, though, one provider's stored replies cannot be told from another's, so every
         request counts as new.
         """
-        requests = self._requests(task, wording)
         try:
             stored = self._stored(task).find(requests, wording)
         except InputError:
@@ -113,12 +114,11 @@ class Evaluation:
                     tokens += picture.width * picture.height / _PIXELS_PER_TOKEN
         return Estimate(requests=len(stored) + len(new), new=len(new), tokens=round(tokens), example=requests[0])
 
-    def run(self, task: Task, wording: Wording) -> ScoredRun:
-        """Sends the requests that have no stored reply, adds the run to the results, and returns it with its scores.
+    def ask(self, task: Task, wording: Wording, requests: Sequence[Request], keep: Callable[[Run], T]) -> T:
+        """Sends the requests that have no stored reply, and returns what `keep` makes of the run.
 
         If the run has to stop, what has been answered is still kept, and then the error is raised.
         """
-        requests = self._requests(task, wording)
         stored = self._stored(task)
         twins = defaultdict(list)
         for request in requests:
@@ -134,17 +134,17 @@ class Evaluation:
             replies_by_name = stored.find(requests, wording)
             new = _still_to_ask(requests, replies_by_name)
             if new:
-                logs = self._results.folder / "logs" / task.name
+                logs = self._folder / "logs" / task.name
                 error = ask_model(self._model, task, new, limits=self._limits, log_folder=logs, on_reply=on_reply)
 
         replies = [replies_by_name[request.name] for request in requests if request.name in replies_by_name]
         if all(reply.is_failure for reply in replies):
             first_error = (replies[0].error or "") if replies else ""
             raise error or ServiceError(f"Every request to {self._given_name} failed. The first error: {first_error}")
-        scored_run = self._results.add(task, self._make_run(task, wording, replies))
+        kept_run = keep(self._make_run(task, wording, replies))
         if error:
             raise error
-        return scored_run
+        return kept_run
 
     def _make_run(self, task: Task, wording: Wording, replies: list[Reply]) -> Run:
         source = self._identity.source
@@ -180,8 +180,8 @@ class Evaluation:
             name += f" [{source}]"
         return name
 
-    def _requests(self, task: Task, wording: Wording) -> list[Request]:
-        release = self._results.release
+    def requests(self, release: Path, task: Task, wording: Wording) -> list[Request]:
+        """Returns what this model is to be asked of a full release."""
         rows = rows_to_ask(release, task, self._item_limit)
         return list_requests(release, task, rows, wording, direct=self._likelihood)
 
@@ -223,7 +223,7 @@ class Evaluation:
 
     def _stored(self, task: Task) -> StoredReplies:
         return StoredReplies(
-            self._results,
+            self._folder,
             self._store,
             task,
             identity=self._identity,
@@ -244,30 +244,28 @@ class Evaluation:
 
         return read_habits(self._name)
 
-    def adopt_logs(self, task: Task) -> None:
+    def adopt_logs(self, release: Path, task: Task) -> None:
         """Copies this model's replies to the task from Inspect's logs into the store.
 
         Results that were made without a store have their replies only in those logs, in a folder that is named for the
         run's settings. Each log is read once, and one that cannot be used is skipped.
         """
-        results_root = self._results.folder.parent
+        results_root = self._folder.parent
         for path in sorted(results_root.glob(f"*/logs/{task.name}-*/*.eval")):
             with suppress(ExplainedError, OSError, ValueError, KeyError):
                 read_marker = permanent_key("log", path.name, self._identity, self._limits.max_tokens)
                 if not self._store.get(read_marker):
-                    self._adopt_log(task, path)
+                    self._adopt_log(release, task, path)
                     self._store.put(read_marker, b"read")
 
-    def _adopt_log(self, task: Task, path: Path) -> None:
+    def _adopt_log(self, release: Path, task: Task, path: Path) -> None:
         """Stores the replies in one log, if it was made with this model and these settings.
 
         A log lacks its pictures, so they come from the release that it was made on, if that is still there.
         """
         task_arguments = read_eval_log(path, header_only=True).eval.task_args
         settings_hash = self._log_settings_hash(item_limit=task_arguments.get("items"))
-        if path.is_relative_to(self._results.folder):
-            release = self._results.release
-        else:
+        if not path.is_relative_to(self._folder):
             release = Path(task_arguments["release"])
 
         if not path.parent.name.endswith(settings_hash):

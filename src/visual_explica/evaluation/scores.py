@@ -58,6 +58,10 @@ class Measures(BaseModel):
         self.majority_levels[name] = majority
         self._statistics[name] = statistic
 
+    def is_repeat(self, name: str) -> bool:
+        """Says whether a figure is one on all items that equals its twin, because no item was left out of that."""
+        return name.endswith("_all_items") and self.figures[name] == self.figures.get(name.removesuffix("_all_items"))
+
     def majority_level(self, name: str) -> float | None:
         """Returns what a figure comes to for the majority baseline, or None if that is not known."""
         return self.baselines.get("majority") if name == "accuracy" else self.majority_levels.get(name)

@@ -17,7 +17,7 @@ from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.files import digest
 from visual_explica.evaluation.requests import Request, Wording
-from visual_explica.evaluation.results.folder import Results, Run
+from visual_explica.evaluation.results.folder import Run
 from visual_explica.evaluation.scoring import UNRECORDED, Reply
 from visual_explica.evaluation.tasks import Task
 
@@ -47,12 +47,13 @@ class ModelIdentity(NamedTuple):
 class StoredReplies:
     """One model's replies to one task. They are in `store` as they arrive, and in the results' replies/ folders.
 
-    `is_outdated` says whether a request was put to this model wrongly by the versions that recorded no finish reason.
+    `folder` is that of this release's results. `is_outdated` says whether a request was put to this model wrongly by
+    the versions that recorded no finish reason.
     """
 
     def __init__(
         self,
-        results: Results,
+        folder: Path,
         store: Cache,
         task: Task,
         *,
@@ -60,8 +61,8 @@ class StoredReplies:
         max_tokens: int | None,
         is_outdated: Callable[[Request], bool],
     ) -> None:
-        self._results = results
-        self._root = results.folder.parent
+        self._folder = folder
+        self._root = folder.parent
         self._store = store
         self._task = task
         self._identity = identity
@@ -156,7 +157,7 @@ class StoredReplies:
         for request in requests:
             names_by_row[request.row["key"]].append(request.name)
         found: dict[str, Reply] = {}
-        for run in self._runs([self._results.folder]):
+        for run in self._runs([self._folder]):
             if (run.template, run.max_tokens) != (wording.template, self._max_tokens):
                 continue
             replies_by_row = defaultdict(list)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from visual_explica.core.cache import Cache
-from visual_explica.core.cache_keys import Key, permanent_key
+from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, sha256
 from visual_explica.core.kept_models import kept_model
 from visual_explica.core.models import choose_device, content_revision, hub_revision, model_name, public_name
@@ -17,7 +17,7 @@ from visual_explica.core.reasons import DRY_RUN, Reason
 from visual_explica.core.settings import GenerationConfig
 from visual_explica.generation.errors import CannotEditError
 from visual_explica.generation.images_api import Delivery, ImagesApi
-from visual_explica.generation.request_fields import SEED_LIMIT
+from visual_explica.generation.ledger import Ledger, Order
 from visual_explica.pictures.decoder import decode
 from visual_explica.pictures.records import GENERATED_LICENSE, Picture
 from visual_explica.pictures.store import ImageStore
@@ -30,14 +30,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-
-_REFUSED = "refused"
-_NOT_EDITED = "not edited"
-_UNSEEDED = "unseeded "
 # No PNG of a picture is larger than this for each pixel, with room for its record.
 _BYTES_PER_PIXEL = 4
 _SPARE_BYTES = 500_000
-_COUNT = permanent_key("pictures generated")
 
 
 class Generator:
@@ -62,164 +57,142 @@ class Generator:
         self.unmade = 0
         self._config = config
         self._store = store
-        self._notes = notes
         self._cache = cache
+        self._ledger = Ledger(notes, config, lambda: self._local_revision)
         self._api = ImagesApi(config, download) if config.url else None
         self._dry_run = dry_run
+        self._credit = model_name(config.model)
         if config.url and config.model == GenerationConfig().model:
-            log.warning(
-                "The card will credit %s. If the server runs another model, set generation.model.", config.model
-            )
+            # Many servers run their own model, whatever a request names.
+            self._credit = f"a server that was asked for {config.model}"
+            log.warning("The card will credit %s. Set generation.model to the model that it runs.", self._credit)
+
+    @property
+    def made_so_far(self) -> int:
+        """The number of pictures that this workspace has generated, over all runs."""
+        return self._ledger.count
 
     def generate(self, subject: str, prompt: str, parent_id: str | None = None) -> list[str] | None:
         """Returns the candidates' image ids, or None if some remain to be made and cannot be for now.
 
         With a `parent_id`, they are edits of that picture. Raises `RefusedError` or `CannotEditError`.
         """
-        if parent_id and self._store.picture(parent_id).origin != "generated":
-            raise CannotEditError  # A photo may be of real people.
-        not_edited = self._key(prompt, _NOT_EDITED, parent_id)
-        if self._notes.load(not_edited):
+        order = Order(prompt, parent_id)
+        # A photo may be of real people.
+        is_of_photo = parent_id is not None and self._store.picture(parent_id).origin != "generated"
+        if is_of_photo or self._ledger.could_not_edit(order):
             raise CannotEditError
         # Different subjects may share a prompt, so the seed comes from the subject.
         seeds = [int(digest(self._config.seed, subject, number)[:8], 16) for number in range(self._config.candidates)]
+
         self.problem = None
         try:
-            self._make(prompt, seeds, parent_id)
+            self._make_missing(order, seeds)
         except PostponedError as error:
             self.problem = str(error)
+        except RefusedError as refusal:
+            self._ledger.note_refusal(order, str(refusal))
         except CannotEditError:
-            if self._api and self._notes.load(self._has_edited_key):
-                self.problem = f"The generator has made edits before, and refuses them now. {TRIED_AGAIN}"
-            else:
-                self._notes.save(not_edited, _NOT_EDITED)
+            if not self._ledger.server_has_edited():
+                self._ledger.note_could_not_edit(order)
                 log.warning("The generator cannot edit, so the picture for %r shares only its scene.", subject)
                 raise
-        except RefusedError as refusal:
-            self._notes.save(self._key(prompt, _REFUSED, parent_id), f"{_REFUSED}: {refusal}")
+            self.problem = f"The generator has made edits before, and refuses them now. {TRIED_AGAIN}"
+        return self._candidates(order, seeds)
 
-        made = [self._reuse(prompt, seed, parent_id) for seed in seeds]
-        image_ids = list(dict.fromkeys(filter(None, made)))
-        refusal_note = self._refusal(prompt, parent_id)
-        if not refusal_note:
-            return image_ids if all(made) else None
-        if not image_ids:
-            raise RefusedError(refusal_note)
-        return image_ids
+    def _candidates(self, order: Order, seeds: Sequence[int]) -> list[str] | None:
+        """Returns the pictures once no more can come: when all are made, or when the server has refused the rest."""
+        made = [self._stored_picture(order, seed) for seed in seeds]
+        image_ids = list(dict.fromkeys(image_id for image_id in made if image_id))
+        refusal = self._ledger.refusal(order)
+        if refusal and not image_ids:
+            raise RefusedError(refusal)
+        return image_ids if refusal or all(made) else None
 
-    def _make(self, prompt: str, all_seeds: Sequence[int], parent_id: str | None) -> None:
-        """Makes the pictures of those seeds that have none yet."""
-        seeds = [seed for seed in all_seeds if not self._reuse(prompt, seed, parent_id)]
-        if not seeds or self._refusal(prompt, parent_id):
+    def _make_missing(self, order: Order, all_seeds: Sequence[int]) -> None:
+        seeds = [seed for seed in all_seeds if not self._stored_picture(order, seed)]
+        if not seeds or self._ledger.refusal(order):
             return
         if self._dry_run:
             self.unmade += len(seeds)
             raise PostponedError(DRY_RUN)
+        self._require_budget(order, seeds)
+        if self._api is None:
+            self._make_here(order, seeds)
+            return
+        for seed in seeds:
+            siblings = {self._stored_picture(order, other) for other in all_seeds} - {order.parent_id}
+            try:
+                self._make_on_server(self._api, order, seed, siblings)
+            except PostponedError as error:  # The other seeds may fare better.
+                self.problem = str(error)
+
+    def _require_budget(self, order: Order, seeds: Sequence[int]) -> None:
+        unpaid = [seed for seed in seeds if not self._ledger.unfetched(order, seed)]
         most = self._config.max_pictures
-        unpaid = [seed for seed in seeds if not self._notes.load(self._address_key(prompt, seed, parent_id))]
         if most is not None and unpaid and self.made_so_far + len(unpaid) > most:
             raise PostponedError(
                 f"{self.made_so_far:,} pictures have been generated. For more, raise generation.max_pictures."
             )
-        if self._api:
-            for seed in seeds:
-                others = {self._reuse(prompt, other, parent_id) for other in all_seeds}
-                try:
-                    self._make_on_server(self._api, prompt, seed, parent_id, others - {parent_id})
-                except PostponedError as error:  # The other seeds may fare better.
-                    self.problem = str(error)
-        elif self._device != "cpu" or self._config.allow_cpu:
-            parent = decode(self._store.read(parent_id)) if parent_id else None
-            for seed, image in self._diffusion.sample(prompt, seeds, parent):
-                self._count_one()
-                self._keep(_as_png(image), prompt, seed, parent_id, used_seed=seed)
 
-    def _make_on_server(
-        self, api: ImagesApi, prompt: str, seed: int, parent_id: str | None, others: Collection[str | None]
-    ) -> None:
-        """`others` are the ids of the candidates so far.
+    def _make_here(self, order: Order, seeds: Sequence[int]) -> None:
+        if self._device == "cpu" and not self._config.allow_cpu:
+            return
+        for seed, image in self._diffusion.sample(order.prompt, seeds, self._parent_of(order)):
+            self._ledger.count_one()
+            self._keep(_as_png(image), order, seed, used_seed=seed)
+            self._ledger.note_revision(self._revision)
 
-        A picture's address is noted before it is fetched, so that a failed download is not paid for again.
-        """
-        address_key = self._address_key(prompt, seed, parent_id)
-        noted = self._notes.load(address_key)
-        if noted:
-            delivery = Delivery(
-                noted.removeprefix(_UNSEEDED), None if noted.startswith(_UNSEEDED) else seed % SEED_LIMIT
-            )
-        else:
-            parent = _as_png(decode(self._store.read(parent_id))) if parent_id else None
-            with self._store.room_for(self._config.size**2 * _BYTES_PER_PIXEL + _SPARE_BYTES):
-                delivery = api.request(prompt, seed, parent)
-            self._count_one()
-        if isinstance(delivery.picture, str):
-            self._notes.save(address_key, (_UNSEEDED if delivery.seed is None else "") + delivery.picture)
+    def _make_on_server(self, api: ImagesApi, order: Order, seed: int, siblings: Collection[str | None]) -> None:
+        """Makes one picture. `siblings` are the ids of the candidates so far."""
+        delivery = self._ledger.unfetched(order, seed) or self._buy(api, order, seed)
         data = api.fetch(delivery.picture) if isinstance(delivery.picture, str) else delivery.picture
+        try:
+            if data is None:
+                gone = "A generated picture is gone from its address, and has to be made again."
+                raise PostponedError(gone, TRIED_AGAIN)
+            _require_a_new_picture(api, data, siblings)
+        except (PostponedError, RefusedError, InputError):
+            self._ledger.forget_address(order, seed)
+            raise
+        self._keep(data, order, seed, used_seed=delivery.seed)
+        self._ledger.forget_address(order, seed)
+        if order.parent_id:
+            self._ledger.note_server_has_edited()
 
-        is_repeat = data is not None and sha256(data) in others
-        is_black = data is not None and not decode(data).getbbox()
-        if data is not None and not is_repeat and not is_black:
-            self._keep(data, prompt, seed, parent_id, used_seed=delivery.seed)
-        if self._notes.load(address_key):
-            self._notes.save(address_key, "")  # An address may be signed.
-        if data is None:
-            raise PostponedError("A generated picture is gone from its address, and has to be made again.", TRIED_AGAIN)
-        if is_black:
-            api.fail_as_black()
-        if is_repeat:
-            raise api.service.stop(
-                "The generator gives the same picture for different seeds. Name its kind in generation.server, "
-                "or else set generation.candidates=1."
-            )
-        if parent_id:
-            self._notes.save(self._has_edited_key, "true")
+    def _buy(self, api: ImagesApi, order: Order, seed: int) -> Delivery:
+        """Asks the server for a picture. An address is noted at once, so that a failed download is not paid again."""
+        parent = self._parent_of(order)
+        with self._store.room_for(self._config.size**2 * _BYTES_PER_PIXEL + _SPARE_BYTES):
+            delivery = api.request(order.prompt, seed, _as_png(parent) if parent else None)
+        self._ledger.count_one()
+        self._ledger.note_address(order, seed, delivery)
+        return delivery
 
-    @property
-    def made_so_far(self) -> int:
-        """The number of pictures that this workspace has generated, over all runs."""
-        return int(self._notes.load(_COUNT) or 0)
+    def _parent_of(self, order: Order) -> Image.Image | None:
+        return decode(self._store.read(order.parent_id)) if order.parent_id else None
 
-    def _count_one(self) -> None:
-        self._notes.save(_COUNT, str(self.made_so_far + 1))
-
-    def _refusal(self, prompt: str, parent_id: str | None) -> str | None:
-        """Returns the note that the server has refused this prompt, with its words."""
-        return self._notes.load(self._key(prompt, _REFUSED, parent_id)) if self._api else None
-
-    def _reuse(self, prompt: str, seed: int, parent_id: str | None) -> str | None:
-        image_id = self._notes.load(self._key(prompt, seed, parent_id))
+    def _stored_picture(self, order: Order, seed: int) -> str | None:
+        """Returns the id of the picture that was made for this seed, if the store has it."""
+        image_id = self._ledger.picture(order, seed)
         return image_id if image_id and image_id in self._store else None
 
-    def _keep(self, data: bytes, prompt: str, seed: int, parent_id: str | None, *, used_seed: int | None) -> None:
+    def _keep(self, data: bytes, order: Order, seed: int, *, used_seed: int | None) -> None:
         """Stores a picture under our `seed`. Its record has `used_seed`, which is what the generator was given."""
         picture = Picture(
             image_id=sha256(data),
             origin="generated",
             license=GENERATED_LICENSE,
-            model=model_name(self._config.model),
+            model=self._credit,
             model_revision=None if self._api else self._revision,
-            prompt=prompt,
+            prompt=order.prompt,
             seed=used_seed,
-            parent_id=parent_id,
+            parent_id=order.parent_id,
             is_made_here=True,
         )
-        if picture.image_id != parent_id:  # A server may give the parent back, whose own record must stay.
+        if picture.image_id != order.parent_id:  # A server may give the parent back, whose own record must stay.
             self._store.add(picture, data)
-        self._notes.save(self._key(prompt, seed, parent_id), picture.image_id)
-        if not self._api:
-            self._notes.save(permanent_key("revision", self._config.model), self._revision)
-
-    def _key(self, prompt: str, seed: int | str, parent_id: str | None) -> Key:
-        settings = self._config.model_dump(include={"variant", "size", "steps", "guidance", "negative_prompt"})
-        model = ["served", self._config.model] if self._api else self._local_revision or self._config.model
-        return permanent_key("generated", model, settings, prompt, seed, *filter(None, [parent_id]))
-
-    def _address_key(self, prompt: str, seed: int, parent_id: str | None) -> Key:
-        return permanent_key("generated at", self._key(prompt, seed, parent_id).digest)
-
-    @property
-    def _has_edited_key(self) -> Key:
-        return permanent_key("has edited", self._config.url, self._config.model)
+        self._ledger.note_picture(order, seed, picture.image_id)
 
     @cached_property
     def _local_revision(self) -> str | None:
@@ -232,9 +205,7 @@ class Generator:
     @cached_property
     def _revision(self) -> str:
         """A named model stays at the commit with which this workspace first generated."""
-        model = self._config.model
-        noted = self._notes.load(permanent_key("revision", model))
-        return self._local_revision or noted or hub_revision(model, "model_index.json")
+        return self._local_revision or self._ledger.revision() or hub_revision(self._config.model, "model_index.json")
 
     @cached_property
     def _diffusion(self) -> "Diffusion":
@@ -246,6 +217,17 @@ class Generator:
             return Diffusion(pipeline, self._config)
 
         return kept_model(("generator", self._config.model_dump_json(), self._revision), load)
+
+
+def _require_a_new_picture(api: ImagesApi, data: bytes, siblings: Collection[str | None]) -> None:
+    """Raises an error if the server has sent a black picture, or one that it had sent for another seed."""
+    if not decode(data).getbbox():
+        api.fail_as_black()
+    if sha256(data) in siblings:
+        raise api.service.stop(
+            "The generator gives the same picture for different seeds. Name its kind in generation.server, "
+            "or else set generation.candidates=1."
+        )
 
 
 def _as_png(image: Image.Image) -> bytes:

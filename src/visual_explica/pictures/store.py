@@ -38,7 +38,8 @@ class ImageFiles:
         if not path.exists():
             raise self.missing(image_id)
         data = path.read_bytes()
-        if sha256(data) != image_id:
+        found = sha256(data)
+        if found != image_id and not self._stand_in_mark(image_id, found).exists():
             raise InputError(f"{path} is damaged. Delete it and build again, which copies it from the corpus.")
         return data
 
@@ -68,6 +69,10 @@ class ImageFiles:
     def _source(self, image_id: str) -> Path:
         return self.root / "sources" / image_id
 
+    def _stand_in_mark(self, image_id: str, file_hash: str) -> Path:
+        """Returns the empty file which says that the bytes with this hash stand in for a picture's source."""
+        return self.root / "stand-ins" / f"{image_id}-{file_hash}"
+
     def _preview(self, image_id: str) -> Path:
         return self.previews / f"{image_id}.jpg"
 
@@ -88,6 +93,11 @@ class ImageStore(ImageFiles):
     def add(self, picture: Picture, data: bytes) -> None:
         write_atomically(self._source(picture.image_id), data)
         self.describe(picture)
+
+    def add_stand_in(self, picture: Picture, data: bytes) -> None:
+        """Stores a release's file under the id of its source, which a release does not have."""
+        write_atomically(self._stand_in_mark(picture.image_id, sha256(data)), b"")
+        self.add(picture, data)
 
     def describe(self, *pictures: Picture) -> None:
         """Records where the pictures come from, or corrections to that."""

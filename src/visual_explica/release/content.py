@@ -10,8 +10,9 @@ from visual_explica.core.files import digest
 from visual_explica.core.printed_tables import PrintedTable
 from visual_explica.core.settings import ReleaseConfig
 from visual_explica.release.allowlist import PICTURE_COLUMNS, VOTE_COLUMNS, only_columns
+from visual_explica.release.files import Manifest
 from visual_explica.release.tables import Layout, Row, Table
-from visual_explica.release.variants import Rendering
+from visual_explica.release.variants import Released, Rendering
 
 Document = Callable[[str, Sequence[Row], Mapping[str, Rendering]], str]
 """Writes a file from the version, the rows of images.parquet, and each picture's rendering by its id."""
@@ -68,6 +69,8 @@ class Content:
 
     `card` is also called with no version and no renderings, and that text is part of the release's identity. It then
     leaves out the study, and whatever is slow to work out.
+
+    `parent` is the manifest of the release that it is built on, and `as_released` gives that one's files by image id.
     """
 
     layout: Layout
@@ -83,6 +86,8 @@ class Content:
     card: Callable[[str, Sequence[Row], Mapping[str, Rendering]], Card]
     gallery: Document
     votes: Votes = field(default_factory=Votes)
+    parent: Manifest | None = None
+    as_released: Callable[[Sequence[str]], Mapping[str, Released]] = field(default=lambda _: {})
 
     def __post_init__(self) -> None:
         """Drops every cell that the allowlist does not have."""

@@ -87,17 +87,61 @@ class Manifest(BaseModel):
         return str(settings.get(key) or "") if isinstance(settings, dict) else ""
 
 
+class QuestionsListing(BaseModel):
+    """What an edition with hidden answers has in place of a manifest."""
+
+    version: str = Field(pattern=rf"^{VERSION.pattern}$")
+    files: dict[_FileName, str]
+
+    def files_of(self, task: str, split: str) -> list[str]:
+        return sorted(name for name in self.files if name.startswith(f"data/{task}/{split}-"))
+
+    @property
+    def tasks(self) -> list[str]:
+        return sorted({name.split("/")[1] for name in self.files if name.startswith("data/")})
+
+
+def is_hidden_edition(folder: Path) -> bool:
+    return (folder / QUESTIONS).is_file() and not (folder / MANIFEST).is_file()
+
+
+def parse_questions_listing(data: bytes, edition: str) -> QuestionsListing:
+    try:
+        return QuestionsListing.model_validate_json(data)
+    except ValidationError:
+        raise InputError(f"{edition}/{QUESTIONS} is damaged. {_FIX}") from None
+
+
+def read_questions_listing(edition: Path) -> QuestionsListing:
+    """Returns a hidden edition's listing, once its data files are known to be whole."""
+    _refuse_links_out(edition)
+    listing = parse_questions_listing((edition / QUESTIONS).read_bytes(), str(edition))
+    for name, expected in listing.files.items():
+        path = edition / name
+        if name.startswith("data/") and not (path.is_file() and file_sha256(path) == expected):
+            raise InputError(f"{path} is missing or damaged. {_FIX}")
+    return listing
+
+
 def read_manifest(release: Path) -> Manifest:
     path = release / MANIFEST
-    if not path.is_file() and (release / QUESTIONS).is_file():
-        raise InputError(f"{release} was published with hidden answers. Its README.md says how to have answers scored.")
+    if is_hidden_edition(release):
+        raise InputError(
+            f"{release} was published with hidden answers, so only `evaluate` and `load` take it. "
+            "Its README.md says how to have answers scored."
+        )
     if not path.is_file():
         raise InputError(
             f"{release} is not a release: it has no {MANIFEST}. Releases are in WORKSPACE/releases/VERSION."
         )
-    for link in (each for each in release.rglob("*") if each.is_symlink() and not _stays_inside(each, release)):
-        raise InputError(f"{link} is a link that leads out of the release. Get a copy that holds the file itself.")
+    _refuse_links_out(release)
     return parse_manifest(path.read_bytes(), str(release))
+
+
+def _refuse_links_out(release: Path) -> None:
+    for path in release.rglob("*"):
+        if path.is_symlink() and not _stays_inside(path, release):
+            raise InputError(f"{path} is a link that leads out of the release. Get a copy that holds the file itself.")
 
 
 def _stays_inside(link: Path, release: Path) -> bool:

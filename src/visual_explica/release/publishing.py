@@ -18,7 +18,7 @@ from visual_explica.release.croissant import CROISSANT, located_at, web_folder
 from visual_explica.release.files import CARD, MANIFEST, QUESTIONS
 from visual_explica.release.licensing import license_in_header
 from visual_explica.release.listing import VERSION
-from visual_explica.release.tables import VOTES, Layout
+from visual_explica.release.tables import IMAGES, VOTES, Layout
 from visual_explica.release.verify import verify_release
 
 _HUB = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)/?")
@@ -146,9 +146,13 @@ def _to_file_system(upload: _Upload, destination: str, web_address: str | None, 
     folder = root.rpartition("/")[0]
     upload.require_own_kind(_files_of_all_versions(system, folder), destination)
     # Whoever is given a hidden edition's folder is given all that lies below it.
-    for other in _folders_below(system, folder) if upload.listing == QUESTIONS else _folders_above(folder):
-        with suppress(PermissionError):
-            upload.require_own_kind(_listings_of_all_versions(system, other), other)
+    if upload.listing == QUESTIONS:
+        for other in _full_releases_below(system, folder):
+            upload.require_own_kind([MANIFEST], other)
+    else:
+        for other in _folders_above(folder):
+            with suppress(PermissionError):
+                upload.require_own_kind(_listings_of_all_versions(system, other), other)
     if web_address:
         upload.locate_at(web_address)
     if system.exists(f"{root}/{upload.listing}"):
@@ -193,6 +197,13 @@ def _versions(system: Any, folder: str) -> list[str]:
 def _folders_below(system: Any, folder: str) -> list[str]:
     children = system.ls(folder, detail=True) if system.exists(folder) else []
     return [child["name"].rstrip("/") for child in children if child["type"] == "directory"]
+
+
+def _full_releases_below(system: Any, folder: str) -> list[str]:
+    """Returns their folders, at any depth. Other programs have files that are named as our manifest is."""
+    files = set(system.find(folder)) if system.exists(folder) else set()
+    folders = (name.removesuffix(f"/{MANIFEST}") for name in files if name.endswith(f"/{MANIFEST}"))
+    return sorted(release for release in folders if f"{release}/{IMAGES}" in files)
 
 
 def _folders_above(folder: str) -> list[str]:

@@ -15,6 +15,8 @@ IMAGE, IMAGE_LIST, TEXT_LIST, ID = "image", "image list", "text list", "id"
 # Rows with the same value in this column come from one photo series or video.
 SEQUENCE = "sequence"
 TEST, TRAIN = "test", "train"
+# The split of a hidden edition that has its answers.
+LABELLED = "validation"
 
 
 @dataclass(frozen=True)

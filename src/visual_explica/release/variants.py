@@ -36,19 +36,38 @@ class Rendering:
         return self.gray if is_gray else self.color
 
 
+@dataclass(frozen=True)
+class Released:
+    """A picture's files from an earlier release, which has no `gray` one for a pair that is not in `shortcut`."""
+
+    color: Path
+    gray: Path | None
+    changes: str
+
+
 def to_gray(image: Image.Image) -> Image.Image:
     """ITU-R 601 luma, 0.299 R + 0.587 G + 0.114 B, in all three channels."""
     return image.convert("L").convert("RGB")
 
 
-def render(source: bytes, config: ReleaseConfig, folder: Path) -> Rendering:
-    original = decode(source)
-    image = shrink(original, config.max_side)
-    shorter, longer = sorted(peek_size(source) or original.size)  # A huge JPEG is decoded at half its size.
-    full = f"{longer}x{shorter}" if original.width > original.height else f"{shorter}x{longer}"
-    resized = f"scaled down from {full}; " if max(image.size) < longer else ""
+def render(source: bytes | Released, config: ReleaseConfig, folder: Path) -> Rendering:
+    """Writes a picture's files. Those of an earlier release stay as they are, since each encoding loses a little."""
+    if isinstance(source, Released):
+        color = source.color.read_bytes()
+        image = decode(color)
+        gray = source.gray.read_bytes() if source.gray else encode_jpeg(to_gray(image), config.jpeg_quality)
+        changes = source.changes
+    else:
+        original = decode(source)
+        image = shrink(original, config.max_side)
+        color = encode_jpeg(image, config.jpeg_quality)
+        gray = encode_jpeg(to_gray(image), config.jpeg_quality)
+        shorter, longer = sorted(peek_size(source) or original.size)  # A huge JPEG is decoded at half its size.
+        full = f"{longer}x{shorter}" if original.width > original.height else f"{shorter}x{longer}"
+        resized = f"scaled down from {full}; " if max(image.size) < longer else ""
+        changes = f"{resized}saved as sRGB JPEG without metadata; grayscale copy added"
     files = []
-    for data in (encode_jpeg(each, config.jpeg_quality) for each in (image, to_gray(image))):
+    for data in (color, gray):
         files.append(folder / f"{sha256(data)}.jpg")
         files[-1].write_bytes(data)
     thumbnail = shrink(image, _THUMBNAIL_SIDE)
@@ -57,7 +76,7 @@ def render(source: bytes, config: ReleaseConfig, folder: Path) -> Rendering:
         gray=files[1],
         width=image.width,
         height=image.height,
-        changes=f"{resized}saved as sRGB JPEG without metadata; grayscale copy added",
+        changes=changes,
         brightness=float(np.mean(np.asarray(thumbnail.convert("L")))) / 255,
         saturation=float(np.mean(np.asarray(thumbnail.convert("HSV").getchannel("S")))) / 255,
         thumbnail=encode_jpeg(thumbnail, _THUMBNAIL_QUALITY),

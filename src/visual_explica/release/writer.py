@@ -107,8 +107,9 @@ def write_release(
     scratch = folder / ".unfinished"
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        canary = canary_of(last) if last else new_canary(inputs)
-        split_seed = split_seed_of(last) if last else new_split_seed(inputs)
+        forebear = content.parent or last
+        canary = canary_of(forebear) if forebear else new_canary(inputs)
+        split_seed = split_seed_of(forebear) if forebear else new_split_seed(inputs)
         unfinished = _Unfinished(scratch, content, read, canary=canary, split_seed=split_seed)
         unfinished.write_data()
         if is_outdated():  # The card's checks take long.
@@ -201,10 +202,12 @@ def _render_all(
 ) -> dict[str, Rendering]:
     """Renders a few pictures at a time, on all cores."""
     renderings: dict[str, Rendering] = {}
+    released = content.as_released(image_ids)
     with bar("Rendering pictures", len(image_ids)) as advance:
         for start in range(0, len(image_ids), 4 * CORES):
             batch = image_ids[start : start + 4 * CORES]
-            done = in_parallel(lambda source: render(source, content.config, folder), map(read, batch))
+            sources = (released.get(image_id) or read(image_id) for image_id in batch)
+            done = in_parallel(lambda source: render(source, content.config, folder), sources)
             renderings.update(zip(batch, done, strict=True))
             advance(len(batch))
     return renderings

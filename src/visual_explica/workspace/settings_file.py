@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import deepcopy
@@ -100,7 +101,8 @@ def write_config(kind: type[RecipeConfig], path: Path, changes: Changes) -> None
         return value if key in names else _portable(_absolute(kind, Path.cwd(), names, key, value), path.parent)
 
     nested = _nested(kind, changes, portable)
-    document = parse_settings(path, tomlkit.parse) if path.exists() else _commented_defaults(kind, nested)
+    document = parse_settings(path, tomlkit.parse) if path.exists() else tomlkit.parse(_new_file(kind))
+    document = _with_lines_for(document, nested)
     _apply(document, nested)
     write_atomically(path, tomlkit.dumps(document))
 
@@ -132,32 +134,60 @@ def _unknown(kind: type[RecipeConfig], key: str) -> str:
     return f"there is no setting {key}." + (f" Did you mean {close[0]}?" if close else "")
 
 
-def _commented_defaults(kind: type[RecipeConfig], changes: Mapping[str, Mapping[str, object]]) -> tomlkit.TOMLDocument:
-    document = tomlkit.document()
-    document.add(tomlkit.comment("Settings of a visual-explica build. Relative paths are relative to this file."))
+def _new_file(kind: type[RecipeConfig]) -> str:
+    """Returns the text of a file with every default. Its keys are dotted, so that any may stand anywhere."""
+    defaults = _defaults(kind)
+    descriptions = {
+        f"{name}.{key}": field.description
+        for name, section in kind()
+        for key, field in type(section).model_fields.items()
+    }
+
+    def entry(key: str) -> str:
+        default = defaults[key]
+        line = f"{key} =" if default is None else _assignment(key, default)
+        is_stated = default is not None and key in (*kind.COMMON, *kind.PINNED)
+        return f"# {descriptions[key]}\n{line if is_stated else f'# {line}'}"
+
+    pinned = [key for key in defaults if key in kind.PINNED and key not in kind.COMMON]
+    others = [key for key in defaults if key not in (*kind.COMMON, *kind.PINNED)]
+    blocks = ["# Settings of a visual-explica build. Relative paths are relative to this file."]
     if kind.NAME:
-        document.add(_RECIPE, kind.NAME)
-    for name, section in kind():
-        table = tomlkit.table()
-        for key, default in section:
-            table.add(tomlkit.comment(type(section).model_fields[key].description))
-            value = changes.get(name, {}).get(key, default)
-            if value is None:
-                table.add(tomlkit.comment(f"{key} ="))
-            else:
-                table.add(key, value)
-        document.add(name, table)
-    return document
+        blocks.append(_assignment(_RECIPE, kind.NAME))
+    blocks += ["### What most builds need", *map(entry, kind.COMMON)]
+    blocks += ["### What stored results depend on. A change has some of them made again.", *map(entry, pinned)]
+    blocks += ["### Everything else, at its default. To change one, remove the # before its name.", *map(entry, others)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _assignment(key: str, value: object) -> str:
+    return f"{key} = {tomlkit.item(value).as_string()}"
+
+
+def _with_lines_for(
+    document: tomlkit.TOMLDocument, changes: Mapping[str, Mapping[str, object]]
+) -> tomlkit.TOMLDocument:
+    """Gives each new setting the line on which it is commented out. A file with [sections] needs none."""
+    text = tomlkit.dumps(document)
+    if re.search(r"^\s*\[\w+\]", text, re.MULTILINE):
+        return document
+    for name, section in changes.items():
+        for key, value in section.items():
+            if value is None or key in document.get(name, {}):
+                continue
+            line = _assignment(f"{name}.{key}", value)
+            commented = re.search(rf"^# {name}\.{key} =.*$", text, re.MULTILINE)
+            text = text[: commented.start()] + line + text[commented.end() :] if commented else f"{text}\n{line}\n"
+    return tomlkit.parse(text)
 
 
 def _apply(settings: dict[str, Any], changes: Mapping[str, Mapping[str, object]]) -> None:
     for name, section in changes.items():
-        table = settings.setdefault(name, {})
         for key, value in section.items():
-            if value is None:
-                table.pop(key, None)
-            else:
-                table[key] = value
+            if value is not None:
+                settings.setdefault(name, {})[key] = value
+            elif key in settings.get(name, {}):
+                del settings[name][key]
 
 
 def _nested(

@@ -34,7 +34,7 @@ def said(pairs):
 @pytest.mark.parametrize(
     "steps",
     [
-        ("2", "10", "30"), ("-1", "0,5", "7.25"), ("59", "1:00", "01:00:00.5"),
+        ("2", "10", "30"), ("-1", "0,5", "7.25"), ("59", "1:00", "01:00:00.5"), ("1E+00", "\uff12", "1E+01"),
         ("2024-05-01", "2024-05-01 09:30", "2024:05:02 08:00:00"),
     ],
 )  # fmt: skip
@@ -44,6 +44,13 @@ def test_steps_are_ordered_by_their_numbers_or_times_whatever_the_rows_order(tmp
     assert said(pairs) == ["A. then B.", "B. then C."]
     assert [pair.items[1].connective for pair in pairs] == ["after", "after"]
     assert pairs == pairs_in(tmp_path, rows)
+
+
+def test_a_name_that_a_spreadsheet_capitalised_does_not_split_its_sequence_in_silence(tmp_path):
+    rows = [("jam", 1, "A.", "", ""), ("Jam", 2, "B.", "", ""), ("jam", 3, "C.", "", "")]
+    with pytest.raises(InputError, match="'Jam' looks like 'jam'"):
+        pairs_in(tmp_path, rows)
+    assert said(pairs_in(tmp_path, [*rows, ("Jam", 1, "D.", "", "")])) == ["D. then B.", "A. then C."]
 
 
 def test_only_the_table_names_a_cause_and_only_for_the_step_just_before(tmp_path):

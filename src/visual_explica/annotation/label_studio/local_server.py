@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -88,7 +89,8 @@ def _install() -> Path:
     programs, installed = environment / ("Scripts" if os.name == "nt" else "bin"), environment / "installed"
     environment.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{environment}.lock"):
-        if not installed.exists():
+        # The Python that it was made from may have been removed since.
+        if not installed.exists() or not shutil.which("python", path=programs):
             log.info("Installing Label Studio %s into %s. This happens once.", VERSION, environment)
             with stderr.status("Installing Label Studio (800 MB)"):
                 _run([sys.executable, "-m", "venv", "--clear", str(environment)])

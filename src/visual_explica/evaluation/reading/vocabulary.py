@@ -11,7 +11,23 @@ from visual_explica.evaluation.reading.reply_text import normalize
 
 _ORDINAL_WORDS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
     fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth""".split()  # noqa: SIM905
-_ORDINAL_NUMBERS = {word: str(number) for number, word in enumerate(_ORDINAL_WORDS, 1)}
+_ORDINALS = {word: f"{number}th" for number, word in enumerate(_ORDINAL_WORDS, 1)}
+
+# A table may hold 2 as 2.0.
+_WHOLE_NUMBER_WITH_ZEROS = re.compile(r"\W*(?P<digits>[0-9]+)[.,]0+\W*")
+_NUMBER = re.compile(r"[^\w-]*(?P<number>[0-9]+(?:[.,][0-9]+)?)\W*")
+_YEAR = re.compile(
+    r"""
+    [^\w-]*
+    (?: (?P<era_before> bce? | ce | ad ) [ ]? )?
+    (?P<year> -?[0-9]{1,5} ) (?: \.0 )? [ ]?
+    (?P<era_after> bce? | ce | ad | \u5e74 | \ub144 )?  # The last two mean "year" in East Asian scripts.
+    \W*
+    """,
+    re.VERBOSE,
+)
+# In an order such as "photo 2, 3rd, photo 1", only the digits count.
+_NOT_OF_AN_ORDER = re.compile(r"picture|image|photo|(?<=\d)th| ")
 
 
 @dataclass(frozen=True)
@@ -43,44 +59,49 @@ class Vocabulary:
         if phrase in self.names:
             return phrase
         composed = unicodedata.normalize("NFC", phrase)
-        return next((name for name in self.names if unicodedata.normalize("NFC", name.strip()) == composed), None)
+        for name in self.names:
+            if unicodedata.normalize("NFC", name.strip()) == composed:
+                return name
+        return None
 
     def _match_option(self, phrase: str) -> str | None:
-        """An option's own name goes before the other names. A phrase that fits two options equally is neither."""
-        whole_number = re.fullmatch(r"\W*([0-9]+)[.,]0+\W*", phrase)  # A table may hold 2 as 2.0.
+        """Returns the option that the phrase names. A phrase that fits two options equally is neither."""
         key = _key(phrase)
         fitting = [option for option in self.names if key in _spellings(option)]
-        if not fitting and whole_number:
-            return self._match_option(whole_number[1])
         if not fitting:
-            fitting = [option for option, others in self.names.items() if key in _all_spellings(tuple(others))]
+            with_zeros = _WHOLE_NUMBER_WITH_ZEROS.fullmatch(phrase)
+            if with_zeros:
+                return self._match_option(with_zeros["digits"])
+            fitting = [
+                option for option, other_names in self.names.items() if key in _all_spellings(tuple(other_names))
+            ]
         if len(fitting) > 1:  # They differ only in punctuation, as "B+" and "B-" do.
-            fitting = [option for option in fitting if normalize(option).strip() == normalize(phrase).strip(" .")]
+            with_punctuation = normalize(phrase).strip(" .")
+            fitting = [option for option in fitting if normalize(option).strip() == with_punctuation]
         return fitting[0] if len(fitting) == 1 else None
 
     def _match_order(self, phrase: str) -> str | None:
-        digits = re.sub(r"picture|image|photo|(?<=\d)th| ", "", _key(phrase))
+        digits = _NOT_OF_AN_ORDER.sub("", _key(phrase))
         order = ",".join(digits)
         return order if order in self.names else None
 
     def _match_number(self, phrase: str) -> str | None:
-        found = re.fullmatch(r"[^\w-]*([0-9]+(?:[.,][0-9]+)?)\W*", phrase)
+        found = _NUMBER.fullmatch(phrase)
         if not found:
             return None
-        number = float(found[1].replace(",", "."))
+        number = float(found["number"].replace(",", "."))
         return f"{number:g}" if 1 <= number <= self.highest else None
 
     def _match_year(self, phrase: str) -> str | None:
-        """A year before the common era is negative. It may end in the character for "year" of East Asian scripts."""
-        text = phrase.casefold().replace("\u2212", "-")
+        """Returns the year that the phrase is. One before the common era is negative."""
+        text = phrase.casefold().replace("\N{MINUS SIGN}", "-")
         text = re.sub(r"(?<=[a-z])\.", "", text)  # "b.c." becomes "bc".
-        found = re.fullmatch(r"[^\w-]*(?:(bce?|ce|ad) ?)?(-?[0-9]{1,5})(?:\.0)? ?(bce?|ce|ad|\u5e74|\ub144)?\W*", text)
+        found = _YEAR.fullmatch(text)
         if not found:
             return None
-        year = int(found[2])
-        if {found[1], found[3]} & {"bc", "bce"}:
-            year = -abs(year)
-        return str(year)
+        year = int(found["year"])
+        is_before_common_era = any(era in ("bc", "bce") for era in (found["era_before"], found["era_after"]))
+        return str(-abs(year) if is_before_common_era else year)
 
 
 def words_of(text: str) -> str:
@@ -91,8 +112,9 @@ def words_of(text: str) -> str:
 def _key(phrase: str) -> str:
     """Returns the words by which a phrase is compared. "Third" and "3rd" both become "3th"."""
     words = words_of(unicodedata.normalize("NFKC", phrase)).split()
-    spelled = " ".join(f"{_ORDINAL_NUMBERS[word]}th" if word in _ORDINAL_NUMBERS else word for word in words)
-    return re.sub(r"(?<=\d)(?:st|nd|rd)\b", "th", spelled).replace("twenty 1th", "21th")
+    key = " ".join(_ORDINALS.get(word, word) for word in words)
+    key = re.sub(r"(?<=\d)(?:st|nd|rd)\b", "th", key)
+    return key.replace("twenty 1th", "21th")  # The century that has two words.
 
 
 @lru_cache(maxsize=10_000)

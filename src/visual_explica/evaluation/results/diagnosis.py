@@ -1,20 +1,15 @@
 """Says why a model scores as it does, from its answers to a task and to that task's controls."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
-from visual_explica.evaluation.controls import TITLES, controls_of, kept_position
-from visual_explica.evaluation.positions import FIRST_POSITION, favorite_answer, favorite_in_list, favorite_position
-from visual_explica.evaluation.results.comparisons import SIGNIFICANCE_LEVEL, compare_accuracy
+from visual_explica.evaluation.controls import TITLES, controls_of
+from visual_explica.evaluation.positions import favorite_answer, favorite_in_list, favorite_position
+from visual_explica.evaluation.results.contrast import Contrast
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scoring import scored_answers
-from visual_explica.evaluation.tasks import Answered, Control, Task
-
-# A control "changes nothing" if the model keeps this much of its lead over guessing. A difference that is merely not
-# significant would say so of every small release.
-_MOST_OF_THE_LEAD = 0.75
+from visual_explica.evaluation.tasks import Control, Task
 
 _IF_WORSE = {
     Control.NO_PICTURES: "It needs the pictures.",
@@ -39,11 +34,11 @@ class ControlResult:
 
     model: str
     control: Control
-    plain: Figure
-    controlled: Figure
-    difference: Figure
-    first_position: Figure | None
     meaning: str
+    plain: Figure = field(default_factory=lambda: Figure(value=None))
+    controlled: Figure = field(default_factory=lambda: Figure(value=None))
+    difference: Figure = field(default_factory=lambda: Figure(value=None))
+    first_position: Figure | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +87,7 @@ def diagnose(task: Task, runs: Sequence[ScoredRun], controlled: Mapping[Control,
         if plain.scores.kind != "model":
             continue
         partners = {control: _same_model(plain, candidates) for control, candidates in controlled.items()}
-        model = _Model(task, plain, {control: run for control, run in partners.items() if run})
+        model = _ModelRuns(task, plain, {control: run for control, run in partners.items() if run})
         results += model.results()
         faults += [f"{plain.scores.model}, on {task.name}: {fault}" for fault in model.faults()]
     return Diagnosis(task, results, faults)
@@ -108,175 +103,111 @@ def _same_model(plain: ScoredRun, candidates: Sequence[ScoredRun]) -> ScoredRun 
     return max(matching, key=lambda run: run.scores.items, default=None)
 
 
-class _Contrast:
-    """A model's answers with a control and without. A control's right answer is restated as the plain task's.
-
-    Only the rows whose replies could be read both times are compared. If a run has many that could not, those that are
-    left may not stand for all, and `doubt` says that nothing is concluded.
-    """
-
-    def __init__(self, task: Task, control: Control, plain: ScoredRun, controlled: ScoredRun, count: int) -> None:
-        assert task.target
-        asked = controls_of(task)[control]
-        restated = [
-            replace(parsed, answer=task.target(parsed.row) if asked.is_right(parsed.row, parsed.answer) else None)
-            for parsed in controlled.parsed_replies
-            if parsed.answer
-        ]
-        self.doubt = _unread_note(controlled, "with the control") or _unread_note(plain, "to the plain task")
-        plain = replace(plain, parsed_replies=[parsed for parsed in plain.parsed_replies if parsed.answer])
-        self._task = task
-        self._control = control
-        self.comparison = compare_accuracy(task, replace(controlled, parsed_replies=restated), plain, count)
-        if self.doubt:
-            self.comparison = None
-        self.first_position = controlled.scores.figures.get(FIRST_POSITION)
-        self.favorite = None if self.doubt else favorite_position(asked, scored_answers(controlled.parsed_replies))
-        plain_answers = scored_answers(plain.parsed_replies)
-        control_answers = scored_answers(restated)
-        shared = {row["key"] for row, _ in plain_answers} & {row["key"] for row, _ in control_answers}
-        self.plain = [(row, answer) for row, answer in plain_answers if row["key"] in shared]
-        self.controlled = [(row, answer) for row, answer in control_answers if row["key"] in shared]
-
-    @property
-    def direction(self) -> int:
-        """Returns 1 if the control is shown to help, -1 if it is shown to harm, and otherwise 0."""
-        if self.comparison is None or self.comparison.p is None or self.comparison.p >= SIGNIFICANCE_LEVEL:
-            return 0
-        return 1 if (self.comparison.difference.value or 0) > 0 else -1
-
-    @cached_property
-    def changes_nothing(self) -> bool:
-        """With one picture, that may hold for one side alone: a model may look only at the left."""
-        if self.doubt:
-            return False
-        if self._keeps_lead(self.plain, self.controlled):
-            return True
-        if self._control is not Control.ONE_PICTURE:
-            return False
-        return any(self._keeps_lead(self._side(self.plain, side), self._side(self.controlled, side)) for side in (0, 1))
-
-    def _side(self, answers: Sequence[Answered], side: int) -> list[Answered]:
-        return [(row, answer) for row, answer in answers if kept_position(self._task, row) == side]
-
-    def _keeps_lead(self, plain: Sequence[Answered], controlled: Sequence[Answered]) -> bool:
-        lead = _lead(self._task, plain)
-        return lead > 0 and _lead(self._task, controlled) >= _MOST_OF_THE_LEAD * lead
-
-
-def _unread_note(run: ScoredRun, which: str) -> str | None:
-    scores = run.scores
-    if not scores.has_many_unread:
-        return None
-    return f"Nothing is concluded, since {scores.unread:,} of its {scores.replies:,} replies {which} could not be read."
-
-
-def _lead(task: Task, answers: Sequence[Answered]) -> float:
-    """Returns how far the accuracy lies above chance and the majority, or 0 if its interval does not."""
-    if not answers:
-        return 0
-    measures = task.measure(answers)
-    accuracy = measures.figures["accuracy"]
-    guessing = max(measures.baselines.get("chance", 0), measures.baselines.get("majority", 0))
-    if accuracy.value is None or accuracy.low is None or accuracy.low <= guessing:
-        return 0
-    return accuracy.value - guessing
-
-
-class _Model:
+class _ModelRuns:
     """One model's run on a task, with its runs under the controls."""
 
     def __init__(self, task: Task, plain: ScoredRun, controlled: Mapping[Control, ScoredRun]) -> None:
+        answers = scored_answers(plain.parsed_replies)
         self._task = task
-        self._name = plain.scores.model
-        self._favorite = favorite_position(task, scored_answers(plain.parsed_replies))
-        self._answer = favorite_answer(task, scored_answers(plain.parsed_replies))
         self._scores = plain.scores
-        self._listed = favorite_in_list(task, scored_answers(plain.parsed_replies))
+        self._favorite_position = favorite_position(task, answers)
+        self._favorite_answer = favorite_answer(task, answers)
+        self._favorite_in_list = favorite_in_list(task, answers)
         self._contrasts = {
-            control: _Contrast(task, control, plain, run, len(controlled)) for control, run in controlled.items()
+            control: Contrast(task, control, plain, run, len(controlled)) for control, run in controlled.items()
         }
 
     def results(self) -> list[ControlResult]:
         results = []
-        undefined = Figure(value=None)
         for control, contrast in self._contrasts.items():
             if contrast.doubt:
-                results.append(
-                    ControlResult(self._name, control, undefined, undefined, undefined, None, contrast.doubt)
-                )
+                results.append(ControlResult(self._scores.model, control, meaning=contrast.doubt))
             elif contrast.comparison:
                 result = ControlResult(
-                    model=self._name,
+                    model=self._scores.model,
                     control=control,
+                    meaning=self._meaning(control, contrast),
                     plain=self._task.measure(contrast.plain).figures["accuracy"],
                     controlled=self._task.measure(contrast.controlled).figures["accuracy"],
                     difference=contrast.comparison.difference,
                     first_position=contrast.first_position,
-                    meaning=self._meaning(control, contrast),
                 )
                 results.append(result)
         return results
 
     def faults(self) -> list[str]:
-        faults = []
-        if self._scores.has_many_unread:
-            faults.append(
-                f"No answer could be read from {self._scores.unread:,} of its {self._scores.replies:,} replies."
-            )
-        if self._answer:
-            faults.append(f"It mostly gives one answer, whatever it is shown. {self._answer}")
-        elif self._favorite:
-            faults.append(f"{self._position_fault() or self._unexplained_position()} {self._favorite}")
-        elif self._listed:
-            faults.append(f"It mostly answers by the order in which the options are listed. {self._listed}")
-        unchanged = {control for control in _IF_UNCHANGED if self._changes_nothing(control)}
-        if Control.NO_PICTURES in unchanged:
-            faults.append(_IF_UNCHANGED[Control.NO_PICTURES])
-        elif self._looks_at_one_picture(unchanged):
-            faults.append("It looks at a single picture, and does not relate the two.")
-        for control in _IF_DIFFERENT:
-            contrast = self._contrasts.get(control)
-            if contrast and contrast.direction and not (self._favorite or self._answer):
-                faults.append(self._meaning(control, contrast))
-        return faults
+        found = [self._unread_fault(), self._habit(), self._shortcut(), *self._sensitivities()]
+        return [fault for fault in found if fault]
 
-    def _changes_nothing(self, control: Control) -> bool:
-        return control in self._contrasts and self._contrasts[control].changes_nothing
-
-    def _looks_at_one_picture(self, unchanged: set[Control]) -> bool:
-        """Both controls must agree, if both were run. A question's own sentences could explain them too."""
-        if self._task.texts and Control.NO_PICTURES not in self._contrasts:
-            return False
-        were_run = {Control.ONE_PICTURE, Control.OTHER_PARTNER} & self._contrasts.keys()
-        return bool(were_run) and were_run <= unchanged
-
-    def _position_fault(self) -> str | None:
-        """Returns what asking for the later event says of a favored position."""
-        later = self._contrasts.get(Control.ASK_LATER)
-        if not (self._favorite and later and later.favorite):
+    def _unread_fault(self) -> str | None:
+        scores = self._scores
+        if not scores.has_many_unread:
             return None
-        if later.favorite.position == self._favorite.position:
-            return f"It likes the word {self._favorite.name}, or that position, whichever event it is asked for."
-        picture = ("first", "second")[self._favorite.position]
+        return f"No answer could be read from {scores.unread:,} of its {scores.replies:,} replies."
+
+    def _habit(self) -> str | None:
+        """Returns what the model mostly answers by, if that is not the pictures."""
+        if self._favorite_answer:
+            return f"It mostly gives one answer, whatever it is shown. {self._favorite_answer}"
+        if self._favorite_position:
+            return f"{self._why_that_position() or self._unexplained_position()} {self._favorite_position}"
+        if self._favorite_in_list:
+            return f"It mostly answers by the order in which the options are listed. {self._favorite_in_list}"
+        return None
+
+    def _shortcut(self) -> str | None:
+        """Returns how the model gets its answers without relating the two pictures, if it does."""
+        no_pictures = self._contrasts.get(Control.NO_PICTURES)
+        if no_pictures and no_pictures.changes_nothing:
+            return _IF_UNCHANGED[Control.NO_PICTURES]
+        if self._task.texts and not no_pictures:  # The question's own sentences could explain the other controls.
+            return None
+        controls = (Control.ONE_PICTURE, Control.OTHER_PARTNER)
+        contrasts = [self._contrasts[control] for control in controls if control in self._contrasts]
+        if contrasts and all(contrast.changes_nothing for contrast in contrasts):
+            return "It looks at a single picture, and does not relate the two."
+        return None
+
+    def _sensitivities(self) -> list[str]:
+        """Returns each change of wording or layout that matters, unless a habit explains that."""
+        if self._favorite_position or self._favorite_answer:
+            return []
+        contrasts = {control: self._contrasts[control] for control in _IF_DIFFERENT if control in self._contrasts}
+        return [
+            self._meaning(control, contrast) for control, contrast in contrasts.items() if contrast.is_shown_to_differ
+        ]
+
+    def _why_that_position(self) -> str | None:
+        """Returns what asking for the later event says of a favored position."""
+        favorite = self._favorite_position
+        later = self._contrasts.get(Control.ASK_LATER)
+        if not (favorite and later and later.favorite):
+            return None
+        if later.favorite.position == favorite.position:
+            return f"It likes the word {favorite.name}, or that position, whichever event it is asked for."
+        picture = ("first", "second")[favorite.position]
         return f"It takes the {picture} picture for the earlier one, whichever it is asked for."
 
     def _unexplained_position(self) -> str:
-        can_ask = Control.ASK_LATER in controls_of(self._task) and Control.ASK_LATER not in self._contrasts
-        return "It mostly answers by position" + (", and --control ask_later tells why." if can_ask else ".")
+        if Control.ASK_LATER in controls_of(self._task) and Control.ASK_LATER not in self._contrasts:
+            return "It mostly answers by position, and --control ask_later tells why."
+        return "It mostly answers by position."
 
-    def _meaning(self, control: Control, contrast: _Contrast) -> str:
-        if control is Control.ASK_LATER and (fault := self._position_fault()):
-            return fault
+    def _meaning(self, control: Control, contrast: Contrast) -> str:
+        """Returns what a control's result says of the model."""
+        explanation = self._why_that_position() if control is Control.ASK_LATER else None
+        if explanation:
+            return explanation
         if control in _IF_UNCHANGED and contrast.changes_nothing:
             return _IF_UNCHANGED[control]
-        if contrast.direction < 0 and control in _IF_WORSE:
-            return _IF_WORSE[control]
-        if contrast.direction:
-            how = "better" if contrast.direction > 0 else "worse"
-            return f'{_IF_DIFFERENT.get(control, "The pictures mislead it")}: it does {how} under "{TITLES[control]}".'
-        if control in _IF_UNCHANGED and not _lead(self._task, contrast.plain):
+        if contrast.is_shown_to_differ:
+            if control in _IF_WORSE and not contrast.is_better:
+                return _IF_WORSE[control]
+            cause = _IF_DIFFERENT.get(control, "The pictures mislead it")
+            how = "better" if contrast.is_better else "worse"
+            return f'{cause}: it does {how} under "{TITLES[control]}".'
+        if control in _IF_UNCHANGED and not contrast.beats_guessing:
             return "It is not shown to beat guessing on the plain task, so it has nothing to lose here."
-        if self._favorite and contrast.favorite:
+        if self._favorite_position and contrast.favorite:
             return f"No difference is shown. Here too it mostly chooses {contrast.favorite.name}."
         return "No difference is shown."

@@ -38,6 +38,7 @@ class Run(BaseModel):
         prompt: The name of the wording, whose text is in `template`.
         local: How a local model was run, if that was recorded.
         as_shown: The cells in which a hidden edition showed each row otherwise than the release does, by its key.
+        hidden_keys: For a submission, the rows that its edition asked about without their answers.
     """
 
     task: str
@@ -52,7 +53,13 @@ class Run(BaseModel):
     likelihood: bool = False
     local: LocalOptions | None = None
     as_shown: dict[str, Row] = Field({}, exclude_if=lambda cells: not cells)
+    hidden_keys: list[str] = Field([], exclude_if=lambda keys: not keys)
     replies: list[Reply]
+
+    def rows_asked(self, rows: Sequence[Row]) -> list[Row]:
+        """Returns those of the rows that this run could have answered, as it was shown them."""
+        hidden_keys = set(self.hidden_keys)
+        return [row | self.as_shown.get(row["key"], {}) for row in rows if not hidden_keys or row["key"] in hidden_keys]
 
     def marked(self, name: str) -> str:
         """Returns a name for the run that says so if it had no image splitting, whatever else the name says."""
@@ -81,7 +88,7 @@ class ScoredRun:
 
 def score_run(task: Task, rows: Sequence[Row], run: Run, *, is_draft: bool = False) -> ScoredRun:
     """Parses and scores a run's replies to the task's rows. It stores nothing."""
-    rows = [row | run.as_shown.get(row["key"], {}) for row in rows]
+    rows = run.rows_asked(rows)
     parsed_replies = read_replies(task, rows, run.replies)
     scores = score_parsed_replies(task, run.model, rows, parsed_replies, run.kind)
     scores.prompt = run.prompt

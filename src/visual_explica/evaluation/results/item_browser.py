@@ -9,7 +9,7 @@ from pathlib import Path
 from visual_explica.core.files import write_atomically
 from visual_explica.evaluation.items import PictureFiles
 from visual_explica.evaluation.results.folder import Results, ScoredRun
-from visual_explica.evaluation.results.tables import natural_order, splitting_columns, value_of
+from visual_explica.evaluation.results.splits import natural_order, splitting_columns, value_of
 from visual_explica.evaluation.scoring import ParsedReply
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row

@@ -15,6 +15,7 @@ from visual_explica.core.progress import track
 from visual_explica.evaluation.controls import controls_of
 from visual_explica.evaluation.items import tasks_left_out
 from visual_explica.evaluation.people import verified_by_guessing, verified_column
+from visual_explica.evaluation.positions import POSITIONS
 from visual_explica.evaluation.results import baselines, plots, summary_tables, tables
 from visual_explica.evaluation.results.answers_csv import answer_rows
 from visual_explica.evaluation.results.comparisons import compare_models, detectable_difference
@@ -24,6 +25,7 @@ from visual_explica.evaluation.results.grounded import Grounding
 from visual_explica.evaluation.results.item_browser import build_item_browser
 from visual_explica.evaluation.results.methods import methods_paragraph
 from visual_explica.evaluation.results.short_names import ShortNames
+from visual_explica.evaluation.results.splits import split_table
 from visual_explica.evaluation.scores import Scores
 from visual_explica.evaluation.tasks import Control, Overall, ReportSection, Task
 from visual_explica.report.pages import render_page
@@ -103,10 +105,9 @@ def write_results(
         diagnoses = [diagnose(task, runs, controlled[task]) for task, runs in runs_by_task.items()]
         faults = [fault for diagnosis in diagnoses for fault in diagnosis.faults]
         methods = methods_paragraph(results.manifest, runs_by_task, diagnoses)
-        parts_by_task = _report_parts(results, runs_by_task, columns, diagnoses)
+        parts_by_task = _report_parts(results, runs_by_task, diagnoses)
         is_draft = results.manifest.draft
-        overview = summary_tables.overview_table(runs_by_task)
-        overview = overview.of_draft() if is_draft else overview
+        overview, *across_tasks = _exhibits_across_tasks(results, runs_by_task, columns)
         summaries = summary_tables.overall_summaries(runs_by_task, overall)
         totals = [f"{model}: {summary.sentence}" for model, summary in summaries.items()]
 
@@ -119,7 +120,7 @@ def write_results(
         if summaries:
             overall_table = summary_tables.overall_table(summaries)
             files |= (overall_table.of_draft() if is_draft else overall_table).files()
-        files |= _exhibit_files(overview, parts_by_task)
+        files |= _exhibit_files([overview, *across_tasks], parts_by_task)
         for task, runs in runs_by_task.items():
             files[f"items-{task.name}.html"] = build_item_browser(results, task, runs)
         files[results.report.name] = render_page(
@@ -127,7 +128,9 @@ def write_results(
             "results.html",
             title=f"Results on {results.manifest.name} {results.manifest.version}",
             is_draft=is_draft,
-            overview=overview,
+            overview=overview.table,
+            across_tasks=across_tasks,
+            has_overall=bool(summaries),
             totals=totals,
             left_out=tasks_left_out(results.release, tasks),
             faults=faults,
@@ -171,11 +174,20 @@ def _score_controls(results: Results, task: Task, names: ShortNames) -> dict[Con
     return {control: list(map(names.rename, results.rescore(asked))) for control, asked in controls_of(task).items()}
 
 
+def _exhibits_across_tasks(
+    results: Results, runs_by_task: Mapping[Task, Sequence[ScoredRun]], columns: Sequence[str]
+) -> list[Exhibit]:
+    """Returns the overview, a table for each of the columns to split by, and the table of replies."""
+    all_scores = [run.scores for runs in runs_by_task.values() for run in runs]
+    others = [Exhibit(f"By {column}", split_table(column, runs_by_task, results.rows)) for column in columns]
+    others.append(Exhibit("Replies", summary_tables.replies_table(all_scores)))
+    exhibits = [Exhibit("Overview", summary_tables.overview_table(runs_by_task))]
+    exhibits += [exhibit for exhibit in others if not exhibit.is_empty]
+    return [exhibit.of_draft() if results.manifest.draft else exhibit for exhibit in exhibits]
+
+
 def _report_parts(
-    results: Results,
-    runs_by_task: Mapping[Task, Sequence[ScoredRun]],
-    columns: Sequence[str],
-    diagnoses: Sequence[Diagnosis],
+    results: Results, runs_by_task: Mapping[Task, Sequence[ScoredRun]], diagnoses: Sequence[Diagnosis]
 ) -> dict[Task, list[_Part]]:
     """Returns a part for each sheet of each task. A task's first part is on all its rows."""
     styles = plots.assign_styles([run.scores for run in chain.from_iterable(runs_by_task.values())])
@@ -186,47 +198,59 @@ def _report_parts(
         runs = runs_by_task[task]
         rows = results.rows(task)
         grounded = groundings[0].results(task, rows, runs) if groundings and not task.is_grounding else []
-        sheets = tables.list_sheets(task, rows, runs, columns, grounded)
-        parts = [_sheet_part(sheet, runs, styles, diagnosis) for sheet in sheets]
+        whole, *subsets = tables.list_sheets(task, runs, grounded)
+        parts = [_whole_part(whole, runs, styles, diagnosis)]
+        for sheet in subsets:
+            parts.append(_subset_part(sheet, parts))
+        parts = [part for part in parts if part.exhibits or not part.scope]
         if results.manifest.draft:
             parts = [_Part(part.scope, [exhibit.of_draft() for exhibit in part.exhibits]) for part in parts]
         parts_by_task[task] = parts
     return parts_by_task
 
 
-def _sheet_part(sheet: tables.Sheet, runs: Sequence[ScoredRun], styles: plots.Styles, diagnosis: Diagnosis) -> _Part:
-    exhibits = [_section_exhibit(sheet, section, figures, styles) for section, figures in sheet.sections()]
+def _whole_part(sheet: tables.Sheet, runs: Sequence[ScoredRun], styles: plots.Styles, diagnosis: Diagnosis) -> _Part:
+    exhibits = []
+    for section, figures in sheet.sections():
+        is_plotted = section is not tables.AGREEMENT and section is not POSITIONS
+        plot = plots.interval_plot(sheet, section, figures, styles) if is_plotted else None
+        exhibits.append(replace(_section_exhibit(sheet, section, figures), plot=plot))
+    exhibits.insert(1, Exhibit("Controls", diagnosis.table()))
     exhibits += [
         Exhibit("Answers by the right answer", table=sheet.confusion_table(), plot=plots.confusion_plot(sheet)),
         Exhibit("Ratings beside people's", table=None, plot=plots.ratings_plot(sheet, styles)),
         Exhibit("Errors in years", table=None, plot=plots.errors_plot(sheet, styles)),
+        Exhibit("Comparisons", summary_tables.comparison_table(sheet.task, compare_models(sheet.task, runs))),
+        Exhibit("Wordings", summary_tables.wording_table(sheet.task, runs)),
     ]
-    is_on_all_rows = not sheet.suffix
-    if is_on_all_rows:
-        exhibits.insert(1, Exhibit("Controls", diagnosis.table()))
-        exhibits += [
-            Exhibit("Comparisons", summary_tables.comparison_table(sheet.task, compare_models(sheet.task, runs))),
-            Exhibit("Wordings", summary_tables.wording_table(sheet.task, runs)),
-            Exhibit("Replies", sheet.replies_table()),
-        ]
-    return _Part(sheet.scope.removeprefix(", "), [exhibit for exhibit in exhibits if not exhibit.is_empty])
+    return _Part("", [exhibit for exhibit in exhibits if not exhibit.is_empty])
 
 
-def _section_exhibit(
-    sheet: tables.Sheet, section: ReportSection, figures: Sequence[str], styles: plots.Styles
-) -> Exhibit:
+def _subset_part(sheet: tables.Sheet, earlier: Sequence[_Part]) -> _Part:
+    """Returns the sheet's tables, other than those whose rows all stand in an earlier table of the task."""
+    shown = [exhibit.table for part in earlier for exhibit in part.exhibits if exhibit.table]
+    exhibits = []
+    for section, figures in sheet.sections():
+        exhibit = _section_exhibit(sheet, section, figures)
+        if exhibit.table and not any(table.holds(exhibit.table) for table in shown):
+            exhibits.append(exhibit)
+    return _Part(sheet.scope.removeprefix(", "), exhibits)
+
+
+def _section_exhibit(sheet: tables.Sheet, section: ReportSection, figures: Sequence[str]) -> Exhibit:
     names_by_pattern = defaultdict(list)
     for name in figures:
         pattern = section.pattern_for(name) or ""
         names_by_pattern[pattern].append(section.label_for(name))
     meanings = [("; ".join(names), section.meanings[pattern]) for pattern, names in names_by_pattern.items()]
-    plot = None if section is tables.AGREEMENT else plots.interval_plot(sheet, section, figures, styles)
-    return Exhibit(section.title, sheet.section_table(section, figures), plot, meanings)
+    return Exhibit(section.title, sheet.section_table(section, figures), meanings=meanings)
 
 
-def _exhibit_files(overview: PrintedTable, parts_by_task: Mapping[Task, Sequence[_Part]]) -> dict[str, str | bytes]:
-    """Renders the overview and every exhibit, and returns the files' contents by their relative paths."""
-    exhibits = [Exhibit("", overview)]
+def _exhibit_files(
+    across_tasks: Sequence[Exhibit], parts_by_task: Mapping[Task, Sequence[_Part]]
+) -> dict[str, str | bytes]:
+    """Renders every exhibit, and returns the files' contents by their relative paths."""
+    exhibits = list(across_tasks)
     for part in chain.from_iterable(parts_by_task.values()):
         exhibits += part.exhibits
     files: dict[str, str | bytes] = {}

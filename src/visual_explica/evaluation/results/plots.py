@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from math import ceil
 from textwrap import fill
@@ -61,22 +61,19 @@ _BASELINE_STYLE = Style("#777777", "x")
 
 @dataclass(frozen=True)
 class Plot:
-    """A plot is a captioned drawing, which is drawn only when its files are wanted. `name` is their stem."""
+    """A plot is a drawing with a title and a caption, which is drawn only when its files are wanted.
+
+    `name` is their stem.
+    """
 
     name: str
+    title: str
     caption: str
     draw: Callable[[], Canvas]
 
     def of_draft(self) -> "Plot":
         """Returns the plot of a draft release, which says so in the drawing too."""
-
-        def draw() -> Canvas:
-            canvas = self.draw()
-            canvas.set_figheight(canvas.get_figheight() + _TITLE_INCHES)
-            canvas.suptitle("On a draft release", fontsize=9, fontweight="bold")
-            return canvas
-
-        return Plot(self.name, f"{DRAFT} {self.caption}", draw)
+        return replace(self, title=f"{self.title}\nOn a draft release", caption=f"{DRAFT} {self.caption}")
 
     def files(self) -> dict[str, bytes]:
         """Draws the plot, and returns it as SVG and as PDF by the files' relative paths."""
@@ -84,6 +81,8 @@ class Plot:
         # Matplotlib warns of every letter that the font lacks.
         with matplotlib.rc_context(_MATPLOTLIB_SETTINGS), warnings.catch_warnings(action="ignore"):
             canvas = self.draw()
+            canvas.set_figheight(canvas.get_figheight() + _TITLE_INCHES * len(self.title.splitlines()))
+            canvas.suptitle(self.title, fontsize=9, fontweight="bold")
             for file_format, metadata in _METADATA_BY_FORMAT.items():
                 buffer = io.BytesIO()
                 canvas.savefig(buffer, format=file_format, metadata=metadata)
@@ -106,7 +105,7 @@ def interval_plot(sheet: Sheet, section: ReportSection, figures: Sequence[str], 
     results = sheet.rows_with_any(figures)
     repeats = _repeats(figures, results)
     figures = [name for name in figures if name not in repeats]
-    labels = [fill(result.label, 44, break_long_words=False) for result in results]
+    labels = [fill(result.name, 44, break_long_words=False) for result in results]
     most_lines = max(label.count("\n") + 1 for label in labels)
     longest_line = max(len(line) for label in labels for line in label.split("\n"))
     height = 0.9 + len(results) * (0.08 + 0.14 * most_lines)
@@ -137,7 +136,11 @@ def interval_plot(sheet: Sheet, section: ReportSection, figures: Sequence[str], 
     notes += " A dashed line is the majority baseline, where that differs."
     if repeats:
         notes += " A panel that would repeat another is left out."
-    return Plot(sheet.file_stem(section.name), f"{sheet.caption(section.title)} {notes}", draw)
+    return _plot(sheet, section.name, section.title, notes, draw)
+
+
+def _plot(sheet: Sheet, part: str, title: str, notes: str, draw: Callable[[], Canvas]) -> Plot:
+    return Plot(sheet.file_stem(part), f"{sheet.task.name}: {title}", f"{sheet.caption(title)} {notes}", draw)
 
 
 def _draw_intervals(axes: Any, figure_name: str, results: Sequence[ResultRow], styles: Styles) -> None:
@@ -176,8 +179,7 @@ def confusion_plot(sheet: Sheet) -> Plot | None:
             _draw_confusion(axes, result)
         return canvas
 
-    caption = f"{sheet.caption('Answers by the right answer')} A dark diagonal is good."
-    return Plot(sheet.file_stem("confusion"), caption, draw)
+    return _plot(sheet, "confusion", "Answers by the right answer", "A dark diagonal is good.", draw)
 
 
 def _draw_confusion(axes: Any, result: ResultRow) -> None:
@@ -197,7 +199,7 @@ def _draw_confusion(axes: Any, result: ResultRow) -> None:
     axes.set_xticks(range(len(given_answers)), map(answer_label, given_answers), rotation=40, ha="right")
     axes.set_yticks(range(len(right_answers)), right_answers)
     axes.set(
-        title=fill(result.label, 28),
+        title=fill(result.name, 28),
         xlabel="answer given",
         ylabel="right answer",
         ylim=(len(right_answers) - 0.5, -0.5),
@@ -219,11 +221,11 @@ def ratings_plot(sheet: Sheet, styles: Styles) -> Plot | None:
                 axes.plot(grid, _density(ratings["people"], grid), "--", color="black")
             if ratings["model"]:
                 axes.plot(grid, _density(ratings["model"], grid), "-", color=styles[result.scores.model].color)
-            axes.set(title=f"{fill(result.label, 30)}\n{label}", xlabel="rating, scaled", ylabel="density", xlim=(0, 1))
+            axes.set(title=f"{fill(result.name, 30)}\n{label}", xlabel="rating, scaled", ylabel="density", xlim=(0, 1))
         return canvas
 
-    caption = f"{sheet.caption('Ratings')} The dashed line is people's, as the release has them. Alike is good."
-    return Plot(sheet.file_stem("ratings"), caption, draw)
+    notes = "The dashed line is people's, as the release has them. Alike is good."
+    return _plot(sheet, "ratings", "Ratings", notes, draw)
 
 
 def _density(ratings: Sequence[float], grid: Values) -> Values:
@@ -244,13 +246,13 @@ def errors_plot(sheet: Sheet, styles: Styles) -> Plot | None:
         for result in results:
             style = styles[result.scores.model]
             shares = [_share_within(result.measures.errors, bound) for bound in _ERROR_BOUNDS_IN_YEARS]
-            axes.plot(positions, shares, marker=style.marker, color=style.color, label=result.label)
+            axes.plot(positions, shares, marker=style.marker, color=style.color, label=result.name)
         axes.set_xticks(positions, _ERROR_BOUNDS_IN_YEARS)
         axes.set(xlabel="years off, at most", ylabel="share of the years given", ylim=_AXIS_RANGES[Scale.SHARE])
         canvas.legend(loc="outside right upper", frameon=False)
         return canvas
 
-    return Plot(sheet.file_stem("errors"), f"{sheet.caption('Errors in years')} Higher is better.", draw)
+    return _plot(sheet, "errors", "Errors in years", "Higher is better.", draw)
 
 
 def _share_within(errors: Sequence[int], bound: int) -> float:

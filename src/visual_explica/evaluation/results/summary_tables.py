@@ -14,6 +14,8 @@ from visual_explica.evaluation.tasks import Overall, Summary, Task
 
 # What the overview adds to a task's name, by its main figure.
 _UNITS = {"accuracy": "", "kendall_tau": " (tau)", "pearson": " (r)"}
+# The fields of `Scores` that the table of replies shows.
+_REQUEST_COUNTS = ("items", "total", "answered", "out_of_format", "truncated", "blocked", "failed")
 
 
 def overview_table(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> PrintedTable:
@@ -28,20 +30,17 @@ def overview_table(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> PrintedT
         row: list[Cell] = [_model_label(model, scores_by_task.values())]
         for task in runs_by_task:
             scores = scores_by_task.get(task.name)
-            row.append(_main_figure(scores) if scores else None)
+            row.append(main_figure(scores) if scores else None)
         if has_unread:
             row.append(_unread_replies(scores_by_task.values()))
         rows.append(row)
 
-    header = ["model"]
-    titles = ["model"]
+    header, titles = task_headings(runs_by_task)
     chance: list[Cell] = ["chance"]
     majority: list[Cell] = ["majority"]
-    for task, runs in runs_by_task.items():
-        widest = max((run.scores for run in runs), key=lambda scores: scores.items)
+    for runs in runs_by_task.values():
+        widest = _widest(runs)
         figure = _main_figure_name(widest)
-        header.append(f"{task.name}: {spaced(figure)}")
-        titles.append(spaced(task.name) + _UNITS[figure])
         chance.append(_level(widest.baselines.get("chance") if figure == "accuracy" else 0.0))
         majority.append(_level(widest.majority_level(figure)))
     caption = "Each task's accuracy, or the correlation named. Higher is better. Intervals are 95%, and n counts items."
@@ -51,7 +50,31 @@ def overview_table(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> PrintedT
         chance.append(None)
         majority.append(None)
         caption += " An unread reply counts as wrong, unless it was cut off or blocked."
-    return PrintedTable("overview", caption, header, [*rows, chance, majority] if rows else [], titles)
+    rows = [*rows, chance, majority] if rows else []
+    return PrintedTable("overview", caption, ["model", *header], rows, ["model", *titles])
+
+
+def task_headings(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> tuple[list[str], list[str]]:
+    """Returns the heading of each task's main figure in a CSV file, and the one that readers see."""
+    figures = {task.name: _main_figure_name(_widest(runs)) for task, runs in runs_by_task.items()}
+    header = [f"{task}: {spaced(figure)}" for task, figure in figures.items()]
+    return header, [spaced(task) + _UNITS[figure] for task, figure in figures.items()]
+
+
+def _widest(runs: Sequence[ScoredRun]) -> Scores:
+    return max((run.scores for run in runs), key=lambda scores: scores.items)
+
+
+def replies_table(all_scores: Sequence[Scores]) -> PrintedTable:
+    """Returns what became of each run's requests, with the tasks' own counts, such as the outliers among ratings."""
+    all_scores = [scores for scores in all_scores if scores.kind != "baseline"]
+    count_names = dict.fromkeys(name for scores in all_scores for name in scores.counts if name != "in_headline")
+    rows: list[list[Cell]] = []
+    for scores in all_scores:
+        request_counts = [getattr(scores, name) for name in _REQUEST_COUNTS]
+        rows.append([scores.task, scores.model, *request_counts, *map(scores.counts.get, count_names)])
+    header = ["task", "model", *map(spaced, (*_REQUEST_COUNTS, *count_names))]
+    return PrintedTable("replies", "What became of the requests.", header, rows)
 
 
 def _level(value: float | None) -> Figure | None:
@@ -125,7 +148,7 @@ def wording_table(task: Task, runs: Sequence[ScoredRun]) -> PrintedTable | None:
     model_names = {}
     for scored_run in runs:
         run = scored_run.run
-        figure = _main_figure(scored_run.scores)
+        figure = main_figure(scored_run.scores)
         if run and run.prompt and figure and figure.value is not None:
             keys = frozenset(reply.key for reply in run.replies)
             values_by_wording[run.source, keys][run.prompt] = figure.value
@@ -172,5 +195,5 @@ def _main_figure_name(scores: Scores) -> str:
     return "pearson"
 
 
-def _main_figure(scores: Scores) -> Figure | None:
+def main_figure(scores: Scores) -> Figure | None:
     return scores.figures.get(_main_figure_name(scores))

@@ -1,19 +1,13 @@
-"""Tables that set the runs of one task side by side: on all rows, on the verified ones, or split by a column."""
+"""Tables that set the runs of one task side by side: on all rows, or on the verified or the grounded ones."""
 
-import math
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from visual_explica.core.errors import InputError
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.evaluation.positions import POSITIONS
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.scores import OUT_OF_FORMAT, Measures, Scores
-from visual_explica.evaluation.scoring import score_parsed_replies
 from visual_explica.evaluation.tasks import ReportSection, Scale, Task
-from visual_explica.release.tables import Row
 
 ACCURACY = ReportSection(
     "accuracy",
@@ -49,24 +43,18 @@ AGREEMENT = ReportSection(
     {"krippendorff_alpha": "How far raters agree beyond chance: by distance for ratings and years, and else exactly."},
     {"krippendorff_alpha": "Krippendorff's alpha"},
 )
-# Results cannot be split by a column that has more distinct values than this.
-_MAX_VALUES = 30
 _KINDS_IN_ORDER = ("people", "model", "baseline")
-# The fields of `Scores` that the table of replies shows.
-_REQUEST_COUNTS = ("items", "total", "answered", "out_of_format", "truncated", "blocked", "failed")
 
 
 @dataclass(frozen=True)
 class ResultRow:
     """A result row is one run's row in a table and in a plot.
 
-    `scores` says whose run it is and how complete, and `measures` has the figures to show. If results are split by a
-    column, `group` is this row's value of it.
+    `scores` says whose run it is and how complete, and `measures` has the figures to show.
     """
 
     scores: Scores
     measures: Measures
-    group: str | None = None
 
     @property
     def name(self) -> str:
@@ -75,25 +63,18 @@ class ResultRow:
             return self.scores.model
         return f"{self.scores.model} [incomplete: {self.scores.items} of {self.scores.total}]"
 
-    @property
-    def label(self) -> str:
-        """Returns the row's label in a plot: its group, if it has one, and its name."""
-        return self.name if self.group is None else f"{self.group}: {self.name}"
-
 
 @dataclass(frozen=True)
 class Sheet:
     """A sheet holds the results on some or all of a task's items, from which one set of tables and plots is made.
 
     `suffix` ends the names of its files, and `scope` ends its captions. Both are empty for the sheet on all items.
-    `column` is the column by which it is split, if it is.
     """
 
     task: Task
     result_rows: Sequence[ResultRow]
     suffix: str = ""
     scope: str = ""
-    column: str | None = None
 
     def sections(self) -> Iterator[tuple[ReportSection, list[str]]]:
         """Yields each report section that any run has a figure for, with the names of those figures."""
@@ -118,18 +99,18 @@ class Sheet:
         return f"{title}, on {self.task.name}{self.scope}."
 
     def section_table(self, section: ReportSection, figures: Sequence[str]) -> PrintedTable:
-        """Returns a table of these figures for each run. Unless it is split, that of accuracy ends with baselines."""
+        """Returns a table of these figures for each run. That of accuracy ends with baselines."""
         rows: list[list[Cell]] = []
         for result in self.rows_with_any(figures):
             values = [result.measures.figures.get(name) for name in figures]
-            rows.append([*self._label_cells(result), *values])
-        if section is ACCURACY and not self.column:
+            rows.append([result.name, *values])
+        if section is ACCURACY:
             rows += self._baseline_rows(len(figures))
-        if section is POSITIONS and not self.column:
+        if section is POSITIONS:
             rows.append(["chance", *(Figure(value=self.chance_level(section, name)) for name in figures)])
             rows.append(["majority", *(Figure(value=self.majority_level(name)) for name in figures)])
-        header = [*self._label_header(), *map(spaced, figures)]
-        titles = [*self._label_header(), *map(section.label_for, figures)]
+        header = ["model", *map(spaced, figures)]
+        titles = ["model", *map(section.label_for, figures)]
         caption = f"{self.caption(section.title)} {section.scale} Intervals are 95%, and n counts items."
         return PrintedTable(self.file_stem(section.name), caption, header, rows, titles)
 
@@ -140,33 +121,20 @@ class Sheet:
         for result in self.result_rows:
             for right_answer, counts in result.measures.confusion.items():
                 cells = [counts.get(given, 0) for given in given_answers]
-                rows.append([*self._label_cells(result), right_answer, *cells])
+                rows.append([result.name, right_answer, *cells])
         if not rows:
             return None
-        header = [*self._label_header(), "right answer", *map(answer_label, given_answers)]
+        header = ["model", "right answer", *map(answer_label, given_answers)]
         return PrintedTable(self.file_stem("confusion"), self.caption("Answers by the right answer"), header, rows)
 
-    def replies_table(self) -> PrintedTable:
-        """Returns a table of what became of each run's requests.
-
-        It also has the task's own counts, such as the outliers among ratings.
-        """
-        all_scores = [result.scores for result in self.result_rows if result.scores.kind != "baseline"]
-        count_names = dict.fromkeys(name for scores in all_scores for name in scores.counts)
-        count_names.pop("in_headline", None)
-        rows: list[list[Cell]] = []
-        for scores in all_scores:
-            request_counts = [getattr(scores, name) for name in _REQUEST_COUNTS]
-            task_counts = [scores.counts.get(name) for name in count_names]
-            rows.append([scores.model, *request_counts, *task_counts])
-        header = ["model", *map(spaced, (*_REQUEST_COUNTS, *count_names))]
-        return PrintedTable(self.file_stem("replies"), self.caption("What became of the requests"), header, rows)
-
     def _figure_names(self) -> list[str]:
-        """Returns the name of every figure that rests on at least one item in some run."""
+        """Returns the name of every figure that rests on at least one item in some run, and is no repeat."""
         names = []
         for result in self.result_rows:
-            names += [name for name, figure in result.measures.figures.items() if figure.n != 0]
+            measures = result.measures
+            names += [
+                name for name, figure in measures.figures.items() if figure.n != 0 and not measures.is_repeat(name)
+            ]
         return list(dict.fromkeys(names))
 
     def chance_level(self, section: ReportSection, figure: str) -> float | None:
@@ -180,7 +148,7 @@ class Sheet:
 
     def majority_level(self, figure: str) -> float | None:
         """Returns what the figure comes to for the majority baseline, or None if that is not known."""
-        return None if self.column else self._widest().majority_level(figure)
+        return self._widest().majority_level(figure)
 
     def _widest(self) -> Measures:
         """Returns the measures of the run that covers the most items."""
@@ -201,12 +169,6 @@ class Sheet:
             for counts in result.measures.confusion.values():
                 answers.extend(counts)
         return sorted(dict.fromkeys(answers), key=lambda answer: answer == OUT_OF_FORMAT)
-
-    def _label_header(self) -> list[str]:
-        return [self.column, "model"] if self.column else ["model"]
-
-    def _label_cells(self, result: ResultRow) -> list[Cell]:
-        return [result.name] if result.group is None else [result.group, result.name]
 
 
 def spaced(name: str) -> str:
@@ -229,88 +191,12 @@ def in_report_order(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
     return sorted(runs, key=sort_key)
 
 
-def list_sheets(
-    task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun], columns: Sequence[str], grounded: Sequence[ResultRow]
-) -> list[Sheet]:
-    """Returns the sheets on all rows, on the verified ones, on the grounded ones, and by each of the `columns`.
-
-    Any that would be empty is left out.
-    """
+def list_sheets(task: Task, runs: Sequence[ScoredRun], grounded: Sequence[ResultRow]) -> list[Sheet]:
+    """Returns the sheet on all rows, and those on the verified and on the grounded ones if there are any."""
     sheets = [Sheet(task, [ResultRow(run.scores, run.scores) for run in runs])]
     verified = [ResultRow(run.scores, run.scores.verified) for run in runs if run.scores.verified]
     if verified:
         sheets.append(Sheet(task, verified, suffix="-verified", scope=", verified items only"))
     if grounded:
         sheets.append(Sheet(task, grounded, suffix="-grounded", scope=", only the pairs that each model grounds"))
-    for column in columns:
-        if column not in rows[0]:
-            continue
-        result_rows = _score_by_column(task, rows, runs, column)
-        if result_rows:
-            safe_name = re.sub(r"[^A-Za-z0-9_]", "-", column)
-            sheets.append(Sheet(task, result_rows, suffix=f"-by-{safe_name}", scope=f", by {column}", column=column))
     return sheets
-
-
-def _score_by_column(task: Task, rows: Sequence[Row], runs: Sequence[ScoredRun], column: str) -> list[ResultRow]:
-    """Scores each run separately on the rows that have each value of the column."""
-    result_rows = []
-    for value, rows_with_value in _rows_by_value(rows, column).items():
-        for run in runs:
-            parsed_replies = [parsed for parsed in run.parsed_replies if value_of(parsed.row, column) == value]
-            if parsed_replies:
-                scores = score_parsed_replies(task, run.scores.model, rows_with_value, parsed_replies, run.scores.kind)
-                result_rows.append(ResultRow(scores, scores, group=value))
-    return result_rows
-
-
-def _rows_by_value(rows: Sequence[Row], column: str) -> dict[str, list[Row]]:
-    """Groups the rows by their value in the column, in natural order. Returns nothing if there are too many values."""
-    groups = defaultdict(list)
-    for row in rows:
-        groups[value_of(row, column)].append(row)
-    if len(groups) > _MAX_VALUES:
-        return {}
-    return {value: groups[value] for value in sorted(groups, key=natural_order)}
-
-
-def value_of(row: Row, column: str) -> str:
-    """Returns the row's value in the column, as the report prints it."""
-    value = row[column]
-    if value in (None, ""):
-        return "(empty)"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value)
-
-
-def natural_order(value: str) -> tuple[float, str]:
-    """Returns a key that sorts numbers by size, and text after them."""
-    is_number = re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value)
-    size = float(value) if is_number else math.inf
-    return size, value
-
-
-def splitting_columns(rows: Sequence[Row], max_values: int = _MAX_VALUES) -> list[str]:
-    """Returns the columns by which the rows can be split: those with few enough values, other than ids and lists."""
-    columns = []
-    for column, first_value in rows[0].items():
-        if isinstance(first_value, list) or column in ("item_id", "key"):
-            continue
-        if len({row[column] for row in rows}) <= max_values:
-            columns.append(column)
-    return columns
-
-
-def check_columns(columns: Sequence[str], rows_by_task: Sequence[Sequence[Row]]) -> None:
-    """Raises InputError unless each of the columns can split the rows of at least one task."""
-    usable = {column for rows in rows_by_task for column in splitting_columns(rows)}
-    unusable = [column for column in columns if column not in usable]
-    if unusable:
-        column = unusable[0]
-        exists = any(column in rows[0] for rows in rows_by_task)
-        cause = f"has over {_MAX_VALUES} values" if exists else "is no column"
-        hint = "" if exists else " A column of your own is released only if pairs.extra_columns names it."
-        raise InputError(
-            f"--by {column} {cause} in this release. It can be split by: {', '.join(sorted(usable))}.{hint}"
-        )

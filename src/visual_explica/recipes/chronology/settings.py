@@ -109,6 +109,25 @@ class ChronologyReleaseConfig(ReleaseConfig):
 
 class ChronologyConfig(RecipeConfig):
     NAME = "chronology"
+    COMMON = (
+        "corpus.paths",
+        "corpus.date_column",
+        "events.file",
+        "download.contact",
+        "review.mode",
+        "review.annotators",
+        "items.eras",
+        "items.max_items",
+        "items.train_share",
+        "release.name",
+        "release.creator",
+        "release.license",
+    )
+    PINNED = (
+        *RecipeConfig.PINNED,
+        "dates.circa_years",
+        *(f"items.{key}" for key in ("era_options", "balance_eras", "min_gap", "max_uses", "seed")),
+    )
     PATHS = (*RecipeConfig.PATHS, "events.file")
     NAMES_OR_PATHS = (*RecipeConfig.NAMES_OR_PATHS, "items.eras")
 

@@ -61,6 +61,7 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
             sources_table("The sources that go most with a label: shares, with 95% intervals over n pairs.", sources),
         ]
 
+    inherited = {ready.choices[sentence].picture.image_id for sentence in ready.inherited}
     return render_card(
         "visual_explica.recipes.explica",
         version=version,
@@ -92,6 +93,9 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         models=ready.models,
         origins=Counter(image["origin"] for image in images),
         selected_by=Counter(image["selected_by"] for image in images),
+        parent=ready.parent,
+        inherited=[image for image in images if image["image_id"] in inherited],
+        new_images=[image for image in images if image["image_id"] not in inherited],
         with_partner=ready.with_partner,
         kept_pairs=ready.kept_pairs,
         groups=groups,

@@ -15,10 +15,15 @@ _HOW_TO_NAME = """--set 'pairs.extra_columns=["NAME", "NAME"]'"""
 
 
 def released_columns(table: PairTable, setting: Sequence[str] | bool) -> list[str]:
-    """Returns the release's names for the columns that `pairs.extra_columns` chooses."""
+    """Returns the release's names for the columns that `pairs.extra_columns` chooses.
+
+    A parent release's columns are among them, unless the setting is false.
+    """
     if isinstance(setting, bool):
         return _filled_columns(table) if setting else []
-    return [_find_column(table, name) for name in setting]
+    named = [_find_column(table, name) for name in setting]
+    inherited = table.parent.extra_columns if table.parent else []
+    return [*(name for name in inherited if name not in named), *named]
 
 
 def left_out_notice(table: PairTable, released: Sequence[str]) -> Iterator[str]:

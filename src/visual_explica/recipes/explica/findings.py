@@ -24,6 +24,7 @@ class SentenceFacts:
 
     Attributes:
         own_picture: The picture that the table gives it.
+        is_inherited: Whether that picture comes from the parent release instead.
         own_refusal: Why screening drops that picture.
         frames: The frames from which its picture is picked, if the table gives it a stretch of a video.
         is_step: Whether it is a step of a sequence, which goes on without it if its picture is dropped.
@@ -34,6 +35,7 @@ class SentenceFacts:
     query: Query
     is_sexual: bool = False
     own_picture: str | None = None
+    is_inherited: bool = False
     own_refusal: str | None = None
     frames: tuple[str, ...] | None = None
     is_step: bool = False

@@ -85,7 +85,8 @@ def _folder_of(config: ExplicaConfig) -> Path:
 
 def covers_every_sentence(selection: Selection, config: ExplicaConfig) -> bool:
     """Says whether the table gives every sentence a picture, so that no corpus is needed."""
-    return {given.sentence for given in given_in(selection.pairs, config)} == set(selection.sentences)
+    given = {given.sentence for given in given_in(selection.pairs, config)}
+    return given | selection.inherited.keys() == set(selection.sentences)
 
 
 def refuse_ambiguous_credits(selection: Selection, config: ExplicaConfig) -> None:

@@ -86,7 +86,19 @@ def read_own_pictures(selection: Selection, build: Build, config: ExplicaConfig)
         if judged.reasons:
             refused[sentence] = "; ".join(map(explain, judged.reasons))
     in_use = {*image_ids.values(), *(image_id for its_frames in frames.values() for image_id in its_frames)}
-    return OwnPictures(image_ids, refused, frames, [*reader.notices, *_missing_notices(in_use, build)])
+    notices = [*reader.notices, *_missing_notices(in_use, build)]
+    return OwnPictures(_store_inherited(selection, build) | image_ids, refused, frames, notices)
+
+
+def _store_inherited(selection: Selection, build: Build) -> dict[str, str]:
+    """Stores the parent release's pictures, and returns their ids by sentence. They have been screened there."""
+    parent = selection.table.parent
+    if parent:
+        missing = {image_id for image_id in selection.inherited.values() if image_id not in build.store}
+        with build.findings.all_at_once():
+            for image_id, path in track(parent.files(missing).items(), "Reading the release's pictures"):
+                build.store.add_stand_in(parent.choice(image_id).picture, path.read_bytes())
+    return selection.inherited
 
 
 def _store(given: Given, credits: Credits, build: Build) -> str:

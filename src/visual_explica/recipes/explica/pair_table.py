@@ -15,6 +15,7 @@ from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import digest, sha256, write_atomically
 from visual_explica.core.tables import TableRow, read_table
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, event_name
+from visual_explica.recipes.explica.parent import Parent
 from visual_explica.recipes.explica.picture_cells import PictureCell
 from visual_explica.recipes.explica.table_cells import extra_cells, is_socially_challenging, plain_name, read_sentence
 from visual_explica.release.credits import without_addresses
@@ -44,13 +45,16 @@ class PairTable:
 
     `is_explica` goes by the column names, so that a subset or a re-saved copy keeps ExpliCa's license.
     `extra_columns` has the name that each of the user's own columns would have in a release, with its heading.
-    `notices` name the steps and the videos that are left out.
+    `notices` name the steps and the videos that are left out. Unless it `has_ids`, its pairs were numbered from 0.
+    `parent` is the release from which some of the pairs come.
     """
 
     pairs: list[Pair]
     is_explica: bool
     extra_columns: Mapping[str, str] = field(default_factory=dict, compare=False)
     notices: tuple[str, ...] = ()
+    has_ids: bool = field(default=True, compare=False)
+    parent: Parent | None = None
 
 
 class _Events:
@@ -120,7 +124,7 @@ def read_pairs(path: Path) -> PairTable:
     extra_columns = {name: heading for name, heading, _ in extra_cells(fullest_row, is_explica)}
     all_numeric = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", pair_id) for pair_id in by_id)
     pairs = [pair.finish(numeric_id=all_numeric) for pair in by_id.values()]
-    return PairTable(pairs, is_explica, extra_columns)
+    return PairTable(pairs, is_explica, extra_columns, has_ids="pair_id" in rows[0].cells)
 
 
 def _group_into_pairs(rows: list[TableRow], is_explica: bool) -> dict[str, _PartialPair]:

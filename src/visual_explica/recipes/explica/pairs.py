@@ -66,7 +66,7 @@ class Item:
 
     `extras` are the cells of the table's other columns as a release has them, and `cells` as the table has them.
     `files` are the bytes of the cells that hold a whole file. An item that `is_added` is not in the table, which has
-    only the other order.
+    only the other order. One that comes from a release keeps its `item_id`.
     """
 
     sentence_a: str
@@ -77,6 +77,7 @@ class Item:
     cells: Mapping[str, str] = field(default_factory=dict, compare=False)
     files: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
     is_added: bool = False
+    item_id: str | None = None
 
     @property
     def earlier_sentence(self) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from visual_explica.core.settings import ReleaseConfig
 from visual_explica.index.evidence import Evidence
 from visual_explica.recipes.explica.pairs import Pair, PairId
+from visual_explica.recipes.explica.parent import Parent
 from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
@@ -32,6 +33,8 @@ class ReadyPairs:
         gray: The user's own pictures that have no color to take away.
         queries: Each sentence as it was searched for.
         sent_back: The reason, for each pair that a study sent back to picking.
+        parent: The release that they are built on.
+        inherited: The sentences that have the parent's picture, as it was picked there.
     """
 
     pairs: Sequence[Pair]
@@ -49,6 +52,8 @@ class ReadyPairs:
     evidence: Evidence | None = None
     study: Study | None = None
     sent_back: Mapping[PairId, str] = field(default_factory=dict)
+    parent: Parent | None = None
+    inherited: Collection[str] = ()
 
     @cached_property
     def items(self) -> list[Row]:
@@ -69,9 +74,12 @@ class ReadyPairs:
 
     @property
     def release(self) -> ReleaseConfig:
-        """The release's settings, with a name even if the user has given none."""
+        """The release's settings, with a name even if the user has given none, and with what the parent hands down."""
         name = self.config.release.name or ("Visual-ExpliCa" if self.is_explica else "Untitled benchmark")
-        return self.config.release.model_copy(update={"name": name})
+        settings: dict[str, object] = {"name": name}
+        if self.parent:
+            settings |= self.parent.handed_down(self.config.release)
+        return self.config.release.model_copy(update=settings)
 
     @property
     def has_searched(self) -> bool:
@@ -81,9 +89,9 @@ class ReadyPairs:
     @cached_property
     def findings(self) -> Findings:
         """What people have answered to these items."""
-        return self.study.findings(self.rows, self.config.release) if self.study else Findings()
+        return self.study.findings(self.rows, self.release) if self.study else Findings()
 
     @property
     def license(self) -> str | None:
         """The license of the sentences, and so of the collection."""
-        return "cc-by-nc-sa-4.0" if self.is_explica else self.config.release.license
+        return "cc-by-nc-sa-4.0" if self.is_explica else self.release.license

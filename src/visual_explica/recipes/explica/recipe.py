@@ -34,6 +34,11 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
     study_only_tasks = ("fit",)
     no_training = "An explica release has only a test split, and ExpliCa's authors forbid training on their data."
 
+    def setting_for(self, option: str, value: str) -> str:
+        from visual_explica.recipes.explica.parent import is_release
+
+        return "pairs.parent" if option == "pairs" and is_release(value) else self.input_options[option]
+
     def write_demo(self, folder: Path) -> Changes:
         from visual_explica.recipes.explica.demo import write_sample
 

@@ -13,7 +13,7 @@ def expected_searches(config: ExplicaConfig, cache: Cache) -> Searches | None:
     good_score = config.review.threshold
     if good_score is None:
         good_score = calibrated_threshold(config.encoder)
-    if good_score is None or not config.pairs.file:
+    if good_score is None or not (config.pairs.file or config.pairs.parent):
         return None
     queries = write_queries(read_selection(config.pairs).sentences, config.text, cache)
     return Searches([search_text(query, config.text) for query in queries.values()], good_score, CLIP_THRESHOLD)

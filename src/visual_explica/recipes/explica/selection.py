@@ -10,8 +10,10 @@ from statistics import fmean
 from visual_explica.core.errors import InputError
 from visual_explica.core.tables import MissingColumnError
 from visual_explica.recipes.explica.extra_columns import released_columns
+from visual_explica.recipes.explica.inheritance import join_tables
 from visual_explica.recipes.explica.pair_table import PairTable, fetch_table, read_pairs
 from visual_explica.recipes.explica.pairs import Connective, Item, Pair, PairId
+from visual_explica.recipes.explica.parent import is_release, read_parent
 from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.settings import PairsConfig
 from visual_explica.recipes.explica.step_table import STEP_COLUMNS, read_steps
@@ -48,20 +50,39 @@ class Selection:
         """Returns those of the sentences that are steps of a sequence."""
         return {sentence for pair in self.pairs if pair.sequence for sentence in pair.sentences}
 
+    @property
+    def inherited(self) -> dict[str, str]:
+        """Returns the picture that the parent release has for each of the sentences, if it has one."""
+        image_ids = self.table.parent.image_ids if self.table.parent else {}
+        return {sentence: image_ids[sentence] for sentence in self.sentences if sentence in image_ids}
+
 
 def read_selection(config: PairsConfig) -> Selection:
-    """Reads the table that the settings name, fetching it if it is a URL, and selects at least one pair from it."""
-    if config.file is None:
-        raise InputError("The workspace has no pairs. Give a table with --pairs FILE.")
-    is_url = "://" in config.file
-    path = fetch_table(config.file, config.sha256) if is_url else Path(config.file)
-    selection = select_pairs(read_any(path, config), config.ids)
+    """Reads the table and the release that the settings name, and selects at least one pair from them."""
+    selection = select_pairs(_read_table_and_parent(config), config.ids)
     if not selection.pairs:
         raise InputError(f"Every pair in {config.file} is rated unrelated. Name the pairs you want with --ids.")
+    table = selection.table
     pairs = selection.pairs
     if config.add_reverse:
-        pairs = tuple(in_both_orders(pair, selection.table.extra_columns) for pair in pairs)
-    return replace(selection, pairs=pairs, extra_columns=released_columns(selection.table, config.extra_columns))
+        pairs = tuple(in_both_orders(pair, table.extra_columns) for pair in pairs)
+    return replace(selection, pairs=pairs, extra_columns=released_columns(table, config.extra_columns))
+
+
+def _read_table_and_parent(config: PairsConfig) -> PairTable:
+    table = None
+    if config.file and not config.sha256 and is_release(config.file):
+        if config.parent:
+            raise InputError("pairs.file and pairs.parent are both releases, and a build can start from only one.")
+        return join_tables(read_parent(config.file), None)
+    if config.file:
+        is_url = "://" in config.file
+        table = read_any(fetch_table(config.file, config.sha256) if is_url else Path(config.file), config)
+    if config.parent:
+        return join_tables(read_parent(config.parent), table)
+    if table is None:
+        raise InputError("The workspace has no pairs. Give a table with --pairs FILE.")
+    return table
 
 
 def read_any(path: Path, config: PairsConfig) -> PairTable:
@@ -94,9 +115,9 @@ def _with_sentence(column: str, columns: Collection[str]) -> str:
 
 
 def select_pairs(table: PairTable, ids: str | None) -> Selection:
-    """Selects exactly the pairs that `ids` names or, without `ids`, those that are related in every order."""
+    """Selects exactly the pairs that `ids` names, or else a parent's and those that are related in every order."""
     if ids is None:
-        kept = tuple(pair for pair in table.pairs if _is_related_in_every_order(pair))
+        kept = tuple(pair for pair in table.pairs if pair.items[0].item_id or _is_related_in_every_order(pair))
         reason = Exclusion.UNRELATED
     else:
         known = {str(pair.pair_id): pair.pair_id for pair in table.pairs}

@@ -26,6 +26,7 @@ from visual_explica.core.settings import (
 
 class PairsConfig(SettingsSection):
     file: str | None = Field(None, description="ExpliCa's CSV, a table of pairs or of steps, or a folder of videos.")
+    parent: str | None = Field(None, description="A release to build on, as a folder or an address. `file` adds to it.")
     sha256: str | None = Field(None, description="The table's SHA-256, if `file` is a URL.")
     ids: str | None = Field(None, description='Exactly these pairs, as in "0-399,450". Unset: all not rated unrelated.')
     add_reverse: bool = Field(True, description="Add the other order of each pair that the table gives in one.")
@@ -102,7 +103,30 @@ class ExplicaReleaseConfig(ReleaseConfig):
 
 
 class ExplicaConfig(RecipeConfig):
-    PATHS = (*RecipeConfig.PATHS, "pairs.file", "search.caption_table")
+    COMMON = (
+        "pairs.file",
+        "pairs.ids",
+        "corpus.paths",
+        "corpus.hours",
+        "download.contact",
+        "review.mode",
+        "review.annotators",
+        "generation.enabled",
+        "generation.url",
+        "release.name",
+        "release.creator",
+        "release.license",
+    )
+    PINNED = (
+        *RecipeConfig.PINNED,
+        *(f"pairs.{key}" for key in ("add_reverse", "max_gap", "subtitles")),
+        *(f"text.{key}" for key in ("pipeline", "name_model", "query")),
+        *(f"search.{key}" for key in ("proposals", "caption_model")),
+        *(f"generation.{key}" for key in ("model", "candidates", "size", "steps", "guidance", "negative_prompt")),
+        "generation.seed",
+        "scenes.seed",
+    )
+    PATHS = (*RecipeConfig.PATHS, "pairs.file", "pairs.parent", "search.caption_table")
     NAMES_OR_PATHS = (
         *RecipeConfig.NAMES_OR_PATHS,
         "text.pipeline",

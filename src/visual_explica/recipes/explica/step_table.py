@@ -1,7 +1,9 @@
 """Reads a table that has a row for each step of a sequence."""
 
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -26,7 +28,7 @@ _COLUMNS = {
     "connective": (),
     "socially_challenging": ("sensitive",),
 }
-_NUMBER = re.compile(r"-?[0-9]{1,15}(?:[.,][0-9]+)?")
+_NUMBER = re.compile(r"-?[0-9]{1,15}(?:[.,][0-9]+)?(?:[eE][+-]?[0-9]{1,2})?")
 # A camera writes a date with colons.
 _EXIF_DATE = re.compile(r"^([0-9]{4}):([0-9]{2}):([0-9]{2})(?= )")
 
@@ -40,6 +42,7 @@ def read_steps(path: Path, max_gap: int) -> PairTable:
         if not name:
             raise row.error("sequence is empty. Name it in every row, also where a spreadsheet has merged the cells.")
         by_sequence[name].append(row)
+    _refuse_split_sequences(by_sequence)
 
     sequences = {name: [_read_step(row) for row in _in_order(its_rows)] for name, its_rows in by_sequence.items()}
     pairs = pair_up(sequences, max_gap)
@@ -50,6 +53,15 @@ def read_steps(path: Path, max_gap: int) -> PairTable:
     wordless = ", ".join(str(row.number) for row in rows if not _has_words(row))
     notices = (f"The steps in these rows have no words, and so no pairs: {clipped(wordless)}.",) if wordless else ()
     return PairTable(pairs, is_explica=False, extra_columns=columns, notices=notices)
+
+
+def _refuse_split_sequences(by_sequence: Mapping[str, list[TableRow]]) -> None:
+    """A spreadsheet may capitalise a name in one row. Names so alike are two sequences only if they share a step."""
+    first_spellings: dict[str, str] = {}
+    for name, rows in by_sequence.items():
+        first = first_spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name and set(map(_place, rows)).isdisjoint(map(_place, by_sequence[first])):
+            raise rows[0].error(f"the sequence {name!r} looks like {first!r}. Spell them alike, or tell them apart.")
 
 
 def _has_words(row: TableRow) -> bool:
@@ -68,7 +80,7 @@ def _in_order(rows: list[TableRow]) -> list[TableRow]:
 
 def _place(row: TableRow) -> tuple[bool, float]:
     """Returns whether the row's step is a date, and a number by which to sort it."""
-    step = row.cells["step"]
+    step = unicodedata.normalize("NFKC", row.cells["step"])
     if _NUMBER.fullmatch(step):
         return False, float(step.replace(",", "."))
     if (seconds := seconds_in(step)) is not None:

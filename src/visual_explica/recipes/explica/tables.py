@@ -100,7 +100,7 @@ def exclusion_rows(exclusions: Mapping[PairId, Exclusion]) -> list[Row]:
 
 
 def _item_row(pair: Pair, item: Item, image_ids: Mapping[str, str]) -> Row:
-    item_id = _short_id(item.sentence_a, item.sentence_b)
+    item_id = item.item_id or _short_id(item.sentence_a, item.sentence_b)
     return {
         "item_id": item_id,
         "key": item_id,

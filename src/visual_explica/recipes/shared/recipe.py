@@ -55,6 +55,10 @@ class Recipe(ABC, Generic[ConfigT]):
     has_look_alikes: bool = False
     no_training: str | None = None
 
+    def setting_for(self, option: str, value: str) -> str:
+        """Returns the setting that one of its `input_options` sets to this value."""
+        return self.input_options[option]
+
     @property
     def overall(self) -> Overall:
         """The function that makes one score of a model's scores on all tasks. By default there is no such score."""

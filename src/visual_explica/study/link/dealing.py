@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from random import Random
+from typing import NamedTuple
 
 from visual_explica.core.settings import StudyConfig
 from visual_explica.evaluation.tasks import Task
@@ -28,36 +29,57 @@ def room_in_share(config: StudyConfig) -> int:
     return max(1, screens - checks_needed(screens))
 
 
+class _Entry(NamedTuple):
+    """A question in a pile. Entries sort by their fields, so the one that lacks most answers comes first."""
+
+    minus_missing: int
+    tie_break: float
+    question_id: str
+    asked: Asked
+
+
+class _Turn(NamedTuple):
+    """When a pile is next drawn from. The earliest `time` comes first."""
+
+    time: float
+    tie_break: float
+    pile_number: int
+
+
 class _Pile:
     """Holds questions that lack answers, the neediest on top. `missing` is how many answers they lack in all."""
 
     def __init__(self, chance: Random) -> None:
         self.missing = 0
         self._chance = chance
-        self._heap: list[tuple[int, float, str, Asked]] = []
-        self._aside: list[tuple[Asked, int]] = []
+        self._heap: list[_Entry] = []
+        self._set_aside: list[tuple[Asked, int]] = []
 
     def put(self, asked: Asked, missing: int) -> None:
         if missing:
-            heapq.heappush(self._heap, (-missing, self._chance.random(), asked.question_id, asked))
+            heapq.heappush(self._heap, _Entry(-missing, self._chance.random(), asked.question_id, asked))
             self.missing += missing
 
     def draw(self, fits: Callable[[Asked], bool]) -> Asked | None:
-        """Returns the topmost question that fits, which then lacks one answer less."""
+        """Returns the topmost question that fits, which then lacks one answer less.
+
+        It and those above it are set aside, so that no share has a question twice.
+        """
         while self._heap:
-            negated, _, _, asked = heapq.heappop(self._heap)
-            missing = -negated
+            entry = heapq.heappop(self._heap)
+            missing = -entry.minus_missing
             self.missing -= missing
-            if fits(asked):
-                self._aside.append((asked, missing - 1))
-                return asked
-            self._aside.append((asked, missing))
+            if fits(entry.asked):
+                self._set_aside.append((entry.asked, missing - 1))
+                return entry.asked
+            self._set_aside.append((entry.asked, missing))
         return None
 
-    def gather(self) -> None:
-        """Puts back the questions that were drawn or passed over, for the next share."""
-        while self._aside:
-            self.put(*self._aside.pop())
+    def put_back(self) -> None:
+        """Puts back the questions that were set aside, for the next share."""
+        while self._set_aside:
+            asked, missing = self._set_aside.pop()
+            self.put(asked, missing)
 
 
 class Dealer:
@@ -68,12 +90,17 @@ class Dealer:
         self._room = room_in_share(opening.config)
         self._tasks = [task.name for task in tasks]
         self._questions: dict[str, list[Asked]] = defaultdict(list)
-        self._extras: dict[tuple[str, str], list[Asked]] = defaultdict(list)
+        self._practice: dict[str, list[Asked]] = defaultdict(list)
+        self._checks: dict[str, list[Asked]] = defaultdict(list)
         for asked in entries.values():
             if asked.question_id in opening.positions:
                 self._questions[asked.task].append(asked)
-            elif asked.role != "question" and not asked.list_number:
-                self._extras[asked.role, asked.task].append(asked)
+            elif asked.list_number:  # It was part of a study in Label Studio.
+                continue
+            elif asked.role == "practice":
+                self._practice[asked.task].append(asked)
+            elif asked.role == "check":
+                self._checks[asked.task].append(asked)
 
     def deal(self, missing: Mapping[str, int], rater: Rater, chance: Random) -> list[Asked]:
         """Returns the rater's share, which is empty if nothing is left that they may answer.
@@ -108,54 +135,72 @@ class Dealer:
         checks = self._place_checks(questions, chance)
         share = []
         for task, its_questions in groupby(questions, key=lambda asked: asked.task):
-            share += self._extras["practice", task]
+            share += self._practice[task]
             for asked in its_questions:
-                share += [*checks[asked.question_id], asked]
+                share += checks[asked.question_id]
+                share.append(asked)
         return share
 
     def _choose(self, piles: Mapping[str, Sequence[_Pile]], rater: Rater, chance: Random) -> list[Asked]:
         """Fills the share task by task, since each further task costs its practice. Its answers leave the piles."""
-        needs = {task: sum(pile.missing for pile in its_piles) for task, its_piles in piles.items()}
-        tasks = sorted(filter(needs.get, needs), key=lambda task: (_stage(self._questions[task][0]), -needs[task]))
         shown = Exposure()
         chosen: list[Asked] = []
         room = self._room
-        for task in tasks:
-            practice = len(self._extras["practice", task])
-            wanted = max(room - practice, 0 if chosen else 1)
-            taken = list(islice(_in_turn(piles[task], rater, shown, chance), wanted))
+        for task in self._tasks_in_need(piles):
+            practice = len(self._practice[task])
+            # However short a share is, it has one question.
+            least = 0 if chosen else 1
+            wanted = max(room - practice, least)
+            taken = list(islice(_draw_in_turn(piles[task], rater, shown, chance), wanted))
             for pile in piles[task]:
-                pile.gather()
+                pile.put_back()
             if taken:
                 chosen += taken
                 room -= practice + len(taken)
         return chosen
 
+    def _tasks_in_need(self, piles: Mapping[str, Sequence[_Pile]]) -> list[str]:
+        """Returns the tasks that lack answers: by their stage, and then those that lack most first."""
+        missing = {task: sum(pile.missing for pile in its_piles) for task, its_piles in piles.items()}
+        in_need = [task for task, count in missing.items() if count]
+
+        def urgency(task: str) -> tuple[tuple[bool, bool], int]:
+            any_question = self._questions[task][0]
+            return _stage(any_question), -missing[task]
+
+        return sorted(in_need, key=urgency)
+
     def _place_checks(self, questions: Sequence[Asked], chance: Random) -> dict[str, list[Asked]]:
         """Returns the checks that come before each question, by its id. Each check has an equal stretch to lie in."""
         before = defaultdict(list)
         count = checks_needed(len(questions)) if questions else 0
-        first = chance.randrange(1000)
+        first_check = chance.randrange(1000)
         for number in range(count):
-            asked = questions[int((number + chance.random()) * len(questions) / count)]
-            checks = self._extras["check", asked.task]
-            before[asked.question_id].append(checks[(first + number) % len(checks)])
+            place = int((number + chance.random()) * len(questions) / count)
+            asked = questions[place]
+            checks = self._checks[asked.task]
+            before[asked.question_id].append(checks[(first_check + number) % len(checks)])
         return before
 
 
-def _in_turn(piles: Sequence[_Pile], rater: Rater, shown: Exposure, chance: Random) -> Iterator[Asked]:
+def _draw_in_turn(piles: Sequence[_Pile], rater: Rater, shown: Exposure, chance: Random) -> Iterator[Asked]:
     """Yields questions that the rater may get, and adds each to what is `shown`.
 
-    The piles take turns, each in proportion to the answers that it lacks.
+    The piles take turns. One that lacks twice as many answers waits half as long between its turns.
     """
-    steps = {number: 1 / pile.missing for number, pile in enumerate(piles) if pile.missing}
-    turns = sorted((step / 2, chance.random(), number) for number, step in steps.items())
+
+    def fits(asked: Asked) -> bool:
+        return rater.may_answer(asked) and not shown.spoils(asked)
+
+    waits = {number: 1 / pile.missing for number, pile in enumerate(piles) if pile.missing}
+    turns = [_Turn(wait / 2, chance.random(), number) for number, wait in waits.items()]
+    heapq.heapify(turns)
     while turns:
-        turn, tie_break, number = heapq.heappop(turns)
-        asked = piles[number].draw(lambda asked: rater.may_answer(asked) and not shown.spoils(asked))
+        turn = heapq.heappop(turns)
+        asked = piles[turn.pile_number].draw(fits)
         if asked:
             shown.add(asked)
-            heapq.heappush(turns, (turn + steps[number], tie_break, number))
+            heapq.heappush(turns, turn._replace(time=turn.time + waits[turn.pile_number]))
             yield asked
 
 

@@ -71,6 +71,9 @@ class Sentences:
         state = self.states[sentence]
         match step:
             case Settled():
+                facts = self._findings.sentences[sentence]
+                if facts.is_inherited and step.image_id == facts.own_picture:
+                    return "from the parent release"
                 return f"picked by {', '.join(self.names[picker] for picker in step.pickers) or 'a model'}"
             case _ if state == "not_needed":
                 return "not needed, since its pairs are excluded"

@@ -14,6 +14,7 @@ from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.store import ImageStore
 from visual_explica.recipes.explica.findings import ExplicaStore, SentenceFacts
 from visual_explica.recipes.explica.given_pictures import covers_every_sentence, refuse_ambiguous_credits
+from visual_explica.recipes.explica.inheritance import require_fitting_settings
 from visual_explica.recipes.explica.own_pictures import OwnPictures
 from visual_explica.recipes.explica.pairs import Item, Pair
 from visual_explica.recipes.explica.picking.automatic import lowest_score
@@ -52,6 +53,8 @@ def read_inputs(config: ExplicaConfig, corpora: Sequence[Corpus] | None = None) 
     """
     selection = read_selection(config.pairs)
     refuse_ambiguous_credits(selection, config)
+    if selection.table.parent:
+        require_fitting_settings(selection.table.parent, selection.inherited, config)
     lowest_score(config)
     if config.screening.model != SIGLIP and not Path(config.screening.model).is_dir():
         raise InputError(f"screening.model must be {SIGLIP}, or a folder that holds it. No other is calibrated.")
@@ -131,6 +134,7 @@ def _sentence_facts(inputs: Inputs, config: ExplicaConfig, index_signature: obje
     generating = computation(model=stamp([generator, *sorted(visible_files(generator))]) if is_local else None)
 
     steps = inputs.selection.steps
+    inherited = inputs.selection.inherited
     facts = {}
     for sentence in inputs.selection.sentences:
         query = inputs.scenes.queries[sentence]
@@ -143,6 +147,7 @@ def _sentence_facts(inputs: Inputs, config: ExplicaConfig, index_signature: obje
             query,
             is_sexual=is_sexual(query.sentence),
             own_picture=inputs.own.image_ids.get(sentence),
+            is_inherited=sentence in inherited,
             own_refusal=inputs.own.refused.get(sentence),
             frames=frames,
             is_step=sentence in steps,

@@ -13,10 +13,12 @@ from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.card import write_card
 from visual_explica.recipes.explica.pairs import Connective, Pair, PairId, sentence_of
+from visual_explica.recipes.explica.parent import Parent
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.looks import is_as_kept, latest_looks
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
+from visual_explica.recipes.explica.selection import Selection
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.inputs import Inputs
@@ -49,34 +51,42 @@ class PairGatherer:
         selection = inputs.selection
         outcomes = {pair.pair_id: plan.outcome(pair) for pair in selection.pairs}
         ready = [pair for pair in selection.pairs if outcomes[pair.pair_id] is None]
-        choices = _choices(ready, plan, self.log, self.pictures, self.inspector)
+        parent = selection.table.parent
+        inherited = _inherited_choices(selection, ready, plan, self.log)
+        choices = _choices(ready, plan, self.log, self.pictures, self.inspector, inherited)
         chosen = [choice.picture for choice in choices.values()]
+        models = _models(self.config, self.evidence.embedder.identity, status, self.inspector.ocr_version, chosen)
         ready_pairs = ReadyPairs(
             pairs=ready,
             choices=choices,
             exclusions={pair_id: reason for pair_id, reason in outcomes.items() if reason},
-            models=_models(self.config, self.evidence.embedder.identity, status, self.inspector.ocr_version, chosen),
+            models=[*models, *_parents_judges(parent, models)],
             status=status,
             config=self.config,
             is_explica=selection.table.is_explica,
             named_columns=selection.extra_columns,
             with_partner=_count_with_partner(choices, self.log),
             kept_pairs=sum(is_as_kept(look, plan) for look in latest_looks(ready, self.log).values()),
-            gray={picture.image_id for picture in chosen if self._is_own_and_gray(picture)},
+            gray={picture.image_id for picture in chosen if self._is_own_and_gray(picture, parent)},
             queries={sentence_of(one): search_text(inputs.scenes.queries[one], self.config.text) for one in choices},
             evidence=self.evidence,
             study=study,
             sent_back=_sent_back(plan.pairs, self.log),
+            parent=parent,
+            inherited=inherited,
         )
         return release_content(ready_pairs)
 
-    def _is_own_and_gray(self, picture: Picture) -> bool:
+    def _is_own_and_gray(self, picture: Picture, parent: Parent | None) -> bool:
+        if parent and parent.is_in_shortcut(picture.image_id):
+            return False
         return picture.origin == "supplied" and self.inspector.appearance(picture.image_id).color.is_monochrome
 
 
 def release_content(ready: ReadyPairs) -> Content:
     """Returns all that a release of the ready pairs holds."""
     images = image_rows(ready.choices.values())
+    parent = ready.parent
     return Content(
         layout=layout_with(ready.extra_columns, ready.items, images),
         rows=ready.rows,
@@ -91,17 +101,49 @@ def release_content(ready: ReadyPairs) -> Content:
         card=partial(write_card, ready),
         gallery=partial(_gallery, ready),
         votes=ready.findings.for_release(),
+        parent=parent.manifest if parent else None,
+        as_released=partial(parent.as_released, ready.release) if parent else lambda _: {},
     )
 
 
+def _inherited_choices(selection: Selection, ready: Sequence[Pair], plan: Plan, log: PickLog) -> dict[str, Choice]:
+    """Returns the parent's choice for each ready sentence that still has its picture, unless the lead has ruled so."""
+    parent = selection.table.parent
+    if parent is None:
+        return {}
+    _, rulings = log.as_now_worded()
+    by_lead = {(ruling.sentence, ruling.image_id) for ruling in rulings if ruling.kind == "settle"}
+    pictures = {sentence: plan.picture_of(sentence) for pair in ready for sentence in pair.sentences}
+    return {
+        sentence: parent.choice(image_id)
+        for sentence, image_id in selection.inherited.items()
+        if pictures.get(sentence) == image_id and (sentence, image_id) not in by_lead
+    }
+
+
+def _parents_judges(parent: Parent | None, models: Sequence[ModelCredit]) -> list[ModelCredit]:
+    """Returns the models that had a say in the parent's pictures, and whose scores those may flatter."""
+    listed = parent.manifest.models if parent else []
+    credits = [ModelCredit(str(one["role"]), str(one["name"])) for one in listed if one["role"] in ("scenes", "judge")]
+    return [credit for credit in credits if credit not in models]
+
+
 def _choices(
-    ready: Sequence[Pair], plan: Plan, log: PickLog, pictures: PictureAccess, inspector: Inspector
+    ready: Sequence[Pair],
+    plan: Plan,
+    log: PickLog,
+    pictures: PictureAccess,
+    inspector: Inspector,
+    inherited: Mapping[str, Choice],
 ) -> dict[str, Choice]:
     settled = plan.settled()
-    names = pseudonyms(log.decisions)
+    names = pseudonyms(log.decisions, taken={name for choice in inherited.values() for name in choice.pickers})
     choices = {}
     for pair in ready:
         for sentence in pair.sentences:
+            if sentence in inherited:
+                choices[sentence] = inherited[sentence]
+                continue
             step = settled[sentence]
             picture = pictures.provenance(step.image_id)
             pickers = tuple(names[picker] for picker in step.pickers)

@@ -41,7 +41,7 @@ def _count(tars: list[Path]) -> int:
 
 
 def main() -> None:
-    with scratch() as folder, timed_fondant_web(stalling=0) as (origins, busiest_hosts_seconds):
+    with scratch() as folder, timed_fondant_web() as (origins, busiest_hosts_seconds):
         table, tar = write_table(folder / "t.parquet", origins, ROWS), folder / "ours.tar"
 
         def ours(per_host: int) -> None:

@@ -17,9 +17,6 @@ from PIL import Image
 from benchmarks.mock_web import mock_web
 from benchmarks.shared import DATA
 
-# Just within download.deadline_s.
-STALL_SECONDS = 18
-
 
 def host_and_path(url: str) -> tuple[str, str]:
     """Of malformed URLs too."""
@@ -44,7 +41,7 @@ def _bodies() -> list[bytes | None]:
     return bodies
 
 
-def _serve(pipe, stalling: float) -> None:
+def _serve(pipe) -> None:
     bodies = _bodies()
     open_seconds = Counter()
 
@@ -53,8 +50,6 @@ def _serve(pipe, stalling: float) -> None:
         chance = random.Random(request.host + number)
         # A median of 120 ms, with a tail past a second.
         delay = min(3, chance.lognormvariate(-2.1, 0.8))
-        if number.isdigit() and random.Random(number).random() < stalling:
-            delay = STALL_SECONDS
         open_seconds[request.host] += delay
         await asyncio.sleep(delay)
         if not number.isdigit() or (body := bodies[int(number) % len(bodies)]) is None:
@@ -71,19 +66,16 @@ def _serve(pipe, stalling: float) -> None:
 @contextmanager
 def fondant_web() -> Iterator[list[str]]:
     """Yields the hosts. They are served by another process, which shares the machine's cores."""
-    with timed_fondant_web(stalling=0) as (origins, _):
+    with timed_fondant_web() as (origins, _):
         yield origins
 
 
 @contextmanager
-def timed_fondant_web(stalling: float) -> Iterator[tuple[list[str], Callable[[], float]]]:
-    """Also yields a function that sums the busiest host's delays since it was last called.
-
-    A share of the rows is `stalling`: their hosts take `STALL_SECONDS` to answer.
-    """
+def timed_fondant_web() -> Iterator[tuple[list[str], Callable[[], float]]]:
+    """Also yields a function that sums the busiest host's delays since it was last called."""
     context = multiprocessing.get_context("spawn")
     here, there = context.Pipe()
-    process = context.Process(target=_serve, args=(there, stalling), daemon=True)
+    process = context.Process(target=_serve, args=(there,), daemon=True)
     process.start()
 
     def busiest_hosts_seconds() -> float:

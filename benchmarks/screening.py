@@ -66,7 +66,7 @@ def main() -> None:
     planted = [drawings.selectively_colored(decode(file.read_bytes()), rng) for file in rng.sample(files, 300)]
     figure("Gray photos with one part in color dropped", f"{sum(measure_color(p).is_monochrome for p in planted)}/300")
     for draw in (drawings.icon, drawings.logo, drawings.chart, drawings.screenshot):
-        drawn = embedder.embed_images([draw(random.Random(seed)) for seed in range(100, 120)])
+        drawn = embedder.tower.embed([embedder.tower.prepare(draw(random.Random(seed))) for seed in range(100, 120)])
         figure(
             f"Drawn {draw.__name__}s dropped",
             f"{sum('not_a_photo' in zero_shot.suspicions(each) for each in drawn)}/20",

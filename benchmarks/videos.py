@@ -19,7 +19,6 @@ def _write_video(path: Path, files: list[str]) -> None:
     """Pans in the planes that the encoder takes, since converting 90,000 pictures would take longer than the build."""
     width, height = _SIZE
     count = _CUE_SECONDS * _RATE
-    path.parent.mkdir()
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", _RATE, {"preset": "superfast"}, width=width, height=height)
         stream.thread_type = "AUTO"
@@ -34,15 +33,23 @@ def _write_video(path: Path, files: list[str]) -> None:
         container.mux(stream.encode())
 
 
-def main(cues: int = 300) -> None:
-    photos = captioned_photos()[:cues]
-    with scratch() as root:
-        folder = root / "videos"
-        _write_video(folder / "long.mp4", [photo["file_name"] for photo in photos])
-        starts = range(0, cues * _CUE_SECONDS, _CUE_SECONDS)
-        timed = [(start, start + _CUE_SECONDS, photo["caption_1"]) for start, photo in zip(starts, photos, strict=True)]
-        write_cues(folder / "long.vtt", timed)
-        (folder / "metadata.csv").write_text("file_name,license\nlong.mp4,CC0\n")
-        start = time.perf_counter()
-        _, memory = command("build", root / "ws", "--pairs", folder)
-        figure(f"{cues} cues, {cues * _CUE_SECONDS // 60} min", f"{time.perf_counter() - start:.0f} s, {memory:.0f} MB")
+def _write_videos(folder: Path, count: int, cues: int) -> Path:
+    folder.mkdir()
+    credits = ["file_name,license"]
+    for number in range(count):
+        photos = captioned_photos()[number * cues : (number + 1) * cues]
+        _write_video(folder / f"{number}.mp4", [photo["file_name"] for photo in photos])
+        timed = [(at * _CUE_SECONDS, (at + 1) * _CUE_SECONDS, photo["caption_1"]) for at, photo in enumerate(photos)]
+        write_cues(folder / f"{number}.vtt", timed)
+        credits.append(f"{number}.mp4,CC0")
+    (folder / "metadata.csv").write_text("\n".join(credits))
+    return folder
+
+
+def main() -> None:
+    for count, cues in ((1, 300), (1, 5), (10, 5)):
+        with scratch() as root:
+            folder = _write_videos(root / "videos", count, cues)
+            start = time.perf_counter()
+            _, memory = command("build", root / "ws", "--pairs", folder)
+            figure(f"Videos: {count}, of {cues} cues each", f"{time.perf_counter() - start:.0f} s, {memory:.0f} MB")

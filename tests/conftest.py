@@ -28,6 +28,13 @@ pytest_plugins = [
     "tests.support.latex",
 ]
 
+# A test that needs one of these, however indirectly, loads a model or starts a browser or a server.
+SLOW_FIXTURES = {
+    "browser", "chat", "cheap_encoder", "compile_tables", "dated_demo", "demo_workspace", "images_server", "kitchen",
+    "open_clip_siglip", "openai_clip", "peers", "prefect_api", "queries", "s3", "server", "studio", "tiny_editor",
+    "tiny_sdxl",
+}  # fmt: skip
+
 
 def pytest_unconfigure():
     shutil.rmtree(os.environ["PREFECT_HOME"], ignore_errors=True)
@@ -101,4 +108,6 @@ def s3(monkeypatch):
 def pytest_collection_modifyitems(items):
     """With several workers, one starts Label Studio, and each file's fixtures are made once."""
     for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
         item.add_marker(pytest.mark.xdist_group("studio" if "studio" in item.fixturenames else item.path.stem))

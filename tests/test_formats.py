@@ -66,6 +66,7 @@ def fixture_copy(name, tmp_path):
     return shutil.copytree(FIXTURES / name, tmp_path / "ws")
 
 
+@pytest.mark.slow
 def test_a_stored_study_keeps_its_votes_and_its_rulings_and_goes_on_by_the_link(tmp_path):
     workspace = fixture_copy("study-format-1", tmp_path)
     cli("verify", workspace / "releases/1.0.1")
@@ -93,6 +94,7 @@ def test_a_stored_question_is_written_again_as_it_was_read():
     assert [json.loads(each.model_dump_json()) for each in read] == list(map(json.loads, lines))
 
 
+@pytest.mark.slow
 def test_stored_merged_shards_are_searched_and_not_made_again(tmp_path):
     workspace = fixture_copy("merged-format-1", tmp_path)
     shards, stored = contents(workspace / "index"), workspace / "releases/1.0.0"
@@ -149,6 +151,7 @@ def test_stored_scenes_judgements_edits_and_a_link_study_are_not_asked_for_again
     assert "A white rocket" in (workspace / "scenes.csv").read_text()
 
 
+@pytest.mark.slow
 def test_stored_sources_are_not_asked_again_and_the_other_order_is_a_minor_version(tmp_path, monkeypatch):
     monkeypatch.delattr(Downloader, "download")
     workspace = fixture_copy("sources-format-1", tmp_path)
@@ -159,6 +162,7 @@ def test_stored_sources_are_not_asked_again_and_the_other_order_is_a_minor_versi
     assert json.loads((latest / "manifest.json").read_text())["config"]["release"]["name"] == "Untitled benchmark"
 
 
+@pytest.mark.slow
 def test_stored_steps_and_frames_keep_their_picks_without_their_video(tmp_path):
     workspace = fixture_copy("steps-format-2", tmp_path)
     stored = workspace / "releases/1.0.0"

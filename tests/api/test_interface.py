@@ -98,7 +98,7 @@ def test_a_build_that_waits_has_no_release_and_says_so_to_whoever_uses_it(worksp
         ({"pairs": pairs_frame().replace(CAT, pd.NA)}, "row 3: .*empty"),
         ({"pairs": pairs_frame()[:0]}, "is empty"),
         ({"pairs": pairs_frame().rename(columns={"sentence_b": "sentence_a"})}, "several columns named sentence_a"),
-        ({"pairs": pair_rows()}, "must be a path or a DataFrame, and is list"),
+        ({"pairs": pair_rows()}, "must be a path or a DataFrame"),
         ({"settings": {"generation.enable": False}}, "Did you mean generation.enabled"),
         ({"settings": {"generation": {"enabled": False}}}, "there is no setting generation"),
         ({"settings": {"search.candidates": 11}}, "search.candidates cannot be 11"),
@@ -164,7 +164,8 @@ def test_fetching_and_evaluating_work_inside_a_running_event_loop(workspace, rel
 
     async def cell(origin):
         urls = pd.DataFrame({"url": [origin + path for path in files], "license": "cc0"})
-        built = ve.build(workspace, corpus=[workspace / "corpus", urls], settings={"download.allow_private": True})
+        fetching = {"download.allow_private": True, "encoder.first_pass": "exact"}
+        built = ve.build(workspace, corpus=[workspace / "corpus", urls], settings=fetching)
         options = {"model": MODEL, "task": "direction", "out": tmp_path / "out"}
         return built, ve.evaluate(release, **options), ve.evaluate(release, **options, dry_run=True)
 

@@ -20,6 +20,7 @@ from visual_explica.corpus.web.etiquette import connections_for
 from visual_explica.recipes.chronology.dating import date_picture
 from visual_explica.recipes.chronology.settings import DatedCorpusConfig
 
+pytestmark = pytest.mark.slow
 POLITE = DownloadConfig(contact="https://lab.example")
 
 

@@ -22,6 +22,7 @@ from visual_explica.corpus.web import client
 from visual_explica.corpus.web.addresses import is_public
 from visual_explica.pictures.records import Listing
 
+pytestmark = pytest.mark.slow
 PHOTO = encoded(photo("rocket"))
 
 

@@ -73,6 +73,7 @@ def test_wikimedia_waits_for_a_contact_and_a_thumbnails_license_holds_at_every_w
     ]
 
 
+@pytest.mark.slow
 def test_all_workers_together_make_two_requests_at_once_to_wikimedia(tmp_path):
     picture = encoded(photo("rocket"))
 

@@ -54,6 +54,7 @@ def test_rows_that_a_license_or_a_size_rules_out_are_never_proposed(tmp_path, na
     assert proposed(source, "?!") == []
 
 
+@pytest.mark.slow
 def test_the_sentence_encoder_puts_a_synonym_first(tmp_path):
     rows = [
         ("word", "a man reads about a sofa sale", "by", 800, 600),
@@ -189,6 +190,7 @@ def with_key(services, tmp_path, monkeypatch):
     return source_of(f"openverse:{services.origin}", tmp_path)
 
 
+@pytest.mark.slow
 def test_an_openverse_key_gives_larger_pages_also_after_its_token_has_expired(with_key, services, tmp_path):
     assert proposed(with_key, "cat")
     services.token = "expired"
@@ -197,6 +199,7 @@ def test_an_openverse_key_gives_larger_pages_also_after_its_token_has_expired(wi
     assert not [path for path in tmp_path.rglob("*.json") if "token-" in path.read_text()]
 
 
+@pytest.mark.slow
 def test_a_key_that_openverse_treats_as_none_falls_back_to_small_pages(with_key, services):
     services.honours_key = False
     assert proposed(with_key, "cat")
@@ -205,12 +208,14 @@ def test_a_key_that_openverse_treats_as_none_falls_back_to_small_pages(with_key,
     assert (services.page_sizes, services.refused) == ([20, 20], refused)
 
 
+@pytest.mark.slow
 def test_a_wrong_openverse_key_is_named(with_key, monkeypatch):
     monkeypatch.setenv("OPENVERSE_CLIENT_SECRET", "wrong")
     with pytest.raises(ve.InputError, match="Check OPENVERSE_CLIENT_ID"):
         proposed(with_key, "cat")
 
 
+@pytest.mark.slow
 def test_a_spent_minute_is_waited_out(services, tmp_path, monkeypatch):
     services.burst, waits = 2, []
     monkeypatch.setattr("time.sleep", waits.append)

@@ -16,7 +16,7 @@ from PIL import Image
 from benchmarks.drawings import write_on
 from benchmarks.mock_web import mock_web
 from benchmarks.peers import img2dataset
-from tests.support.commands import cli, free_port, settings, status
+from tests.support.commands import FROM_LOOPBACK, cli, free_port, settings, status
 from tests.support.pictures import encoded, photo, write_csv
 from tests.support.web import photo_site, site_photos, url_table
 from tests.support.workspaces import COFFEE, SENTENCES, log_answers, open_offers, pair_rows
@@ -162,7 +162,7 @@ def test_a_run_says_how_many_sentences_have_a_good_hit(workspace, tmp_path):
     files = {path: data for path, data in site_photos().items() if path in ("/rocket-0.jpg", "/coffee-0.jpg")}
     with photo_site(files) as sites:
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
-        options = settings(download__allow_private=True, review__threshold=0.05)
+        options = [*FROM_LOOPBACK, *settings(review__threshold=0.05)]
         assert "2 of 6 sentences have a good hit" in cli("index", workspace, "--corpus", table, *options).err
 
 
@@ -216,7 +216,7 @@ def test_a_table_corrected_after_a_pick_corrects_the_release(workspace, tmp_path
     with photo_site(files := site_photos()) as sites:
         shutil.rmtree(workspace / "images")
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
-        cli("build", workspace, "--corpus", table, *settings(download__allow_private=True))
+        cli("build", workspace, "--corpus", table, *FROM_LOOPBACK)
         picks = log_answers(workspace, dict.fromkeys(SENTENCES, 0))
         withdrawn = next(path for path, data in files.items() if sha256(data) == picks[COFFEE])
         url_table(table, sites.origins[0], list(files), {withdrawn: "by-nd"})
@@ -246,7 +246,7 @@ def test_candidates_are_fetched_again_checked_and_refilled_on_the_way_to_a_relea
     pairs = write_csv(tmp_path / "served.csv", pair_rows())
     with photo_site(files | {"/pairs.csv": pairs.read_bytes()}) as text_site, photo_site(files) as sites:
         table = url_table(tmp_path / "t.parquet", sites.origins[0], list(files))
-        cli("index", workspace, "--corpus", table, *settings(download__allow_private=True))
+        cli("index", workspace, "--corpus", table, *FROM_LOOPBACK)
         working = dict(files)
         files.update(dict.fromkeys(files, 500))
         assert "Run this again" in cli("build", workspace, expect=1).err

@@ -278,6 +278,7 @@ def test_a_local_model_answers_by_likelihood_and_always_in_format(release, tmp_p
     assert (scores["answered"], scores["out_of_format"], scores["failed"]) == (2, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_local_model_sees_the_picture_and_its_likelihoods_equal_a_plain_pass():
     model, images, prompt = LocalModel(SMOL, "cpu", image_splitting=False), [photo("chelsea")], "What animal is this?"
     assert "cat" in model.reply(images, prompt, 0, 8, seed=0)[0].lower()

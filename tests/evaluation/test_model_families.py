@@ -104,6 +104,7 @@ def qwen():
 
 @pytest.mark.parametrize("family", [llava, llama, qwen])
 @torch.inference_mode()
+@pytest.mark.slow
 def test_replies_and_likelihoods_are_those_of_a_plain_pass(family, tmp_path):
     torch.manual_seed(0)
     plain, processor = family()

@@ -35,6 +35,7 @@ def test_a_new_workspace_builds_behind_a_proxy_that_leads_nowhere(demo_workspace
     assert data_hashes(tmp_path / "ws/releases/1.0.0") == data_hashes(demo_workspace / "releases/1.0.0")
 
 
+@pytest.mark.slow
 def test_a_model_that_is_not_cached_says_that_the_hub_is_out_of_reach(monkeypatch):
     monkeypatch.setattr("visual_explica.core.models._HUB_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.support.commands import cli, settings, status
+from tests.support.commands import FROM_LOOPBACK, cli, settings, status
 from tests.support.web import photo_site, site_photos, url_table
 from tests.support.workspaces import change_store, versions
 from visual_explica.pictures.decoder import UnusableImageError
@@ -64,7 +64,7 @@ def test_hosts_that_keep_failing_keep_their_pairs_pending(workspace, tmp_path, g
     shutil.rmtree(workspace / "images")
     with photo_site(files := site_photos()) as sites:
         table, working = url_table(tmp_path / "t.csv", sites.origins[0], list(files)), dict(files)
-        cli("index", workspace, "--corpus", table, *settings(download__allow_private=True))
+        cli("index", workspace, "--corpus", table, *FROM_LOOPBACK)
         files.update({path: 500 for path in files if "coffee" in path})
         cli("build", workspace, *DRAFT, expect=1)
         for _ in range(2):

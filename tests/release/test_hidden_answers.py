@@ -241,6 +241,8 @@ def test_a_model_takes_the_edition_and_the_lead_scores_its_submission(made_up, e
     visual_explica.results(made_up, out=tmp_path / "lead", by="topic", zero_shot=False)
     assert "[incomplete" not in "".join(path.read_text() for path in tmp_path.glob("lead/*/tables/*.csv"))
 
+    assert "hidden edition" in next(tmp_path.glob("lead/*/tables/overview.tex")).read_text()
+
     before = submission.files["direction"].read_bytes()
     other = visual_explica.evaluate(edition, model=f"{MODEL}2", task="direction", out=out, limit=1)
     assert (other.files["direction"].parent.parent, submission.files["direction"].read_bytes()) == (out, before)

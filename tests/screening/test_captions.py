@@ -8,6 +8,8 @@ from tests.support.pictures import photo
 from visual_explica.screening.captions import has_caption
 from visual_explica.screening.ocr import TextReader
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("text", ["Careful, it is going to drop!", "Told you. Too late now."])

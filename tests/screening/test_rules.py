@@ -6,13 +6,34 @@ from PIL import ImageOps
 
 from benchmarks.drawings import selectively_colored
 from tests.support.pictures import NAMES, encoded, photo, views
+from visual_explica.core.cache import Cache
+from visual_explica.core.reasons import Reason
 from visual_explica.pictures.decoder import Image, decode
-from visual_explica.recipes.explica.screening import spells_out
+from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.screening import screening_rules, spells_out
+from visual_explica.recipes.explica.settings import ScreeningConfig
 from visual_explica.screening.color import measure_color
 from visual_explica.screening.duplicates import Fingerprint, Fingerprints, group_copies, take_fingerprint
+from visual_explica.screening.inspector import Inspector
+from visual_explica.screening.screener import Screener
 from visual_explica.screening.text_cues import has_time_cue
 
 SEPIA = (0.393, 0.769, 0.189, 0, 0.349, 0.686, 0.168, 0, 0.272, 0.534, 0.131, 0)
+
+
+def reasons_for(image, **settings):
+    """Screens a picture by the rules that need no model."""
+    config = ScreeningConfig(not_a_photo=False, unsafe=False, **settings)
+    rules = [rule for rule in screening_rules(config, None) if not rule.reads_text]
+    screener = Screener(Inspector(lambda _: encoded(image), Cache(None)), lambda _: {})
+    [judged] = screener.judge([Candidate("id")], rules)
+    return list(judged.reasons)
+
+
+def test_a_rule_goes_by_its_setting():
+    strip = photo("china").resize((1000, 260))
+    assert (reasons_for(strip), reasons_for(strip, max_aspect_ratio=4)) == ([Reason.TOO_LONG], [])
+    assert reasons_for(strip, min_side=300, max_aspect_ratio=4) == [Reason.TOO_SMALL]
 
 
 @pytest.mark.parametrize(

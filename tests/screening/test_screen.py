@@ -28,6 +28,7 @@ def rules(**options):
     return screening_rules(ScreeningConfig(**NO_ENCODER | options), "Any.")
 
 
+@pytest.mark.slow
 def test_each_file_gets_its_reason_and_no_bad_one_stops_the_run(tmp_path):
     rng, rocket = random.Random(0), photo("rocket")
     page = "\n".join(["Lorem ipsum dolor sit amet elit"] * 8)
@@ -58,6 +59,7 @@ def test_each_file_gets_its_reason_and_no_bad_one_stops_the_run(tmp_path):
     assert (found["sign"]["text"], found["sign"]["width"], found["sign"]["height"]) == ("STOP", 640, 427)
 
 
+@pytest.mark.slow
 def test_strict_mode_drops_any_text(tmp_path):
     write_on(photo("rocket"), "STOP").save(tmp_path / "sign.png")
     photo("coffee").save(tmp_path / "plain.png")
@@ -66,6 +68,7 @@ def test_strict_mode_drops_any_text(tmp_path):
     assert [line["reasons"] for line in lines] == [["has_text"], []]
 
 
+@pytest.mark.slow
 def test_a_list_is_refilled_past_rejects_and_copies_and_each_picture_is_read_once(monkeypatch):
     pictures = {name: photo(name) for name in NAMES}
     pictures |= {"copy": photo("rocket").resize((500, 334)), "refused copy": photo("china").resize((500, 334))}

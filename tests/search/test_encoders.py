@@ -30,7 +30,7 @@ def test_both_families_agree_in_float32_and_stay_close_in_int8(open_clip_siglip,
     for family, options in (("transformers", {}), ("open_clip", {"model": str(open_clip_siglip)})):
         for precision in ("float32", "auto"):
             each = embedder(tmp_path, backend=family, precision=precision, **options)
-            vectors[family, each.tower.precision] = each.embed_images(images)
+            vectors[family, each.tower.precision] = each.tower.embed(list(map(each.tower.prepare, images)))
             texts += [each.embed_texts(TEXTS)] if precision == "float32" else []
     reference = vectors["transformers", "float32"]
     assert (texts[0] * texts[1]).sum(axis=1).min() > 0.999

@@ -1,6 +1,7 @@
 """CLIP finds and SigLIP scores, and the paper's preset gives CLIP's own top 10, on the real weights."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,8 @@ def test_a_draft_waits_for_a_hit_that_it_could_not_score_and_its_card_names_both
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
         pairs = workspace / "pairs.csv"
         workspace = tmp_path / "from urls"
-        cli("index", workspace, "--corpus", table, *ON_LOOPBACK)
+        indexed = cli("index", workspace, "--corpus", table, *ON_LOOPBACK, *settings(pairs__file=pairs))
+        assert re.search("[1-6] of 6 sentences have a good hit", indexed.err)
         working = {path: data for path, data in files.items() if "coffee" in path}
         files |= dict.fromkeys(working, 500)
         assert all(hit["score"] < 0.09 for hit in cli("search", workspace, COFFEE).lines)
@@ -73,6 +75,7 @@ def test_a_draft_waits_for_a_hit_that_it_could_not_score_and_its_card_names_both
     assert "CLIP ViT-B/32 first found" in (release / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_without_clips_weights_indexing_stops_and_says_how_to_do_without(tmp_path, monkeypatch):
     def refuse(*_):
         raise ServiceError("Could not load the model.")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.commands import cli
+from tests.support.commands import FROM_LOOPBACK, cli
 from tests.support.web import photo_site, site_photos, url_table
 from visual_explica.core.cache import Cache
 from visual_explica.corpus.fetch_outcomes import FetchOutcomes
@@ -66,7 +66,7 @@ def test_an_unchanged_build_reads_no_shard_and_no_outcomes(released, tmp_path, m
     files = {path: data + b"other bytes than the folder's" for path, data in site_photos().items()}
     with photo_site(files) as sites:
         table = url_table(tmp_path / "t.csv", sites.origins[0], list(files))
-        options = ["--corpus", table, "--corpus", released / "corpus", "--set", "download.allow_private=true"]
+        options = ["--corpus", table, "--corpus", released / "corpus", *FROM_LOOPBACK]
         cli("build", released, *options)
     for owner, name in ((Shard, "metadata"), (Shard, "vectors"), (FetchOutcomes, "_read")):
         monkeypatch.delattr(owner, name)

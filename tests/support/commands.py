@@ -79,3 +79,7 @@ def serving(*arguments, ready, log, environment=None):
     finally:
         process.terminate()
         process.wait(90)
+
+
+# For a table of URLs on loopback, indexed without CLIP, whose weights may be out of reach.
+FROM_LOOPBACK = settings(download__allow_private=True, encoder__first_pass="exact")

@@ -67,6 +67,7 @@ def test_a_kill_before_any_change_to_a_file_ends_in_the_same_workspace(name, tmp
     assert steps > 4
 
 
+@pytest.mark.slow
 def test_a_draft_keeps_its_picks_and_a_ruling_from_before_can_be_undone(tmp_path):
     def pictures(version):
         rows = pd.read_parquet(workspace / "releases" / version / "data/default")

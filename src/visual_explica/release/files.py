@@ -45,7 +45,8 @@ VOTES_SCHEMA = arrow_schema(VOTE_COLUMNS, pa.string())
 class Manifest(BaseModel):
     """`inputs_sha256` covers all that the files were made from, so that an unchanged build can skip making them.
 
-    A study's votes are apart, in `study_sha256`. `warnings` are those of the card.
+    A study's votes are apart, in `study_sha256`. `warnings` are those of the card. `parent` has the name and the
+    version of the release that it is built on.
 
     A release may come from anyone, and its version and file names become paths, so they must be plain.
     """
@@ -59,6 +60,7 @@ class Manifest(BaseModel):
     study_sha256: str | None = Field(None, exclude_if=lambda votes: votes is None)
     canary: str | None = Field(None, pattern=r"^[\w ,.-]+$", exclude_if=lambda canary: canary is None)
     split_seed: str | None = Field(None, exclude_if=lambda seed: seed is None)
+    parent: dict[str, str] | None = Field(None, exclude_if=lambda parent: parent is None)
     warnings: list[str] = Field([], exclude_if=lambda warnings: not warnings)
     config: dict[str, Any]
     models: list[dict[str, str | None]]

@@ -10,7 +10,7 @@ from visual_explica.core.printable import clipped
 from visual_explica.release.credits import uncredited_notice
 from visual_explica.release.files import Manifest, data_files, read_images, read_manifest
 from visual_explica.release.licensing import license_in_header, limits_beyond, promises_too_much
-from visual_explica.release.tables import Layout, Row
+from visual_explica.release.tables import SEQUENCE, Layout, Row
 
 _NAMES_SHOWN = 30
 _CREDITS = ("author", "copyright", "source_url", "title")
@@ -49,7 +49,7 @@ def notes_on_own_columns(release: Path, layout: Layout) -> Iterator[str]:
     own: dict[str, None] = {}
     for table in layout.tables:
         for path in data_files(release, table)[:1]:
-            names = pq.read_schema(path).names
+            names = [name for name in pq.read_schema(path).names if name not in (SEQUENCE, "in_shortcut")]
             own |= dict.fromkeys(name for name in names if name not in table.columns and not _VOTES.match(name))
     if own:
         yield f"These are your own, and hold what your table does: {', '.join(own)}."

@@ -172,6 +172,7 @@ class _Unfinished:
 
     def write_manifest(self, version: str, inputs: str) -> None:
         self._seal_new_files()
+        parent = self._content.parent
         manifest = Manifest(
             recipe=self._content.layout.recipe,
             version=version,
@@ -181,6 +182,7 @@ class _Unfinished:
             study_sha256=self._content.votes.sha256,
             canary=self._canary,
             split_seed=self._split_seed,
+            parent={"name": parent.name, "version": parent.version} if parent else None,
             warnings=self._warnings,
             config=self._content.settings,
             models=[asdict(model) for model in self._content.models],

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import Computation
@@ -57,9 +56,6 @@ class Embedder:
         return recorded or ModelIdentity(
             backend=self.config.backend, model=self.name, revision=self._current_revision()
         )
-
-    def embed_images(self, images: Sequence[Image.Image]) -> Vectors:
-        return self.tower.embed([self.tower.prepare(image) for image in images])
 
     def embed_pictures(self, image_ids: Iterable[str], read: Callable[[str], bytes]) -> dict[str, Vectors]:
         """Returns the vectors of pictures that no exact shard holds, by image id.

@@ -19,7 +19,8 @@ VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ogv", ".mpg
 
 _MAX_HOURS = 12
 _MAX_PIXELS = 4096 * 4096
-_FRAME_SIDE = 1280
+# That is more than a release shows by default. OCR on larger frames would take a build over 2 GB.
+_FRAME_SIDE = 1024
 # Up to this far ahead, decoding on is quicker than starting again from a keyframe.
 _SEEK_SECONDS = 4
 # A playlist under a video's name could have FFmpeg read other files, or the network.

@@ -111,8 +111,10 @@ def parse_settings(path: Path, parser: Callable[[str], T]) -> T:
     """tomlkit keeps comments for writing, and tomllib is far faster."""
     try:
         return parser(path.read_text(encoding="utf-8-sig"))
-    except (TOMLKitError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid UTF-8 TOML: {error}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not valid UTF-8. Save it as that.") from error
+    except (TOMLKitError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f'{path} is not valid TOML: {error}. Text needs quotes, as in "Our lab".') from error
 
 
 def _validate(kind: type[C], settings: Mapping[str, object], origin: str) -> C:

@@ -237,7 +237,7 @@ class Status(BaseModel):
             if self.release_is_partial:
                 yield "It is partial: what is still pending is left out."
             if self.release_is_draft:
-                yield "It is a draft: no person has chosen or checked some or all of its pictures. To have them do so:"
+                yield "It is a draft: it has pictures that no person has chosen or checked. To have people do so:"
                 yield f"{typed('build', workspace)} --review label-studio"
             yield from ("Load it in Python:", f'    datasets.load_dataset({self._loaded(path)}, split="test")')
 

@@ -34,6 +34,7 @@ def inspector_of(images):
     return Inspector(files.__getitem__, Cache(None))
 
 
+@pytest.mark.slow
 def test_ocr_drops_a_reign_mark_and_a_legend_unless_their_category_is_exempt():
     images = {
         "mark": inscribed("大清康熙年製", "mark in three columns"),

@@ -104,6 +104,7 @@ def test_supply_takes_two_moments_of_one_scene_and_a_models_picture(workspace, t
     assert (sorted(images.origin), list(images.prompt.dropna())) == (["generated", "supplied"], ["less coffee"])
 
 
+@pytest.mark.slow
 def test_sentences_that_are_not_english_stay_as_they_are_and_english_ones_get_keywords():
     foreign = ["Piove forte", "La strada è bagnata.", "Der Hund hat den Ball gefangen.", "El niño rompió el vaso."]
     english = ["Alex sneezed.", "Tom fell.", "Maria poured cold milk into a glass."]

@@ -134,6 +134,7 @@ def test_a_setting_is_private_until_it_is_listed():
             f"{name}.{key}" for name, part in recipe.config() for key, _ in part if key not in public.get(name, ())
         }
     assert {key for key in private if not key.startswith(("download.", "compute.", "study."))} == {
+        "pairs.parent",
         "search.service",
         "generation.url",
         "generation.server",

@@ -26,6 +26,7 @@ def pairs_from(parent, table):
 
 
 @pytest.mark.parametrize("name", ["format-1", "generated-format-1", "merged-format-1", "steps-format-2"])
+@pytest.mark.slow
 def test_a_stored_release_gives_the_same_items_pictures_and_credits(name, tmp_path):
     parent = FIXTURES / name / "releases/1.0.0"
     child = ve.build(tmp_path / "ws", pairs=parent).release_path
@@ -45,6 +46,7 @@ def test_a_models_picks_stay_a_models_until_the_lead_chooses(demo_workspace, tmp
     assert "People picked 0 of the pictures, and a model picked 6." in card
     assert f"built on **{manifest(parent)['config']['release']['name']} 1.0.0**" in card
     assert "The lead chose" not in card
+    assert manifest(child)["config"]["release"]["name"] != manifest(child)["parent"]["name"]
     assert str(parent) not in card + json.dumps(manifest(child))
     assert data_hashes(child) | {"exclusions.parquet": ""} == data_hashes(parent) | {"exclusions.parquet": ""}
 
@@ -59,7 +61,8 @@ def test_a_further_table_adds_pairs_whose_annotators_get_names_of_their_own(rele
     new = "The rocket waited for its crew."
     table = write_csv(tmp_path / "more.csv", [HEADER, (COFFEE, new, "then")])
     workspace = tmp_path / "ws"
-    cli("build", workspace, "--pairs", release, "--pairs", table, "--corpus", corpus)
+    built = cli("build", workspace, "--pairs", release, "--pairs", table, "--corpus", corpus)
+    assert "corrects 0 of the release's pairs, and adds 1" in built.out
     [picked] = log_answers(workspace, {new: -1}).values()
     child = ve.build(workspace).release_path
     assert set(pd.read_parquet(child / "data/default").pair_id) == {0, 1, 2, 3}

@@ -35,6 +35,7 @@ def queries(tmp_path_factory):
     return {line["sentence"]: line for line in lines}
 
 
+@pytest.mark.slow
 def test_names_are_masked_whole_and_nothing_else_is(queries):
     assert {sentence: queries[sentence]["masked"] for sentence in MASKED} == MASKED
 
@@ -48,6 +49,7 @@ def test_each_form_reads_as_it_should(queries):
     assert "a person" in queries["Maria"]["query"].lower()
 
 
+@pytest.mark.slow
 def test_explicas_names_are_masked(data):
     found, total, others = score_explica(TextConfig())
     assert total == 775
@@ -55,6 +57,7 @@ def test_explicas_names_are_masked(data):
     assert len(others) <= 3
 
 
+@pytest.mark.slow
 def test_names_from_many_languages_are_masked():
     cases = named_cases(seed=7)
     assert len(wrong_cases(cases, TextConfig())) <= 0.05 * len(cases)
@@ -65,6 +68,7 @@ def test_a_pipeline_loads_from_its_folder_or_one_above(tmp_path):
     assert spacy_pipelines.load_pipeline(str(tmp_path)).lang == "en"
 
 
+@pytest.mark.slow
 def test_without_conda_spacys_downloader_is_used_and_a_failure_leaves_nothing(tmp_path, monkeypatch):
     """The stand-in interpreter fails once, then installs a pipeline where it is told to."""
     spacy.blank("en").to_disk(tmp_path / "blank")

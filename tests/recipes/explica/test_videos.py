@@ -188,6 +188,7 @@ def videos(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_people_pick_among_a_stretchs_frames_and_only_those_are_released(videos, tmp_path):
     workspace = tmp_path / "ws"
     built = ve.build(workspace, pairs=videos)
@@ -200,7 +201,7 @@ def test_people_pick_among_a_stretchs_frames_and_only_those_are_released(videos,
     log_answers(workspace, dict.fromkeys(offers, 0))
     (videos / "my day.mp4").touch()
     built = ve.build(workspace)
-    assert "Steps in videos: 3 of 4 have a usable frame. The encoder finds a fitting one for" in str(built)
+    assert "Steps in videos: 3 of 4 have a usable frame. For " in str(built)
     ve.verify(built.release_path)
     images = pd.read_parquet(built.release_path / "images.parquet").sort_values("seconds")
     assert ([time // 2 for time in images.seconds], set(images.author)) == ([0, 1, 2], {"The lab"})
@@ -208,6 +209,7 @@ def test_people_pick_among_a_stretchs_frames_and_only_those_are_released(videos,
     assert not [one for one in stored(workspace, "pictures").values() if one["origin"] != "supplied"]
 
 
+@pytest.mark.slow
 def test_a_draft_keeps_overlapping_stretches_in_order_and_outlives_its_video(videos, tmp_path):
     rows = [
         ("s", 1, COFFEE, "my day.mp4#t=0,4"),
@@ -224,6 +226,7 @@ def test_a_draft_keeps_overlapping_stretches_in_order_and_outlives_its_video(vid
     assert ve.build(tmp_path / "ws").release_path == built.release_path
 
 
+@pytest.mark.slow
 def test_no_frame_with_a_burned_in_subtitle_or_clock_is_offered(tmp_path):
     images = [*panning("chelsea"), *panning("coffee"), *panning("rocket"), *panning("china")]
     font = {"font_size": 22, "stroke_width": 2, "stroke_fill": "black"}

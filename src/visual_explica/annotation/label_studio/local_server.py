@@ -1,11 +1,8 @@
 """Installs and runs a workspace's own Label Studio."""
 
 import logging
-import os
 import secrets
-import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +15,7 @@ from pydantic import BaseModel, TypeAdapter
 from visual_explica.core.environment import user_cache
 from visual_explica.core.errors import InputError, ServiceError
 from visual_explica.core.files import read_record, write_atomically
+from visual_explica.core.other_environments import has_python, install_apart, programs_in
 from visual_explica.core.progress import stderr
 from visual_explica.core.servers import LOOPBACK, require_free_port, running
 from visual_explica.workspace.folder import Workspace
@@ -26,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # The forms' CSS targets this release's class names.
 VERSION = "1.23.2"
+# It installs on Python 3.14, and does not start there.
+_NEWEST_MINOR = 13
 
 
 class Login(BaseModel):
@@ -86,23 +86,15 @@ def _only_server(workspace: Workspace) -> Iterator[None]:
 def _install() -> Path:
     """It gets an environment of its own, because its pins would drag Prefect back by several releases."""
     environment = user_cache() / f"label-studio-{VERSION}"
-    programs, installed = environment / ("Scripts" if os.name == "nt" else "bin"), environment / "installed"
+    installed = environment / "installed"
     environment.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{environment}.lock"):
-        # The Python that it was made from may have been removed since.
-        if not installed.exists() or not shutil.which("python", path=programs):
+        if not installed.exists() or not has_python(environment):
             log.info("Installing Label Studio %s into %s. This happens once.", VERSION, environment)
             with stderr.status("Installing Label Studio (800 MB)"):
-                _run([sys.executable, "-m", "venv", "--clear", str(environment)])
-                _run([str(programs / "python"), "-m", "pip", "install", f"label-studio=={VERSION}"])
+                install_apart("Label Studio", environment, [f"label-studio=={VERSION}"], newest_minor=_NEWEST_MINOR)
             installed.touch()
-    return programs / "label-studio"
-
-
-def _run(command: list[str]) -> None:
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise ServiceError(f"Could not install Label Studio:\n{result.stderr.strip()[-1000:]}")
+    return programs_in(environment) / "label-studio"
 
 
 def _save_login(workspace: Workspace, url: str) -> Login:

@@ -63,6 +63,8 @@ def _about_model(name: str, scored_runs: Sequence[ScoredRun], tasks: Mapping[str
     runs = [scored.run for scored in scored_runs if scored.run]
     sizes = [_size(scored) for scored in scored_runs]
     first = runs[0]
+    if first.hidden_keys:
+        return [f"The answers of {name} to {listed(sizes)} were submitted for the edition with hidden answers."]
     if first.base_model is None:
         return [f"The answers of {name} to {listed(sizes)} were collected with another tool."]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from visual_explica.core.errors import InputError
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
 from visual_explica.evaluation.results.folder import ScoredRun
-from visual_explica.evaluation.results.summary_tables import main_figure, task_headings
+from visual_explica.evaluation.results.summary_tables import main_figure, submissions_note, task_headings
 from visual_explica.evaluation.scoring import score_parsed_replies
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.tables import Row
@@ -38,9 +38,10 @@ def split_table(
     for value, model in sorted(figures, key=lambda value_and_model: natural_order(value_and_model[0])):
         table_rows.append([value, model, *(figures[value, model].get(task) for task in tasks)])
     header, titles = task_headings({task: runs_by_task[task] for task in tasks})
+    caption = f"Each task's accuracy, or the correlation named, by {column}. Intervals are 95%, and n counts items."
     return PrintedTable(
         f"by-{re.sub(r'[^A-Za-z0-9_]', '-', column)}",
-        f"Each task's accuracy, or the correlation named, by {column}. Intervals are 95%, and n counts items.",
+        caption + submissions_note(runs_by_task),
         [column, "model", *header],
         table_rows,
         [column, "model", *titles],

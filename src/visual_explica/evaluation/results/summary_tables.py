@@ -6,6 +6,7 @@ from itertools import chain
 from statistics import fmean
 
 from visual_explica.core.printed_tables import Cell, Figure, PrintedTable
+from visual_explica.core.templates import listed
 from visual_explica.evaluation.results.comparisons import SIGNIFICANCE_LEVEL, Comparison
 from visual_explica.evaluation.results.folder import ScoredRun
 from visual_explica.evaluation.results.tables import in_report_order, spaced
@@ -50,8 +51,16 @@ def overview_table(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> PrintedT
         chance.append(None)
         majority.append(None)
         caption += " An unread reply counts as wrong, unless it was cut off or blocked."
+    caption += submissions_note(runs_by_task)
     rows = [*rows, chance, majority] if rows else []
     return PrintedTable("overview", caption, ["model", *header], rows, ["model", *titles])
+
+
+def submissions_note(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> str:
+    """Returns a caption's sentence on the runs that answered a hidden edition, if there are any."""
+    all_runs = chain.from_iterable(runs_by_task.values())
+    models = dict.fromkeys(scored.scores.model for scored in all_runs if scored.run and scored.run.hidden_keys)
+    return f" The rows for {listed(models)} cover only the items of the hidden edition's test split." if models else ""
 
 
 def task_headings(runs_by_task: Mapping[Task, Sequence[ScoredRun]]) -> tuple[list[str], list[str]]:

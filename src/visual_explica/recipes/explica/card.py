@@ -94,6 +94,8 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         origins=Counter(image["origin"] for image in images),
         selected_by=Counter(image["selected_by"] for image in images),
         parent=ready.parent,
+        corrected_pairs=sum(str(pair.pair_id) in ready.corrected for pair in ready.pairs),
+        added_pairs=sum(pair.items[0].item_id is None for pair in ready.pairs),
         inherited=[image for image in images if image["image_id"] in inherited],
         new_images=[image for image in images if image["image_id"] not in inherited],
         with_partner=ready.with_partner,

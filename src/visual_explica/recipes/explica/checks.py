@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from visual_explica.core.printed_tables import Figure
-from visual_explica.core.resampling import by_groups
+from visual_explica.core.resampling import by_groups, wilson_interval
 from visual_explica.pictures.records import Vectors
 from visual_explica.recipes.explica.tables import ITEMS
 from visual_explica.release.probes import Check, decide, probe, share
@@ -36,9 +36,10 @@ class Matching:
     def is_low(self) -> bool:
         """Returns whether even the top of the share's interval is too low.
 
-        If the pairs are few or all alike, there is no interval, and the share itself is judged.
+        If the pairs are few or all alike, it has none, and Wilson's over the pictures stands in.
         """
-        upper_bound = self.figure.high or self.figure.value or 0
+        figure = self.figure
+        upper_bound = figure.high or wilson_interval(figure.value or 0, figure.n or 1)[1]
         return upper_bound < _MIN_MATCHING
 
 

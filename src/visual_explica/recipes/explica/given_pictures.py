@@ -138,7 +138,9 @@ class Credits:
         if objection:
             said = f" ({clipped(listing.license_note, 200)})" if listing.license_note else ""
             is_unknown = listing.license == UNKNOWN
-            fix = "Give it a license column, or a row in metadata.csv." if is_unknown else "Correct that."
+            fix = (
+                "State its license in metadata.csv, or in a table's license column." if is_unknown else "Correct that."
+            )
             raise InputError(f"{given.name} cannot be used: {explain(objection)}{said}. {fix}")
         self._refuse_a_second_license(given, image_id or str(path), listing.license)
         notice = self._notice(given, listing) if demands_notice(listing.license) else None

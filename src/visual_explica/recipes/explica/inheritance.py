@@ -28,11 +28,13 @@ def join_tables(parent: Parent, table: PairTable | None) -> PairTable:
         by_sentences[frozenset(map(sentence_of, pair.sentences))].append(pair)
 
     pairs = {str(pair.pair_id): pair for pair in parent.pairs}
+    corrected = []
     for pair in table.pairs:
         pair = replace(pair, items=tuple(_with_own_events(item, pair, parent) for item in pair.items))
         namesakes = by_sentences[frozenset(map(sentence_of, pair.sentences))]
         if len(namesakes) == 1 and pair.sequence in (None, namesakes[0].sequence):
             pair = _correction(namesakes[0], pair)
+            corrected.append(str(pair.pair_id))
         else:
             if not table.has_ids and isinstance(pair.pair_id, int):
                 pair = replace(pair, pair_id=parent.next_number + pair.pair_id)
@@ -41,8 +43,12 @@ def join_tables(parent: Parent, table: PairTable | None) -> PairTable:
         pairs[str(pair.pair_id)] = pair
 
     is_numeric = all(isinstance(pair.pair_id, int) for pair in pairs.values())
+    added = len(table.pairs) - len(corrected)
+    summary = f"The table corrects {len(corrected):,} of the release's pairs, and adds {added:,}."
     return replace(
         table,
+        notices=(*table.notices, summary) if table.pairs else (),
+        corrected=tuple(corrected),
         pairs=[pair if is_numeric else replace(pair, pair_id=pair_id) for pair_id, pair in pairs.items()],
         is_explica=parent.is_explica or table.is_explica,
         extra_columns={name: name for name in parent.extra_columns} | dict(table.extra_columns),
@@ -73,9 +79,8 @@ def _correction(old: Pair, new: Pair) -> Pair:
     if len(items) < len(old_items):
         [given] = items.values()
         other = old_items[sentence_of(given.sentence_b)]
-        mirrored = Item(given.sentence_b, given.sentence_a, given.connective.mirrored)
-        items[sentence_of(given.sentence_b)] = replace(
-            mirrored, extras=other.extras, item_id=other.item_id, is_added=True
+        items[sentence_of(given.sentence_b)] = Item(
+            given.sentence_b, given.sentence_a, given.connective.mirrored, extras=other.extras, item_id=other.item_id
         )
     is_sensitive = old.socially_challenging or new.socially_challenging
     return replace(old, items=tuple(items.values()), socially_challenging=is_sensitive)

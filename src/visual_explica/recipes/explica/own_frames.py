@@ -11,6 +11,7 @@ from visual_explica.core.cache_keys import Key, permanent_key
 from visual_explica.core.errors import InputError
 from visual_explica.core.files import sha256
 from visual_explica.core.progress import track
+from visual_explica.core.threads import in_parallel
 from visual_explica.pictures.decoder import encode_jpeg
 from visual_explica.recipes.explica.given_pictures import Credits, Given
 from visual_explica.recipes.explica.pairs import Pair
@@ -111,12 +112,13 @@ def visibly_apart(
         earlier = pair.items[0].earlier_sentence
         [later] = set(pair.sentences) - {earlier}
         overlap = cells[earlier].file.overlaps(cells[later].file)
-        clashes = {
-            (first, second)
-            for first, second in product(kept[earlier], kept[later])
-            if (overlap and (pictures[first].seconds or 0) >= (pictures[second].seconds or 0))
-            or not build.inspector.shows_change(first, second)
-        }
+        combined = list(product(kept[earlier], kept[later]))
+        changes = in_parallel(lambda two: build.inspector.shows_change(*two), combined)
+        clashes = set()
+        for (first, second), shows_change in zip(combined, changes, strict=True):
+            is_reversed = overlap and (pictures[first].seconds or 0) >= (pictures[second].seconds or 0)
+            if is_reversed or not shows_change:
+                clashes.add((first, second))
         if clashes:
             kept[earlier], kept[later] = _without_clashes(kept[earlier], kept[later], clashes)
     return {sentence: tuple(its_frames) for sentence, its_frames in kept.items()}

@@ -22,7 +22,6 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.shared.build import Build
 from visual_explica.screening.screener import Screener
 from visual_explica.video.files import VIDEO_SUFFIXES
-from visual_explica.workspace.status import counted
 
 _WHAT_A_CELL_TAKES = "image_a and image_b name files, from the table's folder. Rename a column that holds other text."
 # Each write to the store waits for the disk, and keeps the lead waiting.
@@ -147,9 +146,8 @@ def _why_missing(cell: str) -> str:
 
 def _missing_notices(image_ids: set[str], build: Build) -> Iterator[str]:
     pictures = build.store.records.all() if image_ids else {}
-    count = sum(NOTICE_BY_LINK in (pictures[image_id].notice or "") for image_id in image_ids)
-    if count:
+    if any(NOTICE_BY_LINK in (pictures[image_id].notice or "") for image_id in image_ids):
         yield (
-            f"{counted(count, 'picture', 'has', 'have')} a license that demands its notice, and the release can only "
-            "link to one. Put the license's file beside the table, or name it in a column called notice."
+            "Some of your pictures have a license that demands its notice, and the release can only link to one. "
+            "Put the license's file beside the pictures or videos, or name it in a column called notice."
         )

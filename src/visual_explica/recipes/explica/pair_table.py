@@ -46,7 +46,7 @@ class PairTable:
     `is_explica` goes by the column names, so that a subset or a re-saved copy keeps ExpliCa's license.
     `extra_columns` has the name that each of the user's own columns would have in a release, with its heading.
     `notices` name the steps and the videos that are left out. Unless it `has_ids`, its pairs were numbered from 0.
-    `parent` is the release from which some of the pairs come.
+    `parent` is the release from which some of the pairs come. The table changes those that are `corrected`.
     """
 
     pairs: list[Pair]
@@ -55,6 +55,7 @@ class PairTable:
     notices: tuple[str, ...] = ()
     has_ids: bool = field(default=True, compare=False)
     parent: Parent | None = None
+    corrected: tuple[str, ...] = ()
 
 
 class _Events:

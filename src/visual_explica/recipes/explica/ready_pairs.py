@@ -35,6 +35,7 @@ class ReadyPairs:
         sent_back: The reason, for each pair that a study sent back to picking.
         parent: The release that they are built on.
         inherited: The sentences that have the parent's picture, as it was picked there.
+        corrected: The ids, as text, of the parent's pairs that a table has corrected.
     """
 
     pairs: Sequence[Pair]
@@ -54,6 +55,7 @@ class ReadyPairs:
     sent_back: Mapping[PairId, str] = field(default_factory=dict)
     parent: Parent | None = None
     inherited: Collection[str] = ()
+    corrected: Collection[str] = ()
 
     @cached_property
     def items(self) -> list[Row]:
@@ -78,6 +80,7 @@ class ReadyPairs:
         name = self.config.release.name or ("Visual-ExpliCa" if self.is_explica else "Untitled benchmark")
         settings: dict[str, object] = {"name": name}
         if self.parent:
+            settings["name"] = self.config.release.name or f"Derived from {self.parent.manifest.name}"
             settings |= self.parent.handed_down(self.config.release)
         return self.config.release.model_copy(update=settings)
 

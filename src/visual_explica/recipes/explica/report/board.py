@@ -182,7 +182,7 @@ class ExplicaBoard(Board):
     def _remark(self, pair: Pair) -> str:
         comparison = self._comparison(pair)
         if comparison and comparison.seem_swapped:
-            return "By the encoder, these pictures fit each other's sentence better."
+            return "By the encoder, these pictures would fit the sentences better if swapped."
         return "Little seems to change between these pictures." if comparison and comparison.likeness > _ALIKE else ""
 
     def rulings(self) -> list[RulingView]:

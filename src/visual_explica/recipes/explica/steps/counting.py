@@ -146,8 +146,9 @@ def _frames_notice(inputs: Inputs, store: ExplicaStore, config: ExplicaConfig) -
     good_score = calibrated_threshold(config.encoder)
     if good_score is not None:
         fitting = sum(score >= good_score for score in best)
-        advice = " Look them over, since cues that are speech seldom show anything." if 2 * fitting < total else ""
-        line += f" The encoder finds a fitting one for {fitting:,}.{advice}"
+        line += f" For {fitting:,}, the encoder scores one as a good match."
+        if 2 * fitting < total:
+            line += " It scores actions low, and cues that are speech seldom show anything, so look them over."
     yield line
 
 

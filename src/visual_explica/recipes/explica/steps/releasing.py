@@ -74,6 +74,7 @@ class PairGatherer:
             sent_back=_sent_back(plan.pairs, self.log),
             parent=parent,
             inherited=inherited,
+            corrected=selection.table.corrected,
         )
         return release_content(ready_pairs)
 

@@ -50,6 +50,9 @@ class Server:
         if self.faults:
             reply = self.faults.pop(0)(request)
             return await reply if asyncio.iscoroutine(reply) else reply
+        return self.reply(request)
+
+    def reply(self, request):
         replies = {
             "/v1/chat/completions": completion("Yes. Answer: left"),
             "/v1/images/generations": {"data": [{"b64_json": base64.b64encode(PICTURE).decode()}]},
@@ -202,6 +205,17 @@ def test_passing_failures_are_waited_out_and_lose_nothing(run, server, monkeypat
         hang_up,
     ]
     assert (run(), len(server.times)) == (Run(results=4), 5 + 4)
+
+
+@pytest.mark.parametrize("answered", [True, False])
+def test_a_404_is_waited_out_only_at_an_address_that_has_answered(run, server, answered):
+    not_found = body("404 page not found", 404, "text/plain")
+    server.faults = [server.reply, not_found] if answered else [not_found]
+    if answered:
+        assert (run(), len(server.times)) == (Run(results=4), 1 + 4)
+    else:
+        with pytest.raises(InputError, match="is not found"):
+            run()
 
 
 def test_a_request_that_hangs_is_sent_again(run, server):

@@ -86,6 +86,11 @@ class SetupError(FailureError):
         self.fault = fault
         self.setting = setting
 
+    @property
+    def may_be_a_restart(self) -> bool:
+        """Says whether this is a 404 that blames no model, as a proxy gives while the server behind it restarts."""
+        return self.status == 404 and self.fault is Fault.ADDRESS and not _WRONG_MODEL.search(str(self))
+
 
 class RefusedError(FailureError):
     """The service's filter refuses this content. The caller stores that, and does not ask again."""

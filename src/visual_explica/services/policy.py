@@ -90,7 +90,8 @@ class Service:
 
         def attempt() -> T:
             time.sleep(self._seconds_to_turn())
-            return send()
+            with self._allowing_for_a_restart():
+                return send()
 
         with self._outcome():
             return Retrying(**self._rules())(attempt)
@@ -101,7 +102,8 @@ class Service:
         async def attempt() -> T:
             async with self._slots:
                 await anyio.sleep(self._seconds_to_turn())
-                return await send()
+                with self._allowing_for_a_restart():
+                    return await send()
 
         with self._outcome():
             result: T = await AsyncRetrying(sleep=anyio.sleep, **self._rules())(attempt)
@@ -133,6 +135,16 @@ class Service:
             cause = f"{self._provider.name}'s quota is spent until {until:%Y-%m-%d %H:%M %Z}."
             raise PostponedError(cause, "`serve` goes on then by itself, and so does a later build.")
         return max(0, wait)
+
+    @contextmanager
+    def _allowing_for_a_restart(self) -> Iterator[None]:
+        """An address that has answered is not wrong, so a 404 from it is taken for a passing failure."""
+        try:
+            yield
+        except SetupError as failure:
+            if self._has_answered and failure.may_be_a_restart:
+                raise PassingError(str(failure), failure.status) from None
+            raise
 
     def _rules(self) -> dict[str, Any]:
         """Returns tenacity's arguments for one request."""

@@ -78,3 +78,13 @@ def test_advice_about_people_does_not_speak_of_prompts(table, tmp_path):
     table.assign(answer="the blue one").to_csv(tmp_path / "people.csv", index=False)
     warned = cli("score", RELEASE, tmp_path / "people.csv", "--task", "event").err
     assert ("none of the task's options" in warned, "--prompt" in warned) == (True, False)
+
+
+def test_the_results_show_no_raters_own_name(table, tmp_path):
+    out = tmp_path / "results"
+    ve.score(RELEASE, table.assign(rater=table.rater + "@lab.example"), task="event", out=out)
+    raters = ve.results(RELEASE, out=out).answers.rater.dropna()
+    assert set(raters) == {f"outside-rater-{number}" for number in (1, 2, 3)}
+    files = [path for path in out.rglob("*") if path.is_file()]
+    showing = {path.parent.name for path in files if b"@lab.example" in path.read_bytes()}
+    assert showing == {"replies"}

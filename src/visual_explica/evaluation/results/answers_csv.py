@@ -34,6 +34,7 @@ _REPLY_COLUMNS = (
     "asked_on",
 )
 _TEXT_COLUMNS = ("model", "prompt", "rater", "reply", "error", "reading", "strict_reading", "right_answer", "answer")
+_PSEUDONYM = re.compile(r"rater-\d+")
 _HASH_COLUMN = re.compile("key|item_id|image_.*ids?")
 
 
@@ -43,11 +44,12 @@ def answer_rows(runs_by_task: Mapping[Task, Sequence[ScoredRun]], *, is_draft: b
     item_header = [f"item_{column}" if column in _REPLY_COLUMNS else column for column in item_columns]
     about_release = {"release_is_draft": True} if is_draft else {}
     yield [*_REPLY_COLUMNS, *item_header, *about_release]
+    aliases = _aliases(chain.from_iterable(runs_by_task.values()))
     for task, runs in runs_by_task.items():
         for run in runs:
             for parsed in run.parsed_replies:
                 item_cells = [_flatten(parsed.row.get(column)) for column in item_columns]
-                yield [*_reply_cells(task, run.scores, parsed), *item_cells, *about_release.values()]
+                yield [*_reply_cells(task, run.scores, parsed, aliases), *item_cells, *about_release.values()]
 
 
 def read_answers(folder: Path) -> "pandas.DataFrame":
@@ -72,14 +74,21 @@ def _item_columns(runs: Iterable[ScoredRun]) -> list[str]:
     return [column for column in dict.fromkeys(columns) if column != OPTIONS_SEED]
 
 
-def _reply_cells(task: Task, scores: Scores, parsed: ParsedReply) -> list[object]:
+def _aliases(runs: Iterable[ScoredRun]) -> dict[str | None, str]:
+    """Returns a name to show for each rater of a table of answers, whose own may be an address or a platform's id."""
+    raters = dict.fromkeys(parsed.reply.rater for run in runs for parsed in run.parsed_replies)
+    private = [rater for rater in raters if rater and not _PSEUDONYM.fullmatch(rater)]
+    return {rater: f"outside-rater-{number}" for number, rater in enumerate(private, 1)}
+
+
+def _reply_cells(task: Task, scores: Scores, parsed: ParsedReply, aliases: Mapping[str | None, str]) -> list[object]:
     is_judged = task.target is not None and parsed.is_scored
     cells = {
         "task": task.name,
         "model": scores.model,
         "kind": scores.kind,
         "prompt": scores.prompt,
-        "rater": parsed.reply.rater,
+        "rater": aliases.get(parsed.reply.rater, parsed.reply.rater),
         "outcome": parsed.outcome.value,
         "reply": parsed.reply.text,
         "error": parsed.reply.error,

@@ -196,6 +196,7 @@ def hang_up(request):
 
 def test_passing_failures_are_waited_out_and_lose_nothing(run, server, monkeypatch):
     monkeypatch.setattr(policy, "PATIENCE_SECONDS", 30)
+    monkeypatch.setattr(f"{__name__}.TIMEOUT", 30)  # That is also how long `evaluate` asks again.
     monkeypatch.setattr(policy, "_LONGEST_BACKOFF_SECONDS", 0.05)
     server.faults = [
         error(429, "You exceeded your current quota, please check your plan and billing details."),

@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 from tests.support.commands import cli
+from tests.support.pictures import photo
+from visual_explica.api import building
 from visual_explica.core.errors import InputError
 from visual_explica.recipes.explica.settings import ExplicaConfig
 from visual_explica.recipes.registry import RECIPES
@@ -95,3 +97,23 @@ def test_a_newer_workspace_is_refused(tmp_path):
     cli("init", tmp_path)
     (tmp_path / "workspace.json").write_text('{"format_version": 3}')
     assert "Upgrade visual-explica" in cli("status", tmp_path, expect=2).err
+
+
+def test_the_paper_presets_ids_and_hash_do_not_apply_to_ones_own_pairs(tmp_path, monkeypatch):
+    class StartedError(Exception):
+        pass
+
+    def stop(*_):
+        raise StartedError
+
+    monkeypatch.setattr(building, "launch_build", stop)
+    table = tmp_path / "pairs.csv"
+    table.write_text("pair_id,Sentence_A,Sentence_B,connective\n500,It rained.,The road was wet.,so\n")
+    (tmp_path / "photos").mkdir()
+    photo("chelsea").save(tmp_path / "photos/cat.jpg")
+    (tmp_path / "photos/metadata.csv").write_text("file_name,license\ncat.jpg,CC0\n")
+    cli("init", tmp_path / "ws", "--preset", "paper")
+    with pytest.raises(StartedError):
+        building.build(tmp_path / "ws", pairs=table, corpus=tmp_path / "photos")
+    pairs = Workspace(tmp_path / "ws").config(ExplicaConfig).pairs
+    assert (pairs.ids, pairs.sha256) == (None, None)

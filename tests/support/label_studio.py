@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.commands import free_port, serving, status
+from visual_explica import api
 
 
 @dataclass
@@ -47,7 +48,9 @@ class Annotator:
         self.http = http
 
     def project(self, workspace):
-        return int(re.search(r"projects/(\d+)", status(workspace)["label_studio_url"])[1])
+        """It does not run the command, which would catch whatever other threads print meanwhile."""
+        address = api.status(workspace).details["label_studio_url"]
+        return int(re.search(r"projects/(\d+)", address)[1])
 
     def tasks(self, workspace):
         query = {"project": self.project(workspace), "fields": "all", "page_size": 1000}

@@ -5,10 +5,9 @@ import shutil
 import pytest
 
 from tests.support.commands import cli
-from tests.support.pictures import photo
-from visual_explica.api import building
 from visual_explica.core.errors import InputError
-from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.core.files import file_sha256
+from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
 from visual_explica.recipes.registry import RECIPES
 from visual_explica.release.allowlist import public_settings
 from visual_explica.workspace.folder import Workspace
@@ -99,21 +98,23 @@ def test_a_newer_workspace_is_refused(tmp_path):
     assert "Upgrade visual-explica" in cli("status", tmp_path, expect=2).err
 
 
-def test_the_paper_presets_ids_and_hash_do_not_apply_to_ones_own_pairs(tmp_path, monkeypatch):
-    class StartedError(Exception):
-        pass
-
-    def stop(*_):
-        raise StartedError
-
-    monkeypatch.setattr(building, "launch_build", stop)
+@pytest.mark.parametrize(("changes", "ids"), [({}, None), ({"pairs.ids": "0-399"}, "0-399")])
+def test_the_paper_presets_ids_and_hash_do_not_apply_to_ones_own_pairs(tmp_path, changes, ids):
     table = tmp_path / "pairs.csv"
     table.write_text("pair_id,Sentence_A,Sentence_B,connective\n500,It rained.,The road was wet.,so\n")
-    (tmp_path / "photos").mkdir()
-    photo("chelsea").save(tmp_path / "photos/cat.jpg")
-    (tmp_path / "photos/metadata.csv").write_text("file_name,license\ncat.jpg,CC0\n")
+    changes = changes | {"pairs.file": str(table)}
     cli("init", tmp_path / "ws", "--preset", "paper")
-    with pytest.raises(StartedError):
-        building.build(tmp_path / "ws", pairs=table, corpus=tmp_path / "photos")
-    pairs = Workspace(tmp_path / "ws").config(ExplicaConfig).pairs
-    assert (pairs.ids, pairs.sha256) == (None, None)
+    checked = Workspace(tmp_path / "ws").config(ExplicaConfig, changes)
+    saved = Workspace.create(tmp_path / "ws", ExplicaConfig, changes).config(ExplicaConfig)
+    assert checked == saved
+    assert (saved.pairs.ids, saved.pairs.sha256) == (ids, None)
+
+
+def test_the_paper_presets_ids_hold_for_a_copy_of_its_table_and_go_with_that(tmp_path, monkeypatch):
+    copy = tmp_path / "explica.csv"
+    copy.write_text("the paper's table")
+    monkeypatch.setitem(PRESETS["paper"], "pairs.sha256", file_sha256(copy))
+    cli("init", tmp_path / "ws", "--preset", "paper")
+    for table, ids in ((copy, "0-399"), (tmp_path / "own.csv", None)):
+        workspace = Workspace.create(tmp_path / "ws", ExplicaConfig, {"pairs.file": str(table)})
+        assert workspace.config(ExplicaConfig).pairs.ids == ids

@@ -82,8 +82,6 @@ def build(
         if review is not None:
             changes["review.mode"] = review
         changes |= check_changes(chosen.config, settings or {})
-        outdated = chosen.outdated_settings(target.config(chosen.config), target.config(chosen.config, changes))
-        changes = dict.fromkeys(outdated) | changes
         config = target.config(chosen.config, changes)
         # Wrong inputs must not replace those that work. Unchanged ones are checked by the build itself.
         if config != target.config(chosen.config) or not config.index.corpus.paths:

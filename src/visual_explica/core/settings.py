@@ -253,6 +253,11 @@ class RecipeConfig(SettingsSection):
         """Returns those of `NAMES_OR_PATHS` that go to a server under these settings, and so are no paths here."""
         return ()
 
+    @classmethod
+    def outdated_by(cls, changes: Mapping[str, object], settings: Mapping[str, Any]) -> Collection[str]:
+        """Returns those of the saved `settings` that describe an input which `changes` replace."""
+        return ()
+
     @property
     @abstractmethod
     def index(self) -> IndexConfig: ...

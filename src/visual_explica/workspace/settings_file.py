@@ -82,6 +82,7 @@ def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
     settings.pop(_RECIPE, None)
     if path:
         _validate(kind, settings, str(path))
+    changes = _with_outdated_unset(kind, settings, changes)
     names = _servers_names(kind, settings, changes)
     if path:
         map_paths(kind, settings, partial(_absolute, kind, path.parent, names))
@@ -95,7 +96,9 @@ def read_config(kind: type[C], path: Path | None, changes: Changes) -> C:
 def write_config(kind: type[RecipeConfig], path: Path, changes: Changes) -> None:
     """Saves `changes`, whose paths are relative to the current folder. A new file lists every setting."""
     read_config(kind, path if path.exists() else None, changes)
-    names = _servers_names(kind, parse_settings(path, tomllib.loads) if path.exists() else {}, changes)
+    saved = parse_settings(path, tomllib.loads) if path.exists() else {}
+    changes = _with_outdated_unset(kind, saved, changes)
+    names = _servers_names(kind, saved, changes)
 
     def portable(key: str, value: str) -> str:
         return value if key in names else _portable(_absolute(kind, Path.cwd(), names, key, value), path.parent)
@@ -115,6 +118,10 @@ def parse_settings(path: Path, parser: Callable[[str], T]) -> T:
         raise InputError(f"{path} is not valid UTF-8. Save it as that.") from error
     except (TOMLKitError, tomllib.TOMLDecodeError) as error:
         raise InputError(f'{path} is not valid TOML: {error}. Text needs quotes, as in "Our lab".') from error
+
+
+def _with_outdated_unset(kind: type[RecipeConfig], saved: Mapping[str, Any], changes: Changes) -> Changes:
+    return {**dict.fromkeys(kind.outdated_by(changes, saved)), **changes}
 
 
 def _validate(kind: type[C], settings: Mapping[str, object], origin: str) -> C:

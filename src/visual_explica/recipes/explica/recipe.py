@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from visual_explica.core.files import file_sha256
 from visual_explica.recipes.explica.grounding import GROUNDING
 from visual_explica.recipes.explica.settings import PRESETS, ExplicaConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
@@ -44,17 +43,6 @@ class ExplicaRecipe(Recipe[ExplicaConfig]):
         from visual_explica.recipes.explica.demo import write_sample
 
         return write_sample(folder)
-
-    def outdated_settings(self, before: ExplicaConfig, after: ExplicaConfig) -> list[str]:
-        """The paper preset's hash and ids are those of ExpliCa's table, and hold only for a copy of that."""
-        paper = PRESETS["paper"]
-        if before.pairs.file != paper["pairs.file"] or after.pairs.file in (None, before.pairs.file):
-            return []
-        table = Path(str(after.pairs.file))
-        if table.is_file() and file_sha256(table) == paper["pairs.sha256"]:
-            return []
-        settings = {"pairs.sha256": after.pairs.sha256, "pairs.ids": after.pairs.ids}
-        return [name for name, value in settings.items() if value == paper[name]]
 
     def check_inputs(self, config: ExplicaConfig) -> None:
         from visual_explica.recipes.explica.steps.inputs import read_inputs

@@ -1,10 +1,12 @@
 """Every setting of an explica build, and its presets."""
 
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, StrictBool
 
+from visual_explica.core.files import file_sha256
 from visual_explica.core.settings import (
     CLIP,
     CLIP_WEIGHTS,
@@ -154,6 +156,19 @@ class ExplicaConfig(RecipeConfig):
     @classmethod
     def servers_names(cls, settings: Mapping[str, Any]) -> Collection[str]:
         return ["generation.model"] if settings.get("generation", {}).get("url") else []
+
+    @classmethod
+    def outdated_by(cls, changes: Mapping[str, object], settings: Mapping[str, Any]) -> Collection[str]:
+        """The paper preset's hash and ids are those of ExpliCa's table, and hold only for a copy of that."""
+        paper = PRESETS["paper"]
+        saved = settings.get("pairs", {})
+        new_table = changes.get("pairs.file")
+        if saved.get("sha256") != paper["pairs.sha256"] or new_table in (None, paper["pairs.file"]):
+            return []
+        path = Path(str(new_table)).expanduser()
+        if path.is_file() and file_sha256(path) == paper["pairs.sha256"]:
+            return []
+        return [f"pairs.{key}" for key in ("sha256", "ids") if saved.get(key) == paper[f"pairs.{key}"]]
 
     @property
     def index(self) -> IndexConfig:

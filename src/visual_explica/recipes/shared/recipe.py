@@ -68,10 +68,6 @@ class Recipe(ABC, Generic[ConfigT]):
     def write_demo(self, folder: Path) -> Changes:
         """Writes the demo's inputs into the folder, and returns the settings that build them."""
 
-    def outdated_settings(self, before: ConfigT, after: ConfigT) -> list[str]:
-        """Returns the settings to unset, because they described an input that has been replaced."""
-        return []
-
     @abstractmethod
     def check_inputs(self, config: ConfigT) -> None:
         """Raises `InputError` if the inputs cannot be built. It loads no model and starts no server."""

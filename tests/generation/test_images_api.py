@@ -184,6 +184,24 @@ def test_only_a_whole_picture_is_stored_and_a_data_address_is_one(generator, sto
     assert list(map(store.read, generator().generate("A cat sat.", "a cat"))) == [cat, rocket]
 
 
+@pytest.mark.parametrize(("passed", "said"), [(1, "moderation_blocked"), (0, "The generated image was flagged.")])
+def test_a_filter_that_stops_one_picture_costs_only_that_candidate(generator, images_server, passed, said):
+    cat = delivery("b64_json", encoded(photo("chelsea"), "PNG"))
+    images_server.replies = [*[cat] * passed, refusal(said)]
+    candidates = generator(candidates=4).generate("A cat sat.", "a cat")
+    assert len(candidates) == 3
+    assert generator(candidates=4).generate("A cat sat.", "a cat") == candidates
+    assert images_server.requests == 4
+
+
+def test_a_prompt_is_refused_once_each_of_its_pictures_has_been_stopped(generator, images_server):
+    images_server.replies = [refusal("The generated image was flagged.") for _ in range(2)]
+    for _ in range(2):
+        with pytest.raises(RefusedError, match="flagged"):
+            generator().generate("A cat sat.", "a cat")
+    assert images_server.requests == 2
+
+
 def test_equal_candidates_are_noticed_at_the_second(generator, images_server):
     images_server.replies = [delivery("b64_json", encoded(photo("chelsea").rotate(9), "PNG")) for _ in range(2)]
     with pytest.raises(InputError, match=r"same picture.*generation\.server"):

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 # No PNG of a picture is larger than this for each pixel, with room for its record.
 _BYTES_PER_PIXEL = 4
 _SPARE_BYTES = 500_000
+_ABOUT_THE_RESULT = re.compile(r"generated (image|picture)|\boutput\b", re.IGNORECASE)
 
 
 class Generator:
@@ -90,8 +92,6 @@ class Generator:
             self._make_missing(order, seeds)
         except PostponedError as error:
             self.problem = str(error)
-        except RefusedError as refusal:
-            self._ledger.note_refusal(order, str(refusal))
         except CannotEditError:
             if not self._ledger.server_has_edited():
                 self._ledger.note_could_not_edit(order)
@@ -104,14 +104,17 @@ class Generator:
         """Returns the pictures once no more can come: when all are made, or when the server has refused the rest."""
         made = [self._stored_picture(order, seed) for seed in seeds]
         image_ids = list(dict.fromkeys(image_id for image_id in made if image_id))
-        refusal = self._ledger.refusal(order)
-        if refusal and not image_ids:
-            raise RefusedError(refusal)
-        return image_ids if refusal or all(made) else None
+        refusals = [self._ledger.refusal(order, seed) for seed in seeds]
+        if not all(picture or refusal for picture, refusal in zip(made, refusals, strict=True)):
+            return None
+        if not image_ids:
+            raise RefusedError(str(refusals[0]))
+        return image_ids
 
     def _make_missing(self, order: Order, all_seeds: Sequence[int]) -> None:
-        seeds = [seed for seed in all_seeds if not self._stored_picture(order, seed)]
-        if not seeds or self._ledger.refusal(order):
+        unmade = [seed for seed in all_seeds if not self._stored_picture(order, seed)]
+        seeds = [seed for seed in unmade if not self._ledger.refusal(order, seed)]
+        if not seeds:
             return
         if self._dry_run:
             self.unmade += len(seeds)
@@ -126,6 +129,12 @@ class Generator:
                 self._make_on_server(self._api, order, seed, siblings)
             except PostponedError as error:  # The other seeds may fare better.
                 self.problem = str(error)
+            except RefusedError as refusal:
+                # A filter that has let the prompt through, or that speaks of the result, has stopped only one picture.
+                if not any(siblings) and not _ABOUT_THE_RESULT.search(str(refusal)):
+                    self._ledger.note_refusal(order, str(refusal))
+                    return
+                self._ledger.note_refusal(order, str(refusal), only_of_seed=seed)
 
     def _require_budget(self, order: Order, seeds: Sequence[int]) -> None:
         unpaid = [seed for seed in seeds if not self._ledger.unfetched(order, seed)]

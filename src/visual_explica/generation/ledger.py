@@ -68,12 +68,15 @@ class Ledger:
         if self.unfetched(order, seed):
             self._notes.save(self._address_key(order, seed), "")
 
-    def refusal(self, order: Order) -> str | None:
-        """Returns the words with which the server has refused this order, if it has."""
-        return self._notes.load(self._key(order, _REFUSED)) if self._config.url else None
+    def refusal(self, order: Order, seed: int) -> str | None:
+        """Returns the words with which the server has refused this order, or this seed's picture, if it has."""
+        if not self._config.url:
+            return None
+        return self._notes.load(self._key(order, _REFUSED)) or self._notes.load(self._key(order, f"{_REFUSED} {seed}"))
 
-    def note_refusal(self, order: Order, words: str) -> None:
-        self._notes.save(self._key(order, _REFUSED), f"{_REFUSED}: {words}")
+    def note_refusal(self, order: Order, words: str, *, only_of_seed: int | None = None) -> None:
+        topic = _REFUSED if only_of_seed is None else f"{_REFUSED} {only_of_seed}"
+        self._notes.save(self._key(order, topic), f"{_REFUSED}: {words}")
 
     def could_not_edit(self, order: Order) -> bool:
         return bool(self._notes.load(self._key(order, _NOT_EDITED)))

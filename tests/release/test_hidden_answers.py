@@ -17,7 +17,9 @@ from tests.support.made_up import write_made_up
 from tests.support.workspaces import FIXTURES, readable_text
 from visual_explica.core.files import digest, sha256
 from visual_explica.evaluation.hidden_answers import HiddenAnswers
-from visual_explica.evaluation.questions_edition import demanded_credits
+from visual_explica.evaluation.questions_edition import demanded_credits, write_questions_edition
+from visual_explica.evaluation.submissions import HiddenEdition
+from visual_explica.recipes.explica.tables import LAYOUT
 from visual_explica.recipes.registry import ALL_TASKS, recipe_of
 
 
@@ -269,3 +271,21 @@ def test_an_edition_loads_and_a_damaged_one_does_not(edition, tmp_path, monkeypa
     next(damaged.glob("data/relation/test-*")).write_bytes(b"PAR1")
     with pytest.raises(visual_explica.InputError, match="missing or damaged"):
         visual_explica.load(damaged, "relation")
+
+
+@pytest.mark.parametrize("is_draft", [True, False])
+def test_an_edition_is_known_for_a_draft_without_its_card(made_up, tmp_path, is_draft):
+    release = shutil.copytree(made_up, tmp_path / "1.0.0")
+    manifest = json.loads((release / "manifest.json").read_text())
+    (release / "manifest.json").write_text(json.dumps(manifest | {"draft": is_draft}))
+    write_questions_edition(release, tmp_path / "edition", LAYOUT, [ALL_TASKS["direction"]])
+    (tmp_path / "edition/README.md").unlink()
+    assert HiddenEdition(tmp_path / "edition").is_draft == is_draft
+
+
+def test_only_the_pictures_of_the_questions_asked_are_unpacked(edition, monkeypatch):
+    unpacked = []
+    monkeypatch.setattr("visual_explica.evaluation.submissions.cached_picture", unpacked.append)
+    part = HiddenEdition(edition).part(ALL_TASKS["direction"], limit=2)
+    assert (len(part.asked), len(part.hidden)) == (4, 108)
+    assert len(unpacked) == sum(len(request.pictures) for request in part.asked)

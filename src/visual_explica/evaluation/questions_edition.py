@@ -3,7 +3,6 @@
 Nothing is copied over from the release and then cleaned. Each file is made from what a model would be sent.
 """
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -24,7 +23,7 @@ from visual_explica.evaluation.tasks import Task
 from visual_explica.release.canary import canary_of
 from visual_explica.release.content import front_matter
 from visual_explica.release.croissant import CROISSANT, with_other_data
-from visual_explica.release.files import QUESTIONS, read_images, read_manifest, table_schema
+from visual_explica.release.files import QUESTIONS, QuestionsListing, read_images, read_manifest, table_schema
 from visual_explica.release.licensing import LICENSE_FILE, MIXED_LICENSES
 from visual_explica.release.tables import IMAGE_LIST, LABELLED, TEST, TEXT_LIST, Layout, Row, Table
 
@@ -51,6 +50,11 @@ CANNOT_HIDE = (
 )
 
 
+def questions_table(task: Task, split: str = TEST) -> Table:
+    """Returns the table that an edition has for a task."""
+    return Table(task.name, QUESTION_COLUMNS, lambda _: (), unit="item_id", split=split)
+
+
 def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: Sequence[Task]) -> list[str]:
     """Writes the edition into an empty folder, and returns what the publisher should know of it."""
     manifest = read_manifest(release)
@@ -72,7 +76,7 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
     for task, split in splits.items():
         for name, rows in ((TEST, split.hidden), (LABELLED, split.labelled)):
             if rows:
-                tables.append(Table(task.name, QUESTION_COLUMNS, lambda _: (), unit="item_id", split=name))
+                tables.append(questions_table(task, name))
                 questions = _question_rows(release, answers, task, rows, is_labelled=name == LABELLED)
                 _write_table(folder, tables[-1], (question | {"canary": canary} for question in questions))
     hashes = {path.relative_to(folder).as_posix(): file_sha256(path) for path in sorted(folder.rglob("*.parquet"))}
@@ -106,7 +110,8 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
     for name, text in documents.items():
         write_atomically(folder / name, text)
         hashes[name] = file_sha256(folder / name)
-    write_atomically(folder / QUESTIONS, json.dumps({"version": manifest.version, "files": hashes}, indent=2) + "\n")
+    listing = QuestionsListing(version=manifest.version, draft=manifest.draft, files=hashes)
+    write_atomically(folder / QUESTIONS, listing.model_dump_json(indent=2) + "\n")
 
     hidden = sum(len(split.hidden) for split in splits.values())
     labelled = sum(len(split.labelled) for split in splits.values())

@@ -1,7 +1,7 @@
 """Asks the questions of an edition with hidden answers, scores its labelled part, and writes the submission."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,14 +9,14 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import digest, write_atomically
 from visual_explica.core.printed_tables import Figure, spreadsheet_text
 from visual_explica.evaluation.items import cached_picture
-from visual_explica.evaluation.questions_edition import QUESTION_COLUMNS
+from visual_explica.evaluation.questions_edition import QUESTION_COLUMNS, questions_table
 from visual_explica.evaluation.requests import Request
 from visual_explica.evaluation.results.folder import Run, ScoredRun, score_run
 from visual_explica.evaluation.scores import Measures
 from visual_explica.evaluation.scoring import Outcome, Reply
 from visual_explica.evaluation.tasks import Answered, Question, Task
 from visual_explica.release.files import CARD, read_questions_listing, read_rows
-from visual_explica.release.tables import LABELLED, TEST, Table
+from visual_explica.release.tables import LABELLED, TEST, Row
 
 _FINISH_REASONS = {None: "stop", Outcome.TRUNCATED: "length", Outcome.BLOCKED: "content_filter"}
 
@@ -33,12 +33,23 @@ class HiddenEdition:
 
     @property
     def is_draft(self) -> bool:
+        if self._listing.draft is not None:
+            return self._listing.draft
         card = self._folder / CARD
         return card.is_file() and b"> **Draft:" in card.read_bytes()
 
     def part(self, task: Task, limit: int | None) -> "Part":
         """Returns a task's questions, of which the first `limit` of each split are to be asked."""
-        return Part(_as_published(task), self._requests(task, LABELLED), self._requests(task, TEST), limit)
+        rows: dict[str, list[Row]] = {LABELLED: [], TEST: []}
+        asked = []
+        for split, its_rows in rows.items():
+            for row in self._read(task, split):
+                images = row.pop("images")
+                if limit is None or len(its_rows) < limit:
+                    pictures = [cached_picture(image["bytes"]) for image in images]
+                    asked.append(Request(row["key"], row, row["question"], pictures, tuple(row["options"]), 0.0))
+                its_rows.append(row)
+        return Part(_as_published(task), labelled=rows[LABELLED], hidden=rows[TEST], asked=asked)
 
     def folder_for(self, run: Run, out: Path) -> Path:
         """Returns where a submission goes: in `out`, unless another model's or edition's is there."""
@@ -50,17 +61,13 @@ class HiddenEdition:
             return out
         return out / f"{re.sub(r'[^A-Za-z0-9]+', '-', run.base_model or run.model)}-{digest(owner)[:6]}"
 
-    def _requests(self, task: Task, split: str) -> list[Request]:
-        """Returns a split's questions in the edition's own random order, and writes their pictures to the cache."""
-        requests = []
+    def _read(self, task: Task, split: str) -> Iterator[Row]:
+        """Yields a split's questions in the edition's own random order."""
         for name in self._listing.files_of(task.name, split):
             for row in read_rows(self._folder / name):
                 if not row.keys() >= QUESTION_COLUMNS.keys():
                     raise InputError(f"{self._folder / name} is no table of questions. Copy the edition again.")
-                pictures = [cached_picture(picture["bytes"]) for picture in row.pop("images")]
-                row["key"] = row["item_id"]
-                requests.append(Request(row["key"], row, row["question"], pictures, tuple(row["options"]), 0.0))
-        return requests
+                yield row | {"key": row["item_id"]}
 
 
 @dataclass(frozen=True)
@@ -68,17 +75,13 @@ class Part:
     """One task of an edition. Only its `labelled` questions have their answers."""
 
     task: Task
-    labelled: Sequence[Request]
-    hidden: Sequence[Request]
-    limit: int | None
-
-    @property
-    def asked(self) -> list[Request]:
-        return [*self.labelled[: self.limit], *self.hidden[: self.limit]]
+    labelled: Sequence[Row]
+    hidden: Sequence[Row]
+    asked: Sequence[Request]
 
     def score_labelled(self, run: Run, *, is_draft: bool) -> ScoredRun:
         labelled_run = run.model_copy(update={"replies": _replies_to(self.labelled, run)})
-        return score_run(self.task, [request.row for request in self.labelled], labelled_run, is_draft=is_draft)
+        return score_run(self.task, self.labelled, labelled_run, is_draft=is_draft)
 
     def write_submission(self, run: Run, folder: Path) -> Path:
         """Writes the replies to the hidden questions. An error's text stays out, as it may name a private server."""
@@ -94,8 +97,8 @@ class Part:
         return len(self.hidden) - sum(not reply.is_failure for reply in _replies_to(self.hidden, run))
 
 
-def _replies_to(requests: Sequence[Request], run: Run) -> list[Reply]:
-    keys = {request.name for request in requests}
+def _replies_to(rows: Sequence[Row], run: Run) -> list[Reply]:
+    keys = {row["key"] for row in rows}
     return [reply for reply in run.replies if reply.key in keys]
 
 
@@ -103,7 +106,7 @@ def _as_published(task: Task) -> Task:
     """Returns the task for an edition's rows, which have only a question, its options, and perhaps its answer."""
     return Task(
         name=task.name,
-        table=Table(task.name, QUESTION_COLUMNS, lambda _: (), unit="item_id"),
+        table=questions_table(task),
         view=task.view,
         ask=lambda row, _direct: Question(row["question"], "", tuple(row["options"])),
         vocabulary=task.vocabulary,

@@ -90,9 +90,10 @@ class Manifest(BaseModel):
 
 
 class QuestionsListing(BaseModel):
-    """What an edition with hidden answers has in place of a manifest."""
+    """What an edition with hidden answers has in place of a manifest. In format 1, only its card tells a `draft`."""
 
     version: str = Field(pattern=rf"^{VERSION.pattern}$")
+    draft: bool | None = None
     files: dict[_FileName, str]
 
     def files_of(self, task: str, split: str) -> list[str]:

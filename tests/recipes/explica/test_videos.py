@@ -222,6 +222,7 @@ def test_a_draft_keeps_overlapping_stretches_in_order_and_outlives_its_video(vid
     items = pd.read_parquet(built.release_path / "data/default").query("connective == 'then'")
     assert (len(items), seconds.max()) == (2, 7)
     assert all(seconds[item.image_a_id] < seconds[item.image_b_id] for item in items.itertuples())
+    assert "frame at 0:07.0" in built.report_path.read_text()
     (videos / "my day.mp4").unlink()
     assert ve.build(tmp_path / "ws").release_path == built.release_path
 

@@ -86,6 +86,7 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         items=items,
         extra_columns=ready.extra_columns,
         connectives=[connective for connective in Connective if any(row["connective"] == connective for row in items)],
+        relations=sorted({row["relation"] for row in items}),
         added_orders=sum(item.is_added for pair in ready.pairs for item in pair.items),
         has_ratings=any(item.ratings for pair in ready.pairs for item in pair.items),
         has_searched=ready.has_searched,

@@ -69,6 +69,21 @@ class FirstChoices(BaseModel):
     encoder: int = 0
 
 
+class Threshold(BaseModel):
+    """The lowest score that a draft accepts, and the setting that changes it."""
+
+    setting: str
+    value: float
+
+    @property
+    def advice(self) -> str:
+        return f"A draft takes no photo that scores under {self.value:g}. A lower threshold accepts looser matches"
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return ("--set", f"{self.setting}=NUMBER")
+
+
 class LeadCase(BaseModel):
     """A sentence that the lead must decide. `was` is its former wording, and `detail` adds to the reason.
 
@@ -116,6 +131,7 @@ class ExplicaStatus(Status):
     sources: dict[str, SourceCounts] = {}
     scenes: int = 0
     generated: int = 0
+    threshold: Threshold | None = None
     first_choices: FirstChoices | None = None
     needs_lead: list[LeadCase] = []
     skipped_by_all: list[LeadCase] = []
@@ -187,6 +203,8 @@ class ExplicaStatus(Status):
             return
         if not self.pairs.pending and not self.out_of_reach:
             yield "Every pair is excluded, so there is no release. Add a corpus, or see the report for the reasons."
+            if any(self.exclusions.get(reason) for reason in (Exclusion.GENERATION_DISABLED, Exclusion.NO_MATCH)):
+                yield from self._scored_too_low(workspace)
         elif self.pairs.ready and self.pairs.pending:
             yield f"Pending pairs hold up the release. To release the {self.pairs.ready} ready:"
             yield f"{typed('build', workspace)} --partial"
@@ -206,9 +224,13 @@ class ExplicaStatus(Status):
             yield f"{typed('build', workspace)} --set generation.enabled=false"
             yield "Or generate through a server with the images API:"
             yield f"{typed('build', workspace)} --set generation.url=URL --set generation.model=NAME"
-            if self.review.mode == "auto":
-                yield "People may find a photo where the best score was too low:"
-                yield f"{typed('build', workspace)} --review label-studio"
+            yield from self._scored_too_low(workspace)
+
+    def _scored_too_low(self, workspace: Workspace) -> Iterator[str]:
+        if self.threshold:
+            yield f"{self.threshold.advice}, and people see the best photos whatever their scores:"
+            yield f"{typed('build', workspace)} {shlex.join(self.threshold.arguments)}"
+            yield f"{typed('build', workspace)} --review label-studio"
 
     def _reported(self, workspace: Workspace) -> Iterator[str]:
         for picture in self.reported:

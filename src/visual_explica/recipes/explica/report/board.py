@@ -158,7 +158,7 @@ class ExplicaBoard(Board):
         return status.model_copy(update=counts | {"review": review, "unanswerable": unanswerable})
 
     def remedies(self, status: ExplicaStatus) -> list[Remedy]:
-        return list_remedies(self.causes, self.config, has_project=bool(status.label_studio_url))
+        return list_remedies(self.causes, self.config, status.threshold, has_project=bool(status.label_studio_url))
 
     def card_state(self, key: str) -> object:
         return self.view(key)

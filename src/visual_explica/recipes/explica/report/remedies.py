@@ -4,13 +4,16 @@ from collections import Counter
 
 from visual_explica.recipes.explica.reasons import Exclusion, Referral
 from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.status import Threshold
 from visual_explica.report.pages import Remedy, most_promising, pending_remedies
 
 # The causes that mean that a sentence of the pair got no photo.
 _NO_PHOTO = (Exclusion.GENERATION_DISABLED, Exclusion.NO_MATCH, Exclusion.SEXUAL_CONTENT, "needs_gpu")
 
 
-def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: bool) -> list[Remedy]:
+def list_remedies(
+    causes: Counter[str], config: ExplicaConfig, threshold: Threshold | None, *, has_project: bool
+) -> list[Remedy]:
     """Returns what the lead could do to get more pairs ready, the most promising first.
 
     `causes` counts the pairs by why they are not ready. `has_project` says whether there is a Label Studio project.
@@ -80,6 +83,8 @@ def list_remedies(causes: Counter[str], config: ExplicaConfig, *, has_project: b
             "Undo what you have excluded or dropped, on its card or in the list of your rulings.",
         ),
     ]
+    if threshold:
+        remedies.append(Remedy(without_photo, f"{threshold.advice}.", "build", threshold.arguments))
     return most_promising(remedies)
 
 

@@ -10,7 +10,7 @@ from visual_explica.index.proposals import Proposals
 from visual_explica.recipes.explica.extra_columns import left_out_notice
 from visual_explica.recipes.explica.findings import ExplicaStore, Reject, Request
 from visual_explica.recipes.explica.pairs import Item, sentence_of
-from visual_explica.recipes.explica.picking.automatic import calibrated_threshold
+from visual_explica.recipes.explica.picking.automatic import calibrated_threshold, draft_threshold
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -103,6 +103,7 @@ def count_progress(
         review=_count_review(plan, log, config.review),
         scenes=sum(bool(query.scene and query.scene.moment) for query in inputs.scenes.queries.values()),
         generated=generated,
+        threshold=draft_threshold(config),
         awaits_service=plan.awaits_service(),
         first_choices=count_first_choices(plan.histories, store.judgements.all()),
         notices=[

@@ -19,7 +19,7 @@ from visual_explica.recipes.explica.picking.looks import is_as_kept, latest_look
 from visual_explica.recipes.explica.picking.plan import Plan
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
 from visual_explica.recipes.explica.selection import Selection
-from visual_explica.recipes.explica.settings import ExplicaConfig
+from visual_explica.recipes.explica.settings import ExplicaConfig, ScreeningConfig
 from visual_explica.recipes.explica.status import ExplicaStatus
 from visual_explica.recipes.explica.steps.inputs import Inputs
 from visual_explica.recipes.explica.tables import exclusion_rows, layout_with
@@ -56,6 +56,8 @@ class PairGatherer:
         choices = _choices(ready, plan, self.log, self.pictures, self.inspector, inherited)
         chosen = [choice.picture for choice in choices.values()]
         models = _models(self.config, self.evidence.embedder.identity, status, self.inspector.ocr_version, chosen)
+        new = [choice.picture for sentence, choice in choices.items() if sentence not in inherited]
+        models += _screening_model(self.config.screening, self.evidence.embedder.identity, new)
         ready_pairs = ReadyPairs(
             pairs=ready,
             choices=choices,
@@ -183,6 +185,15 @@ def _models(
     generators = {(picture.model, picture.model_revision or "") for picture in pictures if picture.model}
     models += [ModelCredit("generation", name, revision) for name, revision in sorted(generators)]
     return models
+
+
+def _screening_model(config: ScreeningConfig, encoder: ModelIdentity, pictures: Sequence[Picture]) -> list[ModelCredit]:
+    """Returns the model that screened the pictures, unless none did, or it is the encoder that searched."""
+    name = public_name(config.model)
+    were_candidates = any(picture.origin != "supplied" or picture.is_frame for picture in pictures)
+    if were_candidates and (config.not_a_photo or config.unsafe) and name != encoder.model:
+        return [ModelCredit("screening", name)]
+    return []
 
 
 def _description(ready: ReadyPairs, images: Sequence[Row]) -> Description:

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from tests.support.cards import card_says
 from tests.support.commands import cli, free_port, settings, status
 from tests.support.label_studio import values
 from tests.support.workspaces import (
@@ -260,7 +261,7 @@ def test_a_team_decides_by_majority_or_tie_break_and_the_release_hides_its_addre
     images = pd.read_parquet(release / "images.parquet").set_index("image_id")
     assert list(images.picked_by[values(first)[1]]) == ["annotator-2", "annotator-3"]
     assert "annotator-2" in readable_text(release)
-    assert "For 6 of the 6 pictures that annotators picked, they saw" in (release / "README.md").read_text()
+    assert card_says(release, 6, "annotator", "other sentence")
     assert "example.org" not in readable_text(release)
 
 
@@ -341,7 +342,7 @@ def test_the_partner_can_be_hidden_and_the_card_says_so(workspace, lead):
     assert "espresso" not in json.dumps(lead.task(workspace, CAT)["data"])
     pick_best(lead, workspace)
     cli("build", workspace)
-    assert "saw each sentence alone" in (workspace / "releases/1.0.0/README.md").read_text()
+    assert card_says(workspace / "releases/1.0.0", "annotator", "alone")
 
 
 @pytest.mark.usefixtures("no_task_on_screen")

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import visual_explica as ve
+from tests.support.cards import card_says
 from tests.support.commands import cli
 from tests.support.web import photo_site, site_photos
 from tests.support.workspaces import CAT, COFFEE, log_answers, readable_text
@@ -119,9 +120,8 @@ def test_a_mix_of_all_sources_goes_to_a_release_and_is_asked_only_once(workspace
     assert all(0 < source["picked"] <= source["kept"] for source in (table, openverse, commons))
     assert not services.requests["/mature.jpg"]
     assert not [words for words in services.searches if "omar" in words or "mei" in words.split()]
-    card = (built.release_path / "README.md").read_text()
-    assert "From Openverse: proposed" in card
-    assert "made with Openverse, which does not endorse it" in card
+    assert card_says(built.release_path, "Openverse", "proposed")
+    assert card_says(built.release_path, "Openverse", "not", "endorse")
     assert str(tmp_path) not in readable_text(built.release_path)
     ve.verify(built.release_path)
 

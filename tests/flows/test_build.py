@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from prefect.settings import PREFECT_API_URL
 
+from tests.support.cards import card_says
 from tests.support.commands import PROGRAMS, cli, settings, status
 from tests.support.models import tiny_generation
 from tests.support.pictures import photo, write_csv
@@ -31,7 +33,9 @@ def test_the_demo_gives_a_marked_draft_and_a_second_run_loads_no_model(tmp_path,
     workspace, release = tmp_path / "demo", tmp_path / "demo/releases/1.0.0"
     assert f"datasets.load_dataset('{release}'" in cli("demo", workspace).out
     assert status(workspace)["pairs"] == {"total": 4, "ready": 3, "pending": 0, "excluded": 1}
-    assert (release / "README.md").read_text().split("---\n")[2].lstrip().startswith("> **Draft: a model picked 6")
+    assert (release / "README.md").read_text().split("---\n")[2].lstrip().startswith("> **Draft")
+    assert card_says(release, "draft", "model", 6)
+    assert card_says(release, "lowest", "cosine", 0.09)
     images = pd.read_parquet(release / "images.parquet").set_index("image_id")
     assert set(images.selected_by) == {"model"}
     items = datasets.load_dataset(str(release), split="test", cache_dir=tmp_path / "datasets")
@@ -69,6 +73,13 @@ def test_automatic_review_holds_generated_pictures_to_the_threshold_and_skips_se
     cli("build", workspace, *settings(review__threshold=-1))
     images = pd.read_parquet(workspace / "releases" / status(workspace)["release"] / "images.parquet")
     assert list(images[images.origin == "generated"].selected_by) == ["model"]
+
+
+def test_a_draft_whose_photos_all_score_too_low_names_the_threshold(workspace):
+    printed = cli("build", workspace, "--review", "auto", *settings(review__threshold=0.9, generation__enabled=False))
+    for advice in (printed.out, (workspace / "report.html").read_text()):
+        assert re.search(r"under 0\.9\b.*review\.threshold=NUMBER", advice, re.DOTALL)
+    assert "review.threshold" not in cli("build", workspace, "--review", "label-studio").out
 
 
 def test_a_second_writer_is_turned_away(workspace):

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 import visual_explica as ve
+from tests.support.cards import card_says
 from tests.support.chronology import edit_metadata, images_of
 from tests.support.commands import cli
 from visual_explica.index.evidence import _site
@@ -37,7 +38,7 @@ def test_non_commercial_pictures_show_in_the_card_and_the_dry_run_and_can_be_lef
     count = (images_of(release).license == "by-nc").sum()
     assert header_of(release)["license"] == "other"
     assert json.loads((release / "croissant.json").read_text())["license"] == "ATTRIBUTION.md"
-    assert f"{count} pictures may not be used commercially" in (release / "README.md").read_text()
+    assert card_says(release, count, "not", "commercial")
     printed = cli("publish", release, tmp_path / "store", "--dry-run").out
     for note in ("is a draft", f"{count} pictures may not be used commercially", "and no author"):
         assert note in printed

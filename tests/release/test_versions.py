@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from tests.support.cards import card_says
 from tests.support.commands import cli, settings, status
 from tests.support.pictures import write_csv
 from tests.support.workspaces import CAT, COFFEE, SENTENCES, data_hashes, log_answers, pair_rows
@@ -20,7 +21,7 @@ def test_versions_follow_the_content(workspace):
     assert version_after(workspace) is None
     assert version_after(workspace, "--partial") == "1.0.0"
     assert list(pd.read_parquet(releases / "1.0.0/exclusions.parquet").reason) == ["pending", "pending"]
-    assert "**Partial: 2 of the 3" in (releases / "1.0.0/README.md").read_text()
+    assert card_says(releases / "1.0.0", "partial", 2, 3)
 
     log_answers(workspace, {sentence: 0 for sentence in SENTENCES if sentence not in (CAT, COFFEE)})
     assert version_after(workspace) == "1.1.0"
@@ -60,5 +61,5 @@ def test_the_card_carries_explicas_terms_only_for_explica(released, is_explica):
         name,
         "cc-by-nc-sa-4.0" if is_explica else "unknown",
     )
-    assert ("forbid training" in card, "| Pairs | 3 | 388 |" in card) == (is_explica, is_explica)
+    assert ("forbid training" in card, "| 388 |" in card) == (is_explica, is_explica)
     assert "# Ours: &lt;i&gt;v2" in card

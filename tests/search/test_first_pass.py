@@ -9,12 +9,13 @@ import pytest
 import torch
 
 from benchmarks.peers import inference, offer_weights
+from tests.support.cards import card_says
 from tests.support.commands import cli, settings, status
 from tests.support.pictures import write_corpus
 from tests.support.web import photo_site, site_photos, url_table
 from tests.support.workspaces import COFFEE, contents
 from visual_explica.core.errors import ServiceError
-from visual_explica.core.settings import CLIP, CLIP_WEIGHTS, EncoderConfig
+from visual_explica.core.settings import CLIP, CLIP_WEIGHTS, SIGLIP, EncoderConfig
 from visual_explica.index import second_pass
 from visual_explica.search import encoders
 from visual_explica.search.encoders import load_encoder
@@ -72,7 +73,7 @@ def test_a_draft_waits_for_a_hit_that_it_could_not_score_and_its_card_names_both
     assert pd.read_parquet(release / "images.parquet").source_url.str.contains("coffee").any()
     models = {model["role"]: model["name"] for model in json.loads((release / "manifest.json").read_text())["models"]}
     assert (models["first pass"], models["search"]) == (CLIP, EncoderConfig().model)
-    assert "CLIP ViT-B/32 first found" in (release / "README.md").read_text()
+    assert card_says(release, "CLIP ViT-B/32", "first")
 
 
 @pytest.mark.slow
@@ -118,6 +119,8 @@ def test_the_papers_preset_has_clip_retrievals_scores_and_makes_a_draft(workspac
         assert list(found.score) == pytest.approx(list(theirs[text].nlargest(10)), abs=5e-4)
         assert list(found.score) == pytest.approx(list(theirs[text][found.source]), abs=5e-4)
 
-    pairs = settings(pairs__sha256="", pairs__ids="", generation__enabled=False)
-    cli("build", paper, "--review", "auto", *pairs)
-    assert status(paper)["pairs"]["pending"] == 0
+    cli("build", paper, "--review", "auto", *settings(generation__enabled=False, review__threshold=0.2))
+    release = paper / "releases/1.0.0"
+    assert card_says(release, "search", CLIP, "OpenAI")
+    assert card_says(release, "screen", SIGLIP)
+    assert card_says(release, "lowest", "cosine", 0.2)

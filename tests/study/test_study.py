@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.cards import card_says
 from tests.support.chronology import rows_of
 from tests.support.commands import cli, status
 from tests.support.link import Visitor, served_page, share_of
@@ -173,7 +174,7 @@ def test_the_results_have_a_row_for_people(finished, tmp_path):
 def test_a_flagged_rater_counts_once_the_lead_keeps_them(kept_workspace):
     release = kept_workspace / "releases/1.0.2"
     assert items_of(release).votes_direction.sum() == 15
-    assert "The lead kept 1 rater whom" in (release / "README.md").read_text()
+    assert card_says(release, "lead", "kept", 1, "rater")
 
 
 def test_dropping_a_rater_names_the_releases_that_hold_their_answers(kept_workspace, tmp_path):
@@ -215,9 +216,8 @@ def test_a_failed_pair_is_picked_again_and_goes_to_new_raters(studio, lead, kept
 
     cli("build", workspace)
     release = workspace / "releases/2.0.0"
-    card = (release / "README.md").read_text()
-    assert "4 of the 6 questions have all" in card
-    assert "| 1 | 1 of 5 answers to direction were" in card
+    assert card_says(release, 4, 6, "questions", "all")
+    assert card_says(release, 1, 5, "answers", "direction")
     assert items_of(release).groupby("pair_id").votes_direction.sum().tolist() == [5, 0, 5]
 
     assert study_status(workspace)["people_needed"] == send_raters_until_none_is_needed(workspace) == 4

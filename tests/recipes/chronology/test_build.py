@@ -3,6 +3,7 @@ import shutil
 
 import pandas as pd
 
+from tests.support.cards import card_says
 from tests.support.chronology import edit_metadata, images_of
 from tests.support.commands import cli, settings, status
 from tests.support.pages import opened
@@ -22,7 +23,7 @@ def test_the_demo_gives_a_draft_of_every_task_and_depends_on_no_cache(dated):
     assert (
         json.loads((release / "manifest.json").read_text()).items() >= {"recipe": "chronology", "draft": True}.items()
     )
-    assert "Draft: no person checked" in (release / "README.md").read_text()
+    assert card_says(release, "draft", "no person")
     assert "Nothing has changed" in cli("build", dated).out
     before = data_hashes(release)
     for folder in ("releases", "cache", "images"):

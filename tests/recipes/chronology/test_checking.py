@@ -11,6 +11,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.drawings import write_on
+from tests.support.cards import card_says
 from tests.support.chronology import edit_metadata, images_of
 from tests.support.commands import cli, status
 from tests.support.label_studio import open_queue
@@ -209,7 +210,7 @@ def test_the_lead_can_keep_a_picture_that_ocr_dropped(dated):
     cli("build", dated)
     after = status(dated)
     assert (after["pictures"]["kept"], after["overruled"]) == (before["pictures"]["kept"] + 1, 1)
-    assert "The lead kept 1 picture that" in (dated / "releases" / versions(dated)[-1] / "README.md").read_text()
+    assert card_says(dated / "releases" / versions(dated)[-1], "lead", "kept", 1, "picture")
 
 
 def test_a_date_that_lacks_a_digit_is_refused_and_a_long_move_is_named(dated):

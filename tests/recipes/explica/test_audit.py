@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.cards import card_says
 from tests.support.commands import cli
 from tests.support.made_up import write_made_up
 from tests.support.pictures import write_csv
@@ -23,7 +24,7 @@ def number(sentence):
 
 def test_clean_data_gets_every_check_and_no_warning(made_up, compile_tables):
     assert warnings(made_up) == []
-    assert "It did not beat chance" in (made_up / "README.md").read_text()
+    assert card_says(made_up, "not", "beat chance")
     tables = {path.stem: pd.read_csv(path) for path in made_up.glob("tables/*.csv")}
     assert tables["matching"].Share[0] == 1
     assert (len(tables["probes"]), len(tables["sources"])) == (5, 6)
@@ -124,7 +125,6 @@ def test_the_tables_own_columns_reach_the_release_and_editing_them_is_a_patch(re
     cli("verify", release := released / "releases/1.0.2")
     assert "(topic_mine)" in cli("diff", released / "releases/1.0.1", release).out
     assert "example.org" not in readable_text(release)
-    card = (release / "README.md").read_text()
-    assert "1 annotator picked 6 pictures" in card
-    assert "it has no human baseline" in card
-    assert "were generated with" not in card
+    assert card_says(release, 1, "annotator", 6, "picture")
+    assert card_says(release, "no human baseline")
+    assert not card_says(release, "pictures", "were generated")

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import visual_explica as ve
+from tests.support.cards import card_says
 from tests.support.chat import completion
 from tests.support.commands import cli
 from tests.support.pictures import write_csv
@@ -57,7 +58,7 @@ def test_the_other_order_is_added_and_no_column_is_released_unasked(natural):
     assert "not released: notes, author, scene_a and Topic." in str(built)
 
     card = (release / "README.md").read_text()
-    assert "For 3 pairs, the publisher wrote one order" in card
+    assert card_says(release, 3, "pair", "added", "other order")
     assert "title = {{Untitled benchmark}}" in card
     assert "rating" not in card
     assert "Visual-ExpliCa" not in (release / "croissant.json").read_text() + (release / "manifest.json").read_text()

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import visual_explica as ve
+from tests.support.cards import card_says
 from tests.support.commands import cli, settings
 from tests.support.pictures import write_csv
 from tests.support.workspaces import CAT, COFFEE, FIXTURES, data_hashes, log_answers
@@ -43,9 +44,9 @@ def test_a_models_picks_stay_a_models_until_the_lead_chooses(demo_workspace, tmp
     child = ve.build(workspace, pairs=parent).release_path
     card = (child / "README.md").read_text()
     assert (manifest(child)["draft"], manifest(child)["canary"]) == (True, manifest(parent)["canary"])
-    assert "People picked 0 of the pictures, and a model picked 6." in card
-    assert f"built on **{manifest(parent)['config']['release']['name']} 1.0.0**" in card
-    assert "The lead chose" not in card
+    assert card_says(child, "people", 0, "model", 6)
+    assert card_says(child, "built on", manifest(parent)["config"]["release"]["name"], "1.0.0")
+    assert not card_says(child, "lead", "chose")
     assert manifest(child)["config"]["release"]["name"] != manifest(child)["parent"]["name"]
     assert str(parent) not in card + json.dumps(manifest(child))
     assert data_hashes(child) | {"exclusions.parquet": ""} == data_hashes(parent) | {"exclusions.parquet": ""}

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import visual_explica as ve
+from tests.support.cards import card_says
 from tests.support.commands import cli, status
 from tests.support.pictures import encoded, photo, write_csv
 from tests.support.workspaces import COFFEE, readable_text, stored
@@ -128,6 +129,8 @@ def test_one_command_releases_the_steps_but_for_the_pairs_of_a_dropped_picture(k
     ve.verify(kitchen.release_path)
     items = pd.read_parquet(kitchen.release_path / "data/default")
     assert (len(items), items.sequence.nunique(), set(items.relation)) == (6, 2, {"temporal"})
+    assert not card_says(kitchen.release_path, "benchmark of", "causal")
+    assert card_says(kitchen.release_path, "benchmark of", "temporal")
     assert items[items.sentence_a == STIRS].image_a_id.nunique() == 2
     assert kitchen.details["exclusions"] == {"picture_dropped": 2}
     assert "its picture is dropped: " in kitchen.report_path.read_text()

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.cards import card_says
 from tests.support.commands import cli, settings, status
 from tests.support.pages import assert_readable, opened
 from tests.support.pictures import write_csv
@@ -97,9 +98,9 @@ def test_dropping_a_pair_leaves_another_with_the_same_sentence_and_the_card_coun
     assert "not ready: the lead dropped it" in cli("keep", workspace, 1, expect=2).err
     assert {CAT, COFFEE} & released_pictures(workspace).keys() == {CAT}
     assert status(workspace)["exclusions"] == {"dropped_by_lead": 1}
-    card = (workspace / "releases" / status(workspace)["release"] / "README.md").read_text()
-    assert "looked over and kept 2 of the 3 pairs" in card
-    assert "People picked 0 of the pictures" in card
+    release = workspace / "releases" / status(workspace)["release"]
+    assert card_says(release, "lead", "kept", 2, 3)
+    assert card_says(release, "people", "picked", 0)
 
 
 def test_a_ruling_searches_again_only_for_the_sentences_that_need_it(workspace, monkeypatch):

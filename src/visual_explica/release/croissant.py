@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatch
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from visual_explica.core.templates import web_link
 from visual_explica.release.content import Content
-from visual_explica.release.files import table_schema
+from visual_explica.release.files import read_manifest, require_whole, table_schema
 from visual_explica.release.licensing import promises_too_much
 from visual_explica.release.tables import Table
 
@@ -170,3 +171,10 @@ def _record_set(table: str, schema: pa.Schema) -> dict[str, Any]:
         )
     key = "key" if "key" in schema.names else "item_id"
     return {"@type": "cr:RecordSet", "@id": table, "name": table, "key": {"@id": f"{table}/{key}"}, "field": fields}
+
+
+def read_sources(release: Path) -> list[str]:
+    """Returns the addresses of the datasets that a release was derived from."""
+    require_whole(release / CROISSANT, read_manifest(release).files.get(CROISSANT))
+    sources = json.loads((release / CROISSANT).read_bytes())["prov:wasDerivedFrom"]
+    return [source["@id"] for source in sources if "@id" in source]

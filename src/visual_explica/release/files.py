@@ -120,10 +120,15 @@ def read_questions_listing(edition: Path) -> QuestionsListing:
     _refuse_links_out(edition)
     listing = parse_questions_listing((edition / QUESTIONS).read_bytes(), str(edition))
     for name, expected in listing.files.items():
-        path = edition / name
-        if name.startswith("data/") and not (path.is_file() and file_sha256(path) == expected):
-            raise InputError(f"{path} is missing or damaged. {_FIX}")
+        if name.startswith("data/"):
+            require_whole(edition / name, expected)
     return listing
+
+
+def require_whole(path: Path, listed_hash: str | None) -> None:
+    """Raises InputError unless a release's file is there, and has the hash that is listed for it."""
+    if not path.is_file() or file_sha256(path) != listed_hash:
+        raise InputError(f"{path} is missing or damaged. {_FIX}")
 
 
 def read_manifest(release: Path) -> Manifest:

@@ -105,3 +105,17 @@ def test_what_cannot_be_built_on_is_refused_with_its_cause(made_up, tmp_path):
     damaged = shutil.copytree(made_up, tmp_path / "damaged")
     next(damaged.glob("data/default/*")).write_bytes(b"PAR1")
     assert "missing or damaged" in refusal(damaged)
+
+
+def test_explicas_terms_carry_over_whatever_has_become_of_the_card(released, tmp_path):
+    table = released / "pairs.csv"
+    table.write_text(table.read_text().replace("connective", "human_preferred_connective"))
+    parent = ve.build(released).release_path
+    (parent / "README.md").write_text("Rewritten for the Hub.")
+    child = ve.build(tmp_path / "child", pairs=parent).release_path
+    assert card_says(child, "license", "cc-by-nc-sa-4.0")
+
+    copy = shutil.copytree(parent, tmp_path / "copy")
+    (copy / "croissant.json").unlink()
+    with pytest.raises(InputError, match=r"croissant\.json is missing"):
+        ve.build(tmp_path / "other", pairs=copy)

@@ -31,6 +31,11 @@ def sentence_of(event: str) -> str:
     return _TAG.sub("", event)
 
 
+# A release of ExpliCa's sentences names this as its source, and is under this license.
+EXPLICA_URL = "https://github.com/martinadh/ExpliCa"
+EXPLICA_LICENSE = "cc-by-nc-sa-4.0"
+
+
 class Connective(StrEnum):
     """Names the word that joins sentence A to sentence B. An item's other labels follow from it."""
 

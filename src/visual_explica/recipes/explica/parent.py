@@ -12,17 +12,15 @@ from visual_explica.core.packed_tables import read_parquet
 from visual_explica.core.settings import ReleaseConfig
 from visual_explica.evaluation.items import PictureFiles
 from visual_explica.pictures.records import Picture
-from visual_explica.recipes.explica.pairs import Connective, Item, Pair, event_name
+from visual_explica.recipes.explica.pairs import EXPLICA_LICENSE, EXPLICA_URL, Connective, Item, Pair, event_name
 from visual_explica.recipes.explica.tables import IN_SHORTCUT, ITEMS, SHORTCUT, VOTE_COLUMN
 from visual_explica.release.credits import Choice
-from visual_explica.release.files import CARD, MANIFEST, QUESTIONS, read_images, read_labels, read_manifest
+from visual_explica.release.croissant import read_sources
+from visual_explica.release.files import MANIFEST, QUESTIONS, read_images, read_labels, read_manifest
 from visual_explica.release.listing import VERSION
 from visual_explica.release.loading import fetch_release
 from visual_explica.release.tables import EXCLUSIONS, SEQUENCE, Row
 from visual_explica.release.variants import Released
-
-# Every card of ExpliCa's sentences says so.
-_OF_EXPLICA = "ExpliCa's authors forbid training"
 
 
 def is_release(location: str) -> bool:
@@ -63,7 +61,7 @@ class Parent:
         self.images = read_images(folder)
         known_columns = {*ITEMS.columns, SEQUENCE, IN_SHORTCUT}
         self.extra_columns = [name for name in rows[0] if name not in known_columns and not VOTE_COLUMN.fullmatch(name)]
-        self.is_explica = _OF_EXPLICA in (folder / CARD).read_text(encoding="utf-8")
+        self.is_explica = EXPLICA_URL in read_sources(folder)
 
         events = _name_events(rows)
         self.image_ids = {event: image_id for (_, image_id), event in events.items()}
@@ -78,7 +76,7 @@ class Parent:
     def license(self) -> str | None:
         """The license of its sentences, if it states one."""
         stated = self.manifest.config.get("release", {}).get("license")
-        return "cc-by-nc-sa-4.0" if self.is_explica else stated
+        return EXPLICA_LICENSE if self.is_explica else stated
 
     def handed_down(self, config: ReleaseConfig) -> dict[str, object]:
         """Returns its license and its encoding of pictures, for those of these settings that are at their defaults."""

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from visual_explica.core.settings import ReleaseConfig
 from visual_explica.index.evidence import Evidence
-from visual_explica.recipes.explica.pairs import Pair, PairId
+from visual_explica.recipes.explica.pairs import EXPLICA_LICENSE, Pair, PairId
 from visual_explica.recipes.explica.parent import Parent
 from visual_explica.recipes.explica.reasons import Exclusion
 from visual_explica.recipes.explica.settings import ExplicaConfig
@@ -97,4 +97,4 @@ class ReadyPairs:
     @property
     def license(self) -> str | None:
         """The license of the sentences, and so of the collection."""
-        return "cc-by-nc-sa-4.0" if self.is_explica else self.release.license
+        return EXPLICA_LICENSE if self.is_explica else self.release.license

@@ -12,7 +12,7 @@ from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.card import write_card
-from visual_explica.recipes.explica.pairs import Connective, Pair, PairId, sentence_of
+from visual_explica.recipes.explica.pairs import EXPLICA_URL, Connective, Pair, PairId, sentence_of
 from visual_explica.recipes.explica.parent import Parent
 from visual_explica.recipes.explica.picking.decisions import PickLog
 from visual_explica.recipes.explica.picking.looks import is_as_kept, latest_looks
@@ -34,8 +34,7 @@ from visual_explica.screening.inspector import Inspector
 from visual_explica.search.shards import CLIP_IDENTITY, ModelIdentity
 from visual_explica.study.study import Study
 
-_EXPLICA = "https://github.com/martinadh/ExpliCa"
-_EXPLICAS_LICENSE = "https://creativecommons.org/licenses/by-nc-sa/4.0/"
+_EXPLICAS_LICENSE_URL = "https://creativecommons.org/licenses/by-nc-sa/4.0/"
 
 
 @dataclass(frozen=True)
@@ -206,7 +205,7 @@ def _description(ready: ReadyPairs, images: Sequence[Row]) -> Description:
     sources = "the corpora and the encoder" if ready.has_searched else "the publisher's choices"
     return Description(
         summary="Pairs of pictures and sentences, with the causal or temporal connective that joins them.",
-        license=_EXPLICAS_LICENSE if ready.is_explica else ready.license or "unknown",
+        license=_EXPLICAS_LICENSE_URL if ready.is_explica else ready.license or "unknown",
         uses="Evaluating causal and temporal reasoning in vision-language models. Not for training.",
         limitations=(
             "The labels belong to the sentences, and a picture only stands for its sentence. Screening is "
@@ -215,7 +214,7 @@ def _description(ready: ReadyPairs, images: Sequence[Row]) -> Description:
         biases=f"The sentences are {language}. The pictures reflect {sources}.",
         sensitive_information=sensitive_information,
         social_impact="It exposes shallow reasoning. Out of context, an item may misrepresent a person.",
-        sources=[_EXPLICA] if ready.is_explica else [],
+        sources=[EXPLICA_URL] if ready.is_explica else [],
     )
 
 

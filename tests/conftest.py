@@ -62,13 +62,14 @@ def short_waits(monkeypatch):
 @pytest.fixture
 def browser():
     """For one test only, because Playwright holds the thread's event loop while it is open."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not path:
         pytest.fail("no Chromium on PATH") if os.environ.get("CI") == "true" else pytest.skip("no Chromium on PATH")
     # Nothing but loopback resolves, so a page cannot call out.
     quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    expect.set_options(timeout=120_000)  # On a busy machine, a page may take far longer than the default 5 s.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=quiet)
 

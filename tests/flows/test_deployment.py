@@ -75,7 +75,7 @@ def test_the_deployment_carries_picks_generation_and_an_exclusion_to_a_release(l
         side = page.locator(".side", has_text=CAT)
         side.locator("summary").click()
         side.locator(f"[data-id='{file_sha256(corpus / 'chelsea.jpg')[:12]}']").get_by_text("Use").click()
-        expect(page.locator(".headline")).to_have_text("2 of 3 pairs are ready.", timeout=120_000)
+        expect(page.locator(".headline")).to_have_text("2 of 3 pairs are ready.")
         wait_for(lambda: "Release 1.0.0" in log.read_text(), "the release")
         funnel = httpx.get(f"{api}/artifacts/funnel/latest").json()["data"]
 

@@ -187,7 +187,7 @@ def test_the_lead_searches_for_a_picture_and_no_key_acts_from_inside_the_box(dra
         page = open_page(browser, url.replace("report.html", "review.html#key=0"))
         press(page, "a", "/")
         page.keyboard.type("a kind of red dahlia 1\n")
-        expect(page.locator(".choosing [role=status]")).to_have_text("", timeout=120_000)
+        expect(page.locator(".choosing [role=status]")).to_have_text("")
         expect(page.locator(".choosing [name=close]")).to_be_focused()
         page.screenshot(path=tmp_path / "found.png")
         chosen = page.locator(".choosing figure:not(:has(.cause)) .pick").first

@@ -82,7 +82,6 @@ def served(demo_workspace, tmp_path_factory):
 def test_rulings_gather_until_release_is_pressed_and_a_failed_build_is_named(served, browser, tmp_path):
     workspace = served.workspace
     page = browser.new_page()
-    expect.set_options(timeout=120_000)
     page.goto(served.report)
     assert f"visual-explica build {workspace} " in page.locator("#steps").text_content()
 

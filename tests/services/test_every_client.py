@@ -35,7 +35,7 @@ from visual_explica.workspace.store import Notes, Store
 KEY = "sk-a-secret-key"
 PICTURE = encoded(photo("chelsea").resize((64, 64)), "PNG")
 WORDS = ("cat", "dog", "owl", "fox")
-TIMEOUT = 2
+TIMEOUT = 30
 
 
 class Server:
@@ -161,8 +161,6 @@ def server(monkeypatch):
         monkeypatch.setenv("GENERATION_API_KEY", KEY)
         monkeypatch.setattr("visual_explica.corpus.web.mediawiki.PAUSE_SECONDS", 0)
         monkeypatch.setattr("visual_explica.corpus.web.mediawiki.SLOW_PAUSE_SECONDS", 0)
-        for module in (served_inquiries, images_api):
-            monkeypatch.setattr(module, "_TIMEOUT_SECONDS", TIMEOUT)
         yield server
 
 
@@ -196,7 +194,6 @@ def hang_up(request):
 
 def test_passing_failures_are_waited_out_and_lose_nothing(run, server, monkeypatch):
     monkeypatch.setattr(policy, "PATIENCE_SECONDS", 30)
-    monkeypatch.setattr(f"{__name__}.TIMEOUT", 30)  # That is also how long `evaluate` asks again.
     monkeypatch.setattr(policy, "_LONGEST_BACKOFF_SECONDS", 0.05)
     server.faults = [
         error(429, "You exceeded your current quota, please check your plan and billing details."),
@@ -219,7 +216,10 @@ def test_a_404_is_waited_out_only_at_an_address_that_has_answered(run, server, a
             run()
 
 
-def test_a_request_that_hangs_is_sent_again(run, server):
+def test_a_request_that_hangs_is_sent_again(run, server, monkeypatch):
+    monkeypatch.setattr(f"{__name__}.TIMEOUT", 3)
+    for module in (served_inquiries, images_api):
+        monkeypatch.setattr(module, "_TIMEOUT_SECONDS", 3)
     server.faults = [hang]
     assert (run(), len(server.times)) == (Run(results=4), 1 + 4)
 

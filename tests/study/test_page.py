@@ -255,4 +255,4 @@ def test_an_open_page_says_that_its_link_has_been_renewed(released, browser):
     (released / "study/link.json").unlink()
     with raters_page(Workspace(released), "127.0.0.1", httpx.URL(link).port):
         page.locator("#skip").click()
-        expect(page.get_by_role("alert")).to_contain_text("outdated", timeout=15_000)
+        expect(page.get_by_role("alert")).to_contain_text("outdated")

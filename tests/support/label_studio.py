@@ -132,7 +132,6 @@ def open_queue(browser, studio, workspace, url=None):
     """The lead's first task in a browser, past the guidelines."""
     page = browser.new_context(viewport={"width": 1366, "height": 768}).new_page()
     page.set_default_timeout(90_000)
-    expect.set_options(timeout=90_000)
     page.route("**/heidi-tips**", lambda route: route.abort())  # The server would fetch these from the web.
     page.goto(f"{studio.url}/user/login/")
     page.fill("#email", studio.login["username"])

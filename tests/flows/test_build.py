@@ -15,7 +15,7 @@ from tests.support.cards import card_says
 from tests.support.commands import PROGRAMS, cli, settings, status
 from tests.support.models import tiny_generation
 from tests.support.pictures import photo, write_csv
-from tests.support.workspaces import FLOWER, SENTENCES, contents, log_answers, open_offers, pair_rows
+from tests.support.workspaces import FLOWER, SENTENCES, contents, log_answers, open_offers, pair_rows, stored
 from visual_explica.workspace.folder import Workspace
 
 HEAVY = {"torch", "spacy", "onnxruntime", "transformers", "diffusers"}
@@ -77,8 +77,10 @@ def test_automatic_review_holds_generated_pictures_to_the_threshold_and_skips_se
 
 def test_a_draft_whose_photos_all_score_too_low_names_the_threshold(workspace):
     printed = cli("build", workspace, "--review", "auto", *settings(review__threshold=0.9, generation__enabled=False))
-    for advice in (printed.out, (workspace / "report.html").read_text()):
-        assert re.search(r"under 0\.9\b.*review\.threshold=NUMBER", advice, re.DOTALL)
+    advised = re.search(r"under 0\.9\b.*--set (review\.threshold=\S+)", printed.out, re.DOTALL)[1]
+    assert advised in (workspace / "report.html").read_text()
+    cli("build", workspace, "--set", advised)
+    assert sum("candidates" in ranking for ranking in stored(workspace, "rankings").values()) == 3
     assert "review.threshold" not in cli("build", workspace, "--review", "label-studio").out
 
 

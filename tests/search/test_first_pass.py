@@ -122,5 +122,5 @@ def test_the_papers_preset_has_clip_retrievals_scores_and_makes_a_draft(workspac
     cli("build", paper, "--review", "auto", *settings(generation__enabled=False, review__threshold=0.2))
     release = paper / "releases/1.0.0"
     assert card_says(release, "search", CLIP, "OpenAI")
-    assert card_says(release, "screen", SIGLIP)
-    assert card_says(release, "lowest", "cosine", 0.2)
+    assert card_says(release, SIGLIP, "graphics")
+    assert card_says(release, "lowest", "cosine", 0.2, 0.285)

@@ -128,3 +128,13 @@ def test_the_tables_own_columns_reach_the_release_and_editing_them_is_a_patch(re
     assert card_says(release, 1, "annotator", 6, "picture")
     assert card_says(release, "no human baseline")
     assert not card_says(release, "pictures", "were generated")
+
+
+def test_the_card_counts_the_picked_pictures_that_screening_would_drop(released):
+    first = released / "releases/1.0.0"
+    assert not card_says(first, "kept", "screening")
+    images = pd.read_parquet(first / "images.parquet")
+    too_long = sum(max(sides) > 1.2 * min(sides) for sides in zip(images.width, images.height, strict=True))
+    cli("build", released, "--set", "screening.max_aspect_ratio=1.2")
+    assert 0 < too_long < len(images)
+    assert card_says(released / "releases/1.0.1", "kept", too_long, "screening", "too_long")

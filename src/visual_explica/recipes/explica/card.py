@@ -7,6 +7,7 @@ from visual_explica.core.printed_tables import Cell, PrintedTable
 from visual_explica.evaluation.fit_tasks import unfit_tasks
 from visual_explica.recipes.explica.checks import check_matching, check_sources, probe_embeddings
 from visual_explica.recipes.explica.pairs import Connective
+from visual_explica.recipes.explica.picking.automatic import calibrated_threshold
 from visual_explica.recipes.explica.ready_pairs import ReadyPairs
 from visual_explica.recipes.explica.status import SourceCounts
 from visual_explica.recipes.explica.tables import IN_SHORTCUT, ITEMS, LAYOUT
@@ -101,6 +102,9 @@ def write_card(ready: ReadyPairs, version: str, images: Sequence[Row], rendering
         new_images=[image for image in images if image["image_id"] not in inherited],
         with_partner=ready.with_partner,
         kept_pairs=ready.kept_pairs,
+        overruled=len(ready.overruled),
+        overruled_rules=Counter(reason for reasons in ready.overruled.values() for reason in reasons),
+        calibrated=calibrated_threshold(ready.config.encoder),
         groups=groups,
         unit=unit,
         sequences=len({pair.sequence for pair in ready.pairs} - {None}),

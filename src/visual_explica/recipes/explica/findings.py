@@ -90,6 +90,7 @@ class Ranking:
         awaited: The candidates that cannot be had for now.
         are_one_scene: Whether they are edits of one picture or frames of one video, which are alike and no copies.
         cause: Why it was postponed.
+        best_too_low: The best score, if every hit was under a draft's threshold.
     """
 
     request: Request
@@ -100,6 +101,7 @@ class Ranking:
     are_one_scene: bool = False
     obstacle: Obstacle | None = None
     cause: str = ""
+    best_too_low: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,7 +73,7 @@ class ExplicaParts:
     @cached_property
     def gatherer(self) -> PairGatherer:
         build = self._build
-        return PairGatherer(self.log, build.pictures, build.inspector, build.evidence, self.config)
+        return PairGatherer(self.log, self.store, build.pictures, build.inspector, build.evidence, self.config)
 
     @cached_property
     def _screener(self) -> CandidateScreener:

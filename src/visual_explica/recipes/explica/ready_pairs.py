@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from visual_explica.core.reasons import Reason
 from visual_explica.core.settings import ReleaseConfig
 from visual_explica.index.evidence import Evidence
 from visual_explica.recipes.explica.pairs import EXPLICA_LICENSE, Pair, PairId
@@ -36,6 +37,7 @@ class ReadyPairs:
         parent: The release that they are built on.
         inherited: The sentences that have the parent's picture, as it was picked there.
         corrected: The ids, as text, of the parent's pairs that a table has corrected.
+        overruled: What screening holds against each picture that people have kept all the same.
     """
 
     pairs: Sequence[Pair]
@@ -56,6 +58,7 @@ class ReadyPairs:
     parent: Parent | None = None
     inherited: Collection[str] = ()
     corrected: Collection[str] = ()
+    overruled: Mapping[str, Sequence[Reason]] = field(default_factory=dict)
 
     @cached_property
     def items(self) -> list[Row]:

@@ -12,7 +12,7 @@ from visual_explica.screening.inspector import Inspector
 from visual_explica.screening.screener import Shortlist
 
 # A picture that is dropped for one of these reasons is shown with the text that OCR read, or with its size.
-_TEXT_REASONS = {Reason.TIME_CUE, Reason.HAS_TEXT, Reason.SENTENCE_LEAK, Reason.MOSTLY_TEXT}
+_TEXT_REASONS = {Reason.TIME_CUE, Reason.HAS_TEXT, Reason.SENTENCE_LEAK, Reason.MOSTLY_TEXT, Reason.CAPTION}
 _SIZE_REASONS = {Reason.TOO_SMALL, Reason.TOO_LONG}
 _MAX_OCR_CHARACTERS = 200
 

@@ -70,18 +70,25 @@ class FirstChoices(BaseModel):
 
 
 class Threshold(BaseModel):
-    """The lowest score that a draft accepts, and the setting that changes it."""
+    """The lowest score that a draft accepts, and the setting that changes it.
+
+    Half of the sentences whose hits all scored too low have one that reaches `halfway`.
+    """
 
     setting: str
     value: float
+    halfway: float | None = None
 
     @property
     def advice(self) -> str:
-        return f"A draft takes no photo that scores under {self.value:g}. A lower threshold accepts looser matches"
+        rule = f"A draft takes no photo that scores under {self.value:g}."
+        if self.halfway is None:
+            return f"{rule} A lower threshold accepts looser matches."
+        return f"{rule} At {self.halfway:g}, half of the sentences with no hit would get one, but a looser match."
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        return ("--set", f"{self.setting}=NUMBER")
+        return ("--set", f"{self.setting}={'NUMBER' if self.halfway is None else self.halfway}")
 
 
 class LeadCase(BaseModel):
@@ -228,8 +235,9 @@ class ExplicaStatus(Status):
 
     def _scored_too_low(self, workspace: Workspace) -> Iterator[str]:
         if self.threshold:
-            yield f"{self.threshold.advice}, and people see the best photos whatever their scores:"
+            yield self.threshold.advice
             yield f"{typed('build', workspace)} {shlex.join(self.threshold.arguments)}"
+            yield "People see the best photos, whatever their scores:"
             yield f"{typed('build', workspace)} --review label-studio"
 
     def _reported(self, workspace: Workspace) -> Iterator[str]:

@@ -16,7 +16,6 @@ from visual_explica.recipes.explica.pairs import Pair
 from visual_explica.recipes.explica.picking.decisions import Supply
 from visual_explica.recipes.explica.picking.plan import Ask, Find, Plan, Settled, Step, partners
 from visual_explica.recipes.explica.settings import ExplicaConfig
-from visual_explica.recipes.explica.status import Threshold
 
 # Over these cosines, people rate about half of a search's hits as good. They do not transfer between models.
 # `make bench WHAT=thresholds` fits them.
@@ -61,15 +60,6 @@ def lowest_score(config: ExplicaConfig) -> float:
             "scores with `search`, then give the lowest that you accept: --set review.threshold=NUMBER"
         )
     return calibrated
-
-
-def draft_threshold(config: ExplicaConfig) -> Threshold | None:
-    """Returns the threshold under which a draft takes no picture. There is none when people pick."""
-    if not config.review.is_automatic:
-        return None
-    if config.judge.model:
-        return Threshold(setting="judge.threshold", value=config.judge.threshold)
-    return Threshold(setting="review.threshold", value=lowest_score(config))
 
 
 def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool, kept: Sequence[ModelPick] = ()) -> Plan:

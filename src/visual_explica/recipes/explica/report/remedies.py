@@ -84,7 +84,7 @@ def list_remedies(
         ),
     ]
     if threshold:
-        remedies.append(Remedy(without_photo, f"{threshold.advice}.", "build", threshold.arguments))
+        remedies.append(Remedy(without_photo, threshold.advice, "build", threshold.arguments))
     return most_promising(remedies)
 
 

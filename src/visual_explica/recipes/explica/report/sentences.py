@@ -232,6 +232,8 @@ class Sentences:
         found = ranking.candidates if ranking else ()
         if any(not candidate.reasons for candidate in found):
             return "the photos that scored high enough have been banned, replaced or turned down"
+        if ranking and ranking.best_too_low is not None:
+            return f"no photo scored high enough: the best had {ranking.best_too_low:.3f}"
         return "screening dropped the photos that scored high enough" if found else "no photo scored high enough"
 
 

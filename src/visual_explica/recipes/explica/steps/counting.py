@@ -1,8 +1,10 @@
 """Counts where every pair, sentence and candidate stands."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from statistics import median_high
 
 from visual_explica.core.printable import clipped
 from visual_explica.core.reasons import Reason
@@ -10,7 +12,7 @@ from visual_explica.index.proposals import Proposals
 from visual_explica.recipes.explica.extra_columns import left_out_notice
 from visual_explica.recipes.explica.findings import ExplicaStore, Reject, Request
 from visual_explica.recipes.explica.pairs import Item, sentence_of
-from visual_explica.recipes.explica.picking.automatic import calibrated_threshold, draft_threshold
+from visual_explica.recipes.explica.picking.automatic import calibrated_threshold, lowest_score
 from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.history import History, PickRound
 from visual_explica.recipes.explica.picking.plan import Ask, Blocked, Excluded, Find, NeedsLead, Plan, Settled
@@ -25,6 +27,7 @@ from visual_explica.recipes.explica.status import (
     ScreeningCounts,
     SentenceCounts,
     SourceCounts,
+    Threshold,
 )
 from visual_explica.recipes.explica.steps.inputs import Inputs
 from visual_explica.recipes.explica.steps.judging import count_first_choices
@@ -103,7 +106,7 @@ def count_progress(
         review=_count_review(plan, log, config.review),
         scenes=sum(bool(query.scene and query.scene.moment) for query in inputs.scenes.queries.values()),
         generated=generated,
-        threshold=draft_threshold(config),
+        threshold=_draft_threshold(plan, store, config),
         awaits_service=plan.awaits_service(),
         first_choices=count_first_choices(plan.histories, store.judgements.all()),
         notices=[
@@ -118,6 +121,19 @@ def count_progress(
         ],
     )
     return count_plan(status, plan, log)
+
+
+def _draft_threshold(plan: Plan, store: ExplicaStore, config: ExplicaConfig) -> Threshold | None:
+    """Returns the threshold under which a draft takes no picture. There is none when people pick."""
+    if not config.review.is_automatic:
+        return None
+    if config.judge.model:
+        return Threshold(setting="judge.threshold", value=config.judge.threshold)
+    unsettled = plan.steps.keys() - plan.settled().keys()
+    rankings = (store.rankings.get(Request(sentence, Supply.SEARCH).key) for sentence in unsettled)
+    too_low = [ranking.best_too_low for ranking in rankings if ranking and ranking.best_too_low is not None]
+    halfway = math.floor(median_high(too_low) * 1000) / 1000 if too_low else None
+    return Threshold(setting="review.threshold", value=lowest_score(config), halfway=halfway)
 
 
 def _table_notices(selection: Selection) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Gathers the ready pairs, and makes a release's content of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +12,8 @@ from visual_explica.index.evidence import Evidence
 from visual_explica.index.picture_access import PictureAccess
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.card import write_card
+from visual_explica.recipes.explica.findings import ExplicaStore
+from visual_explica.recipes.explica.overruled import find_overruled
 from visual_explica.recipes.explica.pairs import EXPLICA_URL, Connective, Pair, PairId, sentence_of
 from visual_explica.recipes.explica.parent import Parent
 from visual_explica.recipes.explica.picking.decisions import PickLog
@@ -31,6 +33,7 @@ from visual_explica.release.tables import Row
 from visual_explica.release.variants import Rendering
 from visual_explica.report.pages import render_page
 from visual_explica.screening.inspector import Inspector
+from visual_explica.search.embedder import Embedder
 from visual_explica.search.shards import CLIP_IDENTITY, ModelIdentity
 from visual_explica.study.study import Study
 
@@ -40,6 +43,7 @@ _EXPLICAS_LICENSE_URL = "https://creativecommons.org/licenses/by-nc-sa/4.0/"
 @dataclass(frozen=True)
 class PairGatherer:
     log: PickLog
+    store: ExplicaStore
     pictures: PictureAccess
     inspector: Inspector
     evidence: Evidence
@@ -55,8 +59,9 @@ class PairGatherer:
         choices = _choices(ready, plan, self.log, self.pictures, self.inspector, inherited)
         chosen = [choice.picture for choice in choices.values()]
         models = _models(self.config, self.evidence.embedder.identity, status, self.inspector.ocr_version, chosen)
-        new = [choice.picture for sentence, choice in choices.items() if sentence not in inherited]
-        models += _screening_model(self.config.screening, self.evidence.embedder.identity, new)
+        new = {sentence: choice for sentence, choice in choices.items() if sentence not in inherited}
+        models += _screening_model(self.config.screening, self.evidence.embedder, new.values())
+        rejects = self.store.rejects.all()
         ready_pairs = ReadyPairs(
             pairs=ready,
             choices=choices,
@@ -76,6 +81,7 @@ class PairGatherer:
             parent=parent,
             inherited=inherited,
             corrected=selection.table.corrected,
+            overruled=find_overruled(new, selection.steps, rejects, self.inspector, self.config.screening),
         )
         return release_content(ready_pairs)
 
@@ -186,12 +192,12 @@ def _models(
     return models
 
 
-def _screening_model(config: ScreeningConfig, encoder: ModelIdentity, pictures: Sequence[Picture]) -> list[ModelCredit]:
+def _screening_model(config: ScreeningConfig, embedder: Embedder, choices: Iterable[Choice]) -> list[ModelCredit]:
     """Returns the model that screened the pictures, unless none did, or it is the encoder that searched."""
-    name = public_name(config.model)
-    were_candidates = any(picture.origin != "supplied" or picture.is_frame for picture in pictures)
-    if were_candidates and (config.not_a_photo or config.unsafe) and name != encoder.model:
-        return [ModelCredit("screening", name)]
+    screening = embedder.for_model(config.model)
+    were_candidates = any(choice.picture.origin != "supplied" or choice.picture.is_frame for choice in choices)
+    if were_candidates and (config.not_a_photo or config.unsafe) and screening is not embedder:
+        return [ModelCredit("screening", screening.identity.model, screening.identity.revision)]
     return []
 
 

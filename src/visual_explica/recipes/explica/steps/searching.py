@@ -86,6 +86,9 @@ class PhotoFinder:
             good = [[hit for hit in hits_by_text[text][:depth] if hit.score >= lowest] for text in its_texts]
             has_more = any(len(hits) == depth for hits in good)
             ranking = Ranking(work.request, sentences[work.request.sentence].search_basis, reach=0)
+            if not any(good):
+                scores = (hit.score for text in its_texts for hit in hits_by_text[text])
+                ranking = replace(ranking, best_too_low=max(scores, default=None))
             all_hits.append(Hits(work, ranking, _interleave(good), depth if has_more else None))
         return all_hits
 

@@ -15,7 +15,7 @@ import pytest
 
 from tests.support.commands import cli, status
 from tests.support.pictures import NAMES, encoded, photo
-from tests.support.workspaces import COFFEE, FIXTURES, contents, stored
+from tests.support.workspaces import COFFEE, FIXTURES, contents, data_hashes, stored
 from visual_explica.core.cache import Cache
 from visual_explica.core.cache_keys import permanent_key
 from visual_explica.core.errors import InputError
@@ -74,7 +74,9 @@ def test_a_draft_keeps_its_picks_and_a_ruling_from_before_can_be_undone(tmp_path
         return dict(zip(rows.sentence_a, rows.image_a_id, strict=True))
 
     workspace = copy_of("ruled-format-1", tmp_path / "ws")
-    assert "Nothing has changed" in cli("build", workspace).out
+    cli("build", workspace)
+    rebuilt = workspace / "releases" / status(workspace)["release"]
+    assert data_hashes(rebuilt) == data_hashes(workspace / "releases/2.0.0")
     assert "Pair 1 gets another picture" in cli("undo", workspace, COFFEE).out
     cli("build", workspace)
     assert pictures(status(workspace)["release"]) == pictures("1.0.0") != pictures("2.0.0")

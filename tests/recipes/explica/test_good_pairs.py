@@ -131,7 +131,6 @@ def test_the_judge_orders_offers_sees_no_pair_and_is_measured_by_peoples_picks(w
     assert len(chat.requests) == 18
     assert "judge 0.95" in built.report_path.read_text()
     assert card_says(built.release_path, "judge", "openai-api/mock/m")
-    assert card_says(built.release_path, "lowest", "probability", 0.5)
     answers = pd.read_parquet(built.release_path / "data/default")[["item_id"]].assign(answer="so")
     ve.score(built.release_path, answers, task="connective", model="other-host/m", out=tmp_path / "out")
     assert (
@@ -165,6 +164,7 @@ def test_a_draft_generates_the_pair_whole_where_the_judge_sees_no_event(workspac
     assert (images.origin[edit.parent_id], list(images.origin).count("generated")) == ("generated", 2)
     assert "Keep the same people" in edit.prompt
     assert card_says(release, 1, "pair", "edit")
+    assert card_says(release, "lowest", "probability", 0.5)
     assert not [secret for secret in ("secret-key", images_server.origin) if secret in readable_text(release)]
     assert "as an edit of" in (workspace / "report.html").read_text()
 

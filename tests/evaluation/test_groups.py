@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.cards import card_says
 from tests.support.commands import cli
 from tests.support.made_up import sequence_rows, write_made_up
 from visual_explica.core.resampling import Resampler
@@ -77,6 +78,7 @@ def test_a_hidden_edition_has_no_chain_and_labels_whole_sequences(tmp_path):
     pairs = {row["pair_id"]: (row["image_a_id"], row["image_b_id"]) for row in (*split.hidden, *split.labelled)}
     assert max(Counter(image_id for both in pairs.values() for image_id in both).values()) == 1
     assert split.labelled
+    assert card_says(tmp_path / "out/1.0.0", "edition", 2 * len(pairs), "pictures")
     assert {row["sequence"] for row in split.labelled}.isdisjoint(row["sequence"] for row in split.hidden)
     assert "sequence" not in pd.read_parquet(tmp_path / "out/1.0.0/data/direction").columns
 

@@ -236,6 +236,7 @@ def test_a_model_takes_the_edition_and_the_lead_scores_its_submission(made_up, e
     submission = visual_explica.evaluate(edition, model=MODEL, task="direction", out=out)
     [labelled] = submission.scores
     assert (labelled.accuracy, labelled.items, labelled.complete, len(chat.requests)) == (1, 12, True, 120)
+    assert labelled.baselines == {"chance": 0.5, "majority": 0.5}
     assert (submission.files, submission.unanswered) == ({"direction": out / "submission-direction.csv"}, 0)
 
     scores = visual_explica.score(made_up, submission.files["direction"], task="direction", out=tmp_path / "lead")
@@ -243,6 +244,7 @@ def test_a_model_takes_the_edition_and_the_lead_scores_its_submission(made_up, e
     visual_explica.results(made_up, out=tmp_path / "lead", by="topic", zero_shot=False)
     assert "[incomplete" not in "".join(path.read_text() for path in tmp_path.glob("lead/*/tables/*.csv"))
 
+    assert "108 hidden items" in next(tmp_path.glob("lead/*/report.html")).read_text()
     assert "hidden edition" in next(tmp_path.glob("lead/*/tables/overview.tex")).read_text()
 
     before = submission.files["direction"].read_bytes()
@@ -252,13 +254,15 @@ def test_a_model_takes_the_edition_and_the_lead_scores_its_submission(made_up, e
     assert "cannot be 'captioned'" in cli("evaluate", edition, "--model", MODEL, "--task", "captioned", expect=2).err
 
 
-def test_every_task_of_a_stored_edition_can_be_taken_and_a_failure_is_no_answer(tmp_path, chat):
+def test_every_task_of_a_stored_edition_can_be_taken_and_a_failure_is_no_answer(tmp_path, chat, caplog):
     [edition] = (FIXTURES / "hidden-chronology-format-1").glob("**/questions.json")
     chat.answer = lambda _: completion("2", "length" if len(chat.requests) % 2 else "stop")
     submission = visual_explica.evaluate(edition.parent, model=MODEL, out=tmp_path)
     assert len(submission.files) == 4
     release = FIXTURES / "chronology-format-1/releases/1.0.0"
+    caplog.clear()
     scores = visual_explica.score(release, submission.files["era"], task="era")
+    assert ("token limit" in caplog.text, "--max-tokens" in caplog.text) == (True, False)
     assert (scores.missing_ids, scores.unknown_ids, scores.truncated > 0) == ([], [], True)
 
 
@@ -289,3 +293,7 @@ def test_only_the_pictures_of_the_questions_asked_are_unpacked(edition, monkeypa
     part = HiddenEdition(edition).part(ALL_TASKS["direction"], limit=2)
     assert (len(part.asked), len(part.hidden)) == (4, 108)
     assert len(unpacked) == sum(len(request.pictures) for request in part.asked)
+
+
+def test_the_folder_that_was_published_to_leads_to_its_edition(edition, tmp_path):
+    assert str(edition) in cli("evaluate", edition.parent, "--model", MODEL, "--out", tmp_path, expect=2).err

@@ -167,10 +167,10 @@ class Submission(_Printed):
 
     def _lines(self) -> list[str]:
         lines = ["Those scores are on the few questions whose answers are published."] if self.scores else []
-        lines += ["To have the others scored, send the publisher:"]
+        lines += ["To have the others scored, send the publisher your model's name, and:"]
         lines += [f"    {shown(path)}" for path in self.files.values()]
         if self.unanswered:
-            lines.append(f"Hidden questions with no reply yet: {self.unanswered:,}. Run this again, with no --limit.")
+            lines.append(f"Hidden questions with no reply yet: {self.unanswered:,}. Run this again to ask them.")
         return lines
 
 

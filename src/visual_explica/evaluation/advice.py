@@ -18,15 +18,17 @@ log = logging.getLogger(__name__)
 _IDS_SHOWN = 10
 _REPLIES_SHOWN = 3
 _CHARACTERS_SHOWN = 160
+_WHAT_BECOMES_OF = {
+    Outcome.OUT_OF_FORMAT: "give no answer that can be read, and count as wrong",
+    Outcome.TRUNCATED: "ran into the token limit before any answer, and are not scored",
+    Outcome.BLOCKED: "were blocked by the provider's content filter, and are not scored",
+}
 _ADVICE = {
-    Outcome.OUT_OF_FORMAT: (
-        "give no answer that can be read, and count as wrong. Ask more plainly with --prompt, or use --likelihood for "
-        "a local model"
-    ),
-    Outcome.TRUNCATED: "ran into the token limit before any answer, and are not scored. Raise --max-tokens",
+    Outcome.OUT_OF_FORMAT: "Ask more plainly with --prompt, or use --likelihood for a local model",
+    Outcome.TRUNCATED: "Raise --max-tokens",
     Outcome.BLOCKED: (
-        "were blocked by the provider's content filter, and are not scored. Lower the filter's level in your account "
-        "with the provider, or compare models by the report's paired differences"
+        "Lower the filter's level in your account with the provider, or compare models by the report's paired "
+        "differences"
     ),
 }
 _FOR_PEOPLE = (
@@ -65,8 +67,9 @@ def warn_of_unmatched_ids(scores: Scores) -> None:
 def warn_of_unscored(run: ScoredRun, *, was_asked_here: bool) -> None:
     """Warns if many replies gave no answer, with examples. It also warns of any requests that failed."""
     if run.scores.has_many_unread:
-        for outcome, advice in _ADVICE.items():
-            _warn_of_outcome(run, outcome, _FOR_PEOPLE if run.scores.kind == "people" else advice)
+        for outcome, fate in _WHAT_BECOMES_OF.items():
+            words = f"{fate}. {_ADVICE[outcome]}" if was_asked_here else fate
+            _warn_of_outcome(run, outcome, _FOR_PEOPLE if run.scores.kind == "people" else words)
     if was_asked_here and run.scores.temperature_applied is False:
         log.warning(
             "%s takes no temperature. Each %s question was asked once, at the server's default.",

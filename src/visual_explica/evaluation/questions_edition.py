@@ -94,6 +94,8 @@ def write_questions_edition(release: Path, folder: Path, layout: Layout, tasks: 
             front_matter=front_matter(manifest.name, terms, header["tags"], tables, header["language"][0]),
             manifest=manifest,
             splits=splits,
+            pictures=len(image_ids),
+            all_pictures=len(images),
             terms=_section(release, "Licenses"),
             citations=_section(release, "Cite"),
             canary=canary,

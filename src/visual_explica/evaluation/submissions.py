@@ -1,6 +1,7 @@
 """Asks the questions of an edition with hidden answers, scores its labelled part, and writes the submission."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -121,4 +122,5 @@ def _accuracy(answers: Sequence[Answered]) -> Measures:
     measures = Measures(accuracy=accuracy, figures={"accuracy": Figure(value=accuracy, n=len(answers))})
     if all(row["options"] for row, _ in answers):
         measures.baselines["chance"] = sum(1 / len(row["options"]) for row, _ in answers) / len(answers)
+        measures.baselines["majority"] = max(Counter(row["answer"] for row, _ in answers).values()) / len(answers)
     return measures

@@ -16,7 +16,7 @@ from visual_explica.core.errors import InputError
 from visual_explica.core.files import file_sha256
 from visual_explica.core.packed_tables import read_parquet
 from visual_explica.release.allowlist import PICTURE_COLUMNS, VOTE_COLUMNS
-from visual_explica.release.listing import VERSION
+from visual_explica.release.listing import VERSION, list_releases
 from visual_explica.release.tables import ID, IMAGE, IMAGE_LIST, IMAGES, TEXT_LIST, VOTES, Layout, Row, Table
 
 RELEASE_FORMAT = 1
@@ -139,9 +139,9 @@ def read_manifest(release: Path) -> Manifest:
             "Its README.md says how to have answers scored."
         )
     if not path.is_file():
-        raise InputError(
-            f"{release} is not a release: it has no {MANIFEST}. Releases are in WORKSPACE/releases/VERSION."
-        )
+        inside = list_releases(release) or list_releases(release / "releases")
+        hint = f"The latest in it is {inside[-1]}" if inside else "Releases are in WORKSPACE/releases/VERSION."
+        raise InputError(f"{release} is not a release: it has no {MANIFEST}. {hint}")
     _refuse_links_out(release)
     return parse_manifest(path.read_bytes(), str(release))
 

@@ -42,7 +42,7 @@ def served_completion(text: str, finish_reason: str) -> Completion:
     """Returns what a server sent with status 200. Raises `UnusableError` if the reason says so, or if it is empty."""
     ending = _ending_of(finish_reason)
     if ending is None:
-        raise UnusableError(f"The server ended its reply with the reason {finish_reason!r}.")
+        raise UnusableError(f"The reply ended with the finish reason {finish_reason!r}.")
     if ending == "complete" and not text.strip():
         raise UnusableError("The reply was empty.")
     return Completion(text, ending, finish_reason or "stop")

@@ -68,11 +68,13 @@ class _Part(NamedTuple):
 class _TaskSize:
     """What the report says of a task's size.
 
+    If every model's run is a submission, the `rows` that count are those that `are_hidden`.
     `detectable` is the minimum detectable difference in accuracy. Of the rows that people `decided`, they `verified`
     some, and `by_guessing` is how many guesses would have verified.
     """
 
     rows: int
+    are_hidden: bool
     detectable: float | None
     decided: int
     verified: int
@@ -137,7 +139,7 @@ def write_results(
             methods=methods,
             parts=parts_by_task,
             runs_by_task=runs_by_task,
-            sizes={task: _task_size(results, task) for task in runs_by_task},
+            sizes={task: _task_size(results, task, runs) for task, runs in runs_by_task.items()},
             baselines=baselines.MEANINGS,
             baselines_shown={name for scores in all_scores for name in (scores.model, *scores.baselines)},
             is_figure=lambda cell: isinstance(cell, Figure),
@@ -262,12 +264,18 @@ def _exhibit_files(
     return files
 
 
-def _task_size(results: Results, task: Task) -> _TaskSize:
+def _task_size(results: Results, task: Task, runs: Sequence[ScoredRun]) -> _TaskSize:
     rows = results.rows(task)
+    models_runs = [scored.run for scored in runs if scored.run and scored.scores.kind == "model"]
+    are_submissions = bool(models_runs) and all(run.hidden_keys for run in models_runs)
+    if are_submissions:
+        hidden_keys = {key for run in models_runs for key in run.hidden_keys or ()}
+        rows = [row for row in rows if row["key"] in hidden_keys]
     decided = [row for row in rows if row.get(verified_column(task)) is not None]
     raters = results.manifest.raters if results.manifest.study_sha256 else 1
     return _TaskSize(
         rows=len(rows),
+        are_hidden=are_submissions,
         detectable=detectable_difference(task, rows),
         decided=len(decided),
         verified=sum(row[verified_column(task)] for row in decided),

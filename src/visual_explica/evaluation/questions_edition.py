@@ -22,6 +22,7 @@ from visual_explica.evaluation.requests import Wording, list_requests
 from visual_explica.evaluation.tasks import Task
 from visual_explica.release.canary import canary_of
 from visual_explica.release.content import front_matter
+from visual_explica.release.credits import is_frame
 from visual_explica.release.croissant import CROISSANT, with_other_data
 from visual_explica.release.files import QUESTIONS, QuestionsListing, read_images, read_manifest, table_schema
 from visual_explica.release.licensing import LICENSE_FILE, MIXED_LICENSES
@@ -166,14 +167,10 @@ def demanded_credits(images: Iterable[Row]) -> list[Row]:
     demanded = [image for image in images if image["license"] not in _NEEDS_NO_CREDIT]
     credits = [image | {"title": None} if "/4.0" in (image["license_url"] or "") else image for image in demanded]
     # Frames of one video have one credit, and its link may name a time.
-    frames = [image | {"source_url": _without_time(image["source_url"])} for image in credits if _is_frame(image)]
+    frames = [image | {"source_url": _without_time(image["source_url"])} for image in credits if is_frame(image)]
     videos = {(frame["author"], frame["source_url"], frame["license"]): frame for frame in frames}
-    credits = [*(image for image in credits if not _is_frame(image)), *videos.values()]
+    credits = [*(image for image in credits if not is_frame(image)), *videos.values()]
     return sorted(credits, key=lambda image: (image["author"] or "", image["source_url"] or "", image["sha256"]))
-
-
-def _is_frame(image: Row) -> bool:
-    return image.get("seconds") is not None
 
 
 def _without_time(url: str | None) -> str | None:

@@ -34,6 +34,10 @@ def image_rows(choices: Iterable[Choice]) -> list[Row]:
     return [_image_row(each) for _, each in sorted(uses.items())]
 
 
+def is_frame(image: Row) -> bool:
+    return image.get("seconds") is not None
+
+
 def write_attribution(images: Sequence[Row]) -> str:
     return templates("visual_explica.release").get_template("ATTRIBUTION.md").render(images=images)
 

@@ -50,7 +50,7 @@ def to_gray(image: Image.Image) -> Image.Image:
     return image.convert("L").convert("RGB")
 
 
-def render(source: bytes | Released, config: ReleaseConfig, folder: Path) -> Rendering:
+def render(source: bytes | Released, config: ReleaseConfig, folder: Path, *, is_frame: bool = False) -> Rendering:
     """Writes a picture's files. Those of an earlier release stay as they are, since each encoding loses a little."""
     if isinstance(source, Released):
         color = source.color.read_bytes()
@@ -65,6 +65,8 @@ def render(source: bytes | Released, config: ReleaseConfig, folder: Path) -> Ren
         shorter, longer = sorted(peek_size(source) or original.size)  # A huge JPEG is decoded at half its size.
         full = f"{longer}x{shorter}" if original.width > original.height else f"{shorter}x{longer}"
         resized = f"scaled down from {full}; " if max(image.size) < longer else ""
+        if is_frame:  # Its stored size is not its video's.
+            resized = "taken from a video, and perhaps cropped and scaled down; "
         changes = f"{resized}saved as sRGB JPEG without metadata; grayscale copy added"
     files = []
     for data in (color, gray):

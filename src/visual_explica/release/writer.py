@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -15,7 +15,7 @@ from visual_explica.core.progress import bar
 from visual_explica.core.threads import CORES, in_parallel
 from visual_explica.release.canary import canary_of, new_canary, new_split_seed, split_seed_of
 from visual_explica.release.content import Content
-from visual_explica.release.credits import uncredited_notice, write_attribution
+from visual_explica.release.credits import is_frame, uncredited_notice, write_attribution
 from visual_explica.release.croissant import CROISSANT, write_croissant
 from visual_explica.release.data_files import write_data_files
 from visual_explica.release.files import (
@@ -30,7 +30,7 @@ from visual_explica.release.files import (
 from visual_explica.release.licensing import license_files
 from visual_explica.release.listing import list_releases
 from visual_explica.release.tables import EXCLUSIONS, ID, IMAGES, VOTES, Row
-from visual_explica.release.variants import Rendering, render
+from visual_explica.release.variants import Released, Rendering, render
 from visual_explica.release.versions import FIRST_VERSION, compare
 from visual_explica.workspace.status import Status
 
@@ -139,7 +139,7 @@ class _Unfinished:
         self._content = content
         ids = (content.items[0][name] for name, kind in content.layout.tables[0].columns.items() if kind == ID)
         self._id_type = pa.int64() if all(isinstance(each, int) for each in ids) else pa.string()
-        self._renderings = _render_all([image["image_id"] for image in content.images], read, content, scratch)
+        self._renderings = _render_all(read, content, scratch)
         self._images = [image | _rendered_columns(self._renderings[image["image_id"]]) for image in content.images]
         self._hashes: dict[str, str] = {}
         self._warnings: list[str] = []
@@ -199,17 +199,21 @@ class _Unfinished:
                 self._hashes[name] = file_sha256(path)
 
 
-def _render_all(
-    image_ids: Sequence[str], read: Callable[[str], bytes], content: Content, folder: Path
-) -> dict[str, Rendering]:
+def _render_all(read: Callable[[str], bytes], content: Content, folder: Path) -> dict[str, Rendering]:
     """Renders a few pictures at a time, on all cores."""
-    renderings: dict[str, Rendering] = {}
+    image_ids = [image["image_id"] for image in content.images]
+    frames = {image["image_id"] for image in content.images if is_frame(image)}
     released = content.as_released(image_ids)
+
+    def render_one(image_id: str, source: bytes | Released) -> Rendering:
+        return render(source, content.config, folder, is_frame=image_id in frames)
+
+    renderings: dict[str, Rendering] = {}
     with bar("Rendering pictures", len(image_ids)) as advance:
         for start in range(0, len(image_ids), 4 * CORES):
             batch = image_ids[start : start + 4 * CORES]
-            sources = (released.get(image_id) or read(image_id) for image_id in batch)
-            done = in_parallel(lambda source: render(source, content.config, folder), sources)
+            sources = ((image_id, released.get(image_id) or read(image_id)) for image_id in batch)
+            done = in_parallel(lambda named: render_one(*named), sources)
             renderings.update(zip(batch, done, strict=True))
             advance(len(batch))
     return renderings

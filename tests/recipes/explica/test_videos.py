@@ -205,6 +205,7 @@ def test_people_pick_among_a_stretchs_frames_and_only_those_are_released(videos,
     ve.verify(built.release_path)
     images = pd.read_parquet(built.release_path / "images.parquet").sort_values("seconds")
     assert ([time // 2 for time in images.seconds], set(images.author)) == ([0, 1, 2], {"The lab"})
+    assert images.changes.str.startswith("taken from a video").all()
     assert "my day" not in readable_text(built.release_path)
     assert not [one for one in stored(workspace, "pictures").values() if one["origin"] != "supplied"]
 

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 # Weights over the full 8-bit range are the more exact, but overflow on processors without VNNI.
 _WEIGHT_BITS = (8, 7)
+# From this version on, GELU is one operator. As several, it takes a tenth of SigLIP's time.
+_OPSET = 20
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ _REFERENCE = TypeAdapter(_Reference)
 
 def int8_tower(identity: ModelIdentity, encoder: Callable[[], "Encoder"]) -> Tower | None:
     """Checks the export against float32 on every load, since the processor may differ. None if it fails."""
-    exports = Computation("int8 export", version=1, settings=None, model=identity.model_dump())
+    exports = Computation("int8 export", version=2, settings=None, model=identity.model_dump())
     folder = user_cache() / "encoders" / exports.key().digest[:16]
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
@@ -96,7 +98,7 @@ def _export(encoder: "Encoder", path: Path, bits: int) -> bool:
             logging.root.setLevel(logging.ERROR)  # The quantiser logs its advice there.
             # With gradients off, attention would take a fused path that has no ONNX form.
             with class_token_only(encoder):
-                torch.onnx.export(encoder, (example,), full, input_names=["pixels"], opset_version=17, dynamo=False)
+                torch.onnx.export(encoder, (example,), full, input_names=["pixels"], opset_version=_OPSET, dynamo=False)
             quantize_dynamic(full, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=bits == 7)
         except (RuntimeError, ValueError, AttributeError) as error:
             cause = str(error).partition("\n")[0]

@@ -22,7 +22,7 @@ from visual_explica.search.embedder import Embedder
 from visual_explica.search.shards import Pass
 
 # For each first pass, the depth among 1,000 pictures, and the power of their number with which it grows.
-# CLIP's keeps 98% of the exact R@1, as `make bench WHAT=first_pass` fits it.
+# CLIP's keeps 98% of the exact R@1. It is at the upper end of what `make bench WHAT=first_pass` fits.
 _DEPTHS = {Pass.CLIP: (5.9, 0.54), Pass.MERGED: (66, 0.33)}
 _LEAST_DEPTH = 20
 # This many rows are fetched at once, so that many hosts can be asked side by side.

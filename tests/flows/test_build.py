@@ -79,8 +79,12 @@ def test_a_draft_whose_photos_all_score_too_low_names_the_threshold(workspace):
     printed = cli("build", workspace, "--review", "auto", *settings(review__threshold=0.9, generation__enabled=False))
     advised = re.search(r"under 0\.9\b.*--set (review\.threshold=\S+)", printed.out, re.DOTALL)[1]
     assert advised in (workspace / "report.html").read_text()
+    best = sorted(ranking["best_too_low"] for ranking in stored(workspace, "rankings").values())
+    threshold = float(advised.partition("=")[2])
+    assert best[3] - 0.001 < threshold <= best[3]  # Three of the six reach it, and any that the rounding lets in.
     cli("build", workspace, "--set", advised)
-    assert sum("candidates" in ranking for ranking in stored(workspace, "rankings").values()) == 3
+    offered = sum("candidates" in ranking for ranking in stored(workspace, "rankings").values())
+    assert offered == sum(score >= threshold for score in best)
     assert "review.threshold" not in cli("build", workspace, "--review", "label-studio").out
 
 

@@ -13,6 +13,8 @@ from tests.support.commands import cli, status
 from tests.support.link import Visitor, served_page
 from tests.support.workspaces import FIXTURES, contents, data_hashes
 from visual_explica.corpus.web.downloader import Downloader
+from visual_explica.pictures.records import Candidate
+from visual_explica.recipes.explica.steps.generating import PictureMaker
 from visual_explica.recipes.registry import recipe_of
 from visual_explica.release.listing import list_releases
 from visual_explica.release.versions import compare
@@ -149,6 +151,25 @@ def test_stored_scenes_judgements_edits_and_a_link_study_are_not_asked_for_again
     assert list(seeds[0]) != list(seeds[1]) == list(seeds[0] % 2**31)  # Those are the ones that were sent.
     assert len(chat.requests) == 2
     assert "A white rocket" in (workspace / "scenes.csv").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("lead", "is_kept"), [(0.005, True), (0.05, False)])
+def test_a_stored_generated_pair_gives_way_to_a_better_score_and_not_to_noise(
+    tmp_path, chat, monkeypatch, lead, is_kept
+):
+    """Its generator is gone, so the pair stays ready only if its first picture stays."""
+    chat.answer = lambda _: completion("No")
+    workspace = fixture_copy("generated-format-1", tmp_path)
+    picked = set(json.loads((workspace / "annotations/draft.json").read_text())["ready"].values())
+
+    def scored(self, image_ids, text):
+        return [Candidate(image_id, 0.1 if image_id in picked else 0.1 + lead) for image_id in image_ids]
+
+    monkeypatch.setattr(PictureMaker, "_scored", scored)
+    latest = visual_explica.build(workspace).release_path
+    assert status(workspace)["pairs"]["ready"] == (3 if is_kept else 2)
+    assert picked <= set(pd.read_parquet(latest / "images.parquet")["image_id"])
 
 
 @pytest.mark.slow

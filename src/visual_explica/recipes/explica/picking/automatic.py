@@ -22,6 +22,9 @@ from visual_explica.recipes.explica.settings import ExplicaConfig
 _SIGLIP_THRESHOLD = 0.09
 CLIP_THRESHOLD = 0.285
 
+# An int8 encoder's scores differ from one processor to the next. The gap between two has moved by 0.005.
+_SCORE_NOISE = 0.01
+
 # A completed pair outweighs any gain in scores that the same pictures could bring elsewhere.
 _PAIR_WEIGHT = 10.0
 # Bounds the search by work rather than by time, so that the result is the same on every machine.
@@ -97,6 +100,20 @@ def pick_by_score(plan: Plan, copies: Mapping[str, str], *, reuse: bool, kept: S
     steps: dict[str, Step] = {sentence: ask.otherwise for sentence, ask in asks.items() if ask.otherwise}
     steps |= {sentence: Settled(image_id, "model") for sentence, image_id in picks.items() if image_id}
     return replace(plan.updated(steps), drafted=[*plan.drafted, *asks.values()])
+
+
+def still_best(picks: Sequence[ModelPick], plan: Plan) -> list[ModelPick]:
+    """Returns the picks that are on offer, and that no other candidate beats by more than the noise in scores."""
+    asks = plan.to_ask()
+    return [pick for pick in picks if pick.sentence in asks and _is_near_best(pick.image_id, asks[pick.sentence])]
+
+
+def _is_near_best(image_id: str, ask: Ask) -> bool:
+    usable = {candidate.image_id: candidate for candidate in ask.candidates if not candidate.reasons}
+    if image_id not in usable:
+        return False
+    with_noise = replace(usable[image_id], score=(usable[image_id].score or 0.0) + _SCORE_NOISE)
+    return _merit(with_noise) >= max(map(_merit, usable.values()))
 
 
 class _Taken:

@@ -7,7 +7,7 @@ ruling is undone, the picks that it cost come back by themselves.
 from collections.abc import Sequence
 
 from visual_explica.recipes.explica.findings import ModelPick
-from visual_explica.recipes.explica.picking.decisions import PickLog
+from visual_explica.recipes.explica.picking.decisions import PickLog, Supply
 from visual_explica.recipes.explica.picking.plan import Plan
 
 
@@ -18,6 +18,14 @@ def kept_picks(stored: Sequence[ModelPick], log: PickLog) -> list[ModelPick]:
         return []
     undone = {ruling.undoes.isoformat() for ruling in logged if ruling.undoes}
     return [pick for pick in stored if pick.after not in undone]
+
+
+def favored_picks(stored: Sequence[ModelPick], log: PickLog) -> list[ModelPick]:
+    """Returns the picks that win a near tie before the lead first rules, which are those of generated pictures.
+
+    Scores that are computed again may differ a little, and another first picture would cost another set of edits.
+    """
+    return [] if log.all_rulings() else [pick for pick in stored if pick.source is Supply.GENERATED]
 
 
 def picks_after(plan: Plan, stored: Sequence[ModelPick], log: PickLog) -> list[ModelPick]:
@@ -34,4 +42,11 @@ def picks_after(plan: Plan, stored: Sequence[ModelPick], log: PickLog) -> list[M
         step = settled[sentence]
         if step.selected_by == "model" and (sentence, step.image_id) not in known:
             new.append(ModelPick(sentence, step.image_id, source_of[sentence], after))
-    return [*kept, *new]
+    return [*kept, *_still_open(favored_picks(stored, log), plan), *new]
+
+
+def _still_open(picks: Sequence[ModelPick], plan: Plan) -> list[ModelPick]:
+    """Returns the picks that may yet be met, although their pair is pending, as it is while it is scored again."""
+    pending = {sentence for pair in plan.pending_pairs for sentence in pair.sentences}
+    of_pending = [pick for pick in picks if pick.sentence in pending]
+    return [pick for pick in of_pending if plan.picture_of(pick.sentence) in (None, pick.image_id)]

@@ -11,10 +11,10 @@ from visual_explica.corpus.licenses import license_objection
 from visual_explica.pictures.records import Picture
 from visual_explica.recipes.explica.findings import Findings, ModelPick
 from visual_explica.recipes.explica.pairs import Pair
-from visual_explica.recipes.explica.picking.automatic import pick_by_score
+from visual_explica.recipes.explica.picking.automatic import pick_by_score, still_best
 from visual_explica.recipes.explica.picking.claims import Claim, list_claims
 from visual_explica.recipes.explica.picking.decisions import PickLog, Ruling, Supply
-from visual_explica.recipes.explica.picking.draft import kept_picks
+from visual_explica.recipes.explica.picking.draft import favored_picks, kept_picks
 from visual_explica.recipes.explica.picking.history import History, read_histories
 from visual_explica.recipes.explica.picking.holders import copies_among
 from visual_explica.recipes.explica.picking.looks import dropped_pairs
@@ -149,7 +149,8 @@ class _Planner:
         possible |= {sentence: (step.image_id,) for sentence, step in plan.settled().items()}
         copies = self._copies(set(chain(*possible.values())), possible)
         copies = self.inspector.told_apart(copies, edits)
-        return pick_by_score(plan, copies, reuse=self.config.review.reuse_pictures, kept=self.kept)
+        kept = [*self.kept, *still_best(favored_picks(self.findings.model_picks, self.log), plan)]
+        return pick_by_score(plan, copies, reuse=self.config.review.reuse_pictures, kept=kept)
 
     def _copies(self, image_ids: set[str], by_sentence: Mapping[str, Sequence[str]]) -> dict[str, str]:
         findings = self.findings

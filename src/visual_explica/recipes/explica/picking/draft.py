@@ -2,6 +2,8 @@
 
 Each pick that has been in a ready pair is kept as a claim, and the oldest claim that can be met is met. So when a
 ruling is undone, the picks that it cost come back by themselves.
+
+Before the first ruling a draft is picked anew, except that a generated picture which it has wins a near tie.
 """
 
 from collections.abc import Sequence
@@ -12,7 +14,7 @@ from visual_explica.recipes.explica.picking.plan import Plan
 
 
 def kept_picks(stored: Sequence[ModelPick], log: PickLog) -> list[ModelPick]:
-    """Returns the picks that a plan is to keep. Until the lead first rules, a draft follows from its inputs alone."""
+    """Returns the picks that a plan is to keep. There are none until the lead first rules."""
     logged = log.all_rulings()
     if not logged:
         return []
@@ -29,7 +31,7 @@ def favored_picks(stored: Sequence[ModelPick], log: PickLog) -> list[ModelPick]:
 
 
 def picks_after(plan: Plan, stored: Sequence[ModelPick], log: PickLog) -> list[ModelPick]:
-    """Returns the picks to store: those that were kept, and then the new ones of the plan's ready pairs."""
+    """Returns the picks to store: those kept or still favored, and then the new ones of the plan's ready pairs."""
     kept = kept_picks(stored, log)
     known = {(pick.sentence, pick.image_id) for pick in kept}
     causes = [ruling.at.isoformat() for ruling in log.rulings() if ruling.kind != "keep"]

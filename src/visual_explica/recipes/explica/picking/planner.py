@@ -55,8 +55,8 @@ def make_plan(findings: Findings, log: PickLog, config: ExplicaConfig, inspector
 
     The `inspector` only tells which pictures are copies, which follows from their bytes.
     """
-    kept = kept_picks(findings.model_picks, log) if config.review.is_automatic else []
-    planner = _Planner(findings, log, config, inspector, kept)
+    stored = findings.model_picks if config.review.is_automatic else []
+    planner = _Planner(findings, log, config, inspector, kept_picks(stored, log), favored_picks(stored, log))
 
     plan = planner.offer_photos(())
     if config.generation.pairs == "edited":
@@ -73,6 +73,7 @@ class _Planner:
     config: ExplicaConfig
     inspector: Inspector
     kept: Sequence[ModelPick]
+    favored: Sequence[ModelPick]
 
     def offer_photos(self, generated_whole: Sequence[Pair]) -> Plan:
         only_generated = dict.fromkeys(sentence for pair in generated_whole for sentence in pair.sentences)
@@ -149,7 +150,7 @@ class _Planner:
         possible |= {sentence: (step.image_id,) for sentence, step in plan.settled().items()}
         copies = self._copies(set(chain(*possible.values())), possible)
         copies = self.inspector.told_apart(copies, edits)
-        kept = [*self.kept, *still_best(favored_picks(self.findings.model_picks, self.log), plan)]
+        kept = [*self.kept, *still_best(self.favored, plan)]
         return pick_by_score(plan, copies, reuse=self.config.review.reuse_pictures, kept=kept)
 
     def _copies(self, image_ids: set[str], by_sentence: Mapping[str, Sequence[str]]) -> dict[str, str]:
